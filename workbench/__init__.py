@@ -1,0 +1,61 @@
+"""Write a GPU kernel, see whether it is right and how fast it is, tune it, and ship the winner.
+
+    import workbench as wb
+
+    problem = wb.load("gemv").at(m=8192, n=8192)
+    problem.run(WG=128)
+    problem.tune(seconds=30)
+
+Names are imported on first use, so that `workbench.runtime` loads none of the rest.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api.problem import Problem
+    from .api.study import Study
+    from .api.template import Template, TemplateWarning, load, parse
+    from .runtime.errors import InputError, TemplateError, WorkbenchError
+    from .tuning.search import Strategy
+    from .tuning.trial import Trial
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Problem",
+    "Strategy",
+    "Study",
+    "Template",
+    "TemplateError",
+    "TemplateWarning",
+    "Trial",
+    "WorkbenchError",
+    "load",
+    "parse",
+]
+
+_HOMES = {
+    "api.problem": ("Problem",),
+    "api.study": ("Study",),
+    "api.template": ("Template", "TemplateWarning", "load", "parse"),
+    "runtime.errors": ("InputError", "TemplateError", "WorkbenchError"),
+    "tuning.search": ("Strategy",),
+    "tuning.trial": ("Trial",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f".{home}", __name__), name)
+    raise AttributeError(f"module 'workbench' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext workbench` calls."""
+    import_module(".jupyter.magic", __name__).register(shell)

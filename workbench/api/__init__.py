@@ -1,0 +1,1 @@
+"""The objects that users hold. They join the engine to the database."""

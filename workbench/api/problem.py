@@ -1,0 +1,161 @@
+"""A template at given sizes and options, on one device."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..runtime.binding import render
+from ..runtime.devices import Device
+from ..runtime.errors import InputError
+from ..runtime.values import Values
+from ..template.space import complete
+from ..tuning.evaluator import Evaluator
+from ..tuning.processes.worker import Limits, never
+from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
+from ..tuning.trial import Trial
+from . import views
+
+if TYPE_CHECKING:
+    from ..store.trials import Subject
+    from .study import Study
+    from .template import Template
+
+_LIMITS = Limits()
+
+
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, int) or not 0 <= seed < 2**63:
+        raise InputError(f"A seed must be a whole number from 0 up, not {seed!r}.")
+    return seed
+
+
+class Problem:
+    """Made by `Template.at`. Its inputs are made once, and stay on the device between runs."""
+
+    def __init__(self, template: "Template", evaluator: Evaluator) -> None:
+        self.template = template
+        self._evaluator = evaluator
+
+    @property
+    def sizes(self) -> Values:
+        return dict(self._evaluator.point.sizes)
+
+    @property
+    def options(self) -> Values:
+        return dict(self._evaluator.point.options)
+
+    @property
+    def device(self) -> Device:
+        return self._evaluator.device
+
+    @property
+    def default(self) -> Values:
+        """The default configuration."""
+        return dict(self._evaluator.space.default)
+
+    def render(self, config: Mapping[str, object] | None = None, /, **knobs: object) -> str:
+        """The source that the compiler is given for a configuration."""
+        full = complete(self._evaluator.base, {**(config or {}), **knobs})
+        return render(self._evaluator.scope(full)).source
+
+    def run(
+        self,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        timeout: float = _LIMITS.run,
+        build_timeout: float = _LIMITS.build,
+        **knobs: object,
+    ) -> Trial:
+        """Build, check and time one configuration. Knobs that are left out take their defaults.
+
+        A kernel that fails gives a trial that says so; only bad input raises. Nothing is stored.
+        """
+        limits = Limits(timeout, build_timeout).checked()
+        full = complete(self._evaluator.base, {**(config or {}), **knobs})
+        return self.template._unfinished(self._evaluator, limits) or self._evaluator.run(
+            full, limits
+        )
+
+    def tune(
+        self,
+        *,
+        evals: int | None = None,
+        seconds: float | None = None,
+        strategy: str | type[Strategy] = DEFAULT_STRATEGY,
+        seed: int = 0,
+        timeout: float = _LIMITS.run,
+        build_timeout: float = _LIMITS.build,
+        db: str | os.PathLike[str] | None = None,
+        fresh: bool = False,
+        promote: bool = True,
+        wait: bool = True,
+        progress: bool = True,
+    ) -> "Study":
+        """Search for the fastest right configuration, and store the trials and the winner in `db`.
+
+        The search ends after `evals` configurations or `seconds`, whichever comes first; with
+        neither, after 200. Trials that `db` holds for this very problem count towards `evals`
+        and are not repeated, unless `fresh`. With `wait=False` the study runs in the background.
+        """
+        # SQLAlchemy takes a third of a second to import, which `run` has no need to pay.
+        from .study import Settings, Study
+
+        limits = Limits(timeout, build_timeout).checked()
+        settings = Settings(
+            evals, seconds, strategy_class(strategy), checked_seed(seed), limits, db, fresh, promote
+        )
+        self.template._unfinished(self._evaluator, limits)
+        study = Study(self, settings)
+        if not wait:
+            return study
+        return views.watch(study) if progress else study.wait()
+
+    def save(
+        self,
+        config: Mapping[str, object],
+        *,
+        timeout: float = _LIMITS.run,
+        build_timeout: float = _LIMITS.build,
+        db: str | os.PathLike[str] | None = None,
+    ) -> str:
+        """Offer one configuration as the winner, and say what came of it.
+
+        It is checked and timed in turn with the default and the stored winner, like any finalist,
+        and is stored only if it is right and the stored winner doesn't hold its own.
+        """
+        from ..store.store import Store
+        from ..store.trials import begin_study
+        from .promotion import Promotion
+
+        limits = Limits(timeout, build_timeout).checked()
+        full = complete(self._evaluator.base, config)
+        store = Store(db)
+        study_id = begin_study(store, self._subject(limits, never), "manual", 0, limits)
+        return Promotion(store, study_id, self._evaluator, limits, never).offer(full).note
+
+    def _subject(self, limits: Limits, cancelled: Callable[[], bool]) -> "Subject":
+        from ..store.trials import Subject
+
+        own = self._evaluator
+        return Subject(
+            own.definition, own.point, own.device, own.cache, own.data_key(limits, cancelled)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Which problem this is, as plain data for JSON."""
+        return {
+            "name": self.template.name,
+            "source_hash": self.template.hash,
+            "sizes": self.sizes,
+            "options": self.options,
+            "device": self.device.name,
+            "backend": self.device.backend,
+        }
+
+    def __str__(self) -> str:
+        at = f" at {point}" if (point := str(self._evaluator.point)) else ""
+        return f"{self.template.name}{at} on {self.device}"
+
+    def __repr__(self) -> str:
+        return f"<Problem {self}>"

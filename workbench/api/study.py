@@ -1,0 +1,299 @@
+"""A search over one problem on one device."""
+
+import math
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..runtime.binding import obstacle
+from ..runtime.errors import InputError
+from ..runtime.values import describe
+from ..store.store import Store
+from ..store.trials import add_trials, begin_study, known_trials
+from ..tuning.finals import leaders
+from ..tuning.pipeline import search
+from ..tuning.processes.worker import Cancelled, Limits
+from ..tuning.search import Strategy
+from ..tuning.trial import Trial
+from . import views
+from .promotion import Outcome, Promotion
+
+if TYPE_CHECKING:
+    from .problem import Problem
+
+#: The budget of a study that was given none.
+DEFAULT_EVALS = 200
+#: After Stop or the end of the time, the trial in hand gets this long to finish.
+_GRACE_S = 1.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    evals: int | None
+    seconds: float | None
+    strategy: type[Strategy]
+    seed: int
+    limits: Limits
+    db: str | os.PathLike[str] | None
+    fresh: bool = False
+    promote: bool = True
+
+    def checked(self) -> "Settings":
+        if self.evals is not None and not (isinstance(self.evals, int) and self.evals > 0):
+            raise InputError(f"evals must be a whole number from 1 up, not {self.evals!r}.")
+        if self.seconds is not None and not (
+            isinstance(self.seconds, (int, float)) and self.seconds > 0
+        ):
+            raise InputError(f"seconds must be a positive number, not {self.seconds!r}.")
+        self.limits.checked()
+        return replace(self, evals=DEFAULT_EVALS) if self.evals is self.seconds is None else self
+
+
+class Study:
+    """Runs on a thread of its own. Its attributes may be read at any time."""
+
+    def __init__(self, problem: "Problem", settings: Settings) -> None:
+        self.problem = problem
+        #: "searching", "finals", then "done", "stopped" or "failed".
+        self.state = "searching"
+        #: What ended a failed study. `wait` raises it.
+        self.error: Exception | None = None
+        self._settings = settings.checked()
+        self._store = Store(settings.db)
+        self._trials: list[Trial] = []
+        self._leader: Trial | None = None
+        self._outcome: Outcome | None = None
+        self._observers: list[Callable[[Trial], object]] = []
+        self._lock = threading.RLock()
+        self._total: int | None = self._settings.evals
+        self._reused = 0
+        self._stopped_at = math.inf
+        self._abandoned = False
+        self._started = time.monotonic()
+        self._ended: float | None = None
+        self._finished = threading.Event()
+        threading.Thread(target=self._main, name="workbench-study", daemon=True).start()
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The search's trials in order, those reused from the database first."""
+        return self._trials.copy()
+
+    @property
+    def best(self) -> Trial | None:
+        """The winner as timed in the finals; until then, the fastest trial so far."""
+        return self._outcome.best if self._outcome else self._leader
+
+    @property
+    def finals(self) -> list[Trial]:
+        """The leaders, the default and the stored winner, as timed again in turn."""
+        return self._outcome.verdict.trials.copy() if self._outcome else []
+
+    @property
+    def ties(self) -> list[Trial]:
+        """The finalists that can't be told from `best` within the noise."""
+        tied = self._outcome.verdict.tied if self._outcome else []
+        return [trial for trial in tied if trial is not self.best]
+
+    @property
+    def promoted(self) -> bool:
+        """Whether this study stored a new winner."""
+        return self._outcome is not None and self._outcome.promoted
+
+    @property
+    def speedup(self) -> float | None:
+        """The default's time over the best time."""
+        default = self.problem.default
+        times = (t.time_ms for t in self.finals or self.trials if t.config == default)
+        baseline, best = next(times, None), self.best
+        return baseline / best.time_ms if baseline and best and best.time_ms else None
+
+    @property
+    def running(self) -> bool:
+        return not self._finished.is_set()
+
+    @property
+    def seconds(self) -> float:
+        """Wall-clock time so far."""
+        return (self._ended or time.monotonic()) - self._started
+
+    def progress(self) -> tuple[float, float | None]:
+        """The share of the search that is done, and the seconds that it may still take."""
+        if self.state != "searching":
+            return 1.0, 0.0
+        done, new = len(self._trials), len(self._trials) - self._reused
+        shares, left = [0.0], []
+        if self._total:
+            shares.append(done / self._total)
+            left += [self.seconds / new * (self._total - done)] if new else []
+        if self._settings.seconds:
+            shares.append(self.seconds / self._settings.seconds)
+            left.append(self._settings.seconds - self.seconds)
+        return min(max(shares), 1.0), max(min(left), 0.0) if left else None
+
+    def observe(self, callback: Callable[[Trial], object]) -> None:
+        """Call `callback` with each trial so far, and from the study's thread with each new one."""
+        with self._lock:
+            for trial in self._trials:
+                callback(trial)
+            self._observers.append(callback)
+
+    def stop(self, finals: bool = True) -> None:
+        """End the search. The best so far still go through the finals, unless told otherwise."""
+        self._stopped_at = min(self._stopped_at, time.monotonic())
+        self._abandoned |= not finals
+
+    def wait(self, tick: Callable[[], object] | None = None) -> "Study":
+        """Block until the end. One interrupt stops the search; a second skips the finals too."""
+        while self.running:
+            try:
+                self._finished.wait(0.1)
+                if tick is not None:
+                    tick()
+            except KeyboardInterrupt:
+                if self._abandoned:
+                    raise
+                self.stop(finals=self._stopped_at == math.inf)
+        if self.error is not None:
+            raise self.error
+        return self
+
+    def resume(self, evals: int | None = None, seconds: float | None = None) -> "Study":
+        """A new study that goes on from this one: `evals` more trials, or its budget once again."""
+        self.wait()
+        settings = replace(self._settings, fresh=False)
+        if evals is not None or seconds is not None:
+            more = replace(settings, evals=evals, seconds=seconds).checked().evals
+            settings = replace(settings, evals=more and more + len(self._trials), seconds=seconds)
+        return Study(self.problem, settings).wait()
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each trial and a column for each knob."""
+        try:
+            import pandas
+        except ImportError:
+            raise ImportError("to_pandas needs pandas: pip install pandas") from None
+        names = ("status", "time_ms", "spread_ms", "gb_per_s", "gflop_per_s", "message")
+        rows = [
+            t.config | {name: getattr(t, name) for name in names} | t.resources
+            for t in self._trials
+        ]
+        return pandas.DataFrame(rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The study as plain data for JSON."""
+        return {
+            **self.problem.to_dict(),
+            "state": self.state,
+            "seconds": self.seconds,
+            "best": self.best and self.best.to_dict(),
+            "speedup": self.speedup,
+            "ties": [trial.config for trial in self.ties],
+            "promoted": self.promoted,
+            "summary": self.summary(),
+            "database": str(self._store.path),
+            "finals": [trial.to_dict() for trial in self.finals],
+            "trials": [trial.to_dict() for trial in self.trials],
+        }
+
+    def summary(self) -> list[str]:
+        """The result in a few sentences."""
+        counts = Counter(trial.status for trial in self.trials)
+        tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+        reused = f", {self._reused} from the database" if self._reused else ""
+        state = "" if self.state == "done" else f" ({self.state})"
+        total = f"{counts.total()} trial{'s' * (counts.total() != 1)}"
+        lines = [f"{total} in {self.seconds:.1f} s{state}{': ' if tally else ''}{tally}{reused}."]
+        if best := self.best:
+            gain = f", {self.speedup:.2f}× the default" if self.speedup else ""
+            result = best.outcome().removeprefix("ok: ")
+            lines.append(f"Best: {describe(best.config) or 'no knobs'}: {result}{gain}.")
+        elif not self.running and (failed := self.finals or self.trials):
+            lines.append(f"No configuration was right. The first ended as {failed[0].outcome()}")
+        if self.ties:
+            lines.append(
+                f"Tied within the noise: {'; '.join(describe(t.config) for t in self.ties)}."
+            )
+        if self._outcome:
+            lines.append(self._outcome.note)
+        elif self.state == "stopped":
+            lines.append("The finals were skipped, so nothing was promoted. All trials are stored.")
+        return [*lines, str(self.error)] if self.error else lines
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Write the study as one self-contained HTML page."""
+        return views.report(self, Path(path))
+
+    def _ipython_display_(self) -> None:
+        views.show(self)
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Study of {self.problem}", *self.summary()])
+
+    def _main(self) -> None:
+        try:
+            self._conduct()
+            self.state = "done" if self._stopped_at == math.inf else "stopped"
+        except Cancelled:
+            self.state = "stopped"
+        except Exception as error:
+            self.error, self.state = error, "failed"
+        finally:
+            self._ended = time.monotonic()
+            self._finished.set()
+
+    def _stopping(self, grace: float = 0.0) -> bool:
+        deadline = self._stopped_at
+        if self._leader or (self._trials and not grace):  # however short the time, try one
+            deadline = min(deadline, self._started + (self._settings.seconds or math.inf))
+        return self._abandoned or time.monotonic() >= deadline + grace
+
+    def _emit(self, trial: Trial) -> None:
+        with self._lock:
+            self._trials.append(trial)
+            if trial.time_ms and (
+                self._leader is None or trial.time_ms < (self._leader.time_ms or 0)
+            ):
+                self._leader = trial
+            for callback in self._observers:
+                callback(trial)
+
+    def _conduct(self) -> None:
+        settings, evaluator = self._settings, self.problem._evaluator
+        space, limits = evaluator.space, settings.limits
+        if (default := space.nearest_to_default()) is None and space.listing(20_000) == []:
+            reason = obstacle(evaluator.scope(space.default))
+            raise InputError(
+                f"No configuration is allowed at {evaluator.point}. For the default, {reason}"
+            )
+
+        subject = self.problem._subject(limits, lambda: self._stopping(_GRACE_S))
+        known = [] if settings.fresh else known_trials(self._store, subject, limits)
+        self._reused = len(known)
+        for trial in known:
+            self._emit(trial)
+        if (listing := space.listing(min(settings.evals or 2000, 2000))) is not None:
+            self._total = len(listing)
+        study_id = begin_study(
+            self._store, subject, settings.strategy.__name__, settings.seed, limits
+        )
+        strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=[])
+        for trial in search(
+            evaluator, strategy, known, limits, self._stopping, lambda: self._stopping(_GRACE_S)
+        ):
+            add_trials(self._store, study_id, [trial])
+            self._emit(trial)
+
+        if self._abandoned or not self._trials:
+            raise Cancelled
+        self.state = "finals"
+        works = any(trial.ok and trial.config == default for trial in self._trials)
+        promotion = Promotion(self._store, study_id, evaluator, limits, lambda: self._abandoned)
+        self._outcome = promotion.decide(
+            leaders(self._trials), default if works else None, settings.promote
+        )

@@ -1,0 +1,175 @@
+"""A kernel's text with its knobs, and the ways to get one."""
+
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..runtime.backend import find_device
+from ..runtime.errors import InputError, TemplateError
+from ..runtime.values import Value
+from ..template.definition import Definition, define, load_definition
+from ..template.reader import File
+from ..template.suggestions import missing_directives
+from ..tuning.checking.expectation import Data
+from ..tuning.checking.inputs import Inputs, check_names
+from ..tuning.evaluator import Evaluator
+from ..tuning.processes.worker import Limits, never
+from ..tuning.trial import Trial
+from . import views
+from .problem import Problem, checked_seed
+
+Folders = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
+
+
+class TemplateWarning(UserWarning):
+    """Something in a template is allowed, but probably not meant."""
+
+
+class Unfinished(TemplateError):
+    """The kernel compiles, but has no launch directive yet."""
+
+    directives = ""
+
+
+class Template:
+    """Frozen source, knobs and launches. Later edits to its files don't change it."""
+
+    def __init__(self, definition: Definition, data: Data | None = None) -> None:
+        self._definition = definition
+        self._data = data or Data()
+
+    @property
+    def name(self) -> str:
+        return self._definition.name
+
+    @property
+    def text(self) -> str:
+        return self._definition.text
+
+    @property
+    def hash(self) -> str:
+        """SHA-256 over the text and all that it includes."""
+        return self._definition.hash
+
+    @property
+    def knobs(self) -> dict[str, tuple[Value, ...]]:
+        """Each knob's values, the default first."""
+        return self._listed("tune")
+
+    @property
+    def options(self) -> dict[str, tuple[Value, ...]]:
+        """Each option's values, the default first."""
+        return self._listed("option")
+
+    @property
+    def sizes(self) -> dict[str, Value]:
+        """Each size's default."""
+        return self._definition.plan.point({}).sizes
+
+    def _listed(self, kind: str) -> dict[str, tuple[Value, ...]]:
+        found: dict[str, tuple[Value, ...]] = {}
+        for directive in self._definition.plan.of(kind):
+            found[directive.name] = tuple(
+                dict.fromkeys((*found.get(directive.name, ()), *directive.values))
+            )
+        return found
+
+    def at(
+        self,
+        point: Mapping[str, object] | None = None,
+        /,
+        *,
+        device: object = None,
+        inputs: Inputs | None = None,
+        expect: Callable[..., Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        seed: int = 0,
+        cache: str = "cold",
+        **sizes_and_options: object,
+    ) -> Problem:
+        """The problem at these sizes and options; those left out take their defaults.
+
+        `inputs` is a dict of arrays, whose shapes then settle the sizes, or a function that
+        returns one. `expect` is a function that returns the right outputs. Both functions get
+        the sizes, options and arguments that they name; `expect` gets the input arrays too.
+        A size or option named like one of these keywords can be given in the dict `point`.
+        """
+        plan = self._definition.plan
+        given = {**(point or {}), **sizes_and_options}
+        own = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
+        chosen: dict[str, Any] = {key: value for key, value in own.items() if value is not None}
+        data = replace(self._data, seed=checked_seed(seed), **chosen)
+        if data.expect is not None and not callable(data.expect):
+            raise InputError("expect must be a function that returns the right outputs.")
+        if isinstance(data.inputs, Mapping):
+            check_names(data.inputs, plan.names("in", "inout"))
+            arrays = {name: np.array(array) for name, array in data.inputs.items()}
+            given |= plan.sizes_from({name: array.shape for name, array in arrays.items()}, given)
+            data = replace(data, inputs=arrays)
+        elif data.inputs is not None and not callable(data.inputs):
+            raise InputError(
+                "inputs must be a dict of arrays by buffer name, or a function that returns one."
+            )
+        return Problem(
+            self, Evaluator(self._definition, plan.point(given), find_device(device), data, cache)
+        )
+
+    def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
+        """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""
+        return views.explore(self, dict(point or {}), settings)
+
+    def _unfinished(self, evaluator: Evaluator, limits: Limits) -> Trial | None:
+        """Without a launch, only compile: return the failure, or raise what is to be added."""
+        plan = self._definition.plan
+        if plan.of("launch"):
+            return None
+        config = evaluator.space.default
+        trial, compiled = evaluator.await_build(
+            Trial(config, "invalid"), evaluator.build(config, limits), never
+        )
+        if compiled is None:
+            return trial
+        if not compiled.kernels:
+            raise TemplateError(
+                "The source has no kernel. Declare one with __kernel.", plan.locate(1)
+            )
+        lines = missing_directives(self._definition, compiled.kernels)
+        error = Unfinished(
+            f"It compiles, but needs directives to run. Add these and adjust them:\n\n{lines}",
+            plan.locate(1),
+        )
+        error.directives = lines
+        raise error
+
+    def __repr__(self) -> str:
+        knobs = ", ".join(f"{name}×{len(values)}" for name, values in self.knobs.items())
+        return f"<Template {self.name} {self.hash[:8]}: {knobs or 'no knobs'}>"
+
+
+def as_folders(include: Folders) -> list[Path]:
+    listed = [include] if isinstance(include, (str, os.PathLike)) else include
+    return [Path(folder).expanduser().absolute() for folder in listed]
+
+
+def _announced(definition: Definition) -> Template:
+    for diagnostic in definition.warnings:
+        warnings.warn(f"{diagnostic.where}: {diagnostic.message}", TemplateWarning, stacklevel=3)
+    return Template(definition)
+
+
+def load(
+    template: str | os.PathLike[str], *, name: str | None = None, include: Folders = ()
+) -> Template:
+    """The template in a file, or the built-in of that name. `include` adds folders to search."""
+    return _announced(load_definition(os.fspath(template), name, as_folders(include)))
+
+
+def parse(text: str, *, name: str | None = None, include: Folders = ()) -> Template:
+    """The template in a string. Its includes are sought in the working folder and in `include`."""
+    return _announced(define(File("<text>", text, Path.cwd()), name, as_folders(include)))

@@ -1,0 +1,28 @@
+"""The `workbench` command.
+
+Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or input.
+"""
+
+import typer
+
+from . import machine, measure, stored
+
+app = typer.Typer(
+    help="Write, check, tune and ship GPU kernels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(measure.run)
+app.command()(measure.tune)
+app.command()(stored.lookup)
+app.command()(stored.winners)
+app.command()(machine.devices)
+app.command()(machine.doctor)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
+    machine.lab
+)
+
+
+def main() -> None:
+    app(prog_name="workbench")

@@ -1,0 +1,97 @@
+"""`workbench run` and `workbench tune`."""
+
+from typing import Annotated
+
+import typer
+
+import workbench as wb
+
+from ..runtime.values import describe
+from ..tuning.processes.worker import Limits
+from ..tuning.search import DEFAULT_STRATEGY
+from . import options as o
+from .output import answer, reporting, table
+
+_LIMITS = Limits()
+_FAILURES_SHOWN = 12
+
+
+def run(
+    template: o.TemplateArgument,
+    at: o.At = None,
+    config: o.Config = None,
+    device: o.DeviceOption = None,
+    include: o.Include = None,
+    timeout: o.Timeout = _LIMITS.run,
+    build_timeout: o.BuildTimeout = _LIMITS.build,
+    cache: o.Cache = "cold",
+    rtol: o.Rtol = None,
+    atol: o.Atol = None,
+    as_json: o.Json = False,
+) -> None:
+    """Build, check and time one configuration."""
+    with reporting(as_json):
+        loaded = wb.load(template, include=include or ())
+        problem = loaded.at(o.assignments(at), device=device, cache=cache, rtol=rtol, atol=atol)
+        trial = problem.run(o.assignments(config), timeout=timeout, build_timeout=build_timeout)
+
+    def show() -> None:
+        said = (
+            trial.log if trial.status == "compile_error" else "\n".join(map(str, trial.diagnostics))
+        )
+        print(
+            *filter(
+                None,
+                (problem, describe(trial.config), said, trial.output.rstrip(), trial.outcome()),
+            ),
+            sep="\n",
+        )
+
+    answer(as_json, trial.to_dict() | problem.to_dict(), show, failed=not trial.ok)
+
+
+def tune(
+    template: o.TemplateArgument,
+    at: o.At = None,
+    evals: o.Evals = None,
+    seconds: o.Seconds = None,
+    strategy: o.StrategyOption = DEFAULT_STRATEGY,
+    seed: o.Seed = 0,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Measure again what the database knows.")
+    ] = False,
+    db: o.Db = None,
+    device: o.DeviceOption = None,
+    include: o.Include = None,
+    timeout: o.Timeout = _LIMITS.run,
+    build_timeout: o.BuildTimeout = _LIMITS.build,
+    cache: o.Cache = "cold",
+    rtol: o.Rtol = None,
+    atol: o.Atol = None,
+    as_json: o.Json = False,
+) -> None:
+    """Find the fastest right configuration and store it. Ctrl-C keeps the best so far."""
+    with reporting(as_json):
+        loaded = wb.load(template, include=include or ())
+        problem = loaded.at(o.assignments(at), device=device, cache=cache, rtol=rtol, atol=atol)
+        study = problem.tune(
+            evals=evals,
+            seconds=seconds,
+            strategy=strategy,
+            seed=seed,
+            timeout=timeout,
+            build_timeout=build_timeout,
+            db=db,
+            fresh=fresh,
+        )
+
+    def show() -> None:
+        failures = [trial for trial in study.trials if not trial.ok]
+        shown = [*study.finals, *failures[:_FAILURES_SHOWN]]
+        print(problem)
+        table(("Configuration", "Outcome"), ((describe(t.config), t.outcome()) for t in shown))
+        if len(failures) > _FAILURES_SHOWN:
+            print(f"… and {len(failures) - _FAILURES_SHOWN} more failures; --json has them all.")
+        print(*study.summary(), sep="\n")
+
+    answer(as_json, study.to_dict(), show, failed=study.best is None)

@@ -1,0 +1,51 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..runtime.values import parse_assignments
+
+TemplateArgument = Annotated[
+    str, typer.Argument(help="A file, or a built-in's name.", show_default=False)
+]
+At = Annotated[list[str] | None, typer.Option("--at", metavar="a=1,b=2", help="Sizes and options.")]
+Config = Annotated[list[str] | None, typer.Option("--config", metavar="A=1,B=2", help="Knobs.")]
+DeviceOption = Annotated[
+    str | None,
+    typer.Option("--device", help="An index or part of a name.", show_default="the best GPU"),
+]
+Db = Annotated[
+    Path | None,
+    typer.Option("--db", help="The database.", show_default="$WORKBENCH_DB, else ./db.sqlite"),
+]
+Include = Annotated[
+    list[Path] | None,
+    typer.Option("--include", "-I", help="Another folder to search for includes."),
+]
+Timeout = Annotated[float, typer.Option(metavar="S", help="The limit for one run of the kernel.")]
+BuildTimeout = Annotated[float, typer.Option(metavar="S", help="The limit for one build.")]
+Cache = Annotated[
+    str, typer.Option(metavar="cold|hot", help="Whether the caches are emptied before each run.")
+]
+Rtol = Annotated[
+    float | None, typer.Option(help="Relative tolerance.", show_default="from the type")
+]
+Atol = Annotated[
+    float | None, typer.Option(help="Absolute tolerance.", show_default="from the type")
+]
+Evals = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="Try at most N configurations.", show_default="200 without --seconds"
+    ),
+]
+Seconds = Annotated[float | None, typer.Option(metavar="S", help="Search for at most S seconds.")]
+StrategyOption = Annotated[str, typer.Option(help="The search.")]
+Seed = Annotated[int, typer.Option(help="The search's seed.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def assignments(lists: list[str] | None) -> dict[str, str]:
+    return parse_assignments(",".join(lists or ()))

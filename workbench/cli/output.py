@@ -1,0 +1,55 @@
+"""How commands answer: text or JSON on standard output, errors on standard error."""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..runtime.errors import DatabaseError, InputError, WorkbenchError
+
+
+def answer(
+    as_json: bool, data: dict[str, Any], show: Callable[[], object], failed: bool = False
+) -> None:
+    if as_json:
+        print(json.dumps(data))
+    else:
+        show()
+    if failed:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def reporting(as_json: bool, **empty_answer: object) -> Iterator[None]:
+    """Turn the workbench's errors into a message and an exit status.
+
+    Whatever a user's `expect` prints meanwhile goes to standard error, and so can't spoil JSON.
+    """
+    try:
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}")
+            yield
+    except WorkbenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        if as_json:
+            print(json.dumps({"error": str(error), **empty_answer}))
+        raise typer.Exit(2 if isinstance(error, (InputError, DatabaseError)) else 1) from None
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    grid = Table(box=None, pad_edge=False)
+    for heading in headings:
+        grid.add_column(heading, overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(str(cell)) for cell in row))  # Text, so that brackets aren't markup
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        console.print(grid)
+    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")

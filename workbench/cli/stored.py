@@ -1,0 +1,107 @@
+"""`workbench lookup` and `workbench winners`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..runtime.database import Database
+from ..runtime.errors import InputError, NotFoundError
+from ..runtime.layout import database_path
+from ..runtime.values import describe
+from ..tuning.trial import duration
+from . import options as o
+from .output import answer, reporting, table
+
+if TYPE_CHECKING:
+    from ..store.winners import Winner
+
+
+def _require(db: o.Db) -> None:
+    if not database_path(db).exists():
+        raise NotFoundError(
+            f"There is no database at {database_path(db)}. `workbench tune` makes one."
+        )
+
+
+def lookup(
+    name: Annotated[str, typer.Argument(help="The template's name.", show_default=False)],
+    at: o.At = None,
+    device: Annotated[
+        str | None,
+        typer.Option(help="An index, part of a name, or a description: vendor=ARM,type=GPU."),
+    ] = None,
+    db: o.Db = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show the configuration that production would run, and where it comes from."""
+    with reporting(as_json, config=None, device_match=None, size_match=None):
+        _require(db)
+        with Database(db) as database:
+            selection = database.lookup(name, device, **o.assignments(at))
+    answer(as_json, selection.to_dict(), lambda: print(selection))
+
+
+def _cells(winner: "Winner") -> tuple[object, ...]:
+    marks = {
+        "pinned": winner.pinned,
+        "exact sizes only": not winner.serves_nearby,
+        "no expect": winner.checked_against == "default",
+        "hot cache": winner.cache == "hot",
+    }
+    time = duration(winner.time_ms) if winner.time_ms else ""
+    notes = ", ".join(mark for mark, applies in marks.items() if applies)
+    return describe(winner.config), time, winner.source_hash[:8], notes
+
+
+def winners(
+    name: Annotated[
+        str | None, typer.Argument(help="Only this template.", show_default=False)
+    ] = None,
+    history: Annotated[
+        int | None, typer.Option(metavar="ID", help="Show this winner's history.")
+    ] = None,
+    pin: Annotated[
+        int | None, typer.Option(metavar="ID", help="Make it current, and keep it so.")
+    ] = None,
+    unpin: Annotated[
+        int | None, typer.Option(metavar="ID", help="Let studies replace it again.")
+    ] = None,
+    rollback: Annotated[
+        int | None, typer.Option(metavar="ID", help="Put back the one it replaced.")
+    ] = None,
+    db: o.Db = None,
+    as_json: o.Json = False,
+) -> None:
+    """List the stored winners, or pin one, or roll one back."""
+    from ..store import winners as records
+    from ..store.store import Store
+
+    with reporting(as_json, winners=[]):
+        if sum(choice is not None for choice in (history, pin, unpin, rollback)) > 1:
+            raise InputError("Give only one of --history, --pin, --unpin and --rollback.")
+        _require(db)
+        store = Store(db, create=False)
+        events = [] if history is None else records.history(store, history)
+        if pin is not None:
+            found = [records.pin(store, pin)]
+        elif unpin is not None:
+            found = [records.pin(store, unpin, pinned=False)]
+        elif rollback is not None:
+            found = [records.roll_back(store, rollback)]
+        elif not (found := records.list_winners(store, name)) and not events:
+            raise NotFoundError(f"{store.path} has no winners{f' for {name!r}' if name else ''}.")
+
+    shared = ("Configuration", "Time", "Source", "Notes")
+    if events:
+        lines = [
+            (e.created_at[:19], e.action, e.winner.id, *_cells(e.winner), e.reason) for e in events
+        ]
+        data = {"history": [event._asdict() | {"winner": asdict(event.winner)} for event in events]}
+        answer(
+            as_json, data, lambda: table(("When (UTC)", "Event", "ID", *shared, "Reason"), lines)
+        )
+    else:
+        rows = [(w.id, w.name, w.device, describe(w.options | w.sizes), *_cells(w)) for w in found]
+        data = {"winners": [asdict(winner) for winner in found]}
+        answer(as_json, data, lambda: table(("ID", "Kernel", "Device", "Problem", *shared), rows))

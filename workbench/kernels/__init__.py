@@ -1,0 +1,1 @@
+"""The built-in templates, and the headers behind `#include <workbench/…>`."""

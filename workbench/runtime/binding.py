@@ -1,0 +1,165 @@
+"""A plan at one point and one configuration: the exact source, buffers and launches."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .errors import Location, TemplateError
+from .plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan, Scope
+
+#: The file name under which the compiler reports lines of `Plan.code`.
+CODE_NAME = "wb_source"
+GEOMETRY = ("global", "local", "grid", "block")
+
+
+class Build(NamedTuple):
+    """What the compiler is given."""
+
+    source: str
+    flags: tuple[str, ...]
+
+
+class Buffer(NamedTuple):
+    role: str
+    shape: tuple[int, ...]
+    #: The type stated in the directive, if any.
+    stated_type: str
+    where: Location
+
+
+class Launch(NamedTuple):
+    #: Empty when the source has a single kernel.
+    kernel: str
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+    #: Parameters that this launch feeds from a buffer of another name.
+    buffers: dict[str, str]
+    #: Parameters that this launch gives values of their own.
+    scalars: dict[str, Any]
+    where: Location
+
+
+class Binding(NamedTuple):
+    build: Build
+    buffers: dict[str, Buffer]
+    launches: tuple[Launch, ...]
+    scalars: dict[str, Any]
+    #: What `type` directives say that C type names hold.
+    types: dict[str, str]
+    #: Buffers whose every declaration has a false condition. They are passed as null.
+    absent: frozenset[str]
+
+
+def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> Binding:
+    """Evaluate a whole plan. `overrides` replace the values of `arg` directives."""
+    plan = scope.plan
+    given = overrides or {}
+    scalars = {name: scope.find(name) for name in plan.names("size", "option")}
+    for name, directive in scope.named("arg").items():
+        scalars[name] = given[name] if name in given else scope.value(directive)
+    declared = buffers(scope, *BUFFER_ROLES)
+    return Binding(
+        render(scope),
+        declared,
+        launches(scope),
+        {name: value for name, value in scalars.items() if value is not None},
+        {name: directive.values[0] for name, directive in scope.named("type").items()},
+        frozenset(plan.names(*BUFFER_ROLES)) - declared.keys(),
+    )
+
+
+def buffers(scope: Scope, *roles: str) -> dict[str, Buffer]:
+    return {
+        name: Buffer(
+            d.kind,
+            tuple(scope.count(d, text) for text in d.values),
+            d.settings.get("type", ""),
+            d.where,
+        )
+        for name, d in scope.named(*roles).items()
+    }
+
+
+def c_text(value: Any) -> str:
+    """A value as C source."""
+    if isinstance(value, tuple):
+        return ", ".join(map(c_text, value))
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def render(scope: Scope) -> Build:
+    """The source for one configuration: macros first, then the code with `@NAME@` filled in."""
+    plan = scope.plan
+
+    def fill(match: Any) -> str:
+        # Names were checked when the template was read; what is left stands in a comment.
+        value = scope.find(match[1])
+        return str(match[0]) if value is None else c_text(value)
+
+    macros = ((name, scope.find(name)) for name in plan.macros)
+    head = "".join(f"#define {name} {c_text(v)}\n" for name, v in macros if v is not None)
+    flags = tuple(PLACEHOLDER.sub(fill, flag) for d in scope.active("flags") for flag in d.values)
+    return Build(f'{head}#line 1 "{CODE_NAME}"\n{PLACEHOLDER.sub(fill, plan.code)}', flags)
+
+
+def launches(scope: Scope) -> tuple[Launch, ...]:
+    return tuple(_launch(scope, directive) for directive in scope.active("launch"))
+
+
+def _launch(scope: Scope, directive: Directive) -> Launch:
+    def extents(key: str) -> tuple[int, ...]:
+        if (text := directive.settings.get(key)) is None:
+            return ()
+        value = scope.value(directive, text)
+        items = value if isinstance(value, tuple) else (value,)
+        if not 1 <= len(items) <= 3:
+            raise TemplateError(f"'{key}' needs one to three extents.", directive.where)
+        return tuple(scope.count(directive, text, item) for item in items)
+
+    grid, total, local = extents("grid"), extents("global"), extents("local") or extents("block")
+    rank = max(len(grid), len(total), len(local))
+    grid, total, local = (e and e + (1,) * (rank - len(e)) for e in (grid, total, local))
+    if grid:
+        total = tuple(groups * size for groups, size in zip(grid, local, strict=True))
+    own = {key: text for key, text in directive.settings.items() if key not in GEOMETRY}
+    names = scope.plan.names(*BUFFER_ROLES)
+    renamed = {key: text for key, text in own.items() if text in names}
+    scalars = {key: scope.value(directive, text) for key, text in own.items() if key not in renamed}
+    return Launch(directive.name, total, local or None, renamed, scalars, directive.where)
+
+
+def obstacle(scope: Scope) -> str | None:
+    """Why a configuration can't run at this point on this device, short of building it."""
+    try:
+        if reason := scope.violation():
+            return reason
+        planned = launches(scope)
+        buffers(scope, *BUFFER_ROLES)
+    except TemplateError as error:
+        return str(error)
+    if not planned:
+        return "No launch directive's condition holds."
+    limit = scope.find("max_work_group_size") or math.inf
+    for _, total, local, _, _, where in planned:
+        if local and math.prod(local) > limit:
+            return (
+                f"{where}: a work-group of {math.prod(local)} exceeds the device's limit of {limit}"
+            )
+        if local and any(g % size for g, size in zip(total, local, strict=True)):
+            return (
+                f"{where}: global = {c_text(total)} is not a multiple of local = {c_text(local)}; "
+                "round it up with cdiv(global, local) * local"
+            )
+    return None
+
+
+def work(scope: Scope, kind: str) -> float | None:
+    """The `flops` or `bytes` that the template declares."""
+    directive = scope.named(kind).get("")
+    return None if directive is None else float(scope.value(directive))
+
+
+def scope_of(plan: Plan, limits: Mapping[str, int], *values: Mapping[str, Any]) -> Scope:
+    """A scope in which the user's names win over device limits of the same name."""
+    visible = {name: limit for name, limit in limits.items() if name not in plan.definitions}
+    return Scope(plan, visible, *values)

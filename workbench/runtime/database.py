@@ -1,0 +1,255 @@
+"""The read-only side of `db.sqlite`: which configuration to run, and why that one."""
+
+import json
+import math
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from .backend import find_device
+from .binding import obstacle, scope_of
+from .devices import Device, described_device
+from .errors import DatabaseError, InputError, NotFoundError, suggest
+from .layout import BUSY_SECONDS, database_path, explain, format_version
+from .plan import Plan, Point
+from .values import Value, canonical, describe
+
+if TYPE_CHECKING:
+    from .kernel import Kernel
+
+#: A winner serves a request only if no size differs from its own by more than this factor.
+MAX_RATIO = 8.0
+_CACHE_SIZE = 65536
+
+# The fallback chain: each level with the fields of the device that must agree.
+_LEVELS = (
+    ("device", ("name",)),
+    ("architecture", ("vendor", "architecture")),
+    ("vendor", ("vendor", "type")),
+    ("type", ("type",)),
+)
+_WINNERS = """
+    SELECT w.*, s.sizes, d.name AS device, d.limits
+    FROM slots s JOIN winners w ON w.id = s.winner_id JOIN devices d ON d.id = w.device_id
+    WHERE s.name = ? AND s.options = ? AND ? IN ('', s.backend)
+"""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A configuration, how well it matches the request, and where it came from."""
+
+    name: str
+    config: Mapping[str, Value]
+    #: "device", "architecture", "vendor", "type" or "default".
+    device_match: str
+    #: "exact", "nearest" or "any".
+    size_match: str
+    options: Mapping[str, Value]
+    #: The sizes and the device it was tuned for, and its time there. None for a default.
+    tuned_sizes: Mapping[str, Value] | None
+    tuned_device: str | None
+    time_ms: float | None
+    #: What its results were compared with: "expect", or "default" for the default's outputs.
+    checked_against: str
+    source_hash: str
+    database: str
+    plan: Plan = field(repr=False, compare=False)
+    typedefs: Mapping[str, str] = field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        public = (name for name, spec in self.__dataclass_fields__.items() if spec.repr)
+        values = ((name, getattr(self, name)) for name in public)
+        return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values}
+
+    def __str__(self) -> str:
+        if self.tuned_sizes is None:
+            origin = "the template's default, not tuned"
+        else:
+            origin = (
+                f"tuned on {self.tuned_device} at {describe(self.tuned_sizes) or 'its one size'}"
+            )
+        matches = f"device match: {self.device_match}, size match: {self.size_match}"
+        return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
+
+
+def _steps(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[float]:
+    """How many doublings apart each size is. Zero counts as half of one."""
+    if a.keys() != b.keys():
+        return [math.inf]
+    return [abs(math.log2((a[name] or 0.5) / (b[name] or 0.5))) for name in a]
+
+
+class Database:
+    """Winners, read from a file that is never written. Safe to share between threads."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = database_path(path)
+        self._lock = threading.RLock()
+        self._answers: dict[object, Selection] = {}
+        self._plans: dict[int, tuple[Plan, str]] = {}
+        if not self.path.is_file():
+            raise DatabaseError(f"There is no database at {self.path}. `workbench tune` makes one.")
+        try:
+            self._connection = sqlite3.connect(
+                f"{self.path.as_uri()}?mode=ro", BUSY_SECONDS, uri=True, check_same_thread=False
+            )
+            self._empty = format_version(self._connection, self.path) == 0
+        except sqlite3.Error as error:
+            raise explain(error, self.path) from None
+        self._connection.row_factory = sqlite3.Row
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> "Database":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def lookup(self, name: str, device: object = None, /, **at: object) -> Selection:
+        """The best stored configuration of `name` for a device at these sizes and options.
+
+        `device` is a pyopencl device or queue, an index, part of a name, a description such as
+        "vendor=ARM,type=GPU", or None for the best device here. Sizes and options that are left
+        out take the template's defaults. An answer is kept for the life of this object.
+        """
+        key = (name, device, *at.items())
+        try:
+            return self._answers[key]
+        except (KeyError, TypeError):
+            pass
+        with self._lock:
+            if device is None and "device" in at and "device" not in self._names(name):
+                device = at.pop("device")
+            selection = self._select(name, self._identify(device), at)
+            if len(self._answers) >= _CACHE_SIZE:
+                self._answers.clear()
+            self._answers[key] = selection
+        return selection
+
+    def kernel(self, name: str, queue: object = None, /, **options: object) -> "Kernel":
+        """A callable that runs `name`'s winners on `queue`, or on the best device if None."""
+        from .kernel import Kernel
+
+        if queue is None:
+            queue = options.pop("queue", None)
+        return Kernel(self, name, queue, options)
+
+    def _rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        try:
+            with self._lock:
+                return [] if self._empty else self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise explain(error, self.path) from None
+
+    def _identify(self, device: object) -> Device:
+        if isinstance(device, str) and "=" in device:
+            return described_device(device)
+        try:
+            return find_device(device)
+        except InputError:
+            if isinstance(device, str) and len(device) > 2:  # perhaps one that was tuned elsewhere
+                for row in self._rows("SELECT * FROM devices ORDER BY id DESC"):
+                    if device.lower() in row["name"].lower():
+                        return Device(row["name"], row["vendor"], row["architecture"], row["type"])
+            raise
+
+    def _source(self, source_id: int) -> tuple[Plan, str]:
+        if source_id not in self._plans:
+            (row,) = self._rows("SELECT plan, hash FROM sources WHERE id = ?", source_id)
+            self._plans[source_id] = Plan.from_json(row["plan"]), row["hash"]
+        return self._plans[source_id]
+
+    def _variants(self, name: str, backend: str) -> list[sqlite3.Row]:
+        """One row for each set of options that has been tuned, the newest first."""
+        rows = self._rows(
+            "SELECT v.*, d.limits FROM variants v JOIN devices d ON d.id = v.device_id "
+            "WHERE v.name = ? AND ? IN ('', v.backend) ORDER BY v.id DESC",
+            name,
+            backend,
+        )
+        if rows:
+            return rows
+        known = [row["name"] for row in self._rows("SELECT DISTINCT name FROM variants")]
+        hint = f"It has none for the {backend} back end." if name in known else suggest(name, known)
+        raise NotFoundError(f"{self.path} has no winner for '{name}'. {hint}")
+
+    def _latest_plan(self, name: str, backend: str) -> Plan:
+        return self._source(self._variants(name, backend)[0]["source_id"])[0]
+
+    def _names(self, name: str) -> list[str]:
+        return self._latest_plan(name, "").names("size", "option")
+
+    def _candidates(
+        self, name: str, device: Device, point: Point, sized: bool
+    ) -> Iterator[tuple[sqlite3.Row, str, str]]:
+        """Winners in the order of preference, each with its device match and size match."""
+        for level, fields in _LEVELS:
+            if not getattr(device, "name" if level == "device" else level):
+                continue
+            known = {key: getattr(device, key) for key in fields if getattr(device, key)}
+            sql = _WINNERS + "".join(f" AND d.{key} = ? COLLATE NOCASE" for key in known)
+            parameters = (name, canonical(point.options), device.backend, *known.values())
+            exact = f"{sql} AND s.sizes = ? ORDER BY w.id DESC"
+            for row in self._rows(exact, *parameters, canonical(point.sizes)):
+                yield row, level, "exact"
+            ranked = []
+            for row in self._rows(f"{sql} AND w.serves_nearby", *parameters):
+                steps = _steps(point.sizes, json.loads(row["sizes"]))
+                if not sized or max(steps, default=0) <= math.log2(MAX_RATIO):
+                    ranked.append((math.hypot(*steps), -row["id"], row))
+            for *_, row in sorted(ranked):
+                yield row, level, "nearest" if sized else "any"
+
+    def _select(self, name: str, device: Device, at: Mapping[str, object]) -> Selection:
+        variants = self._variants(name, device.backend)
+        point = self._source(variants[0]["source_id"])[0].point(at)
+        variant = next((v for v in variants if v["options"] == canonical(point.options)), None)
+        if variant is None:
+            tuned = "; ".join(describe(json.loads(v["options"])) or "none" for v in variants)
+            raise NotFoundError(
+                f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}."
+            )
+        sized = any(size in at for size in point.sizes)
+        candidates = self._candidates(name, device, point, sized)
+        refusal = "its default configuration was not found right at other sizes"
+        default = [] if variant["config"] is None else [(variant, "default", "any")]
+        for row, level, size_match in chain(candidates, default):
+            plan, source_hash = self._source(row["source_id"])
+            config = json.loads(row["config"])
+            limits = device.limits or json.loads(row["limits"])
+            reason = obstacle(scope_of(plan, limits, *point, config))
+            if not reason and row["local_bytes"] > limits.get("local_mem_size", math.inf):
+                reason = f"it needs {row['local_bytes']} bytes of local memory"
+            if reason:
+                refusal = reason
+                continue
+            tuned_here = level != "default"
+            return Selection(
+                name,
+                MappingProxyType(
+                    {knob: config[knob] for knob in plan.names("tune") if knob in config}
+                ),
+                level,
+                size_match,
+                MappingProxyType(point.options),
+                MappingProxyType(json.loads(row["sizes"])) if tuned_here else None,
+                row["device"] if tuned_here else None,
+                row["time_ms"] if tuned_here else None,
+                row["checked_against"],
+                source_hash,
+                str(self.path),
+                plan,
+                json.loads(row["typedefs"]),
+            )
+        raise NotFoundError(
+            f"No stored configuration of '{name}' serves {point} on {device}: {refusal}. "
+            "Tune it at these sizes."
+        )

@@ -1,0 +1,96 @@
+"""What identifies a device, and how a user names one."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .errors import DeviceError, InputError, suggest
+from .values import parse_assignments
+
+#: The device limits that directives may read.
+LIMITS = (
+    "max_work_group_size",
+    "local_mem_size",
+    "global_mem_size",
+    "max_mem_alloc_size",
+    "max_compute_units",
+    "warp_size",
+    "is_gpu",
+)
+TYPES = ("GPU", "ACCELERATOR", "CPU")
+
+_VENDORS = {
+    "NVIDIA": r"nvidia",
+    "AMD": r"\bamd\b|authenticamd|advanced micro",
+    "Intel": r"intel",
+    "ARM": r"^arm\b",
+    "Apple": r"^apple",
+    "Qualcomm": r"qualcomm",
+}
+
+
+def normal_vendor(vendor: str) -> str:
+    """One name for a vendor whose drivers spell it in several ways."""
+    for name, pattern in _VENDORS.items():
+        if re.search(pattern, vendor, re.IGNORECASE):
+            return name
+    return vendor.strip()
+
+
+@dataclass(frozen=True)
+class Device:
+    """A device, present or only described. An empty field is unknown."""
+
+    name: str = ""
+    vendor: str = ""
+    architecture: str = ""
+    type: str = ""
+    backend: str = ""
+    driver: str = ""
+    limits: Mapping[str, int] = field(default_factory=dict, hash=False)
+    #: Tells equal cards in one machine apart: a PCI address, or a count.
+    address: str = ""
+
+    def __str__(self) -> str:
+        return self.name or " ".join(filter(None, (self.vendor, self.architecture, self.type)))
+
+
+def described_device(text: str) -> Device:
+    """The absent device that `vendor=ARM,type=GPU` describes."""
+    fields = parse_assignments(text)
+    known = ("name", "vendor", "architecture", "type", "backend")
+    for name in fields:
+        if name not in known:
+            raise InputError(f"A device has no field '{name}'. {suggest(name, known)}")
+    kind = fields.get("type", "").upper()
+    if kind and kind not in TYPES:
+        raise InputError(f"Unknown device type '{fields['type']}'. {suggest(kind, TYPES)}")
+    return Device(
+        name=fields.get("name", ""),
+        vendor=normal_vendor(fields.get("vendor", "")),
+        architecture=fields.get("architecture", ""),
+        type=kind,
+        backend=fields.get("backend", "").lower(),
+    )
+
+
+def choose(devices: Sequence[Device], wanted: int | str | None) -> Device:
+    """Pick by index, by part of a name or by type; without a wish, the first real device."""
+    if wanted is None:
+        # Oclgrind simulates a device, thousands of times slower than any real one.
+        matches = [device for device in devices if "oclgrind" not in device.name.lower()]
+        if not matches:
+            raise DeviceError("No device was found. Run `workbench doctor` to see what is missing.")
+        return matches[0]
+    text = str(wanted).strip().lower()
+    if text.isdecimal() and int(text) < len(devices):
+        return devices[int(text)]
+    if not text.isdecimal() or len(text) > 2:  # 4090 is part of a name; 3 is a wrong index
+        for device in devices:
+            if text == device.name.lower():
+                return device
+        for device in devices:
+            if text in device.name.lower() or text == device.type.lower():
+                return device
+    listing = "; ".join(f"{index}: {device}" for index, device in enumerate(devices)) or "none"
+    raise InputError(f"No device matches '{wanted}'. Devices here: {listing}.")

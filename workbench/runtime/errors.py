@@ -1,0 +1,65 @@
+"""The exceptions of the whole package, and the way they point at a user's text."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    """A place in the user's own text. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class WorkbenchError(Exception):
+    """Base of every error that the workbench raises on purpose."""
+
+
+class InputError(WorkbenchError, ValueError):
+    """A name, value, array or file given by the caller can't be used."""
+
+
+class TemplateError(InputError):
+    """A template is wrong at a known place."""
+
+    def __init__(self, reason: str, where: Location) -> None:
+        super().__init__(reason, where)
+        self.reason = reason
+        self.where = where
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.reason}"
+
+
+class DeviceError(WorkbenchError):
+    """No usable device, or the driver refused an allocation or a launch."""
+
+
+class BuildError(WorkbenchError):
+    """The compiler refused a source. The message is its log."""
+
+
+class DatabaseError(WorkbenchError):
+    """The database is missing, damaged, foreign or newer than this release."""
+
+
+class NotFoundError(WorkbenchError, LookupError):
+    """The database has no answer for a request."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown NAME": the likely meaning, else the choices."""
+    from difflib import get_close_matches
+
+    choices = sorted(set(known))
+    by_case = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(name.lower(), by_case, n=1):
+        return f"Did you mean '{by_case[close[0]]}'?"
+    if not choices:
+        return "There are none."
+    more = ", …" if len(choices) > 16 else ""
+    return f"Choose from: {', '.join(choices[:16])}{more}."

@@ -1,0 +1,215 @@
+"""Running stored winners on a caller's arrays."""
+
+import json
+import math
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .arguments import buffer_types, calls, scratch_bytes
+from .backend import Compiled, DeviceArray, Memory, open_backend
+from .binding import Binding, Build, bind, obstacle, scope_of
+from .errors import InputError, suggest
+from .values import Values, describe, plain
+
+if TYPE_CHECKING:
+    from .database import Database, Selection
+
+_CACHE_SIZE = 1024
+
+
+class _Prepared(NamedTuple):
+    """All that calls with the same shapes, types and scalars have in common."""
+
+    selection: "Selection"
+    binding: Binding
+    compiled: Compiled
+    program: Any
+    types: dict[str, np.dtype[Any]]
+    scratch: dict[str, int]
+
+
+class Kernel:
+    """A template's winners as one function.
+
+    Call it with keywords: an array for each `in` and `inout` buffer, and optionally `out` arrays,
+    scalar arguments, options, and sizes that no shape tells. It returns the `out` and `inout`
+    arrays in the order declared, or the only one. `inout` arrays are updated in place.
+
+    With NumPy arrays the call returns finished results. With device arrays it only queues the
+    launches, and new outputs are device arrays too.
+    """
+
+    def __init__(
+        self, database: "Database", name: str, queue: object, fixed: Mapping[str, object]
+    ) -> None:
+        self.name = name
+        #: The selection behind the latest call.
+        self.selection: Selection | None = None
+        self._database = database
+        self._backend = open_backend(queue)
+        self._fixed = dict(fixed)
+        backend = self._backend.device.backend
+        self._plan = database._latest_plan(name, backend)
+        self._plan.point(fixed)
+        self._variants = [
+            (json.loads(row["options"]), json.loads(row["buffer_types"]))
+            for row in database._variants(name, backend)
+        ]
+        self._buffers = self._plan.names("in", "inout", "out")
+        self._lock = threading.Lock()
+        self._programs: dict[Build, tuple[Compiled, Any]] = {}
+        self._prepared: dict[object, _Prepared] = {}
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name}({', '.join(self._buffers)}) on {self._backend.device}>"
+
+    def __call__(self, /, *positional: object, **keywords: Any) -> Any:
+        if positional:
+            raise InputError(f"Pass arrays by name, as in {self.name}({self._buffers[0]}=…).")
+        arrays = {name: keywords.pop(name) for name in self._buffers if name in keywords}
+        views = {name: self._view(name, array) for name, array in arrays.items()}
+        prepared = self._prepare(views, self._fixed | keywords)
+        self.selection = prepared.selection
+        backend, buffers = self._backend, prepared.binding.buffers
+
+        on_device = [arrays[name] for name, view in views.items() if view.memory is not None]
+        outputs = [name for name, buffer in buffers.items() if buffer.role in ("out", "inout")]
+        for name in outputs:
+            if name not in arrays:
+                shape, dtype = buffers[name].shape, prepared.types[name]
+                arrays[name] = (
+                    backend.empty(shape, dtype, on_device[0])
+                    if on_device
+                    else np.empty(shape, dtype)
+                )
+                views[name] = self._view(name, arrays[name])
+            elif views[name].memory is None and not arrays[name].flags.writeable:
+                raise InputError(f"'{name}' is an output, but its array is read-only.")
+
+        memory: dict[str, Memory] = {
+            n: backend.allocate(size) for n, size in prepared.scratch.items()
+        }
+        for name, view in views.items():
+            memory[name] = backend.allocate(view.nbytes) if view.memory is None else view.memory
+            if view.memory is None and buffers[name].role != "out":
+                backend.write(memory[name], np.ascontiguousarray(arrays[name]))
+        for call in calls(prepared.binding, prepared.compiled, memory):
+            backend.launch(prepared.program, call)
+        for name in outputs:
+            if views[name].memory is None:
+                self._read_back(arrays[name], memory[name])
+        backend.written([arrays[name] for name in outputs if views[name].memory is not None])
+        return arrays[outputs[0]] if len(outputs) == 1 else tuple(arrays[name] for name in outputs)
+
+    def _read_back(self, array: Any, memory: Memory) -> None:
+        packed = array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
+        self._backend.read(packed, memory)
+        if packed is not array:
+            array[...] = packed
+
+    def _view(self, name: str, array: object) -> DeviceArray:
+        """An array's shape and type. Its memory is None if it is on the host."""
+        if isinstance(array, np.ndarray):
+            return DeviceArray(None, array.shape, array.dtype, array.nbytes)
+        if view := self._backend.borrow(name, array):
+            return view
+        raise InputError(
+            f"'{name}' is a {type(array).__name__}, but must be a NumPy array or a device array "
+            f"of the {self._backend.device.backend} back end."
+        )
+
+    def _prepare(self, views: Mapping[str, DeviceArray], keywords: dict[str, Any]) -> _Prepared:
+        key = (
+            tuple((name, view[1:]) for name, view in views.items()),
+            tuple((name, _hashable(value)) for name, value in keywords.items()),
+        )
+        if (prepared := self._prepared.get(key)) is None:
+            with self._lock:
+                prepared = self._resolve(views, keywords)
+                if len(self._prepared) >= _CACHE_SIZE:
+                    self._prepared.clear()
+                self._prepared[key] = prepared
+        return prepared
+
+    def _options_for(self, views: Mapping[str, DeviceArray], at: Mapping[str, object]) -> Values:
+        """Options that the arrays' types settle: float64 arrays mean the float64 variant.
+
+        An option leaves its default only where the stored variants show that the default would
+        take other types, and that this one option makes the difference.
+        """
+        names = self._plan.names("option")
+        wanted = self._plan.point({name: at[name] for name in names if name in at}).options
+        dtypes = {name: view.dtype.name for name, view in views.items() if view.dtype is not None}
+        fitting = [options for options, types in self._variants if dtypes.items() <= types.items()]
+        if wanted in fitting or all(options != wanted for options, _ in self._variants):
+            return wanted
+        near = [
+            options
+            for options in fitting
+            if len(changed := dict(options.items() - wanted.items())) == 1
+            and not changed.keys() & at
+        ]
+        return near[0] if len(near) == 1 else wanted
+
+    def _resolve(self, views: Mapping[str, DeviceArray], keywords: dict[str, Any]) -> _Prepared:
+        plan, device = self._plan, self._backend.device
+        problem, scalars = plan.names("size", "option"), plan.names("arg")
+        for name in keywords:
+            if name not in problem and name not in scalars:
+                hint = suggest(name, [*self._buffers, *problem, *scalars])
+                raise InputError(f"{self.name} takes no argument '{name}'. {hint}")
+        at = {name: plain(value) for name, value in keywords.items() if name in problem}
+        overrides = {name: value for name, value in keywords.items() if name not in problem}
+        at |= self._options_for(views, at)
+        shapes = {name: view.shape for name, view in views.items() if view.shape is not None}
+        at |= plan.sizes_from(shapes, at)
+        point = plan.point(at)
+
+        selection = self._database.lookup(self.name, device, **point.options, **point.sizes)
+        scope = scope_of(selection.plan, device.limits, *point, selection.config, overrides)
+        if reason := obstacle(scope):
+            raise InputError(f"{self.name} can't run with {describe(overrides)}: {reason}")
+        binding = bind(scope, overrides)
+        if binding.build not in self._programs:
+            compiled = self._backend.compile(binding.build, selection.typedefs)
+            self._programs[binding.build] = compiled, self._backend.load(compiled)
+        compiled, program = self._programs[binding.build]
+        types = buffer_types(binding, compiled)
+        _check_arrays(views, binding, types, str(point))
+        return _Prepared(
+            selection, binding, compiled, program, types, scratch_bytes(binding, compiled)
+        )
+
+
+def _hashable(value: Any) -> Any:
+    """A cache key that tells 0.0 from -0.0 and takes a vector argument given as a list."""
+    return value if type(value) in (int, str) else repr(np.asarray(value).tolist())
+
+
+def _check_arrays(
+    views: Mapping[str, DeviceArray], binding: Binding, types: Mapping[str, np.dtype[Any]], at: str
+) -> None:
+    for name in views.keys() - binding.buffers.keys():
+        raise InputError(f"The selected winner takes no array '{name}' at {at}.")
+    for name, buffer in binding.buffers.items():
+        if name not in views:
+            if buffer.role in ("in", "inout"):
+                raise InputError(f"The array '{name}' of shape {buffer.shape} is missing.")
+            continue
+        view, needed = views[name], math.prod(buffer.shape) * types[name].itemsize
+        if view.shape is None:
+            if view.nbytes < needed:
+                raise InputError(f"'{name}' has {view.nbytes} bytes, but needs {needed} at {at}.")
+        elif view.dtype != types[name]:
+            raise InputError(
+                f"'{name}' is {view.dtype}, but the kernel takes {types[name]} at {at}. "
+                "Convert it, or name the option that selects its type."
+            )
+        elif view.shape != buffer.shape:
+            raise InputError(
+                f"'{name}' has shape {view.shape}, but must be {buffer.shape} at {at}. "
+                "Sizes that no shape tells can be passed by keyword."
+            )

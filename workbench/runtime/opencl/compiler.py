@@ -1,0 +1,175 @@
+"""Building OpenCL C, and asking the compiler what the kernels' parameters are.
+
+The driver reports a parameter's type as it was written, so `real` stays `real`. To see through
+a typedef, a second build adds one empty kernel per unknown name, whose required work-group size
+spells out the answer. Later builds of the template only assert that answer, which costs nothing;
+if a knob has changed the type, the assertion fails and the question is asked again.
+"""
+
+import re
+from typing import Any
+
+import pyopencl as cl
+
+from ..backend import Compiled, Parameter, Typedefs
+from ..binding import Build
+from ..errors import BuildError
+
+_SCALARS = {
+    "char": "int8",
+    "uchar": "uint8",
+    "short": "int16",
+    "ushort": "uint16",
+    "int": "int32",
+    "uint": "uint32",
+    "long": "int64",
+    "ulong": "uint64",
+    "half": "float16",
+    "float": "float32",
+    "double": "float64",
+}
+_LANES = ("", "2", "3", "4", "8", "16")
+_BUILT_IN = re.compile(rf"({'|'.join(_SCALARS)})(2|3|4|8|16)?")
+_ADDED = "wb_types"
+_NOISE = re.compile(r"overriding noinline|^Device .* failed to build the program")
+_SPACES = {
+    cl.kernel_arg_address_qualifier.GLOBAL: "global",
+    cl.kernel_arg_address_qualifier.CONSTANT: "constant",
+    cl.kernel_arg_address_qualifier.LOCAL: "local",
+    cl.kernel_arg_address_qualifier.PRIVATE: "value",
+}
+
+
+def is_pocl(device: Any) -> bool:
+    return bool(device.platform.name == "Portable Computing Language")
+
+
+def build_program(context: Any, device: Any, build: Build, binary: bytes | None = None) -> Any:
+    """A built program, or `BuildError`.
+
+    This goes below `pyopencl.Program`, which adds options of its own and from the environment,
+    keeps a second cache, and leaves a temporary file behind for each failed build.
+    """
+    program: Any
+    if binary is None:
+        program = cl._cl._Program(context, build.source)
+    else:
+        program = cl._cl._Program(context, [device], [binary])
+    try:
+        program._build(options=" ".join(build.flags).encode(), devices=[device])
+    except cl.Error as error:
+        raise BuildError(
+            _log(program, device) or f"{error} (flags: {' '.join(build.flags)})"
+        ) from None
+    return program
+
+
+def _log(program: Any, device: Any) -> str:
+    lines = program.get_build_info(device, cl.program_build_info.LOG).splitlines()
+    return "\n".join(line for line in lines if not _NOISE.search(line)).strip()
+
+
+def _extended(build: Build, text: str) -> Build:
+    return build._replace(source=f'{build.source}\n#line 1 "{_ADDED}"\n{text}')
+
+
+def _assertions(typedefs: Typedefs) -> str:
+    return "".join(
+        f"typedef char wb_is_{index}[__builtin_types_compatible_p({name}, {meaning}) ? 1 : -1];\n"
+        for index, (name, meaning) in enumerate(typedefs.items())
+        if meaning
+    )
+
+
+def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[str, str]:
+    """The built-in type behind each name, or "" where there is none."""
+    candidates = [
+        (scalar, lanes)
+        for scalar in _SCALARS
+        for lanes in _LANES
+        if scalar != "double" or "cl_khr_fp64" in device.extensions
+    ]
+    lines = []
+    for number, (scalar, lanes) in enumerate(candidates):
+        # Declared here, because half2 and its kin exist only where cl_khr_fp16 does.
+        vector = f" __attribute__((ext_vector_type({lanes})))" if lanes else ""
+        lines.append(f"typedef {scalar} wb_t{number}{vector};")
+    for index, name in enumerate(names):
+        code = " + ".join(
+            f"{number + 1} * __builtin_types_compatible_p({name}, wb_t{number})"
+            for number in range(len(candidates))
+        )
+        lines.append(
+            f"__kernel __attribute__((reqd_work_group_size(1 + {code}, 1, 1))) "
+            f"void wb_probe{index}(void) {{}}"
+        )
+    program = build_program(context, device, _extended(build, "\n".join(lines)))
+    query: Any = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+    meanings = ["", *("".join(candidate) for candidate in candidates)]
+    return {
+        name: meanings[
+            cl.Kernel(program, f"wb_probe{index}").get_work_group_info(query, device)[0] - 1
+        ]
+        for index, name in enumerate(names)
+    }
+
+
+def _type_name(kernel: Any, index: int) -> str:
+    written = kernel.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME).rstrip("* \0")
+    return re.sub(r"^unsigned (?=char|short|int|long)", "u", written).removeprefix("signed ")
+
+
+def _parameter(kernel: Any, index: int, typedefs: Typedefs) -> Parameter:
+    info = cl.kernel_arg_info
+    written = _type_name(kernel, index)
+    match = _BUILT_IN.fullmatch(typedefs.get(written, written))
+    space = _SPACES[kernel.get_arg_info(index, info.ADDRESS_QUALIFIER)]
+    const = kernel.get_arg_info(index, info.TYPE_QUALIFIER) & cl.kernel_arg_type_qualifier.CONST
+    return Parameter(
+        kernel.get_arg_info(index, info.NAME),
+        space,
+        written,
+        _SCALARS[match[1]] if match else "",
+        int(match[2] or 1) if match else 1,
+        bool(const) or space == "constant",
+    )
+
+
+def _resources(kernels: list[Any], device: Any, log: str) -> dict[str, int]:
+    query = cl.kernel_work_group_info.LOCAL_MEM_SIZE
+    found = {"local_bytes": [kernel.get_work_group_info(query, device) for kernel in kernels]}
+    # NVIDIA's -cl-nv-verbose puts ptxas's report in the log.
+    found["registers"] = re.findall(r"Used (\d+) registers", log)
+    found["spills"] = re.findall(r"(\d+) bytes spill stores", log)
+    return {name: max(map(int, values)) for name, values in found.items() if values}
+
+
+def compile_source(context: Any, device: Any, build: Build, guesses: Typedefs) -> Compiled:
+    flags = ["-cl-kernel-arg-info", *build.flags]
+    if "cl_nv_compiler_options" in device.extensions:
+        flags.append("-cl-nv-verbose")
+    plain = build._replace(flags=tuple(flags))
+    built = _extended(plain, _assertions(guesses))
+    try:
+        program = build_program(context, device, built)
+    except BuildError as error:
+        if not guesses or _ADDED not in str(error):
+            raise
+        return compile_source(context, device, build, {})
+
+    listed = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
+    kernels = [cl.Kernel(program, name) for name in listed if name]
+    written = {_type_name(kernel, index) for kernel in kernels for index in range(kernel.num_args)}
+    names = sorted(name for name in written if not _BUILT_IN.fullmatch(name))
+    typedefs = {name: guesses[name] for name in names if name in guesses}
+    if unknown := [name for name in names if name not in typedefs]:
+        typedefs |= _resolve(context, device, plain, unknown)
+    log = _log(program, device)
+    # For a binary, PoCL compiles each kernel for any work-group size, which takes longer than
+    # the build and is thrown away at the first launch.
+    binary = None if is_pocl(device) else bytes(program.get_info(cl.program_info.BINARIES)[0])
+    signature = {
+        kernel.function_name: tuple(_parameter(kernel, i, typedefs) for i in range(kernel.num_args))
+        for kernel in kernels
+    }
+    return Compiled(built, binary, signature, typedefs, log, _resources(kernels, device, log))

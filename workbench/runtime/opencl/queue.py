@@ -1,0 +1,168 @@
+"""Memory, launches and timing on one OpenCL command queue."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from ..backend import Call, Compiled, DeviceArray, LocalMemory, Memory, Typedefs
+from ..binding import Build
+from ..devices import Device
+from ..errors import DeviceError, InputError
+from .compiler import build_program, compile_source, is_pocl
+from .discovery import handle_of, identify
+
+_MIB = 1 << 20
+
+
+@contextmanager
+def _driver(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise DeviceError(f"{doing}: {error}") from None
+
+
+def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """ml_dtypes' arrays can't export a buffer, but their bytes can."""
+    return array.reshape(-1).view(np.uint8)
+
+
+class Queue:
+    """The OpenCL `Backend`."""
+
+    def __init__(self, queue: Any) -> None:
+        if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+            raise InputError("A template's launches run in order: give an in-order queue.")
+        self.device = identify(queue)
+        self._queue = queue
+        self._context = queue.context
+        self._handle = queue.device
+        self._lock = threading.Lock()  # a kernel object holds its arguments until the launch
+        self._last: Any = None
+        self._timed: list[Any] | None = None
+        # GPU drivers report one small cache: an H100 says 4 MB and has 50.
+        least = 32 * _MIB if self.device.type == "CPU" else 256 * _MIB
+        wanted = max(least, 2 * self._handle.global_mem_cache_size)
+        self.flush_bytes: int = min(wanted, self._handle.max_mem_alloc_size // 2) // _MIB * _MIB
+
+    def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
+        with _driver("Building"):
+            return compile_source(self._context, self._handle, build, typedefs)
+
+    def load(self, compiled: Compiled) -> dict[str, Any]:
+        with _driver("Loading the program"):
+            program = build_program(self._context, self._handle, compiled.build, compiled.binary)
+            return {name: cl.Kernel(program, name) for name in compiled.kernels}
+
+    def launch(self, program: dict[str, Any], call: Call) -> None:
+        kernel = program[call.kernel]
+        doing = f"Launching {call.kernel} with global={call.global_size}, local={call.local_size}"
+        with self._lock, _driver(doing):
+            for index, value in enumerate(call.arguments):
+                local = isinstance(value, LocalMemory)
+                kernel.set_arg(index, cl.LocalMemory(value.nbytes) if local else value)
+            self._last = cl.enqueue_nd_range_kernel(
+                self._queue, kernel, call.global_size, call.local_size
+            )
+        if self._timed is not None:
+            self._timed.append(self._last)
+
+    def await_start(self) -> None:
+        # PoCL generates machine code at the first launch, before the event turns to RUNNING.
+        if is_pocl(self._handle):
+            self._queue.flush()
+            while self._last.command_execution_status > cl.command_execution_status.RUNNING:
+                time.sleep(0.001)
+
+    def finish(self) -> None:
+        with _driver("The device reported a fault"):
+            self._queue.finish()
+
+    def time(self, before: Callable[[], None], timed: Callable[[], None]) -> float:
+        events: list[Any] = []
+        with _driver("The device reported a fault"):
+            # Nothing starts until all is queued, so the device never waits for Python.
+            gate = cl.UserEvent(self._context)
+            cl.enqueue_marker(self._queue, wait_for=[gate])
+            try:
+                before()
+                self._timed = events
+                timed()
+            finally:
+                self._timed = None
+                gate.set_status(cl.command_execution_status.COMPLETE)
+            self._queue.finish()
+            return float(events[-1].profile.end - events[0].profile.start) / 1e6
+
+    def allocate(self, nbytes: int) -> Memory:
+        with _driver(f"Allocating {nbytes:,} bytes on {self.device}"):
+            return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
+
+    def view(self, memory: Memory, offset: int, nbytes: int) -> Memory:
+        with _driver("Making a view of a buffer"):
+            return memory.get_sub_region(offset, nbytes)
+
+    def write(self, memory: Memory, array: NDArray[Any], offset: int = 0) -> None:
+        with _driver("Copying to the device"):
+            cl.enqueue_copy(self._queue, memory, _bytes_of(array), dst_offset=offset)
+
+    def read(self, array: NDArray[Any], memory: Memory, offset: int = 0) -> None:
+        with _driver("Copying from the device"):
+            cl.enqueue_copy(self._queue, _bytes_of(array), memory, src_offset=offset)
+
+    def copy(self, target: Memory, source: Memory, nbytes: int) -> None:
+        with _driver("Copying on the device"):
+            cl.enqueue_copy(self._queue, target, source, byte_count=nbytes)
+
+    def fill(self, memory: Memory, byte: int, nbytes: int) -> None:
+        with _driver("Filling a buffer"):
+            cl.enqueue_fill_buffer(self._queue, memory, np.array([byte], np.uint8), 0, nbytes)
+
+    def borrow(self, name: str, array: Any) -> DeviceArray | None:
+        if not type(array).__module__.startswith("pyopencl"):
+            return None
+        if array.context != self._context:
+            raise InputError(f"'{name}' belongs to another OpenCL context than the kernel's queue.")
+        if isinstance(array, cl.MemoryObjectHolder):
+            return DeviceArray(array, None, None, array.size)
+        if not array.flags.c_contiguous:
+            raise InputError(f"'{name}' must be contiguous and row-major. Pass a copy.")
+        memory = array.base_data
+        if array.offset:
+            alignment = self._handle.mem_base_addr_align // 8
+            if array.offset % alignment or not isinstance(memory, cl.Buffer):
+                raise InputError(
+                    f"'{name}' starts {array.offset} bytes into its buffer, and this device needs "
+                    f"a multiple of {alignment} in a plain buffer. Pass a copy."
+                )
+            memory = self.view(memory, array.offset, array.nbytes)
+        if array.events:  # it may have been filled on another queue
+            cl.enqueue_barrier(self._queue, wait_for=array.events)
+        return DeviceArray(memory, array.shape, array.dtype, array.nbytes)
+
+    def empty(self, shape: tuple[int, ...], dtype: Any, like: object) -> Any:
+        from pyopencl.array import Array
+
+        with _driver(f"Allocating an output of shape {shape}"):
+            return Array(self._queue, shape, dtype, allocator=getattr(like, "allocator", None))
+
+    def written(self, arrays: Sequence[Any]) -> None:
+        for array in arrays:
+            if hasattr(array, "add_event"):
+                array.add_event(self._last)
+
+
+def connect(target: Any) -> Queue:
+    """A back end on a pyopencl queue, or on a new queue for a pyopencl device or a `Device`."""
+    if isinstance(target, cl.CommandQueue):
+        return Queue(target)
+    handle = handle_of(target if isinstance(target, Device) else identify(target))
+    with _driver(f"Opening {handle.name}"):
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        return Queue(cl.CommandQueue(cl.Context([handle]), properties=profiling))

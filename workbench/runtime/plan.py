@@ -1,0 +1,238 @@
+"""A launch plan: a template's text and directives, as plain data that can be stored."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .errors import InputError, Location, TemplateError, suggest
+from .expressions import ExpressionError, expression
+from .values import Value, Values, canonical, describe, plain
+
+BUFFER_ROLES = ("in", "out", "inout", "scratch")
+PLACEHOLDER = re.compile(r"@([A-Za-z_]\w*)@")
+
+
+class Directive(NamedTuple):
+    """One statement of a `#pragma wb` line. A line that names several things gives several.
+
+    `values` holds the listed values of an `option` or `tune` (the default first), the extents of
+    a buffer, the words of `flags`, and otherwise one text. `settings` holds the `name = text`
+    pairs of a `launch` or `tolerance`, and a buffer's `type`.
+    """
+
+    kind: str
+    name: str
+    values: tuple[Any, ...]
+    settings: dict[str, str]
+    condition: str
+    where: Location
+
+
+class Point(NamedTuple):
+    """Which problem: a value for every option and every size."""
+
+    options: Values
+    sizes: Values
+
+    def __str__(self) -> str:
+        return describe(self.options | self.sizes)
+
+
+class Scope(dict[str, Any]):
+    """The names that expressions see. Each `let` and `arg` is worked out when first read."""
+
+    def __init__(self, plan: "Plan", *layers: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.plan = plan
+        for layer in layers:
+            self.update(layer)
+
+    def __missing__(self, name: str) -> Any:
+        if name in self.plan.definitions:
+            for directive in reversed(self.plan.definitions[name]):
+                if self.holds(directive):
+                    self[name] = value = self.value(directive)
+                    return value
+            raise KeyError(name)
+        return self.plan.constants[name]
+
+    def find(self, name: str) -> Any:
+        """The value of `name`, or None if it has none."""
+        try:
+            return self[name]
+        except KeyError:
+            return None
+
+    def value(self, directive: Directive, text: str | None = None) -> Any:
+        """Evaluate one of a directive's texts, by default its first."""
+        try:
+            return expression(directive.values[0] if text is None else text)(self)
+        except ExpressionError as error:
+            raise TemplateError(str(error), directive.where) from None
+
+    def count(self, directive: Directive, text: str, value: Any = None) -> int:
+        """Evaluate a text that must give a positive whole number."""
+        value = self.value(directive, text) if value is None else value
+        if not isinstance(value, (int, float)) or not 1 <= value < math.inf or value != int(value):
+            hint = " Divide with // or cdiv." if isinstance(value, float) else ""
+            reason = f"'{text}' gives {value!r}, but a positive whole number is needed.{hint}"
+            raise TemplateError(reason, directive.where)
+        return int(value)
+
+    def holds(self, directive: Directive) -> bool:
+        return not directive.condition or bool(self.value(directive, directive.condition))
+
+    def active(self, *kinds: str) -> Iterator[Directive]:
+        """The directives of these kinds whose conditions hold, in order."""
+        return (d for d in self.plan.of(*kinds) if self.holds(d))
+
+    def named(self, *kinds: str) -> dict[str, Directive]:
+        """The same by name. Where several hold, the last one counts."""
+        return {directive.name: directive for directive in self.active(*kinds)}
+
+    def choices(self, knob: str) -> tuple[Value, ...]:
+        """The values open to a knob, the default first. If no line applies, only the default."""
+        declared = [directive for directive in self.plan.of("tune") if directive.name == knob]
+        holding = [directive for directive in declared if self.holds(directive)]
+        return holding[-1].values if holding else declared[0].values[:1]
+
+    def violation(self) -> str | None:
+        """Why these values are not allowed: the first conditional knob or `require` that fails."""
+        for directive in self.plan.of("tune"):
+            if directive.condition and self[directive.name] not in self.choices(directive.name):
+                setting = f"{directive.name}={self[directive.name]}"
+                return f"{directive.where}: {setting} is ruled out by 'if {directive.condition}'"
+        for directive in self.active("require"):
+            if not self.value(directive):
+                text = directive.values[0]
+                read = {
+                    name: self.find(name)
+                    for name in expression(text).names
+                    if self.find(name) != name
+                }
+                return f"{directive.where}: require {text} fails with {describe(read)}"
+        return None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything needed to build and launch any configuration at any size."""
+
+    backend: str
+    #: The source with its includes expanded and its directives blanked.
+    code: str
+    #: Runs of lines: (first line in `code`, file, first line in that file).
+    origins: tuple[tuple[int, str, int], ...]
+    directives: tuple[Directive, ...]
+    #: Bare words, and numbers that the source itself defines.
+    constants: Values
+    #: The knobs, options and derived constants that are passed as macros.
+    macros: tuple[str, ...]
+
+    def to_json(self) -> str:
+        return canonical({name: getattr(self, name) for name in self.__dataclass_fields__})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Plan":
+        data = json.loads(text)
+        directives = tuple(
+            Directive(kind, name, tuple(values), settings, condition, Location(*where))
+            for kind, name, values, settings, condition, where in data["directives"]
+        )
+        origins = tuple((start, file, line) for start, file, line in data["origins"])
+        macros = tuple(data["macros"])
+        return cls(data["backend"], data["code"], origins, directives, data["constants"], macros)
+
+    @cached_property
+    def _by_kinds(self) -> dict[tuple[str, ...], list[Directive]]:
+        return {}
+
+    def of(self, *kinds: str) -> list[Directive]:
+        """The directives of these kinds, in order."""
+        if kinds not in self._by_kinds:
+            self._by_kinds[kinds] = [d for d in self.directives if d.kind in kinds]
+        return self._by_kinds[kinds]
+
+    def names(self, *kinds: str) -> list[str]:
+        return list(dict.fromkeys(directive.name for directive in self.of(*kinds)))
+
+    @cached_property
+    def definitions(self) -> dict[str, list[Directive]]:
+        """The `let` and `arg` directives by name. `arg n = n / 4` leaves the name to the size."""
+        taken = self.names("size", "option", "tune", "let")
+        result: dict[str, list[Directive]] = {}
+        for directive in self.of("let", "arg"):
+            if directive.kind == "let" or directive.name not in taken:
+                result.setdefault(directive.name, []).append(directive)
+        return result
+
+    def locate(self, line: int, column: int = 1) -> Location:
+        """Where a line of `code` stands in the user's files."""
+        start, file, first = max(origin for origin in self.origins if origin[0] <= max(line, 1))
+        return Location(file, first + line - start, column)
+
+    def point(self, given: Mapping[str, object]) -> Point:
+        """Check the sizes and options that a user gave, and fill in the defaults."""
+        known = self.names("option", "size")
+        for name in given:
+            if name in self.names("tune"):
+                raise InputError(f"'{name}' is a knob, not a size or an option.")
+            if name not in known:
+                raise InputError(f"Unknown size or option '{name}'. {suggest(name, known)}")
+        scope = Scope(self)
+        point = Point({}, {})
+        for name in known:
+            declared = [d for d in self.of("option", "size") if d.name == name and scope.holds(d)]
+            if not declared:
+                if name in given:
+                    raise InputError(f"'{name}' doesn't apply when {point}.")
+                continue
+            directive = declared[-1]
+            if directive.kind == "option":
+                value = given.get(name, directive.values[0])
+                scope[name] = point.options[name] = listed(name, value, directive.values)
+            else:
+                value = given[name] if name in given else scope.value(directive)
+                scope[name] = point.sizes[name] = _size(name, value)
+        return point
+
+    def sizes_from(
+        self, shapes: Mapping[str, Sequence[int]], given: Mapping[str, object]
+    ) -> Values:
+        """The sizes, beyond those `given`, that the shapes of named arrays settle."""
+        found: Values = {}
+        sizes = self.names("size")
+        options = self.point({k: v for k, v in given.items() if k not in sizes}).options
+        scope = Scope(self, options)
+        for directive in self.of("in", "inout", "out"):
+            shape = shapes.get(directive.name)
+            if shape is None or len(shape) != len(directive.values):
+                continue
+            try:
+                if not scope.holds(directive):
+                    continue
+            except TemplateError:  # the condition itself needs a size
+                continue
+            for text, extent in zip(directive.values, shape, strict=True):
+                if text in sizes and text not in given:
+                    found.setdefault(text, int(extent))
+        return found
+
+
+def listed(name: str, value: object, values: Sequence[Value]) -> Value:
+    """`value` as the directive spells it."""
+    if (wanted := plain(value)) not in values:
+        shown = ", ".join(map(str, values[:24])) + (", …" if len(values) > 24 else "")
+        raise InputError(f"{name}={value} is not one of its listed values: {shown}.")
+    return values[values.index(wanted)]
+
+
+def _size(name: str, value: object) -> Value:
+    number = plain(value)
+    if isinstance(number, str) or not 0 <= number < 2**63:
+        raise InputError(f"The size {name} must be a number from 0 to 2**63, not {value!r}.")
+    return int(number) if number == int(number) else number

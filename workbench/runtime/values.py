@@ -1,0 +1,60 @@
+"""Values of sizes, options and knobs, and their spellings."""
+
+import json
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+
+from .errors import InputError
+
+Value = int | float | str
+Values = dict[str, Value]
+
+
+def parse_value(text: str) -> Value:
+    """A number if `text` spells a finite one, else the word itself."""
+    text = text.strip()
+    for base in (10, 0):
+        try:
+            return int(text, base)
+        except ValueError:
+            continue
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    return number if math.isfinite(number) else text
+
+
+def plain(value: object) -> Value:
+    """`value` as a built-in type, so that NumPy's integers compare and store like Python's."""
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(value)
+    if isinstance(value, str):
+        return parse_value(value)
+    raise InputError(f"{value!r} is not a number or a word.")
+
+
+def parse_assignments(text: str) -> dict[str, str]:
+    """Split `a=1,b=2`."""
+    result: dict[str, str] = {}
+    for item in filter(str.strip, text.split(",")):
+        name, _, value = (part.strip() for part in item.partition("="))
+        if not name or not value:
+            raise InputError(f"'{item.strip()}' is not NAME=VALUE. Write the list as a=1,b=2.")
+        if name in result:
+            raise InputError(f"'{name}' is given twice in '{text}'.")
+        result[name] = value
+    return result
+
+
+def describe(values: Mapping[str, object]) -> str:
+    """`a=1, b=2`, for messages."""
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def canonical(data: object) -> str:
+    """The one JSON spelling under which `data` is stored and compared."""
+    return json.dumps(data, sort_keys=True, separators=(",", ":"))

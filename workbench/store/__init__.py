@@ -1,0 +1,1 @@
+"""The writing side of `db.sqlite`: schema, migrations, trials, and winners with their history."""

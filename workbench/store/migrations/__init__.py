@@ -1,0 +1,1 @@
+"""One Alembic revision per format version. A released revision is never edited."""

@@ -1,0 +1,88 @@
+"""Opening `db.sqlite` for writing, and bringing it to the current format."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from ..runtime.errors import DatabaseError
+from ..runtime.layout import (
+    APPLICATION_ID,
+    BUSY_SECONDS,
+    FORMAT_VERSION,
+    database_path,
+    explain,
+    format_version,
+)
+from ..runtime.values import canonical
+
+_migrating = threading.Lock()  # Alembic's context is a module-level global
+
+
+class Store:
+    """Holds no connection between transactions, so it needs no closing and any thread may use it.
+
+    The journal is SQLite's default rollback journal. Unlike a write-ahead log, it keeps all
+    committed data in the one file, and lets that file be read from a read-only folder.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, create: bool = True) -> None:
+        self.path = database_path(path)
+        if not create and not self.path.is_file():
+            raise DatabaseError(f"There is no database at {self.path}. `workbench tune` makes one.")
+        self._engine = create_engine(
+            "sqlite://", creator=self._connect, poolclass=NullPool, json_serializer=canonical
+        )
+        with self.reading() as transaction:
+            version = self._version(transaction.connection())
+        if version < FORMAT_VERSION:
+            with _migrating, self.writing() as transaction:
+                self._migrate(transaction.connection())
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None)
+        connection.execute("PRAGMA foreign_keys = ON")
+        return connection
+
+    def _version(self, connection: Connection) -> int:
+        raw: Any = connection.connection.driver_connection
+        return format_version(raw, self.path)
+
+    def _migrate(self, connection: Connection) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        if self._version(connection) == FORMAT_VERSION:  # another process was quicker
+            return
+        config = Config(attributes={"connection": connection})
+        config.set_main_option(
+            "script_location", str(Path(__file__).parent / "migrations").replace("%", "%%")
+        )
+        command.upgrade(config, str(FORMAT_VERSION))
+        connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Session]:
+        try:
+            with Session(self._engine, expire_on_commit=False) as transaction, transaction.begin():
+                transaction.connection().exec_driver_sql(begin)
+                yield transaction
+        except DBAPIError as error:
+            raise explain(error.orig or error, self.path) from None
+        except sqlite3.Error as error:
+            raise explain(error, self.path) from None
+
+    def reading(self) -> AbstractContextManager[Session]:
+        return self._transaction("BEGIN")
+
+    def writing(self) -> AbstractContextManager[Session]:
+        """Takes the write lock at once. Taken later, it could fail without waiting its turn."""
+        return self._transaction("BEGIN IMMEDIATE")

@@ -1,0 +1,129 @@
+"""Recording trials, and finding the earlier ones that bear on a problem."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from ..runtime.devices import Device
+from ..runtime.plan import Point
+from ..runtime.values import canonical
+from ..template.definition import Definition
+from ..template.diagnostics import Diagnostic
+from ..tuning.processes.worker import Limits
+from ..tuning.trial import Trial
+from .models import DeviceRow, SourceRow, StudyRow, TrialRow
+from .store import Store
+
+
+class Subject(NamedTuple):
+    """All that must be equal for one trial to stand for another."""
+
+    definition: Definition
+    point: Point
+    device: Device
+    cache: str
+    data_key: str
+
+
+def _device_row(transaction: Session, device: Device) -> DeviceRow:
+    identity = {"backend": device.backend, "name": device.name, "driver": device.driver}
+    found = transaction.scalar(select(DeviceRow).filter_by(**identity))
+    return found or DeviceRow(
+        **{key: value for key, value in asdict(device).items() if key != "address"}
+    )
+
+
+def _source_row(transaction: Session, definition: Definition) -> SourceRow:
+    identity = {"hash": definition.hash, "plan": definition.plan.to_json()}
+    found = transaction.scalar(select(SourceRow).filter_by(**identity))
+    return found or SourceRow(text=definition.text, **identity)
+
+
+def begin_study(store: Store, subject: Subject, strategy: str, seed: int, limits: Limits) -> int:
+    with store.writing() as transaction:
+        study = StudyRow(
+            name=subject.definition.name,
+            source=_source_row(transaction, subject.definition),
+            device=_device_row(transaction, subject.device),
+            options=subject.point.options,
+            sizes=subject.point.sizes,
+            data_key=subject.data_key,
+            cache=subject.cache,
+            strategy=strategy,
+            seed=seed,
+            timeout_s=limits.run,
+            build_timeout_s=limits.build,
+        )
+        transaction.add(study)
+    return study.id
+
+
+_COLUMNS = (
+    *("config", "status", "message", "samples", "batch", "checked_against"),
+    *("flops", "bytes", "flags", "resources", "diagnostics", "fingerprint"),
+)
+
+
+def add_trials(store: Store, study_id: int, trials: Sequence[Trial], phase: str = "search") -> None:
+    """Commit trials. `phase` is "search", or "final" for those that were timed again."""
+    with store.writing() as transaction:
+        for trial in trials:
+            data = trial.to_dict()
+            columns = {name: data[name] for name in (*_COLUMNS, "time_ms")}
+            transaction.add(TrialRow(study_id=study_id, phase=phase, **columns))
+
+
+def _trial(row: TrialRow, subject: Subject) -> Trial:
+    data: dict[str, Any] = {name: getattr(row, name) for name in _COLUMNS}
+    data |= {
+        "config": {name: row.config[name] for name in subject.definition.plan.names("tune")},
+        "samples": tuple(row.samples),
+        "flags": tuple(row.flags),
+        "diagnostics": tuple(map(Diagnostic.from_dict, row.diagnostics)),
+    }
+    return Trial(**data, cache=subject.cache, reused=True)
+
+
+def same_problem(name: str, point: Point, device: Device) -> list[ColumnElement[bool]]:
+    """Conditions on a query that joins studies and devices."""
+    return [
+        StudyRow.name == name,
+        StudyRow.options == point.options,
+        StudyRow.sizes == point.sizes,
+        DeviceRow.backend == device.backend,
+        DeviceRow.name == device.name,
+    ]
+
+
+def known_trials(store: Store, subject: Subject, limits: Limits) -> list[Trial]:
+    """The latest word on each configuration already tried on this very subject.
+
+    Left out are those that may end otherwise now: time-outs under a shorter limit, and invalid
+    ones, which cost nothing to find again.
+    """
+    query = (
+        select(TrialRow, StudyRow.timeout_s, StudyRow.build_timeout_s)
+        .join(StudyRow)
+        .join(SourceRow)
+        .join(DeviceRow)
+        .where(
+            *same_problem(subject.definition.name, subject.point, subject.device),
+            SourceRow.hash == subject.definition.hash,
+            DeviceRow.driver == subject.device.driver,
+            StudyRow.data_key == subject.data_key,
+            StudyRow.cache == subject.cache,
+        )
+        .order_by(TrialRow.id)
+    )
+    latest: dict[str, Trial] = {}
+    with store.reading() as transaction:
+        for row, run_s, build_s in transaction.execute(query):
+            outgrown = row.status == "timeout" and (run_s < limits.run or build_s < limits.build)
+            if outgrown or row.status == "invalid":
+                latest.pop(canonical(row.config), None)
+            else:
+                latest[canonical(row.config)] = _trial(row, subject)
+    return list(latest.values())

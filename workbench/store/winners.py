@@ -1,0 +1,263 @@
+"""Winners and their history.
+
+A slot is one kernel name, set of options and sizes, back end and device. It points at its current
+winner. Winner rows are never changed or removed, so any earlier one can be put back.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import Select, delete, select
+from sqlalchemy.orm import Session
+
+from ..runtime.devices import Device
+from ..runtime.errors import InputError, NotFoundError
+from ..runtime.plan import Point
+from ..runtime.values import Values
+from ..tuning.trial import Trial
+from .models import DeviceRow, EventRow, SlotRow, SourceRow, StudyRow, VariantRow, WinnerRow
+from .store import Store
+
+
+@dataclass(frozen=True)
+class Winner:
+    id: int
+    slot: int
+    name: str
+    options: Values
+    sizes: Values
+    backend: str
+    device: str
+    driver: str
+    config: Values
+    time_ms: float | None
+    spread_ms: float | None
+    cache: str
+    checked_against: str
+    #: Whether lookups may lend it to other sizes.
+    serves_nearby: bool
+    source_hash: str
+    created_at: str
+    #: Whether it is its slot's winner now, and if so whether it is pinned there.
+    current: bool
+    pinned: bool
+    #: The winner that it replaced.
+    previous: int | None
+
+
+class Event(NamedTuple):
+    """A line of a slot's history: "promoted", "withdrawn", "pinned", "unpinned" or "restored"."""
+
+    action: str
+    reason: str
+    created_at: str
+    winner: Winner
+
+
+class Entry(NamedTuple):
+    """A checked trial, with what the runtime needs to know of its build."""
+
+    trial: Trial
+    typedefs: dict[str, str]
+    buffer_types: dict[str, str]
+    serves_nearby: bool
+
+    def columns(self) -> dict[str, Any]:
+        return {
+            "typedefs": self.typedefs,
+            "local_bytes": self.trial.resources.get("local_bytes", 0),
+            "checked_against": self.trial.checked_against,
+        }
+
+
+class Overtaken(Exception):
+    """The slot changed while its winner was being challenged."""
+
+
+def _query() -> Select[WinnerRow, SlotRow, str, str]:
+    return (
+        select(WinnerRow, SlotRow, DeviceRow.driver, SourceRow.hash)
+        .join(SlotRow, SlotRow.id == WinnerRow.slot_id)
+        .join(DeviceRow, DeviceRow.id == WinnerRow.device_id)
+        .join(SourceRow, SourceRow.id == WinnerRow.source_id)
+    )
+
+
+def _winners(rows: Iterable[Any]) -> list[Winner]:
+    own = (
+        "id",
+        "config",
+        "time_ms",
+        "spread_ms",
+        "cache",
+        "checked_against",
+        "serves_nearby",
+        "created_at",
+    )
+    return [
+        Winner(
+            **{name: getattr(row, name) for name in own},
+            **{name: getattr(slot, name) for name in ("name", "options", "sizes", "backend")},
+            slot=slot.id,
+            device=slot.device_name,
+            driver=driver,
+            source_hash=source_hash,
+            current=slot.winner_id == row.id,
+            pinned=slot.pinned and slot.winner_id == row.id,
+            previous=row.previous_id,
+        )
+        for row, slot, driver, source_hash in rows
+    ]
+
+
+def _get(transaction: Session, winner_id: int) -> Winner:
+    if 0 < winner_id < 2**63 and (
+        found := _winners(transaction.execute(_query().where(WinnerRow.id == winner_id)))
+    ):
+        return found[0]
+    raise NotFoundError(f"There is no winner {winner_id}. `workbench winners` lists their numbers.")
+
+
+def list_winners(
+    store: Store, name: str | None = None, device: Device | None = None
+) -> list[Winner]:
+    """The current winners, by kernel, device and sizes."""
+    query = _query().where(SlotRow.winner_id == WinnerRow.id)
+    if name is not None:
+        query = query.where(SlotRow.name == name)
+    if device is not None:
+        query = query.where(SlotRow.backend == device.backend, SlotRow.device_name == device.name)
+    with store.reading() as transaction:
+        found = _winners(transaction.execute(query))
+    return sorted(found, key=lambda w: (w.name, w.device, str(w.options), list(w.sizes.values())))
+
+
+def _slot_key(name: str, point: Point, backend: str, device_name: str) -> dict[str, Any]:
+    return {"name": name, **point._asdict(), "backend": backend, "device_name": device_name}
+
+
+def current_winner(store: Store, name: str, point: Point, device: Device) -> Winner | None:
+    key = _slot_key(name, point, device.backend, device.name)
+    with store.reading() as transaction:
+        winner_id = transaction.scalar(select(SlotRow.winner_id).filter_by(**key))
+        return None if winner_id is None else _get(transaction, winner_id)
+
+
+def history(store: Store, winner_id: int) -> list[Event]:
+    """All that happened in this winner's slot, the latest first."""
+    with store.reading() as transaction:
+        slot = _get(transaction, winner_id).slot
+        winners = {
+            w.id: w for w in _winners(transaction.execute(_query().where(SlotRow.id == slot)))
+        }
+        events = transaction.scalars(
+            select(EventRow).filter_by(slot_id=slot).order_by(EventRow.id.desc())
+        )
+        return [Event(e.action, e.reason, e.created_at, winners[e.winner_id]) for e in events]
+
+
+def _log(transaction: Session, slot: SlotRow, winner_id: int, action: str, reason: str) -> None:
+    transaction.add(EventRow(slot_id=slot.id, winner_id=winner_id, action=action, reason=reason))
+    transaction.flush()
+
+
+def promote(
+    store: Store,
+    study_id: int,
+    entry: Entry,
+    default: Entry | None,
+    replacing: Winner | None,
+    reason: str,
+) -> Winner:
+    """Make `entry` its slot's winner, provided the slot still holds `replacing`, unpinned.
+
+    `default` becomes the answer of last resort for this kernel and these options.
+    """
+    with store.writing() as transaction:
+        study = transaction.get_one(StudyRow, study_id)
+        backend = study.device.backend
+        key = _slot_key(study.name, Point(study.options, study.sizes), backend, study.device.name)
+        slot = transaction.scalar(select(SlotRow).filter_by(**key)) or SlotRow(**key)
+        if slot.pinned or slot.winner_id != (replacing.id if replacing else None):
+            raise Overtaken
+        transaction.add(slot)
+        transaction.flush()
+        origin = {"source_id": study.source_id, "device_id": study.device_id}
+        row = WinnerRow(
+            slot_id=slot.id,
+            previous_id=slot.winner_id,
+            study_id=study_id,
+            config=entry.trial.config,
+            serves_nearby=entry.serves_nearby,
+            time_ms=entry.trial.time_ms,
+            spread_ms=entry.trial.spread_ms,
+            cache=entry.trial.cache,
+            **origin,
+            **entry.columns(),
+        )
+        transaction.add(row)
+        transaction.flush()
+        slot.winner_id = row.id
+        variant = {"name": study.name, "backend": backend, "options": study.options}
+        transaction.execute(delete(VariantRow).filter_by(**variant))
+        fallback = default.trial.config if default and default.serves_nearby else None
+        columns = (default or entry).columns()
+        transaction.add(
+            VariantRow(
+                **variant, **origin, **columns, buffer_types=entry.buffer_types, config=fallback
+            )
+        )
+        _log(transaction, slot, row.id, "promoted", reason)
+        return _get(transaction, row.id)
+
+
+def withdraw(store: Store, winner: Winner, reason: str) -> None:
+    """Leave a slot without a winner, because its own has turned out wrong."""
+    with store.writing() as transaction:
+        slot = transaction.get_one(SlotRow, winner.slot)
+        if slot.pinned or slot.winner_id != winner.id:
+            raise Overtaken
+        slot.winner_id = None
+        same = select(SourceRow.id).filter_by(hash=winner.source_hash)
+        variants = select(VariantRow).filter_by(
+            name=slot.name, backend=slot.backend, options=slot.options
+        )
+        for variant in transaction.scalars(variants.where(VariantRow.source_id.in_(same))):
+            variant.config = None  # the default is from the same source, and now in doubt too
+        _log(transaction, slot, winner.id, "withdrawn", reason)
+
+
+def pin(store: Store, winner_id: int, pinned: bool = True) -> Winner:
+    """Pin a winner, current or earlier, so that no study replaces it; or free its slot again."""
+    with store.writing() as transaction:
+        slot = transaction.get_one(SlotRow, _get(transaction, winner_id).slot)
+        if pinned:
+            slot.winner_id = winner_id
+        elif slot.winner_id != winner_id:
+            raise InputError(
+                f"Winner {winner_id} is not the current one of its slot, so it isn't pinned."
+            )
+        slot.pinned = pinned
+        _log(transaction, slot, winner_id, "pinned" if pinned else "unpinned", "on request")
+        return _get(transaction, winner_id)
+
+
+def roll_back(store: Store, winner_id: int) -> Winner:
+    """Put back the winner that this current one replaced."""
+    with store.writing() as transaction:
+        winner = _get(transaction, winner_id)
+        if not winner.current:
+            raise InputError(
+                f"Winner {winner_id} has been replaced already. Pin it to bring it back."
+            )
+        if winner.pinned:
+            raise InputError(f"Winner {winner_id} is pinned. Unpin it first.")
+        if winner.previous is None:
+            raise InputError(
+                f"Winner {winner_id} replaced no other, so there is nothing to roll back to."
+            )
+        slot = transaction.get_one(SlotRow, winner.slot)
+        slot.winner_id = winner.previous
+        _log(transaction, slot, winner.previous, "restored", f"rolled back from winner {winner_id}")
+        return _get(transaction, winner.previous)

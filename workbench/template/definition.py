@@ -1,0 +1,249 @@
+"""A whole template: its directives checked against each other and against the source."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..runtime.binding import GEOMETRY
+from ..runtime.devices import LIMITS
+from ..runtime.errors import InputError, Location, TemplateError, suggest
+from ..runtime.plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan
+from ..runtime.values import Values, parse_value
+from .diagnostics import Diagnostic
+from .directives import PYTHON_NAMES, Statement, parse_directives
+from .reader import File, Source, read_source, read_text, without_comments
+
+BUILT_INS = Path(__file__).parent.parent / "kernels"
+
+_VALUE_KINDS = ("size", "option", "tune", "let")
+_WORDS = {"tune": "knob", "let": "derived constant", **dict.fromkeys(BUFFER_ROLES, "buffer")}
+_FIRST_KERNEL = re.compile(
+    r"\b(?:__)?kernel\b[^{;]*?\bvoid\s+(?:__attribute__\s*\(\(.*?\)\)\s*)*(\w+)\s*\(", re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A template as read. It never changes, whatever happens to its files afterwards."""
+
+    name: str
+    text: str
+    #: SHA-256 over the text and all that it includes.
+    hash: str
+    plan: Plan
+    warnings: tuple[Diagnostic, ...]
+    #: The `#ifndef` defaults of the source.
+    macro_defaults: Values
+    #: The folders in which its includes were sought.
+    folders: tuple[Path, ...]
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_INS.glob("*.cl"))
+
+
+def load_definition(
+    template: str | Path, name: str | None = None, include: Sequence[Path] = ()
+) -> Definition:
+    """Read a file, or the built-in of that name."""
+    path = Path(template).expanduser()
+    if not path.is_file() and str(template) in built_in_names():
+        path = BUILT_INS / f"{template}.cl"
+    if not path.is_file():
+        nearby = [str(p) for p in path.parent.glob("*") if p.suffix in (".cl", ".opencl", ".cu")]
+        hint = suggest(str(template), [*built_in_names(), *nearby])
+        raise InputError(f"'{template}' is neither a file nor a built-in template. {hint}")
+    return define(
+        File(path.name, read_text(path), path.absolute().parent), name or path.stem, include
+    )
+
+
+def define(file: File, name: str | None = None, include: Sequence[Path] = ()) -> Definition:
+    source = read_source(file, include)
+    statements = parse_directives(source.directives, [*source.macros, *LIMITS])
+    defaults = {
+        macro: parse_value(re.sub(r"^\((.*)\)$", r"\1", found[0].value))
+        for macro, found in source.macros.items()
+        if found[0].when == "default" and found[0].value
+    }
+    directives = tuple(_with_default(statement.directive, defaults) for statement in statements)
+    code = source.code
+    bare = without_comments(code)
+    mentioned = set(re.findall(r"[A-Za-z_]\w*", PLACEHOLDER.sub(" ", bare)))
+    # A knob that the code can't see is no macro, so that its values share one build.
+    macros = dict.fromkeys(
+        d.name
+        for d in directives
+        if d.kind == "option"
+        or (d.kind in ("tune", "let") and d.name in mentioned)
+        or (d.kind == "tune" and "##" in bare)
+    )
+    constants = _constants(source, statements)
+    plan = Plan("opencl", code, tuple(source.origins), directives, constants, tuple(macros))
+
+    _check_declarations(plan, source, mentioned, statements)
+    _check_reads(plan, statements)
+    placeholders = _check_placeholders(plan, bare)
+    _check_dependencies(plan, statements)
+    warnings = _unused_knobs(plan, statements, mentioned | placeholders)
+    if not name:
+        kernel = _FIRST_KERNEL.search(bare)
+        name = kernel[1] if kernel else "kernel"
+    return Definition(
+        name, file.text, source.hash, plan, warnings, defaults, (file.folder, *include)
+    )
+
+
+def _with_default(directive: Directive, defaults: Values) -> Directive:
+    """Move a knob's `#ifndef` value to the front of its list."""
+    if directive.kind != "tune" or defaults.get(directive.name) not in directive.values:
+        return directive
+    ordered = sorted(directive.values, key=lambda value: value != defaults[directive.name])
+    return directive._replace(values=tuple(ordered))
+
+
+def _constants(source: Source, statements: list[Statement]) -> Values:
+    """The bare words and the source's own numeric macros that directives read."""
+    found: Values = {}
+    for name, macros in source.macros.items():
+        value = parse_value(re.sub(r"^\((.*)\)$|(?<=\d)[uUlL]+$", r"\1", macros[0].value))
+        settled = macros[0].when != "sometimes" and all(m.when == "default" for m in macros[1:])
+        if settled and not isinstance(value, str):
+            found[name] = value
+    for directive, *_ in statements:
+        if directive.kind in ("tune", "option"):
+            found |= {value: value for value in directive.values if isinstance(value, str)}
+    read = {name for statement in statements for name in statement.reads}
+    declared = {s.directive.name for s in statements if s.directive.kind in (*_VALUE_KINDS, "arg")}
+    return {name: value for name, value in found.items() if name in read - declared}
+
+
+def _check_declarations(
+    plan: Plan, source: Source, mentioned: set[str], statements: list[Statement]
+) -> None:
+    owners: dict[str, Directive] = {}
+    unconditional: dict[tuple[str, str], Directive] = {}
+    read = {name for statement in statements for name in statement.reads}
+    for directive in plan.directives:
+        kind, name, where = directive.kind, directive.name, directive.where
+        word = _WORDS.get(kind, kind)
+        if kind in (*_VALUE_KINDS, *BUFFER_ROLES):
+            owner = owners.setdefault(name, directive)
+            if (other := _WORDS.get(owner.kind, owner.kind)) != word:
+                raise TemplateError(
+                    f"'{name}' is already declared at {owner.where} ({other}).", where
+                )
+        if kind not in ("require", "launch", "flags") and not directive.condition:
+            first = unconditional.setdefault((word, name), directive)
+            if first is not directive:
+                raise TemplateError(f"The {word} {name} is given twice; see {first.where}.", where)
+        if kind in ("tune", "option", "let"):
+            for macro in source.macros.get(name, [])[:1]:
+                if macro.when == "always":
+                    reason = (
+                        f"This #define overrides the {word} {name}. Put it inside #ifndef {name}."
+                    )
+                    raise TemplateError(reason, macro.where)
+        if kind == "arg" and name not in mentioned | read:
+            raise TemplateError(
+                f"No kernel has a parameter '{name}'. {suggest(name, mentioned)}", where
+            )
+        roles = {"expect": ("out", "inout"), "tolerance": ("out", "inout"), "init": ("in", "inout")}
+        if kind in roles and name and name not in (names := plan.names(*roles[kind])):
+            reason = (
+                f"'{name}' is not declared as {' or '.join(roles[kind])}. {suggest(name, names)}"
+            )
+            raise TemplateError(reason, where)
+
+
+def _check_reads(plan: Plan, statements: list[Statement]) -> None:
+    values = {*plan.names(*_VALUE_KINDS, "arg"), *plan.constants, *LIMITS}
+    earlier = set(plan.constants)
+    for directive, reads, in_condition in statements:
+        allowed = set(values)
+        if directive.kind in ("size", "option"):
+            allowed = earlier.copy()
+            earlier.add(directive.name)
+        elif directive.kind == "expect":
+            allowed |= set(plan.names("in", "inout"))
+        elif directive.kind == "launch":
+            passed = {text for key, text in directive.settings.items() if key not in GEOMETRY}
+            allowed |= passed & set(plan.names(*BUFFER_ROLES))
+        for name, where in reads.items():
+            in_python = directive.kind in ("expect", "init") and name not in in_condition
+            if name in allowed or (in_python and name in PYTHON_NAMES):
+                continue
+            if name in values:
+                reason = (
+                    f"A {directive.kind} may depend only on earlier sizes and options, "
+                    f"not on '{name}'."
+                )
+            elif name in plan.names(*BUFFER_ROLES):
+                reason = f"The buffer '{name}' has no value here."
+            else:
+                reason = f"Unknown name '{name}'. {suggest(name, allowed)}"
+            raise TemplateError(reason, where)
+
+
+def _check_placeholders(plan: Plan, bare: str) -> set[str]:
+    known = plan.names(*_VALUE_KINDS)
+    found: dict[str, Location] = {}
+    for number, line in enumerate(bare.split("\n"), 1):
+        for match in PLACEHOLDER.finditer(line):
+            found.setdefault(match[1], plan.locate(number, match.start() + 1))
+    for directive in plan.of("flags"):
+        found |= dict.fromkeys(PLACEHOLDER.findall(" ".join(directive.values)), directive.where)
+    for name, where in found.items():
+        if name not in known:
+            raise TemplateError(f"Nothing gives @{name}@ a value. {suggest(name, known)}", where)
+    return set(found)
+
+
+def _reach(plan: Plan, statements: list[Statement], names: Iterable[str]) -> set[str]:
+    """`names`, and all that they are derived from."""
+    reached, todo = set(), list(names)
+    while todo:
+        if (name := todo.pop()) not in reached:
+            reached.add(name)
+            definitions = plan.definitions.get(name, [])
+            todo += (read for s in statements if s.directive in definitions for read in s.reads)
+    return reached
+
+
+def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
+    knobs = plan.names("tune")
+    for directive, reads, _ in statements:
+        reached = _reach(plan, statements, reads)
+        if directive in plan.definitions.get(directive.name, []) and directive.name in reached:
+            raise TemplateError(
+                f"'{directive.name}' is defined in terms of itself.", directive.where
+            )
+        used = [knob for knob in knobs if knob in reached]
+        if (
+            directive.kind == "tune"
+            and used
+            and knobs.index(used[-1]) >= knobs.index(directive.name)
+        ):
+            reason = f"A knob's condition may read only earlier knobs, not {used[-1]}."
+            raise TemplateError(reason, directive.where)
+        if used and directive.kind in ("in", "out", "inout", "expect", "init", "tolerance"):
+            raise TemplateError(
+                f"This depends on the knob {used[0]}, but all configurations must solve the same "
+                f"problem. Make {used[0]} an option, or use a scratch buffer.",
+                directive.where,
+            )
+
+
+def _unused_knobs(
+    plan: Plan, statements: list[Statement], mentioned: set[str]
+) -> tuple[Diagnostic, ...]:
+    effective = ("launch", "arg", "scratch", "flags", "type")
+    roots = [name for s in statements if s.directive.kind in effective for name in s.reads]
+    used = _reach(plan, statements, [*roots, *mentioned])
+    warnings = []
+    for name, directive in {d.name: d for d in plan.of("tune") if d.name not in used}.items():
+        hint = suggest(name, mentioned - set(plan.names("tune")))
+        message = f"The knob {name} is never used. {hint if hint.startswith('Did') else ''}"
+        warnings.append(Diagnostic("warning", directive.where, message.strip()))
+    return tuple(warnings)

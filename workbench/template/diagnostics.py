@@ -1,0 +1,68 @@
+"""A compiler's log, retold in the user's own files, lines and columns."""
+
+import re
+from typing import Any, NamedTuple
+
+from ..runtime.binding import CODE_NAME, c_text
+from ..runtime.errors import Location
+from ..runtime.plan import PLACEHOLDER, Scope
+
+_PLACE = re.compile(rf"{CODE_NAME}:(\d+):(\d+)")
+_SEVERITY = r"(?:fatal )?(error|warning|note)"
+# PoCL puts the severity before the place, and clang's own format after it.
+_ENTRY = re.compile(
+    rf"(?:{_SEVERITY}: )?{_PLACE.pattern}(?: <Spelling=[^>]*>)?: (?:{_SEVERITY}: )?(.*)"
+)
+
+
+class Diagnostic(NamedTuple):
+    severity: str
+    where: Location
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.severity}: {self.message}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"severity": self.severity, **self.where._asdict(), "message": self.message}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Diagnostic":
+        return cls(
+            data["severity"], Location(data["file"], data["line"], data["column"]), data["message"]
+        )
+
+
+def _locate(scope: Scope, line: int, column: int) -> Location:
+    """Undo includes, then the shift that filling in `@NAME@` gave to the rest of the line."""
+    lines = scope.plan.code.split("\n")
+    for match in PLACEHOLDER.finditer(lines[line - 1] if 0 < line <= len(lines) else ""):
+        value = scope.find(match[1])
+        if value is not None and column > match.start():
+            filled = len(c_text(value))
+            inside = column <= match.start() + filled
+            column = match.start() + 1 if inside else column + len(match[0]) - filled
+    return scope.plan.locate(line, column)
+
+
+def read_log(log: str, scope: Scope) -> tuple[str, tuple[Diagnostic, ...]]:
+    """The log with its places rewritten, and its errors and warnings one by one."""
+    found = []
+    for line in log.splitlines():
+        if match := _ENTRY.match(line.strip()):
+            before, row, column, after, message = match.groups()
+            if (severity := before or after or "error") != "note":
+                found.append(Diagnostic(severity, _locate(scope, int(row), int(column)), message))
+    rewritten = _PLACE.sub(lambda match: str(_locate(scope, int(match[1]), int(match[2]))), log)
+    return rewritten, tuple(dict.fromkeys(found))
+
+
+def summarise(log: str, diagnostics: tuple[Diagnostic, ...]) -> str:
+    """One line for a failed build: its first error."""
+    errors = [d for d in diagnostics if d.severity == "error"]
+    if not errors:
+        lines = log.splitlines() or ["the compiler gave no reason"]
+        return next((line for line in lines if "error" in line.lower()), lines[0]).strip()
+    where, more = errors[0].where, len(errors) - 1
+    tail = f" (and {more} more)" if more else ""
+    return f"{where}: {errors[0].message} (line {where.line}, column {where.column}){tail}"

@@ -1,0 +1,271 @@
+"""The syntax of one `#pragma wb` line."""
+
+import ast
+import builtins
+import keyword
+import re
+from collections.abc import Callable, Collection, Iterator
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from ..runtime.errors import Location, suggest
+from ..runtime.expressions import FUNCTIONS, ExpressionError, expression
+from ..runtime.plan import BUFFER_ROLES, Directive
+from ..runtime.values import Value, parse_value
+from .reader import Span
+
+MAX_VALUES = 65536
+TYPE_NAMES = (
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    *("float16", "float32", "float64", "complex64", "complex128"),
+    *("bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"),
+)
+#: The names that `expect` and `init` see besides the template's own.
+PYTHON_NAMES = frozenset({"np", "numpy", "cdiv", "rng", *dir(builtins)})
+
+_NAME = r"[A-Za-z_]\w*"
+_TOKEN = re.compile(r"""\"[^"]*\"|'[^']*'|[][(){},:]|//|\b(?:if|else)\b""")
+_OPERAND = re.compile(
+    rf"\s*(?:[(-]|(?:\d[\w.]*|({_NAME}))(?=\s*(?:$|[-+*/%,([<>=!&|@]|\.\w|(?:if|else|and|or)\b)))"
+)
+
+
+class Statement(NamedTuple):
+    """A directive, with each name that its expressions read and where."""
+
+    directive: Directive
+    reads: dict[str, Location]
+    #: The names among them that its condition reads.
+    condition_reads: frozenset[str]
+
+
+def _outermost(span: Span, *tokens: str) -> list[re.Match[str]]:
+    """The given tokens where they stand outside all brackets and quotes."""
+    depth, found = 0, []
+    for match in _TOKEN.finditer(span.text):
+        depth += (match[0] in "([{") - (match[0] in ")]}")
+        if depth == 0 and match[0] in tokens:
+            found.append(match)
+    return found
+
+
+def _items(span: Span) -> list[Span]:
+    commas = [match.start() for match in _outermost(span, ",")]
+    bounds = zip([-1, *commas], [*commas, len(span.text)], strict=True)
+    items = [span.cut(start + 1, end) for start, end in bounds]
+    if len(items) > 1 and not items[-1].text:
+        items.pop()
+    for item in items:
+        if not item.text:
+            raise item.error("Something is missing here.")
+    return items
+
+
+def _without_comment(span: Span, known: Collection[str]) -> Span:
+    """Cut a `// comment` off. `//` is also floor division, so what follows it decides.
+
+    It divides inside brackets, and before a number or a declared name that no prose follows.
+    A near miss of a declared name divides too, so that a typing slip becomes an error instead
+    of a comment. After two spaces, it always starts a comment.
+    """
+    lists_values = re.match(r"(option|tune|type|flags)\b", span.text)
+    for match in _outermost(span, "//"):
+        rest = span.text[match.end() :]
+        operand = _OPERAND.match(rest)
+        name = operand[1] if operand else None
+        divides = operand is not None and (
+            name is None
+            or name in known
+            or bool(get_close_matches(name, known, n=1, cutoff=0.8))
+            or bool(re.match(rf"\s*{_NAME}\s*,\s*{_NAME}\s*=", rest))
+        )
+        has_arithmetic = not lists_values or re.search(r"\bif\b", span.text[: match.start()])
+        if not (divides and has_arithmetic) or span.text[: match.start()].endswith(("  ", "\t")):
+            return span.cut(0, match.start())
+    return span
+
+
+class _Parser:
+    def __init__(self, kind: str, condition: Span | None) -> None:
+        self.kind = kind
+        self.reads: dict[str, Location] = {}
+        self.condition = "" if condition is None else self.arithmetic(condition)
+        self.in_condition = dict(self.reads)
+
+    def emit(self, name: str, at: Span, *values: Value, **settings: str) -> Statement:
+        directive = Directive(self.kind, name, values, settings, self.condition, at.locate())
+        reads, self.reads = self.reads, dict(self.in_condition)
+        return Statement(directive, reads, frozenset(self.in_condition))
+
+    def arithmetic(self, span: Span) -> str:
+        try:
+            names = expression(span.text).names
+        except ExpressionError as error:
+            raise span.error(f"{error}.", error.offset) from None
+        for name, offset in names.items():
+            self.reads.setdefault(name, span.locate(offset))
+        return span.text
+
+    def assignment(self, span: Span, example: str) -> tuple[str, Span]:
+        match = re.match(rf"({_NAME})\s*=(?!=)(?=\s*\S)", span.text)
+        if not match:
+            raise span.error(f"Expected NAME = VALUE, as in: #pragma wb {self.kind} {example}")
+        if self.kind not in ("launch", "arg") and keyword.iskeyword(match[1]):
+            raise span.error(f"'{match[1]}' is a Python keyword. Choose another name.")
+        return match[1], span.cut(match.end())
+
+    def definitions(self, body: Span) -> Iterator[Statement]:
+        for item in _items(body):
+            name, value = self.assignment(item, "m = 4096, n = 64")
+            yield self.emit(name, item, self.arithmetic(value))
+
+    def choices(self, body: Span) -> Iterator[Statement]:
+        name, listing = self.assignment(body, "WG = 64, 128")
+        values: list[Value] = []
+        for item in _items(listing):
+            if bounds := re.fullmatch(r"(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})", item.text):
+                low, high = int(bounds[1]), int(bounds[2])
+                if not 0 <= high - low < MAX_VALUES - len(values):
+                    raise item.error(f"A range must run upward, to at most {MAX_VALUES} values.")
+                values += range(low, high + 1)
+                continue
+            value = parse_value(item.text)
+            if isinstance(value, str) and not re.fullmatch(
+                rf"{_NAME}( {_NAME})*|-?[\d.]+(e-?\d+)?[fFuUlL]+", value
+            ):
+                hint = " Give each name a line of its own." if "=" in value else ""
+                raise item.error(f"'{value}' is not a number, a word or a range like 0..7.{hint}")
+            values.append(value)
+        yield self.emit(name, body, *dict.fromkeys(values))
+
+    def bare(self, body: Span) -> Iterator[Statement]:
+        for item in _items(body) if self.kind == "require" else [body]:
+            if self.kind != "require" and len(_items(body)) > 1:
+                raise body.error(f"'{self.kind}' takes one expression.")
+            yield self.emit("", item, self.arithmetic(item))
+
+    def buffers(self, body: Span) -> Iterator[Statement]:
+        for item in _items(body):
+            match = re.fullmatch(rf"({_NAME})\s*\[(.*)\]\s*(?::\s*(\S+))?", item.text)
+            if not match:
+                raise item.error(
+                    f"Expected a name and a shape, as in: #pragma wb {self.kind} A[m, n]"
+                )
+            extents = [self.arithmetic(extent) for extent in _items(item.cut(*match.span(2)))]
+            stated = {"type": _type_name(item.cut(match.start(3)))} if match[3] else {}
+            yield self.emit(match[1], item, *extents, **stated)
+
+    def types(self, body: Span) -> Iterator[Statement]:
+        for item in _items(body):
+            name, value = self.assignment(item, "real = complex64")
+            yield self.emit(name, item, _type_name(value))
+
+    def settings(self, body: Span, example: str) -> tuple[str, dict[str, Span]]:
+        """`[TARGET:] a = …, b = …`, where a value may be a tuple without its brackets."""
+        colons = _outermost(body, ":")
+        target = body.cut(0, colons[0].start()).text if colons else ""
+        found: dict[str, Span] = {}
+        for item in _items(body.cut(colons[0].end()) if colons else body):
+            if found and not re.match(rf"{_NAME}\s*=(?!=)", item.text):
+                name, first = found.popitem()
+                found[name] = body.cut(
+                    first.start - body.start, item.start - body.start + len(item.text)
+                )
+                continue
+            name, value = self.assignment(item, example)
+            if name in found:
+                raise item.error(f"'{name}' is given twice.")
+            found[name] = value
+        return target, found
+
+    def launch(self, body: Span) -> Iterator[Statement]:
+        kernel, found = self.settings(body, "global = n, local = 64")
+        if ("global" in found) == ("grid" in found) or ("local" in found and "block" in found):
+            slips = get_close_matches("global", found, 1) or get_close_matches("grid", found, 1)
+            slips = [slip for slip in slips if slip not in ("global", "grid", "local")]
+            hint = f" Is '{slips[0]}' misspelt?" if slips else ""
+            raise body.error(f"A launch needs either global (and local), or grid and block.{hint}")
+        if "grid" in found and not found.keys() & {"block", "local"}:
+            raise body.error("'grid' counts work-groups, so it needs 'block' too.")
+        yield self.emit(kernel, body, **{key: self.arithmetic(span) for key, span in found.items()})
+
+    def tolerance(self, body: Span) -> Iterator[Statement]:
+        output, found = self.settings(body, "y: rtol = 1e-3, atol = 1e-5")
+        for key in found.keys() - {"rtol", "atol"}:
+            raise body.error(f"Unknown tolerance '{key}'. {suggest(key, ['rtol', 'atol'])}")
+        yield self.emit(output, body, **{key: self.arithmetic(span) for key, span in found.items()})
+
+    def python(self, body: Span) -> Iterator[Statement]:
+        name, value = self.assignment(body, "y = A @ x")
+        try:
+            nodes = list(ast.walk(ast.parse(value.text, mode="eval")))
+        except SyntaxError as error:
+            raise value.error(
+                f"This is not Python: {error.msg}.", max((error.offset or 1) - 1, 0)
+            ) from None
+        except (RecursionError, MemoryError):
+            raise value.error("The expression is nested too deeply.") from None
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        own = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+        for node in names:
+            if node.id not in own:
+                self.reads.setdefault(node.id, value.locate(node.col_offset))
+        yield self.emit(name, body, value.text)
+
+    def flags(self, body: Span) -> Iterator[Statement]:
+        words = body.text.split()
+        if not words[0].startswith("-"):
+            raise body.error("Expected compiler options, as in: #pragma wb flags -cl-mad-enable")
+        if any(word.startswith(("-I", "-include", "--include", "--pre-include")) for word in words):
+            raise body.error(
+                "The compiler must not read files itself. Use #include and the include path."
+            )
+        yield self.emit("", body, *words)
+
+
+def _type_name(span: Span) -> str:
+    name = {"half": "float16", "float": "float32", "double": "float64"}.get(span.text, span.text)
+    if name not in TYPE_NAMES:
+        raise span.error(f"Unknown type '{name}'. {suggest(name, TYPE_NAMES)}")
+    return name
+
+
+_SYNTAX: dict[str, Callable[[_Parser, Span], Iterator[Statement]]] = {
+    **dict.fromkeys(("size", "let", "arg"), _Parser.definitions),
+    **dict.fromkeys(("option", "tune"), _Parser.choices),
+    **dict.fromkeys(("require", "flops", "bytes"), _Parser.bare),
+    **dict.fromkeys(BUFFER_ROLES, _Parser.buffers),
+    **dict.fromkeys(("expect", "init"), _Parser.python),
+    "type": _Parser.types,
+    "launch": _Parser.launch,
+    "tolerance": _Parser.tolerance,
+    "flags": _Parser.flags,
+}
+KINDS = tuple(_SYNTAX)
+
+
+def _parse(line: Span) -> list[Statement]:
+    kind = re.split(r"\W", line.text)[0]
+    if kind not in _SYNTAX:
+        raise line.error(f"Unknown directive '{kind}'. {suggest(kind, KINDS)}")
+    body, condition = line.cut(len(kind)), None
+    # An `if` that no `else` answers starts the condition.
+    unanswered: list[re.Match[str]] = []
+    for match in _outermost(body, "if", "else"):
+        if match[0] == "if":
+            unanswered.append(match)
+        elif unanswered:
+            unanswered.pop()
+    if unanswered:
+        body, condition = body.cut(0, unanswered[0].start()), body.cut(unanswered[0].end())
+    if not body.text:
+        raise line.error(f"'{kind}' needs something after it.")
+    return list(_SYNTAX[kind](_Parser(kind, condition), body))
+
+
+def parse_directives(lines: list[Span], other_names: Collection[str]) -> list[Statement]:
+    """Parse all lines of a template. `other_names` are those that no directive declares."""
+    declared = {name for line in lines for name in re.findall(rf"({_NAME})\s*[=[]", line.text)}
+    known = {*declared, *other_names, *FUNCTIONS, "np"}
+    return [statement for line in lines for statement in _parse(_without_comment(line, known))]

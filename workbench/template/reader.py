@@ -1,0 +1,253 @@
+"""Reading C text: includes are expanded, directive lines lifted out, and origins remembered.
+
+This is not a preprocessor. It evaluates no `#if`, and leaves every macro to the compiler.
+"""
+
+import bisect
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ..runtime.errors import InputError, Location, TemplateError, suggest
+
+#: Where `#include <workbench/…>` is found.
+OWN_HEADERS = Path(__file__).parent.parent / "kernels" / "include"
+MAX_SOURCE_BYTES = 8 << 20
+MAX_INCLUDE_DEPTH = 32
+
+_COMMENT_OR_STRING = re.compile(
+    r"""//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""", re.DOTALL
+)
+_RAW_STRING_EDGE = re.compile(r'^[ \t]*(?:R"\w*\(|\)\w*"[;,]?)[ \t]*(?=$|//)', re.MULTILINE)
+_LOGICAL_LINE = re.compile(r"(?:\\\n|[^\n])*\n")
+_PREPROCESSOR = re.compile(r"\s*#\s*(\w+)\s*(.*?)\s*", re.DOTALL)
+_DIRECTIVE = re.compile(r"\s*#\s*pragma(?:\s|\\\n)+wb\b")
+_GUARD = re.compile(r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*#\s*define\s+\1\b[ \t1]*\n")
+
+
+def _blank(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)
+
+
+def without_comments(text: str) -> str:
+    """`text` with every comment turned to spaces, so that offsets stay what they were."""
+    return _COMMENT_OR_STRING.sub(lambda match: match[1] or _blank(match[0]), text)
+
+
+def read_text(path: Path) -> str:
+    """A source file's text. Bytes that aren't UTF-8 can only stand in comments, so they pass."""
+    try:
+        if path.stat().st_size > MAX_SOURCE_BYTES:
+            raise InputError(
+                f"{path} is larger than {MAX_SOURCE_BYTES >> 20} MB, the limit for a source."
+            )
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+@dataclass
+class File:
+    name: str
+    text: str
+    folder: Path
+    first_line: int = 1
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def locate(self, offset: int) -> Location:
+        row = bisect.bisect_right(self._starts, offset) - 1
+        return Location(self.name, self.first_line + row, offset - self._starts[row] + 1)
+
+
+class Span(NamedTuple):
+    """A piece of a file's text that knows where it stands."""
+
+    text: str
+    file: File
+    start: int
+
+    def cut(self, start: int, end: int | None = None) -> "Span":
+        """A part, without the white space around it."""
+        part = self.text[start:end]
+        return Span(part.strip(), self.file, self.start + start + len(part) - len(part.lstrip()))
+
+    def locate(self, offset: int = 0) -> Location:
+        return self.file.locate(self.start + offset)
+
+    def error(self, reason: str, offset: int = 0) -> TemplateError:
+        return TemplateError(reason, self.locate(offset))
+
+
+class Macro(NamedTuple):
+    """One `#define` of the source."""
+
+    value: str
+    #: "always", "default" (inside its own `#ifndef`) or "sometimes" (under some other `#if`).
+    when: str
+    where: Location
+
+
+@dataclass
+class Source:
+    """A text with all that it includes."""
+
+    lines: list[str] = field(default_factory=list)
+    origins: list[tuple[int, str, int]] = field(default_factory=list)
+    #: What follows `#pragma wb` on each directive line.
+    directives: list[Span] = field(default_factory=list)
+    macros: dict[str, list[Macro]] = field(default_factory=dict)
+    hash: str = ""
+
+    @property
+    def code(self) -> str:
+        return "".join(self.lines)
+
+
+class _Reader:
+    def __init__(self, search: Sequence[Path]) -> None:
+        self.source = Source()
+        self.search = [*search, OWN_HEADERS]
+        self.digest = hashlib.sha256()
+        self.stack: list[Path] = []
+        self.seen: set[Path] = set()
+        self.once: set[Path] = set()
+        self.guarded: set[Path] = set()
+        self.conditions: list[str] = []
+        self.size = 0
+
+    def read(self, file: File, path: Path) -> None:
+        self.digest.update(hashlib.sha256(file.text.encode(errors="replace")).digest())
+        text = (
+            _RAW_STRING_EDGE.sub(lambda match: _blank(match[0]), file.text).removesuffix("\n")
+            + "\n"
+        )
+        bare = without_comments(text)
+        if guard := _GUARD.match(bare):
+            self.guarded.add(path)
+        first_reading = path not in self.seen
+        self.seen.add(path)
+        self.stack.append(path)
+        self._resume(file, 0)
+        for match in _LOGICAL_LINE.finditer(text):
+            line, code = match[0], bare[match.start() : match.end()]
+            span = Span(code, file, match.start())
+            if pragma := _DIRECTIVE.match(code):
+                if first_reading and "0" not in self.conditions:
+                    self._directive(Span(line, file, match.start()), pragma.end())
+                # Its comments stay, since one may run on to the next line.
+                line = "".join(a if b.isspace() else " " for a, b in zip(line, code, strict=True))
+                line = re.sub(r"(?m) +$", "", line)
+            elif statement := _PREPROCESSOR.fullmatch(code):
+                word, rest = statement[1], statement[2].replace("\\\n", " ")
+                if word == "include" and "0" not in self.conditions:
+                    self._include(span.cut(statement.start(2)))
+                    self._resume(file, match.end())
+                    continue
+                if word == "pragma" and rest == "once":
+                    self.once.add(path)
+                    line = _blank(line)
+                is_guard = guard is not None and match.start() < guard.end()
+                self._track(word, rest, span.cut(0), is_guard)
+            self.source.lines += (f"{part}\n" for part in line.split("\n")[:-1])
+        self.stack.pop()
+
+    def _resume(self, file: File, offset: int) -> None:
+        start = len(self.source.lines) + 1
+        self.source.origins = [origin for origin in self.source.origins if origin[0] < start]
+        self.source.origins.append((start, file.name, file.locate(offset).line))
+
+    def _directive(self, line: Span, start: int) -> None:
+        if any(self.conditions):
+            raise line.cut(0).error(
+                "Directives are read before the preprocessor runs, so an #if around one has no "
+                "effect. Move it out, and end it in 'if CONDITION' instead."
+            )
+        text = re.sub(
+            r"\\\n|/\*.*?(?:\*/|$)", lambda m: " " * len(m[0]), line.text, flags=re.DOTALL
+        )
+        self.source.directives.append(line._replace(text=text).cut(start))
+
+    def _track(self, word: str, rest: str, span: Span, is_guard: bool) -> None:
+        """Follow conditionals and macros. An include guard counts as no condition."""
+        if word in ("if", "ifdef", "ifndef"):
+            tested = re.fullmatch(r"(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*", f"{word} {rest}")
+            condition = f"!{tested[1]}" if tested else "0" if (word, rest) == ("if", "0") else "?"
+            self.conditions.append("" if is_guard else condition)
+        elif word in ("else", "elif") and self.conditions:
+            self.conditions[-1] = "?"
+        elif word == "endif" and self.conditions:
+            self.conditions.pop()
+        elif word in ("define", "undef") and "0" not in self.conditions:
+            if not (match := re.fullmatch(r"(\w+)(?:\s+(.*))?", rest, re.DOTALL)):
+                return
+            open_conditions = [condition for condition in self.conditions if condition]
+            when = "sometimes"
+            if word == "define" and not open_conditions:
+                when = "always"
+            elif word == "define" and open_conditions == [f"!{match[1]}"]:
+                when = "default"
+            macro = Macro(match[2] or "", when, span.locate())
+            self.source.macros.setdefault(match[1], []).append(macro)
+
+    def _include(self, target: Span) -> None:
+        match = re.fullmatch(r'"([^"]+)"|<([^>]+)>', target.text)
+        if not match:
+            raise target.error('Write the file\'s name out, as in #include "file.h".')
+        name = match[1] or match[2]
+        folders = [target.file.folder, *self.search]
+        path = next((p.resolve() for folder in folders if (p := folder / name).is_file()), None)
+        if path is None:
+            self._missing(target, name, folders)
+        elif path in self.once or (path in self.stack and path in self.guarded):
+            return
+        elif path in self.stack:
+            raise target.error(f"{name} includes itself. Break the cycle or add an include guard.")
+        elif len(self.stack) > MAX_INCLUDE_DEPTH:
+            raise target.error(f"Includes are nested more than {MAX_INCLUDE_DEPTH} deep.")
+        else:
+            try:
+                text = read_text(path)
+            except InputError as error:
+                raise target.error(str(error)) from None
+            self.size += len(text) + 1024  # the surcharge bounds the count of tiny files too
+            if self.size > MAX_SOURCE_BYTES:
+                raise target.error(
+                    f"With its includes the source passes {MAX_SOURCE_BYTES >> 20} MB."
+                )
+            self.read(File(name, text, path.parent), path)
+
+    def _missing(self, target: Span, name: str, folders: list[Path]) -> None:
+        if any(self.conditions):
+            # Whether it matters is the compiler's to say. It mustn't find a file we can't hash.
+            self.source.lines.append(f'#error "can\'t find {name}"\n')
+            return
+        nearby = [found for folder in folders for found in _siblings(folder, name)]
+        hint = suggest(name, nearby)
+        hint = hint if hint.startswith("Did") else "Add its folder to the include path."
+        raise target.error(f"Can't find '{name}' in {target.file.folder}. {hint}")
+
+
+def _siblings(folder: Path, name: str) -> Iterator[str]:
+    parent = Path(name).parent
+    return (str(parent / path.name) for path in (folder / parent).glob("*.*"))
+
+
+def read_source(file: File, search: Sequence[Path] = ()) -> Source:
+    """Expand `file`. Includes are sought beside it, then in `search`, then among our own."""
+    if len(file.text) > MAX_SOURCE_BYTES:
+        raise InputError(f"A source may have at most {MAX_SOURCE_BYTES >> 20} MB.")
+    file.text = re.sub(r"\r\n?", "\n", file.text.removeprefix("\ufeff"))
+    reader = _Reader(search)
+    reader.read(file, (file.folder / file.name).resolve())
+    reader.source.hash = reader.digest.hexdigest()
+    return reader.source

@@ -1,0 +1,187 @@
+"""The configurations that a problem allows."""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..runtime.errors import InputError, TemplateError, suggest
+from ..runtime.expressions import expression
+from ..runtime.plan import Directive, Plan, Scope, listed
+from ..runtime.values import Value, Values
+
+
+class Constraint(NamedTuple):
+    """A test that can be made as soon as these knobs have values."""
+
+    knobs: frozenset[str]
+    test: Callable[[Values], bool]
+
+
+class Space:
+    """Knobs, their values and the constraints between them. Nothing is listed in advance."""
+
+    def __init__(
+        self,
+        knobs: Mapping[str, Sequence[Value]],
+        constraints: Sequence[Constraint] = (),
+        default: Values | None = None,
+    ) -> None:
+        #: Each knob's values; numbers are in rising order.
+        self.knobs = {name: _ordered(values) for name, values in knobs.items()}
+        self.default = {name: v[0] for name, v in knobs.items()} if default is None else default
+        self._constraints = constraints
+        # Knobs that constrain each other are set one after another, so dead ends show early.
+        tied = sorted(constraints, key=lambda constraint: len(constraint.knobs))
+        order = [name for c in tied for name in knobs if name in c.knobs]
+        self._order = list(dict.fromkeys([*order, *knobs]))
+        self._tests: list[list[Callable[[Values], bool]]] = [[] for _ in range(len(knobs) + 1)]
+        for needed, test in constraints:
+            self._tests[max((self._order.index(name) + 1 for name in needed), default=0)].append(
+                test
+            )
+
+    @property
+    def combinations(self) -> int:
+        """How many configurations there would be without constraints."""
+        return math.prod(len(values) for values in self.knobs.values())
+
+    def key(self, config: Mapping[str, Value]) -> tuple[Value, ...]:
+        """A hashable form of a configuration."""
+        return tuple(config[name] for name in self.knobs)
+
+    def __contains__(self, config: Values) -> bool:
+        return (
+            config.keys() == self.knobs.keys()
+            and all(config[name] in values for name, values in self.knobs.items())
+            and all(test(config) for _, test in self._constraints)
+        )
+
+    def _walk(
+        self, arrange: Callable[[str], Sequence[Value]], steps: float
+    ) -> Iterator[Values | None]:
+        """Allowed configurations, depth first. Ends with None if `steps` did not suffice."""
+        config: Values = {}
+
+        def descend(depth: int) -> Iterator[Values]:
+            nonlocal steps
+            steps -= 1
+            if not all(test(config) for test in self._tests[depth]):
+                return
+            if depth == len(self._order):
+                yield {name: config[name] for name in self.knobs}
+                return
+            for value in arrange(self._order[depth]):
+                if steps < 0:
+                    return
+                config[self._order[depth]] = value
+                yield from descend(depth + 1)
+
+        yield from descend(0)
+        if steps < 0:
+            yield None
+
+    def __iter__(self) -> Iterator[Values]:
+        return (c for c in self._walk(self.knobs.__getitem__, math.inf) if c is not None)
+
+    def listing(self, most: int) -> list[Values] | None:
+        """Every allowed configuration; None if there are over `most`, or they are hard to find."""
+        found: list[Values] = []
+        for config in self._walk(self.knobs.__getitem__, 8 * most + 1000):
+            if config is None or len(found) == most:
+                return None
+            found.append(config)
+        return found
+
+    def sample(self, rng: random.Random, steps: int = 2000) -> Values | None:
+        """A random allowed configuration, or None if this attempt found none."""
+        return next(self._walk(lambda name: _Shuffled(self.knobs[name], rng), steps), None)
+
+    def nearest_to_default(self) -> Values | None:
+        """The default if it is allowed, else an allowed configuration that keeps most of it."""
+
+        def default_first(name: str) -> list[Value]:
+            return sorted(self.knobs[name], key=lambda value: value != self.default[name])
+
+        return next(self._walk(default_first, 100_000), None)
+
+
+class _Shuffled(list[Value]):
+    """Values in random order, shuffled only as far as they are read."""
+
+    def __init__(self, values: Sequence[Value], rng: random.Random) -> None:
+        super().__init__(values)
+        self._rng = rng
+
+    def __iter__(self) -> Iterator[Value]:
+        for index in range(len(self)):
+            other = self._rng.randrange(index, len(self))
+            self[index], self[other] = self[other], self[index]
+            yield self[index]
+
+
+def _ordered(values: Sequence[Value]) -> tuple[Value, ...]:
+    return tuple(values if any(isinstance(value, str) for value in values) else sorted(values))
+
+
+def _knobs_read(plan: Plan, *directives: Directive) -> frozenset[str]:
+    """The knobs on which these directives depend, through derived constants too."""
+    found: set[str] = set()
+    for directive in directives:
+        texts = [directive.condition, *(directive.values if directive.kind != "tune" else ())]
+        for name in (name for text in texts if text for name in expression(text).names):
+            found |= _knobs_read(plan, *plan.definitions.get(name, ()))
+            found |= {name} & set(plan.names("tune"))
+    return frozenset(found)
+
+
+def complete(base: Scope, given: Mapping[str, object]) -> Values:
+    """Check the knobs that a user gave, and fill in the defaults."""
+    plan = base.plan
+    knobs = plan.names("tune")
+    for name in given:
+        if name in plan.names("size", "option"):
+            raise InputError(f"'{name}' is not a knob. Sizes and options go in at(…) or --at.")
+        if name not in knobs:
+            raise InputError(f"Unknown knob '{name}'. {suggest(name, knobs)}")
+    config: Values = {}
+    for name in knobs:
+        if name in given:
+            values = [v for d in plan.of("tune") if d.name == name for v in d.values]
+            config[name] = listed(name, given[name], _ordered(list(dict.fromkeys(values))))
+        else:
+            config[name] = Scope(plan, base, config).choices(name)[0]
+    return config
+
+
+def space_of(base: Scope) -> Space:
+    """The space at the sizes, options and device limits in `base`."""
+    plan = base.plan
+
+    def constraint(knobs: frozenset[str], test: Callable[[Scope], object]) -> Constraint:
+        def passes(config: Values) -> bool:
+            try:
+                return bool(test(Scope(plan, base, config)))
+            except TemplateError:  # such as a division by zero at these values
+                return False
+
+        return Constraint(knobs, passes)
+
+    def requirement(directive: Directive) -> Constraint:
+        return constraint(
+            _knobs_read(plan, directive), lambda s: not s.holds(directive) or s.value(directive)
+        )
+
+    def availability(name: str, others: frozenset[str]) -> Constraint:
+        return constraint(others | {name}, lambda scope: scope[name] in scope.choices(name))
+
+    constraints = [requirement(directive) for directive in plan.of("require")]
+    knobs: dict[str, Sequence[Value]] = {}
+    for name in plan.names("tune"):
+        declared = [directive for directive in plan.of("tune") if directive.name == name]
+        if others := _knobs_read(plan, *declared):
+            knobs[name] = list(dict.fromkeys(value for d in declared for value in d.values))
+            constraints.append(availability(name, others))
+        else:
+            knobs[name] = Scope(plan, base).choices(name)
+    return Space(knobs, constraints, complete(base, {}))

@@ -1,0 +1,1 @@
+"""Building, checking, timing and searching. It emits trials, and knows neither storage nor UI."""

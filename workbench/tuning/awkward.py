@@ -1,0 +1,116 @@
+"""Whether a configuration is right beyond the sizes that it was tuned at.
+
+The runtime lends a winner to nearby sizes. Kernels tuned at 4096 often break at 4093, or past
+some fixed capacity, so it is first checked at the least round sizes that its constraints allow:
+once with every size small, and once for each size made large.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..runtime.binding import buffers, obstacle, scope_of
+from ..runtime.errors import WorkbenchError
+from ..runtime.plan import BUFFER_ROLES, Point
+from ..runtime.values import Values, describe
+from .evaluator import Evaluator
+from .processes.worker import Limits
+
+_SMALL = 130
+#: Large points are scaled back to this many elements, to keep the check quick.
+_MOST_ELEMENTS = 1 << 22
+
+
+def _awkward_values(target: int) -> Iterator[int]:
+    """From `target` up: odd numbers first, then odd multiples of ever rounder steps."""
+    steps = sorted(factor << shift for factor in (1, 3, 5) for shift in range(13))
+    yield from (step * (-(-target // step) | 1) for step in steps)
+
+
+class AwkwardCheck:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._own = evaluator
+        self._others: dict[str, Evaluator] = {}
+
+    def _moved(self, config: Values, sizes: Values, name: str, target: int) -> Values:
+        """`sizes` with one of them moved to an allowed awkward value, if there is any."""
+        own = self._own
+        for value in _awkward_values(max(target, 1)):
+            scope = scope_of(
+                own.definition.plan,
+                own.device.limits,
+                own.point.options,
+                sizes,
+                {name: value},
+                config,
+            )
+            if value <= 8 * max(target, int(own.point.sizes[name])) and not obstacle(scope):
+                return sizes | {name: value}
+        return sizes
+
+    def _elements(self, config: Values, sizes: Values) -> int:
+        own = self._own
+        scope = scope_of(own.definition.plan, own.device.limits, own.point.options, sizes, config)
+        return sum(math.prod(buffer.shape) for buffer in buffers(scope, *BUFFER_ROLES).values())
+
+    def points(self, config: Values) -> list[Values]:
+        tuned = self._own.point.sizes
+        whole = {name: size for name, size in tuned.items() if isinstance(size, int)}
+        small = tuned
+        for name, size in whole.items():
+            small = self._moved(config, small, name, max(min(size // 7, _SMALL), min(size, 2)))
+        found = [small]
+        for name, size in whole.items():
+            larger = [
+                self._moved(config, small, name, target)
+                for target in (7 * size, 2 * size, size + 1)
+            ]
+            most = max(_MOST_ELEMENTS, 2 * self._elements(config, tuned))
+            fitting = [sizes for sizes in larger if self._elements(config, sizes) <= _MOST_ELEMENTS]
+            found += fitting[:1] or [
+                sizes for sizes in larger[-1:] if self._elements(config, sizes) <= most
+            ]
+        return [
+            sizes
+            for sizes in {describe(sizes): sizes for sizes in found}.values()
+            if sizes != tuned
+        ]
+
+    def _at(self, sizes: Values) -> Evaluator:
+        if describe(sizes) not in self._others:
+            own = self._own
+            # The user's arrays have one shape only, so random ones stand in for them.
+            data = (
+                replace(own.data, inputs=None) if isinstance(own.data.inputs, Mapping) else own.data
+            )
+            point = Point(own.point.options, sizes)
+            self._others[describe(sizes)] = Evaluator(
+                own.definition, point, own.device, data, own.cache
+            )
+        return self._others[describe(sizes)]
+
+    def objection(
+        self, config: Values, limits: Limits, cancelled: Callable[[], bool]
+    ) -> str | None:
+        """Why `config` should not serve other sizes; None if it passed everywhere."""
+        given, points = self._own.data.inputs, self.points(config)
+        if (
+            points
+            and isinstance(given, Mapping)
+            and any(np.asarray(a).dtype.kind in "biu" for a in given.values())
+        ):
+            return "its integer inputs were given as arrays, and random ones might not be valid"
+        for sizes in points:
+            evaluator = self._at(sizes)
+            try:
+                trial, candidate = evaluator.built(evaluator.start(config, limits), cancelled)
+                failure = (
+                    evaluator.check(trial, candidate, limits, cancelled) if candidate else trial
+                )
+            except WorkbenchError as error:
+                return f"it couldn't be checked at {describe(sizes)}: {error}"
+            if failure:
+                return f"at {describe(sizes)} its outcome was {failure.outcome()}"
+        return None

@@ -1,0 +1,115 @@
+"""The processes that serve one device: its builders and its one measuring worker.
+
+They are shared by all problems of this process, and stay warm from one cell to the next.
+"""
+
+import atexit
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from ..runtime.devices import Device
+from ..runtime.errors import DeviceError, WorkbenchError
+from .builders import Builders
+from .checking.comparison import Bounds
+from .checking.inputs import Fixture
+from .measuring.meter import Failure, NotInstalled
+from .processes.worker import Cancelled, Limits, Worker, WorkerLost
+
+
+class Setup(NamedTuple):
+    """A problem as the measuring worker holds it, under a key of its own."""
+
+    key: str
+    fixture: Fixture
+    bounds: Mapping[str, Bounds]
+
+
+class Bench:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.builders = Builders(device)
+        #: Keys of problems that no longer exist. Finalizers add to it, and so take no lock.
+        self.discarded: list[str] = []
+        self._worker = Worker()
+        self._turnstile = threading.Lock()
+        self._lock = threading.Lock()
+
+    def wake(self) -> None:
+        """Start the measuring worker while the first builds run."""
+
+        def start() -> None:
+            # A failure here comes again, and is reported, at the first real job.
+            with suppress(WorkerLost, WorkbenchError), self._lock:
+                self._worker.call("meter", self.device, "ready", limits=Limits())
+
+        threading.Thread(target=start, name="workbench-wake", daemon=True).start()
+
+    @contextmanager
+    def _turn(self, cancelled: Callable[[], bool]) -> Iterator[None]:
+        """Take the worker. The turnstile lets a slider in between two trials of a study."""
+        with self._turnstile:
+            while not self._lock.acquire(timeout=0.05):
+                if cancelled():
+                    raise Cancelled
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def call(
+        self,
+        setup: Setup,
+        method: str,
+        *arguments: object,
+        limits: Limits,
+        cancelled: Callable[[], bool],
+    ) -> Any:
+        """Run a method of `Meter` on a problem, sending its arrays if the worker lacks them."""
+
+        def ask(*request: object) -> Any:
+            return self._worker.call(
+                "meter", self.device, *request, limits=limits, cancelled=cancelled
+            )
+
+        with self._turn(cancelled):
+            try:
+                while self.discarded:
+                    ask("forget", [self.discarded.pop()])
+                with suppress(NotInstalled):
+                    return ask(method, setup.key, *arguments)
+                try:
+                    ask("install", *setup)
+                except (WorkerLost, DeviceError) as error:  # no fault of the candidate's
+                    self._worker.close()
+                    raise DeviceError(
+                        f"Can't set the problem up on {self.device}. {error}"
+                    ) from None
+                return ask(method, setup.key, *arguments)
+            except Failure as failure:
+                if failure.fault.tainted:
+                    self._worker.close()
+                raise
+
+    def close(self) -> None:
+        """End the idle processes. Busy ones end by themselves once this process has gone."""
+        self.builders.close()
+        if self._lock.acquire(blocking=False):
+            self._worker.close()
+            self._lock.release()
+
+
+_benches: dict[Device, Bench] = {}
+os.register_at_fork(after_in_child=_benches.clear)
+
+
+def bench_for(device: Device) -> Bench:
+    return _benches.get(device) or _benches.setdefault(device, Bench(device))
+
+
+@atexit.register
+def close_benches() -> None:
+    while _benches:
+        _benches.popitem()[1].close()

@@ -1,0 +1,81 @@
+"""Finished builds on disk, shared by every process of a user and capped in size."""
+
+import base64
+import hashlib
+import json
+import os
+import tempfile
+import zlib
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import platformdirs
+
+from ..runtime.backend import Compiled, Parameter
+from ..runtime.binding import Build
+from ..runtime.devices import Device
+
+_FORMAT = 1
+DEFAULT_CAP_MB = 512
+
+
+def build_key(device: Device, build: Build) -> str:
+    identity = [_FORMAT, device.backend, device.name, device.driver, *build]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+
+
+class BuildCache:
+    """A cache that can't be read or written only costs a build, so its errors are not raised."""
+
+    def __init__(self, folder: Path | None = None, cap_bytes: int | None = None) -> None:
+        root = os.environ.get("WORKBENCH_CACHE") or platformdirs.user_cache_dir("kernel-workbench")
+        self._folder = folder or Path(root) / "builds"
+        megabytes = os.environ.get("WORKBENCH_CACHE_MB", "")
+        default = (int(megabytes) if megabytes.isdecimal() else DEFAULT_CAP_MB) << 20
+        self._cap = default if cap_bytes is None else cap_bytes
+        self._room = 0
+
+    def get(self, key: str) -> Compiled | None:
+        path = self._folder / key
+        try:
+            data = json.loads(zlib.decompress(path.read_bytes()))  # zlib's checksum catches damage
+            os.utime(path)
+        except (OSError, ValueError, zlib.error):
+            return None
+        source, flags = data["build"]
+        return Compiled(
+            Build(source, tuple(flags)),
+            None if data["binary"] is None else base64.b64decode(data["binary"]),
+            {name: tuple(Parameter(*p) for p in found) for name, found in data["kernels"].items()},
+            data["typedefs"],
+            data["log"],
+            data["resources"],
+        )
+
+    def put(self, key: str, compiled: Compiled) -> None:
+        text = json.dumps(
+            asdict(compiled), default=lambda binary: base64.b64encode(binary).decode()
+        )
+        packed = zlib.compress(text.encode(), 1)
+        with suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+                file.write(packed)
+            os.replace(file.name, self._folder / key)
+            self._room -= len(packed)
+            if self._room < 0:
+                self._trim()
+
+    def _trim(self) -> None:
+        """Drop the least recently used entries until a tenth of the cap is free."""
+        entries = sorted(
+            (e.stat().st_mtime, e.stat().st_size, e.path) for e in os.scandir(self._folder)
+        )
+        total = sum(size for _, size, _ in entries)
+        for _, size, path in entries:
+            if total <= 0.9 * self._cap:
+                break
+            Path(path).unlink(missing_ok=True)
+            total -= size
+        self._room = self._cap // 10

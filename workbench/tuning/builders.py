@@ -1,0 +1,149 @@
+"""The pool of processes that build for one device."""
+
+import heapq
+import itertools
+import os
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from ..runtime.backend import Compiled, Typedefs
+from ..runtime.binding import Build
+from ..runtime.devices import Device
+from ..runtime.errors import BuildError
+from .build_cache import BuildCache, build_key
+from .processes.worker import Limits, Worker
+
+#: An idle builder gives its memory, on the host and on the GPU, back after this long.
+IDLE_SECONDS = 900
+_REMEMBERED = 512
+
+
+def builder_count(device: Device) -> int:
+    """`$WORKBENCH_BUILDERS`, else the cores that measuring leaves free, as memory allows."""
+    if (chosen := os.environ.get("WORKBENCH_BUILDERS", "")).isdecimal():
+        return max(int(chosen), 1)
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    # Each builder holds a context, which takes up to half a gigabyte of a GPU's memory.
+    affordable = device.limits["global_mem_size"] >> 31
+    return max(min(cores if cores <= 4 else cores - 2, affordable, 32), 1)
+
+
+@dataclass
+class _Job:
+    build: Build
+    typedefs: Typedefs
+    limits: Limits
+    futures: list[Future[Compiled]] = field(default_factory=list)
+    started: bool = False
+
+
+class Builders:
+    """Builds run most urgent first, once however many ask, and not at all if all have cancelled."""
+
+    def __init__(self, device: Device) -> None:
+        self.size = builder_count(device)
+        self._device = device
+        self._cache = BuildCache()
+        self._lock = threading.Lock()
+        self._jobs: dict[str, _Job] = {}
+        self._queue: list[tuple[int, int, str]] = []
+        self._order = itertools.count()
+        self._recent: dict[str, Compiled | BuildError] = {}
+        # A stack, so that a few builds keep reaching the same warm processes.
+        self._idle: list[tuple[Worker, threading.Timer]] = []
+        self._running = 0
+
+    def submit(
+        self, build: Build, typedefs: Typedefs, limits: Limits, priority: int
+    ) -> Future[Compiled]:
+        """The future fails with `BuildError` or `WorkerLost`. A lower `priority` runs sooner."""
+        key = build_key(self._device, build)
+        future: Future[Compiled] = Future()
+        with self._lock:
+            if (known := self._recent.get(key) or self._cache.get(key)) is not None:
+                _settle(future, known)
+                return future
+            self._jobs.setdefault(key, _Job(build, typedefs, limits)).futures.append(future)
+            heapq.heappush(self._queue, (priority, next(self._order), key))
+            if self._running < min(self.size, len(self._jobs)):
+                self._running += 1
+                threading.Thread(target=self._serve, name="workbench-builder", daemon=True).start()
+        return future
+
+    def close(self) -> None:
+        """End the idle processes."""
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for worker, timer in idle:
+            timer.cancel()
+            worker.close()
+
+    def _next(self) -> tuple[str, _Job] | None:
+        while self._queue:
+            key = heapq.heappop(self._queue)[2]
+            if (job := self._jobs.get(key)) is None or job.started:
+                continue
+            if all(future.cancelled() for future in job.futures):
+                del self._jobs[key]
+                continue
+            job.started = True
+            return key, job
+        return None
+
+    def _serve(self) -> None:
+        with self._lock:
+            worker = Worker()
+            if self._idle:
+                worker, timer = self._idle.pop()
+                timer.cancel()
+        while True:
+            with self._lock:
+                if (found := self._next()) is None:
+                    self._running -= 1
+                    self._rest(worker)
+                    return
+            self._build(worker, *found)
+
+    def _rest(self, worker: Worker) -> None:
+        def retire() -> None:
+            with self._lock:
+                if (worker, timer) not in self._idle:
+                    return
+                self._idle.remove((worker, timer))
+            worker.close()
+
+        timer = threading.Timer(IDLE_SECONDS, retire)
+        timer.daemon = True
+        self._idle.append((worker, timer))
+        timer.start()
+
+    def _build(self, worker: Worker, key: str, job: _Job) -> None:
+        result: Compiled | Exception
+        try:
+            result = worker.call(
+                "compile", self._device, job.build, dict(job.typedefs), limits=job.limits
+            )
+        except Exception as error:
+            result = error
+        with self._lock:
+            if isinstance(result, (Compiled, BuildError)):
+                self._recent[key] = result
+                if len(self._recent) > _REMEMBERED:
+                    del self._recent[next(iter(self._recent))]
+            del self._jobs[key]
+        if isinstance(result, Compiled):
+            self._cache.put(key, result)
+        for future in job.futures:
+            _settle(future, result)
+
+
+def _settle(future: Future[Compiled], result: Compiled | Exception) -> None:
+    if not future.set_running_or_notify_cancel():
+        return
+    if isinstance(result, Compiled):
+        future.set_result(result)
+    else:
+        future.set_exception(result.with_traceback(None))

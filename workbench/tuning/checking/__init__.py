@@ -1,0 +1,1 @@
+"""Inputs, expected results, tolerances and the comparison. NumPy only."""

@@ -1,0 +1,95 @@
+"""Comparing an output with its bounds, and saying what is wrong with it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .numbers import is_inexact, parts
+
+#: Outputs start as this byte, which makes a NaN in the usual float formats.
+POISON = 0xFF
+_GRID = 64
+
+
+class Bounds(NamedTuple):
+    """Three arrays in the output's type. Complex numbers are bounded part by part."""
+
+    expected: NDArray[Any]
+    low: NDArray[Any]
+    high: NDArray[Any]
+
+
+class Fault(NamedTuple):
+    message: str
+    mismatch: dict[str, Any] | None = None
+    #: Whether memory that nothing checks may have been overwritten too.
+    tainted: bool = False
+
+
+def element(name: str, shape: tuple[int, ...], flat_index: int) -> str:
+    return f"{name}[{', '.join(str(int(i)) for i in np.unravel_index(flat_index, shape))}]"
+
+
+def _all_bytes(array: NDArray[Any], byte: int) -> NDArray[np.bool_]:
+    """Per element, whether some part of it consists of `byte` alone."""
+    width = parts(array).itemsize
+    words = parts(array).view(f"u{width}")
+    return np.asarray((words == int.from_bytes(bytes([byte]) * width)).any(axis=1))
+
+
+def _error_map(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...]) -> dict[str, Any]:
+    """The share of wrong elements in each cell of a coarse grid over rows and the last axis."""
+    table: NDArray[Any] = wrong.reshape(-1, shape[-1])
+    cells = _GRID if len(table) > 1 else 4 * _GRID
+    for axis in (1, 0):
+        edges = np.linspace(0, table.shape[axis], min(cells, table.shape[axis]) + 1).astype(int)
+        sums = np.add.reduceat(table, edges[:-1], axis=axis, dtype=np.float64)
+        table = sums / np.expand_dims(np.diff(edges), 1 - axis)
+    grid = (np.ceil(table * 1000) / 1000).tolist()
+    return {"output": name, "shape": list(shape), "count": int(wrong.sum()), "grid": grid}
+
+
+def _fault(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...], first: str) -> Fault:
+    count = int(wrong.sum())
+    tally = f"{count:,} of {wrong.size:,} elements {'is' if count == 1 else 'are'} wrong"
+    return Fault(
+        f"{element(name, shape, int(wrong.argmax()))} {first}; {tally}.",
+        _error_map(name, wrong, shape),
+    )
+
+
+def _number(value: Any) -> str:
+    return str(value) if value.dtype.kind in "iufc" else f"{float(value):.5g}"
+
+
+def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fault | None:
+    """None if every element is within bounds. A NaN is right only where one is expected."""
+    expected, low, high = bounds
+    with np.errstate(invalid="ignore"):
+        right = (parts(got) >= parts(low)) & (parts(got) <= parts(high))
+        if right.all():
+            return None
+        if is_inexact(got.dtype):
+            untouched = _all_bytes(got, POISON) & poisoned
+            right |= np.isnan(parts(got)) & np.isnan(parts(expected)) & ~untouched[:, None]
+        else:
+            untouched = (got == ~expected).reshape(-1) & poisoned
+    wrong = np.asarray(~right.all(axis=1))
+    if not wrong.any():
+        return None
+    index = int(wrong.argmax())
+    if untouched[index]:
+        return _fault(
+            name, wrong, got.shape, "was never written (or was read first: then declare it inout)"
+        )
+    first = f"is {_number(got.flat[index])}, expected {_number(expected.flat[index])}"
+    if margin := (float(parts(high)[index, 0]) - float(parts(low)[index, 0])) / 2:
+        first += f" ± {margin:.2g}" if np.isfinite(margin) else ""
+    return _fault(name, wrong, got.shape, first)
+
+
+def unwritten(name: str, over_poison: NDArray[Any], over_zeros: NDArray[Any]) -> Fault | None:
+    """Without a reference: elements that held the poison after one run, but not after another."""
+    wrong = _all_bytes(over_poison, POISON) & ~_all_bytes(over_zeros, POISON)
+    return _fault(name, wrong, over_poison.shape, "was never written") if wrong.any() else None

@@ -1,0 +1,149 @@
+"""The right results of a problem: from `expect` in double precision, else from the default."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.errors import InputError, TemplateError, suggest
+from ...runtime.plan import Scope
+from . import python
+from .chunks import in_chunks
+from .comparison import Bounds
+from .inputs import Fixture, Inputs, Spec
+from .numbers import is_inexact, wide_type
+from .tolerance import Arrays, Conditioning, bounds_for, probe
+
+
+@dataclass(frozen=True)
+class Data:
+    """What a user may supply for a problem besides its sizes and options."""
+
+    inputs: Inputs | None = None
+    expect: Callable[..., Any] | None = None
+    seed: int = 0
+    rtol: float | None = None
+    atol: float | None = None
+
+
+def _widened(array: NDArray[Any]) -> NDArray[Any]:
+    wide = np.empty(array.shape, wide_type(array.dtype))
+    source, target = array.reshape(-1), wide.reshape(-1)
+    in_chunks(array.size, lambda piece: np.copyto(target[piece], source[piece], casting="unsafe"))
+    return wide
+
+
+def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
+    """An expected value in the output's shape and wide type."""
+    array = np.asarray(value)
+    if not (is_inexact(array.dtype) or array.dtype.kind in "biu"):
+        raise InputError(
+            f"The expected {name} is a {type(value).__name__}, not an array of numbers."
+        )
+    if array.ndim == 0:
+        array = np.broadcast_to(array, spec.shape)
+    # A flat buffer may be expected as a matrix and the reverse; two different matrices may not.
+    flat = 1 in (array.squeeze().ndim, len(spec.shape)) and array.size == math.prod(spec.shape)
+    if not flat and array.squeeze().shape != tuple(extent for extent in spec.shape if extent != 1):
+        raise InputError(
+            f"The expected {name} has shape {array.shape}, but its buffer has {spec.shape}."
+        )
+    if array.dtype.kind == "c" and spec.dtype.kind != "c":
+        raise InputError(f"The expected {name} is complex, but its buffer holds {spec.dtype}.")
+    return array.astype(wide_type(spec.dtype), order="C").reshape(spec.shape)
+
+
+def _from_function(result: Any, outputs: list[str]) -> Mapping[str, Any]:
+    if isinstance(result, Mapping):
+        for name in result.keys() - outputs:
+            raise InputError(
+                f"The expect function returned '{name}', which is no output. "
+                f"{suggest(name, outputs)}"
+            )
+        return result
+    if len(outputs) == 1:
+        return {outputs[0]: result}
+    if isinstance(result, tuple) and len(result) == len(outputs):
+        return dict(zip(outputs, result, strict=True))
+    raise InputError(f"The expect function must return a dict or a tuple of {', '.join(outputs)}.")
+
+
+def _chosen(name: str, scope: Scope, data: Data) -> dict[str, float]:
+    """The user's tolerances: the problem's, else the output's directive, else the general one."""
+    chosen = {key: value for key in ("rtol", "atol") if (value := getattr(data, key)) is not None}
+    directives = scope.named("tolerance")
+    if not chosen and (directive := directives.get(name) or directives.get("")):
+        chosen = {key: scope.value(directive, text) for key, text in directive.settings.items()}
+    for key, value in chosen.items():
+        if not isinstance(value, (int, float)) or not 0 <= value < math.inf:
+            raise InputError(f"The tolerance {key} must be a number from 0 up, not {value!r}.")
+    return chosen
+
+
+def _bounds(
+    name: str,
+    expected: NDArray[Any],
+    conditioning: Conditioning | None,
+    scope: Scope,
+    fixture: Fixture,
+    data: Data,
+) -> Bounds:
+    input_types = [array.dtype for array in fixture.inputs.values()]
+    bounds = bounds_for(
+        expected, fixture.specs[name].dtype, input_types, conditioning, _chosen(name, scope, data)
+    )
+    if is_inexact(expected.dtype) and not np.isfinite(bounds.expected).any():
+        raise InputError(
+            f"Every expected element of {name} is NaN or infinite, "
+            "so the check would prove nothing. "
+            "Give inputs that suit the kernel, with '#pragma wb init' or inputs=."
+        )
+    return bounds
+
+
+def from_expect(scope: Scope, fixture: Fixture, data: Data) -> dict[str, Bounds]:
+    """Bounds for each output that has an `expect`. A function's results replace the directives'."""
+    directives = scope.named("expect")
+    if not directives and data.expect is None:
+        return {}
+    outputs = [name for name, spec in fixture.specs.items() if spec.role != "in"]
+    wide = {name: _widened(array) for name, array in fixture.inputs.items()}
+    views = {name: array.view() for name, array in wide.items()}
+    for view in views.values():
+        view.flags.writeable = False
+
+    def reference() -> Arrays:
+        results = {}
+        if data.expect is not None:
+            values = _from_function(python.call("expect", data.expect, scope, views), outputs)
+            results = {
+                name: _fitted(name, value, fixture.specs[name]) for name, value in values.items()
+            }
+        for name in (name for name in outputs if name in directives and name not in results):
+            value = python.evaluate(directives[name], scope, views)
+            try:
+                results[name] = _fitted(name, value, fixture.specs[name])
+            except InputError as error:
+                raise TemplateError(str(error), directives[name].where) from None
+        return results
+
+    expected = reference()
+    with np.errstate(all="ignore"):
+        conditioning = probe(reference, wide, expected)
+    return {
+        n: _bounds(n, array, conditioning.get(n), scope, fixture, data)
+        for n, array in expected.items()
+    }
+
+
+def from_default(
+    name: str, result: NDArray[Any], scope: Scope, fixture: Fixture, data: Data
+) -> Bounds:
+    """Bounds around the default's own output. Its sums may be as long as any input's extent."""
+    lengths = [n for a in fixture.inputs.values() for n in (*a.shape, a.size / result.size)]
+    return _bounds(
+        name, _widened(result), Conditioning(max(lengths, default=1)), scope, fixture, data
+    )

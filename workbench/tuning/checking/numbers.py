@@ -1,0 +1,34 @@
+"""What the checks need to know of element types, ml_dtypes' included."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def is_inexact(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "fc" or dtype.name.startswith(("bfloat", "float8"))
+
+
+def part_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type of a complex number's halves; any other type itself."""
+    return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
+
+
+def parts(array: NDArray[Any]) -> NDArray[Any]:
+    """A contiguous array as (elements, 2) if it is complex, else as (elements, 1)."""
+    return array.reshape(-1).view(part_type(array.dtype)).reshape(array.size, -1)
+
+
+def wide_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type that the reference computes in. Small integers widen to int, as they do in C."""
+    if is_inexact(dtype):
+        return np.dtype(np.complex128 if dtype.kind == "c" else np.float64)
+    return np.dtype(np.int32) if dtype.itemsize < 4 else dtype
+
+
+def float_info(dtype: np.dtype[Any]) -> Any:
+    import ml_dtypes
+
+    finfo: Any = ml_dtypes.finfo  # it knows NumPy's own types too
+    return finfo(dtype)

@@ -1,0 +1,346 @@
+"""From a configuration to a trial, for one problem on one device."""
+
+import hashlib
+import threading
+import uuid
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ..runtime.arguments import buffer_types, calls
+from ..runtime.backend import Compiled
+from ..runtime.binding import Binding, bind, obstacle, render, scope_of, work
+from ..runtime.devices import Device
+from ..runtime.errors import BuildError, InputError, TemplateError
+from ..runtime.plan import Point, Scope
+from ..runtime.values import Values, canonical, describe
+from ..template.definition import Definition
+from ..template.diagnostics import read_log, summarise
+from ..template.space import Space, space_of
+from .bench import Bench, Setup, bench_for
+from .checking.comparison import Fault
+from .checking.expectation import Data, from_default, from_expect
+from .checking.inputs import Spec, make_fixture
+from .measuring.meter import Candidate, Failure, Measurement
+from .processes.worker import Cancelled, Limits, WorkerLost, never
+from .trial import Trial
+
+#: Build priorities: someone is waiting; a study's next trials; a guess at what comes next.
+NOW, SOON, MAYBE = range(3)
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A configuration whose build has been asked for, or that needs none because it is invalid."""
+
+    config: Values
+    limits: Limits
+    scope: Scope
+    binding: Binding | None = None
+    build: Future[Compiled] | None = None
+    refusal: str = ""
+
+    def cancel(self) -> None:
+        if self.build is not None:
+            self.build.cancel()
+
+
+class Evaluator:
+    """Safe to use from several threads. Arrays are made at the first trial and kept."""
+
+    def __init__(
+        self, definition: Definition, point: Point, device: Device, data: Data, cache: str
+    ) -> None:
+        if cache not in ("cold", "hot"):
+            raise InputError(f"cache must be 'cold' or 'hot', not {cache!r}.")
+        self.definition = definition
+        self.point = point
+        self.device = device
+        self.data = data
+        self.cache = cache
+        self.base = scope_of(definition.plan, device.limits, *point)
+        self._typedefs: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._setup: Setup | None = None
+        self._unreferenced: list[str] = []
+        self._borrowed_reference = False
+
+    @cached_property
+    def space(self) -> Space:
+        return space_of(self.base)
+
+    @property
+    def bench(self) -> Bench:
+        return bench_for(self.device)
+
+    @property
+    def checked_against(self) -> str:
+        outputs = self.base.named("out", "inout").keys()
+        covered = self.data.expect is not None or outputs <= self.base.named("expect").keys()
+        return "expect" if covered and not self._borrowed_reference else "default"
+
+    def scope(self, config: Values) -> Scope:
+        return Scope(self.definition.plan, self.base, config)
+
+    def build(self, config: Values, limits: Limits, priority: int = NOW) -> Future[Compiled]:
+        future = self.bench.builders.submit(
+            render(self.scope(config)), self._typedefs, limits, priority
+        )
+        future.add_done_callback(self._learn_types)
+        return future
+
+    def _learn_types(self, future: Future[Compiled]) -> None:
+        if not future.cancelled() and future.exception() is None:
+            self._typedefs.update(future.result().typedefs)
+
+    def start(self, config: Values, limits: Limits, priority: int = NOW) -> Pending:
+        scope = self.scope(config)
+        if refusal := obstacle(scope):
+            return Pending(config, limits, scope, refusal=refusal)
+        try:
+            binding = bind(scope)
+        except TemplateError as error:
+            return Pending(config, limits, scope, refusal=str(error))
+        return Pending(config, limits, scope, binding, self.build(config, limits, priority))
+
+    def built(
+        self, pending: Pending, cancelled: Callable[[], bool] = never
+    ) -> tuple[Trial, Candidate | None]:
+        """Wait for the build. Without a candidate the trial is final; with one, not yet."""
+        trial = Trial(
+            pending.config,
+            "invalid",
+            pending.refusal,
+            checked_against=self.checked_against,
+            cache=self.cache,
+        )
+        if pending.binding is None or pending.build is None:
+            return trial, None
+        trial, compiled = self.await_build(trial, pending.build, cancelled)
+        if compiled is None:
+            return trial, None
+        candidate = Candidate(pending.binding, compiled)
+        specs = _specs(candidate)
+        launched = calls(
+            *candidate, {name: (name, b.shape) for name, b in pending.binding.buffers.items()}
+        )
+        identity = repr((compiled.binary or pending.binding.build, launched)).encode()
+        moved = sum(spec.nbytes * (2 if spec.role == "inout" else 1) for spec in specs.values())
+        trial = replace(
+            trial,
+            flops=work(pending.scope, "flops"),
+            bytes=work(pending.scope, "bytes") or moved,
+            fingerprint=hashlib.sha256(identity).hexdigest()[:24],
+        )
+        used = compiled.resources.get("local_bytes", 0) + max(call.local_bytes for call in launched)
+        if used > (limit := self.device.limits["local_mem_size"]):
+            message = (
+                f"The kernel needs {used:,} bytes of local memory, and the device has {limit:,}."
+            )
+            return replace(trial, status="launch_error", message=message), None
+        return trial, candidate
+
+    def await_build(
+        self, trial: Trial, build: Future[Compiled], cancelled: Callable[[], bool]
+    ) -> tuple[Trial, Compiled | None]:
+        """Add what the compiler said to `trial`, and its status if the build failed."""
+        while not wait([build], 0.05).done:
+            if cancelled():
+                raise Cancelled
+        scope = self.scope(trial.config)
+        try:
+            compiled = build.result()
+        except BuildError as error:
+            log, diagnostics = read_log(str(error), scope)
+            message = summarise(log, diagnostics)
+            return replace(
+                trial, status="compile_error", message=message, log=log, diagnostics=diagnostics
+            ), None
+        except WorkerLost as lost:
+            return replace(trial, status=lost.status, message=f"While building: {lost}"), None
+        log, diagnostics = read_log(compiled.log, scope)
+        flags, resources = compiled.build.flags, compiled.resources
+        return replace(
+            trial, log=log, diagnostics=diagnostics, flags=flags, resources=resources
+        ), compiled
+
+    def measure(
+        self,
+        trial: Trial,
+        candidate: Candidate,
+        limits: Limits,
+        best_ms: float | None = None,
+        cancelled: Callable[[], bool] = never,
+    ) -> Trial:
+        """Check and time. A candidate far behind `best_ms` gets fewer samples."""
+        try:
+            setup = self._ready(trial.config, candidate, limits, cancelled)
+            cold = self.cache == "cold"
+            found = self.bench.call(
+                setup, "measure", candidate, cold, best_ms, limits=limits, cancelled=cancelled
+            )
+        except (Failure, WorkerLost) as error:
+            return _failed(trial, error)
+        return replace(trial, status="ok", checked_against=self.checked_against, **found._asdict())
+
+    def check(
+        self,
+        trial: Trial,
+        candidate: Candidate,
+        limits: Limits,
+        cancelled: Callable[[], bool] = never,
+    ) -> Trial | None:
+        """Check without timing: the failed trial, or None if the candidate is right."""
+        try:
+            setup = self._ready(trial.config, candidate, limits, cancelled)
+            self.bench.call(setup, "check", candidate, limits=limits, cancelled=cancelled)
+        except (Failure, WorkerLost) as error:
+            return _failed(trial, error)
+        return None
+
+    def run(self, config: Values, limits: Limits, cancelled: Callable[[], bool] = never) -> Trial:
+        self.bench.wake()
+        pending = self.start(config, limits)
+        try:
+            trial, candidate = self.built(pending, cancelled)
+        finally:
+            pending.cancel()
+        return (
+            trial if candidate is None else self.measure(trial, candidate, limits, None, cancelled)
+        )
+
+    def race(
+        self,
+        entrants: Sequence[tuple[Trial, Candidate]],
+        limits: Limits,
+        cancelled: Callable[[], bool],
+    ) -> list[Trial]:
+        """Time checked candidates in turn. Raises `Failure` or `WorkerLost` if any fails."""
+        assert self._setup is not None
+        candidates = [candidate for _, candidate in entrants]
+        found: list[Measurement] = self.bench.call(
+            self._setup,
+            "race",
+            candidates,
+            self.cache == "cold",
+            limits=limits,
+            cancelled=cancelled,
+        )
+        return [
+            replace(
+                trial, status="ok", checked_against=self.checked_against, **measurement._asdict()
+            )
+            for (trial, _), measurement in zip(entrants, found, strict=True)
+        ]
+
+    def data_key(self, limits: Limits, cancelled: Callable[[], bool]) -> str:
+        """Equal for two problems of one template and point only if they check the same thing.
+
+        A function's text doesn't settle what it returns, so the arrays themselves are hashed.
+        """
+        settings = canonical([self.data.seed, self.data.rtol, self.data.atol])
+        if self.data.inputs is None and self.data.expect is None:
+            return settings
+        config = self.space.nearest_to_default() or self.space.default
+        if self._setup is None and (
+            candidate := self.built(self.start(config, limits), cancelled)[1]
+        ):
+            with self._lock:
+                self._prepare(candidate)
+        if self._setup is None:
+            return uuid.uuid4().hex
+        digest = hashlib.sha256(settings.encode())
+        stated = [
+            b.expected for name, b in self._setup.bounds.items() if name not in self._unreferenced
+        ]
+        for array in (*self._setup.fixture.inputs.values(), *stated):
+            digest.update(array.reshape(-1).view("u1").data)
+        return digest.hexdigest()
+
+    def _prepare(self, candidate: Candidate) -> Setup:
+        """Make the inputs and what `expect` says, in the types that this build revealed."""
+        if self._setup is None:
+            specs = _specs(candidate)
+            outputs = [name for name, spec in specs.items() if spec.role != "in"]
+            if not outputs:
+                reason = "No buffer is declared out or inout, so there is nothing to check."
+                raise TemplateError(reason, candidate.binding.launches[0].where)
+            fixture = make_fixture(self.base, specs, self.data.inputs, self.data.seed)
+            bounds = from_expect(self.base, fixture, self.data)
+            self._unreferenced = [name for name in outputs if name not in bounds]
+            self._borrowed_reference = bool(self._unreferenced)
+            self._adopt(Setup(uuid.uuid4().hex, fixture, bounds))
+        assert self._setup is not None
+        return self._setup
+
+    def _adopt(self, setup: Setup) -> None:
+        self._setup = setup
+        weakref.finalize(self, self.bench.discarded.append, setup.key)
+
+    def _ready(
+        self, config: Values, candidate: Candidate, limits: Limits, cancelled: Callable[[], bool]
+    ) -> Setup:
+        """The problem with bounds for every output."""
+        with self._lock:
+            setup = self._prepare(candidate)
+            if any(name not in setup.bounds for name in self._unreferenced):
+                results = self._default_outputs(setup, config, limits, cancelled)
+                bounds = {
+                    name: from_default(name, results[name], self.base, setup.fixture, self.data)
+                    for name in self._unreferenced
+                }
+                self.bench.discarded.append(setup.key)
+                setup = Setup(uuid.uuid4().hex, setup.fixture, {**setup.bounds, **bounds})
+                self._adopt(setup)
+        for name, spec in _specs(candidate).items():
+            if spec.dtype != (usual := setup.fixture.specs[name].dtype):
+                message = (
+                    f"Here {name} holds {spec.dtype}, but in other configurations {usual}. "
+                    "Use an option for that."
+                )
+                raise Failure("invalid", Fault(message))
+        return setup
+
+    def _default_outputs(
+        self, setup: Setup, asker: Values, limits: Limits, cancelled: Callable[[], bool]
+    ) -> Any:
+        config = self.space.nearest_to_default() or self.space.default
+        trial, candidate = self.built(self.start(config, limits), cancelled)
+        if candidate is not None:
+            try:
+                return self.bench.call(
+                    setup, "outputs", candidate, limits=limits, cancelled=cancelled
+                )
+            except (Failure, WorkerLost) as error:
+                if asker == config:
+                    raise
+                trial = _failed(trial, error)
+        raise Failure("invalid", Fault(NO_REFERENCE.format(describe(config), trial.outcome())))
+
+
+NO_REFERENCE = (
+    "There is no expect, and the default ({}), with which outputs would be compared, failed. "
+    "Add an expect, or list a value that works first. The default's outcome was {}"
+)
+
+
+def _specs(candidate: Candidate) -> dict[str, Spec]:
+    types = buffer_types(*candidate)
+    buffers = candidate.binding.buffers
+    return {
+        name: Spec(b.role, b.shape, types[name])
+        for name, b in buffers.items()
+        if b.role != "scratch"
+    }
+
+
+def _failed(trial: Trial, error: Failure | WorkerLost) -> Trial:
+    if isinstance(error, WorkerLost):
+        return replace(trial, status=error.status, message=str(error))
+    message, mismatch, _ = error.fault
+    return replace(
+        trial, status=error.status, message=message, mismatch=mismatch, output=error.output
+    )

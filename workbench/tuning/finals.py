@@ -1,0 +1,86 @@
+"""The last word of a study: its leaders, the default and the stored winner, timed again in turn.
+
+The fastest of many noisy measurements is partly just the luckiest, and a stored time is from
+another day. Times taken side by side, round after round, have neither flaw.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ..runtime.values import Values, canonical
+from .evaluator import Evaluator
+from .measuring.meter import Failure
+from .processes.worker import Limits, WorkerLost
+from .trial import Trial
+
+FINALISTS = 5
+#: A configuration this much behind the leader is not worth timing again.
+_REACH = 1.25
+#: Differences below this are ties, however steady the device.
+MARGIN = 0.005
+
+
+class Verdict(NamedTuple):
+    #: Every entrant's new trial: the fastest first, and those that now failed last.
+    trials: list[Trial]
+    #: The leader, and those that it didn't beat beyond the noise.
+    tied: list[Trial]
+
+
+def beats(a: Sequence[float], b: Sequence[float]) -> bool:
+    """Whether `a` was faster than `b` by `MARGIN` in more rounds than chance explains.
+
+    This is a one-sided sign test at 2.5%, which needs no assumption about the noise.
+    """
+    wins = sum(x < y * (1 - MARGIN) for x, y in zip(a, b, strict=True))
+    return bool(sum(math.comb(len(a), k) for k in range(wins, len(a) + 1)) <= 0.025 * 2 ** len(a))
+
+
+def leaders(trials: Iterable[Trial]) -> list[Values]:
+    """The configurations that may be the fastest, one for each distinct binary and launch."""
+    ranked = sorted((trial for trial in trials if trial.ok), key=lambda trial: trial.time_ms or 0)
+    distinct: dict[str, Trial] = {}
+    for trial in ranked:
+        if (trial.time_ms or 0) <= _REACH * (ranked[0].time_ms or 0) or len(distinct) < 2:
+            distinct.setdefault(trial.fingerprint, trial)
+    return [trial.config for trial in distinct.values()][:FINALISTS]
+
+
+def hold_finals(
+    evaluator: Evaluator, configs: Iterable[Values], limits: Limits, cancelled: Callable[[], bool]
+) -> Verdict:
+    """Check each configuration again, then time the right ones against each other."""
+    unique = {canonical(config): config for config in configs}.values()
+    entrants, failed = [], []
+    for pending in [evaluator.start(config, limits) for config in unique]:
+        trial, candidate = evaluator.built(pending, cancelled)
+        if candidate is None:
+            failed.append(trial)
+        elif failure := evaluator.check(trial, candidate, limits, cancelled):
+            failed.append(failure)
+        else:
+            entrants.append((trial, candidate))
+    timed: list[Trial] = []
+    while entrants and not timed:
+        # Those that launch one binary in one way share a single measurement.
+        distinct = {trial.fingerprint: (trial, candidate) for trial, candidate in entrants}
+        try:
+            raced = dict(
+                zip(
+                    distinct,
+                    evaluator.race(list(distinct.values()), limits, cancelled),
+                    strict=True,
+                )
+            )
+            timed = [raced[trial.fingerprint].shared_with(trial) for trial, _ in entrants]
+        except (Failure, WorkerLost):
+            # One of them fails only now and then. Alone, each shows whether it is the one.
+            alone = [evaluator.measure(*entrant, limits, None, cancelled) for entrant in entrants]
+            if all(trial.ok for trial in alone):
+                raise
+            failed += [trial for trial in alone if not trial.ok]
+            entrants = [entrant for entrant, trial in zip(entrants, alone, strict=True) if trial.ok]
+    timed.sort(key=lambda trial: trial.time_ms or 0)
+    tied = [trial for trial in timed if not beats(timed[0].samples, trial.samples)]
+    return Verdict(timed + failed, tied)

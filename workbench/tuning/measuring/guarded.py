@@ -1,0 +1,55 @@
+"""Device memory with a guard band on each side."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.backend import Backend
+from ..checking.numbers import is_inexact, part_type
+
+GUARD_BYTES = 16384
+
+
+def _pattern(dtype: np.dtype[Any], number: int) -> NDArray[np.uint8]:
+    """A band's bytes: for floats a signalling NaN, and different from buffer to buffer.
+
+    So a read from the band spoils the result, and both `y[n] *= 2` and `y[n] = x[n]` change it.
+    """
+    part = part_type(dtype)
+    words = np.dtype(f"u{part.itemsize}")
+    if is_inexact(dtype) and part.itemsize > 1:
+        word = int(np.array(np.inf, part).view(words)) + 1 + number % 61
+    else:
+        word = int.from_bytes(bytes([0xA1 + number % 61]) * part.itemsize)
+    return np.full(GUARD_BYTES // part.itemsize, word, words).view(np.uint8)
+
+
+class Guarded:
+    """`memory` is what the kernel gets; `whole` has the bands too."""
+
+    def __init__(self, backend: Backend, nbytes: int, dtype: np.dtype[Any], number: int) -> None:
+        self._backend = backend
+        self._band = _pattern(dtype, number)
+        self.nbytes = nbytes
+        self.dtype = dtype
+        self.whole_bytes = -(-nbytes // 16) * 16 + 2 * GUARD_BYTES
+        self.whole = backend.allocate(self.whole_bytes)
+        self.memory = backend.view(self.whole, GUARD_BYTES, nbytes)
+        backend.write(self.whole, self._band[:16], self.whole_bytes - 16)
+        self.mend()
+
+    def mend(self) -> None:
+        for offset in (0, GUARD_BYTES + self.nbytes):
+            self._backend.write(self.whole, self._band, offset)
+
+    def overrun(self) -> tuple[int, bool] | None:
+        """The index of a stray write, and whether the damage may go on beyond the band."""
+        found = np.empty_like(self._band)
+        for offset in (GUARD_BYTES + self.nbytes, 0):
+            self._backend.read(found, self.whole, offset)
+            if (changed := np.flatnonzero(found != self._band)).size:
+                nearest = changed[0] if offset else changed[-1]
+                far = changed[-1] >= GUARD_BYTES // 2 if offset else changed[0] < GUARD_BYTES // 2
+                return (offset + int(nearest) - GUARD_BYTES) // self.dtype.itemsize, bool(far)
+        return None

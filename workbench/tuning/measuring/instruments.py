@@ -1,0 +1,50 @@
+"""The host side of `instruments.cl`."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ...runtime.backend import Backend, Call, Memory
+from ...runtime.binding import Build
+
+
+class Instruments:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        limits = backend.device.limits
+        text = Path(__file__).with_suffix(".cl").read_text()
+        source = f"#define IS_GPU {limits['is_gpu']}\n{text}"
+        self._program = backend.load(backend.compile(Build(source, ()), {}))
+        self._group = min(256, limits["max_work_group_size"]) if limits["is_gpu"] else 1
+        self._items = self._group * limits["max_compute_units"] * 8
+        self._result = backend.allocate(4)
+
+    @cached_property
+    def _ballast(self) -> Memory:
+        memory = self._backend.allocate(self._backend.flush_bytes)
+        self._backend.fill(memory, 0, self._backend.flush_bytes)
+        return memory
+
+    def _launch(self, kernel: str, count: int, *buffers: Memory) -> None:
+        arguments = (*buffers, np.uint64(count).tobytes(), self._result)
+        self._backend.launch(self._program, Call(kernel, (self._items,), (self._group,), arguments))
+
+    def _ask(self, kernel: str, count: int, *buffers: Memory) -> int:
+        answer = np.zeros(1, np.uint32)
+        self._backend.fill(self._result, 0, 4)
+        self._launch(kernel, count, *buffers)
+        self._backend.read(answer, self._result)
+        return int(answer[0])
+
+    def evict(self) -> None:
+        """Queue the emptying of the device's caches."""
+        self._launch("evict", self._backend.flush_bytes // 16, self._ballast)
+
+    def checksum(self, memory: Memory, nbytes: int) -> int:
+        """`nbytes` must be a multiple of 16."""
+        return self._ask("checksum", nbytes // 16, memory)
+
+    def within(self, got: Memory, low: Memory, high: Memory, count: int, width: int) -> bool:
+        """Whether `count` numbers of `width` bytes all lie between their bounds."""
+        return not self._ask(f"outside{width}", count, got, low, high)

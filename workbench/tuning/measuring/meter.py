@@ -1,0 +1,249 @@
+"""Checked runs and timed runs of built kernels on one device."""
+
+import ctypes
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from ...runtime.arguments import buffer_types, calls, scratch_bytes
+from ...runtime.backend import Backend, Call, Compiled
+from ...runtime.binding import Binding, Build
+from ...runtime.errors import BuildError, DeviceError, WorkbenchError
+from ..checking.comparison import POISON, Bounds, Fault, unwritten
+from ..checking.inputs import Fixture
+from ..processes.locks import exclusive, lock_name, shared
+from . import sampling
+from .instruments import Instruments
+from .rig import Rig, Scratch
+
+_KEPT_RIGS = 2
+_KEPT_PROGRAMS = 64
+_OUTPUT_BYTES = 16384
+#: A device that has idled this long has dropped its clocks, and needs the longer warm-up.
+_IDLE_S, _WAKE_S, _WARM_S = 0.5, 0.05, 0.001
+_MIN_ROUNDS, _MAX_ROUNDS, _RACE_S = 9, 41, 0.25
+
+
+class Candidate(NamedTuple):
+    binding: Binding
+    compiled: Compiled
+
+
+class Measurement(NamedTuple):
+    samples: tuple[float, ...]
+    batch: int
+    output: str = ""
+
+
+class Failure(WorkbenchError):
+    """A candidate failed. If `fault.tainted`, this process must not be used again."""
+
+    def __init__(self, status: str, fault: Fault, output: str = "") -> None:
+        super().__init__(status, fault, output)
+        self.status = status
+        self.fault = fault
+        self.output = output
+
+
+class NotInstalled(WorkbenchError):
+    """This process doesn't hold the problem's buffers yet, or no longer does."""
+
+
+@contextmanager
+def _failing_as(status: str) -> Iterator[None]:
+    try:
+        yield
+    except (DeviceError, BuildError) as error:
+        # After a fault on NVIDIA, a process can never use the device again.
+        raise Failure(status, Fault(str(error), tainted=status == "crashed")) from None
+
+
+def _printed() -> str:
+    ctypes.CDLL(None).fflush(None)
+    text = os.pread(1, _OUTPUT_BYTES, 0)
+    return text.decode(errors="replace") + ("\n…" if len(text) == _OUTPUT_BYTES else "")
+
+
+class Meter:
+    def __init__(self, backend: Backend, announce: Callable[..., None]) -> None:
+        self._backend = backend
+        self._announce = announce
+        self._lock = lock_name(backend.device)
+        self._rigs: dict[str, Rig] = {}
+        self._programs: dict[Build, Any] = {}
+        self._busy_at = 0.0
+        with shared(self._lock):
+            self._instruments = Instruments(backend)
+            self._instruments.evict()
+            backend.finish()
+
+    def ready(self) -> None:
+        """Nothing: asking for it starts the meter ahead of its first job."""
+
+    def install(self, key: str, fixture: Fixture, bounds: Mapping[str, Bounds]) -> None:
+        self.forget([key, *list(self._rigs)[: 1 - _KEPT_RIGS]])
+        with shared(self._lock):
+            try:
+                rig = Rig(self._backend, self._instruments, fixture)
+                rig.expect(bounds)
+            except DeviceError:
+                if not self._rigs:
+                    raise
+            else:
+                self._rigs[key] = rig
+                return
+        self._rigs.clear()  # make room, and try once more
+        self.install(key, fixture, bounds)
+
+    def forget(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            self._rigs.pop(key, None)
+
+    def outputs(self, key: str, candidate: Candidate) -> dict[str, NDArray[Any]]:
+        """Run a candidate that is to serve as the reference for the others."""
+        rig = self._rig(key)
+        names = [name for name, spec in rig.fixture.specs.items() if spec.role != "in"]
+        with self._holding(shared), _failing_as("crashed"):
+            self._run(rig, candidate, poison=0)
+            over_zeros = {name: rig.read(name) for name in names}
+            self._run(rig, candidate)
+            results = {name: rig.read(name) for name in names}
+        for name, result in results.items():
+            if fault := unwritten(name, result, over_zeros[name]):
+                raise Failure("wrong", fault, _printed())
+        return results
+
+    def check(self, key: str, candidate: Candidate) -> str:
+        """Run once and inspect everything. Returns what the kernel printed."""
+        with self._holding(shared):
+            self._check(self._rig(key), candidate)
+        return _printed()
+
+    def measure(
+        self, key: str, candidate: Candidate, cold: bool, best_ms: float | None
+    ) -> Measurement:
+        output = self.check(key, candidate)
+        rig = self._rig(key)
+        with self._holding(exclusive), _failing_as("crashed"):
+            if time.monotonic() - self._busy_at > _IDLE_S:
+                self._warm_up(rig, candidate, _WAKE_S)
+            samples = [self._sample(rig, candidate, cold, 1)[0]]
+            if sampling.hopeless(samples[0], best_ms, self._backend.device.type == "CPU"):
+                return Measurement(tuple(samples), 1, output)
+            wanted = batch = sampling.batch_for(samples[0])
+            if samples[0] < _WARM_S * 1000:
+                self._warm_up(rig, candidate, _WARM_S)
+                samples.clear()
+            start = time.monotonic()
+            while not sampling.enough(samples, best_ms, (time.monotonic() - start) * 1000):
+                sample, batch = self._sample(rig, candidate, cold, wanted)
+                samples.append(sample)
+            # A race, or state that one run leaves for the next, may show only now.
+            self._check(rig, candidate)
+        return Measurement(tuple(samples), batch, output)
+
+    def race(self, key: str, candidates: Sequence[Candidate], cold: bool) -> list[Measurement]:
+        """Time checked candidates in turn, so that drift in the device's speed hits all alike."""
+        rig = self._rig(key)
+        series: list[list[float]] = [[] for _ in candidates]
+        batches = [1] * len(candidates)
+        with self._holding(exclusive), _failing_as("crashed"):
+            self._warm_up(rig, candidates[0], _WAKE_S)
+            wanted = sampling.batch_for(min(self._sample(rig, c, cold, 1)[0] for c in candidates))
+            deadline = time.monotonic() + _RACE_S
+            for lap in range(_MAX_ROUNDS):
+                if lap >= _MIN_ROUNDS and time.monotonic() > deadline:
+                    break
+                for turn in range(len(candidates)):
+                    index = (lap + turn) % len(candidates)
+                    sample, batches[index] = self._sample(rig, candidates[index], cold, wanted)
+                    series[index].append(sample)
+        return [Measurement(tuple(s), batch) for s, batch in zip(series, batches, strict=True)]
+
+    def _holding(
+        self, mode: Callable[[str], AbstractContextManager[None]]
+    ) -> AbstractContextManager[None]:
+        self._announce("wait")
+        return mode(self._lock)
+
+    def _rig(self, key: str) -> Rig:
+        if key not in self._rigs:
+            raise NotInstalled
+        self._rigs[key] = self._rigs.pop(key)  # the most recently used comes last
+        return self._rigs[key]
+
+    def _prepare(self, rig: Rig, candidate: Candidate, sets: int) -> tuple[Any, list[list[Call]]]:
+        """The loaded program, and its calls on each of up to `sets` sets of buffers."""
+        binding, compiled = candidate
+        with _failing_as("launch_error"):
+            if (program := self._programs.pop(compiled.build, None)) is None:
+                self._announce("build")
+                program = self._backend.load(compiled)
+            self._programs[compiled.build] = program
+            if len(self._programs) > _KEPT_PROGRAMS:
+                del self._programs[next(iter(self._programs))]
+            types = buffer_types(binding, compiled)
+            sizes = scratch_bytes(binding, compiled)
+            rig.provide({name: Scratch(nbytes, types[name]) for name, nbytes in sizes.items()})
+            return program, [calls(binding, compiled, memory) for memory in rig.memories(sets)]
+
+    def _run(self, rig: Rig, candidate: Candidate, poison: int = POISON) -> None:
+        program, (run,) = self._prepare(rig, candidate, 1)
+        rig.poison(poison)
+        for call in run:
+            self._announce("build")
+            with _failing_as("launch_error"):
+                self._backend.launch(program, call)
+            self._backend.await_start()
+            self._announce("run")
+            self._backend.finish()
+        self._announce("wait")
+        if fault := rig.damage():
+            raise Failure("wrong", fault, _printed())
+
+    def _check(self, rig: Rig, candidate: Candidate) -> None:
+        with _failing_as("crashed"):
+            self._run(rig, candidate)
+            if fault := rig.mismatch():
+                raise Failure("wrong", fault, _printed())
+
+    def _warm_up(self, rig: Rig, candidate: Candidate, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        batch = 1
+        while time.monotonic() < deadline:
+            batch = sampling.batch_for(self._sample(rig, candidate, False, batch)[0])
+
+    def _sample(self, rig: Rig, candidate: Candidate, cold: bool, batch: int) -> tuple[float, int]:
+        """Milliseconds per run, and how many runs that is the mean of."""
+        program, runs = self._prepare(rig, candidate, batch if cold else 1)
+        sets = len(runs)
+
+        def launch(runs: list[list[Call]]) -> None:
+            for run in runs:
+                for call in run:
+                    self._backend.launch(program, call)
+
+        def before() -> None:
+            if not cold:
+                launch(runs[:1])
+            rig.restore(sets)
+            if cold:
+                self._instruments.evict()
+
+        runs = runs if cold else runs * batch
+        for _ in range(5):
+            self._announce("run", len(runs) + (not cold))
+            start = time.monotonic()
+            total = self._backend.time(before, lambda: launch(runs))
+            self._busy_at = time.monotonic()
+            if sampling.plausible(
+                total, rig.fixture.written_bytes * len(runs), (self._busy_at - start) * 1000
+            ):
+                return total / len(runs), len(runs)
+        raise Failure(
+            "launch_error", Fault(f"The device's timer reported {total:g} ms, which is impossible.")
+        )

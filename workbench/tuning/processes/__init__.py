@@ -1,0 +1,1 @@
+"""The worker processes in which everything under test is built and launched."""

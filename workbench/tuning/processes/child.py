@@ -1,0 +1,75 @@
+"""The main program of a worker process."""
+
+import os
+import resource
+import socket
+import threading
+import time
+import traceback
+from functools import cache
+from typing import Any
+
+from ...runtime.backend import Backend, Compiled, Typedefs, open_backend
+from ...runtime.binding import Build
+from ...runtime.devices import Device
+from ...runtime.errors import WorkbenchError
+from ..measuring.meter import Meter
+from .channel import receive, send
+from .locks import HOST, shared
+
+
+class Jobs:
+    """What a worker can be asked to do."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._backend = cache(open_backend)
+        self._meters: dict[Device, Meter] = {}
+
+    def _announce(self, phase: str, runs: int = 1) -> None:
+        send(self._connection, ("phase", (phase, runs)))
+
+    def open(self, device: Device) -> None:
+        self._backend(device)
+
+    def compile(self, device: Device, build: Build, typedefs: Typedefs) -> Compiled:
+        backend: Backend = self._backend(device)
+        with shared(HOST):
+            self._announce("build")
+            return backend.compile(build, typedefs)
+
+    def meter(self, device: Device, method: str, *arguments: object) -> Any:
+        if device not in self._meters:
+            self._meters[device] = Meter(self._backend(device), self._announce)
+        return getattr(self._meters[device], method)(*arguments)
+
+
+def _die_with(parent: int) -> None:
+    """Linux's PR_SET_PDEATHSIG won't do: it fires when the starting thread ends."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(0)
+
+
+def main(descriptor: int, parent: int) -> None:
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are routine here
+    os.set_inheritable(descriptor, False)
+    connection = socket.socket(fileno=descriptor)
+    jobs = Jobs(connection)
+    while True:
+        try:
+            job, arguments = receive(connection)
+        except EOFError:
+            os._exit(0)
+        os.ftruncate(1, 0)
+        os.lseek(1, 0, os.SEEK_SET)
+        try:
+            send(connection, ("result", getattr(jobs, job)(*arguments)))
+        except WorkbenchError as error:
+            send(connection, ("error", error))
+        except Exception:  # our own fault, which must not go on the kernel's record
+            send(
+                connection, ("error", WorkbenchError(f"A worker failed:\n{traceback.format_exc()}"))
+            )
+        del arguments

@@ -1,0 +1,168 @@
+"""The workbench's handle on one worker process."""
+
+import json
+import math
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import IO, Any, NamedTuple
+
+from ...runtime.errors import InputError
+from .channel import receive, send
+
+# A new interpreter, not a fork: drivers don't survive forking, and `multiprocessing` would run
+# the user's script again unless it had a `__main__` guard.
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from workbench.tuning.processes.child import main; main(int(sys.argv[2]), int(sys.argv[3]))"
+)
+_PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYOPENCL_NO_CACHE": "1"}
+
+
+class Limits(NamedTuple):
+    """Seconds allowed for one run of a kernel, and for one build."""
+
+    run: float = 10.0
+    build: float = 120.0
+
+    def checked(self) -> "Limits":
+        if not all(isinstance(seconds, (int, float)) and seconds > 0 for seconds in self):
+            raise InputError("A time limit must be a positive number of seconds.")
+        return self
+
+
+class Cancelled(Exception):
+    """The caller lost interest before the job ended."""
+
+
+class WorkerLost(Exception):
+    """The worker crashed or overran a limit. The next job starts a new one."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def never() -> bool:
+    return False
+
+
+class Worker:
+    """Runs one job at a time. The process starts on demand and is replaced whenever it is lost."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._resources = ExitStack()
+        self._connection: socket.socket
+        self._output: IO[bytes]
+
+    def start(self) -> None:
+        if self._process is not None and self._process.poll() is None:
+            return
+        self.close()
+        self._connection, theirs = socket.socketpair()
+        self._resources.enter_context(self._connection)
+        self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        # The working folder may hold a user's own `random.py`; the package needs nothing from it.
+        paths = [path for path in sys.path if path and isinstance(path, str)] + [_PACKAGE_PARENT]
+        with theirs:
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-c",
+                    _START,
+                    json.dumps(paths),
+                    str(theirs.fileno()),
+                    str(os.getpid()),
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | _ENVIRONMENT,
+                start_new_session=True,  # so that Ctrl-C reaches the workbench alone
+            )
+
+    def close(self) -> None:
+        if self._process is not None:
+            if self._process.poll() is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.pid, signal.SIGKILL)  # a linker it started goes too
+            # A process whose GPU kernel is still running may take its time to go.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(30)
+            self._process = None
+        self._resources.close()
+
+    def call(
+        self, job: str, *arguments: object, limits: Limits, cancelled: Callable[[], bool] = never
+    ) -> Any:
+        """Run a method of `child.Jobs`. Its result is returned and its error raised here."""
+        self.start()
+        try:
+            send(self._connection, (job, arguments))
+            kind, value = self._await(limits, cancelled)
+        except (EOFError, ConnectionError):
+            lost = WorkerLost("crashed", self._cause_of_death())
+            self.close()
+            raise lost from None
+        except BaseException:
+            self.close()  # its answer would be taken for the next job's
+            raise
+        if kind == "error":
+            raise value
+        return value
+
+    def _await(self, limits: Limits, cancelled: Callable[[], bool]) -> tuple[str, Any]:
+        """The worker announces each phase, and each announcement restarts the clock."""
+        phase, deadline = "wait", math.inf
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._connection, selectors.EVENT_READ)
+            while True:
+                if selector.select(0.05):
+                    kind, value = receive(self._connection)
+                    if kind != "phase":
+                        return kind, value
+                    phase, runs = value
+                    deadline = time.monotonic() + runs * limits._asdict().get(phase, math.inf)
+                elif time.monotonic() > deadline:
+                    raise WorkerLost("timeout", _overrun(phase, limits))
+                if cancelled():
+                    raise Cancelled
+
+    def _cause_of_death(self) -> str:
+        assert self._process is not None
+        try:
+            code = self._process.wait(5)
+        except subprocess.TimeoutExpired:
+            return "The worker process stopped answering."
+        if code < 0:
+            cause = f"was killed by {signal.Signals(-code).name} ({signal.strsignal(-code)})"
+        else:
+            cause = f"ended with status {code}"
+        size = os.fstat(self._output.fileno()).st_size
+        said = os.pread(self._output.fileno(), 600, max(size - 600, 0)).decode(errors="replace")
+        if -code in (signal.SIGSEGV, signal.SIGBUS):
+            said = f"Look for an access far out of bounds. {said}"
+        return f"The worker process {cause}. {' '.join(said.split())}".strip()
+
+
+def _overrun(phase: str, limits: Limits) -> str:
+    if phase == "build":
+        return (
+            f"The build took longer than the limit of {limits.build:g} s. "
+            "Raise it with --build-timeout or build_timeout=."
+        )
+    return (
+        f"The kernel ran longer than the limit of {limits.run:g} s. "
+        "Raise it with --timeout or timeout=, or look for an endless loop."
+    )

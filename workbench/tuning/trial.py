@@ -1,0 +1,103 @@
+"""The outcome of trying one configuration."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from ..runtime.values import Values, describe
+from ..template.diagnostics import Diagnostic
+from .measuring.sampling import median, spread
+
+STATUSES = ("ok", "invalid", "compile_error", "launch_error", "wrong", "timeout", "crashed")
+
+
+def duration(ms: float) -> str:
+    """A time in the unit that suits it."""
+    value, unit = (ms * 1000, "µs") if ms < 1 else (ms, "ms") if ms < 1000 else (ms / 1000, "s")
+    return f"{value:.{2 if value < 10 else 1}f} {unit}"
+
+
+def rate(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True, repr=False)
+class Trial:
+    """One configuration's outcome. Only a trial whose status is "ok" has a time."""
+
+    config: Values
+    #: One of `STATUSES`.
+    status: str
+    message: str = ""
+    #: Milliseconds per run.
+    samples: tuple[float, ...] = ()
+    #: "expect", or "default" if some output was compared with the default configuration's.
+    checked_against: str = "expect"
+    #: "cold" or "hot".
+    cache: str = "cold"
+    #: Runs per sample.
+    batch: int = 1
+    flops: float | None = None
+    bytes: float | None = None
+    flags: tuple[str, ...] = ()
+    #: `registers`, `local_bytes` and `spills`, where the driver tells.
+    resources: dict[str, int] = field(default_factory=dict)
+    diagnostics: tuple[Diagnostic, ...] = ()
+    log: str = ""
+    #: What the kernel printed in its first run.
+    output: str = ""
+    #: For wrong values: the `output`'s name and `shape`, their `count`, and a coarse `grid`
+    #: with the share of wrong elements in each cell.
+    mismatch: dict[str, Any] | None = None
+    #: Equal for configurations that launch the same binary in the same way.
+    fingerprint: str = ""
+    #: Whether it was read from the database instead of being measured now.
+    reused: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def time_ms(self) -> float | None:
+        """The median of the samples."""
+        return median(self.samples) if self.ok else None
+
+    @property
+    def spread_ms(self) -> float | None:
+        """Half the distance between the quartiles."""
+        return spread(self.samples) if self.ok else None
+
+    @property
+    def gb_per_s(self) -> float | None:
+        return self.bytes / self.time_ms / 1e6 if self.bytes and self.time_ms else None
+
+    @property
+    def gflop_per_s(self) -> float | None:
+        return self.flops / self.time_ms / 1e6 if self.flops and self.time_ms else None
+
+    def shared_with(self, twin: "Trial") -> "Trial":
+        """This outcome, for another configuration that has the same fingerprint."""
+        return replace(self, config=twin.config, flops=twin.flops, bytes=twin.bytes, reused=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The trial as plain data for JSON."""
+        derived = ("time_ms", "spread_ms", "gb_per_s", "gflop_per_s")
+        names = ("status", "config", *derived, *(spec.name for spec in fields(self)))
+        data = {name: getattr(self, name) for name in names}
+        return data | {"diagnostics": [diagnostic.to_dict() for diagnostic in self.diagnostics]}
+
+    def outcome(self) -> str:
+        """The time and rates, or the failure, in one line."""
+        if self.time_ms is None:
+            return f"{self.status}: {self.message}"
+        parts = [f"{duration(self.time_ms)} ± {duration(self.spread_ms or 0)}"]
+        rates = {"GB/s": self.gb_per_s, "GFLOP/s": self.gflop_per_s}
+        parts += [f"{rate(value)} {unit}" for unit, value in rates.items() if value]
+        if self.cache == "hot":
+            parts.append("hot cache")
+        if self.checked_against == "default":
+            parts.append("no expect: compared with the default configuration only")
+        return f"ok: {', '.join(parts)}"
+
+    def __repr__(self) -> str:
+        return f"<Trial {describe(self.config) or '(no knobs)'} | {self.outcome()}>"
