@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..runtime.arguments import buffer_types
 from ..runtime.values import Values, describe
 from ..store import winners
 from ..store.store import Store
@@ -135,7 +134,7 @@ class Promotion:
             self._evaluator.start(trial.config, self._limits), self._cancelled
         )
         assert candidate is not None
-        types = {name: dtype.name for name, dtype in buffer_types(*candidate).items()}
+        types = {name: dtype.name for name, dtype in candidate.types.items()}
         objection = self._awkward.objection(trial.config, self._limits, self._cancelled)
         return Entry(trial, candidate.compiled.typedefs, types, objection is None), objection
 

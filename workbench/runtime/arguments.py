@@ -1,17 +1,36 @@
 """From a binding and a compiled signature to the calls that a back end launches.
 
-The tuner and the production runtime both launch what `calls` returns.
+The tuner and the production runtime both launch what `link` returns.
 """
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .backend import Call, Compiled, LocalMemory, Memory, Parameter
+from .backend import Call, Compiled, LocalMemory, Parameter
 from .binding import Binding, Launch
 from .errors import InputError, TemplateError, suggest
+
+Types = dict[str, np.dtype[Any]]
+
+
+class Executable(NamedTuple):
+    """One configuration at one point, lacking only the memory of its buffers."""
+
+    binding: Binding
+    compiled: Compiled
+    calls: list[Call]
+    types: Types
+    #: Bytes of device memory for each scratch buffer.
+    scratch: dict[str, int]
+
+
+def link(binding: Binding, compiled: Compiled) -> Executable:
+    """Match the directives to the kernels' parameters."""
+    types = _buffer_types(binding, compiled)
+    calls = _calls(binding, compiled, types)
+    return Executable(binding, compiled, calls, types, _scratch_bytes(binding, compiled, types))
 
 
 def numpy_type(name: str) -> np.dtype[Any]:
@@ -60,7 +79,7 @@ def _pointers(binding: Binding, compiled: Compiled) -> list[tuple[str, Parameter
     ]
 
 
-def buffer_types(binding: Binding, compiled: Compiled) -> dict[str, np.dtype[Any]]:
+def _buffer_types(binding: Binding, compiled: Compiled) -> Types:
     """The element type of each buffer that a launch uses or whose type is stated."""
     types = {
         name: numpy_type(b.stated_type) for name, b in binding.buffers.items() if b.stated_type
@@ -88,9 +107,8 @@ def buffer_types(binding: Binding, compiled: Compiled) -> dict[str, np.dtype[Any
     return types
 
 
-def scratch_bytes(binding: Binding, compiled: Compiled) -> dict[str, int]:
+def _scratch_bytes(binding: Binding, compiled: Compiled, types: Types) -> dict[str, int]:
     """The size of each scratch buffer that needs device memory."""
-    types = buffer_types(binding, compiled)
     return {
         name: math.prod(binding.buffers[name].shape) * types[name].itemsize
         for name, parameter, _ in _pointers(binding, compiled)
@@ -127,10 +145,7 @@ def _scalar(parameter: Parameter, value: Any, dtype: np.dtype[Any]) -> bytes:
         raise InputError(f"{problem} ({dtype}).") from None
 
 
-def calls(binding: Binding, compiled: Compiled, memory: Mapping[str, Memory]) -> list[Call]:
-    """The launches of one run, given the device memory of each buffer."""
-    types = buffer_types(binding, compiled)
-
+def _calls(binding: Binding, compiled: Compiled, types: Types) -> list[Call]:
     def argument(parameter: Parameter, launch: Launch) -> Any:
         if parameter.space == "value":
             value = launch.scalars.get(parameter.name, binding.scalars.get(parameter.name))
@@ -146,7 +161,7 @@ def calls(binding: Binding, compiled: Compiled, memory: Mapping[str, Memory]) ->
             return None
         if parameter.space == "local":
             return LocalMemory(math.prod(binding.buffers[name].shape) * types[name].itemsize)
-        return memory[name]
+        return name
 
     result = []
     for launch in binding.launches:

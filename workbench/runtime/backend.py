@@ -56,7 +56,7 @@ class LocalMemory(NamedTuple):
 
 
 class Call(NamedTuple):
-    """One launch with its arguments: memory, `LocalMemory`, None or a scalar's bytes."""
+    """One launch with its arguments: a buffer's name, `LocalMemory`, None or a scalar's bytes."""
 
     kernel: str
     global_size: tuple[int, ...]
@@ -91,7 +91,7 @@ class Backend(Protocol):
     def load(self, compiled: Compiled) -> Any:
         """A program for `launch`."""
 
-    def launch(self, program: Any, call: Call) -> None: ...
+    def launch(self, program: Any, call: Call, memory: Mapping[str, Memory]) -> None: ...
 
     def await_start(self) -> None:
         """Return once the driver has finished compiling for the last launch."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .arguments import buffer_types, calls, scratch_bytes
+from .arguments import Executable, link
 from .backend import Compiled, DeviceArray, Memory, open_backend
 from .binding import Binding, Build, bind, obstacle, scope_of
 from .errors import InputError, suggest
@@ -24,11 +24,9 @@ class _Prepared(NamedTuple):
     """All that calls with the same shapes, types and scalars have in common."""
 
     selection: "Selection"
-    binding: Binding
-    compiled: Compiled
+    executable: Executable
     program: Any
-    types: dict[str, np.dtype[Any]]
-    scratch: dict[str, int]
+    outputs: list[str]
 
 
 class Kernel:
@@ -71,15 +69,13 @@ class Kernel:
             raise InputError(f"Pass arrays by name, as in {self.name}({self._buffers[0]}=…).")
         arrays = {name: keywords.pop(name) for name in self._buffers if name in keywords}
         views = {name: self._view(name, array) for name, array in arrays.items()}
-        prepared = self._prepare(views, self._fixed | keywords)
-        self.selection = prepared.selection
-        backend, buffers = self._backend, prepared.binding.buffers
+        self.selection, executable, program, outputs = self._prepare(views, self._fixed | keywords)
+        backend, buffers = self._backend, executable.binding.buffers
 
         on_device = [arrays[name] for name, view in views.items() if view.memory is not None]
-        outputs = [name for name, buffer in buffers.items() if buffer.role in ("out", "inout")]
         for name in outputs:
             if name not in arrays:
-                shape, dtype = buffers[name].shape, prepared.types[name]
+                shape, dtype = buffers[name].shape, executable.types[name]
                 arrays[name] = (
                     backend.empty(shape, dtype, on_device[0])
                     if on_device
@@ -90,14 +86,14 @@ class Kernel:
                 raise InputError(f"'{name}' is an output, but its array is read-only.")
 
         memory: dict[str, Memory] = {
-            n: backend.allocate(size) for n, size in prepared.scratch.items()
+            n: backend.allocate(size) for n, size in executable.scratch.items()
         }
         for name, view in views.items():
             memory[name] = backend.allocate(view.nbytes) if view.memory is None else view.memory
             if view.memory is None and buffers[name].role != "out":
                 backend.write(memory[name], np.ascontiguousarray(arrays[name]))
-        for call in calls(prepared.binding, prepared.compiled, memory):
-            backend.launch(prepared.program, call)
+        for call in executable.calls:
+            backend.launch(program, call, memory)
         for name in outputs:
             if views[name].memory is None:
                 self._read_back(arrays[name], memory[name])
@@ -177,11 +173,10 @@ class Kernel:
             compiled = self._backend.compile(binding.build, selection.typedefs)
             self._programs[binding.build] = compiled, self._backend.load(compiled)
         compiled, program = self._programs[binding.build]
-        types = buffer_types(binding, compiled)
-        _check_arrays(views, binding, types, str(point))
-        return _Prepared(
-            selection, binding, compiled, program, types, scratch_bytes(binding, compiled)
-        )
+        executable = link(binding, compiled)
+        _check_arrays(views, binding, executable.types, str(point))
+        outputs = [name for name, b in binding.buffers.items() if b.role in ("out", "inout")]
+        return _Prepared(selection, executable, program, outputs)
 
 
 def _hashable(value: Any) -> Any:

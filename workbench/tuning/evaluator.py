@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ..runtime.arguments import buffer_types, calls
+from ..runtime.arguments import Executable, link
 from ..runtime.backend import Compiled
 from ..runtime.binding import Binding, bind, obstacle, render, scope_of, work
 from ..runtime.devices import Device
@@ -24,7 +24,7 @@ from .bench import Bench, Setup, bench_for
 from .checking.comparison import Fault
 from .checking.expectation import Data, from_default, from_expect
 from .checking.inputs import Spec, make_fixture
-from .measuring.meter import Candidate, Failure, Measurement
+from .measuring.meter import Failure, Measurement
 from .processes.worker import Cancelled, Limits, WorkerLost, never
 from .trial import Trial
 
@@ -108,7 +108,7 @@ class Evaluator:
 
     def built(
         self, pending: Pending, cancelled: Callable[[], bool] = never
-    ) -> tuple[Trial, Candidate | None]:
+    ) -> tuple[Trial, Executable | None]:
         """Wait for the build. Without a candidate the trial is final; with one, not yet."""
         trial = Trial(
             pending.config,
@@ -122,12 +122,10 @@ class Evaluator:
         trial, compiled = self.await_build(trial, pending.build, cancelled)
         if compiled is None:
             return trial, None
-        candidate = Candidate(pending.binding, compiled)
+        candidate = link(pending.binding, compiled)
         specs = _specs(candidate)
-        launched = calls(
-            *candidate, {name: (name, b.shape) for name, b in pending.binding.buffers.items()}
-        )
-        identity = repr((compiled.binary or pending.binding.build, launched)).encode()
+        code = compiled.binary or pending.binding.build
+        identity = repr((code, candidate.calls, candidate.scratch)).encode()
         moved = sum(spec.nbytes * (2 if spec.role == "inout" else 1) for spec in specs.values())
         trial = replace(
             trial,
@@ -135,7 +133,9 @@ class Evaluator:
             bytes=work(pending.scope, "bytes") or moved,
             fingerprint=hashlib.sha256(identity).hexdigest()[:24],
         )
-        used = compiled.resources.get("local_bytes", 0) + max(call.local_bytes for call in launched)
+        used = compiled.resources.get("local_bytes", 0) + max(
+            call.local_bytes for call in candidate.calls
+        )
         if used > (limit := self.device.limits["local_mem_size"]):
             message = (
                 f"The kernel needs {used:,} bytes of local memory, and the device has {limit:,}."
@@ -170,7 +170,7 @@ class Evaluator:
     def measure(
         self,
         trial: Trial,
-        candidate: Candidate,
+        candidate: Executable,
         limits: Limits,
         best_ms: float | None = None,
         cancelled: Callable[[], bool] = never,
@@ -189,7 +189,7 @@ class Evaluator:
     def check(
         self,
         trial: Trial,
-        candidate: Candidate,
+        candidate: Executable,
         limits: Limits,
         cancelled: Callable[[], bool] = never,
     ) -> Trial | None:
@@ -214,7 +214,7 @@ class Evaluator:
 
     def race(
         self,
-        entrants: Sequence[tuple[Trial, Candidate]],
+        entrants: Sequence[tuple[Trial, Executable]],
         limits: Limits,
         cancelled: Callable[[], bool],
     ) -> list[Trial]:
@@ -260,7 +260,7 @@ class Evaluator:
             digest.update(array.reshape(-1).view("u1").data)
         return digest.hexdigest()
 
-    def _prepare(self, candidate: Candidate) -> Setup:
+    def _prepare(self, candidate: Executable) -> Setup:
         """Make the inputs and what `expect` says, in the types that this build revealed."""
         if self._setup is None:
             specs = _specs(candidate)
@@ -281,7 +281,7 @@ class Evaluator:
         weakref.finalize(self, self.bench.discarded.append, setup.key)
 
     def _ready(
-        self, config: Values, candidate: Candidate, limits: Limits, cancelled: Callable[[], bool]
+        self, config: Values, candidate: Executable, limits: Limits, cancelled: Callable[[], bool]
     ) -> Setup:
         """The problem with bounds for every output."""
         with self._lock:
@@ -327,11 +327,10 @@ NO_REFERENCE = (
 )
 
 
-def _specs(candidate: Candidate) -> dict[str, Spec]:
-    types = buffer_types(*candidate)
+def _specs(candidate: Executable) -> dict[str, Spec]:
     buffers = candidate.binding.buffers
     return {
-        name: Spec(b.role, b.shape, types[name])
+        name: Spec(b.role, b.shape, candidate.types[name])
         for name, b in buffers.items()
         if b.role != "scratch"
     }

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -60,16 +60,22 @@ class Queue:
             program = build_program(self._context, self._handle, compiled.build, compiled.binary)
             return {name: cl.Kernel(program, name) for name in compiled.kernels}
 
-    def launch(self, program: dict[str, Any], call: Call) -> None:
-        kernel = program[call.kernel]
-        doing = f"Launching {call.kernel} with global={call.global_size}, local={call.local_size}"
-        with self._lock, _driver(doing):
-            for index, value in enumerate(call.arguments):
-                local = isinstance(value, LocalMemory)
-                kernel.set_arg(index, cl.LocalMemory(value.nbytes) if local else value)
-            self._last = cl.enqueue_nd_range_kernel(
-                self._queue, kernel, call.global_size, call.local_size
-            )
+    def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
+        name, total, local, arguments = call
+        kernel = program[name]
+        try:
+            with self._lock:
+                for index, value in enumerate(arguments):
+                    if type(value) is str:
+                        value = memory[value]
+                    elif type(value) is LocalMemory:
+                        value = cl.LocalMemory(value.nbytes)
+                    kernel.set_arg(index, value)
+                self._last = cl.enqueue_nd_range_kernel(self._queue, kernel, total, local)
+        except cl.Error as error:
+            raise DeviceError(
+                f"Launching {name} with global={total}, local={local}: {error}"
+            ) from None
         if self._timed is not None:
             self._timed.append(self._last)
 
@@ -142,8 +148,8 @@ class Queue:
                     f"a multiple of {alignment} in a plain buffer. Pass a copy."
                 )
             memory = self.view(memory, array.offset, array.nbytes)
-        if array.events:  # it may have been filled on another queue
-            cl.enqueue_barrier(self._queue, wait_for=array.events)
+        if elsewhere := [event for event in array.events if event.command_queue != self._queue]:
+            cl.enqueue_barrier(self._queue, wait_for=elsewhere)
         return DeviceArray(memory, array.shape, array.dtype, array.nbytes)
 
     def empty(self, shape: tuple[int, ...], dtype: Any, like: object) -> Any:

@@ -27,8 +27,11 @@ class Instruments:
         return memory
 
     def _launch(self, kernel: str, count: int, *buffers: Memory) -> None:
-        arguments = (*buffers, np.uint64(count).tobytes(), self._result)
-        self._backend.launch(self._program, Call(kernel, (self._items,), (self._group,), arguments))
+        memory = {str(index): buffer for index, buffer in enumerate(buffers)}
+        call = Call(
+            kernel, (self._items,), (self._group,), (*memory, np.uint64(count).tobytes(), "result")
+        )
+        self._backend.launch(self._program, call, memory | {"result": self._result})
 
     def _ask(self, kernel: str, count: int, *buffers: Memory) -> int:
         answer = np.zeros(1, np.uint32)

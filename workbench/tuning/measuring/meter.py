@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from ...runtime.arguments import buffer_types, calls, scratch_bytes
-from ...runtime.backend import Backend, Call, Compiled
-from ...runtime.binding import Binding, Build
+from ...runtime.arguments import Executable
+from ...runtime.backend import Backend, Memory
+from ...runtime.binding import Build
 from ...runtime.errors import BuildError, DeviceError, WorkbenchError
 from ..checking.comparison import POISON, Bounds, Fault, unwritten
 from ..checking.inputs import Fixture
@@ -26,11 +26,6 @@ _OUTPUT_BYTES = 16384
 #: A device that has idled this long has dropped its clocks, and needs the longer warm-up.
 _IDLE_S, _WAKE_S, _WARM_S = 0.5, 0.05, 0.001
 _MIN_ROUNDS, _MAX_ROUNDS, _RACE_S = 9, 41, 0.25
-
-
-class Candidate(NamedTuple):
-    binding: Binding
-    compiled: Compiled
 
 
 class Measurement(NamedTuple):
@@ -103,7 +98,7 @@ class Meter:
         for key in keys:
             self._rigs.pop(key, None)
 
-    def outputs(self, key: str, candidate: Candidate) -> dict[str, NDArray[Any]]:
+    def outputs(self, key: str, candidate: Executable) -> dict[str, NDArray[Any]]:
         """Run a candidate that is to serve as the reference for the others."""
         rig = self._rig(key)
         names = [name for name, spec in rig.fixture.specs.items() if spec.role != "in"]
@@ -117,14 +112,14 @@ class Meter:
                 raise Failure("wrong", fault, _printed())
         return results
 
-    def check(self, key: str, candidate: Candidate) -> str:
+    def check(self, key: str, candidate: Executable) -> str:
         """Run once and inspect everything. Returns what the kernel printed."""
         with self._holding(shared):
             self._check(self._rig(key), candidate)
         return _printed()
 
     def measure(
-        self, key: str, candidate: Candidate, cold: bool, best_ms: float | None
+        self, key: str, candidate: Executable, cold: bool, best_ms: float | None
     ) -> Measurement:
         output = self.check(key, candidate)
         rig = self._rig(key)
@@ -146,7 +141,7 @@ class Meter:
             self._check(rig, candidate)
         return Measurement(tuple(samples), batch, output)
 
-    def race(self, key: str, candidates: Sequence[Candidate], cold: bool) -> list[Measurement]:
+    def race(self, key: str, candidates: Sequence[Executable], cold: bool) -> list[Measurement]:
         """Time checked candidates in turn, so that drift in the device's speed hits all alike."""
         rig = self._rig(key)
         series: list[list[float]] = [[] for _ in candidates]
@@ -176,9 +171,11 @@ class Meter:
         self._rigs[key] = self._rigs.pop(key)  # the most recently used comes last
         return self._rigs[key]
 
-    def _prepare(self, rig: Rig, candidate: Candidate, sets: int) -> tuple[Any, list[list[Call]]]:
-        """The loaded program, and its calls on each of up to `sets` sets of buffers."""
-        binding, compiled = candidate
+    def _prepare(
+        self, rig: Rig, candidate: Executable, sets: int
+    ) -> tuple[Any, list[dict[str, Memory]]]:
+        """The loaded program, and up to `sets` sets of buffers."""
+        compiled = candidate.compiled
         with _failing_as("launch_error"):
             if (program := self._programs.pop(compiled.build, None)) is None:
                 self._announce("build")
@@ -186,18 +183,18 @@ class Meter:
             self._programs[compiled.build] = program
             if len(self._programs) > _KEPT_PROGRAMS:
                 del self._programs[next(iter(self._programs))]
-            types = buffer_types(binding, compiled)
-            sizes = scratch_bytes(binding, compiled)
-            rig.provide({name: Scratch(nbytes, types[name]) for name, nbytes in sizes.items()})
-            return program, [calls(binding, compiled, memory) for memory in rig.memories(sets)]
+            rig.provide(
+                {n: Scratch(size, candidate.types[n]) for n, size in candidate.scratch.items()}
+            )
+            return program, rig.memories(sets)
 
-    def _run(self, rig: Rig, candidate: Candidate, poison: int = POISON) -> None:
-        program, (run,) = self._prepare(rig, candidate, 1)
+    def _run(self, rig: Rig, candidate: Executable, poison: int = POISON) -> None:
+        program, (memory,) = self._prepare(rig, candidate, 1)
         rig.poison(poison)
-        for call in run:
+        for call in candidate.calls:
             self._announce("build")
             with _failing_as("launch_error"):
-                self._backend.launch(program, call)
+                self._backend.launch(program, call, memory)
             self._backend.await_start()
             self._announce("run")
             self._backend.finish()
@@ -205,27 +202,27 @@ class Meter:
         if fault := rig.damage():
             raise Failure("wrong", fault, _printed())
 
-    def _check(self, rig: Rig, candidate: Candidate) -> None:
+    def _check(self, rig: Rig, candidate: Executable) -> None:
         with _failing_as("crashed"):
             self._run(rig, candidate)
             if fault := rig.mismatch():
                 raise Failure("wrong", fault, _printed())
 
-    def _warm_up(self, rig: Rig, candidate: Candidate, seconds: float) -> None:
+    def _warm_up(self, rig: Rig, candidate: Executable, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         batch = 1
         while time.monotonic() < deadline:
             batch = sampling.batch_for(self._sample(rig, candidate, False, batch)[0])
 
-    def _sample(self, rig: Rig, candidate: Candidate, cold: bool, batch: int) -> tuple[float, int]:
+    def _sample(self, rig: Rig, candidate: Executable, cold: bool, batch: int) -> tuple[float, int]:
         """Milliseconds per run, and how many runs that is the mean of."""
         program, runs = self._prepare(rig, candidate, batch if cold else 1)
         sets = len(runs)
 
-        def launch(runs: list[list[Call]]) -> None:
-            for run in runs:
-                for call in run:
-                    self._backend.launch(program, call)
+        def launch(runs: list[dict[str, Memory]]) -> None:
+            for memory in runs:
+                for call in candidate.calls:
+                    self._backend.launch(program, call, memory)
 
         def before() -> None:
             if not cold:
