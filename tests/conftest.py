@@ -1,0 +1,84 @@
+"""Isolation for every test, and the fixtures that several folders share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from workbench.runtime.backend import find_device, present_devices
+
+SHARED = Path(__file__).resolve().parent.parent.parent / "shared"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and all(d.type != "GPU" for d in present_devices()):
+        pytest.skip("there is no GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_run(tmp_path_factory):
+    """One build cache for the run, and a folder and database for fixtures wider than a test."""
+    folder = tmp_path_factory.mktemp("run")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WORKBENCH_CACHE", str(folder / "cache"))
+        patch.setenv("WORKBENCH_DB", str(folder / "db.sqlite"))
+        patch.chdir(folder)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _isolated_test(_isolated_run, tmp_path, monkeypatch):
+    """Each test works in `tmp_path`, and its database is `tmp_path / "db.sqlite"`."""
+    monkeypatch.setenv("WORKBENCH_DB", str(tmp_path / "db.sqlite"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The `shared` folder beside the checkout, which holds other projects' files."""
+    if not (SHARED / "inputs").is_dir():
+        report = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        report(f"{SHARED / 'inputs'} is absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def device():
+    """The best device here: a GPU if there is one."""
+    return find_device()
+
+
+@pytest.fixture(scope="session")
+def cpu():
+    """A CPU device, for kernels that never end."""
+    found = next((d for d in present_devices() if d.type == "CPU"), None)
+    return found or pytest.skip("there is no CPU device")
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Run a new interpreter with these arguments, and return its standard output."""
+
+    def run(*arguments):
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `workbench … --json` in a new process, check its exit status, and return the object."""
+
+    def run(*arguments, status=0):
+        line = [sys.executable, "-m", "workbench", *map(str, arguments), "--json"]
+        done = subprocess.run(line, capture_output=True, text=True, timeout=600)
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    return run
