@@ -12,7 +12,7 @@ from typing import Any
 import pyopencl as cl
 
 from ..backend import Compiled, Parameter, Typedefs
-from ..binding import Build
+from ..binding import CODE_NAME, Build
 from ..errors import BuildError
 
 _SCALARS = {
@@ -59,13 +59,22 @@ def build_program(context: Any, device: Any, build: Build, binary: bytes | None 
         program._build(options=" ".join(build.flags).encode(), devices=[device])
     except cl.Error as error:
         raise BuildError(
-            _log(program, device) or f"{error} (flags: {' '.join(build.flags)})"
+            _log(program, device, build.source) or f"{error} (flags: {' '.join(build.flags)})"
         ) from None
     return program
 
 
-def _log(program: Any, device: Any) -> str:
-    lines = program.get_build_info(device, cl.program_build_info.LOG).splitlines()
+def _log(program: Any, device: Any, source: str) -> str:
+    def obey_line_marks(match: re.Match[str]) -> str:
+        """NVIDIA's compiler counts lines from the top, whatever `#line` says."""
+        lines = source.split("\n")[: int(match[1]) - 1]
+        for distance, line in enumerate(reversed(lines), 1):
+            if line in (f'#line 1 "{CODE_NAME}"', f'#line 1 "{_ADDED}"'):
+                return f"{line.split()[-1][1:-1]}:{distance}:"
+        return match[0]
+
+    log = program.get_build_info(device, cl.program_build_info.LOG)
+    lines = re.sub(r"<kernel>:(\d+):", obey_line_marks, log).splitlines()
     return "\n".join(line for line in lines if not _NOISE.search(line)).strip()
 
 
@@ -101,7 +110,7 @@ def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[
         )
         lines.append(
             f"__kernel __attribute__((reqd_work_group_size(1 + {code}, 1, 1))) "
-            f"void wb_probe{index}(void) {{}}"
+            f"void wb_probe{index}(int unused) {{}}"
         )
     program = build_program(context, device, _extended(build, "\n".join(lines)))
     query: Any = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
@@ -164,7 +173,7 @@ def compile_source(context: Any, device: Any, build: Build, guesses: Typedefs) -
     typedefs = {name: guesses[name] for name in names if name in guesses}
     if unknown := [name for name in names if name not in typedefs]:
         typedefs |= _resolve(context, device, plain, unknown)
-    log = _log(program, device)
+    log = _log(program, device, built.source)
     # For a binary, PoCL compiles each kernel for any work-group size, which takes longer than
     # the build and is thrown away at the first launch.
     binary = None if is_pocl(device) else bytes(program.get_info(cl.program_info.BINARIES)[0])
