@@ -5,7 +5,7 @@ Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or in
 
 import typer
 
-from . import machine, measure, stored
+from . import exchange, machine, measure, stored
 
 app = typer.Typer(
     help="Write, check, tune and ship GPU kernels.",
@@ -17,6 +17,7 @@ app.command()(measure.run)
 app.command()(measure.tune)
 app.command()(stored.lookup)
 app.command()(stored.winners)
+app.command()(exchange.export)
 app.command()(machine.devices)
 app.command()(machine.doctor)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(

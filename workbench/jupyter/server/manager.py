@@ -1,0 +1,114 @@
+"""What the sidebar can do, on databases inside the server's root and nowhere else."""
+
+import base64
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...runtime.devices import LIMITS
+from ...runtime.errors import InputError, NotFoundError
+from ...runtime.expressions import FUNCTIONS
+from ...runtime.values import describe
+from ...template.definition import BUILT_INS, built_in_names
+from ...template.directives import TYPE_NAMES
+from ...template.vocabulary import DIRECTIVES
+
+if TYPE_CHECKING:
+    from ...store.store import Store
+
+#: The most winners in one answer. The filter narrows them down.
+PAGE = 500
+
+
+class OutsideRoot(InputError):
+    pass
+
+
+class Manager:
+    """The store is imported on first use, since SQLAlchemy would slow the server's start."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+
+    def _path(self, db: str) -> Path:
+        """`db` is a file or its folder, relative to the root. Links are followed, then checked."""
+        try:
+            path = (self._root / db).resolve()
+            if path.is_relative_to(self._root) and path.is_dir():
+                path = self._in_folder(path)
+            if path.is_relative_to(self._root):
+                path.exists()  # raises for a name that no file can have
+                return path
+        except (OSError, ValueError, RuntimeError):
+            raise InputError(f"{db!r} is not a usable path.") from None
+        raise OutsideRoot(
+            f"{db or 'The database'} lies outside the server's folder. "
+            "Start JupyterLab in a folder that holds it."
+        )
+
+    def _in_folder(self, folder: Path) -> Path:
+        """What a notebook there would use; failing that, the nearest database in a folder above."""
+        if chosen := os.environ.get("WORKBENCH_DB"):
+            return (folder / Path(chosen).expanduser()).resolve()
+        upward = (
+            f / "db.sqlite" for f in (folder, *folder.parents) if f.is_relative_to(self._root)
+        )
+        return next((path for path in upward if path.is_file()), folder / "db.sqlite").resolve()
+
+    def _store(self, db: str) -> "Store":
+        from ...store.store import Store
+
+        if not (path := self._path(db)).is_file():
+            raise NotFoundError(f"There is no database at {path.relative_to(self._root)}.")
+        return Store(path, create=False)
+
+    def winners(self, db: str, words: str = "") -> dict[str, Any]:
+        """The current winners whose kernel, device, sizes or knobs contain all of `words`."""
+        from ...exchange import FORMATS
+        from ...store.winners import list_winners
+
+        path = self._path(db)
+        matching = []
+        for winner in list_winners(self._store(db)) if path.is_file() else []:
+            settings = describe(winner.options | winner.sizes | winner.config)
+            text = f"{winner.name} {winner.device} {winner.backend} {settings}".lower()
+            if all(word in text for word in words.lower().split()):
+                matching.append(winner)
+        return {
+            "path": path.relative_to(self._root).as_posix(),
+            "exists": path.is_file(),
+            "total": len(matching),
+            "winners": [asdict(winner) for winner in matching[:PAGE]],
+            "formats": list(FORMATS),
+        }
+
+    def history(self, db: str, winner: int) -> dict[str, Any]:
+        from ...store.winners import history
+
+        events = history(self._store(db), winner)
+        return {"events": [event._asdict() | {"winner": asdict(event.winner)} for event in events]}
+
+    def change(self, db: str, winner: int, action: str) -> dict[str, Any]:
+        from ...store.winners import pin, roll_back
+
+        store = self._store(db)
+        if action == "rollback":
+            return asdict(roll_back(store, winner))
+        return asdict(pin(store, winner, pinned=action == "pin"))
+
+    def export(self, db: str, name: str | None, form: str) -> dict[str, str]:
+        from ...exchange import render
+
+        filename, content = render(self._store(db), name, form)
+        return {"filename": filename, "base64": base64.b64encode(content).decode()}
+
+    def language(self) -> dict[str, Any]:
+        """What the editor completes, and the built-ins that it can insert."""
+        return {
+            "directives": [entry._asdict() for entry in DIRECTIVES],
+            "functions": list(FUNCTIONS),
+            "limits": list(LIMITS),
+            "types": list(TYPE_NAMES),
+            "builtIns": {name: (BUILT_INS / f"{name}.cl").read_text() for name in built_in_names()},
+        }

@@ -1,0 +1,31 @@
+"""Each directive in one line, for an editor to offer."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    name: str
+    example: str
+    summary: str
+
+
+DIRECTIVES = (
+    Entry("size", "m = 4096, n = 4096", "Problem sizes, with their defaults."),
+    Entry("option", "PRECISION = 32, 64", "A variant of the problem. It is never searched."),
+    Entry("tune", "WG = 64, 32, 128", "A knob: numbers, words or a range like 0..7."),
+    Entry("let", "TILES = cdiv(n, WG)", "A derived constant."),
+    Entry("require", "WG % UNROLL == 0", "A constraint on knobs, sizes and device limits."),
+    Entry("in", "A[m, n], x[n]", "Buffers that the kernel only reads."),
+    Entry("out", "y[m]", "Buffers that the kernel fills."),
+    Entry("inout", "y[m]", "Buffers that the kernel updates."),
+    Entry("scratch", "partial[WG]", "Working memory, global or local."),
+    Entry("type", "real = complex64", "What a C type name holds."),
+    Entry("arg", "lda = n, alpha = 1.5", "Scalar arguments."),
+    Entry("launch", "global = m * WG, local = WG", "A launch. Several run in order."),
+    Entry("expect", "y = A @ x", "The right result, as NumPy on the inputs."),
+    Entry("init", "index = rng.integers(0, n, m)", "An input's values, as NumPy."),
+    Entry("tolerance", "y: rtol = 1e-3", "How far an output may be off."),
+    Entry("flags", "-cl-fast-relaxed-math", "Options for the compiler."),
+    Entry("flops", "2 * m * n", "Operations in one run, for GFLOP/s."),
+    Entry("bytes", "4 * m * n", "Bytes moved in one run, for GB/s."),
+)
