@@ -156,7 +156,12 @@ def obstacle(scope: Scope) -> str | None:
 def work(scope: Scope, kind: str) -> float | None:
     """The `flops` or `bytes` that the template declares."""
     directive = scope.named(kind).get("")
-    return None if directive is None else float(scope.value(directive))
+    if directive is None:
+        return None
+    amount = scope.value(directive)
+    if not isinstance(amount, (int, float)) or not 0 <= amount < math.inf:
+        raise TemplateError(f"'{kind}' gives {amount!r}, not a number from 0 up.", directive.where)
+    return float(amount)
 
 
 def scope_of(plan: Plan, limits: Mapping[str, int], *values: Mapping[str, Any]) -> Scope:

@@ -6,6 +6,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import chain
 from types import MappingProxyType
@@ -99,7 +100,10 @@ class Database:
             self._connection = sqlite3.connect(
                 f"{self.path.as_uri()}?mode=ro", BUSY_SECONDS, uri=True, check_same_thread=False
             )
-            self._empty = format_version(self._connection, self.path) == 0
+            with ExitStack() as on_refusal:
+                on_refusal.callback(self.close)
+                self._empty = format_version(self._connection, self.path) == 0
+                on_refusal.pop_all()
         except sqlite3.Error as error:
             raise explain(error, self.path) from None
         self._connection.row_factory = sqlite3.Row

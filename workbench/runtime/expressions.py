@@ -150,7 +150,10 @@ class Expression:
             raise ExpressionError(f"an expression may have at most {MAX_LENGTH} characters")
         self.text = text = text.strip()
         python, offsets = _to_python(text)
-        checker = _Checker(text, offsets)
+        # The tree counts columns in bytes of UTF-8, and a SyntaxError in characters.
+        widths = (len(character.encode(errors="replace")) for character in f"{python} ")
+        by_byte = [at for at, width in zip(offsets, widths, strict=True) for _ in range(width)]
+        checker = _Checker(text, by_byte)
         try:
             tree = checker.visit(ast.parse(python, mode="eval"))
             self._code = compile(ast.fix_missing_locations(tree), "<directive>", "eval")

@@ -46,7 +46,7 @@ def explain(error: BaseException, path: Path) -> DatabaseError:
         "SQLITE_CORRUPT": "Restore a copy, or salvage it with the sqlite3 shell's .recover.",
         "SQLITE_FULL": "Free some disk space; all that was committed is safe.",
         "SQLITE_BUSY": f"Another program held it for {BUSY_SECONDS} s. Close that one and retry.",
-        "SQLITE_READONLY_ROLLBACK": "A writer was killed in mid-commit. `workbench winners` repairs it.",
+        "SQLITE_READONLY_ROLLBACK": "A writer died in mid-commit. `workbench winners` repairs it.",
         "SQLITE_READONLY": "Make the file and its folder writable, or choose another file.",
         "SQLITE_CANTOPEN": "Check that its folder exists and that you may use it.",
     }

@@ -115,6 +115,7 @@ class WinnerRow(Row):
     local_bytes: Mapped[int]
     checked_against: Mapped[str]
     serves_nearby: Mapped[bool]
+    variant: Mapped[Json]
     time_ms: Mapped[float | None]
     spread_ms: Mapped[float | None]
     cache: Mapped[str]

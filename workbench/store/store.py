@@ -12,6 +12,7 @@ from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
+from ..runtime.database import Database
 from ..runtime.errors import DatabaseError
 from ..runtime.layout import (
     APPLICATION_ID,
@@ -37,6 +38,9 @@ class Store:
         self.path = database_path(path)
         if not create and not self.path.is_file():
             raise DatabaseError(f"There is no database at {self.path}. `workbench tune` makes one.")
+        if self.path.is_file() and Path(f"{self.path}-wal").exists():
+            # Merely closing a writable connection would fold another program's log into its file.
+            Database(self.path).close()
         self._engine = create_engine(
             "sqlite://", creator=self._connect, poolclass=NullPool, json_serializer=canonical
         )

@@ -162,6 +162,24 @@ def _log(transaction: Session, slot: SlotRow, winner_id: int, action: str, reaso
     transaction.flush()
 
 
+def _publish_variant(transaction: Session, slot: SlotRow, row: WinnerRow) -> None:
+    """Make this winner's source the one that names the kernel's arguments and its default."""
+    key = {"name": slot.name, "backend": slot.backend, "options": slot.options}
+    transaction.execute(delete(VariantRow).filter_by(**key))
+    transaction.add(
+        VariantRow(**key, source_id=row.source_id, device_id=row.device_id, **row.variant)
+    )
+
+
+def _restore(transaction: Session, slot: SlotRow, winner_id: int) -> None:
+    """Put a winner back. If that undoes an edit, the edit's signature and default go too."""
+    row = transaction.get_one(WinnerRow, winner_id)
+    leaving = transaction.get(WinnerRow, slot.winner_id) if slot.winner_id else None
+    slot.winner_id = winner_id
+    if leaving is None or leaving.source_id != row.source_id:
+        _publish_variant(transaction, slot, row)
+
+
 def promote(
     store: Store,
     study_id: int,
@@ -183,7 +201,8 @@ def promote(
             raise Overtaken
         transaction.add(slot)
         transaction.flush()
-        origin = {"source_id": study.source_id, "device_id": study.device_id}
+        fallback = default.trial.config if default and default.serves_nearby else None
+        variant = {"config": fallback, "buffer_types": entry.buffer_types}
         row = WinnerRow(
             slot_id=slot.id,
             previous_id=slot.winner_id,
@@ -193,21 +212,15 @@ def promote(
             time_ms=entry.trial.time_ms,
             spread_ms=entry.trial.spread_ms,
             cache=entry.trial.cache,
-            **origin,
+            source_id=study.source_id,
+            device_id=study.device_id,
+            variant=variant | (default or entry).columns(),
             **entry.columns(),
         )
         transaction.add(row)
         transaction.flush()
         slot.winner_id = row.id
-        variant = {"name": study.name, "backend": backend, "options": study.options}
-        transaction.execute(delete(VariantRow).filter_by(**variant))
-        fallback = default.trial.config if default and default.serves_nearby else None
-        columns = (default or entry).columns()
-        transaction.add(
-            VariantRow(
-                **variant, **origin, **columns, buffer_types=entry.buffer_types, config=fallback
-            )
-        )
+        _publish_variant(transaction, slot, row)
         _log(transaction, slot, row.id, "promoted", reason)
         return _get(transaction, row.id)
 
@@ -233,7 +246,7 @@ def pin(store: Store, winner_id: int, pinned: bool = True) -> Winner:
     with store.writing() as transaction:
         slot = transaction.get_one(SlotRow, _get(transaction, winner_id).slot)
         if pinned:
-            slot.winner_id = winner_id
+            _restore(transaction, slot, winner_id)
         elif slot.winner_id != winner_id:
             raise InputError(
                 f"Winner {winner_id} is not the current one of its slot, so it isn't pinned."
@@ -258,6 +271,6 @@ def roll_back(store: Store, winner_id: int) -> Winner:
                 f"Winner {winner_id} replaced no other, so there is nothing to roll back to."
             )
         slot = transaction.get_one(SlotRow, winner.slot)
-        slot.winner_id = winner.previous
+        _restore(transaction, slot, winner.previous)
         _log(transaction, slot, winner.previous, "restored", f"rolled back from winner {winner_id}")
         return _get(transaction, winner.previous)

@@ -26,7 +26,8 @@ PYTHON_NAMES = frozenset({"np", "numpy", "cdiv", "rng", *dir(builtins)})
 _NAME = r"[A-Za-z_]\w*"
 _TOKEN = re.compile(r"""\"[^"]*\"|'[^']*'|[][(){},:]|//|\b(?:if|else)\b""")
 _OPERAND = re.compile(
-    rf"\s*(?:[(-]|(?:\d[\w.]*|({_NAME}))(?=\s*(?:$|[-+*/%,([<>=!&|@]|\.\w|(?:if|else|and|or)\b)))"
+    rf"\s*(?:[(-]|(?:\d[\w.]*|({_NAME}))(?=\s*"
+    r"(?:$|[-+*/%,([<>&|^@]|[=!]=|\.\w|(?:if|else|and|or)\b)))"
 )
 
 
@@ -68,7 +69,7 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
     A near miss of a declared name divides too, so that a typing slip becomes an error instead
     of a comment. After two spaces, it always starts a comment.
     """
-    lists_values = re.match(r"(option|tune|type|flags)\b", span.text)
+    lists_values = re.match(r"(option|tune|type|flags|in|out|inout|scratch)\b", span.text)
     for match in _outermost(span, "//"):
         rest = span.text[match.end() :]
         operand = _OPERAND.match(rest)
@@ -79,7 +80,7 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
             or bool(get_close_matches(name, known, n=1, cutoff=0.8))
             or bool(re.match(rf"\s*{_NAME}\s*,\s*{_NAME}\s*=", rest))
         )
-        has_arithmetic = not lists_values or re.search(r"\bif\b", span.text[: match.start()])
+        has_arithmetic = not lists_values or _outermost(span.cut(0, match.start()), "if")
         if not (divides and has_arithmetic) or span.text[: match.start()].endswith(("  ", "\t")):
             return span.cut(0, match.start())
     return span

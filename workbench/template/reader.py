@@ -26,7 +26,11 @@ _RAW_STRING_EDGE = re.compile(r'^[ \t]*(?:R"\w*\(|\)\w*"[;,]?)[ \t]*(?=$|//)', r
 _LOGICAL_LINE = re.compile(r"(?:\\\n|[^\n])*\n")
 _PREPROCESSOR = re.compile(r"\s*#\s*(\w+)\s*(.*?)\s*", re.DOTALL)
 _DIRECTIVE = re.compile(r"\s*#\s*pragma(?:\s|\\\n)+wb\b")
-_GUARD = re.compile(r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*#\s*define\s+\1\b[ \t1]*\n")
+# With nothing before its #endif, `#define UNROLL 1` is a default and guards nothing.
+_GUARD = re.compile(
+    r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*#\s*define\s+\1\b[ \t]*(?:1[ \t]*)?\n"
+    r"(?!\s*#\s*endif)"
+)
 
 
 def _blank(text: str) -> str:
@@ -197,7 +201,8 @@ class _Reader:
             elif word == "define" and open_conditions == [f"!{match[1]}"]:
                 when = "default"
             macro = Macro(match[2] or "", when, span.locate())
-            self.source.macros.setdefault(match[1], []).append(macro)
+            if macro not in (known := self.source.macros.setdefault(match[1], [])):
+                known.append(macro)  # a header that is included twice defines it once
 
     def _include(self, target: Span) -> None:
         match = re.fullmatch(r'"([^"]+)"|<([^>]+)>', target.text)

@@ -75,7 +75,11 @@ def _converted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     if numeric and (array.dtype.kind != "c" or spec.dtype.kind == "c"):
         with np.errstate(all="ignore"):
             copy = array.astype(spec.dtype, order="C")
-        if is_inexact(spec.dtype) or np.array_equal(copy, array):
+        if is_inexact(spec.dtype):
+            kept = not (np.isfinite(array) & ~np.isfinite(copy)).any()
+        else:
+            kept = np.array_equal(copy, array)
+        if kept:
             return copy
     raise InputError(
         f"The input {name} holds {array.dtype} values that don't fit the kernel's {spec.dtype}."

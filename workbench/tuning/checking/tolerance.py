@@ -105,10 +105,15 @@ def _shake(flat: NDArray[Any], factors: NDArray[np.float64]) -> None:
     in_chunks(flat.size, multiply)
 
 
-def _typical(values: NDArray[Any]) -> float:
-    """The median of the finite, non-zero values, from a sample if there are many."""
-    sample = values.reshape(-1)[:: values.size // 65536 * 2 + 1]
-    sample = sample[np.isfinite(sample) & (sample != 0)]
+def _typical(values: NDArray[Any], size: NDArray[Any]) -> float:
+    """The median of the finite values, from a sample if there are many.
+
+    A zero is left out only where the result's `size` is zero too. Otherwise the few elements that
+    a shake moves over a step in the reference would speak for all that didn't move.
+    """
+    stride = values.size // 65536 * 2 + 1
+    sample = values.reshape(-1)[::stride]
+    sample = sample[np.isfinite(sample) & ((sample != 0) | (size.reshape(-1)[::stride] != 0))]
     return float(np.median(sample)) if sample.size else 0.0
 
 
@@ -137,9 +142,9 @@ def bounds_for(
             allowed = chosen["atol"] + chosen.get("rtol", 0) * size
         else:
             terms, response = conditioning or Conditioning(1)
-            floor = _typical(size)
+            floor = _typical(size, size)
             if response is not None:
-                floor = max(floor, _typical(response))
+                floor = max(floor, _typical(response, size))
                 size = np.maximum(size, np.nan_to_num(response, nan=0, posinf=0))
             allowed = np.maximum(size, floor)
             allowed *= chosen["rtol"] if "rtol" in chosen else _units(dtype, input_types, terms)

@@ -64,7 +64,7 @@ def upgrade() -> None:
         _link("study_id", "studies", nullable=True),
         _link("source_id", "sources"),
         _link("device_id", "devices"),
-        *_columns(sa.JSON, "config", "typedefs"),
+        *_columns(sa.JSON, "config", "typedefs", "variant"),
         *_columns(sa.Integer, "local_bytes"),
         *_columns(sa.Boolean, "serves_nearby"),
         *_columns(sa.Double, "time_ms", "spread_ms", nullable=True),

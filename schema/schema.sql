@@ -1,0 +1,146 @@
+-- db.sqlite, format 1. README.md in this folder describes each table and column.
+
+PRAGMA application_id = 0x4B57424E;
+PRAGMA user_version = 1;
+
+CREATE TABLE devices (
+    id INTEGER NOT NULL,
+    backend TEXT NOT NULL,
+    name TEXT NOT NULL,
+    vendor TEXT NOT NULL,
+    architecture TEXT NOT NULL,
+    type TEXT NOT NULL,
+    driver TEXT NOT NULL,
+    limits JSON NOT NULL,
+    PRIMARY KEY (id),
+    UNIQUE (backend, name, driver)
+);
+
+CREATE TABLE sources (
+    id INTEGER NOT NULL,
+    hash TEXT NOT NULL,
+    text TEXT NOT NULL,
+    "plan" TEXT NOT NULL,
+    PRIMARY KEY (id)
+);
+CREATE INDEX ix_sources_hash ON sources (hash);
+
+CREATE TABLE studies (
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    source_id INTEGER NOT NULL,
+    device_id INTEGER NOT NULL,
+    options JSON NOT NULL,
+    sizes JSON NOT NULL,
+    data_key TEXT NOT NULL,
+    cache TEXT NOT NULL,
+    strategy TEXT NOT NULL,
+    seed INTEGER NOT NULL,
+    timeout_s DOUBLE NOT NULL,
+    build_timeout_s DOUBLE NOT NULL,
+    created_at TEXT NOT NULL,
+    PRIMARY KEY (id),
+    FOREIGN KEY(source_id) REFERENCES sources (id),
+    FOREIGN KEY(device_id) REFERENCES devices (id)
+);
+CREATE INDEX ix_studies_problem ON studies (name, options, sizes);
+
+CREATE TABLE trials (
+    id INTEGER NOT NULL,
+    study_id INTEGER NOT NULL,
+    phase TEXT NOT NULL,
+    config JSON NOT NULL,
+    status TEXT NOT NULL,
+    message TEXT NOT NULL,
+    time_ms DOUBLE,
+    samples JSON NOT NULL,
+    batch INTEGER NOT NULL,
+    checked_against TEXT NOT NULL,
+    flops DOUBLE,
+    bytes DOUBLE,
+    flags JSON NOT NULL,
+    resources JSON NOT NULL,
+    diagnostics JSON NOT NULL,
+    fingerprint TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    PRIMARY KEY (id),
+    FOREIGN KEY(study_id) REFERENCES studies (id)
+);
+CREATE INDEX ix_trials_study_id ON trials (study_id);
+
+CREATE TABLE slots (
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    options JSON NOT NULL,
+    sizes JSON NOT NULL,
+    backend TEXT NOT NULL,
+    device_name TEXT NOT NULL,
+    winner_id INTEGER,
+    pinned BOOLEAN NOT NULL,
+    PRIMARY KEY (id),
+    UNIQUE (name, options, sizes, backend, device_name),
+    FOREIGN KEY(winner_id) REFERENCES winners (id)
+);
+
+CREATE TABLE winners (
+    id INTEGER NOT NULL,
+    slot_id INTEGER NOT NULL,
+    previous_id INTEGER,
+    study_id INTEGER,
+    source_id INTEGER NOT NULL,
+    device_id INTEGER NOT NULL,
+    config JSON NOT NULL,
+    typedefs JSON NOT NULL,
+    local_bytes INTEGER NOT NULL,
+    checked_against TEXT NOT NULL,
+    serves_nearby BOOLEAN NOT NULL,
+    variant JSON NOT NULL,
+    time_ms DOUBLE,
+    spread_ms DOUBLE,
+    cache TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    PRIMARY KEY (id),
+    FOREIGN KEY(slot_id) REFERENCES slots (id),
+    FOREIGN KEY(previous_id) REFERENCES winners (id),
+    FOREIGN KEY(study_id) REFERENCES studies (id),
+    FOREIGN KEY(source_id) REFERENCES sources (id),
+    FOREIGN KEY(device_id) REFERENCES devices (id)
+);
+CREATE INDEX ix_winners_slot_id ON winners (slot_id);
+
+CREATE TABLE events (
+    id INTEGER NOT NULL,
+    slot_id INTEGER NOT NULL,
+    winner_id INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    PRIMARY KEY (id),
+    FOREIGN KEY(slot_id) REFERENCES slots (id),
+    FOREIGN KEY(winner_id) REFERENCES winners (id)
+);
+CREATE INDEX ix_events_slot_id ON events (slot_id);
+
+CREATE TABLE variants (
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    backend TEXT NOT NULL,
+    options JSON NOT NULL,
+    source_id INTEGER NOT NULL,
+    device_id INTEGER NOT NULL,
+    buffer_types JSON NOT NULL,
+    config JSON,
+    typedefs JSON NOT NULL,
+    local_bytes INTEGER NOT NULL,
+    checked_against TEXT NOT NULL,
+    PRIMARY KEY (id),
+    UNIQUE (name, backend, options),
+    FOREIGN KEY(source_id) REFERENCES sources (id),
+    FOREIGN KEY(device_id) REFERENCES devices (id)
+);
+
+CREATE TABLE alembic_version (
+    version_num VARCHAR(32) NOT NULL,
+    CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
+);
+INSERT INTO alembic_version VALUES ('1');
