@@ -7,7 +7,8 @@ READY := $(VENV)/.installed
 
 setup: $(READY)
 
-$(READY): pyproject.toml
+# Installing builds the JupyterLab extension, so a change to its sources installs again.
+$(READY): pyproject.toml labextension/package.json $(shell find labextension/src labextension/style -type f)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
@@ -24,6 +25,7 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	PATH="$(abspath $(BIN)):$$PATH" npm --prefix labextension run --silent check
 
 clean:
-	rm -rf $(VENV) build dist .*_cache .hypothesis
+	rm -rf $(VENV) build dist .*_cache .hypothesis labextension/node_modules labextension/lib labextension/dist

@@ -74,5 +74,5 @@ class Script(JupyterHandler, web.StaticFileHandler):
     """Serving BokehJS keeps its megabytes out of every saved notebook."""
 
     @web.authenticated
-    async def get(self, path: str, include_body: bool = True) -> None:
+    async def get(self, path: str, include_body: bool = True) -> None:  # type: ignore[override]
         await super().get(path, include_body)

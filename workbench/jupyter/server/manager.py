@@ -104,11 +104,17 @@ class Manager:
         return {"filename": filename, "base64": base64.b64encode(content).decode()}
 
     def language(self) -> dict[str, Any]:
-        """What the editor completes, and the built-ins that it can insert."""
+        """What the editor completes, and the cells that it can insert."""
         return {
             "directives": [entry._asdict() for entry in DIRECTIVES],
             "functions": list(FUNCTIONS),
             "limits": list(LIMITS),
             "types": list(TYPE_NAMES),
-            "builtIns": {name: (BUILT_INS / f"{name}.cl").read_text() for name in built_in_names()},
+            "setup": "%load_ext workbench",
+            "starter": _cell("saxpy", Path(__file__).with_name("starter.cl")),
+            "builtIns": {name: _cell(name, BUILT_INS / f"{name}.cl") for name in built_in_names()},
         }
+
+
+def _cell(name: str, template: Path) -> str:
+    return f"%%gpukernel {name}\n{template.read_text().rstrip()}"
