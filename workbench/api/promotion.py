@@ -91,12 +91,11 @@ class Promotion:
         if only is not None and (best := trial_of(only)) and not best.ok:
             return Outcome(verdict, None, stored, False, f"Not stored: {best.outcome()}")
         if best and defender and defender.ok and not beats(best.samples, defender.samples):
-            how = (
-                "is still the fastest"
-                if defender is verdict.tied[0]
-                else "was not beaten beyond the noise"
-            )
-            return Outcome(verdict, defender, stored, False, f"The stored winner {how}, and stays.")
+            best = defender
+            if not _newly_verified(stored, defender):
+                leads = defender is verdict.tied[0]
+                how = "is still the fastest" if leads else "was not beaten beyond the noise"
+                return Outcome(verdict, best, stored, False, f"The stored winner {how}, and stays.")
         disgraced = defender is not None and defender.status == "wrong"
         if stored and stored.pinned:
             warning = f" It is now {defender.outcome()}" if defender and not defender.ok else ""
@@ -139,11 +138,19 @@ class Promotion:
         return Entry(trial, candidate.compiled.typedefs, types, objection is None), objection
 
 
+def _newly_verified(stored: Winner | None, defender: Trial) -> bool:
+    """Whether an expect function has arrived, so that the winner's record is out of date."""
+    was_unverified = stored is not None and stored.checked_against == "default"
+    return was_unverified and defender.checked_against == "expect"
+
+
 def _reason(best: Trial, stored: Winner | None, defender: Trial | None) -> str:
     if stored is None:
         return "the first for this problem"
     if defender is None:
         return "it supersedes the winner for an earlier edit"
+    if best is defender:
+        return "the same configuration, now checked against an expect"
     if defender.time_ms and best.time_ms:
         return f"{defender.time_ms / best.time_ms:.3f}× as fast as {describe(defender.config)}"
     return f"the old one ({describe(defender.config)}) now ends as {defender.status}"

@@ -7,16 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..runtime.backend import find_device
 from ..runtime.errors import InputError, TemplateError
 from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
 from ..template.reader import File
 from ..template.suggestions import missing_directives
-from ..tuning.checking.expectation import Data
-from ..tuning.checking.inputs import Inputs, check_names
+from ..tuning.checking.expectation import Data, checked_tolerance
+from ..tuning.checking.inputs import Inputs, as_array, check_names
 from ..tuning.evaluator import Evaluator
 from ..tuning.processes.worker import Limits, never
 from ..tuning.trial import Trial
@@ -104,12 +102,13 @@ class Template:
         given = {**(point or {}), **sizes_and_options}
         own = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
         chosen: dict[str, Any] = {key: value for key, value in own.items() if value is not None}
+        chosen |= {k: checked_tolerance(k, chosen[k]) for k in ("rtol", "atol") if k in chosen}
         data = replace(self._data, seed=checked_seed(seed), **chosen)
         if data.expect is not None and not callable(data.expect):
             raise InputError("expect must be a function that returns the right outputs.")
         if isinstance(data.inputs, Mapping):
             check_names(data.inputs, plan.names("in", "inout"))
-            arrays = {name: np.array(array) for name, array in data.inputs.items()}
+            arrays = {n: as_array(f"The input {n}", a).copy() for n, a in data.inputs.items()}
             given |= plan.sizes_from({name: array.shape for name, array in arrays.items()}, given)
             data = replace(data, inputs=arrays)
         elif data.inputs is not None and not callable(data.inputs):

@@ -6,8 +6,10 @@ Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or in
 import typer
 
 from . import exchange, machine, measure, stored
+from .output import Commands
 
 app = typer.Typer(
+    cls=Commands,
     help="Write, check, tune and ship GPU kernels.",
     no_args_is_help=True,
     add_completion=False,

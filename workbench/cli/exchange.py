@@ -21,5 +21,5 @@ def export(
     from ..store.store import Store
 
     with reporting(as_json):
-        exchange.export(Store(db, create=False), name, form, output)
+        exchange.export(Store(o.existing(db), create=False), name, form, output)
     answer(as_json, {"path": str(output), "format": form}, lambda: print(f"Wrote {output}."))

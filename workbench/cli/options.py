@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ..runtime.errors import NotFoundError
+from ..runtime.layout import database_path
 from ..runtime.values import parse_assignments
 
 TemplateArgument = Annotated[
@@ -49,3 +51,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and no
 
 def assignments(lists: list[str] | None) -> dict[str, str]:
     return parse_assignments(",".join(lists or ()))
+
+
+def existing(db: Path | None) -> Path:
+    """The database's path. To a command that only reads, a missing one means nothing was found."""
+    if not (path := database_path(db)).exists():
+        raise NotFoundError(f"There is no database at {path}. `workbench tune` makes one.")
+    return path

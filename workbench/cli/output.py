@@ -11,6 +11,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+from typer.core import TyperGroup
 
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 
@@ -41,6 +42,22 @@ def reporting(as_json: bool, **empty_answer: object) -> Iterator[None]:
         if as_json:
             print(json.dumps({"error": str(error), **empty_answer}))
         raise typer.Exit(2 if isinstance(error, (InputError, DatabaseError)) else 1) from None
+
+
+class Commands(TyperGroup):
+    """With `--json`, a line that can't be parsed is answered in JSON too."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta["workbench.json"] = "--json" in args
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # Typer exports no name for its usage error
+            if ctx.meta["workbench.json"] and hasattr(error, "format_message"):
+                print(json.dumps({"error": error.format_message()}))
+            raise
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

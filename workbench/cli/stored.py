@@ -7,7 +7,6 @@ import typer
 
 from ..runtime.database import Database
 from ..runtime.errors import InputError, NotFoundError
-from ..runtime.layout import database_path
 from ..runtime.values import describe
 from ..tuning.trial import duration
 from . import options as o
@@ -15,13 +14,6 @@ from .output import answer, reporting, table
 
 if TYPE_CHECKING:
     from ..store.winners import Winner
-
-
-def _require(db: o.Db) -> None:
-    if not database_path(db).exists():
-        raise NotFoundError(
-            f"There is no database at {database_path(db)}. `workbench tune` makes one."
-        )
 
 
 def lookup(
@@ -35,10 +27,9 @@ def lookup(
     as_json: o.Json = False,
 ) -> None:
     """Show the configuration that production would run, and where it comes from."""
-    with reporting(as_json, config=None, device_match=None, size_match=None):
-        _require(db)
-        with Database(db) as database:
-            selection = database.lookup(name, device, **o.assignments(at))
+    nothing = dict.fromkeys(("config", "device_match", "size_match"))
+    with reporting(as_json, **nothing), Database(o.existing(db)) as database:
+        selection = database.lookup(name, device, **o.assignments(at))
     answer(as_json, selection.to_dict(), lambda: print(selection))
 
 
@@ -80,8 +71,7 @@ def winners(
     with reporting(as_json, winners=[]):
         if sum(choice is not None for choice in (history, pin, unpin, rollback)) > 1:
             raise InputError("Give only one of --history, --pin, --unpin and --rollback.")
-        _require(db)
-        store = Store(db, create=False)
+        store = Store(o.existing(db), create=False)
         events = [] if history is None else records.history(store, history)
         if pin is not None:
             found = [records.pin(store, pin)]

@@ -37,8 +37,12 @@ def export(store: Store, name: str | None, form: str, path: Path) -> None:
     if path.exists() and path.samefile(store.path):
         raise InputError(f"{path} is the database itself. Export to another file.")
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_bytes(content)
+            return
+        target = Path(os.path.realpath(path))
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             (draft := Path(folder) / "export").write_bytes(content)
-            os.replace(draft, path)
+            os.replace(draft, target)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from None

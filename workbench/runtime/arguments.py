@@ -25,6 +25,12 @@ class Executable(NamedTuple):
     #: Bytes of device memory for each scratch buffer.
     scratch: dict[str, int]
 
+    @property
+    def local_bytes(self) -> int:
+        """The most local memory that a launch may need."""
+        own = self.compiled.resources.get("local_bytes", 0)
+        return own + max(call.local_bytes for call in self.calls)
+
 
 def link(binding: Binding, compiled: Compiled) -> Executable:
     """Match the directives to the kernels' parameters."""

@@ -1,6 +1,7 @@
 """What a back end provides. The tuner and production drive devices through this alone."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -130,7 +131,10 @@ def _module(backend: str) -> Any:
 @cache
 def present_devices() -> tuple[Device, ...]:
     """Every device of every back end, the best first."""
-    found = [device for name in BACKENDS for device in _module(name).devices()]
+    found: list[Device] = []
+    for name in BACKENDS:
+        with suppress(ModuleNotFoundError):  # without its driver's bindings it has no devices
+            found += _module(name).devices()
     return tuple(sorted(found, key=lambda device: TYPES.index(device.type)))
 
 

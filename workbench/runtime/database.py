@@ -35,8 +35,9 @@ _LEVELS = (
     ("type", ("type",)),
 )
 _WINNERS = """
-    SELECT w.*, s.sizes, d.name AS device, d.limits
+    SELECT w.*, s.sizes, d.name AS device, d.limits, c.hash
     FROM slots s JOIN winners w ON w.id = s.winner_id JOIN devices d ON d.id = w.device_id
+    JOIN sources c ON c.id = w.source_id
     WHERE s.name = ? AND s.options = ? AND ? IN ('', s.backend)
 """
 
@@ -59,6 +60,8 @@ class Selection:
     #: What its results were compared with: "expect", or "default" for the default's outputs.
     checked_against: str
     source_hash: str
+    #: Whether a later edit of the template has since been tuned, for other sizes or devices.
+    outdated: bool
     database: str
     plan: Plan = field(repr=False, compare=False)
     typedefs: Mapping[str, str] = field(repr=False, compare=False)
@@ -75,6 +78,8 @@ class Selection:
             origin = (
                 f"tuned on {self.tuned_device} at {describe(self.tuned_sizes) or 'its one size'}"
             )
+        if self.outdated:
+            origin += ", from an earlier edit"
         matches = f"device match: {self.device_match}, size match: {self.size_match}"
         return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
 
@@ -192,9 +197,12 @@ class Database:
         return self._latest_plan(name, "").names("size", "option")
 
     def _candidates(
-        self, name: str, device: Device, point: Point, sized: bool
+        self, name: str, device: Device, point: Point, sized: bool, latest: str
     ) -> Iterator[tuple[sqlite3.Row, str, str]]:
-        """Winners in the order of preference, each with its device match and size match."""
+        """Winners in the order of preference, each with its device match and size match.
+
+        Among those for other sizes, winners of the `latest` source come before nearer ones.
+        """
         for level, fields in _LEVELS:
             if not getattr(device, "name" if level == "device" else level):
                 continue
@@ -208,7 +216,7 @@ class Database:
             for row in self._rows(f"{sql} AND w.serves_nearby", *parameters):
                 steps = _steps(point.sizes, json.loads(row["sizes"]))
                 if not sized or max(steps, default=0) <= math.log2(MAX_RATIO):
-                    ranked.append((math.hypot(*steps), -row["id"], row))
+                    ranked.append((row["hash"] != latest, math.hypot(*steps), -row["id"], row))
             for *_, row in sorted(ranked):
                 yield row, level, "nearest" if sized else "any"
 
@@ -222,7 +230,8 @@ class Database:
                 f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}."
             )
         sized = any(size in at for size in point.sizes)
-        candidates = self._candidates(name, device, point, sized)
+        latest = self._source(variant["source_id"])[1]
+        candidates = self._candidates(name, device, point, sized, latest)
         refusal = "its default configuration was not found right at other sizes"
         default = [] if variant["config"] is None else [(variant, "default", "any")]
         for row, level, size_match in chain(candidates, default):
@@ -249,6 +258,7 @@ class Database:
                 row["time_ms"] if tuned_here else None,
                 row["checked_against"],
                 source_hash,
+                source_hash != latest,
                 str(self.path),
                 plan,
                 json.loads(row["typedefs"]),

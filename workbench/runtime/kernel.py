@@ -4,6 +4,7 @@ import json
 import math
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from .arguments import Executable, link
 from .backend import Compiled, DeviceArray, Memory, open_backend
 from .binding import Binding, Build, bind, obstacle, scope_of
-from .errors import InputError, suggest
+from .errors import DeviceError, InputError, suggest
+from .plan import Plan
 from .values import Values, describe, plain
 
 if TYPE_CHECKING:
@@ -120,7 +122,7 @@ class Kernel:
     def _prepare(self, views: Mapping[str, DeviceArray], keywords: dict[str, Any]) -> _Prepared:
         key = (
             tuple((name, view[1:]) for name, view in views.items()),
-            tuple((name, _hashable(value)) for name, value in keywords.items()),
+            tuple((name, _hashable(name, value)) for name, value in keywords.items()),
         )
         if (prepared := self._prepared.get(key)) is None:
             with self._lock:
@@ -158,7 +160,8 @@ class Kernel:
                 hint = suggest(name, [*self._buffers, *problem, *scalars])
                 raise InputError(f"{self.name} takes no argument '{name}'. {hint}")
         at = {name: plain(value) for name, value in keywords.items() if name in problem}
-        overrides = {name: value for name, value in keywords.items() if name not in problem}
+        overrides = {name: _number(name, v) for name, v in keywords.items() if name not in problem}
+        _check_ranks(views, plan)
         at |= self._options_for(views, at)
         shapes = {name: view.shape for name, view in views.items() if view.shape is not None}
         at |= plan.sizes_from(shapes, at)
@@ -175,13 +178,41 @@ class Kernel:
         compiled, program = self._programs[binding.build]
         executable = link(binding, compiled)
         _check_arrays(views, binding, executable.types, str(point))
+        if executable.local_bytes > (limit := device.limits["local_mem_size"]):
+            raise DeviceError(  # PoCL would end the caller's process instead
+                f"At {point} the winner needs {executable.local_bytes:,} bytes of local memory, "
+                f"and {device} has {limit:,}. Tune {self.name} at these sizes."
+            )
         outputs = [name for name, b in binding.buffers.items() if b.role in ("out", "inout")]
         return _Prepared(selection, executable, program, outputs)
 
 
-def _hashable(value: Any) -> Any:
+def _number(name: str, value: Any) -> Any:
+    """A keyword's value in Python's own types, which are those that directives compute with."""
+    with suppress(TypeError, ValueError):
+        if (array := np.asarray(value)).dtype != object and array.ndim <= 1:
+            return tuple(array.tolist()) if array.ndim else array.item()
+    raise InputError(f"{name} must be a number, or a list of them for a vector.")
+
+
+def _hashable(name: str, value: Any) -> Any:
     """A cache key that tells 0.0 from -0.0 and takes a vector argument given as a list."""
-    return value if type(value) in (int, str) else repr(np.asarray(value).tolist())
+    return value if type(value) in (int, str) else repr(_number(name, value))
+
+
+def _check_ranks(views: Mapping[str, DeviceArray], plan: Plan) -> None:
+    """Refuse arrays that can't tell their sizes, before a lookup is made with other sizes."""
+    for name in plan.names("in", "inout", "out"):
+        declared = [d for d in plan.of("in", "inout", "out") if d.name == name]
+        wanted = f"[{', '.join(declared[-1].values)}]"
+        if name not in views:
+            if all(d.kind != "out" and not d.condition for d in declared):
+                raise InputError(f"The array '{name}' of shape {wanted} is missing.")
+        elif (shape := views[name].shape) is not None:
+            if all(len(d.values) != len(shape) for d in declared):
+                raise InputError(f"'{name}' has shape {shape}, but must be {wanted}.")
+            if 0 in shape:
+                raise InputError(f"'{name}' is empty: its shape is {shape}.")
 
 
 def _check_arrays(

@@ -34,11 +34,16 @@ class Diagnostic(NamedTuple):
 
 
 def _locate(scope: Scope, line: int, column: int) -> Location:
-    """Undo includes, then the shift that filling in `@NAME@` gave to the rest of the line."""
+    """Undo includes, the filling in of `@NAME@`, and the compiler's counting in bytes."""
     lines = scope.plan.code.split("\n")
-    for match in PLACEHOLDER.finditer(lines[line - 1] if 0 < line <= len(lines) else ""):
-        value = scope.find(match[1])
-        if value is not None and column > match.start():
+    text = lines[line - 1] if 0 < line <= len(lines) else ""
+    for match in re.finditer(rf"{PLACEHOLDER.pattern}|[^\x00-\x7f]", text):
+        if column <= match.start():
+            break
+        if not match[1]:
+            extra = len(match[0].encode(errors="replace")) - 1
+            column = max(column - extra, match.start() + 1)
+        elif (value := scope.find(match[1])) is not None:
             filled = len(c_text(value))
             inside = column <= match.start() + filled
             column = match.start() + 1 if inside else column + len(match[0]) - filled
@@ -62,7 +67,9 @@ def summarise(log: str, diagnostics: tuple[Diagnostic, ...]) -> str:
     errors = [d for d in diagnostics if d.severity == "error"]
     if not errors:
         lines = log.splitlines() or ["the compiler gave no reason"]
-        return next((line for line in lines if "error" in line.lower()), lines[0]).strip()
+        first = next((i for i, line in enumerate(lines) if "error" in line.lower()), 0)
+        heads_a_list = lines[first].rstrip().endswith(":")  # "Error(s) while linking:"
+        return " ".join(line.strip() for line in lines[first : first + 1 + heads_a_list])
     where, more = errors[0].where, len(errors) - 1
     tail = f" (and {more} more)" if more else ""
     return f"{where}: {errors[0].message} (line {where.line}, column {where.column}){tail}"

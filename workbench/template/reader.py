@@ -126,6 +126,8 @@ class _Reader:
         self.seen: set[Path] = set()
         self.once: set[Path] = set()
         self.guarded: set[Path] = set()
+        #: Macros that stand in for a `#pragma once` that was first met under an `#if`.
+        self.own_guards: dict[Path, str] = {}
         self.conditions: list[str] = []
         self.size = 0
 
@@ -158,12 +160,25 @@ class _Reader:
                     self._resume(file, match.end())
                     continue
                 if word == "pragma" and rest == "once":
-                    self.once.add(path)
-                    line = _blank(line)
+                    self._once(path)
+                    self._resume(file, match.end())
+                    continue
                 is_guard = guard is not None and match.start() < guard.end()
                 self._track(word, rest, span.cut(0), is_guard)
             self.source.lines += (f"{part}\n" for part in line.split("\n")[:-1])
+        if path in self.own_guards:
+            self.source.lines.append("#endif\n")
         self.stack.pop()
+
+    def _once(self, path: Path) -> None:
+        """Only the compiler knows whether a conditional include counts, so that needs a guard."""
+        if any(self.conditions):
+            self.own_guards.setdefault(path, f"WB_ONCE_{len(self.own_guards)}")
+            self.guarded.add(path)
+        else:
+            self.once.add(path)
+        if guard := self.own_guards.get(path):
+            self.source.lines += [f"#ifndef {guard}\n", f"#define {guard}\n"]
 
     def _resume(self, file: File, offset: int) -> None:
         start = len(self.source.lines) + 1

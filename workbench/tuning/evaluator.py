@@ -122,7 +122,12 @@ class Evaluator:
         trial, compiled = self.await_build(trial, pending.build, cancelled)
         if compiled is None:
             return trial, None
-        candidate = link(pending.binding, compiled)
+        try:
+            candidate = link(pending.binding, compiled)
+        except InputError as error:
+            if pending.config == (self.space.nearest_to_default() or self.space.default):
+                raise  # the template is at fault, and not just one of its configurations
+            return replace(trial, message=str(error)), None
         specs = _specs(candidate)
         code = compiled.binary or pending.binding.build
         identity = repr((code, candidate.calls, candidate.scratch)).encode()
@@ -133,10 +138,7 @@ class Evaluator:
             bytes=work(pending.scope, "bytes") or moved,
             fingerprint=hashlib.sha256(identity).hexdigest()[:24],
         )
-        used = compiled.resources.get("local_bytes", 0) + max(
-            call.local_bytes for call in candidate.calls
-        )
-        if used > (limit := self.device.limits["local_mem_size"]):
+        if (used := candidate.local_bytes) > (limit := self.device.limits["local_mem_size"]):
             message = (
                 f"The kernel needs {used:,} bytes of local memory, and the device has {limit:,}."
             )

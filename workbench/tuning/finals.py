@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from ..runtime.errors import WorkbenchError
 from ..runtime.values import Values, canonical
 from .evaluator import Evaluator
 from .measuring.meter import Failure
@@ -74,11 +75,15 @@ def hold_finals(
                 )
             )
             timed = [raced[trial.fingerprint].shared_with(trial) for trial, _ in entrants]
-        except (Failure, WorkerLost):
+        except (Failure, WorkerLost) as error:
             # One of them fails only now and then. Alone, each shows whether it is the one.
             alone = [evaluator.measure(*entrant, limits, None, cancelled) for entrant in entrants]
             if all(trial.ok for trial in alone):
-                raise
+                cause = error.fault.message if isinstance(error, Failure) else error
+                raise WorkbenchError(
+                    "Nothing was promoted: one of the finalists fails now and then, although "
+                    f"each passes alone. All trials are stored. {cause}"
+                ) from None
             failed += [trial for trial in alone if not trial.ok]
             entrants = [entrant for entrant, trial in zip(entrants, alone, strict=True) if trial.ok]
     timed.sort(key=lambda trial: trial.time_ms or 0)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
+from pyopencl.array import Array
 
 from ..backend import Call, Compiled, DeviceArray, LocalMemory, Memory, Typedefs
 from ..binding import Build
@@ -131,7 +132,7 @@ class Queue:
             cl.enqueue_fill_buffer(self._queue, memory, np.array([byte], np.uint8), 0, nbytes)
 
     def borrow(self, name: str, array: Any) -> DeviceArray | None:
-        if not type(array).__module__.startswith("pyopencl"):
+        if not isinstance(array, (Array, cl.MemoryObjectHolder)):
             return None
         if array.context != self._context:
             raise InputError(f"'{name}' belongs to another OpenCL context than the kernel's queue.")
@@ -153,8 +154,6 @@ class Queue:
         return DeviceArray(memory, array.shape, array.dtype, array.nbytes)
 
     def empty(self, shape: tuple[int, ...], dtype: Any, like: object) -> Any:
-        from pyopencl.array import Array
-
         with _driver(f"Allocating an output of shape {shape}"):
             return Array(self._queue, shape, dtype, allocator=getattr(like, "allocator", None))
 

@@ -27,6 +27,12 @@ class Fault(NamedTuple):
     tainted: bool = False
 
 
+def integer_poison(expected: NDArray[Any]) -> NDArray[Any]:
+    """Any fixed poison might be right, so each integer starts half its range from the answer."""
+    limits = np.iinfo(expected.dtype)
+    return np.asarray(expected ^ np.array(limits.min or limits.max // 2 + 1, expected.dtype))
+
+
 def element(name: str, shape: tuple[int, ...], flat_index: int) -> str:
     return f"{name}[{', '.join(str(int(i)) for i in np.unravel_index(flat_index, shape))}]"
 
@@ -74,7 +80,7 @@ def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fau
             untouched = _all_bytes(got, POISON) & poisoned
             right |= np.isnan(parts(got)) & np.isnan(parts(expected)) & ~untouched[:, None]
         else:
-            untouched = (got == ~expected).reshape(-1) & poisoned
+            untouched = (got == integer_poison(expected)).reshape(-1) & poisoned
     wrong = np.asarray(~right.all(axis=1))
     if not wrong.any():
         return None

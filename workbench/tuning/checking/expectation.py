@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...runtime.plan import Scope
 from . import python
 from .chunks import in_chunks
 from .comparison import Bounds
-from .inputs import Fixture, Inputs, Spec
+from .inputs import Fixture, Inputs, Spec, as_array
 from .numbers import is_inexact, wide_type
 from .tolerance import Arrays, Conditioning, bounds_for, probe
 
@@ -38,7 +39,7 @@ def _widened(array: NDArray[Any]) -> NDArray[Any]:
 
 def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     """An expected value in the output's shape and wide type."""
-    array = np.asarray(value)
+    array = as_array(f"The expected {name}", value)
     if not (is_inexact(array.dtype) or array.dtype.kind in "biu"):
         raise InputError(
             f"The expected {name} is a {type(value).__name__}, not an array of numbers."
@@ -71,16 +72,19 @@ def _from_function(result: Any, outputs: list[str]) -> Mapping[str, Any]:
     raise InputError(f"The expect function must return a dict or a tuple of {', '.join(outputs)}.")
 
 
+def checked_tolerance(key: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"The tolerance {key} must be a number from 0 up, not {value!r}.")
+    return float(value)
+
+
 def _chosen(name: str, scope: Scope, data: Data) -> dict[str, float]:
     """The user's tolerances: the problem's, else the output's directive, else the general one."""
     chosen = {key: value for key in ("rtol", "atol") if (value := getattr(data, key)) is not None}
     directives = scope.named("tolerance")
     if not chosen and (directive := directives.get(name) or directives.get("")):
         chosen = {key: scope.value(directive, text) for key, text in directive.settings.items()}
-    for key, value in chosen.items():
-        if not isinstance(value, (int, float)) or not 0 <= value < math.inf:
-            raise InputError(f"The tolerance {key} must be a number from 0 up, not {value!r}.")
-    return chosen
+    return {key: checked_tolerance(key, value) for key, value in chosen.items()}
 
 
 def _bounds(

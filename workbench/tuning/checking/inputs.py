@@ -64,9 +64,16 @@ def _random(spec: Spec, seed: list[int]) -> NDArray[Any]:
     return array
 
 
+def as_array(subject: str, value: Any) -> NDArray[Any]:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{subject} is not an array: {error}") from None
+
+
 def _converted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     """A private copy in the buffer's type. Floats may be rounded; nothing else may be lost."""
-    array = np.asarray(value)
+    array = as_array(f"The input {name}", value)
     if array.shape != spec.shape:
         raise InputError(
             f"The input {name} has shape {array.shape}, but the template says {spec.shape}."
@@ -111,8 +118,9 @@ def make_fixture(scope: Scope, specs: dict[str, Spec], inputs: Inputs | None, se
             value = python.evaluate(
                 initialisers[name], scope, {"rng": np.random.default_rng(own_seed)}
             )
+            array = as_array(f"The input {name}", value)
             arrays[name] = _converted(
-                name, np.full(spec.shape, value) if np.ndim(value) == 0 else value, spec
+                name, np.full(spec.shape, array) if array.ndim == 0 else array, spec
             )
         elif spec.role != "out":
             arrays[name] = _random(spec, own_seed)

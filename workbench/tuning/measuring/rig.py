@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.backend import Backend, Memory
-from ..checking.comparison import POISON, Bounds, Fault, compare, element
+from ..checking.comparison import POISON, Bounds, Fault, compare, element, integer_poison
 from ..checking.inputs import Fixture
-from ..checking.numbers import part_type
+from ..checking.numbers import is_inexact, part_type
 from .guarded import Guarded
 from .instruments import Instruments
 
@@ -22,6 +22,12 @@ _MAX_REPLICA_BYTES = 2 << 30
 class Scratch(NamedTuple):
     nbytes: int
     dtype: np.dtype[Any]
+
+
+def _device_can_compare(low: NDArray[Any], high: NDArray[Any]) -> bool:
+    """It orders bits as IEEE floats do. Integers, and FNUZ with its NaN at -0, sort otherwise."""
+    ieee = is_inexact(low.dtype) and not low.dtype.name.endswith("fnuz")
+    return ieee or np.array_equal(low, high)
 
 
 class Rig:
@@ -55,8 +61,8 @@ class Rig:
         self._bounds = dict(bounds)
         for name, (expected, low, high) in bounds.items():
             if expected.dtype.kind in "iu" and self.fixture.specs[name].role == "out":
-                self._initial[name] = self._upload(~expected)  # any fixed poison might be right
-            if expected.nbytes >= ON_DEVICE_BYTES:
+                self._initial[name] = self._upload(integer_poison(expected))
+            if expected.nbytes >= ON_DEVICE_BYTES and _device_can_compare(low, high):
                 self._device_bounds[name] = self._upload(low), self._upload(high)
 
     def provide(self, scratch: dict[str, Scratch]) -> None:
