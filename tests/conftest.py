@@ -8,9 +8,25 @@ from pathlib import Path
 
 import pytest
 
+import workbench as wb
 from workbench.runtime.backend import find_device, present_devices
+from workbench.runtime.devices import Device
+from workbench.store import trials, winners
+from workbench.store.store import Store
+from workbench.tuning.processes.worker import Limits
 
 SHARED = Path(__file__).resolve().parent.parent.parent / "shared"
+STOCK = """
+#pragma wb option P = 32, 64
+#pragma wb size m = 1024, n = 1024
+#pragma wb tune WG = 1..512
+#pragma wb require m % WG == 0 if WG >= 128
+#pragma wb launch global = m * WG, local = WG
+#pragma wb out y[m]
+#pragma wb expect y = 1 / 0
+__kernel void k(__global float *y) {}
+"""
+H100 = Device("NVIDIA H100", "NVIDIA", "SM9.0", "GPU", "opencl", "580", {"local_mem_size": 49152})
 
 
 def pytest_runtest_setup(item):
@@ -82,3 +98,26 @@ def command():
         return json.loads(done.stdout)
 
     return run
+
+
+@pytest.fixture
+def stock():
+    """Store `WG` as the winner of a template "k" on any device, as if a study had found it.
+
+    The default is WG=1. `edit` is added to the source. Returns the stored `Winner`.
+    """
+
+    def add(wg, device=H100, *, edit="", name="k", nearby=True, default=True, local=0, **at):
+        def entry(wg, nearby, local):
+            trial = wb.Trial({"WG": wg}, "ok", samples=(1.0,), resources={"local_bytes": local})
+            return winners.Entry(trial, {}, {"y": "float32"}, nearby)
+
+        store, definition = Store(), wb.parse(STOCK + edit, name=name)._definition
+        point = definition.plan.point(at)
+        subject = trials.Subject(definition, point, device, "cold", "")
+        study = trials.begin_study(store, subject, "manual", 0, Limits())
+        old = winners.current_winner(store, name, point, device)
+        entries = entry(wg, nearby, local), entry(1, default, 0)
+        return winners.promote(store, study, *entries, old, "stocked")
+
+    return add

@@ -76,3 +76,24 @@ def test_a_missing_or_binary_file_is_bad_input():
     Path("k.cl").write_text("int a;", encoding="utf-16")
     with pytest.raises(wb.InputError, match="UTF-8"):
         wb.load("k.cl")
+
+
+@pytest.mark.parametrize("wide", [0, 1])
+def test_pragma_once_holds_whichever_branch_includes_the_header(wide):
+    write("one.h", "#pragma once\nfloat one(void) { return 1; }\n")
+    text = """
+    #pragma wb option WIDE = 0, 1
+    #pragma wb out y[1]
+    #pragma wb launch global = 1
+    #pragma wb expect y = 1
+    #if WIDE
+    #include "one.h"
+    #endif
+    #include "one.h"
+    #include "one.h"
+    #warning here
+    __kernel void k(__global float *y) { y[0] = one(); }
+    """
+    trial = wb.parse(text).at(WIDE=wide).run()
+    assert trial.status == "ok"
+    assert [diagnostic.where.line for diagnostic in trial.diagnostics] == [11]

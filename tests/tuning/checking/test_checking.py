@@ -155,7 +155,7 @@ def test_a_step_in_the_reference_does_not_loosen_the_other_elements():
     ("lines", "settings"),
     [
         ([], {"rtol": 0.01}),
-        ([], {"atol": 0.01}),
+        ([], {"atol": np.float32(0.01)}),
         (["tolerance rtol = 0.01"], {}),
         (["tolerance rtol = 1", "tolerance y: atol = 0.01"], {}),
         (["tolerance rtol = 1"], {"rtol": 0.01}),
@@ -193,6 +193,7 @@ def test_functions_get_what_they_name_and_replace_the_directive():
     [
         ({"expect": lambda x: x.T}, "has shape"),
         ({"expect": lambda x: x * 1j}, "complex"),
+        ({"expect": lambda x: [[1], [1, 2]]}, "not an array"),
         ({"expect": lambda x: None}, "not an array"),
         ({"expect": lambda x: x * np.nan}, "prove nothing"),
         ({"expect": lambda x: 1 / 0}, "ZeroDivisionError"),

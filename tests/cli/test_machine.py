@@ -1,0 +1,59 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from workbench.cli import app
+from workbench.cli.doctor import unreachable_gpus
+from workbench.runtime.devices import Device
+
+
+def test_devices_lists_the_best_first(device):
+    first = json.loads(CliRunner().invoke(app, ["devices", "--json"]).stdout)["devices"][0]
+    assert (first["index"], first["name"]) == (0, device.name)
+
+
+def test_doctor_runs_a_kernel_on_the_device(device):
+    findings = json.loads(CliRunner().invoke(app, ["doctor", "--json"]).stdout)["findings"]
+    assert any(f["level"] == "ok" and device.name in f["text"] for f in findings)
+
+
+def test_doctor_and_devices_say_what_to_do_without_pyopencl(python):
+    code = """
+import sys
+sys.modules["pyopencl"] = None
+from workbench.cli import app
+for command in "doctor", "devices":
+    assert app([command, "--json"], standalone_mode=False) == 1
+"""
+    doctor, devices = python("-c", code).splitlines()
+    assert "pip install pyopencl" in doctor
+    assert "workbench doctor" in devices
+
+
+@pytest.mark.parametrize(("node", "advice"), [("null", "driver"), ("nvidiactl", "nvidia.icd")])
+def test_doctor_tells_a_missing_driver_from_a_missing_icd(tmp_path, node, advice):
+    slot = "sys/bus/pci/devices/0"
+    for name, text in {
+        f"{slot}/vendor": "0x10de",
+        f"{slot}/class": "0x0302",
+        f"dev/{node}": "",
+    }.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    (finding,) = unreachable_gpus((), tmp_path)
+    assert (finding.level, advice in finding.advice) == ("problem", True)
+    assert list(unreachable_gpus((Device(vendor="NVIDIA", type="GPU"),), tmp_path)) == []
+
+
+def test_lab_opens_a_first_notebook_only_in_a_folder_without_any(monkeypatch):
+    started = []
+    monkeypatch.setattr(os, "execve", lambda _, line, __: started.append(line))
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    for _ in range(2):
+        CliRunner().invoke(app, ["lab", "--no-browser"], catch_exceptions=False)
+    assert os.listdir() == ["first_kernel.ipynb"]
+    assert started[0][-2:] == ["--LabApp.default_url=/lab/tree/first_kernel.ipynb", "--allow-root"]
+    assert started[1][1:] == ["-m", "jupyterlab", "--no-browser", "--allow-root"]
