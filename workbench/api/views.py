@@ -1,13 +1,60 @@
 """The one door from the headless objects up to their views, opened only when one is asked for."""
 
-from typing import TYPE_CHECKING
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..runtime.errors import InputError
 
 if TYPE_CHECKING:
     from .study import Study
+    from .template import Template
+
+_LIBRARIES = ("IPython", "anywidget", "bokeh", "ipywidgets", "traitlets")
+
+
+def _view(module: str, purpose: str) -> Any:
+    try:
+        return import_module(f"..widgets.{module}", __package__)
+    except ModuleNotFoundError as error:
+        if (library := (error.name or "").partition(".")[0]) not in _LIBRARIES:
+            raise
+        raise InputError(f"{purpose} needs {library}: pip install {library}") from None
+
+
+def live(module: str) -> Any:
+    """A module of `widgets`, or None unless this is a notebook that can show it."""
+    ipython = sys.modules.get("IPython")
+    if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
+        return None
+    try:
+        return _view(module, "A live view")
+    except InputError:
+        return None
 
 
 def watch(study: "Study") -> "Study":
     """Wait for a study while showing its progress."""
+    if view := live("study_view"):
+        view.watch(study)
+        return study
     from .progress import wait_in_terminal
 
     return wait_in_terminal(study)
+
+
+def show(study: "Study") -> None:
+    if view := live("study_view"):
+        view.show(study)
+    else:
+        print(repr(study))
+
+
+def report(study: "Study", path: Path) -> Path:
+    _view("report", "A report").write_report(study, path)
+    return path
+
+
+def explore(template: "Template", point: dict[str, object], settings: dict[str, Any]) -> Any:
+    return _view("panel", "The panel").open_panel(template, point, settings)

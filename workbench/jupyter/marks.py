@@ -1,0 +1,30 @@
+"""The output from which the JupyterLab extension draws a cell's error marks."""
+
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from ..template.diagnostics import Diagnostic
+
+MIME_TYPE = "application/vnd.kernel-workbench.diagnostics+json"
+
+
+class Marks:
+    """One invisible output for each run of a cell, kept current while its panel lives."""
+
+    def __init__(self, shell: Any, source: str) -> None:
+        self._shell = shell
+        self._source = source
+        self._id = uuid.uuid4().hex
+        self._shown: list[dict[str, Any]] | None = None
+
+    def show(self, diagnostics: Iterable[Diagnostic]) -> None:
+        listed = [diagnostic.to_dict() for diagnostic in diagnostics]
+        if listed == self._shown or not hasattr(self._shell, "kernel"):
+            return
+        update, self._shown = self._shown is not None, listed
+        self._shell.display_pub.publish(
+            {MIME_TYPE: {"source": self._source, "diagnostics": listed}, "text/plain": ""},
+            transient={"display_id": self._id},
+            update=update,
+        )

@@ -1,0 +1,165 @@
+"""The panel's buttons: tuning, saving a winner, and jumping to a known setting."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ..runtime.values import Values, describe
+from . import summary
+from .explorer import Explorer
+from .output import Bridge
+from .progress import Progress
+from .scene import Scene, explain
+from .toolkit import styled, w
+
+if TYPE_CHECKING:
+    from ..api.study import Study
+
+_BUDGETS = (("10 s", 10), ("30 s", 30), ("2 min", 120), ("10 min", 600), ("1 h", 3600))
+
+
+def _button(label: str, tooltip: str, action: Callable[[], object]) -> Any:
+    button = w.Button(description=label, tooltip=tooltip)
+    button.on_click(lambda _: action())
+    return button
+
+
+class Actions:
+    """One study or save runs at a time, on a thread that also reports on it."""
+
+    def __init__(
+        self,
+        explorer: Explorer,
+        bridge: Bridge,
+        load: Callable[[Values], None],
+        hold: Callable[[bool], None],
+    ) -> None:
+        self.study: Study | None = None
+        #: What the last action came to.
+        self.lines: list[str] = []
+        self._explorer = explorer
+        self._bridge = bridge
+        self._load = load
+        self._hold = hold
+        self._idle = threading.Event()
+        self._idle.set()
+        self._progress = Progress()
+        self._budget = styled(
+            w.Dropdown(options=_BUDGETS, value=30, tooltip="The longest that a search may take"),
+            "wb-budget",
+        )
+        self._tune = _button("Tune", "Search for the fastest setting, and store it", self.tune)
+        self._tune.button_style = "primary"
+        self._again = _button("Time again", "Check and time this setting afresh", explorer.again)
+        self._default = _button(
+            "Load default",
+            "Move the knobs to the default",
+            lambda: load(self._scene.problem.default),
+        )
+        self._winner = _button("Load winner", "Move the knobs to the stored winner", self._recall)
+        self._save = _button(
+            "Save as winner", "Store this setting, unless the stored winner is as fast", self.save
+        )
+        self._notes = styled(w.HTML(), "wb-notes")
+        search = [self._tune, self._budget, self._progress.stop]
+        others = [self._again, self._default, self._winner, self._save]
+        bar = [styled(w.HBox(group), "wb-buttons") for group in (search, others)]
+        self.widget = styled(
+            w.VBox([styled(w.HBox(bar), "wb-bar"), self._progress.widget, self._notes]),
+            "wb-actions",
+        )
+
+    @property
+    def _scene(self) -> Scene:
+        return self._explorer.scene()
+
+    def draw(self, scene: Scene) -> None:
+        busy = not self._idle.is_set()
+        self._tune.disabled = self._budget.disabled = busy
+        self._save.disabled = busy or not (scene.trial and scene.trial.ok)
+        self._winner.disabled = scene.winner is None
+        self._notes.value = summary.notes(self.lines)
+        self._progress.draw()
+
+    def say(self, *lines: str) -> None:
+        self.lines = list(lines)
+        self._explorer.announce()
+
+    def wait(self) -> None:
+        self._idle.wait()
+
+    def close(self) -> None:
+        if self.study is not None:
+            self.study.stop(finals=False)
+
+    def tune(self) -> None:
+        self._begin(self._search)
+
+    def save(self) -> None:
+        self._begin(self._offer, "Timing it in turn with the default and the stored winner…")
+
+    def _begin(self, work: Callable[[Scene], list[str]], *lines: str) -> None:
+        if not self._idle.is_set():
+            return
+        self._idle.clear()
+        self._explorer.build_ahead = False
+        self._hold(True)
+        self.say(*lines)
+        threading.Thread(
+            target=self._conduct, args=(work, self._scene), name="workbench-action", daemon=True
+        ).start()
+
+    def _conduct(self, work: Callable[[Scene], list[str]], scene: Scene) -> None:
+        try:
+            self.lines = work(scene)
+        except Exception as error:
+            self.lines = [explain(error)]
+        self._explorer.build_ahead = True
+        self._bridge.winners += 1
+        self._explorer.move()
+        self._hold(False)
+        self._idle.set()
+        self._explorer.announce()
+
+    def _settings(self) -> dict[str, Any]:
+        limits = self._explorer.limits
+        return {"db": self._explorer.db, "timeout": limits.run, "build_timeout": limits.build}
+
+    def _search(self, scene: Scene) -> list[str]:
+        explorer = self._explorer
+        study = scene.problem.tune(seconds=self._budget.value, wait=False, **self._settings())
+        self.study = study
+        study.observe(scene.ledger.add)
+        self._progress.start(study)
+
+        def tick() -> None:
+            if explorer.closed:
+                study.stop(finals=False)
+            explorer.announce()
+
+        study.wait(tick)
+        for trial in study.finals:
+            scene.ledger.revise(trial)
+        # A user who went on exploring keeps the controls.
+        if study.best and self._scene.config == scene.config and not explorer.closed:
+            self._load(study.best.config)
+        return study.summary()
+
+    def _offer(self, scene: Scene) -> list[str]:
+        note = scene.problem.save(scene.config, **self._settings())
+        return [f"{describe(scene.config)}: {note}" if scene.config else note]
+
+    def _recall(self) -> None:
+        if (winner := self._explorer.stored_winner()) is None:
+            self._explorer.move()
+            self.say("No winner is stored for this problem.")
+            return
+        knobs = self._explorer.template.knobs
+        usable = {n: v for n, v in winner.config.items() if v in knobs.get(n, ())}
+        lines = []
+        if winner.source_hash != self._explorer.template.hash:
+            lines.append("The stored winner was found for another edit of this source.")
+        if lost := {n: v for n, v in winner.config.items() if n not in usable}:
+            lines.append(f"This one doesn't offer {describe(lost)}.")
+        self._load(self._scene.problem.default | usable)
+        self.say(*lines)

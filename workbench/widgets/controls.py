@@ -1,0 +1,120 @@
+"""A control for every knob, size and option, and the device picker."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from ..runtime.backend import present_devices
+from ..runtime.values import Value, Values
+from .explorer import Explorer
+from .toolkit import styled, w
+
+#: Beyond this, a browser's numbers are no longer exact.
+_LARGEST = 2**53
+
+
+def _choice(name: str, values: Sequence[Value], ordered: bool) -> Any:
+    """A box for 0 or 1, a slider for other numbers that have an order, and a menu for the rest."""
+    if set(values) == {0, 1}:
+        return w.Checkbox(description=name, indent=False)
+    if ordered and len(values) > 1 and not any(isinstance(value, str) for value in values):
+        return w.SelectionSlider(description=name, options=sorted(values))
+    return w.Dropdown(description=name, options=values)
+
+
+def _number(name: str, value: Value) -> Any:
+    if isinstance(value, float):
+        return w.BoundedFloatText(description=name, max=_LARGEST)
+    return w.BoundedIntText(description=name, max=_LARGEST)
+
+
+class Controls:
+    """They follow the explorer's position, and move it when the user moves them."""
+
+    def __init__(self, explorer: Explorer, move: Callable[..., None]) -> None:
+        self._explorer = explorer
+        self._move = move
+        self._lock = threading.RLock()
+        self._following = self._held = False
+        template, opening = explorer.template, explorer.opening.values
+        sizes = template._definition.plan.names("size")
+        self._knobs = {n: _choice(n, values, True) for n, values in template.knobs.items()}
+        self._problem = {n: _choice(n, values, False) for n, values in template.options.items()}
+        self._problem |= {name: _number(name, opening.get(name, 1)) for name in sizes}
+        self._steppers = {name: self._scalers(name) for name in sizes}
+        self.by_name = self._knobs | self._problem
+        devices = dict.fromkeys([*present_devices(), explorer.position.device])
+        mixed = len({device.backend for device in devices}) > 1
+        self.device = styled(
+            w.Dropdown(
+                options=[
+                    (f"{index}: {device}{f' ({device.backend})' * mixed}", device)
+                    for index, device in enumerate(devices)
+                ],
+                tooltip="The device",
+            ),
+            "wb-device",
+        )
+        self.follow()
+        self.device.observe(lambda change: self._moved({}, change.new), "value")
+        for name, control in self.by_name.items():
+            control.tooltip = name
+            control.observe(lambda change, name=name: self._set(name, change.new), "value")
+        rows = [
+            styled(w.HBox([control, *self._steppers.get(name, ())]), "wb-row")
+            for name, control in self._problem.items()
+        ]
+        groups = {"Knobs": list(self._knobs.values()), "Problem": rows}
+        children = []
+        for heading, members in groups.items():
+            if members:
+                label = w.HTML(Markup('<div class="wb-heading">{}</div>').format(heading))
+                children += [label, *members]
+        self.widget = styled(w.VBox(children), "wb-controls")
+
+    def _scalers(self, name: str) -> list[Any]:
+        def scale(factor: float) -> None:
+            control = self._problem[name]
+            whole = isinstance(control.value, int)
+            scaled = control.value * factor
+            control.value = max(int(scaled), 1) if whole else scaled
+
+        buttons = []
+        for label, verb, factor in (("÷2", "Halve", 0.5), ("×2", "Double", 2)):
+            buttons.append(styled(w.Button(description=label, tooltip=f"{verb} {name}"), "wb-step"))
+            buttons[-1].on_click(lambda _, factor=factor: scale(factor))
+        return buttons
+
+    def _set(self, name: str, value: Value) -> None:
+        self._moved({name: int(value) if isinstance(value, bool) else value})
+
+    def _moved(self, values: Values, device: object = None) -> None:
+        with self._lock:
+            if not self._following:
+                self._move(values, device)
+
+    def hold_problem(self, held: bool) -> None:
+        """Keep the sizes, options and device as they are, while a study depends on them."""
+        self._held = held
+        self.follow()
+
+    def follow(self) -> None:
+        """Show the present position. Defaults may depend on other controls, so any may change."""
+        with self._lock:
+            scene = self._explorer.scene()
+            values = scene.problem.options | scene.problem.sizes | scene.config
+            self._following = True
+            try:
+                self.device.value, self.device.disabled = scene.problem.device, self._held
+                for name, control in self.by_name.items():
+                    if name in values:
+                        is_box = isinstance(control, w.Checkbox)
+                        control.value = bool(values[name]) if is_box else values[name]
+                for name, control in self._problem.items():
+                    off = self._held or name not in values or name in self._explorer.fixed_sizes
+                    for widget in (control, *self._steppers.get(name, ())):
+                        widget.disabled = off
+            finally:
+                self._following = False

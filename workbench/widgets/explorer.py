@@ -1,0 +1,270 @@
+"""The work behind a panel: measuring wherever its controls point, in the background.
+
+A scene's trial is looked up by the present position. So a result that arrives late is kept for
+the user's return, but can never be shown for another setting.
+"""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import wait
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from ..api.problem import Problem
+from ..api.template import Template
+from ..runtime.devices import Device
+from ..runtime.errors import WorkbenchError
+from ..runtime.layout import database_path
+from ..runtime.values import Values, canonical
+from ..template.space import complete
+from ..tuning.evaluator import MAYBE
+from ..tuning.processes.worker import Cancelled, Limits, never
+from ..tuning.trial import Trial
+from . import history
+from .history import Place
+from .ledger import Ledger
+from .position import Moves, Position, applicable, knobs_among, settled_sizes
+from .records import Records, read_records
+from .repeater import Repeater
+from .scene import Scene
+
+if TYPE_CHECKING:
+    from ..store.winners import Winner
+
+#: Giving up a run costs the worker its life, so one that nobody wants may go on this long.
+_GRACE_S = 2.0
+#: The controls must rest this long before neighbours are built.
+_IDLE_S = 0.3
+#: Problems hold their arrays, so only a few are kept.
+_KEPT_PROBLEMS = 2
+_LIMITS = Limits()
+_AT = ("device", "inputs", "expect", "rtol", "atol", "seed", "cache")
+
+
+@dataclass
+class _Turn:
+    """One position of the controls, for as long as they stay there."""
+
+    problem: Problem
+    config: Values
+    trial: Trial | None = None
+    error: Exception | None = None
+    left_at: float = math.inf
+    #: Set once the position, the default and the stored winner are measured, or never will be.
+    settled: threading.Event = field(default_factory=threading.Event)
+
+    def left(self) -> bool:
+        return self.left_at < math.inf
+
+    def long_left(self) -> bool:
+        return time.monotonic() > self.left_at + _GRACE_S
+
+    def leave(self) -> None:
+        self.left_at = min(self.left_at, time.monotonic())
+        self.settled.set()
+
+
+class Explorer:
+    """Takes what `Template.at` takes, with knobs too. Nothing is measured before a `move`."""
+
+    def __init__(
+        self,
+        template: Template,
+        values: Mapping[str, Any] | None = None,
+        /,
+        *,
+        db: str | os.PathLike[str] | None = None,
+        timeout: float = _LIMITS.run,
+        build_timeout: float = _LIMITS.build,
+        **more: Any,
+    ) -> None:
+        self.template = template
+        self.db = database_path(db)
+        self.limits = Limits(timeout, build_timeout).checked()
+        #: Called, from any thread, whenever `scene` would give something new.
+        self.listeners: list[Callable[[], object]] = []
+        #: While a study runs, the builders are its own.
+        self.build_ahead = True
+        self.closed = False
+        self._settings = {name: more.pop(name) for name in _AT if name in more}
+        given = {**(values or {}), **more}
+        knobs = knobs_among(template, given)
+        problem = template.at({n: v for n, v in given.items() if n not in knobs}, **self._settings)
+        config = complete(problem._evaluator.base, knobs)
+        self._settings.pop("device", None)
+        self.fixed_sizes = settled_sizes(template, self._settings)
+        self.opening = Position(problem.device, problem.options | problem.sizes | config)
+        self.position = Position(problem.device, {n: self.opening.values[n] for n in given})
+        self._lock = threading.RLock()
+        self._problems = {Place.of(problem): problem}
+        self._ledgers: dict[Place, Ledger] = {}
+        self._records: dict[Place, Records] = {}
+        self._turn = _Turn(problem, config)
+        self._worker = Repeater(self._work)
+        history.record(template, self._ledgers)
+
+    @property
+    def moves(self) -> Moves:
+        return Moves(self.opening, self.position)
+
+    def scene(self) -> Scene:
+        turn = self._turn
+        ledger = self.ledger(turn.problem)
+        winners, edits, warning, _ = self._records.get(Place.of(turn.problem), Records())
+        trial = ledger.current(turn.config) or turn.trial
+        return Scene(turn.problem, ledger, turn.config, trial, turn.error, winners, edits, warning)
+
+    def ledger(self, problem: Problem) -> Ledger:
+        return self._ledgers.setdefault(Place.of(problem), Ledger())
+
+    def stored_winner(self) -> "Winner | None":
+        """The present problem's winner as of now. The sidebar may have rolled it back."""
+        scene = self.scene()
+        records = read_records(
+            self.db, scene.problem, scene.ledger, Records(complete=True), self.limits, never
+        )
+        return replace(scene, winners=records.winners).winner
+
+    def problem_at(self, position: Position) -> Problem:
+        point = applicable(self.template, position.values)
+        return self.template.at(point, device=position.device, **self._settings)
+
+    def move(self, values: Values | None = None, device: Device | None = None) -> None:
+        """Set some controls and return at once. Without arguments, catch up with the database."""
+        with self._lock:
+            self.go(Position(device or self.position.device, self.position.values | (values or {})))
+
+    def go(self, position: Position) -> None:
+        with self._lock:
+            if self.closed:
+                return
+            problem = self._turn.problem
+            if self._where(position) != self._where(self.position):
+                problem = self.problem_at(position)
+                place = Place.of(problem)
+                problem = self._problems[place] = self._problems.pop(place, problem)
+                self._problems = dict([*self._problems.items()][-_KEPT_PROBLEMS:])
+            config = complete(problem._evaluator.base, knobs_among(self.template, position.values))
+            self.position = position
+            left, self._turn = self._turn, _Turn(problem, config)
+            left.leave()
+        self._worker.request()
+        self.announce()
+
+    def again(self) -> None:
+        """Measure the present position afresh."""
+        with self._lock:
+            self.ledger(self._turn.problem).forget(self._turn.config)
+            self.move()
+
+    def wait(self) -> Scene:
+        """Block until the newest position and what it is compared with are measured."""
+        while not (turn := self._turn).settled.wait(0.1) or turn is not self._turn:
+            pass
+        return self.scene()
+
+    def announce(self) -> None:
+        for listener in self.listeners.copy():
+            listener()
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            self.listeners.clear()
+            self._worker.close()
+            self._turn.leave()
+
+    def measure(
+        self,
+        problem: Problem,
+        config: Values,
+        unwanted: Callable[[], bool],
+        abandoned: Callable[[], bool],
+    ) -> Trial:
+        """A trial, from the ledger if it has one. A run goes on until it is `abandoned`."""
+        ledger, evaluator = self.ledger(problem), problem._evaluator
+        if trial := ledger.current(config):
+            return trial
+        if unwanted():
+            raise Cancelled
+        evaluator.bench.wake()
+        pending = evaluator.start(config, self.limits)
+        try:
+            trial, candidate = evaluator.built(pending, unwanted)
+        finally:
+            pending.cancel()
+        if candidate is not None:
+            if unwanted():
+                raise Cancelled
+            trial = evaluator.measure(trial, candidate, self.limits, None, abandoned)
+        if trial.status == "invalid":
+            ledger.revise(trial)
+        else:
+            ledger.add(trial)
+        return trial
+
+    def _where(self, position: Position) -> tuple[Device, str]:
+        return position.device, canonical(applicable(self.template, position.values))
+
+    def _work(self) -> None:
+        turn = self._turn
+        try:
+            turn.trial = self.measure(turn.problem, turn.config, turn.left, turn.long_left)
+            self.announce()
+            with suppress(WorkbenchError):  # the position's own result stands without its rivals
+                self._compare(turn)
+        except Cancelled:
+            return
+        except Exception as error:
+            turn.error = error
+        finally:
+            self.announce()
+            turn.settled.set()
+        if turn.error is None:
+            self._build_neighbours(turn)
+
+    def _compare(self, turn: _Turn) -> None:
+        """Read the database, then time the default and the stored winner as things are today."""
+        if turn.left():
+            return
+        problem, place = turn.problem, Place.of(turn.problem)
+        known = self._records.get(place, Records())
+        self._records[place] = read_records(
+            self.db, problem, self.ledger(problem), known, self.limits, turn.long_left
+        )
+        rivals = [problem.default]
+        if (winner := self.scene().winner) and winner.source_hash == self.template.hash:
+            rivals.append(complete(problem._evaluator.base, winner.config))
+        for config in rivals:
+            self.announce()
+            self.measure(problem, config, turn.left, turn.long_left)
+
+    def _build_neighbours(self, turn: _Turn) -> None:
+        """A few at a time, so that a builder is free, or soon will be, for the next move."""
+        evaluator = turn.problem._evaluator
+        rested = time.monotonic() + _IDLE_S
+        while time.monotonic() < rested and not turn.left():
+            time.sleep(0.01)
+        waiting = [*self._neighbours(turn)]
+        width = max(evaluator.bench.builders.size - 1, 1)
+        while waiting and self.build_ahead and not turn.left():
+            batch = [evaluator.start(config, self.limits, MAYBE) for config in waiting[:width]]
+            del waiting[:width]
+            builds = [pending.build for pending in batch if pending.build]
+            while wait(builds, 0.01).not_done and not turn.left():
+                pass
+            for pending in batch:
+                pending.cancel()
+
+    def _neighbours(self, turn: _Turn) -> Iterator[Values]:
+        ledger = self.ledger(turn.problem)
+        for name, values in turn.problem._evaluator.space.knobs.items():
+            if turn.config[name] in values:
+                at = values.index(turn.config[name])
+                for value in (*values[at + 1 : at + 2], *values[max(at - 1, 0) : at]):
+                    if not ledger.current(config := turn.config | {name: value}):
+                        yield config

@@ -1,0 +1,76 @@
+"""What is known of the front end that runs this code, and of the panels open in it."""
+
+import sys
+import uuid
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .explorer import Explorer
+from .position import Moves, Position
+
+
+def _shell() -> Any:
+    return (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
+
+
+def _request() -> dict[str, Any]:
+    kernel = getattr(_shell(), "kernel", None)
+    return dict(kernel.get_parent()) if hasattr(kernel, "get_parent") and kernel else {}
+
+
+def attended() -> bool:
+    """Whether somebody is watching. nbconvert and its kind take no input, and say so."""
+    return bool(_request().get("content", {}).get("allow_stdin", True))
+
+
+def cell_id() -> str | None:
+    """The running cell, where the front end tells."""
+    found = _request().get("metadata", {}).get("cellId")
+    return str(found) if found else None
+
+
+def execution() -> str:
+    """Equal throughout one run of one cell."""
+    return str(_request().get("header", {}).get("msg_id") or uuid.uuid4())
+
+
+def publish(bundle: dict[str, Any], display_id: str = "", update: bool = False) -> None:
+    """Add an output to the running cell, or from any thread replace the one with this id."""
+    transient = {"display_id": display_id} if display_id else {}
+    _shell().display_pub.publish(bundle, transient=transient, update=update)
+
+
+class _Tenant(NamedTuple):
+    cell: str | None
+    name: str
+    execution: str
+    explorer: Explorer
+    close: Callable[[], None]
+
+
+_tenants: list[_Tenant] = []
+_moves: dict[tuple[str | None, str], Moves] = {}
+
+
+def occupy(explorer: Explorer, close: Callable[[], None]) -> None:
+    """Note a panel of the running cell, to be closed when that cell runs again."""
+    _tenants.append(_Tenant(cell_id(), explorer.template.name, execution(), explorer, close))
+
+
+def vacate(name: str | None = None) -> None:
+    """Close the panels of the running cell's earlier runs. Without cell ids, go by `name`."""
+    cell, now = cell_id(), execution()
+    for tenant in _tenants.copy():
+        if tenant.cell == cell and tenant.execution != now and (cell or tenant.name == name):
+            _tenants.remove(tenant)
+            _moves[cell, tenant.name] = tenant.explorer.moves
+            tenant.close()
+
+
+def inherited(explorer: Explorer) -> Position:
+    """Where the controls stood when the running cell last had a panel for this kernel."""
+    vacate(name := explorer.template.name)
+    if (moves := _moves.get((cell_id(), name))) is None:
+        return explorer.position
+    device, values = moves.carried_to(explorer.template, explorer.opening)
+    return Position(device, explorer.position.values | values)

@@ -1,0 +1,116 @@
+"""The verdict on one configuration: right or wrong, how fast, and against what."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from ..runtime.values import canonical, describe
+from ..tuning.trial import Trial, duration, rate
+from .error_map import error_map
+from .scene import Scene, explain
+
+_VERDICTS = {
+    "ok": "Right",
+    "invalid": "Not allowed",
+    "compile_error": "Doesn't compile",
+    "launch_error": "Doesn't launch",
+    "wrong": "Wrong",
+    "timeout": "Timed out",
+    "crashed": "Crashed",
+    "error": "Can't run",
+}
+
+
+class Comparison(NamedTuple):
+    figure: str
+    rival: str
+    #: "better", "worse", or "level" within the noise.
+    tone: str = "level"
+
+
+def _against(trial: Trial, time_ms: float, spread_ms: float, rival: str) -> Comparison:
+    assert trial.time_ms
+    noise = max((trial.spread_ms or 0) + spread_ms, 0.02 * time_ms)
+    gain = time_ms - trial.time_ms
+    tone = "level" if abs(gain) <= noise else "better" if gain > 0 else "worse"
+    return Comparison(f"{time_ms / trial.time_ms:.2f}×", rival, tone)
+
+
+def comparisons(scene: Scene) -> Iterator[Comparison]:
+    """Speed-ups over the default, the stored winner and the previous edit."""
+    if (trial := scene.trial) is None or not trial.ok:
+        return
+    rivals = {"default": scene.problem.default}
+    winner = scene.winner
+    if winner and winner.source_hash == scene.problem.template.hash:
+        rivals["stored winner"] = winner.config
+    for name, config in rivals.items():
+        if config == scene.config:
+            yield Comparison("This is", f"the {name}")
+        elif (other := scene.ledger.latest(config)) and other.time_ms:
+            yield _against(trial, other.time_ms, other.spread_ms or 0, f"the {name}")
+        elif other:
+            yield Comparison(_VERDICTS[other.status], f"for the {name}")
+    if winner and "stored winner" not in rivals and winner.time_ms and winner.cache == trial.cache:
+        name = "the stored winner (older source)"
+        yield _against(trial, winner.time_ms, winner.spread_ms or 0, name)
+    if scene.edits and (before := scene.edits[-1].times.get(canonical(scene.config))):
+        yield _against(trial, before, trial.spread_ms or 0, "the previous edit")
+
+
+def remarks(scene: Scene) -> list[str]:
+    """What a reader must know to trust the verdict."""
+    found = [str(d) for d in scene.diagnostics if d.severity == "warning"]
+    if len(found) > 3:
+        found[2:] = [f"{len(found) - 2} more warnings."]
+    if scene.trial and scene.trial.checked_against == "default":
+        found.insert(0, "No expect: outputs are compared with the default configuration's only.")
+    return [*found, scene.warning] if scene.warning else found
+
+
+def _figures(items: list[Comparison]) -> Markup:
+    cell = Markup(
+        '<div class="wb-figure wb-{0.tone}"><b>{0.figure}</b> <span>{0.rival}</span></div>'
+    )
+    return Markup('<div class="wb-figures">{}</div>').format(Markup().join(map(cell.format, items)))
+
+
+def _speed(scene: Scene, trial: Trial) -> Markup:
+    rates = {"GB/s": trial.gb_per_s, "GFLOP/s": trial.gflop_per_s}
+    figures = [Comparison(rate(value), unit) for unit, value in rates.items() if value]
+    return Markup(
+        '<div class="wb-speed"><b class="wb-time">{}</b> <span>± {}, {} cache</span></div>{}'
+    ).format(
+        duration(trial.time_ms or 0),
+        duration(trial.spread_ms or 0),
+        trial.cache,
+        _figures([*figures, *comparisons(scene)]),
+    )
+
+
+def headline(scene: Scene) -> Markup:
+    trial = scene.trial
+    if trial is None:
+        status, message = "error", explain(scene.error) if scene.error else ""
+    else:
+        status, message = trial.status, trial.message
+    if trial and trial.ok:
+        body = _speed(scene, trial)
+    else:
+        body = Markup('<div class="wb-message">{}</div>').format(message)
+        if trial and trial.mismatch:
+            body += error_map(trial.mismatch)
+    verdict = _VERDICTS[status]
+    if trial and trial.ok and trial.checked_against == "default":
+        verdict = "Unchecked" if scene.config == scene.problem.default else "Matches the default"
+    return Markup(
+        '<div class="wb-headline" data-status="{}"><div class="wb-verdict">'
+        '<b class="wb-badge">{}</b> <span class="wb-setting">{}</span></div>{}{}</div>'
+    ).format(
+        status,
+        verdict,
+        describe(scene.config),
+        body,
+        Markup().join(map(Markup('<div class="wb-remark">{}</div>').format, remarks(scene))),
+    )

@@ -1,0 +1,71 @@
+"""All that is known of one problem's configurations, from sliders and studies alike."""
+
+import threading
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..runtime.values import Values, canonical, describe
+from ..tuning.trial import Trial, duration
+
+
+class Entry(NamedTuple):
+    """A trial with what plots need of it, worked out once."""
+
+    trial: Trial
+    time_ms: float | None
+    setting: str
+    outcome: str
+
+
+class Ledger:
+    """Safe to use from several threads. It holds no arrays, so it may outlive its problem."""
+
+    def __init__(self, trials: Iterable[Trial] = ()) -> None:
+        self._lock = threading.Lock()
+        self._entries: list[Entry] = []
+        self._latest: dict[str, Trial] = {}
+        for trial in trials:
+            self.add(trial)
+
+    @property
+    def entries(self) -> list[Entry]:
+        """In the order measured. Later calls only add to the end."""
+        return self._entries.copy()
+
+    @property
+    def standing(self) -> list[Entry]:
+        """The last entry of each configuration."""
+        return list({entry.setting: entry for entry in self.entries}.values())
+
+    def add(self, trial: Trial) -> None:
+        key, time_ms = canonical(trial.config), trial.time_ms
+        outcome = duration(time_ms) if time_ms else trial.outcome()[:160]
+        with self._lock:
+            if trial.reused and key in self._latest:
+                return
+            self._latest[key] = trial
+            self._entries.append(Entry(trial, time_ms, describe(trial.config), outcome))
+
+    def revise(self, trial: Trial) -> None:
+        """Make this the latest word on its configuration, without a point in the plots."""
+        with self._lock:
+            self._latest[canonical(trial.config)] = trial
+
+    def forget(self, config: Values) -> None:
+        with self._lock:
+            self._latest.pop(canonical(config), None)
+
+    def latest(self, config: Values) -> Trial | None:
+        return self._latest.get(canonical(config))
+
+    def current(self, config: Values) -> Trial | None:
+        """The latest trial, unless it is from another day or a search cut its timing short."""
+        trial = self.latest(config)
+        sketchy = trial is not None and (trial.reused or (trial.ok and len(trial.samples) < 2))
+        return None if sketchy else trial
+
+    def times(self) -> dict[str, float]:
+        """The latest time of each right configuration, under its canonical spelling."""
+        with self._lock:
+            latest = self._latest.copy()
+        return {key: time_ms for key, trial in latest.items() if (time_ms := trial.time_ms)}

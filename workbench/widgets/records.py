@@ -1,0 +1,53 @@
+"""What the database says of a problem. Reading never creates one."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..api.problem import Problem
+from ..runtime.errors import DatabaseError
+from ..tuning.processes.worker import Limits
+from .history import Edit, earlier_edits
+from .ledger import Ledger
+
+if TYPE_CHECKING:
+    from ..store.winners import Winner
+
+
+class Records(NamedTuple):
+    winners: Sequence["Winner"] = ()
+    edits: Sequence[Edit] = ()
+    warning: str = ""
+    #: Whether the stored trials and edits have been read. Winners are read afresh each time.
+    complete: bool = False
+
+
+def read_records(
+    db: Path,
+    problem: Problem,
+    ledger: Ledger,
+    known: Records,
+    limits: Limits,
+    cancelled: Callable[[], bool],
+) -> Records:
+    """Bring `known` up to date, and add the problem's stored trials to `ledger`."""
+    if not db.is_file():
+        return Records(edits=known.edits or earlier_edits(problem, ()))
+    # SQLAlchemy takes a third of a second to import, so a first cell goes without it.
+    from ..store.edits import other_edits
+    from ..store.store import Store
+    from ..store.trials import known_trials
+    from ..store.winners import list_winners
+
+    template, own = problem.template, problem._evaluator
+    try:
+        store = Store(db, create=False)
+        winners = list_winners(store, template.name, own.device)
+        if known.complete:
+            return Records(winners, known.edits, complete=True)
+        stored = other_edits(store, template.name, template.hash, own.point, own.device, own.cache)
+        for trial in known_trials(store, problem._subject(limits, cancelled), limits):
+            ledger.add(trial)
+    except DatabaseError as error:
+        return Records(edits=earlier_edits(problem, ()), warning=str(error))
+    return Records(winners, earlier_edits(problem, stored), complete=True)

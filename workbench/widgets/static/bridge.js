@@ -1,0 +1,62 @@
+// A view's dealings with the page around it. The JupyterLab extension listens for both events.
+
+function copyButton(model, el) {
+  const button = document.createElement("button");
+  button.className = "jupyter-button wb-copy";
+  button.textContent = "Copy to a new cell";
+  button.title = "Put this template's text in a new cell, to edit it";
+  button.onclick = () => {
+    const source = model.get("cell");
+    const options = { bubbles: true, cancelable: true, detail: { source } };
+    if (el.dispatchEvent(new CustomEvent("kernel-workbench:new-cell", options))) {
+      offerText(el, source);
+    }
+  };
+  return button;
+}
+
+/** Nobody inserted the cell, so hand the text over, selected and ready to be copied. */
+function offerText(el, source) {
+  const dialog = document.createElement("dialog");
+  const advice = document.createElement("div");
+  const text = document.createElement("textarea");
+  const close = document.createElement("button");
+  dialog.className = "wb-dialog";
+  advice.textContent = "Copy this text, and paste it into a new cell.";
+  text.value = source;
+  text.readOnly = true;
+  close.className = "jupyter-button";
+  close.textContent = "Close";
+  close.onclick = () => dialog.close();
+  dialog.onclose = () => dialog.remove();
+  dialog.append(advice, text, close);
+  el.append(dialog);
+  dialog.showModal();
+  text.select();
+  navigator.clipboard?.writeText(source).then(
+    () => (advice.textContent = "This text is on the clipboard. Paste it into a new cell."),
+    () => {},
+  );
+}
+
+function render({ model, el }) {
+  // The rule lives in this view, so the summary comes back whenever the view goes.
+  const style = document.createElement("style");
+  const hideSummary = () => {
+    const mark = model.get("hides");
+    const rule = `.${mark}, .jp-OutputArea-child:has(.${mark}) { display: none !important; }`;
+    style.textContent = mark ? rule : "";
+  };
+  const announce = () => {
+    if (model.get("winners")) window.dispatchEvent(new Event("kernel-workbench:winners-changed"));
+  };
+  el.classList.add("wb-bridge");
+  el.append(style, ...(model.get("cell") ? [copyButton(model, el)] : []));
+  model.on("change:hides", hideSummary);
+  model.on("change:winners", announce);
+  hideSummary();
+  announce();
+  if (!model.get("hides")) model.send({ kind: "watching" });
+}
+
+export default { render };

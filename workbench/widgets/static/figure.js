@@ -1,0 +1,103 @@
+// One Bokeh figure in an element, in the page's colours. Panels and reports both use it.
+
+/** Round values for a log axis. Bokeh's own are whole decades, of which timings span few. */
+function logTicks(low, high) {
+  if (!(low > 0 && high > low && Number.isFinite(high))) return { major: [], minor: [] };
+  const decades = Math.log10(high / low);
+  const major = [];
+  if (decades < 0.6) {
+    const rough = (high - low) / 6;
+    const unit = 10 ** Math.floor(Math.log10(rough));
+    const step = unit * [1, 2, 5, 10].find((factor) => factor * unit >= rough);
+    for (let i = Math.ceil(low / step); i * step <= high && major.length < 20; i++) {
+      major.push(i * step);
+    }
+  } else {
+    const factors = decades < 1.3 ? [1, 2, 3, 5, 7] : decades < 3.5 ? [1, 2, 5] : [1];
+    for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power++) {
+      major.push(...factors.map((f) => f * 10 ** power).filter((t) => t >= low && t <= high));
+    }
+  }
+  return { major, minor: [] };
+}
+
+export class Figure {
+  /** `onPick` gets the `setting` of a row that was tapped. */
+  static async embed(Bokeh, el, item, data, onPick) {
+    const doc = Bokeh.require("document").Document.from_json(item.doc);
+    const figure = new Figure(el, doc, onPick);
+    figure.feed(data);
+    figure.paint();
+    figure.views = await Bokeh.embed.add_document_standalone(doc, el);
+    return figure;
+  }
+
+  constructor(el, doc, onPick) {
+    this.el = el;
+    this.doc = doc;
+    this.plot = doc.roots()[0];
+    this.sources = new Map();
+    for (const model of this.plot.references()) {
+      if (model.type === "ColumnDataSource" && model.name) this.sources.set(model.name, model);
+      if (model.name === "decades") model.get_ticks_no_defaults = logTicks;
+    }
+    let picked = false;
+    for (const source of this.sources.values()) {
+      const { selected } = source;
+      selected.properties.indices.change.connect(() => {
+        if (selected.indices.length === 0) return;
+        // One tap may hit rows of several sources, and only the first counts.
+        if (!picked) onPick?.(source.data.setting[selected.indices[0]]);
+        picked = true;
+        setTimeout(() => {
+          picked = false;
+          selected.indices = [];
+        });
+      });
+    }
+  }
+
+  feed(data) {
+    for (const [name, columns] of Object.entries(data)) {
+      const source = this.sources.get(name);
+      if (source) source.data = columns;
+    }
+  }
+
+  /** Take the colours of text and lines from the style sheet. */
+  paint() {
+    const style = getComputedStyle(this.el);
+    const [ink, line, paper] = ["--wb-quiet", "--wb-line", "--wb-paper"].map(
+      (name) => style.getPropertyValue(name).trim() || "gray",
+    );
+    const colours = {
+      axis_label_text_color: ink,
+      major_label_text_color: ink,
+      group_text_color: ink,
+      title_text_color: ink,
+      axis_line_color: line,
+      major_tick_line_color: line,
+      grid_line_color: line,
+      grid_line_alpha: 0.6,
+    };
+    const chrome = {
+      "--background-color": paper,
+      "--color": style.color,
+      "--divider-color": line,
+      "--tooltip-arrow-color": paper,
+    };
+    for (const model of this.plot.references()) {
+      for (const [name, value] of Object.entries(colours)) {
+        if (name in model.properties) model.setv({ [name]: value });
+      }
+      if (model.name === "label") model.glyph.text_color = ink;
+    }
+    const rules = Object.entries(chrome).map(([name, value]) => `${name}: ${value};`);
+    this.el.style.cssText += rules.map((rule) => rule.replace("--", "--bokeh-")).join("");
+  }
+
+  remove() {
+    this.views?.clear();
+    this.doc.clear();
+  }
+}
