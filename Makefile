@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: setup lab test lint clean
+.PHONY: setup lab test test-install lint clean
 
 setup: $(READY)
 
@@ -19,6 +19,9 @@ lab: setup
 
 test: setup
 	$(BIN)/python -m pytest $(ARGS)
+
+test-install: setup
+	$(BIN)/python -m pytest -m install tests/install $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

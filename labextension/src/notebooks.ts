@@ -75,7 +75,6 @@ export const notebookPlugin: JupyterFrontEndPlugin<void> = {
     commands.addCommand(NEW_NOTEBOOK, {
       label: args => (args.isLauncher ? 'GPU Kernel' : 'New GPU Kernel Notebook'),
       caption: 'A notebook with a kernel cell to start from',
-      icon: args => (args.isLauncher ? chipIcon : undefined),
       describedBy: { args: { type: 'object', properties: { cwd: { type: 'string' } } } },
       execute: args => reporting(newNotebook(String(args.cwd ?? browser?.model.path ?? '')))
     });
@@ -92,7 +91,8 @@ export const notebookPlugin: JupyterFrontEndPlugin<void> = {
       command: NEW_NOTEBOOK,
       args: { isLauncher: true },
       category: 'Notebook',
-      rank: 9
+      rank: 9,
+      kernelIconUrl: `data:image/svg+xml,${encodeURIComponent(chipIcon.svgstr)}`
     });
     for (const command of [NEW_NOTEBOOK, INSERT_BUILT_IN]) {
       palette?.addItem({ command, category: 'Kernel Workbench' });

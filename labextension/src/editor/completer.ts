@@ -1,6 +1,12 @@
 /** Completes directives, and the names that they may use. */
 
-import { CompletionHandler, ICompletionContext, ICompletionProvider } from '@jupyterlab/completer';
+import {
+  CompletionHandler,
+  CompletionProviderManager,
+  KERNEL_PROVIDER_ID,
+  ICompletionContext,
+  ICompletionProvider
+} from '@jupyterlab/completer';
 
 import { ILanguage, Server } from '../server';
 import { MAGIC, MIME_TYPE } from './language';
@@ -50,16 +56,29 @@ function candidates(before: string, text: string, language: ILanguage): Item[] {
   return declared(text);
 }
 
+function inTemplate({ editor }: ICompletionContext): boolean {
+  const model = editor?.model;
+  return !!model && (model.mimeType === MIME_TYPE || MAGIC.test(model.sharedModel.getSource()));
+}
+
+/** All providers' answers are merged, which would bury the directives under Python's names. */
+export function silencePython(manager: CompletionProviderManager): void {
+  const python = manager.getProviders().get(KERNEL_PROVIDER_ID);
+  if (python) {
+    const applies = python.isApplicable.bind(python);
+    python.isApplicable = async context => !inTemplate(context) && applies(context);
+  }
+}
+
 export class DirectiveCompleter implements ICompletionProvider {
   readonly identifier = 'kernel-workbench:directives';
-  /** Ahead of the notebook kernel's Python names, whose rank is 550. */
+  /** Ahead of the words that JupyterLab finds in the text. */
   readonly rank = 1000;
 
   constructor(private readonly server: Server) {}
 
-  async isApplicable({ editor }: ICompletionContext): Promise<boolean> {
-    const model = editor?.model;
-    return !!model && (model.mimeType === MIME_TYPE || MAGIC.test(model.sharedModel.getSource()));
+  async isApplicable(context: ICompletionContext): Promise<boolean> {
+    return inTemplate(context);
   }
 
   async fetch({ text, offset }: CompletionHandler.IRequest) {

@@ -9,6 +9,8 @@ import { MAGIC } from './language';
 
 export const DIAGNOSTICS = 'application/vnd.kernel-workbench.diagnostics+json';
 
+type Outputs = ICodeCellModel['outputs'];
+
 interface IFinding {
   severity: string;
   /** "cell" for the cell's own text, where the magic is line 1. */
@@ -24,9 +26,9 @@ interface IReport {
   diagnostics: IFinding[];
 }
 
-function reportOf(cell: ICodeCellModel): IReport | undefined {
-  for (let index = cell.outputs.length - 1; index >= 0; index--) {
-    const report = cell.outputs.get(index).data[DIAGNOSTICS];
+function reportOf(outputs: Outputs): IReport | undefined {
+  for (let index = outputs.length - 1; index >= 0; index--) {
+    const report = outputs.get(index).data[DIAGNOSTICS];
     if (report) {
       return report as unknown as IReport;
     }
@@ -72,11 +74,11 @@ function marks(report: IReport, text: Text): Diagnostic[] | null {
   return report.diagnostics.map(finding => mark(finding, all.slice(first)));
 }
 
-export function errorMarks(cell: ICodeCellModel): Extension {
+export function errorMarks(outputs: Outputs): Extension {
   return ViewPlugin.define((view: EditorView) => {
     let timer = 0;
     const draw = () => {
-      const report = reportOf(cell);
+      const report = reportOf(outputs);
       const found = report ? marks(report, view.state.doc) : [];
       if (found && (found.length || diagnosticCount(view.state))) {
         view.dispatch(setDiagnostics(view.state, found));
@@ -87,14 +89,14 @@ export function errorMarks(cell: ICodeCellModel): Extension {
       clearTimeout(timer);
       timer = window.setTimeout(draw);
     };
-    cell.outputs.changed.connect(schedule);
-    cell.outputs.stateChanged.connect(schedule);
+    outputs.changed.connect(schedule);
+    outputs.stateChanged.connect(schedule);
     schedule();
     return {
       destroy() {
         clearTimeout(timer);
-        cell.outputs.changed.disconnect(schedule);
-        cell.outputs.stateChanged.disconnect(schedule);
+        outputs.changed.disconnect(schedule);
+        outputs.stateChanged.disconnect(schedule);
       }
     };
   });

@@ -5,14 +5,14 @@ import {
   IEditorExtensionRegistry,
   IEditorLanguageRegistry
 } from '@jupyterlab/codemirror';
-import { ICompletionProviderManager } from '@jupyterlab/completer';
+import { CompletionProviderManager, ICompletionProviderManager } from '@jupyterlab/completer';
 import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { Widget } from '@lumino/widgets';
 
 import { chipIcon } from '../icons';
 import { Server } from '../server';
 import { kernelCells } from './cells';
-import { DirectiveCompleter } from './completer';
+import { DirectiveCompleter, silencePython } from './completer';
 import { FILE_ENDINGS, kernelLanguage, MIME_TYPE } from './language';
 import { DIAGNOSTICS, errorMarks } from './marks';
 
@@ -62,7 +62,7 @@ export const editorPlugin: JupyterFrontEndPlugin<void> = {
         model instanceof CodeCellModel
           ? EditorExtensionRegistry.createImmutableExtension([
               kernelCells(model.sharedModel.getSource()),
-              errorMarks(model)
+              errorMarks(model.outputs)
             ])
           : null
     });
@@ -73,5 +73,8 @@ export const editorPlugin: JupyterFrontEndPlugin<void> = {
     completers?.registerProvider(
       new DirectiveCompleter(new Server(app.serviceManager.serverSettings))
     );
+    if (completers instanceof CompletionProviderManager) {
+      void app.started.then(() => silencePython(completers));
+    }
   }
 };

@@ -1,6 +1,7 @@
 import { ILayoutRestorer, JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette } from '@jupyterlab/apputils';
 import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
+import { NotebookActions } from '@jupyterlab/notebook';
 import { ReactWidget } from '@jupyterlab/ui-components';
 import React from 'react';
 
@@ -61,6 +62,7 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
     shell.add(sidebar, 'left', { rank: 450 });
     restorer?.add(sidebar, sidebar.id);
     browser?.model.pathChanged.connect(sidebar.refresh);
+    NotebookActions.executed.connect(sidebar.refresh);
     window.addEventListener(CHANGED, sidebar.refresh);
     window.addEventListener('focus', sidebar.refresh);
     commands.addCommand(SHOW, {
