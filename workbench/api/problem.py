@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..runtime.binding import render
 from ..runtime.devices import Device
-from ..runtime.errors import InputError
+from ..runtime.errors import BuildError, InputError
 from ..runtime.values import Values
 from ..template.space import complete
 from ..tuning.evaluator import Evaluator
@@ -105,7 +105,8 @@ class Problem:
         settings = Settings(
             evals, seconds, strategy_class(strategy), checked_seed(seed), limits, db, fresh, promote
         )
-        self.template._unfinished(self._evaluator, limits)
+        if failure := self.template._unfinished(self._evaluator, limits):
+            raise BuildError(failure.message)
         study = Study(self, settings)
         if not wait:
             return study

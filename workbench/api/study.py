@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ..runtime.binding import obstacle
 from ..runtime.errors import InputError
 from ..runtime.values import describe
+from ..store.related import related_results
 from ..store.store import Store
 from ..store.trials import add_trials, begin_study, known_trials
 from ..tuning.finals import leaders
@@ -282,7 +283,8 @@ class Study:
         study_id = begin_study(
             self._store, subject, settings.strategy.__name__, settings.seed, limits
         )
-        strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=[])
+        priors = related_results(self._store, subject)
+        strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=priors)
         for trial in search(
             evaluator, strategy, known, limits, self._stopping, lambda: self._stopping(_GRACE_S)
         ):
