@@ -172,6 +172,10 @@ class Magic:
         live.Panel(explorer, in_cell=True).display()
 
 
+def _before_cell(_: object) -> None:
+    frontend.vacate()
+
+
 def register(shell: Any) -> None:
     magic = Magic(shell)
 
@@ -183,3 +187,5 @@ def register(shell: Any) -> None:
         f"\n\n{PARSER.format_help()}"
     )
     shell.register_magic_function(gpukernel, "cell")
+    # A cell that no longer holds a kernel must end its old panel's work too.
+    shell.events.register("pre_run_cell", _before_cell)

@@ -139,9 +139,10 @@ class Actions:
 
         study.wait(tick)
         for trial in study.finals:
-            scene.ledger.revise(trial)
+            scene.ledger.add(trial, final=True)
         # A user who went on exploring keeps the controls.
-        if study.best and self._scene.config == scene.config and not explorer.closed:
+        unmoved = self._scene.config == scene.config and self._scene.ledger is scene.ledger
+        if study.best and unmoved and not explorer.closed:
             self._load(study.best.config)
         return study.summary()
 

@@ -1,7 +1,8 @@
-"""The scripts and style sheets in `static/`."""
+"""The scripts and style sheets in `static/`, and BokehJS."""
 
 import re
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 _STATIC = Path(__file__).parent / "static"
@@ -15,5 +16,9 @@ def script(name: str) -> str:
 
 
 @cache
-def styles(*names: str) -> str:
+def text(*names: str) -> str:
     return "\n".join((_STATIC / name).read_text("utf-8") for name in names)
+
+
+def bokeh_js() -> bytes:
+    return (files("bokeh") / "server" / "static" / "js" / "bokeh.min.js").read_bytes()

@@ -101,11 +101,11 @@ class Explorer:
         self.position = Position(problem.device, {n: self.opening.values[n] for n in given})
         self._lock = threading.RLock()
         self._problems = {Place.of(problem): problem}
-        self._ledgers: dict[Place, Ledger] = {}
+        self.ledgers: dict[Place, Ledger] = {}
         self._records: dict[Place, Records] = {}
         self._turn = _Turn(problem, config)
         self._worker = Repeater(self._work)
-        history.record(template, self._ledgers)
+        history.record(template, self.ledgers)
 
     @property
     def moves(self) -> Moves:
@@ -119,7 +119,7 @@ class Explorer:
         return Scene(turn.problem, ledger, turn.config, trial, turn.error, winners, edits, warning)
 
     def ledger(self, problem: Problem) -> Ledger:
-        return self._ledgers.setdefault(Place.of(problem), Ledger())
+        return self.ledgers.setdefault(Place.of(problem), Ledger())
 
     def stored_winner(self) -> "Winner | None":
         """The present problem's winner as of now. The sidebar may have rolled it back."""

@@ -1,4 +1,4 @@
-"""What is known of the front end that runs this code, and of the panels open in it."""
+"""What is known of the front end that runs this code, and of the views open in it."""
 
 import sys
 import uuid
@@ -42,28 +42,30 @@ def publish(bundle: dict[str, Any], display_id: str = "", update: bool = False) 
 
 class _Tenant(NamedTuple):
     cell: str | None
-    name: str
     execution: str
-    explorer: Explorer
     close: Callable[[], None]
+    explorer: Explorer | None
 
 
 _tenants: list[_Tenant] = []
 _moves: dict[tuple[str | None, str], Moves] = {}
 
 
-def occupy(explorer: Explorer, close: Callable[[], None]) -> None:
-    """Note a panel of the running cell, to be closed when that cell runs again."""
-    _tenants.append(_Tenant(cell_id(), explorer.template.name, execution(), explorer, close))
+def occupy(close: Callable[[], None], explorer: Explorer | None = None) -> None:
+    """Note a view of the running cell, to be closed when that cell runs again."""
+    if _shell():
+        _tenants.append(_Tenant(cell_id(), execution(), close, explorer))
 
 
 def vacate(name: str | None = None) -> None:
-    """Close the panels of the running cell's earlier runs. Without cell ids, go by `name`."""
+    """Close the views of the running cell's earlier runs. Without cell ids, go by kernel name."""
     cell, now = cell_id(), execution()
     for tenant in _tenants.copy():
-        if tenant.cell == cell and tenant.execution != now and (cell or tenant.name == name):
+        own = tenant.explorer.template.name if tenant.explorer else ""
+        if tenant.cell == cell and tenant.execution != now and (cell or own == name):
             _tenants.remove(tenant)
-            _moves[cell, tenant.name] = tenant.explorer.moves
+            if tenant.explorer:
+                _moves[cell, own] = tenant.explorer.moves
             tenant.close()
 
 
@@ -73,4 +75,5 @@ def inherited(explorer: Explorer) -> Position:
     if (moves := _moves.get((cell_id(), name))) is None:
         return explorer.position
     device, values = moves.carried_to(explorer.template, explorer.opening)
-    return Position(device, explorer.position.values | values)
+    free = {name: value for name, value in values.items() if name not in explorer.fixed_sizes}
+    return Position(device, explorer.position.values | free)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from ..runtime.values import canonical, describe
+from ..runtime.values import Values, canonical, describe
 from ..tuning.trial import Trial, duration, rate
 from .error_map import error_map
 from .scene import Scene, explain
@@ -37,21 +37,25 @@ def _against(trial: Trial, time_ms: float, spread_ms: float, rival: str) -> Comp
     return Comparison(f"{time_ms / trial.time_ms:.2f}×", rival, tone)
 
 
+def _rivals(scene: Scene) -> dict[str, Values]:
+    rivals = {"default": scene.problem.default}
+    if scene.winner and scene.winner.source_hash == scene.problem.template.hash:
+        rivals["stored winner"] = scene.winner.config
+    return rivals
+
+
 def comparisons(scene: Scene) -> Iterator[Comparison]:
     """Speed-ups over the default, the stored winner and the previous edit."""
     if (trial := scene.trial) is None or not trial.ok:
         return
-    rivals = {"default": scene.problem.default}
-    winner = scene.winner
-    if winner and winner.source_hash == scene.problem.template.hash:
-        rivals["stored winner"] = winner.config
+    rivals, winner = _rivals(scene), scene.winner
     for name, config in rivals.items():
-        if config == scene.config:
-            yield Comparison("This is", f"the {name}")
-        elif (other := scene.ledger.latest(config)) and other.time_ms:
+        if config == scene.config or (other := scene.ledger.latest(config)) is None:
+            continue
+        if other.time_ms:
             yield _against(trial, other.time_ms, other.spread_ms or 0, f"the {name}")
-        elif other:
-            yield Comparison(_VERDICTS[other.status], f"for the {name}")
+        else:
+            yield Comparison(_VERDICTS[other.status], f"at the {name}")
     if winner and "stored winner" not in rivals and winner.time_ms and winner.cache == trial.cache:
         name = "the stored winner (older source)"
         yield _against(trial, winner.time_ms, winner.spread_ms or 0, name)
@@ -102,15 +106,18 @@ def headline(scene: Scene) -> Markup:
         if trial and trial.mismatch:
             body += error_map(trial.mismatch)
     verdict = _VERDICTS[status]
+    roles = [name for name, config in _rivals(scene).items() if config == scene.config]
     if trial and trial.ok and trial.checked_against == "default":
         verdict = "Unchecked" if scene.config == scene.problem.default else "Matches the default"
     return Markup(
-        '<div class="wb-headline" data-status="{}"><div class="wb-verdict">'
-        '<b class="wb-badge">{}</b> <span class="wb-setting">{}</span></div>{}{}</div>'
+        '<div class="wb-headline" data-status="{}" data-checked="{}"><div class="wb-verdict">'
+        '<b class="wb-badge">{}</b> <span class="wb-setting">{}</span>{}</div>{}{}</div>'
     ).format(
         status,
+        trial.checked_against if trial else "",
         verdict,
         describe(scene.config),
+        Markup().join(map(Markup(' <span class="wb-tag">{}</span>').format, roles)),
         body,
         Markup().join(map(Markup('<div class="wb-remark">{}</div>').format, remarks(scene))),
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..api.problem import Problem
 from ..api.template import Template
 from ..runtime.devices import Device
-from ..runtime.values import canonical
+from ..runtime.values import Value
 from .ledger import Ledger
 
 if TYPE_CHECKING:
@@ -22,12 +22,17 @@ class Place(NamedTuple):
 
     device: Device
     cache: str
-    point: str
+    options: tuple[tuple[str, Value], ...]
+    sizes: tuple[tuple[str, Value], ...]
 
     @classmethod
     def of(cls, problem: Problem) -> "Place":
         own = problem._evaluator
-        return cls(own.device, own.cache, canonical(own.point))
+        options, sizes = (tuple(sorted(values.items())) for values in own.point)
+        return cls(own.device, own.cache, options, sizes)
+
+    def resized(self, name: str, size: Value) -> "Place":
+        return self._replace(sizes=tuple((n, size if n == name else v) for n, v in self.sizes))
 
 
 class Edit(NamedTuple):

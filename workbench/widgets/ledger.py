@@ -15,6 +15,8 @@ class Entry(NamedTuple):
     time_ms: float | None
     setting: str
     outcome: str
+    #: Whether it was timed again in a study's finals.
+    final: bool
 
 
 class Ledger:
@@ -37,14 +39,14 @@ class Ledger:
         """The last entry of each configuration."""
         return list({entry.setting: entry for entry in self.entries}.values())
 
-    def add(self, trial: Trial) -> None:
+    def add(self, trial: Trial, final: bool = False) -> None:
         key, time_ms = canonical(trial.config), trial.time_ms
         outcome = duration(time_ms) if time_ms else trial.outcome()[:160]
         with self._lock:
-            if trial.reused and key in self._latest:
+            if key in self._latest and (trial.reused or trial is self._latest[key]):
                 return
             self._latest[key] = trial
-            self._entries.append(Entry(trial, time_ms, describe(trial.config), outcome))
+            self._entries.append(Entry(trial, time_ms, describe(trial.config), outcome, final))
 
     def revise(self, trial: Trial) -> None:
         """Make this the latest word on its configuration, without a point in the plots."""

@@ -21,7 +21,7 @@ class Bridge(anywidget.AnyWidget):
     """A view's dealings with the page: its styles, its summary and the extension's events."""
 
     _esm = assets.script("bridge.js")
-    _css = assets.styles("summary.css", "panel.css")
+    _css = assets.text("summary.css", "panel.css")
     #: The class of the summary to hide, once a browser is known to be watching.
     hides = traitlets.Unicode().tag(sync=True)
     #: The text of a cell. If there is one, a button offers to insert it.

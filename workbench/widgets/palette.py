@@ -2,6 +2,7 @@
 
 TRIAL = "#4c8dd6"
 BEST = "#1fa673"
+FINAL = "#a371e3"
 FAILED = "#e5484d"
 CURRENT = "#e8930c"
 QUIET = "#868e96"

@@ -12,7 +12,7 @@ from ..api import views
 from ..api.problem import Problem
 from ..api.template import Template
 from ..runtime.devices import Device
-from ..runtime.errors import WorkbenchError
+from ..runtime.errors import InputError, WorkbenchError
 from ..runtime.values import Values
 from ..template.space import complete
 from ..tuning.trial import Trial
@@ -74,7 +74,7 @@ class Panel:
         self._painter = Repeater(self._draw)
         self._draw()
         explorer.listeners += [self._painter.request, self._deck.refresh, self._output.refresh]
-        frontend.occupy(explorer, self.close)
+        frontend.occupy(self.close, explorer)
         explorer.announce()
 
     @property
@@ -156,6 +156,7 @@ class Panel:
 
 def open_panel(template: Template, values: Mapping[str, Any], settings: Mapping[str, Any]) -> Panel:
     explorer = Explorer(template, values, **settings)
-    template._unfinished(explorer.scene().problem._evaluator, explorer.limits)
+    if failed := template._unfinished(explorer.scene().problem._evaluator, explorer.limits):
+        raise InputError(failed.message)
     explorer.go(frontend.inherited(explorer))
     return Panel(explorer)

@@ -8,7 +8,6 @@ import json
 import threading
 from collections.abc import Callable, Hashable
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Any
 
 import anywidget
@@ -20,10 +19,6 @@ from .charts.chart import Chart, Columns
 
 #: Rows added to a source travel alone, until there are this many.
 _LONGEST_TAIL = 400
-
-
-def bokeh_js() -> bytes:
-    return (files("bokeh") / "server" / "static" / "js" / "bokeh.min.js").read_bytes()
 
 
 def _length(columns: Columns) -> int:
@@ -72,7 +67,7 @@ class Plot(anywidget.AnyWidget):
 
     def _received(self, _: object, message: dict[str, Any], buffers: object) -> None:
         if message.get("kind") == "bokeh":
-            self.send({"kind": "bokeh"}, [bokeh_js()])
+            self.send({"kind": "bokeh"}, [assets.bokeh_js()])
         elif message.get("kind") == "pick" and self._pick is not None:
             setting = parse_assignments(message["setting"])
             self._pick({name: parse_value(text) for name, text in setting.items()})

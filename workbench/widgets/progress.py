@@ -38,6 +38,7 @@ class Progress:
             self._bar.value = study.progress()[0]
             self._status.value = escape(status_line(study))
         else:
+            self._study = None if self._study is study else self._study
             self.stop.description = "Stop"
         self.stop.disabled = not running
         self.widget.layout.display = None if running else "none"

@@ -41,7 +41,7 @@ class Scene:
     def of_study(cls, study: "Study", ledger: Ledger) -> "Scene":
         """A study as seen from its best trial."""
         for trial in study.finals:
-            ledger.revise(trial)
+            ledger.add(trial, final=True)
         best = study.best
         return cls(study.problem, ledger, best.config if best else study.problem.default, best)
 

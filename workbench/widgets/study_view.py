@@ -2,9 +2,13 @@
 
 import threading
 import time
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from ..api.problem import Problem
 from ..api.study import Study
+from ..tuning.checking.expectation import Data
+from ..tuning.evaluator import Evaluator
 from . import frontend, summary
 from .headline import headline
 from .ledger import Ledger
@@ -19,49 +23,68 @@ from .toolkit import styled, w
 _shown: WeakKeyDictionary[Study, str] = WeakKeyDictionary()
 
 
+def _without_arrays(problem: Problem) -> Problem:
+    """Outputs outlive their studies, and a loop of studies must not keep all their inputs."""
+    own = problem._evaluator
+    return Problem(
+        problem.template, Evaluator(own.definition, own.point, own.device, Data(), own.cache)
+    )
+
+
 class StudyView:
+    """It is handed the study for each drawing, and keeps only what it drew."""
+
     def __init__(self, study: Study) -> None:
-        self._study = study
+        self._problem = _without_arrays(study.problem)
         self._ledger = Ledger()
         study.observe(self._ledger.add)
-        self._output = Output(lambda: (self._scene(), study.summary()))
+        self._read(study)
+        self._output = Output(lambda: (self._scene, self._lines))
         self._progress = Progress()
         self._progress.start(study)
-        self._deck = Deck(STUDY_TABS, self._scene)
+        self._deck = Deck(STUDY_TABS, lambda: self._scene)
         self._result = styled(w.HTML(), "wb-result")
-        top = [w.HTML(summary.title(self._scene())), self._output.bridge, self._progress.stop]
+        top = [w.HTML(summary.title(self._scene)), self._output.bridge, self._progress.stop]
         self._output.root.children = [
             styled(w.HBox(top), "wb-top", "wb-buttons"),
             styled(w.VBox([self._progress.widget, self._result]), "wb-actions"),
             self._deck.widget,
         ]
-        self.draw()
+        self.draw(study)
+        frontend.vacate()
+        frontend.occupy(self._close)
         self._output.display()
         _shown[study] = frontend.execution()
 
-    def _scene(self) -> Scene:
-        return Scene.of_study(self._study, self._ledger)
+    def _read(self, study: Study) -> None:
+        self._scene = replace(Scene.of_study(study, self._ledger), problem=self._problem)
+        self._lines = study.summary()
 
-    def draw(self) -> None:
-        scene, running = self._scene(), self._study.running
+    def _close(self) -> None:
+        self._deck.close()
+        self._output.close()
+
+    def draw(self, study: Study) -> None:
+        running = study.running
+        self._read(study)
         self._progress.draw()
         self._progress.stop.layout.display = None if running else "none"
-        notes = summary.notes([] if running else self._study.summary())
-        self._result.value = notes if scene.pending else headline(scene) + notes
+        notes = summary.notes([] if running else self._lines)
+        self._result.value = notes if self._scene.pending else headline(self._scene) + notes
         self._deck.refresh()
         self._output.refresh()
 
-    def finish(self) -> None:
-        self.draw()
+    def finish(self, study: Study) -> None:
+        self.draw(study)
         self._deck.wait()
         self._output.finish()
         self._output.bridge.winners += 1
 
-    def follow(self) -> None:
-        while self._study.running:
-            self.draw()
+    def follow(self, study: Study) -> None:
+        while study.running:
+            self.draw(study)
             time.sleep(0.1)
-        self.finish()
+        self.finish(study)
 
 
 def watch(study: Study) -> None:
@@ -72,9 +95,9 @@ def watch(study: Study) -> None:
         study.stop(finals=False)
         raise
     try:
-        study.wait(view.draw)
+        study.wait(lambda: view.draw(study))
     finally:
-        view.finish()
+        view.finish(study)
 
 
 def show(study: Study) -> None:
@@ -83,4 +106,6 @@ def show(study: Study) -> None:
         return
     running, view = study.running, StudyView(study)
     if running:
-        threading.Thread(target=view.follow, name="workbench-view", daemon=True).start()
+        threading.Thread(
+            target=view.follow, args=(study,), name="workbench-view", daemon=True
+        ).start()

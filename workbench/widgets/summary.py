@@ -40,8 +40,9 @@ def leaders(ledger: Ledger, count: int) -> Markup:
         return Markup("<tr>{}</tr>").format(Markup().join(cells))
 
     rows = [row("th", [*ranked[0].trial.config, "time", "spread"])]
-    for trial, _, _, outcome in ranked:
-        rows.append(row("td", [*trial.config.values(), outcome, duration(trial.spread_ms or 0)]))
+    for entry in ranked:
+        spread = duration(entry.trial.spread_ms or 0)
+        rows.append(row("td", [*entry.trial.config.values(), entry.outcome, spread]))
     return Markup('<table class="wb-table">{}</table>').format(Markup().join(rows))
 
 
@@ -87,7 +88,7 @@ def _sketch(entries: Sequence[Entry]) -> Markup:
 def framed(body: Markup, mark: str = "") -> str:
     """HTML for an output. A live view hides the one that bears its `mark`."""
     frame = Markup('<style>{}</style><div class="wb wb-static {} mathjax_ignore">{}</div>')
-    return str(frame.format(Markup(assets.styles("summary.css")), mark, body))
+    return str(frame.format(Markup(assets.text("summary.css")), mark, body))
 
 
 def as_html(scene: Scene, lines: Sequence[str] = (), mark: str = "") -> str:

@@ -15,13 +15,14 @@ HEIGHT = 300
 class Key(NamedTuple):
     """An item of a legend."""
 
-    #: "dot", "ring", "cross", "line" or "bar".
+    #: "dot", "ring", "box", "cross", "line" or "bar".
     shape: str
     colour: str
     label: str
 
 
 CURRENT = Key("ring", palette.CURRENT, "this setting")
+FAILED = Key("cross", palette.FAILED, "failed")
 
 
 class Canvas:
@@ -68,6 +69,23 @@ class Canvas:
         renderer = getattr(self.figure, glyph)(source=self.sources[source], **style)
         renderer.update(selection_glyph=None, nonselection_glyph=None)
         return renderer
+
+    def dots(self, source: str, colour: str = palette.TRIAL, size: int = 8) -> Any:
+        style = {"fill_color": colour, "fill_alpha": 0.85, "line_color": None}
+        return self.draw("scatter", source, x="x", y="y", size=size, **style)
+
+    def crosses(self, source: str) -> Any:
+        """A failure has no time, so it sits on a line of its own along the top."""
+        self.figure.extra_y_ranges = {
+            "top": self.models.Range1d(0, 1, bounds=(0, 1), min_interval=1)
+        }
+        style = {"marker": "x", "size": 9, "color": palette.FAILED, "line_width": 2}
+        return self.draw("scatter", source, x="x", y=0.975, y_range_name="top", **style)
+
+    def label(self, source: str, **place: Any) -> None:
+        """Each row's `text`, in the theme's colour."""
+        style = {"name": "label", "text_font_size": "12px"}
+        self.draw("text", source, x="x", y="y", text="text", **style, **place)
 
     def ring(self, source: str = "current") -> None:
         style = {"fill_color": None, "line_color": palette.CURRENT, "line_width": 2}

@@ -6,7 +6,7 @@ from ...runtime.values import Value, describe
 from .. import palette
 from ..ledger import Entry
 from ..scene import Scene
-from .chart import Canvas, Chart, Columns, Key, table
+from .chart import FAILED, Canvas, Chart, Columns, Key, table
 
 #: A knob with more values shows only those that were tried, and its cells have no labels.
 _MANY_COLUMNS, _MANY_ROWS = 12, 14
@@ -77,9 +77,6 @@ def heat_map(scene: Scene, across: str, down: str) -> Chart:
         scale = models.ColorBar(
             color_mapper=models.LinearColorMapper(palette=palette.SPEED, low=0, high=1),
             formatter=models.NumeralTickFormatter(format="0%"),
-            title="of the best speed",
-            title_text_font_style="normal",
-            title_text_font_size="12px",
             width=10,
             background_fill_color=None,
             major_tick_line_color=None,
@@ -93,11 +90,8 @@ def heat_map(scene: Scene, across: str, down: str) -> Chart:
         "cells": table("x y fill ink label setting outcome", rows),
         "current": table("x y", current),
     }
-    legend = (
-        Key("cross", palette.FAILED, "only failures"),
-        Key("box", palette.CURRENT, "this setting"),
-    )
-    caption = "Each cell shows its best trial, whatever the other knobs were."
-    return Chart(
-        (across, down, *xs, None, *ys), build, data, legend, caption * (len(scene.knobs) > 2)
-    )
+    legend = [Key("box", palette.CURRENT, "this setting")]
+    legend += [FAILED] * any(entry.time_ms is None for entry in best.values())
+    caption = "Colour is the share of the best speed."
+    caption += " Each cell shows its best trial over the other knobs." * (len(scene.knobs) > 2)
+    return Chart((across, down, *xs, None, *ys), build, data, legend, caption)

@@ -67,33 +67,24 @@ export class Figure {
   /** Take the colours of text and lines from the style sheet. */
   paint() {
     const style = getComputedStyle(this.el);
-    const [ink, line, paper] = ["--wb-quiet", "--wb-line", "--wb-paper"].map(
+    const [ink, line] = ["--wb-quiet", "--wb-line"].map(
       (name) => style.getPropertyValue(name).trim() || "gray",
     );
     const colours = {
       axis_label_text_color: ink,
       major_label_text_color: ink,
       group_text_color: ink,
-      title_text_color: ink,
       axis_line_color: line,
       major_tick_line_color: line,
       grid_line_color: line,
       grid_line_alpha: 0.6,
     };
-    const chrome = {
-      "--background-color": paper,
-      "--color": style.color,
-      "--divider-color": line,
-      "--tooltip-arrow-color": paper,
-    };
     for (const model of this.plot.references()) {
       for (const [name, value] of Object.entries(colours)) {
         if (name in model.properties) model.setv({ [name]: value });
       }
-      if (model.name === "label") model.glyph.text_color = ink;
+      if (model.name === "label" && model.glyph) model.glyph.text_color = ink;
     }
-    const rules = Object.entries(chrome).map(([name, value]) => `${name}: ${value};`);
-    this.el.style.cssText += rules.map((rule) => rule.replace("--", "--bokeh-")).join("");
   }
 
   remove() {

@@ -1,7 +1,14 @@
 """The views under a panel or a study. To add one, subclass `tab.Tab` and list it here."""
 
+from .edits import EditsTab
+from .roofline import RooflineTab
 from .search import EffectsTab, HeatMapTab, TrialsTab
+from .sizes import SizesTab
 from .tab import Tab
+from .text import BuildTab, SourceTab
 
 STUDY_TABS: tuple[type[Tab], ...] = (TrialsTab, HeatMapTab, EffectsTab)
-PANEL_TABS: tuple[type[Tab], ...] = (*STUDY_TABS,)
+PANEL_TABS: tuple[type[Tab], ...] = (
+    *STUDY_TABS,
+    *(SizesTab, RooflineTab, EditsTab, SourceTab, BuildTab),
+)

@@ -1,0 +1,78 @@
+"""Source, differences and logs as HTML. Every piece of the user's text is escaped."""
+
+import difflib
+import re
+
+from markupsafe import Markup, escape
+
+from ..runtime.binding import CODE_NAME
+from ..tuning.trial import Trial
+
+#: A page grows sluggish beyond this many characters in one listing.
+_LONGEST = 100_000
+_TOKEN = re.compile(
+    r"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))
+    |(?P<string>"(?:\\.|[^"\\\n])*")
+    |(?P<macro>^[ \t]*\#[ \t]*\w+)
+    |(?P<number>\b\d[\w.]*)
+    |(?P<keyword>\b(?:__\w+|break|case|const|continue|do|else|extern|for|if|inline|kernel|restrict
+        |return|size_t|static|struct|switch|template|typedef|unsigned|void|volatile|while
+        |(?:bool|u?char|double|float|half|u?int|u?long|u?short)\d*)\b)""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+_RESOURCES = {"registers": "registers", "local_bytes": "bytes of local memory", "spills": "spills"}
+_SPAN = Markup('<span class="wb-{}">{}</span>')
+_BLOCK = Markup('<pre class="wb-code">{}</pre>')
+
+
+def _clipped(text: str) -> str:
+    more = len(text) - _LONGEST
+    return text if more <= 0 else f"{text[:_LONGEST]}\n… and {more:,} more characters"
+
+
+def heading(text: str) -> Markup:
+    return Markup('<div class="wb-heading">{}</div>').format(text)
+
+
+def aside(text: str) -> Markup:
+    return Markup('<div class="wb-aside">{}</div>').format(text)
+
+
+def code(source: str) -> Markup:
+    """Highlighted, and without the gaps that directives left."""
+    text = source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1)
+    text = _clipped(re.sub(r"\n{3,}", "\n\n", text).strip("\n"))
+    parts, done = [], 0
+    for token in _TOKEN.finditer(text):
+        parts += [escape(text[done : token.start()]), _SPAN.format(token.lastgroup, token[0])]
+        done = token.end()
+    return _BLOCK.format(Markup().join([*parts, text[done:]]))
+
+
+def difference(before: str, after: str) -> Markup:
+    kinds = {"+": "added", "-": "removed", "@": "hunk"}
+    old, new = (_clipped(text).splitlines() for text in (before, after))
+    lines = list(difflib.unified_diff(old, new, lineterm="", n=1))[2:]
+    if not lines:
+        return aside("The text is the same, so the change is in a file that it includes.")
+    marked = (_SPAN.format(kinds.get(line[0], "same"), line) for line in lines)
+    return _BLOCK.format(Markup("\n").join(marked))
+
+
+def build_report(trial: Trial) -> Markup:
+    """What the compiler said of a trial, and what its kernel printed."""
+    figure = Markup('<div class="wb-figure"><b>{:,}</b> <span>{}</span></div>')
+    figures = (figure.format(n, _RESOURCES.get(name, name)) for name, n in trial.resources.items())
+    parts = [Markup('<div class="wb-figures">{}</div>').format(Markup().join(figures))]
+    if trial.fingerprint and "registers" not in trial.resources:
+        parts.append(aside("This driver doesn't tell how many registers a kernel uses."))
+    if trial.flags:
+        parts += [heading("Compiler options"), _BLOCK.format(" ".join(trial.flags))]
+    parts.append(heading("Build log"))
+    if log := trial.log.strip():
+        parts.append(_BLOCK.format(_clipped(log)))
+    else:
+        parts.append(aside("The compiler said nothing." if trial.fingerprint else trial.message))
+    if trial.output:
+        parts += [heading("Printed by the kernel"), _BLOCK.format(trial.output.rstrip())]
+    return Markup().join(parts)

@@ -1,0 +1,21 @@
+// The roofline's slope: how fast this device streams from its memory.
+//
+// Each work-item adds up sixteen vectors, so nearly all traffic is reads, as it is in the kernels
+// that come closest to a memory's limit.
+//
+//   VECTOR  floats per load: GPUs want neighbours to share a line, and CPUs a line each
+#pragma wb size blocks = 1024
+#pragma wb tune VECTOR = 4, 16
+#pragma wb in x[blocks, 16, 1024]
+#pragma wb out y[blocks, 1024]
+#pragma wb launch global = blocks * 1024 // VECTOR, local = min(1024 // VECTOR, max_work_group_size)
+#pragma wb expect y = x.sum(axis=1)
+
+__kernel void bandwidth(__global const float@VECTOR@ *restrict x, __global float@VECTOR@ *restrict y) {
+    const size_t item = get_global_id(0), row = 1024 / VECTOR;
+    x += item / row * 16 * row + item % row;
+    float@VECTOR@ sum = 0.0f;
+    #pragma unroll
+    for (int i = 0; i < 16; ++i) sum += x[i * row];
+    y[item] = sum;
+}

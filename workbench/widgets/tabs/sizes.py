@@ -1,0 +1,94 @@
+"""Rate against size. Each size needs arrays of its own, so a sweep waits to be asked for."""
+
+from collections.abc import Callable
+
+from markupsafe import escape
+
+from ...runtime.errors import WorkbenchError
+from ...runtime.values import Value
+from ...template.space import complete
+from ..charts.chart import Chart
+from ..charts.sizes import UNITS, sizes
+from ..history import Place
+from ..ledger import Ledger
+from ..position import Position, knobs_among
+from ..scene import Scene
+from ..toolkit import styled, w
+from .tab import ChartTab, Host, Job
+
+_FACTORS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2)
+
+
+def around(size: Value) -> list[Value]:
+    if isinstance(size, int):
+        return sorted({max(int(size * factor), 1) for factor in _FACTORS})
+    return sorted({float(size) * factor for factor in _FACTORS})
+
+
+class SizesTab(ChartTab):
+    title = "Sizes"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        explorer = host.explorer
+        plan = explorer.template._definition.plan
+        free = [name for name in plan.names("size") if name not in explorer.fixed_sizes]
+        self._size = w.Dropdown(description="Vary", options=free)
+        self._unit = w.Dropdown(
+            description="Show", options=list(UNITS)[: 1 + bool(plan.of("flops"))]
+        )
+        for choice in (self._size, self._unit):
+            choice.observe(lambda _: host.redraw(), "value")
+        self._button = w.Button(description="Measure", tooltip="From 1/32 of this size to twice it")
+        self._button.on_click(lambda _: self._start())
+        self._status = styled(w.HTML(), "wb-status")
+        self._note = ""
+        self._job: Job | None = None
+        self.tools.children = [self._size, self._unit, self._button, self._status]
+
+    @classmethod
+    def suits(cls, scene: Scene) -> bool:
+        return bool(scene.problem.sizes)
+
+    def _start(self) -> None:
+        explorer, name = self.host.explorer, self._size.value
+        scene, (device, values) = explorer.scene(), explorer.position
+        # Sizes whose defaults follow this one stay put too, as the caption says.
+        position = Position(device, values | scene.problem.sizes)
+
+        def sweep(closed: Callable[[], bool]) -> None:
+            problems = ""
+            for size in around(scene.problem.sizes[name]):
+                self._note = f"Measuring {name}={size}…"
+                self.host.redraw()
+                try:
+                    problem = explorer.problem_at(Position(device, position.values | {name: size}))
+                    own = complete(
+                        problem._evaluator.base, knobs_among(problem.template, scene.config)
+                    )
+                    for config in (own, problem.default):
+                        explorer.measure(problem, config, closed, closed)
+                except WorkbenchError as error:
+                    problems = problems or f"At {name}={size}: {error}"
+            self._note = problems
+
+        self._job = Job(self.host, sweep)
+
+    def _ledgers(self, scene: Scene, name: str) -> list[tuple[Value, Ledger]]:
+        """Those of every problem seen that differs from this one in `name` alone."""
+        here, found = Place.of(scene.problem), []
+        for place, ledger in self.host.explorer.ledgers.copy().items():
+            size = dict(place.sizes).get(name)
+            if size and place == here.resized(name, size):
+                found.append((size, ledger))
+        return sorted(found, key=lambda pair: pair[0])
+
+    def chart(self, scene: Scene) -> Chart | str:
+        name, job = self._size.value, self._job
+        self._button.disabled = name not in scene.problem.sizes or bool(job and job.running)
+        self._status.value = escape((job and job.error) or self._note)
+        if name is None:
+            return "The shapes of your own arrays settle every size."
+        if len(ledgers := self._ledgers(scene, name)) < 2:
+            return f"Press Measure to time this setting and the default over a range of {name}."
+        return sizes(scene, name, self._unit.value, ledgers)
