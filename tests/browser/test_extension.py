@@ -125,18 +125,19 @@ def test_errors_are_marked_where_they_are_and_go_once_mended(notebook, page):
 
 def test_the_launcher_makes_a_notebook_that_runs_and_takes_a_built_in(notebook, page):
     book = notebook("")
-    page.evaluate("() => jupyterapp.shell.currentWidget.dispose()")
     book.command("launcher:create", cwd=book.folder.name)
     page.locator(".jp-LauncherCard", has_text="GPU Kernel").last.click()
-    cells = page.locator(".jp-NotebookPanel .jp-Cell")
+    cells = page.locator(".jp-NotebookPanel", has_text="saxpy").locator(".jp-Cell")
     expect(cells.nth(1)).to_contain_text("%%gpukernel saxpy")
-    book.command("notebook:run-all-cells")
+    book._await_kernel()
+    book.run(0)
+    book.run(1)
     expect(cells.nth(1).locator(".jp-OutputArea")).to_contain_text("GB/s")
 
     page.evaluate("() => void jupyterapp.commands.execute('kernel-workbench:insert-built-in')")
     page.locator(".jp-Dialog select").select_option("gemv")
     page.get_by_role("button", name="Insert", exact=True).click()
-    expect(cells.last).to_contain_text("%%gpukernel gemv")
+    expect(cells.filter(has_text="%%gpukernel gemv")).to_have_count(1)
     expect(cells.filter(has_text="%load_ext workbench")).to_have_count(1)
 
 

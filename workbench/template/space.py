@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from ..runtime.errors import InputError, TemplateError, suggest
@@ -104,6 +105,31 @@ class Space:
             return sorted(self.knobs[name], key=lambda value: value != self.default[name])
 
         return next(self._walk(default_first, 100_000), None)
+
+
+class ListedSpace(Space):
+    """A space that is given as its configurations, the first being the default."""
+
+    def __init__(self, configs: Sequence[Values]) -> None:
+        knobs = {name: list(dict.fromkeys(c[name] for c in configs)) for name in configs[0]}
+        super().__init__(knobs, default=configs[0])
+        self._configs = {self.key(config): config for config in configs}
+
+    def __contains__(self, config: Values) -> bool:
+        return config.keys() == self.knobs.keys() and self.key(config) in self._configs
+
+    def __iter__(self) -> Iterator[Values]:
+        return iter(self._configs.values())
+
+    def listing(self, most: int) -> list[Values] | None:
+        return list(self) if len(self._configs) <= most else None
+
+    @cached_property
+    def _all(self) -> list[Values]:
+        return list(self)
+
+    def sample(self, rng: random.Random, steps: int = 0) -> Values | None:
+        return rng.choice(self._all)
 
 
 class _Shuffled(list[Value]):

@@ -33,6 +33,7 @@ class AwkwardCheck:
     def __init__(self, evaluator: Evaluator) -> None:
         self._own = evaluator
         self._others: dict[str, Evaluator] = {}
+        self._objections: dict[str, str | None] = {}
 
     def _moved(self, config: Values, sizes: Values, name: str, target: int) -> Values:
         """`sizes` with one of them moved to an allowed awkward value, if there is any."""
@@ -95,6 +96,11 @@ class AwkwardCheck:
         self, config: Values, limits: Limits, cancelled: Callable[[], bool]
     ) -> str | None:
         """Why `config` should not serve other sizes; None if it passed everywhere."""
+        if (key := describe(config)) not in self._objections:
+            self._objections[key] = self._examine(config, limits, cancelled)
+        return self._objections[key]
+
+    def _examine(self, config: Values, limits: Limits, cancelled: Callable[[], bool]) -> str | None:
         given, points = self._own.data.inputs, self.points(config)
         if (
             points

@@ -5,18 +5,22 @@ import itertools
 import os
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..runtime.backend import Compiled, Typedefs
 from ..runtime.binding import Build
 from ..runtime.devices import Device
-from ..runtime.errors import BuildError
+from ..runtime.errors import BuildError, WorkbenchError
 from .build_cache import BuildCache, build_key
-from .processes.worker import Limits, Worker
+from .processes.worker import Limits, Worker, WorkerLost
 
 #: An idle builder gives its memory, on the host and on the GPU, back after this long.
 IDLE_SECONDS = 900
 _REMEMBERED = 512
+# A driver opens one context at a time. If all ask at once, all are ready late; in turn, the first
+# are building while the others wait.
+_OPENING_AT_ONCE = 4
 
 
 def builder_count(device: Device) -> int:
@@ -28,7 +32,7 @@ def builder_count(device: Device) -> int:
     )
     # Each builder holds a context, which takes up to half a gigabyte of a GPU's memory.
     affordable = device.limits["global_mem_size"] >> 31
-    return max(min(cores if cores <= 4 else cores - 2, affordable, 32), 1)
+    return max(min(cores if cores <= 4 else cores - 1, affordable, 32), 1)
 
 
 @dataclass
@@ -55,6 +59,7 @@ class Builders:
         # A stack, so that a few builds keep reaching the same warm processes.
         self._idle: list[tuple[Worker, threading.Timer]] = []
         self._running = 0
+        self._opening = threading.Semaphore(_OPENING_AT_ONCE)
 
     def submit(
         self, build: Build, typedefs: Typedefs, limits: Limits, priority: int
@@ -100,12 +105,23 @@ class Builders:
                 worker, timer = self._idle.pop()
                 timer.cancel()
         while True:
+            if not worker.has_worked:
+                self._open(worker)
             with self._lock:
                 if (found := self._next()) is None:
                     self._running -= 1
                     self._rest(worker)
                     return
             self._build(worker, *found)
+
+    def _open(self, worker: Worker) -> None:
+        """Get a new process ready before it takes a job that a warm one could be doing."""
+        # A failure here comes again, and is reported, at the first build.
+        with suppress(WorkerLost, WorkbenchError, OSError):
+            worker.start()
+            with self._opening:
+                if self._jobs:
+                    worker.call("open", self._device, limits=Limits())
 
     def _rest(self, worker: Worker) -> None:
         def retire() -> None:

@@ -238,6 +238,15 @@ class Evaluator:
             for (trial, _), measurement in zip(entrants, found, strict=True)
         ]
 
+    def prepare(self, limits: Limits, cancelled: Callable[[], bool]) -> None:
+        """Make the inputs and expected outputs now, on the host, if the default builds."""
+        config = self.space.nearest_to_default() or self.space.default
+        if self._setup is None and (
+            candidate := self.built(self.start(config, limits), cancelled)[1]
+        ):
+            with self._lock:
+                self._prepare(candidate)
+
     def data_key(self, limits: Limits, cancelled: Callable[[], bool]) -> str:
         """Equal for two problems of one template and point only if they check the same thing.
 
@@ -246,12 +255,7 @@ class Evaluator:
         settings = canonical([self.data.seed, self.data.rtol, self.data.atol])
         if self.data.inputs is None and self.data.expect is None:
             return settings
-        config = self.space.nearest_to_default() or self.space.default
-        if self._setup is None and (
-            candidate := self.built(self.start(config, limits), cancelled)[1]
-        ):
-            with self._lock:
-                self._prepare(candidate)
+        self.prepare(limits, cancelled)
         if self._setup is None:
             return uuid.uuid4().hex
         digest = hashlib.sha256(settings.encode())

@@ -3,23 +3,32 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from dataclasses import dataclass
 
-from ..runtime.errors import InputError
-from ..runtime.values import Values, describe
+from ..runtime.values import Values
 from .evaluator import SOON, Evaluator, Pending
 from .processes.worker import Cancelled, Limits
 from .search import Strategy
+from .search.proposals import Proposals
 from .trial import Trial
-
-#: A strategy that only repeats itself this many times beyond the known ones has run dry.
-_PATIENCE = 10_000
 
 
 def lookahead(builders: int, evals: int | None, learns: bool) -> int:
     """How many builds to keep in flight. Each is chosen without the results of the others."""
     if not learns:
-        return 4 * builders
+        return 6 * builders
     return max(min(builders + 1, (evals or 10**9) // 6), 1)
+
+
+@dataclass
+class _Place:
+    pending: Pending
+    trial: Trial | None = None
+
+    @property
+    def measurable(self) -> bool:
+        return self.trial is None and (self.pending.build is None or self.pending.build.done())
 
 
 def search(
@@ -29,58 +38,67 @@ def search(
     limits: Limits,
     stopping: Callable[[], bool],
     cancelled: Callable[[], bool],
+    meanwhile: Callable[[Values], object] = lambda default: None,
+    measuring: Callable[[Values | None], object] = lambda config: None,
 ) -> Iterator[Trial]:
-    """Yield new trials until the budget or the space is spent, or `stopping()` says so.
+    """Yield new trials as they end, until the budget or the space is spent or `stopping()`.
 
-    `known` trials count towards `strategy.evals` and are not repeated. Results are taken in the
-    order proposed, so that a seed fixes the search whichever build happens to finish first.
+    `known` trials count towards `strategy.evals` and are not repeated. The strategy hears results
+    in the order proposed, so that a seed fixes the search whichever build happens to finish first.
+    `meanwhile` gets the default, if that is right, the first time that a GPU has to wait.
+    `measuring` gets each configuration before its first launch, and None once it is back.
     """
-    space = evaluator.space
-    seen = {space.key(trial.config) for trial in known}
     twins = {trial.fingerprint: trial for trial in known if trial.fingerprint}
-    best_ms = min((trial.time_ms for trial in known if trial.time_ms), default=None)
-    for trial in known:
-        strategy.tell(trial.config, trial.time_ms)
-    first = [config] if (config := space.nearest_to_default()) is not None else []
+    best_ms = min((trial.time_ms or math.inf for trial in known), default=math.inf)
+    default = evaluator.space.nearest_to_default()
+    proposals = Proposals(
+        strategy, [(t.config, t.time_ms) for t in known], [] if default is None else [default]
+    )
 
-    def propose() -> Values | None:
-        for _ in range(len(seen) + _PATIENCE):
-            if (config := first.pop() if first else strategy.ask()) is None:
-                break
-            if config not in space:
-                raise InputError(
-                    f"The strategy proposed {describe(config)}, which is not in the space."
+    def outcome(pending: Pending) -> Trial:
+        trial, candidate = evaluator.built(pending, cancelled)
+        if candidate is None:
+            return trial
+        if trial.fingerprint not in twins:
+            measuring(trial.config)
+            try:
+                twins[trial.fingerprint] = evaluator.measure(
+                    trial, candidate, limits, best_ms if best_ms < math.inf else None, cancelled
                 )
-            if space.key(config) not in seen:
-                seen.add(space.key(config))
-                return {name: config[name] for name in space.knobs}
-        return None
+            finally:
+                measuring(None)
+        return twins[trial.fingerprint].shared_with(trial)
 
+    # A GPU takes whichever build is ready, so that a slow one doesn't idle it. A CPU is not idle
+    # while it builds, and so goes in order.
+    eager = evaluator.device.type != "CPU"
     evaluator.bench.wake()
-    window: deque[Pending] = deque()
+    window: deque[_Place] = deque()
     depth = lookahead(evaluator.bench.builders.size, strategy.evals, strategy.learns)
+    spare: Values | None = None
     try:
         while not stopping():
-            while len(window) < depth and len(seen) < (strategy.evals or math.inf):
-                if (config := propose()) is None:
-                    break
-                window.append(evaluator.start(config, limits, SOON))
+            while len(window) < depth and (config := proposals.next()) is not None:
+                window.append(_Place(evaluator.start(config, limits, SOON)))
             if not window:
                 return
-            trial, candidate = evaluator.built(window[0], cancelled)
-            if candidate is not None and trial.fingerprint in twins:
-                trial = twins[trial.fingerprint].shared_with(trial)
-            elif candidate is not None:
-                trial = twins[trial.fingerprint] = evaluator.measure(
-                    trial, candidate, limits, best_ms, cancelled
-                )
-            window.popleft()
-            if trial.time_ms:
-                best_ms = min(trial.time_ms, best_ms or math.inf)
-            strategy.tell(trial.config, trial.time_ms)
-            yield trial
+            if (trial := window[0].trial) is not None:
+                window.popleft()
+                strategy.tell(trial.config, trial.time_ms)
+            elif place := next((p for p in window if p.measurable or not eager), None):
+                trial = place.trial = outcome(place.pending)
+                best_ms = min(best_ms, trial.time_ms or math.inf)
+                if trial.ok and trial.config == default:
+                    spare = default
+                yield trial
+            elif spare is not None:
+                meanwhile(spare)
+                spare = None
+            else:
+                builds = [p.pending.build for p in window if p.pending.build and not p.trial]
+                wait(builds, 0.05, FIRST_COMPLETED)
     except Cancelled:
         return
     finally:
-        for pending in window:
-            pending.cancel()
+        for place in window:
+            place.pending.cancel()

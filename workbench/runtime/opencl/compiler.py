@@ -1,9 +1,9 @@
 """Building OpenCL C, and asking the compiler what the kernels' parameters are.
 
 The driver reports a parameter's type as it was written, so `real` stays `real`. To see through
-a typedef, a second build adds one empty kernel per unknown name, whose required work-group size
-spells out the answer. Later builds of the template only assert that answer, which costs nothing;
-if a knob has changed the type, the assertion fails and the question is asked again.
+a typedef, a second build adds a line for each built-in type that is an error if the name stands
+for it. That build ends before the optimiser, and its log has the answer. Later builds of the
+template only assert it; if a knob has changed the type, the question is asked again.
 """
 
 import re
@@ -31,6 +31,8 @@ _SCALARS = {
 _LANES = ("", "2", "3", "4", "8", "16")
 _BUILT_IN = re.compile(rf"({'|'.join(_SCALARS)})(2|3|4|8|16)?")
 _ADDED = "wb_types"
+#: Clang gives up at twenty.
+_MOST_ERRORS = 16
 _NOISE = re.compile(r"overriding noinline|^Device .* failed to build the program")
 _SPACES = {
     cl.kernel_arg_address_qualifier.GLOBAL: "global",
@@ -104,23 +106,18 @@ def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[
         vector = f" __attribute__((ext_vector_type({lanes})))" if lanes else ""
         lines.append(f"typedef {scalar} wb_t{number}{vector};")
     for index, name in enumerate(names):
-        code = " + ".join(
-            f"{number + 1} * __builtin_types_compatible_p({name}, wb_t{number})"
+        lines += (
+            f"typedef char wb_probe_{index}_{number}"
+            f"[__builtin_types_compatible_p({name}, wb_t{number}) ? -1 : 1];"
             for number in range(len(candidates))
         )
-        lines.append(
-            f"__kernel __attribute__((reqd_work_group_size(1 + {code}, 1, 1))) "
-            f"void wb_probe{index}(int unused) {{}}"
-        )
-    program = build_program(context, device, _extended(build, "\n".join(lines)))
-    query: Any = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
-    meanings = ["", *("".join(candidate) for candidate in candidates)]
-    return {
-        name: meanings[
-            cl.Kernel(program, f"wb_probe{index}").get_work_group_info(query, device)[0] - 1
-        ]
-        for index, name in enumerate(names)
-    }
+    meanings = dict.fromkeys(names, "")
+    try:
+        build_program(context, device, _extended(build, "\n".join([*lines, "#error done"])))
+    except BuildError as error:
+        for index, number in re.findall(r"wb_probe_(\d+)_(\d+)", str(error)):
+            meanings[names[int(index)]] = "".join(candidates[int(number)])
+    return meanings
 
 
 def _type_name(kernel: Any, index: int) -> str:
@@ -171,8 +168,8 @@ def compile_source(context: Any, device: Any, build: Build, guesses: Typedefs) -
     written = {_type_name(kernel, index) for kernel in kernels for index in range(kernel.num_args)}
     names = sorted(name for name in written if not _BUILT_IN.fullmatch(name))
     typedefs = {name: guesses[name] for name in names if name in guesses}
-    if unknown := [name for name in names if name not in typedefs]:
-        typedefs |= _resolve(context, device, plain, unknown)
+    while unknown := [name for name in names if name not in typedefs]:
+        typedefs |= _resolve(context, device, plain, unknown[:_MOST_ERRORS])
     log = _log(program, device, built.source)
     # For a binary, PoCL compiles each kernel for any work-group size, which takes longer than
     # the build and is thrown away at the first launch.

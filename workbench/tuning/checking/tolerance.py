@@ -82,14 +82,14 @@ def _responses(
     reference: Callable[[], Arrays], floats: list[NDArray[Any]], results: Arrays, draws: int
 ) -> Arrays:
     rng = np.random.default_rng(0)
-    period = min(CHUNK, max(array.size for array in floats))
+    period = min(CHUNK, max(4096, *(array.size for array in floats)))
+    # Drawing numbers costs more than the reference, so each shake reads one table from a new place.
+    factors = 1 + _SHAKE * rng.standard_normal(3 * period)
     squares = {name: np.zeros(result.shape) for name, result in results.items()}
     before = results
     for _ in range(draws):
         for array in floats:
-            _shake(
-                array.reshape(-1), 1 + _SHAKE * rng.standard_normal(min(2 * period, 2 * array.size))
-            )
+            _shake(array.reshape(-1), factors[rng.integers(period) :])
         after = reference()
         for name in results:
             squares[name] += np.abs(after[name] - before[name]) ** 2

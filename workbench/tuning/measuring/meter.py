@@ -20,7 +20,8 @@ from . import sampling
 from .instruments import Instruments
 from .rig import Rig, Scratch
 
-_KEPT_RIGS = 2
+#: Enough for a problem and its awkward sizes. All are dropped if the device runs out of room.
+_KEPT_RIGS = 5
 _KEPT_PROGRAMS = 64
 _OUTPUT_BYTES = 16384
 #: A device that has idled this long has dropped its clocks, and needs the longer warm-up.

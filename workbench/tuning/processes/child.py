@@ -30,6 +30,7 @@ class Jobs:
         send(self._connection, ("phase", (phase, runs)))
 
     def open(self, device: Device) -> None:
+        self._announce("build")
         self._backend(device)
 
     def compile(self, device: Device, build: Build, typedefs: Typedefs) -> Compiled:

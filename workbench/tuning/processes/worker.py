@@ -24,7 +24,12 @@ _START = (
     "from workbench.tuning.processes.child import main; main(int(sys.argv[2]), int(sys.argv[3]))"
 )
 _PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
-_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYOPENCL_NO_CACHE": "1"}
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYOPENCL_NO_CACHE": "1",
+    # A worker uses one queue. With NVIDIA's usual eight, a context takes thrice as long to open.
+    "CUDA_DEVICE_MAX_CONNECTIONS": "1",
+}
 
 
 class Limits(NamedTuple):
@@ -59,6 +64,8 @@ class Worker:
     """Runs one job at a time. The process starts on demand and is replaced whenever it is lost."""
 
     def __init__(self) -> None:
+        #: Whether the present process has answered a job, and so has its driver loaded.
+        self.has_worked = False
         self._process: subprocess.Popen[bytes] | None = None
         self._resources = ExitStack()
         self._connection: socket.socket
@@ -101,6 +108,7 @@ class Worker:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(30)
             self._process = None
+        self.has_worked = False
         self._resources.close()
 
     def call(
@@ -118,6 +126,7 @@ class Worker:
         except BaseException:
             self.close()  # its answer would be taken for the next job's
             raise
+        self.has_worked = True
         if kind == "error":
             raise value
         return value

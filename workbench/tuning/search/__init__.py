@@ -3,9 +3,14 @@
 from ...runtime.errors import InputError, suggest
 from .simple import Exhaustive, RandomSearch
 from .strategy import Prior, Strategy
+from .surrogate import Surrogate
 
-STRATEGIES: dict[str, type[Strategy]] = {"exhaustive": Exhaustive, "random": RandomSearch}
-DEFAULT_STRATEGY = "random"
+STRATEGIES: dict[str, type[Strategy]] = {
+    "model": Surrogate,
+    "exhaustive": Exhaustive,
+    "random": RandomSearch,
+}
+DEFAULT_STRATEGY = "model"
 
 __all__ = ["DEFAULT_STRATEGY", "STRATEGIES", "Prior", "Strategy", "strategy_class"]
 

@@ -9,15 +9,16 @@ from ...template.space import Space
 from .strategy import Strategy
 
 #: Spaces up to this size are listed; larger ones are sampled.
-LISTED = 20_000
+LISTED = 30_000
 
 
-def shuffled(space: Space, rng: random.Random) -> Iterator[Values]:
-    """Allowed configurations in random order, each once."""
-    if (listing := space.listing(LISTED)) is not None:
-        rng.shuffle(listing)
-        yield from listing
-        return
+def listing_of(space: Space) -> list[Values] | None:
+    """All of a space, if it is small enough. One that is unlikely to be gets only a short look."""
+    return space.listing(LISTED if space.combinations <= 50 * LISTED else LISTED // 10)
+
+
+def sampled(space: Space, rng: random.Random) -> Iterator[Values]:
+    """Allowed configurations in random order, each once, without listing them first."""
     seen = set()
     misses = 0
     while misses < 200:
@@ -49,4 +50,7 @@ class RandomSearch(Exhaustive):
 
     @cached_property
     def _configs(self) -> Iterator[Values]:
-        return shuffled(self.space, random.Random(self.seed))
+        rng = random.Random(self.seed)
+        if (listing := listing_of(self.space)) is None:
+            return sampled(self.space, rng)
+        return iter(rng.sample(listing, len(listing)))
