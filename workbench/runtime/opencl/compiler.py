@@ -7,6 +7,7 @@ template only assert it; if a knob has changed the type, the question is asked a
 """
 
 import re
+from itertools import product
 from typing import Any
 
 import pyopencl as cl
@@ -105,18 +106,17 @@ def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[
         # Declared here, because half2 and its kin exist only where cl_khr_fp16 does.
         vector = f" __attribute__((ext_vector_type({lanes})))" if lanes else ""
         lines.append(f"typedef {scalar} wb_t{number}{vector};")
-    for index, name in enumerate(names):
-        lines += (
-            f"typedef char wb_probe_{index}_{number}"
-            f"[__builtin_types_compatible_p({name}, wb_t{number}) ? -1 : 1];"
-            for number in range(len(candidates))
-        )
+    claims = {}
+    for name, (number, candidate) in product(names, enumerate(candidates)):
+        test = f"__builtin_types_compatible_p({name}, wb_t{number})"
+        lines.append(f"typedef char wb_probe{len(lines)}[{test} ? -1 : 1];")
+        claims[len(lines)] = {name: "".join(candidate)}
     meanings = dict.fromkeys(names, "")
     try:
         build_program(context, device, _extended(build, "\n".join([*lines, "#error done"])))
     except BuildError as error:
-        for index, number in re.findall(r"wb_probe_(\d+)_(\d+)", str(error)):
-            meanings[names[int(index)]] = "".join(candidates[int(number)])
+        for line in re.findall(rf"{_ADDED}:(\d+):.*negative", str(error)):
+            meanings |= claims[int(line)]
     return meanings
 
 

@@ -64,7 +64,7 @@ class Kernel:
         by_weight = -3 * (pull.sum(1) @ x**2 - ((pull @ x) * x).sum(0))
         by_rest = (misfit * covariance).sum(), np.trace(misfit) * math.exp(self._logs[-1])
         prior = (self._centre - self._logs) / self._freedom**2
-        return np.asarray([*by_weight, *by_rest] + prior, float)
+        return np.asarray(np.append(by_weight, by_rest) + prior, float)
 
 
 def _distances(a: Floats, b: Floats, b_squares: Floats | None) -> Floats:
