@@ -113,10 +113,12 @@ def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[
         claims[len(lines)] = {name: "".join(candidate)}
     meanings = dict.fromkeys(names, "")
     try:
-        build_program(context, device, _extended(build, "\n".join([*lines, "#error done"])))
+        build_program(
+            context, device, _extended(build, "\n".join([*lines, "typedef char wb_stop[-1];"]))
+        )
     except BuildError as error:
         for line in re.findall(rf"{_ADDED}:(\d+):.*negative", str(error)):
-            meanings |= claims[int(line)]
+            meanings |= claims.get(int(line), {})
     return meanings
 
 
