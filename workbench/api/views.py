@@ -1,6 +1,8 @@
 """The one door from the headless objects up to their views, opened only when one is asked for."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,13 +16,18 @@ if TYPE_CHECKING:
 _LIBRARIES = ("IPython", "anywidget", "bokeh", "ipywidgets", "traitlets")
 
 
-def _view(module: str, purpose: str) -> Any:
+@contextmanager
+def _needing_libraries(purpose: str) -> Iterator[None]:
     try:
-        return import_module(f"..widgets.{module}", __package__)
+        yield
     except ModuleNotFoundError as error:
         if (library := (error.name or "").partition(".")[0]) not in _LIBRARIES:
             raise
         raise InputError(f"{purpose} needs {library}: pip install {library}") from None
+
+
+def _view(module: str) -> Any:
+    return import_module(f"..widgets.{module}", __package__)
 
 
 def live(module: str) -> Any:
@@ -29,7 +36,8 @@ def live(module: str) -> Any:
     if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
         return None
     try:
-        return _view(module, "A live view")
+        with _needing_libraries("A live view"):
+            return _view(module)
     except InputError:
         return None
 
@@ -52,9 +60,11 @@ def show(study: "Study") -> None:
 
 
 def report(study: "Study", path: Path) -> Path:
-    _view("report", "A report").write_report(study, path)
+    with _needing_libraries("A report"):
+        _view("report").write_report(study, path)
     return path
 
 
 def explore(template: "Template", point: dict[str, object], settings: dict[str, Any]) -> Any:
-    return _view("panel", "The panel").open_panel(template, point, settings)
+    with _needing_libraries("The panel"):
+        return _view("panel").open_panel(template, point, settings)

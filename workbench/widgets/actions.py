@@ -77,7 +77,6 @@ class Actions:
         busy = not self._idle.is_set()
         self._tune.disabled = self._budget.disabled = busy
         self._save.disabled = busy or not (scene.trial and scene.trial.ok)
-        self._winner.disabled = scene.winner is None
         self._notes.value = summary.notes(self.lines)
         self._progress.draw()
 

@@ -84,10 +84,10 @@ def _speed(scene: Scene, trial: Trial) -> Markup:
     rates = {"GB/s": trial.gb_per_s, "GFLOP/s": trial.gflop_per_s}
     figures = [Comparison(rate(value), unit) for unit, value in rates.items() if value]
     return Markup(
-        '<div class="wb-speed"><b class="wb-time">{}</b> <span>± {}, {} cache</span></div>{}'
+        '<div class="wb-speed"><b class="wb-time">{}</b> <span>{}, {} cache</span></div>{}'
     ).format(
         duration(trial.time_ms or 0),
-        duration(trial.spread_ms or 0),
+        f"± {duration(trial.spread_ms or 0)}" if trial.samples[1:] else "one run",
         trial.cache,
         _figures([*figures, *comparisons(scene)]),
     )
@@ -110,14 +110,17 @@ def headline(scene: Scene) -> Markup:
     if trial and trial.ok and trial.checked_against == "default":
         verdict = "Unchecked" if scene.config == scene.problem.default else "Matches the default"
     return Markup(
-        '<div class="wb-headline" data-status="{}" data-checked="{}"><div class="wb-verdict">'
-        '<b class="wb-badge">{}</b> <span class="wb-setting">{}</span>{}</div>{}{}</div>'
+        '<div class="wb-headline" data-status="{status}" data-checked="{checked}">'
+        '<div><b class="wb-badge">{verdict}</b>{tags}</div>{body}'
+        '<div class="wb-setting">{setting}</div>{remarks}</div>'
     ).format(
-        status,
-        trial.checked_against if trial else "",
-        verdict,
-        describe(scene.config),
-        Markup().join(map(Markup(' <span class="wb-tag">{}</span>').format, roles)),
-        body,
-        Markup().join(map(Markup('<div class="wb-remark">{}</div>').format, remarks(scene))),
+        status=status,
+        checked=trial.checked_against if trial else "",
+        verdict=verdict,
+        tags=Markup().join(map(Markup(' <span class="wb-tag">{}</span>').format, roles)),
+        body=body,
+        setting=describe(scene.config),
+        remarks=Markup().join(
+            map(Markup('<div class="wb-remark">{}</div>').format, remarks(scene))
+        ),
     )

@@ -12,7 +12,7 @@ from ..api import views
 from ..api.problem import Problem
 from ..api.template import Template
 from ..runtime.devices import Device
-from ..runtime.errors import InputError, WorkbenchError
+from ..runtime.errors import BuildError, WorkbenchError
 from ..runtime.values import Values
 from ..template.space import complete
 from ..tuning.trial import Trial
@@ -51,6 +51,7 @@ class Panel:
 
     def __init__(self, explorer: Explorer, in_cell: bool = False) -> None:
         self._explorer = explorer
+        explorer.build_ahead = frontend.attended()
         self._output = Output(lambda: (explorer.scene(), self._actions.lines))
         bridge = self._output.bridge
         bridge.cell = "" if in_cell else as_cell(explorer.template)
@@ -157,6 +158,6 @@ class Panel:
 def open_panel(template: Template, values: Mapping[str, Any], settings: Mapping[str, Any]) -> Panel:
     explorer = Explorer(template, values, **settings)
     if failed := template._unfinished(explorer.scene().problem._evaluator, explorer.limits):
-        raise InputError(failed.message)
+        raise BuildError(failed.message)
     explorer.go(frontend.inherited(explorer))
     return Panel(explorer)

@@ -41,7 +41,7 @@ def leaders(ledger: Ledger, count: int) -> Markup:
 
     rows = [row("th", [*ranked[0].trial.config, "time", "spread"])]
     for entry in ranked:
-        spread = duration(entry.trial.spread_ms or 0)
+        spread = duration(entry.trial.spread_ms or 0) if entry.trial.samples[1:] else "one run"
         rows.append(row("td", [*entry.trial.config.values(), entry.outcome, spread]))
     return Markup('<table class="wb-table">{}</table>').format(Markup().join(rows))
 

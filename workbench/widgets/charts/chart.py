@@ -68,6 +68,8 @@ class Canvas:
     def draw(self, glyph: str, source: str, **style: Any) -> Any:
         renderer = getattr(self.figure, glyph)(source=self.sources[source], **style)
         renderer.update(selection_glyph=None, nonselection_glyph=None)
+        if "y_range_name" not in style and isinstance(self.figure.y_range, self.models.DataRange1d):
+            self.figure.y_range.renderers = [*self.figure.y_range.renderers, renderer]
         return renderer
 
     def dots(self, source: str, colour: str = palette.TRIAL, size: int = 8) -> Any:
@@ -79,6 +81,7 @@ class Canvas:
         self.figure.extra_y_ranges = {
             "top": self.models.Range1d(0, 1, bounds=(0, 1), min_interval=1)
         }
+        self.figure.extra_y_scales = {"top": self.models.LinearScale()}
         style = {"marker": "x", "size": 9, "color": palette.FAILED, "line_width": 2}
         return self.draw("scatter", source, x="x", y=0.975, y_range_name="top", **style)
 

@@ -27,18 +27,26 @@ def trials(scene: Scene) -> Chart:
             current = [(number, time)]
     if steps:
         steps.append((len(entries), best))
+    size = 8 if len(entries) < 500 else 4
 
     def build(data: Mapping[str, Columns]) -> Canvas:
         canvas = Canvas(
-            data, x_axis_label="trial", y_axis_label=f"time ({unit})", y_axis_type="log"
+            data,
+            x_axis_label="trial",
+            y_axis_label=f"time ({unit})",
+            y_axis_type="log" if steps else "linear",
         )
         figure = canvas.figure
         figure.x_range.update(start=0, range_padding=0.04)
-        figure.y_range.update(range_padding=0.3, default_span=0.6)
+        if steps:
+            figure.y_range.update(range_padding=0.3, default_span=0.6)
+        else:
+            figure.y_range = canvas.models.Range1d(0, 1)
         figure.xaxis.ticker.min_interval = 1
         figure.xgrid.visible = False
+        figure.yaxis.visible = figure.ygrid.visible = bool(steps)
         canvas.draw("scatter", "room", x="x", y=0, y_range_name="top", size=0, color=None)
-        dots, crosses = canvas.dots("right"), canvas.crosses("failed")
+        dots, crosses = canvas.dots("right", size=size), canvas.crosses("failed")
         canvas.draw("step", "best", x="x", y="y", mode="after", color=palette.BEST, line_width=2)
         finals = canvas.dots("finals", palette.FINAL)
         canvas.ring()
@@ -56,4 +64,4 @@ def trials(scene: Scene) -> Chart:
     legend = [Key("dot", palette.TRIAL, "trial"), Key("line", palette.BEST, "best so far")]
     legend += [Key("dot", palette.FINAL, "timed again in the finals")] * bool(timed[True])
     legend += [FAILED] * bool(failed)
-    return Chart(unit, build, data, [*legend, CURRENT])
+    return Chart((unit, size, bool(steps)), build, data, [*legend, CURRENT])

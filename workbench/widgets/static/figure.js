@@ -21,6 +21,19 @@ function logTicks(low, high) {
   return { major, minor: [] };
 }
 
+function sameRows(old, now) {
+  return Object.entries(now).every(
+    ([name, column]) =>
+      old[name]?.length === column.length && column.every((value, row) => value === old[name][row]),
+  );
+}
+
+/** The colours of text and of lines. */
+export function themeOf(el) {
+  const style = getComputedStyle(el);
+  return ["--wb-quiet", "--wb-line"].map((name) => style.getPropertyValue(name).trim() || "gray");
+}
+
 export class Figure {
   /** `onPick` gets the `setting` of a row that was tapped. */
   static async embed(Bokeh, el, item, data, onPick) {
@@ -60,16 +73,14 @@ export class Figure {
   feed(data) {
     for (const [name, columns] of Object.entries(data)) {
       const source = this.sources.get(name);
-      if (source) source.data = columns;
+      // Setting a source indexes all its rows again, which is most of the cost of an update.
+      if (source && !sameRows(source.data, columns)) source.data = columns;
     }
   }
 
   /** Take the colours of text and lines from the style sheet. */
   paint() {
-    const style = getComputedStyle(this.el);
-    const [ink, line] = ["--wb-quiet", "--wb-line"].map(
-      (name) => style.getPropertyValue(name).trim() || "gray",
-    );
+    const [ink, line] = themeOf(this.el);
     const colours = {
       axis_label_text_color: ink,
       major_label_text_color: ink,

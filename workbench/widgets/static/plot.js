@@ -1,5 +1,5 @@
 // The browser's half of plot.py.
-import { Figure } from "./figure.js";
+import { Figure, themeOf } from "./figure.js";
 import { loadBokeh } from "./loader.js";
 
 function rows(model) {
@@ -18,6 +18,7 @@ function render({ model, el }) {
   let busy = false;
   let stale = false;
   let removed = false;
+  const resized = new ResizeObserver(([entry]) => entry.contentRect.width && update());
   const pick = (setting) => model.send({ kind: "pick", setting });
 
   async function draw() {
@@ -26,13 +27,19 @@ function render({ model, el }) {
     await new Promise(requestAnimationFrame);
     stale = false;
     if (removed || !model.get("figure")) return;
-    if (shown === model.get("figure")) {
+    if (el.offsetWidth === 0) {
+      // Bokeh can't lay out a hidden figure. A fresh observation reports as soon as it shows.
+      resized.unobserve(el);
+      resized.observe(el);
+      return;
+    }
+    const wanted = themeOf(el).join() + model.get("figure");
+    if (shown === wanted) {
       figure.feed(rows(model));
-      figure.paint();
     } else {
       figure?.remove();
-      shown = model.get("figure");
-      figure = await Figure.embed(Bokeh, el, JSON.parse(shown), rows(model), pick);
+      shown = wanted;
+      figure = await Figure.embed(Bokeh, el, JSON.parse(model.get("figure")), rows(model), pick);
       el.figure = figure;
       if (removed) figure.remove();
     }
@@ -51,14 +58,14 @@ function render({ model, el }) {
 
   el.classList.add("wb-plot");
   for (const name of ["figure", "base", "tail"]) model.on(`change:${name}`, update);
-  // A theme's style sheet loads after its name is set, so it is a change of colour that counts.
-  el.addEventListener("transitionend", update);
-  const resized = new ResizeObserver(update);
+  const themed = new MutationObserver(update);
+  themed.observe(document.body, { attributeFilter: ["data-jp-theme-name", "class"] });
   resized.observe(el);
   update();
   return () => {
     removed = true;
     resized.disconnect();
+    themed.disconnect();
     figure?.remove();
   };
 }

@@ -4,5 +4,5 @@ import { Figure } from "./figure.js";
 const charts = JSON.parse(document.getElementById("figures").textContent);
 for (const [index, el] of document.querySelectorAll(".wb-plot").entries()) {
   el.figure = await Figure.embed(window.Bokeh, el, charts[index].item, charts[index].data);
-  el.addEventListener("transitionend", () => el.figure.paint());
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => el.figure.paint());
 }

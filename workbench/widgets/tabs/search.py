@@ -56,5 +56,7 @@ class EffectsTab(ChartTab):
     def suits(cls, scene: Scene) -> bool:
         return bool(_choices(scene))
 
-    def chart(self, scene: Scene) -> Chart:
+    def chart(self, scene: Scene) -> Chart | str:
+        if not any(entry.time_ms for entry in scene.ledger.entries):
+            return "No trial has been right so far."
         return effects(scene)

@@ -17,9 +17,9 @@
 #pragma wb flops 2 * 8 * STEPS * n
 
 #if VECTOR == 1
-typedef float vector;
+#define vector float
 #else
-typedef float@VECTOR@ vector;
+#define vector float@VECTOR@
 #endif
 #define EACH(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7)
 #define START(i) vector chain##i = start + i;

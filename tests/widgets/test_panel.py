@@ -1,0 +1,172 @@
+"""The panel, driven through its widgets without a browser."""
+
+import threading
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.runtime import Database
+from workbench.tuning.evaluator import Evaluator
+from workbench.widgets.panel import as_cell
+
+
+def test_each_name_gets_a_fitting_control(screen, scale):
+    view = screen(
+        wb.parse("#pragma wb tune ORDER = up, down\n// ORDER\n#define O ORDER\n" + scale.text)
+    )
+    kinds = {name: type(view[name]).__name__ for name in ("WG", "WRONG", "ORDER", "FACTOR", "n")}
+    assert kinds == {
+        "WG": "SelectionSlider",
+        "WRONG": "Checkbox",
+        "ORDER": "Dropdown",
+        "FACTOR": "Dropdown",
+        "n": "BoundedIntText",
+    }
+    assert (view["WG"].options, view["WG"].value) == ((16, 32, 64), 32)
+
+
+def test_a_move_is_measured_and_compared_with_the_default(screen, scale, tmp_path):
+    view = screen(scale)
+    view.set("WG", 64)
+    assert view.panel.trial.ok
+    assert view.panel.trial.config == {"WG": 64, "WRONG": 0}
+    assert "×</b> <span>the default" in view.html
+    view.press("×2")
+    view.set("FACTOR", 3)
+    assert view.panel.problem.sizes | view.panel.problem.options == {"n": 2048, "FACTOR": 3}
+    assert view.panel.trial.flops == 2048
+    assert not (tmp_path / "db.sqlite").exists()
+
+
+def test_a_wrong_result_has_a_map_and_no_time(screen, scale):
+    view = screen(scale)
+    view.set("WRONG", True)
+    assert "512 of 1,024 elements are wrong" in view.html
+    assert "Where y[1024] is wrong" in view.html
+    assert "wb-time" not in view.html
+    assert view["Save as winner"].disabled
+    view.set("WG", 64)
+    assert "require WG * (WRONG + 1) &lt;= 64 fails" in view.html
+
+
+def test_the_newest_position_wins_and_a_seen_one_is_not_measured_again(screen, scale, monkeypatch):
+    view = screen(scale)
+    started, release, measured = threading.Event(), threading.Event(), []
+    measure = Evaluator.measure
+
+    def held(self, trial, candidate, limits, *_):
+        measured.append(trial.config)
+        started.set()
+        release.wait()
+        return measure(self, trial, candidate, limits)
+
+    monkeypatch.setattr(Evaluator, "measure", held)
+    view["WG"].value = 64
+    assert started.wait(120)
+    view["WG"].value = 16
+    view["WRONG"].value = True
+    assert view.panel.trial is None
+    release.set()
+    assert view.panel.wait().trial.config == {"WG": 16, "WRONG": 1}
+
+    assert view.panel.move(WG=64, WRONG=0).trial.ok
+    assert (view["WG"].value, view["WRONG"].value) == (64, False)
+    view.panel.wait()
+    assert measured == [{"WG": 64, "WRONG": 0}, {"WG": 16, "WRONG": 1}]
+    view.press("Time again")
+    assert len(measured) == 3
+
+
+def test_neighbours_are_built_while_idle(explore, scale, monkeypatch):
+    panel, built, build = explore(scale), [], Evaluator.build
+
+    def noted(self, config, *rest):
+        built.append(tuple(config.values()))
+        return build(self, config, *rest)
+
+    panel._explorer._worker.wait()
+    monkeypatch.setattr(Evaluator, "build", noted)
+    panel._explorer.build_ahead = True
+    panel.move()._explorer._worker.wait()
+    assert sorted(built) == [(16, 0), (32, 1), (64, 0)]
+
+
+def test_tune_stores_a_winner_that_a_new_panel_loads(screen, scale, device):
+    view = screen(scale)
+    view["Tune"].click()
+    assert view["n"].disabled
+    best = view.panel.wait().study.best.config
+    assert not view["n"].disabled
+    assert view.panel.config == Database().lookup("scale", device).config == best
+    assert "Stored as winner" in view.html
+
+    later = screen(scale, WRONG=1)
+    rows = later.open("Trials")
+    assert len({*rows["right"]["setting"], *rows["failed"]["setting"]}) == 5
+    later.press("Load winner")
+    assert later.panel.config == best
+    assert '<span class="wb-tag">stored winner' in later.html
+
+
+def test_save_stores_the_present_setting(screen, scale, device, tmp_path):
+    view = screen(scale, WG=16, db=tmp_path / "own.sqlite")
+    view.press("Load winner")
+    assert "No winner is stored" in view.html
+    view.press("Save as winner")
+    assert Database(tmp_path / "own.sqlite").lookup("scale", device).config["WG"] == 16
+    view.press("Load default")
+    assert "×</b> <span>the stored winner" in view.html
+
+
+def test_closing_ends_a_study(screen, scale):
+    view = screen(wb.parse(scale.text + "#pragma wb tune MANY = 0..999\nint constant m = MANY;"))
+    view["Tune"].click()
+    view.panel.close()
+    assert view.panel.wait().study.state == "stopped"
+    assert not view.panel.study.promoted
+    assert view.panel.widget.comm is None
+
+
+def test_a_foreign_database_is_named_and_left_alone(screen, scale, tmp_path):
+    (tmp_path / "db.sqlite").write_text("Not a database, but long enough to be taken for one.")
+    view = screen(scale)
+    assert view.panel.trial.ok
+    assert "not a SQLite file" in view.html
+    view.press("Tune")
+    assert not view["Tune"].disabled
+    assert (tmp_path / "db.sqlite").read_text().startswith("Not a database")
+
+
+def test_a_bad_size_is_explained_and_can_be_left(screen, scale):
+    view = screen(scale)
+    for size in (0, 2**50):
+        view.set("n", size)
+        assert 'data-status="ok"' not in view.html
+        assert "wb-message" in view.html
+    view.set("n", 100)
+    assert view.panel.trial.ok
+
+
+def test_own_arrays_fix_the_sizes(screen, scale):
+    view = screen(scale, inputs={"x": np.ones(96, np.float32)})
+    assert (view["n"].value, view["n"].disabled, view["×2"].disabled) == (96, True, True)
+    view.open("Sizes")
+    assert "settle every size" in view.html
+
+
+def test_bad_names_and_values_raise(explore, scale):
+    with pytest.raises(wb.InputError, match="Did you mean 'n'"):
+        scale.explore(N=3)
+    with pytest.raises(wb.InputError, match="not one of its listed values"):
+        explore(scale).move(WG=5)
+
+
+def test_a_copied_file_keeps_its_name_and_finds_its_includes(scale, tmp_path):
+    folder = tmp_path / "my kernels"
+    folder.mkdir()
+    (folder / "body.h").write_text(scale.text)
+    (folder / "2-scale.cl").write_text('#include "body.h"\n')
+    cell = as_cell(wb.load(folder / "2-scale.cl"))
+    assert cell == f"%%gpukernel _2_scale --include '{folder}'\n#include \"body.h\""
+    assert as_cell(wb.load("gemv")).startswith("%%gpukernel gemv\n// y = A x")
