@@ -38,6 +38,7 @@ CREATE TABLE studies (
     seed INTEGER NOT NULL,
     timeout_s DOUBLE NOT NULL,
     build_timeout_s DOUBLE NOT NULL,
+    finished JSON,
     created_at TEXT NOT NULL,
     PRIMARY KEY (id),
     FOREIGN KEY(source_id) REFERENCES sources (id),

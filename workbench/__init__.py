@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api.problem import Problem
     from .api.study import Study
+    from .api.sweeps.sweep import Sweep
     from .api.template import Template, TemplateWarning, load, parse
     from .runtime.errors import InputError, TemplateError, WorkbenchError
     from .tuning.search import Strategy
@@ -26,6 +27,7 @@ __all__ = [
     "Problem",
     "Strategy",
     "Study",
+    "Sweep",
     "Template",
     "TemplateError",
     "TemplateWarning",
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "api.problem": ("Problem",),
     "api.study": ("Study",),
+    "api.sweeps.sweep": ("Sweep",),
     "api.template": ("Template", "TemplateWarning", "load", "parse"),
     "runtime.errors": ("InputError", "TemplateError", "WorkbenchError"),
     "tuning.search": ("Strategy",),

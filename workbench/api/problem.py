@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ..runtime.binding import render
@@ -12,11 +13,13 @@ from ..template.space import complete
 from ..tuning.evaluator import Evaluator
 from ..tuning.processes.worker import Limits, never
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
+from ..tuning.station import Clearances, Station
 from ..tuning.trial import Trial
 from . import views
 
 if TYPE_CHECKING:
     from ..store.trials import Subject
+    from ..tuning.cluster.seats import Cluster, Seat
     from .study import Study
     from .template import Template
 
@@ -32,9 +35,12 @@ def checked_seed(seed: object) -> int:
 class Problem:
     """Made by `Template.at`. Its inputs are made once, and stay on the device between runs."""
 
-    def __init__(self, template: "Template", evaluator: Evaluator) -> None:
+    def __init__(
+        self, template: "Template", evaluator: Evaluator, cluster: "Cluster | None" = None
+    ) -> None:
         self.template = template
         self._evaluator = evaluator
+        self._cluster = cluster
 
     @property
     def sizes(self) -> Values:
@@ -73,9 +79,10 @@ class Problem:
         """
         limits = Limits(timeout, build_timeout).checked()
         full = complete(self._evaluator.base, {**(config or {}), **knobs})
-        return self.template._unfinished(self._evaluator, limits) or self._evaluator.run(
-            full, limits
-        )
+        if failure := self._unfinished(limits):
+            return failure
+        with closing(self._station()) as station:
+            return station.run(full, limits, never)
 
     def tune(
         self,
@@ -98,6 +105,8 @@ class Problem:
         neither, after 200. Trials that `db` holds for this very problem count towards `evals`
         and are not repeated, unless `fresh`. With `wait=False` the study runs in the background.
         """
+        if self._cluster is None:
+            self._evaluator.bench.wake()
         # SQLAlchemy takes a third of a second to import, which `run` has no need to pay.
         from .study import Settings, Study
 
@@ -105,7 +114,7 @@ class Problem:
         settings = Settings(
             evals, seconds, strategy_class(strategy), checked_seed(seed), limits, db, fresh, promote
         )
-        if failure := self.template._unfinished(self._evaluator, limits):
+        if failure := self._unfinished(limits):
             raise BuildError(failure.message)
         study = Study(self, settings)
         if not wait:
@@ -133,14 +142,31 @@ class Problem:
         full = complete(self._evaluator.base, config)
         store = Store(db)
         study_id = begin_study(store, self._subject(limits, never), "manual", 0, limits)
-        return Promotion(store, study_id, self._evaluator, limits, never).offer(full).note
+        with closing(self._station()) as station:
+            return Promotion(store, study_id, station, limits, never).offer(full).note
 
-    def _subject(self, limits: Limits, cancelled: Callable[[], bool]) -> "Subject":
+    def _station(self, seat: "Seat | None" = None, clearances: Clearances | None = None) -> Station:
+        if self._cluster is None:
+            return Station(self._evaluator, clearances)
+        from ..tuning.cluster.remote import RemoteStation
+
+        return RemoteStation(self._evaluator, self._cluster, seat, clearances)
+
+    def _unfinished(self, limits: Limits) -> Trial | None:
+        with closing(self._station()) as station:
+            return self.template._unfinished(self._evaluator, limits, station)
+
+    def _subject(
+        self, limits: Limits, cancelled: Callable[[], bool], station: Station | None = None
+    ) -> "Subject":
         from ..store.trials import Subject
 
+        if station is None:
+            with closing(self._station()) as station:
+                return self._subject(limits, cancelled, station)
         own = self._evaluator
         return Subject(
-            own.definition, own.point, own.device, own.cache, own.data_key(limits, cancelled)
+            own.definition, own.point, own.device, own.cache, station.data_key(limits, cancelled)
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,10 +1,15 @@
-"""A progress bar for a study, on standard error."""
+"""Progress bars, on standard error."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from ..tuning.trial import duration
 from .study import Study
+
+T = TypeVar("T")
 
 
 def status_line(study: Study) -> str:
@@ -20,7 +25,14 @@ def status_line(study: Study) -> str:
 
 
 def wait_in_terminal(study: Study) -> Study:
-    """Wait, and draw the bar if standard error is a terminal."""
+    name = study.problem.template.name
+    return wait_with_bar(name, study.wait, lambda: (study.progress()[0], status_line(study)))
+
+
+def wait_with_bar(
+    title: str, wait: Callable[[Callable[[], object]], T], status: Callable[[], tuple[float, str]]
+) -> T:
+    """Call `wait` with a function that redraws the bar, if standard error is a terminal."""
     console = Console(stderr=True, force_jupyter=False)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -34,7 +46,11 @@ def wait_in_terminal(study: Study) -> Study:
         disable=not console.is_terminal,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(study.problem.template.name, total=1, status="starting")
-        return study.wait(
-            lambda: bar.update(task, completed=study.progress()[0], status=status_line(study))
-        )
+        task = bar.add_task(title, total=1, status="starting")
+
+        def redraw() -> None:
+            if console.is_terminal:
+                share, text = status()
+                bar.update(task, completed=share, status=text)
+
+        return wait(redraw)

@@ -8,10 +8,9 @@ from ..store import winners
 from ..store.store import Store
 from ..store.trials import add_trials
 from ..store.winners import Entry, Overtaken, Winner
-from ..tuning.awkward import AwkwardCheck
-from ..tuning.evaluator import Evaluator
-from ..tuning.finals import Verdict, beats, hold_finals
+from ..tuning.finals import Verdict, beats
 from ..tuning.processes.worker import Limits
+from ..tuning.station import Station
 from ..tuning.trial import Trial
 
 
@@ -31,16 +30,16 @@ class Promotion:
         self,
         store: Store,
         study_id: int,
-        evaluator: Evaluator,
+        station: Station,
         limits: Limits,
         cancelled: Callable[[], bool],
     ) -> None:
         self._store = store
         self._study_id = study_id
-        self._evaluator = evaluator
+        self._station = station
+        self._evaluator = station.evaluator
         self._limits = limits
         self._cancelled = cancelled
-        self._awkward = AwkwardCheck(evaluator)
 
     def decide(
         self, challengers: Sequence[Values], default: Values | None, promote: bool = True
@@ -80,7 +79,7 @@ class Promotion:
         if stored and stored.source_hash == evaluator.definition.hash:
             defending = {name: stored.config[name] for name in evaluator.space.knobs}
         configs = [config for config in (*challengers, default, defending) if config is not None]
-        verdict = hold_finals(evaluator, configs, self._limits, self._cancelled)
+        verdict = self._station.finals(configs, self._limits, self._cancelled)
         add_trials(self._store, self._study_id, verdict.trials, "final")
 
         def trial_of(config: Values | None) -> Trial | None:
@@ -113,29 +112,31 @@ class Promotion:
             return Outcome(verdict, None, stored, False, "Nothing was stored as winner.")
 
         reason = _reason(best, stored, defender)
-        entry, objection = self._entry(best)
+        entry, objection = entry_for(self._station, best, self._limits, self._cancelled)
         fallback = trial_of(default)
-        last_resort = (
-            entry
-            if fallback is best
-            else self._entry(fallback)[0]
-            if fallback and fallback.ok
-            else None
-        )
+        last_resort = entry if fallback is best else None
+        if fallback and fallback.ok and fallback is not best:
+            last_resort, _ = entry_for(
+                self._station, fallback, self._limits, self._cancelled, thorough=False
+            )
         winner = winners.promote(self._store, self._study_id, entry, last_resort, stored, reason)
         note = f"Stored as winner: {reason}."
         if objection:
             note += f" It serves these exact sizes only, because {objection.rstrip('.')}."
         return Outcome(verdict, best, winner, True, note)
 
-    def _entry(self, trial: Trial) -> tuple[Entry, str | None]:
-        _, candidate = self._evaluator.built(
-            self._evaluator.start(trial.config, self._limits), self._cancelled
-        )
-        assert candidate is not None
-        types = {name: dtype.name for name, dtype in candidate.types.items()}
-        objection = self._awkward.objection(trial.config, self._limits, self._cancelled)
-        return Entry(trial, candidate.compiled.typedefs, types, objection is None), objection
+
+def entry_for(
+    station: Station,
+    trial: Trial,
+    limits: Limits,
+    cancelled: Callable[[], bool],
+    thorough: bool = True,
+) -> tuple[Entry, str | None]:
+    """A right trial as the store takes it, and why it serves its exact sizes only, if it does."""
+    types = station.types(trial.config, limits, cancelled)
+    objection = station.objection(trial.config, limits, cancelled, thorough)
+    return Entry(trial, *types, objection is None), objection
 
 
 def _newly_verified(stored: Winner | None, defender: Trial) -> bool:

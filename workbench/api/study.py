@@ -6,20 +6,24 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..runtime.binding import obstacle
 from ..runtime.errors import InputError
 from ..runtime.values import describe
+from ..store.finished import Budget, mark_finished
 from ..store.related import related_results
 from ..store.store import Store
 from ..store.trials import add_trials, begin_study, known_trials
 from ..tuning.finals import leaders
-from ..tuning.pipeline import search
+from ..tuning.in_flight import STRIKES, InFlight
 from ..tuning.processes.worker import Cancelled, Limits
 from ..tuning.search import Strategy
+from ..tuning.station import Station
 from ..tuning.trial import Trial
 from . import views
 from .promotion import Outcome, Promotion
@@ -31,6 +35,10 @@ if TYPE_CHECKING:
 DEFAULT_EVALS = 200
 #: After Stop or the end of the time, the trial in hand gets this long to finish.
 _GRACE_S = 1.0
+_FATAL = (
+    f"The workbench itself died {STRIKES} times while this configuration was running, so it is "
+    "taken for the cause. Try it again with --fresh or fresh=True."
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,9 @@ class Settings:
 class Study:
     """Runs on a thread of its own. Its attributes may be read at any time."""
 
-    def __init__(self, problem: "Problem", settings: Settings) -> None:
+    def __init__(
+        self, problem: "Problem", settings: Settings, station: Station | None = None
+    ) -> None:
         self.problem = problem
         #: "searching", "finals", then "done", "stopped" or "failed".
         self.state = "searching"
@@ -66,6 +76,8 @@ class Study:
         self.error: Exception | None = None
         self._settings = settings.checked()
         self._store = Store(settings.db)
+        self._station = station
+        self._remarks: list[str] = []
         self._trials: list[Trial] = []
         self._leader: Trial | None = None
         self._outcome: Outcome | None = None
@@ -224,6 +236,7 @@ class Study:
             lines.append(self._outcome.note)
         elif self.state == "stopped":
             lines.append("The finals were skipped, so nothing was promoted. All trials are stored.")
+        lines += self._remarks
         return [*lines, str(self.error)] if self.error else lines
 
     def report(self, path: str | os.PathLike[str]) -> Path:
@@ -237,8 +250,11 @@ class Study:
         return "\n".join([f"Study of {self.problem}", *self.summary()])
 
     def _main(self) -> None:
+        station, self._station = self._station, None  # or it would keep its arrays alive
         try:
-            self._conduct()
+            with closing(station or self.problem._station()) as station:
+                self._conduct(station)
+                self._remarks = station.remarks()
             self.state = "done" if self._stopped_at == math.inf else "stopped"
         except Cancelled:
             self.state = "stopped"
@@ -264,7 +280,7 @@ class Study:
             for callback in self._observers:
                 callback(trial)
 
-    def _conduct(self) -> None:
+    def _conduct(self, station: Station) -> None:
         settings, evaluator = self._settings, self.problem._evaluator
         space, limits = evaluator.space, settings.limits
         if (default := space.nearest_to_default()) is None and space.listing(20_000) == []:
@@ -273,7 +289,7 @@ class Study:
                 f"No configuration is allowed at {evaluator.point}. For the default, {reason}"
             )
 
-        subject = self.problem._subject(limits, lambda: self._stopping(_GRACE_S))
+        subject = self.problem._subject(limits, lambda: self._stopping(_GRACE_S), station)
         known = [] if settings.fresh else known_trials(self._store, subject, limits)
         self._reused = len(known)
         for trial in known:
@@ -285,17 +301,33 @@ class Study:
         )
         priors = related_results(self._store, subject)
         strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=priors)
-        for trial in search(
-            evaluator, strategy, known, limits, self._stopping, lambda: self._stopping(_GRACE_S)
-        ):
-            add_trials(self._store, study_id, [trial])
-            self._emit(trial)
+        # A flush for each trial is worth its time only in a search that is being resumed.
+        with closing(InFlight(f"{self._store.path} {subject.identity()}", bool(known))) as notes:
+
+            def record(trial: Trial) -> None:
+                add_trials(self._store, study_id, [trial])
+                notes.settle(trial.config)
+                self._emit(trial)
+
+            for config in [] if settings.fresh else notes.culprits():
+                if all(trial.config != config for trial in known):
+                    config = {name: config[name] for name in space.knobs}
+                    checks = evaluator.checked_against
+                    record(Trial(config, "crashed", _FATAL, (), checks, evaluator.cache))
+            grace = partial(self._stopping, _GRACE_S)
+            found = station.search(strategy, self.trials, limits, self._stopping, grace, notes)
+            for trial in found:
+                record(trial)
 
         if self._abandoned or not self._trials:
             raise Cancelled
         self.state = "finals"
         works = any(trial.ok and trial.config == default for trial in self._trials)
-        promotion = Promotion(self._store, study_id, evaluator, limits, lambda: self._abandoned)
+        promotion = Promotion(self._store, study_id, station, limits, lambda: self._abandoned)
         self._outcome = promotion.decide(
             leaders(self._trials), default if works else None, settings.promote
         )
+        if settings.promote and self._stopped_at == math.inf:
+            exhausted = listing is not None and len(self._trials) >= len(listing)
+            budget = Budget(None, None) if exhausted else Budget(settings.evals, settings.seconds)
+            mark_finished(self._store, study_id, budget)

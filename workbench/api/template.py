@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..runtime.backend import find_device
-from ..runtime.errors import InputError, TemplateError
+from ..runtime.errors import BuildError, InputError, TemplateError
 from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
 from ..template.reader import File
@@ -16,11 +16,17 @@ from ..template.suggestions import missing_directives
 from ..tuning.checking.expectation import Data, checked_tolerance
 from ..tuning.checking.inputs import Inputs, as_array, check_names
 from ..tuning.evaluator import Evaluator
-from ..tuning.processes.worker import Limits, never
+from ..tuning.processes.worker import Limits
+from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
+from ..tuning.station import Station
 from ..tuning.trial import Trial
 from . import views
 from .problem import Problem, checked_seed
 
+if TYPE_CHECKING:
+    from .sweeps.sweep import Sweep
+
+_LIMITS = Limits()
 Folders = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
 
 
@@ -83,6 +89,7 @@ class Template:
         /,
         *,
         device: object = None,
+        cluster: object = None,
         inputs: Inputs | None = None,
         expect: Callable[..., Any] | None = None,
         rtol: float | None = None,
@@ -97,6 +104,7 @@ class Template:
         returns one. `expect` is a function that returns the right outputs. Both functions get
         the sizes, options and arguments that they name; `expect` gets the input arrays too.
         A size or option named like one of these keywords can be given in the dict `point`.
+        With `cluster`, a Dask scheduler's address or a `Client`, the device is one of its own.
         """
         plan = self._definition.plan
         given = {**(point or {}), **sizes_and_options}
@@ -115,23 +123,91 @@ class Template:
             raise InputError(
                 "inputs must be a dict of arrays by buffer name, or a function that returns one."
             )
-        return Problem(
-            self, Evaluator(self._definition, plan.point(given), find_device(device), data, cache)
+        where, found = plan.point(given), None
+        if cluster is not None:
+            from ..tuning.cluster.seats import cluster_for
+
+            found = cluster_for(cluster)
+            device = found.kinds(device)[0]
+        evaluator = Evaluator(self._definition, where, find_device(device), data, cache)
+        return Problem(self, evaluator, found)
+
+    def sweep(
+        self,
+        grid: Mapping[str, object] | None = None,
+        /,
+        *,
+        shapes: object = None,
+        evals: int | None = None,
+        first_evals: int | None = None,
+        seconds: float | None = None,
+        device: object = None,
+        cluster: object = None,
+        inputs: Callable[..., Mapping[str, Any]] | None = None,
+        expect: Callable[..., Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        cache: str = "cold",
+        strategy: str | type[Strategy] = DEFAULT_STRATEGY,
+        seed: int = 0,
+        timeout: float = _LIMITS.run,
+        build_timeout: float = _LIMITS.build,
+        db: str | os.PathLike[str] | None = None,
+        fresh: bool = False,
+        wait: bool = True,
+        progress: bool = True,
+        **sizes_and_options: object,
+    ) -> "Sweep":
+        """Tune many problems, each starting from its neighbours' results, and store their winners.
+
+        The problems are every combination of the values given for sizes and options, with every
+        row of `shapes`: a file, a DataFrame or a list of dicts. `evals` and `seconds` are each
+        problem's budget, and `first_evals` that of a problem with no tuned neighbour. Problems
+        that `db` holds as finished are skipped, unless `fresh`. The rest is as in `at` and `tune`.
+        """
+        from .study import Settings
+        from .sweeps.schedule import schedule
+        from .sweeps.shapes import points_of
+        from .sweeps.sweep import Sweep, wait_watching
+
+        if isinstance(inputs or self._data.inputs, Mapping):
+            raise InputError("Arrays fit one shape only. Give a sweep a function that makes them.")
+        points = points_of(self._definition.plan, {**(grid or {}), **sizes_and_options}, shapes)
+        limits = Limits(timeout, build_timeout)
+        settings = Settings(
+            evals, seconds, strategy_class(strategy), checked_seed(seed), limits, db, fresh
         )
+        plan = schedule(points, settings, first_evals)
+        first = self.at(
+            points[0].options | points[0].sizes,
+            device=device,
+            cluster=cluster,
+            inputs=inputs,
+            expect=expect,
+            rtol=rtol,
+            atol=atol,
+            cache=cache,
+        )
+        if failure := first._unfinished(limits):
+            raise BuildError(failure.message)
+        devices = first._cluster.kinds(device) if first._cluster else [first.device]
+        sweep = Sweep(first, devices, plan)
+        if not wait:
+            return sweep
+        return wait_watching(sweep) if progress else sweep.wait()
 
     def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
         """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""
         return views.explore(self, dict(point or {}), settings)
 
-    def _unfinished(self, evaluator: Evaluator, limits: Limits) -> Trial | None:
+    def _unfinished(
+        self, evaluator: Evaluator, limits: Limits, station: Station | None = None
+    ) -> Trial | None:
         """Without a launch, only compile: return the failure, or raise what is to be added."""
         plan = self._definition.plan
         if plan.of("launch"):
             return None
-        config = evaluator.space.default
-        trial, compiled = evaluator.await_build(
-            Trial(config, "invalid"), evaluator.build(config, limits), never
-        )
+        trial, compiled = (station or Station(evaluator)).compile(evaluator.space.default, limits)
         if compiled is None:
             return trial
         if not compiled.kernels:

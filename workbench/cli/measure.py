@@ -1,9 +1,5 @@
 """`workbench run` and `workbench tune`."""
 
-from typing import Annotated
-
-import typer
-
 import workbench as wb
 
 from ..runtime.values import describe
@@ -57,11 +53,10 @@ def tune(
     seconds: o.Seconds = None,
     strategy: o.StrategyOption = DEFAULT_STRATEGY,
     seed: o.Seed = 0,
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Measure again what the database knows.")
-    ] = False,
+    fresh: o.Fresh = False,
     db: o.Db = None,
     device: o.DeviceOption = None,
+    cluster: o.ClusterOption = None,
     include: o.Include = None,
     timeout: o.Timeout = _LIMITS.run,
     build_timeout: o.BuildTimeout = _LIMITS.build,
@@ -73,7 +68,9 @@ def tune(
     """Find the fastest right configuration and store it. Ctrl-C keeps the best so far."""
     with reporting(as_json):
         loaded = wb.load(template, include=include or ())
-        problem = loaded.at(o.assignments(at), device=device, cache=cache, rtol=rtol, atol=atol)
+        problem = loaded.at(
+            o.assignments(at), device=device, cluster=cluster, cache=cache, rtol=rtol, atol=atol
+        )
         study = problem.tune(
             evals=evals,
             seconds=seconds,

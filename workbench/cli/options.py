@@ -18,6 +18,11 @@ DeviceOption = Annotated[
     str | None,
     typer.Option("--device", help="An index or part of a name.", show_default="the best GPU"),
 ]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option("--cluster", metavar="ADDRESS", help="Measure on this Dask scheduler's workers."),
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Measure again what the database knows.")]
 Db = Annotated[
     Path | None,
     typer.Option("--db", help="The database.", show_default="$WORKBENCH_DB, else ./db.sqlite"),

@@ -62,6 +62,7 @@ class StudyRow(Row):
     seed: Mapped[int]
     timeout_s: Mapped[float]
     build_timeout_s: Mapped[float]
+    finished: Mapped[Json | None]
     created_at: Mapped[str] = mapped_column(default=now)
 
     source: Mapped[SourceRow] = relationship()

@@ -27,6 +27,11 @@ class Subject(NamedTuple):
     cache: str
     data_key: str
 
+    def identity(self) -> str:
+        device = (self.device.backend, self.device.name, self.device.driver)
+        source = (self.definition.name, self.definition.hash)
+        return canonical([source, self.point, device, self.cache, self.data_key])
+
 
 def _device_row(transaction: Session, device: Device) -> DeviceRow:
     identity = {"backend": device.backend, "name": device.name, "driver": device.driver}
@@ -76,7 +81,7 @@ def add_trials(store: Store, study_id: int, trials: Sequence[Trial], phase: str 
             transaction.add(TrialRow(study_id=study_id, phase=phase, **columns))
 
 
-def _trial(row: TrialRow, subject: Subject) -> Trial:
+def trial_of(row: TrialRow, subject: Subject) -> Trial:
     data: dict[str, Any] = {name: getattr(row, name) for name in _COLUMNS}
     data |= {
         "config": {name: row.config[name] for name in subject.definition.plan.names("tune")},
@@ -98,6 +103,17 @@ def same_problem(name: str, point: Point, device: Device) -> list[ColumnElement[
     ]
 
 
+def same_subject(subject: Subject) -> list[ColumnElement[bool]]:
+    """Conditions on a query that joins studies, sources and devices."""
+    return [
+        *same_problem(subject.definition.name, subject.point, subject.device),
+        SourceRow.hash == subject.definition.hash,
+        DeviceRow.driver == subject.device.driver,
+        StudyRow.data_key == subject.data_key,
+        StudyRow.cache == subject.cache,
+    ]
+
+
 def known_trials(store: Store, subject: Subject, limits: Limits) -> list[Trial]:
     """The latest word on each configuration already tried on this very subject.
 
@@ -109,13 +125,7 @@ def known_trials(store: Store, subject: Subject, limits: Limits) -> list[Trial]:
         .join(StudyRow)
         .join(SourceRow)
         .join(DeviceRow)
-        .where(
-            *same_problem(subject.definition.name, subject.point, subject.device),
-            SourceRow.hash == subject.definition.hash,
-            DeviceRow.driver == subject.device.driver,
-            StudyRow.data_key == subject.data_key,
-            StudyRow.cache == subject.cache,
-        )
+        .where(*same_subject(subject))
         .order_by(TrialRow.id)
     )
     latest: dict[str, Trial] = {}
@@ -125,5 +135,5 @@ def known_trials(store: Store, subject: Subject, limits: Limits) -> list[Trial]:
             if outgrown or row.status == "invalid":
                 latest.pop(canonical(row.config), None)
             else:
-                latest[canonical(row.config)] = _trial(row, subject)
+                latest[canonical(row.config)] = trial_of(row, subject)
     return list(latest.values())

@@ -192,6 +192,20 @@ def promote(
 
     `default` becomes the answer of last resort for this kernel and these options.
     """
+    fallback = default.trial.config if default and default.serves_nearby else None
+    variant = {"config": fallback, "buffer_types": entry.buffer_types}
+    variant |= (default or entry).columns()
+    return _promote(store, study_id, entry, variant, replacing, reason)
+
+
+def _promote(
+    store: Store,
+    study_id: int,
+    entry: Entry,
+    variant: dict[str, Any],
+    replacing: Winner | None,
+    reason: str,
+) -> Winner:
     with store.writing() as transaction:
         study = transaction.get_one(StudyRow, study_id)
         backend = study.device.backend
@@ -201,8 +215,6 @@ def promote(
             raise Overtaken
         transaction.add(slot)
         transaction.flush()
-        fallback = default.trial.config if default and default.serves_nearby else None
-        variant = {"config": fallback, "buffer_types": entry.buffer_types}
         row = WinnerRow(
             slot_id=slot.id,
             previous_id=slot.winner_id,
@@ -214,7 +226,7 @@ def promote(
             cache=entry.trial.cache,
             source_id=study.source_id,
             device_id=study.device_id,
-            variant=variant | (default or entry).columns(),
+            variant=variant,
             **entry.columns(),
         )
         transaction.add(row)
@@ -223,6 +235,13 @@ def promote(
         _publish_variant(transaction, slot, row)
         _log(transaction, slot, row.id, "promoted", reason)
         return _get(transaction, row.id)
+
+
+def substitute(store: Store, study_id: int, entry: Entry, replacing: Winner, reason: str) -> Winner:
+    """Promote another configuration of the same source. The answer of last resort is kept."""
+    with store.reading() as transaction:
+        variant = transaction.get_one(WinnerRow, replacing.id).variant
+    return _promote(store, study_id, entry, variant, replacing, reason)
 
 
 def withdraw(store: Store, winner: Winner, reason: str) -> None:

@@ -38,6 +38,7 @@ def upgrade() -> None:
         *_columns(sa.Text, "data_key", "cache", "strategy"),
         *_columns(sa.Integer, "seed"),
         *_columns(sa.Double, "timeout_s", "build_timeout_s"),
+        *_columns(sa.JSON, "finished", nullable=True),
         *_columns(sa.Text, "created_at"),
     )
     _table(

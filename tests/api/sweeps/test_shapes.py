@@ -1,0 +1,115 @@
+"""Which problems a sweep has, and in which order it takes them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+
+import workbench as wb
+from workbench.api.study import Settings
+from workbench.api.sweeps.schedule import schedule
+from workbench.api.sweeps.shapes import parse_grid, points_of
+from workbench.tuning.processes.worker import Limits
+
+TEMPLATE = wb.parse("""
+#pragma wb option P = 32, 64
+#pragma wb size m = 8, n = m
+__kernel void k() {}
+""")
+
+
+def points(grid=None, shapes=None):
+    return points_of(TEMPLATE._definition.plan, grid or {}, shapes)
+
+
+def listed(grid=None, shapes=None):
+    return [(*p.options.values(), *p.sizes.values()) for p in points(grid, shapes)]
+
+
+@pytest.mark.parametrize(
+    ("given", "values"),
+    [
+        ("1..3", [1, 2, 3]),
+        ("0..70:32", [0, 32, 64]),
+        ("64..512:x2, 100", [64, 128, 256, 512, 100]),
+        (range(4, 6), [4, 5]),
+        (np.array([7, 7, 9]), [7, 9]),
+        (np.int64(5), [5]),
+        ([1, "2..3"], [1, 2, 3]),
+    ],
+)
+def test_the_ways_to_list_values(given, values):
+    assert [m for _, m, _ in listed({"m": given})] == values
+
+
+def test_a_grid_is_crossed_with_the_rows_and_defaults_fill_the_rest():
+    Path("s.csv").write_text('\ufeff# layers\r\nm; n\r\n1; "2"\r\n\r\n3;\r\n1;2\r\n')
+    assert listed(parse_grid("P=32,64"), "s.csv") == [
+        (32, 1, 2),
+        (64, 1, 2),
+        (32, 3, 3),
+        (64, 3, 3),
+    ]
+    Path("s.json").write_text('[{"m": 1, "n": 2}, {"m": 3}]')
+    rows = [{"m": 1, "n": 2}, {"m": 3}]
+    for shapes in (Path("s.json"), rows, pandas.DataFrame(rows)):
+        assert listed(shapes=shapes) == [(32, 1, 2), (32, 3, 3)]
+
+
+@pytest.mark.parametrize(
+    ("grid", "file", "text", "reason"),
+    [
+        ("", None, "", "Say which problems"),
+        ("4,m=1", None, "", "not NAME=VALUES"),
+        ("m=1,m=2", None, "", "given twice"),
+        ("m=4..1", None, "", "no rising range"),
+        ("m=0..8:x2", None, "", "no rising range"),
+        ("m=1..8:0", None, "", "no rising range"),
+        ("m=1..99999999999", None, "", "Give m a step"),
+        ("m=1..200,n=1..200", None, "", "has 40,000"),
+        ("mm=1", None, "", "Did you mean 'm'"),
+        ("P=16", None, "", "listed values"),
+        ("", "s.xls", "", r"must end in one of: \.csv"),
+        ("", "s.csv", None, "Can't read s.csv"),
+        ("", "s.csv", "m,n\n", "lists no problems"),
+        ("", "s.csv", "1,2\n3,4", "s.csv:1: The first line must name"),
+        ("", "s.csv", "m,n\n1,2\n\n3", "s.csv:4: This line has 1 values for 2"),
+        ("", "s.csv", "m\n1\nbig", "s.csv:3: The size m must be a number"),
+        ("", "s.csv", "m\n\udcff", "not UTF-8"),
+        ("m=1", "s.csv", "m\n1", "in the grid too"),
+        ("", "s.json", "[", "not JSON"),
+        ("", "s.json", "[[1]]", "list of objects"),
+    ],
+)
+def test_bad_problems_are_refused_with_their_place(grid, file, text, reason):
+    if file and text is not None:
+        Path(file).write_text(text, errors="surrogateescape")
+    with pytest.raises(wb.InputError, match=reason):
+        points(parse_grid(grid), file)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"m": []}, "m has no values"),
+        ({"shapes": [(1, 2)]}, "list of dicts"),
+        ({"m": 1, "inputs": {"x": [1.0]}}, "one shape only"),
+        ({"m": 1, "first_evals": 0}, "first_evals"),
+        ({"m": 1, "evals": -1}, "evals"),
+        ({"m": 1, "cluster": 3}, "scheduler's address"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(settings, reason):
+    with pytest.raises(wb.InputError, match=reason):
+        TEMPLATE.sweep(**settings)
+    assert not Path("db.sqlite").exists()
+
+
+def test_the_centre_goes_first_then_the_ends_and_only_remote_problems_scout():
+    settings = Settings(5, None, wb.Strategy, 0, Limits(), None)
+    tasks = schedule(points({"m": "1..256:x2", "n": 1}), settings, 50)
+    assert [task.point.sizes["m"] for task in tasks[:5]] == [16, 1, 256, 4, 64]
+    assert [task.settings.evals for task in tasks] == [50] + [5] * 8
+    tasks = schedule(points({"m": [1, 2], "P": [32, 64]}), settings, 50)
+    assert {task.point.options["P"] for task in tasks if task.settings.evals == 50} == {32, 64}

@@ -1,0 +1,1 @@
+"""Tuning many problems of one template, and finding few configurations that serve them all."""

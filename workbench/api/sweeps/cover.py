@@ -1,0 +1,281 @@
+"""The fewest configurations that keep every problem of a sweep near its best."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ...runtime.binding import render, scope_of
+from ...runtime.devices import Device
+from ...runtime.plan import Point
+from ...runtime.values import Values, canonical, describe
+from ...store import winners
+from ...store.finished import Race, races
+from ...store.store import Store
+from ...store.trials import Subject, add_trials, begin_study, known_trials
+from ...tuning.processes.worker import Limits
+from ...tuning.station import Clearances, Flag, Station
+from .. import views
+from ..problem import Problem
+from ..progress import wait_with_bar
+from ..promotion import entry_for
+from .dispatch import Dispatcher, Visit, sibling
+from .results import Result
+from .standings import Raced, Standing, Table
+from .tables import counted, data_frame
+
+#: Each round races what the best cover so far leans on. Few cases need more than three.
+_ROUNDS = 8
+#: More configurations than this would make one race long, and a failure in it costly.
+_LARGEST_RACE = 12
+
+
+class Member(NamedTuple):
+    """One configuration of a cover."""
+
+    device: Device
+    options: Values
+    config: Values
+    #: The sizes of the problems that it serves.
+    sizes: list[Values]
+    #: The percentage by which it is behind the best at each of them.
+    losses: list[float]
+
+
+class _Share(NamedTuple):
+    """One problem, with the configuration that the cover gives it."""
+
+    subject: Subject
+    raced: Raced
+    loss: float
+    best: Values
+
+
+class Cover:
+    """Made by `Sweep.cover`. Options are macros and devices differ, so each has its own members."""
+
+    def __init__(
+        self,
+        model: Problem,
+        store: Store,
+        limits: Limits,
+        clearances: Clearances,
+        results: Sequence[Result],
+        within: float,
+    ) -> None:
+        #: The percentage that was asked for.
+        self.within = within
+        #: The configurations, those that serve the most problems first.
+        self.members: list[Member] = []
+        #: Whether it is proved that no fewer will do, of those that are near the best somewhere.
+        self.exact = False
+        #: The distinct builds that the members need. Knobs that only shape a launch share one.
+        self.builds = 0
+        self._model, self._store, self._limits, self._clearances = model, store, limits, clearances
+        self._subjects = [result._subject for result in results if result._subject]
+        own = [(r._subject, r.best.config) for r in results if r._subject and r.best]
+        self._before = len({_identity(subject, config) for subject, config in own}), _builds(own)
+        self._shares: list[_Share] = []
+        self._measured = 0
+        self._notes: list[str] = []
+
+    def adopt(self, *, progress: bool = True) -> list[str]:
+        """Store the members as the winners, and say what came of it.
+
+        Each is checked at awkward sizes like any winner. Pinned winners stay, and every winner
+        that is replaced can be rolled back.
+        """
+        outcomes: list[str] = []
+
+        def stored(subject: Subject) -> winners.Winner | None:
+            name = subject.definition.name
+            return winners.current_winner(self._store, name, subject.point, subject.device)
+
+        def install(share: _Share, problem: Problem, station: Station, cancelled: Flag) -> None:
+            trial, old = share.raced.trial, stored(share.subject)
+            if old is None or old.source_hash != share.subject.definition.hash:
+                outcomes.append("withdrawn or of another edit by now, and left so")
+            elif old.config == trial.config:
+                outcomes.append("already in the cover")
+            elif old.pinned:
+                outcomes.append("pinned, and left so")
+            else:
+                entry, objection = entry_for(station, trial, self._limits, cancelled)
+                reason = f"one of a cover within {self.within:g}%, " + (
+                    f"{share.loss:.1f}% behind {describe(share.best)}"
+                    if share.loss
+                    else "and the best"
+                )
+                try:
+                    winners.substitute(self._store, share.raced.study_id, entry, old, reason)
+                except winners.Overtaken:
+                    outcomes.append("changed by another process meanwhile, and left so")
+                else:
+                    outcomes.append("replaced" + " for its exact sizes only" * bool(objection))
+
+        visits = [Visit(s.subject.device, s.subject.point, s) for s in self._shares]
+        self._visit("adopting", visits, install, progress, needs_inputs=False)
+        tally = "; ".join(f"{outcomes.count(kind)} {kind}" for kind in sorted(set(outcomes)))
+        self._notes = [f"Stored winners: {tally}."]
+        return self._notes.copy()
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each problem: its configuration, time and loss in percent."""
+        return data_frame(
+            subject.point.options
+            | subject.point.sizes
+            | {"device": subject.device.name}
+            | raced.trial.config
+            | {"time_ms": raced.trial.time_ms, "loss": loss}
+            for subject, raced, loss, _ in self._shares
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The cover as plain data for JSON."""
+        return {
+            "within": self.within,
+            "exact": self.exact,
+            "builds": self.builds,
+            "members": [m._asdict() | {"device": m.device.name} for m in self.members],
+            "summary": self.summary(),
+        }
+
+    def summary(self) -> list[str]:
+        """The result in a few sentences."""
+        losses = [share.loss for share in self._shares]
+        lines = [
+            f"{counted(len(self.members), 'configuration')} in {counted(self.builds, 'build')} "
+            f"for {counted(len(losses), 'problem')}, each within {self.within:g}% of its best; "
+            f"the winners were {self._before[0]} in {counted(self._before[1], 'build')}.",
+            f"The loss is {sum(losses) / max(len(losses), 1):.1f}% on average and "
+            f"{max(losses, default=0):.1f}% at most. "
+            + ("No fewer will do." if self.exact else "A smaller cover may exist.")
+            + f" Finding it took {counted(self._measured, 'more measurement')}.",
+        ]
+        if lost := len(self._subjects) - len(losses):
+            lines.append(f"Left out: {counted(lost, 'problem')} whose finalists all fail now.")
+        return lines + self._notes
+
+    def _ipython_display_(self) -> None:
+        if view := views.live("sweep_view"):
+            view.show_cover(self)
+        else:
+            print(repr(self))
+
+    def __repr__(self) -> str:
+        rows = [
+            f"  {describe(m.options | m.config) or 'no knobs'}: {counted(len(m.sizes), 'problem')}"
+            for m in self.members
+        ]
+        return "\n".join([f"Cover of {self._model.template.name}", *rows, *self.summary()])
+
+    def _find(self, progress: bool) -> "Cover":
+        groups: dict[tuple[Device, str], list[Subject]] = defaultdict(list)
+        for subject in self._subjects:
+            groups[subject.device, canonical(subject.point.options)].append(subject)
+        limit = 1 + self.within / 100
+        tables = [(g, Table([self._standing(s) for s in g], limit)) for g in groups.values()]
+        for number in range(1, _ROUNDS + 1):
+            visits = [
+                Visit(group[i].device, group[i].point, (group[i], table.rows[i], configs))
+                for group, table in tables
+                for i, keys in table.wanted().items()
+                if (configs := [table.configs[key] for key in keys])
+            ]
+            if not visits:
+                break
+            self._visit(f"cover, round {number}", visits, self._race, progress)
+            self._measured += sum(len(visit.job[2]) for visit in visits)
+
+        self.exact = True
+        for group, table in tables:
+            keys, exact = table.solution()
+            self.exact &= exact
+            self._assign(group, table, keys)
+        self.members.sort(key=lambda member: -len(member.sizes))
+        self.builds = _builds([(s.subject, s.raced.trial.config) for s in self._shares])
+        return self
+
+    def _standing(self, subject: Subject) -> Standing:
+        return Standing(
+            subject.point,
+            sibling(self._model, subject.point, subject.device)._evaluator.space,
+            races(self._store, subject),
+            known_trials(self._store, subject, self._limits),
+        )
+
+    def _race(
+        self,
+        job: tuple[Subject, Standing, list[Values]],
+        problem: Problem,
+        station: Station,
+        cancelled: Flag,
+    ) -> None:
+        subject, row, configs = job
+        for start in range(0, len(configs), _LARGEST_RACE):
+            if (best := row.best) is None:
+                return
+            field = [row.configs[best], *configs[start : start + _LARGEST_RACE]]
+            trials = station.finals(field, self._limits, cancelled).trials
+            study_id = begin_study(self._store, subject, "cover", 0, self._limits)
+            add_trials(self._store, study_id, trials, "final")
+            row.add(Race(study_id, trials))
+
+    def _assign(self, group: list[Subject], table: Table, keys: list[str]) -> None:
+        members: dict[str, Member] = {}
+        for subject, row in zip(group, table.rows, strict=True):
+            if (best := row.best) is None:
+                continue
+            key = min(keys, key=row.ratio, default=best)
+            key = key if row.ratio(key) <= table.limit else best
+            loss = 100 * (row.ratio(key) - 1)
+            self._shares.append(_Share(subject, row.raced[key], loss, row.configs[best]))
+            new = Member(subject.device, subject.point.options, row.configs[key], [], [])
+            member = members.setdefault(key, new)
+            member.sizes.append(subject.point.sizes)
+            member.losses.append(loss)
+        self.members += members.values()
+
+    def _visit(
+        self,
+        title: str,
+        visits: Sequence[Visit[Any]],
+        work: Callable[[Any, Problem, Station, Flag], None],
+        progress: bool,
+        needs_inputs: bool = True,
+    ) -> None:
+        """An interrupt ends the work at once. What was measured until then is stored."""
+        interrupted = threading.Event()
+        done: list[Point] = []
+
+        def each(job: Any, problem: Problem, station: Station) -> None:
+            work(job, problem, station, interrupted.is_set)
+            done.append(problem._evaluator.point)
+
+        def status() -> tuple[float, str]:
+            return len(done) / len(visits), f"{len(done)} of {counted(len(visits), 'problem')}"
+
+        dispatcher = Dispatcher(
+            self._model, each, self._limits, interrupted.is_set, self._clearances, needs_inputs
+        )
+        try:
+            if progress and visits:
+                wait_with_bar(title, lambda tick: dispatcher.run(visits, tick), status)
+            else:
+                dispatcher.run(visits)
+        finally:
+            interrupted.set()
+
+
+def _identity(subject: Subject, config: Values) -> tuple[Device, str]:
+    return subject.device, canonical([subject.point.options, config])
+
+
+def _builds(uses: Sequence[tuple[Subject, Values]]) -> int:
+    """A source that has `@m@`, or a macro that follows from a size, is built for each size."""
+    return len(
+        {
+            (s.device, render(scope_of(s.definition.plan, s.device.limits, *s.point, config)))
+            for s, config in uses
+        }
+    )

@@ -1,0 +1,117 @@
+"""What a sweep keeps of each problem, once its study and its arrays are gone."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...runtime.devices import Device
+from ...runtime.plan import Point
+from ...runtime.values import Values, describe
+from ...store.finished import Budget, is_finished, races
+from ...store.store import Store
+from ...store.trials import Subject
+from ...store.winners import Winner, current_winner
+from ...tuning.trial import Trial
+from ..problem import Problem
+from ..study import Settings, Study
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """How one problem ended on one kind of device."""
+
+    options: Values
+    sizes: Values
+    device: Device
+    #: "done"; "reused" if the database had it finished; "stopped"; or "failed", without a winner.
+    state: str
+    #: The winner, as timed in the finals.
+    best: Trial | None = None
+    #: The default's time over the best time.
+    speedup: float | None = None
+    #: Configurations that this sweep tried for it.
+    trials: int = 0
+    seconds: float = 0.0
+    #: What became of the stored winner, or why there is none.
+    message: str = ""
+    #: The stored winner afterwards. If it is pinned, it may differ from `best`.
+    winner: Winner | None = None
+    _subject: Subject | None = field(default=None, compare=False)
+
+    @property
+    def point(self) -> Point:
+        return Point(self.options, self.sizes)
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = ("options", "sizes", "state", "speedup", "trials", "seconds", "message")
+        return {name: getattr(self, name) for name in plain} | {
+            "device": self.device.name,
+            "backend": self.device.backend,
+            "best": self.best and self.best.to_dict(),
+            "winner": self.winner and self.winner.id,
+        }
+
+    def __repr__(self) -> str:
+        best = self.best
+        outcome = f"{describe(best.config)} | {best.outcome()}" if best else self.message
+        return f"<Result {self.point} | {self.state} | {outcome}>"
+
+
+def result_of(study: Study, subject: Subject) -> Result:
+    # A leader that never went through the finals is no winner.
+    best = study.best if study.finals else None
+    state = "failed" if best is None and study.state != "stopped" else study.state
+    if study.error is not None:
+        message = str(study.error)
+    elif state == "failed":
+        message = _no_winner(study.finals or study.trials)
+    else:
+        message = study._outcome.note if study._outcome else "It was stopped before its finals."
+    return Result(
+        *subject.point,
+        subject.device,
+        state,
+        best,
+        study.speedup if best else None,
+        sum(not trial.reused for trial in study.trials),
+        study.seconds,
+        message,
+        study._outcome.winner if study._outcome else None,
+        subject,
+    )
+
+
+def stored_result(
+    store: Store, subject: Subject, settings: Settings, problem: Problem
+) -> Result | None:
+    """The result of a problem that is finished and still has its winner."""
+    budget = Budget(settings.evals, settings.seconds)
+    if settings.fresh or not is_finished(store, subject, budget, settings.limits):
+        return None
+    winner = current_winner(store, subject.definition.name, subject.point, subject.device)
+    if winner is None or (winner.source_hash != subject.definition.hash and not winner.pinned):
+        return None
+    held = races(store, subject)
+    if not held:
+        return None
+    # A winner that is pinned to another edit has not raced here, so the leader stands for it.
+    own = winner.source_hash == subject.definition.hash
+    config, default = winner.config if own else held[-1].trials[0].config, problem.default
+    pairs = [
+        (trial, next((other.time_ms for other in race.trials if other.config == default), None))
+        for race in reversed(held)
+        for trial in race.trials
+        if trial.config == config
+    ]
+    if not pairs or not pairs[0][0].ok:
+        return None
+    best, baseline = next((pair for pair in pairs if pair[0].ok and pair[1]), pairs[0])
+    speedup = baseline / best.time_ms if baseline and best.time_ms else None
+    message = "The database has it finished."
+    return Result(
+        *subject.point, subject.device, "reused", best, speedup, 0, 0.0, message, winner, subject
+    )
+
+
+def _no_winner(trials: list[Trial]) -> str:
+    first = f" The first ended as {trials[0].outcome()}" if trials else ""
+    return f"No configuration was right.{first}"

@@ -1,0 +1,115 @@
+"""Which problems a sweep has: a grid of values, crossed with the rows of a table."""
+
+import itertools
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ...runtime.errors import InputError
+from ...runtime.plan import Plan, Point
+from ...runtime.values import canonical, plain
+from .readers import Row, read_rows
+
+MOST_PROBLEMS = 20_000
+_RANGE = re.compile(r"(\d{1,19})\s*\.\.\s*(\d{1,19})(?:\s*:\s*(x?)(\d{1,19}))?")
+_TOO_MANY = f"A sweep takes at most {MOST_PROBLEMS:,} problems"
+
+
+def parse_grid(text: str) -> dict[str, list[str]]:
+    """Split `m=256,512,n=64..1024:x2`. A value without a name belongs to the name before it."""
+    grid: dict[str, list[str]] = {}
+    name = ""
+    for item in filter(None, map(str.strip, text.split(","))):
+        value = item
+        if "=" in item:
+            name, _, value = (part.strip() for part in item.partition("="))
+            if name in grid:
+                raise InputError(f"'{name}' is given twice. List its values once: {name}=1,2,3")
+        if not name or not value:
+            raise InputError(
+                f"'{item}' is not NAME=VALUES. Write a grid as m=256,512,n=64..512:x2."
+            )
+        grid.setdefault(name, []).append(value)
+    return grid
+
+
+def _range(name: str, text: str) -> Iterator[int]:
+    """`1..4` counts, `0..96:32` adds and `64..512:x2` multiplies. Both ends are included."""
+    if match := _RANGE.fullmatch(text):
+        value, last, times, step = int(match[1]), int(match[2]), match[3], int(match[4] or 1)
+    if not match or value > last or (value * step if times else value + step) <= value:
+        raise InputError(
+            f"{name}={text} is no rising range. Write 1..4, or 256..1024:256 to add a step, "
+            "or 64..4096:x2 to multiply."
+        )
+    while value <= last:
+        yield value
+        value = value * step if times else value + step
+
+
+def _values(name: str, given: object) -> Iterator[object]:
+    if isinstance(given, str):
+        for text in map(str.strip, given.split(",")):
+            yield from _range(name, text) if ".." in text else (text,)
+    elif isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
+        for item in given:
+            yield from _values(name, item) if isinstance(item, str) else (item,)
+    else:
+        yield given
+
+
+def _rows(plan: Plan, shapes: Any) -> list[Row]:
+    if shapes is None:
+        return [Row("", {})]
+    if isinstance(shapes, (str, os.PathLike)):
+        rows = read_rows(Path(shapes), plan)
+    else:
+        if hasattr(shapes, "to_dict") and hasattr(shapes, "columns"):  # NaN is an empty cell
+            records = shapes.to_dict("records")
+            shapes = [{name: v for name, v in row.items() if v == v} for row in records]
+        items = list(itertools.islice(shapes, 2**20)) if isinstance(shapes, Iterable) else [shapes]
+        if not all(isinstance(item, Mapping) for item in items):
+            raise InputError(
+                "shapes must be a file, a DataFrame, or a list of dicts such as [{'n': 256}]."
+            )
+        rows = [Row(f"shapes[{index}]", item) for index, item in enumerate(items)]
+        shapes = "shapes"
+    if not rows:
+        raise InputError(f"{shapes} lists no problems.")
+    return rows
+
+
+def points_of(plan: Plan, grid: Mapping[str, object], shapes: object = None) -> list[Point]:
+    """Each problem once, in the order given. All are checked before any is tuned."""
+    if not grid and shapes is None:
+        example = next(iter(plan.names("size")), "n")
+        raise InputError(
+            f"Say which problems to tune: a grid such as --at {example}=256..4096:x2, or --shapes "
+            f"FILE. In Python, {example}=[256, 1024] or shapes=."
+        )
+    axes = {}
+    for name, given in grid.items():
+        listed = [plain(v) for v in itertools.islice(_values(name, given), MOST_PROBLEMS + 1)]
+        if not listed:
+            raise InputError(f"{name} has no values.")
+        if len(listed) > MOST_PROBLEMS:
+            raise InputError(f"{_TOO_MANY}. Give {name} a step: 256..8192:256 or 256..8192:x2.")
+        axes[name] = list(dict.fromkeys(listed))
+    rows = _rows(plan, shapes)
+    if (count := len(rows) * math.prod(map(len, axes.values()))) > MOST_PROBLEMS:
+        raise InputError(f"{_TOO_MANY}, and this one has {count:,}. List fewer values.")
+
+    points: dict[str, Point] = {}
+    for place, values in rows:
+        for name in values.keys() & axes.keys():
+            raise InputError(f"{place}: '{name}' is in the grid too. Give it in one place only.")
+        for combination in itertools.product(*axes.values()):
+            try:
+                point = plan.point({**values, **dict(zip(axes, combination, strict=True))})
+            except InputError as error:
+                raise InputError(f"{place}: {error}") if place else error from None
+            points.setdefault(canonical(point), point)
+    return list(points.values())

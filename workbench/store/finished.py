@@ -1,0 +1,71 @@
+"""Which problems are finished, and how their races ended, so that a sweep repeats neither."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from sqlalchemy import select, update
+
+from ..tuning.processes.worker import Limits
+from ..tuning.trial import Trial
+from .models import DeviceRow, SourceRow, StudyRow, TrialRow
+from .store import Store
+from .trials import Subject, same_subject, trial_of
+
+
+class Budget(NamedTuple):
+    """None is no limit."""
+
+    evals: int | None
+    seconds: float | None
+
+    def covers(self, other: "Budget") -> bool:
+        return all(
+            own is None or (theirs is not None and theirs <= own)
+            for own, theirs in zip(self, other, strict=True)
+        )
+
+
+class Race(NamedTuple):
+    """Configurations that were timed in turn, so that their times can be compared."""
+
+    study_id: int
+    trials: list[Trial]
+
+
+def mark_finished(store: Store, study_id: int, budget: Budget) -> None:
+    with store.writing() as transaction:
+        study = update(StudyRow).filter_by(id=study_id)
+        transaction.execute(study.values(finished=budget._asdict()))
+
+
+def is_finished(store: Store, subject: Subject, budget: Budget, limits: Limits) -> bool:
+    """Whether a study of this very subject ran to its end, and was given at least as much."""
+    query = (
+        select(StudyRow.finished)
+        .join(SourceRow)
+        .join(DeviceRow)
+        .where(*same_subject(subject), StudyRow.finished.is_not(None))
+        .where(StudyRow.timeout_s >= limits.run, StudyRow.build_timeout_s >= limits.build)
+    )
+    with store.reading() as transaction:
+        return any(Budget(**spent).covers(budget) for spent in transaction.scalars(query) if spent)
+
+
+def races(store: Store, subject: Subject) -> list[Race]:
+    """The finals that were held on this very subject, the oldest first."""
+    query = (
+        select(TrialRow)
+        .join(StudyRow)
+        .join(SourceRow)
+        .join(DeviceRow)
+        .where(*same_subject(subject), TrialRow.phase == "final")
+        .order_by(TrialRow.id)
+    )
+    found: dict[int, list[Trial]] = defaultdict(list)
+    with store.reading() as transaction:
+        for row in transaction.scalars(query):
+            trial = trial_of(row, subject)
+            if any(other.config == trial.config for other in found[row.study_id]):
+                found[row.study_id].clear()  # the study was overtaken, and raced again
+            found[row.study_id].append(trial)
+    return [Race(*item) for item in found.items()]

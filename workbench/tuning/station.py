@@ -1,0 +1,127 @@
+"""All that a study asks of a device, in calls that take and give plain data.
+
+This class answers with a device of this machine. `cluster.remote` answers the same calls with
+devices of a Dask cluster, so studies, sweeps and promotion never know where they run.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..runtime.backend import Compiled
+from ..runtime.values import Values, canonical
+from . import pipeline
+from .awkward import AwkwardCheck
+from .evaluator import Evaluator
+from .finals import Verdict, hold_finals
+from .in_flight import InFlight
+from .processes.worker import Limits, never
+from .search import Strategy
+from .trial import Trial
+
+#: Answers whether the caller has lost interest.
+Flag = Callable[[], bool]
+#: The awkward sizes at which each configuration was right. A sweep's problems share one.
+Clearances = dict[str, list[Values]]
+
+
+class Types(NamedTuple):
+    """What the compiler said of a build, which the runtime needs to launch it."""
+
+    typedefs: dict[str, str]
+    buffers: dict[str, str]
+
+
+class _ChosenPoints(AwkwardCheck):
+    chosen: Sequence[Values] = ()
+
+    def points(self, config: Values) -> list[Values]:
+        return list(self.chosen)
+
+
+class Station:
+    """One problem on one kind of device, for the length of one study."""
+
+    def __init__(self, evaluator: Evaluator, clearances: Clearances | None = None) -> None:
+        self.evaluator = evaluator
+        self._clearances = {} if clearances is None else clearances
+        self._awkward = _ChosenPoints(evaluator)
+
+    def close(self) -> None:
+        """Give back the devices that it holds."""
+
+    def remarks(self) -> list[str]:
+        """What a user should know about where the work was done."""
+        return []
+
+    def compile(self, config: Values, limits: Limits) -> tuple[Trial, Compiled | None]:
+        """Only build, for a source that can't be launched yet."""
+        build = self.evaluator.build(config, limits)
+        return self.evaluator.await_build(Trial(config, "invalid"), build, never)
+
+    def prepare(self, limits: Limits, cancelled: Flag) -> None:
+        """Make the inputs and the expected outputs ahead of the first trial."""
+        self.evaluator.prepare(limits, cancelled)
+
+    def data_key(self, limits: Limits, cancelled: Flag) -> str:
+        return self.evaluator.data_key(limits, cancelled)
+
+    def run(self, config: Values, limits: Limits, cancelled: Flag) -> Trial:
+        return self.evaluator.run(config, limits, cancelled)
+
+    def search(
+        self,
+        strategy: Strategy,
+        known: Sequence[Trial],
+        limits: Limits,
+        stopping: Flag,
+        cancelled: Flag,
+        in_flight: InFlight,
+    ) -> Iterator[Trial]:
+        def clear(default: Values) -> None:
+            self.objection(default, limits, cancelled, thorough=False)
+
+        return pipeline.search(
+            self.evaluator,
+            strategy,
+            known,
+            limits,
+            stopping,
+            cancelled,
+            meanwhile=clear,
+            measuring=in_flight.note,
+        )
+
+    def finals(self, configs: Sequence[Values], limits: Limits, cancelled: Flag) -> Verdict:
+        return hold_finals(self.evaluator, configs, limits, cancelled)
+
+    def types(self, config: Values, limits: Limits, cancelled: Flag) -> Types:
+        """For a configuration that is known to build."""
+        _, candidate = self.evaluator.built(self.evaluator.start(config, limits), cancelled)
+        assert candidate is not None
+        buffers = {name: dtype.name for name, dtype in candidate.types.items()}
+        return Types(candidate.compiled.typedefs, buffers)
+
+    def examine(
+        self, config: Values, points: Sequence[Values], limits: Limits, cancelled: Flag
+    ) -> str | None:
+        """How `config` fails at these other sizes; None if it is right at all of them."""
+        self._awkward.chosen = points
+        return self._awkward.objection(config, limits, cancelled)
+
+    def objection(
+        self, config: Values, limits: Limits, cancelled: Flag, thorough: bool = True
+    ) -> str | None:
+        """Why `config` should not serve other sizes, if there is a reason.
+
+        Unless `thorough`, it is enough that it has passed around any other problem's sizes.
+        """
+        own = self.evaluator
+        key = canonical([own.device.backend, own.device.name, own.point.options, config])
+        passed = self._clearances.get(key, [])
+        if passed and not thorough:
+            return None
+        points = [sizes for sizes in AwkwardCheck(own).points(config) if sizes not in passed]
+        if points and (objection := self.examine(config, points, limits, cancelled)):
+            return objection
+        self._clearances.setdefault(key, []).extend(points)
+        return None
