@@ -171,7 +171,7 @@ def test_a_blocking_study_draws_live_and_has_a_report(notebook, page):
     expect(page.locator(".wb-plot").last.locator("canvas").first).to_be_visible()
 
 
-def test_without_the_extensions_plots_draw_and_text_can_be_copied(notebook, page):
+def test_stand_ins_for_the_extensions_and_the_kernel(notebook, page):
     page.route("**/kernel-workbench/bokeh/**", lambda route: route.fulfill(body=""))
     # This listener comes before the extension's, and takes only the first request.
     page.add_init_script(
@@ -193,3 +193,8 @@ def test_without_the_extensions_plots_draw_and_text_can_be_copied(notebook, page
     expect(panel.locator("dialog")).to_have_count(0)
     button(panel, "Copy to a new cell").click()
     expect(panel.locator("dialog textarea")).to_have_value(f"%%gpukernel twice\n{TWICE}")
+    button(panel, "Close").click()
+
+    page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(panel).to_be_hidden()
+    expect(book.cell(1).locator(".wb-static .wb-time")).to_be_visible()

@@ -92,7 +92,8 @@ class Canvas:
 
     def ring(self, source: str = "current") -> None:
         style = {"fill_color": None, "line_color": palette.CURRENT, "line_width": 2}
-        self.draw("scatter", source, x="x", y="y", size=16, **style)
+        # On the overlay, it can follow a slider without thousands of points being painted again.
+        self.draw("scatter", source, x="x", y="y", size=16, level="overlay", **style)
 
     def inspect(self, *renderers: Any) -> None:
         """Hovering shows a row's `setting` and `outcome`, as text. A tap loads the `setting`."""

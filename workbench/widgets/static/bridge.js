@@ -40,12 +40,15 @@ function offerText(el, source) {
 }
 
 function render({ model, el }) {
-  // The rule lives in this view, so the summary comes back whenever the view goes.
+  // The summary comes back whenever this view goes, or loses its kernel.
   const style = document.createElement("style");
   const hideSummary = () => {
     const mark = model.get("hides");
-    const rule = `.${mark}, .jp-OutputArea-child:has(.${mark}) { display: none !important; }`;
-    style.textContent = mark ? rule : "";
+    if (!mark) return;
+    el.classList.add(`${mark}-live`);
+    const live = `body:has(.wb-panel:not(.jupyter-widgets-disconnected) .${mark}-live)`;
+    const summary = `:is(.${mark}, .jp-OutputArea-child:has(.${mark}))`;
+    style.textContent = `${live} ${summary} { display: none !important; }`;
   };
   const announce = () => {
     if (model.get("winners")) window.dispatchEvent(new Event("kernel-workbench:winners-changed"));
