@@ -5,10 +5,11 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -27,6 +28,20 @@ from ..runtime.values import canonical
 _migrating = threading.Lock()  # Alembic's context is a module-level global
 
 
+@lru_cache(16)
+def _engine_for(path: Path) -> Engine:
+    """An engine keeps the statements that it compiled, which each study would pay for again."""
+
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)
+        connection.execute("PRAGMA foreign_keys = ON")
+        return connection
+
+    return create_engine(
+        "sqlite://", creator=connect, poolclass=NullPool, json_serializer=canonical
+    )
+
+
 class Store:
     """Holds no connection between transactions, so it needs no closing and any thread may use it.
 
@@ -41,19 +56,12 @@ class Store:
         if self.path.is_file() and Path(f"{self.path}-wal").exists():
             # Merely closing a writable connection would fold another program's log into its file.
             Database(self.path).close()
-        self._engine = create_engine(
-            "sqlite://", creator=self._connect, poolclass=NullPool, json_serializer=canonical
-        )
+        self._engine = _engine_for(self.path)
         with self.reading() as transaction:
             version = self._version(transaction.connection())
         if version < FORMAT_VERSION:
             with _migrating, self.writing() as transaction:
                 self._migrate(transaction.connection())
-
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None)
-        connection.execute("PRAGMA foreign_keys = ON")
-        return connection
 
     def _version(self, connection: Connection) -> int:
         raw: Any = connection.connection.driver_connection

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, insert, select
 from sqlalchemy.orm import Session
 
 from ..runtime.devices import Device
@@ -74,11 +74,14 @@ _COLUMNS = (
 
 def add_trials(store: Store, study_id: int, trials: Sequence[Trial], phase: str = "search") -> None:
     """Commit trials. `phase` is "search", or "final" for those that were timed again."""
-    with store.writing() as transaction:
-        for trial in trials:
-            data = trial.to_dict()
-            columns = {name: data[name] for name in (*_COLUMNS, "time_ms")}
-            transaction.add(TrialRow(study_id=study_id, phase=phase, **columns))
+    rows = [
+        {"study_id": study_id, "phase": phase}
+        | {name: data[name] for name in (*_COLUMNS, "time_ms")}
+        for data in (trial.to_dict() for trial in trials)
+    ]
+    if rows:
+        with store.writing() as transaction:  # the device waits for this, so it skips the ORM
+            transaction.connection().execute(insert(TrialRow), rows)
 
 
 def trial_of(row: TrialRow, subject: Subject) -> Trial:
