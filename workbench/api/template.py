@@ -198,6 +198,8 @@ class Template:
 
     def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
         """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""
+        if settings.get("cluster") is not None:
+            raise InputError("The panel needs a local device. On a cluster, use at(…).run or tune.")
         return views.explore(self, dict(point or {}), settings)
 
     def _unfinished(

@@ -108,9 +108,13 @@ def sweep(
         results, found = swept.results, None
         winners = {describe(result.best.config) for result in results if result.best}
         if cover is not None and swept.state == "done" and winners:
-            found = swept.cover(cover)
-            if adopt:
-                found.adopt()
+            try:
+                found = swept.cover(cover)
+                if adopt:
+                    found.adopt()
+            except KeyboardInterrupt:
+                found = None
+                print("The cover was interrupted. The same command goes on from here.")
 
     def show() -> None:
         several = len(swept.devices) > 1
@@ -119,7 +123,7 @@ def sweep(
         print(*swept.summary(), sep="\n")
         if found is not None:
             _show_cover(found, several, adopt)
-        elif swept.state == "done" and len(winners) > 1:
+        elif cover is None and swept.state == "done" and len(winners) > 1:
             print("Add --cover 5 for the fewest configurations that lose at most 5% anywhere.")
 
     failed = any(result.state == "failed" for result in results) or not winners

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import workbench as wb
+from workbench.api.sweeps import dispatch
 from workbench.runtime import Database
 from workbench.runtime.backend import present_devices
 from workbench.tuning.cluster import link, seats
@@ -75,7 +77,7 @@ def second(farm):
 
 
 def rows(sql):
-    with closing(sqlite3.connect("db.sqlite")) as connection:
+    with closing(sqlite3.connect("db.sqlite", 60)) as connection:
         return connection.execute(sql).fetchall()
 
 
@@ -133,13 +135,16 @@ def test_unlike_devices_each_get_every_problem_and_winners_of_their_own(farm, se
     assert rows("SELECT device_name FROM slots ORDER BY 1") == [(name,) for name in names]
 
 
-def test_a_sweep_that_loses_a_worker_halfway_gets_every_winner(farm, second, cpu):
+def test_a_sweep_that_loses_a_worker_halfway_gets_every_winner(farm, second, cpu, monkeypatch):
+    monkeypatch.setattr(dispatch, "_shares_the_host", lambda device: False)  # as for GPUs
     sweep = wb.load(LADDER).sweep(
         n=SIZES, cluster=farm.client, device=cpu.name, cache="hot", wait=False
     )
-    sweep.observe(lambda result: len(sweep.results) == 2 and second.kill())
+    while sweep.running and rows("SELECT count(*) FROM trials WHERE phase = 'search'") < [(15,)]:
+        time.sleep(0.01)
+    second.kill()
     assert (sweep.wait().state, second.wait()) == ("done", -9)
-    assert "was lost, and its work was moved" in repr(sweep)
+    assert "was lost, and the others went on" in repr(sweep)
     with Database() as database:
         found = [database.lookup("ladder", cpu.name, n=n) for n in SIZES]
     assert [(s.config["K"], s.size_match) for s in found] == [(k, "exact") for k in range(1, 7)]

@@ -46,7 +46,7 @@ class Sweep:
         self._results: dict[tuple[int, int], Result] = {}
         self._studies: set[Study] = set()
         self._observers: list[Callable[[Result], object]] = []
-        self._remarks: dict[str, None] = {}
+        self._remarks: list[str] = []
         self._lock = threading.RLock()
         self._stopping = self._abandoned = False
         self._started = time.monotonic()
@@ -185,7 +185,7 @@ class Sweep:
             lines.append(f"The first to fail was {failed.point}: {failed.message}")
         if self.state == "stopped":
             lines.append("All trials are stored. The same sweep goes on from here.")
-        lines += list(self._remarks)
+        lines += self._remarks
         return [*lines, str(self.error)] if self.error else lines
 
     def _verdict(self, device: Device, results: list[Result]) -> str:
@@ -211,6 +211,8 @@ class Sweep:
         return "\n".join([f"Sweep of {self.template.name}", *self.summary()])
 
     def _main(self) -> None:
+        cluster = self._model._cluster
+        lost_before = len(cluster.lost) if cluster else 0
         try:
             visits = [Visit(d, task.point, task) for task in self._tasks for d in self.devices]
             data = self._model._evaluator.data
@@ -224,14 +226,11 @@ class Sweep:
         except Exception as error:
             self.error, self.state = error, "failed"
         finally:
-            if cluster := self._model._cluster:
-                self._remark([line for d in self.devices for line in cluster.remarks(d)])
+            if cluster:
+                absent = (line for device in self.devices for line in cluster.remarks(device))
+                self._remarks = [*cluster.losses(lost_before), *dict.fromkeys(absent)]
             self._ended = time.monotonic()
             self._finished.set()
-
-    def _remark(self, lines: Sequence[str]) -> None:
-        with self._lock:
-            self._remarks |= dict.fromkeys(lines)
 
     def _skip(self, visit: Visit[Task]) -> bool:
         if self._stopping:
@@ -260,7 +259,6 @@ class Sweep:
         study._finished.wait()
         with self._lock:
             self._studies.remove(study)
-            self._remark(study._remarks)
             _raise_if_fatal(study.error)
             if study.trials or study.error:
                 self._emit(task, result_of(study, subject))

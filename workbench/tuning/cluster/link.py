@@ -1,6 +1,5 @@
 """The connection to a Dask scheduler: running one task on one worker, and noticing its loss."""
 
-import logging
 import pickle
 import threading
 import time
@@ -62,8 +61,6 @@ class Link:
         self._lock = threading.Lock()
         self._workers: set[str] = set()
         self._asked_at = -_ROLL_CALL_S
-        # A task that loses its worker is routine here, and is reported in our own words.
-        logging.getLogger("distributed.client").addFilter(_is_not_ours)
 
     @property
     def open(self) -> bool:
@@ -142,7 +139,3 @@ class Link:
                 raise Cancelled
             if worker not in self.workers():
                 raise Lost
-
-
-def _is_not_ours(record: logging.LogRecord) -> bool:
-    return "workbench-" not in record.getMessage()

@@ -68,7 +68,7 @@ class RemoteStation(Station):
         self._seats = [] if seat is None else [seat]
         self._spreads = seat is None
         self._used: set[Seat] = set()
-        self._lost: set[str] = set()
+        self._lost_before = len(cluster.lost)
         self._key = _keys.setdefault(evaluator, uuid.uuid4().hex)
 
     def close(self) -> None:
@@ -76,7 +76,7 @@ class RemoteStation(Station):
             self._cluster.give_back(self._seats.pop())
 
     def remarks(self) -> list[str]:
-        lines = [f"The worker {w} was lost, and its work was moved." for w in sorted(self._lost)]
+        lines = self._cluster.losses(self._lost_before)
         if self._spreads and (count := len(self._used)):
             finals = ", and the finals on one of them" * (count > 1)
             lines.append(f"Measured on {count} × {self.evaluator.device} of the cluster{finals}.")
@@ -277,6 +277,5 @@ class RemoteStation(Station):
                 worker, serve, request._replace(parcel=parcel), cancelled
             )
         except Lost:
-            self._lost.add(worker)
             self._cluster.drop(worker)
             raise

@@ -53,6 +53,8 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         self.link = Link(client)
+        #: The workers that have gone, in order.
+        self.lost: list[str] = []
         self._changed = threading.Condition()
         self._seats: dict[tuple[str, ...], Seat] = {}
         self._asked: dict[str, Any] = {}
@@ -105,6 +107,10 @@ class Cluster:
                     )
         return list(dict.fromkeys(lines))
 
+    def losses(self, since: int) -> list[str]:
+        """Remarks on the workers that have gone since `lost` had this length."""
+        return [f"The worker {w} was lost, and the others went on." for w in self.lost[since:]]
+
     def try_take(self, kind: Device) -> Seat | None:
         """A free seat, unless someone is waiting for one."""
         with self._changed:
@@ -149,6 +155,8 @@ class Cluster:
     def drop(self, worker: str) -> None:
         """Forget a worker. If the scheduler still lists it, it is surveyed again."""
         with self._changed:
+            if worker in self._surveys:
+                self.lost.append(worker)
             for known in (self._asked, self._surveys, self._unfit):
                 known.pop(worker, None)
             for seat in self._seats.values():
