@@ -260,7 +260,9 @@ class Cover:
         )
         try:
             if progress and visits:
-                wait_with_bar(title, lambda tick: dispatcher.run(visits, tick), status)
+                view = views.live("sweep_view")
+                waiting = view.wait_with_bar if view else wait_with_bar
+                waiting(title, lambda tick: dispatcher.run(visits, tick), status)
             else:
                 dispatcher.run(visits)
         finally:

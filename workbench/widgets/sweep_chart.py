@@ -1,0 +1,52 @@
+"""Each problem of a sweep: its winner, and its default for comparison."""
+
+from collections.abc import Mapping, Sequence
+
+from ..api.sweeps.results import Result
+from ..runtime.values import describe
+from . import palette
+from .charts.chart import FAILED, Canvas, Chart, Columns, Key, table
+
+#: The axis that spreads problems out when several sizes vary.
+TRAFFIC = "bytes moved"
+RATES = {"GB/s": "gb_per_s", "GFLOP/s": "gflop_per_s"}
+
+
+def sweep_chart(results: Sequence[Result], across: str, unit: str) -> Chart:
+    winners, defaults, failed = [], [], []
+    for result in results:
+        best = result.best
+        x = (best and best.bytes) if across == TRAFFIC else result.sizes.get(across)
+        if not isinstance(x, (int, float)) or x <= 0:
+            continue
+        if best is None:
+            failed += [(x, str(result.point), result.message[:300])] * (result.state == "failed")
+        elif rate := getattr(best, RATES[unit]):
+            gain = f", {result.speedup:.2f}× the default" if result.speedup else ""
+            outcome = f"{describe(best.config)}: {best.outcome().removeprefix('ok: ')}{gain}"
+            winners.append((x, rate, str(result.point), outcome))
+            defaults += [(x, rate / result.speedup, rate)] if result.speedup else []
+    size = 8 if len(results) < 200 else 5
+
+    def build(data: Mapping[str, Columns]) -> Canvas:
+        canvas = Canvas(data, x_axis_type="log", x_axis_label=across, y_axis_label=unit)
+        figure, models = canvas.figure, canvas.models
+        figure.y_range.update(start=0, range_padding=0.25)
+        figure.x_range.update(default_span=1)
+        figure.xaxis.ticker = models.LogTicker(base=2, num_minor_ticks=0, desired_num_ticks=8)
+        figure.xgrid.visible = False
+        if across == TRAFFIC:
+            figure.xaxis.formatter = models.NumeralTickFormatter(format="0 b")
+        ends = {"x0": "x", "x1": "x", "y0": "y", "y1": "top"}
+        canvas.draw("segment", "defaults", color=palette.QUIET, line_alpha=0.4, **ends)
+        canvas.dots("defaults", palette.QUIET, size - 2)
+        canvas.inspect(canvas.dots("winners", palette.BEST, size), canvas.crosses("failed"))
+        return canvas
+
+    data = {
+        "winners": table("x y setting outcome", winners),
+        "defaults": table("x y top", defaults),
+        "failed": table("x setting outcome", failed),
+    }
+    legend = [Key("dot", palette.BEST, "winner"), Key("dot", palette.QUIET, "default")]
+    return Chart((across, unit, size), build, data, legend + [FAILED] * bool(failed))

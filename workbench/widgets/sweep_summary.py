@@ -1,0 +1,69 @@
+"""The static forms of a sweep and of a cover."""
+
+from collections.abc import Iterable, Sequence
+
+from markupsafe import Markup
+
+from ..api.sweeps.cover import Cover
+from ..api.sweeps.results import Result
+from ..api.sweeps.sweep import Sweep
+from ..api.sweeps.tables import counted
+from ..runtime.values import describe
+from ..tuning.trial import duration
+from .summary import notes
+
+#: A longer sweep shows only some of its rows, so that a notebook stays small.
+_MOST_ROWS = 12
+
+
+def _title(name: str, rest: str) -> Markup:
+    return Markup('<div class="wb-title"><b>{}</b> <span>{}</span></div>').format(name, rest)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
+    def row(cell: str, values: Sequence[object]) -> Markup:
+        cells = (Markup("<{0}>{1}</{0}>").format(cell, value) for value in values)
+        return Markup("<tr>{}</tr>").format(Markup().join(cells))
+
+    lines = [row("th", headings), *(row("td", values) for values in rows)]
+    return Markup('<table class="wb-table">{}</table>').format(Markup().join(lines))
+
+
+def sweep_title(sweep: Sweep) -> Markup:
+    devices = " and ".join(map(str, sweep.devices))
+    return _title(sweep.template.name, f"sweep of {counted(sweep.total, 'problem')} on {devices}")
+
+
+def sweep_table(sweep: Sweep) -> Markup:
+    """Rows from all over the sweep."""
+    if not (results := sweep.results):
+        return Markup()
+    shown = results[:: -(-len(results) // _MOST_ROWS)]
+    knobs, several = list(sweep.template.knobs), len(sweep.devices) > 1
+
+    def cells(result: Result) -> list[object]:
+        start: list[object] = [result.device, result.point]
+        if (best := result.best) is None:
+            return [*start, *("" for _ in knobs), result.state, ""]
+        gain = f"{result.speedup:.2f}×" if result.speedup else ""
+        return [*start, *(best.config[knob] for knob in knobs), duration(best.time_ms or 0), gain]
+
+    headings = ["device", "problem", *knobs, "time", "gain"]
+    rest = f"{len(shown)} of {len(results):,} rows; to_pandas() has them all."
+    rows = _table(headings[not several :], (cells(result)[not several :] for result in shown))
+    return rows + notes([rest] * (len(shown) < len(results)))
+
+
+def cover_body(cover: Cover) -> Markup:
+    several = len({member.device for member in cover.members}) > 1
+    rows = (
+        (m.device, describe(m.options | m.config), len(m.sizes), f"{max(m.losses):.1f}%")
+        for m in cover.members
+    )
+    headings = ("device", "configuration", "problems", "worst loss")
+    return (
+        _title(cover._model.template.name, f"cover within {cover.within:g}%")
+        + _table(headings[not several :], (row[not several :] for row in rows))
+        + notes(cover.summary())
+        + notes(["Its adopt() stores these as the winners."] * (not cover._notes))
+    )

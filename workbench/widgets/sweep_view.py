@@ -1,0 +1,168 @@
+"""A sweep in a notebook: drawn as it runs, and then left as its result."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from markupsafe import escape
+
+from ..api.sweeps.cover import Cover
+from ..api.sweeps.results import Result
+from ..api.sweeps.sweep import Sweep, status_line
+from . import frontend, summary
+from .output import Output
+from .plot import Plot
+from .repeater import Repeater
+from .sweep_chart import RATES, TRAFFIC, sweep_chart
+from .sweep_summary import cover_body, sweep_table, sweep_title
+from .toolkit import styled, w
+
+T = TypeVar("T")
+
+#: The run of a cell in which each sweep was last shown.
+_shown: WeakKeyDictionary[Sweep, str] = WeakKeyDictionary()
+
+
+class _SweepOutput(Output):
+    def _bundle(self, sweep: Any, lines: Sequence[str]) -> dict[str, str]:
+        body = sweep_title(sweep) + summary.notes(lines) + sweep_table(sweep)
+        return {"text/plain": repr(sweep), "text/html": summary.framed(body, self._mark)}
+
+
+class _Bar:
+    def __init__(self) -> None:
+        self._bar = w.FloatProgress(max=1.0)
+        self._status = styled(w.HTML(), "wb-status")
+        self.widget = styled(w.HBox([self._bar, self._status]), "wb-progress")
+
+    def draw(self, share: float, status: str) -> None:
+        self._bar.value, self._status.value = share, escape(status)
+
+
+def _choice(description: str, options: Sequence[Any]) -> Any:
+    widget = w.Dropdown(description=description, options=options)
+    widget.layout.display = None if len(options) > 1 else "none"
+    return widget
+
+
+class SweepView:
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+        self._results: list[Result] = []  # in the order of arrival, so that the plot only grows
+        self._drawn = -1
+        sweep.observe(self._results.append)
+        state: Callable[[], Any] = lambda: (sweep, sweep.summary())  # noqa: E731
+        self._output = _SweepOutput(state)
+        self._bar, self._plot = _Bar(), Plot()
+        self._notes, self._footer = w.HTML(), w.HTML()
+        self._stop = w.Button(description="Stop", tooltip="Finish the problems in hand, and end.")
+        self._stop.on_click(lambda _: self._ask_to_stop())
+        self._charts = Repeater(self._draw_chart, pause=0.2)
+
+        points = [task.point for task in sweep._tasks]
+        sizes = dict.fromkeys(name for point in points for name in point.sizes)
+        varied = [name for name in sizes if len({p.sizes.get(name) for p in points}) > 1]
+        counts_flops = bool(sweep.template._definition.plan.of("flops"))
+        self._across = _choice(
+            "Across", [*varied, TRAFFIC] if len(varied) == 1 else [TRAFFIC, *varied]
+        )
+        self._unit = _choice("Rate", list(RATES)[: 1 + counts_flops])
+        self._device = _choice("Device", [(str(device), device) for device in sweep.devices])
+        tools = [self._across, self._unit, self._device]
+        for tool in tools:
+            tool.observe(lambda _: self._charts.request(), "value")
+
+        top = [w.HTML(sweep_title(sweep)), self._output.bridge, self._stop]
+        chart = [styled(w.HBox(tools), "wb-buttons", "wb-tools"), self._plot, self._footer]
+        self._output.root.children = [
+            styled(w.HBox(top), "wb-top", "wb-buttons"),
+            styled(w.VBox([self._bar.widget, self._notes, *chart]), "wb-actions"),
+        ]
+        self.draw()
+        frontend.vacate()
+        frontend.occupy(self._close)
+        self._output.display()
+        _shown[sweep] = frontend.execution()
+
+    def _close(self) -> None:
+        self._charts.close()
+        self._output.close()
+
+    def _ask_to_stop(self) -> None:
+        self._sweep.stop(finals=self._stop.description == "Stop")
+        self._stop.description = "Skip finals"
+        self._stop.tooltip = "End at once. The problems in hand get no winner."
+
+    def _draw_chart(self) -> None:
+        results = [result for result in self._results if result.device == self._device.value]
+        chart = sweep_chart(results, self._across.value, self._unit.value)
+        self._plot.show(chart)
+        self._footer.value = chart.footer()
+
+    def draw(self) -> None:
+        sweep = self._sweep
+        running = sweep.running
+        self._bar.draw(sweep.progress()[0], status_line(sweep))
+        self._bar.widget.layout.display = self._stop.layout.display = None if running else "none"
+        self._notes.value = summary.notes([] if running else sweep.summary())
+        if self._drawn != len(self._results):
+            self._drawn = len(self._results)
+            self._charts.request()
+            self._output.refresh()
+
+    def finish(self) -> None:
+        self.draw()
+        self._charts.wait()
+        self._output.finish()
+        self._output.bridge.winners += 1
+
+    def follow(self) -> None:
+        while self._sweep.running:
+            self.draw()
+            time.sleep(0.1)
+        self.finish()
+
+
+def watch(sweep: Sweep) -> None:
+    """Wait for the sweep. While its cell is busy, interrupting the kernel is what stops it."""
+    try:
+        view = SweepView(sweep)
+    except BaseException:  # such as an interrupt, after which nobody would hold the sweep
+        sweep.stop(finals=False)
+        raise
+    try:
+        sweep.wait(view.draw)
+    finally:
+        view.finish()
+
+
+def show(sweep: Sweep) -> None:
+    """Show the sweep, unless this cell just has."""
+    if _shown.get(sweep) != frontend.execution():
+        running, view = sweep.running, SweepView(sweep)
+        if running:
+            threading.Thread(target=view.follow, name="workbench-view", daemon=True).start()
+
+
+def show_cover(cover: Cover) -> None:
+    frontend.publish({"text/plain": repr(cover), "text/html": summary.framed(cover_body(cover))})
+
+
+def wait_with_bar(
+    title: str, wait: Callable[[Callable[[], object]], T], status: Callable[[], tuple[float, str]]
+) -> T:
+    """The notebook's form of `api.progress.wait_with_bar`. It leaves nothing behind."""
+    bar, mark = _Bar(), f"wb-bar-{frontend.execution()}-{time.monotonic_ns()}"
+
+    def redraw() -> None:
+        share, text = status()
+        bar.draw(share, f"{title}: {text}")
+
+    frontend.publish(bar.widget._repr_mimebundle_() | {"text/plain": ""}, mark)
+    try:
+        return wait(redraw)
+    finally:
+        frontend.publish({"text/plain": ""}, mark, update=True)
+        bar.widget.close()
