@@ -1,11 +1,31 @@
 """The tests here hold on every device and back end. No kernel of theirs may run for ever."""
 
+import re
+
 import pytest
 
 import workbench as wb
+from workbench.runtime.backend import present_devices
+
+
+@pytest.fixture(scope="session", params=["opencl", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """Each back end's best device."""
+    found = present_devices([request.param])
+    return found[0] if found else pytest.skip(f"there is no GPU for {request.param}")
+
+
+def as_cuda(text):
+    """OpenCL C through the portable header. A `__local` parameter becomes dynamic shared memory."""
+    if tile := re.search(r"(?:,\s*|scratch )tile\[(.*)\]", text):
+        text = re.sub(r",\s*tile\[.*\]|#pragma wb scratch tile\[.*\]", "", text)
+        text = re.sub(r",\s*__local float \*tile\) \{", ") { extern __shared__ float tile[];", text)
+        text = re.sub(r"(wb launch (?:\w+: )?)", rf"\1shared = 4 * ({tile[1]}), ", text)
+    return f"#include <workbench/portable.h>\n{text}"
 
 
 @pytest.fixture(scope="session")
 def problem(device):
-    """A problem on the best device from OpenCL C. Another back end translates the text here."""
-    return lambda text, **at: wb.parse(text).at(device=device, **at)
+    """A problem on that device from OpenCL C."""
+    translated = as_cuda if device.backend == "cuda" else str
+    return lambda text, **at: wb.parse(translated(text)).at(device=device, **at)

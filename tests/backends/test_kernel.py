@@ -48,6 +48,8 @@ def axpy(database, device):
 
 @pytest.fixture(scope="module")
 def queue(device):
+    if device.backend != "opencl":
+        pytest.skip("test_tensors.py has the GPU tests of CUDA's arrays")
     return cl.CommandQueue(cl.Context([handle_of(device)]))
 
 

@@ -128,8 +128,10 @@ class Template:
             from ..tuning.cluster.seats import cluster_for
 
             found = cluster_for(cluster)
-            device = found.kinds(device)[0]
-        evaluator = Evaluator(self._definition, where, find_device(device), data, cache)
+            device = found.kinds(device, plan.backends)[0]
+        evaluator = Evaluator(
+            self._definition, where, find_device(device, plan.backends), data, cache
+        )
         return Problem(self, evaluator, found)
 
     def sweep(
@@ -190,7 +192,8 @@ class Template:
         )
         if failure := first._unfinished(limits):
             raise BuildError(failure.message)
-        devices = first._cluster.kinds(device) if first._cluster else [first.device]
+        backends = self._definition.plan.backends
+        devices = first._cluster.kinds(device, backends) if first._cluster else [first.device]
         sweep = Sweep(first, devices, plan)
         if not wait:
             return sweep
@@ -214,7 +217,7 @@ class Template:
             return trial
         if not compiled.kernels:
             raise TemplateError(
-                "The source has no kernel. Declare one with __kernel.", plan.locate(1)
+                "The source has no kernel. Declare one with __kernel or __global__.", plan.locate(1)
             )
         lines = missing_directives(self._definition, compiled.kernels)
         error = Unfinished(

@@ -5,7 +5,7 @@ Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or in
 
 import typer
 
-from . import exchange, machine, measure, replay, stored, sweep
+from . import exchange, inspect, machine, measure, replay, stored, sweep
 from .output import Commands
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command()(measure.run)
 app.command()(measure.tune)
 app.command()(sweep.sweep)
 app.command()(replay.replay)
+app.command()(inspect.inspect)
 app.command()(stored.lookup)
 app.command()(stored.winners)
 app.command()(exchange.export)

@@ -16,6 +16,7 @@ _GET_POCL = (
     "`conda install -c conda-forge pocl`, "
     "or on Linux x86-64 `pip install pocl-binary-distribution`."
 )
+_GET_CUDA = "They need a driver from 580 on, and `pip install 'kernel-workbench[cuda]'`."
 _GET_LINKER = "Install it: `apt install binutils` or `dnf install binutils`."
 #: By PCI vendor number: the name, a file that its kernel driver creates, and the two remedies.
 _GPUS = {
@@ -44,6 +45,7 @@ _PROBE = """
 #pragma wb out y[64]
 #pragma wb launch global = 64
 #pragma wb expect y = x + 1
+#include <workbench/portable.h>
 __kernel void probe(__global const float *x, __global float *y) {
     y[get_global_id(0)] = x[get_global_id(0)] + 1;
 }
@@ -104,6 +106,9 @@ def examine() -> Iterator[Finding]:
         return
     devices = present_devices()
     yield from unreachable_gpus(devices)
+    nvidia = {device.backend for device in devices if device.vendor == "NVIDIA"}
+    if nvidia == {"opencl"}:
+        yield Finding("note", "CUDA kernels and torch tensors can't be used yet.", _GET_CUDA)
     if not devices:
         yield Finding(
             "problem", "No OpenCL driver is registered: the ICD loader lists no device.", _GET_POCL

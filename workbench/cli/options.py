@@ -16,7 +16,11 @@ At = Annotated[list[str] | None, typer.Option("--at", metavar="a=1,b=2", help="S
 Config = Annotated[list[str] | None, typer.Option("--config", metavar="A=1,B=2", help="Knobs.")]
 DeviceOption = Annotated[
     str | None,
-    typer.Option("--device", help="An index or part of a name.", show_default="the best GPU"),
+    typer.Option(
+        "--device",
+        help="An index, part of a name, or a back end: cuda:1.",
+        show_default="the best GPU",
+    ),
 ]
 ClusterOption = Annotated[
     str | None,

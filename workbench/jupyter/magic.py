@@ -10,11 +10,12 @@ from markupsafe import Markup
 
 from ..api import views
 from ..api.template import Template, Unfinished, as_folders
+from ..runtime.comments import without_comments
 from ..runtime.errors import InputError, TemplateError, WorkbenchError
 from ..runtime.values import parse_assignments
 from ..template.definition import define
 from ..template.diagnostics import Diagnostic
-from ..template.reader import File, without_comments
+from ..template.reader import File
 from ..tuning.checking.expectation import Data
 from ..tuning.trial import Trial
 from ..widgets import frontend, summary

@@ -23,77 +23,54 @@
 #pragma wb expect y = A @ x
 #pragma wb flops 2 * m * n
 
-#if VECTOR == 1
-typedef float vector;
-#define LOAD_UNALIGNED(index, start) (start)[index]
-#define TOTAL(v) (v)
-#else
-typedef float@VECTOR@ vector;
-#define LOAD_UNALIGNED(index, start) vload@VECTOR@(index, start)
-#if VECTOR == 2
-#define TOTAL(v) ((v).x + (v).y)
-#elif VECTOR == 4
-#define TOTAL(v) ((v).x + (v).y + (v).z + (v).w)
-#else
-#define TOTAL(v) dot((v).lo + (v).hi, (float4)(1.0f))
-#endif
-#endif
-#define LOAD_ALIGNED(index, start) ((__global const vector *)(start))[index]
+#include <workbench/portable.h>
 
-// All loads of a step are issued before the first is used.
-#define SUM_VECTORS(LOAD)                                                        \
-    for (; at + (UNROLL - 1) * LANES < vectors; at += UNROLL * LANES) {          \
-        vector a[UNROLL][ROWS];                                                  \
-        _Pragma("unroll") for (int u = 0; u < UNROLL; ++u)                       \
-            _Pragma("unroll") for (int r = 0; r < ROWS; ++r)                     \
-                a[u][r] = LOAD(at + u * LANES, row[r]);                          \
-        _Pragma("unroll") for (int u = 0; u < UNROLL; ++u) {                     \
-            const vector factor = LOAD_ALIGNED(at + u * LANES, x);               \
-            _Pragma("unroll") for (int r = 0; r < ROWS; ++r)                     \
-                sum[r] += a[u][r] * factor;                                      \
-        }                                                                        \
-    }                                                                            \
-    for (; at < vectors; at += LANES)                                            \
-        _Pragma("unroll") for (int r = 0; r < ROWS; ++r)                         \
-            sum[r] += LOAD(at, row[r]) * LOAD_ALIGNED(at, x);
+#define LOAD_ALIGNED(to, from) wb_load(VECTOR, to, from)
+#define LOAD_UNALIGNED(to, from) EACH(v, VECTOR) (to)[v] = (from)[v]
+#define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
 
-__kernel __attribute__((reqd_work_group_size(WG, 1, 1)))
+// Takes STEPS vectors of each row at a time. All their loads are issued before the first is used.
+#define SUM_VECTORS(LOAD, STEPS)                                                      \
+    for (; at + (STEPS - 1) * LANES < vectors; at += STEPS * LANES) {                 \
+        float a[STEPS][ROWS][VECTOR], factor[VECTOR];                                 \
+        EACH(s, STEPS) EACH(r, ROWS) LOAD(a[s][r], row[r] + (at + s * LANES) * VECTOR); \
+        EACH(s, STEPS) {                                                              \
+            LOAD_ALIGNED(factor, x + (at + s * LANES) * VECTOR);                      \
+            EACH(r, ROWS) EACH(v, VECTOR) sum[r][v] += a[s][r][v] * factor[v];        \
+        }                                                                             \
+    }
+
+__kernel WB_GROUP(WG)
 void gemv(const int m, const int n, __global const float *restrict A,
           __global const float *restrict x, __global float *restrict y) {
-    __local float partial[ROWS][WG];
-    const int item = get_local_id(0);
-    const int lane = item % LANES;
+    __local float spare[WG];
+    const int lane = get_local_id(0) % LANES;
     const long first = (long)(get_global_id(0) / LANES) * ROWS;
 
-    // Teams past the end repeat the last row, because all must reach the barriers.
+    // Teams past the end repeat the last row, because all must take part in the sums.
     __global const float *row[ROWS];
-    vector sum[ROWS];
-    #pragma unroll
-    for (int r = 0; r < ROWS; ++r) {
+    float sum[ROWS][VECTOR];
+    EACH(r, ROWS) {
         row[r] = A + min(first + r, (long)m - 1) * n;
-        sum[r] = 0.0f;
+        EACH(v, VECTOR) sum[r][v] = 0;
     }
 
     // Rows start on a vector's boundary only if their length is a whole number of vectors.
     const int vectors = n / VECTOR;
     int at = lane;
     if (n % VECTOR == 0) {
-        SUM_VECTORS(LOAD_ALIGNED)
+        SUM_VECTORS(LOAD_ALIGNED, UNROLL)
+        SUM_VECTORS(LOAD_ALIGNED, 1)
     } else {
-        SUM_VECTORS(LOAD_UNALIGNED)
+        SUM_VECTORS(LOAD_UNALIGNED, UNROLL)
+        SUM_VECTORS(LOAD_UNALIGNED, 1)
     }
 
-    #pragma unroll
-    for (int r = 0; r < ROWS; ++r) {
-        float total = TOTAL(sum[r]);
+    EACH(r, ROWS) {
+        float total = 0;
+        EACH(v, VECTOR) total += sum[r][v];
         for (int col = vectors * VECTOR + lane; col < n; col += LANES) total += row[r][col] * x[col];
-        partial[r][item] = total;
+        total = wb_sum(total, LANES, spare);
+        if (lane == 0 && first + r < m) y[first + r] = total;
     }
-    for (int step = LANES / 2; step > 0; step /= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (lane < step)
-            for (int r = 0; r < ROWS; ++r) partial[r][item] += partial[r][item + step];
-    }
-    if (lane == 0)
-        for (int r = 0; r < ROWS && first + r < m; ++r) y[first + r] = partial[r][item];
 }

@@ -24,6 +24,8 @@ class Executable(NamedTuple):
     types: Types
     #: Bytes of device memory for each scratch buffer.
     scratch: dict[str, int]
+    #: Buffers that kernels take as a table of pointers, one to each slice of the first axis.
+    tables: frozenset[str]
 
     @property
     def local_bytes(self) -> int:
@@ -36,7 +38,8 @@ def link(binding: Binding, compiled: Compiled) -> Executable:
     """Match the directives to the kernels' parameters."""
     types = _buffer_types(binding, compiled)
     calls = _calls(binding, compiled, types)
-    return Executable(binding, compiled, calls, types, _scratch_bytes(binding, compiled, types))
+    scratch = _scratch_bytes(binding, compiled, types)
+    return Executable(binding, compiled, calls, types, scratch, _tables(binding, compiled))
 
 
 def numpy_type(name: str) -> np.dtype[Any]:
@@ -113,6 +116,20 @@ def _buffer_types(binding: Binding, compiled: Compiled) -> Types:
     return types
 
 
+def _tables(binding: Binding, compiled: Compiled) -> frozenset[str]:
+    used = [pointer for pointer in _pointers(binding, compiled) if pointer[0] in binding.buffers]
+    tables = frozenset(name for name, parameter, _ in used if parameter.space == "table")
+    for name, parameter, _ in used:
+        role, shape, _, where = binding.buffers[name]
+        if name in tables and (parameter.space != "table" or role == "scratch" or len(shape) < 2):
+            raise TemplateError(
+                f"A kernel takes '{name}' as a table of pointers, so all must, and it must be "
+                f"declared in, out or inout with the table's length first: {name}[count, …].",
+                where,
+            )
+    return tables
+
+
 def _scratch_bytes(binding: Binding, compiled: Compiled, types: Types) -> dict[str, int]:
     """The size of each scratch buffer that needs device memory."""
     return {
@@ -127,6 +144,13 @@ def _scalar(parameter: Parameter, value: Any, dtype: np.dtype[Any]) -> bytes:
     lanes = parameter.lanes
     if dtype.kind == "c":
         lanes = max(lanes // 2, 1)
+    if parameter.nbytes:
+        lanes, rest = divmod(parameter.nbytes, dtype.itemsize)
+        if rest:
+            raise InputError(
+                f"The argument {parameter.name} has {parameter.nbytes} bytes, which is no whole "
+                f"number of {dtype}. Correct the type directive for {parameter.type_name}."
+            )
     items = (
         list(value)
         if isinstance(value, (tuple, list, np.ndarray)) and np.ndim(value)
@@ -144,7 +168,8 @@ def _scalar(parameter: Parameter, value: Any, dtype: np.dtype[Any]) -> bytes:
             if any(item != int(item) for item in items):
                 raise ValueError
             items = [int(item) for item in items]
-        padding = [0] * (lanes == 3)  # a three-lane vector is as large as one of four
+        # In OpenCL, a three-lane vector is as large as one of four.
+        padding = [0] * (lanes == 3 and not parameter.nbytes)
         with np.errstate(over="raise"):
             return np.array(items + padding, dtype).tobytes()
     except (ArithmeticError, TypeError, ValueError):
@@ -178,5 +203,7 @@ def _calls(binding: Binding, compiled: Compiled, types: Types) -> list[Call]:
                 hint = suggest(name, [*names, "local", "block"])
                 raise TemplateError(f"{kernel} has no parameter '{name}'. {hint}", launch.where)
         arguments = tuple(argument(parameter, launch) for parameter in compiled.kernels[kernel])
-        result.append(Call(kernel, launch.global_size, launch.local_size, arguments))
+        result.append(
+            Call(kernel, launch.global_size, launch.local_size, arguments, launch.shared_bytes)
+        )
     return result

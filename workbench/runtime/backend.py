@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .binding import Build
-from .devices import TYPES, Device, choose
+from .devices import TYPES, Device, choose, on_backend
 from .errors import InputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-BACKENDS = ("opencl",)
+#: In the order of preference, for a card that both reach and a source that suits both.
+BACKENDS = ("cuda", "opencl")
 
 #: Device memory, in the back end's own type.
 Memory = Any
@@ -26,7 +27,7 @@ class Parameter(NamedTuple):
     """One parameter of a kernel, as the compiler sees it."""
 
     name: str
-    #: "value", "global", "constant" or "local".
+    #: "value", "global", "constant", "local", or "table" for a pointer to pointers.
     space: str
     #: The type as written, without qualifiers or `*`.
     type_name: str
@@ -34,6 +35,8 @@ class Parameter(NamedTuple):
     scalar: str
     lanes: int
     const: bool
+    #: Its size, where the compiler tells.
+    nbytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class Compiled:
     log: str
     #: The most that any kernel uses of `registers`, `local_bytes` and `spills`, where known.
     resources: dict[str, int]
+    #: The generated code, where it is text.
+    assembly: str = ""
+    #: Each kernel's name in the binary, where that differs.
+    symbols: dict[str, str] = field(default_factory=dict)
 
 
 class LocalMemory(NamedTuple):
@@ -63,11 +70,14 @@ class Call(NamedTuple):
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
     arguments: tuple[Any, ...]
+    #: CUDA's dynamic shared memory.
+    shared_bytes: int = 0
 
     @property
     def local_bytes(self) -> int:
         """The local memory that the launch adds to the kernel's own."""
-        return sum(value.nbytes for value in self.arguments if isinstance(value, LocalMemory))
+        given = (value.nbytes for value in self.arguments if isinstance(value, LocalMemory))
+        return self.shared_bytes + sum(given)
 
 
 class DeviceArray(NamedTuple):
@@ -76,6 +86,7 @@ class DeviceArray(NamedTuple):
     memory: Memory
     shape: tuple[int, ...] | None
     dtype: Any
+    #: Needed only where there is no shape.
     nbytes: int
 
 
@@ -92,6 +103,12 @@ class Backend(Protocol):
     def load(self, compiled: Compiled) -> Any:
         """A program for `launch`."""
 
+    def unload(self, program: Any) -> None:
+        """Free a program that no queued work and no graph uses."""
+
+    def following(self, arrays: Sequence[object]) -> "Backend":
+        """The back end whose work is in order with the caller's own on these device arrays."""
+
     def launch(self, program: Any, call: Call, memory: Mapping[str, Memory]) -> None: ...
 
     def await_start(self) -> None:
@@ -103,6 +120,12 @@ class Backend(Protocol):
         """Device milliseconds for what `timed` launches, with the host's own pace left out."""
 
     def allocate(self, nbytes: int) -> Memory: ...
+
+    def temporary(self, nbytes: int) -> Memory:
+        """Memory that may be dropped while launches that use it are still queued."""
+
+    def table(self, memories: Sequence[Memory]) -> Memory:
+        """An array of pointers to these."""
 
     def view(self, memory: Memory, offset: int, nbytes: int) -> Memory: ...
 
@@ -129,33 +152,63 @@ def _module(backend: str) -> Any:
 
 
 @cache
-def present_devices() -> tuple[Device, ...]:
-    """Every device of every back end, the best first."""
-    found: list[Device] = []
-    for name in BACKENDS:
-        with suppress(ModuleNotFoundError):  # without its driver's bindings it has no devices
-            found += _module(name).devices()
+def _devices_of(backend: str) -> tuple[Device, ...]:
+    if backend == "cuda":
+        try:  # far quicker than importing the bindings to hear the same
+            import_module("ctypes").CDLL("libcuda.so.1")
+        except OSError:
+            return ()
+    with suppress(ModuleNotFoundError):  # without its driver's bindings it has no devices
+        return tuple(_module(backend).devices())
+    return ()
+
+
+def present_devices(backends: Sequence[str] = BACKENDS) -> tuple[Device, ...]:
+    """Every device of these back ends, the best first."""
+    found = (device for name in BACKENDS if name in backends for device in _devices_of(name))
     return tuple(sorted(found, key=lambda device: TYPES.index(device.type)))
 
 
-def find_device(wanted: object = None) -> Device:
-    """The device meant by an index, part of a name, a driver's own object, or None."""
+def _owner(target: object) -> Any:
+    """The back end's module, if `target` is a device or a queue of some driver's library."""
+    library = {kind.__module__.partition(".")[0] for kind in type(target).__mro__}
+    if "pyopencl" in library:
+        return _module("opencl")
+    if library & {"torch", "cupy", "cuda"}:
+        try:
+            return _module("cuda")
+        except ModuleNotFoundError:
+            raise InputError("CUDA needs an extra: pip install 'kernel-workbench[cuda]'") from None
+    return None
+
+
+def find_device(wanted: object = None, backends: Sequence[str] = BACKENDS) -> Device:
+    """The device meant by an index, part of a name, a library's own object, or None.
+
+    If another back end than one of `backends` lists it, the same card is sought among those.
+    """
+    if wanted is None:
+        return choose(present_devices(backends), None, backends)
     if isinstance(wanted, Device):
-        return wanted
-    if wanted is None or isinstance(wanted, (int, str)):
-        return choose(present_devices(), wanted)
-    if type(wanted).__module__.startswith("pyopencl"):
-        device: Device = _module("opencl").identify(wanted)
-        return device
-    raise InputError(f"{wanted!r} is not a device. Give an index, part of a name or a queue.")
-
-
-def open_backend(target: object = None) -> Backend:
-    """A back end on the caller's own queue, or on a new queue for the device named."""
-    if type(target).__module__.startswith("pyopencl"):
-        name = "opencl"
+        device = wanted
+    elif isinstance(wanted, (int, str)):
+        devices = present_devices()
+        if not str(wanted).strip().isdecimal():  # an index counts as `workbench devices` does
+            devices = tuple(sorted(devices, key=lambda device: device.backend not in backends))
+        device = choose(devices, wanted)
+    elif owner := _owner(wanted):
+        device = owner.identify(wanted)
     else:
-        target = device = find_device(target)
-        name = device.backend
-    backend: Backend = _module(name).connect(target)
+        raise InputError(f"{wanted!r} is not a device. Give an index, part of a name or a queue.")
+    if device.backend in ("", *backends):
+        return device
+    return on_backend(device, present_devices(backends), backends)
+
+
+def open_backend(target: object = None, backends: Sequence[str] = BACKENDS) -> Backend:
+    """A back end on the caller's own queue or stream, or for the device named."""
+    if (owner := _owner(target)) is None:
+        target = device = find_device(target, backends)
+        owner = _module(device.backend)
+    backend: Backend = owner.connect(target)
     return backend

@@ -17,6 +17,8 @@ class Build(NamedTuple):
 
     source: str
     flags: tuple[str, ...]
+    #: The kernels that launches name, for C++ to instantiate.
+    kernels: tuple[str, ...] = ()
 
 
 class Buffer(NamedTuple):
@@ -37,6 +39,8 @@ class Launch(NamedTuple):
     #: Parameters that this launch gives values of their own.
     scalars: dict[str, Any]
     where: Location
+    #: CUDA's dynamic shared memory.
+    shared_bytes: int
 
 
 class Binding(NamedTuple):
@@ -99,7 +103,16 @@ def render(scope: Scope) -> Build:
     macros = ((name, scope.find(name)) for name in plan.macros)
     head = "".join(f"#define {name} {c_text(v)}\n" for name, v in macros if v is not None)
     flags = tuple(PLACEHOLDER.sub(fill, flag) for d in scope.active("flags") for flag in d.values)
-    return Build(f'{head}#line 1 "{CODE_NAME}"\n{PLACEHOLDER.sub(fill, plan.code)}', flags)
+    named = [] if plan.backend == "opencl" else [d for d in scope.active("launch") if d.name]
+    kernels = tuple(dict.fromkeys(_kernel(scope, directive) for directive in named))
+    source = f'{head}#line 1 "{CODE_NAME}"\n{PLACEHOLDER.sub(fill, plan.code)}'
+    return Build(source, flags, kernels)
+
+
+def _kernel(scope: Scope, launch: Directive) -> str:
+    """A launch's kernel, with its template arguments filled in."""
+    arguments = tuple(scope.value(launch, text) for text in launch.values)
+    return f"{launch.name}<{c_text(arguments)}>" if arguments else launch.name
 
 
 def launches(scope: Scope) -> tuple[Launch, ...]:
@@ -122,10 +135,14 @@ def _launch(scope: Scope, directive: Directive) -> Launch:
     if grid:
         total = tuple(groups * size for groups, size in zip(grid, local, strict=True))
     own = {key: text for key, text in directive.settings.items() if key not in GEOMETRY}
+    shared = 0
+    if scope.plan.backend != "opencl" and (text := own.pop("shared", "")):
+        shared = scope.value(directive, text) and scope.count(directive, text)
     names = scope.plan.names(*BUFFER_ROLES)
     renamed = {key: text for key, text in own.items() if text in names}
     scalars = {key: scope.value(directive, text) for key, text in own.items() if key not in renamed}
-    return Launch(directive.name, total, local or None, renamed, scalars, directive.where)
+    kernel = _kernel(scope, directive)
+    return Launch(kernel, total, local or None, renamed, scalars, directive.where, int(shared))
 
 
 def obstacle(scope: Scope) -> str | None:
@@ -140,7 +157,7 @@ def obstacle(scope: Scope) -> str | None:
     if not planned:
         return "No launch directive's condition holds."
     limit = scope.find("max_work_group_size") or math.inf
-    for _, total, local, _, _, where in planned:
+    for _, total, local, _, _, where, _ in planned:
         if local and math.prod(local) > limit:
             return (
                 f"{where}: a work-group of {math.prod(local)} exceeds the device's limit of {limit}"

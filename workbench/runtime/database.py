@@ -5,14 +5,14 @@ import math
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import chain
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from .backend import find_device
+from .backend import find_device, present_devices
 from .binding import obstacle, scope_of
 from .devices import Device, described_device
 from .errors import DatabaseError, InputError, NotFoundError, suggest
@@ -137,14 +137,17 @@ class Database:
         with self._lock:
             if device is None and "device" in at and "device" not in self._names(name):
                 device = at.pop("device")
-            selection = self._select(name, self._identify(device), at)
+            selection = self._select(name, self._identify(name, device), at)
             if len(self._answers) >= _CACHE_SIZE:
                 self._answers.clear()
             self._answers[key] = selection
         return selection
 
     def kernel(self, name: str, queue: object = None, /, **options: object) -> "Kernel":
-        """A callable that runs `name`'s winners on `queue`, or on the best device if None."""
+        """A callable that runs `name`'s winners on a queue, a stream or a device.
+
+        Without one it takes the best device of a back end that has winners.
+        """
         from .kernel import Kernel
 
         if queue is None:
@@ -158,11 +161,11 @@ class Database:
         except sqlite3.Error as error:
             raise explain(error, self.path) from None
 
-    def _identify(self, device: object) -> Device:
+    def _identify(self, name: str, device: object) -> Device:
         if isinstance(device, str) and "=" in device:
             return described_device(device)
         try:
-            return find_device(device)
+            return find_device(device, self._backends(name))
         except InputError:
             if isinstance(device, str) and len(device) > 2:  # perhaps one that was tuned elsewhere
                 for row in self._rows("SELECT * FROM devices ORDER BY id DESC"):
@@ -177,18 +180,26 @@ class Database:
         return self._plans[source_id]
 
     def _variants(self, name: str, backend: str) -> list[sqlite3.Row]:
-        """One row for each set of options that has been tuned, the newest first."""
-        rows = self._rows(
-            "SELECT v.*, d.limits FROM variants v JOIN devices d ON d.id = v.device_id "
-            "WHERE v.name = ? AND ? IN ('', v.backend) ORDER BY v.id DESC",
-            name,
+        """One row for each set of options that has been tuned, the newest first.
+
+        Another back end's come last, and only if their source builds as both. They give a default.
+        """
+        found = self._rows(
+            "SELECT v.*, d.limits, ? IN ('', v.backend) AS own FROM variants v "
+            "JOIN devices d ON d.id = v.device_id WHERE v.name = ? ORDER BY own DESC, v.id DESC",
             backend,
+            name,
         )
-        if rows:
+        if rows := [r for r in found if r["own"] or not self._source(r["source_id"])[0].backend]:
             return rows
         known = [row["name"] for row in self._rows("SELECT DISTINCT name FROM variants")]
         hint = f"It has none for the {backend} back end." if name in known else suggest(name, known)
         raise NotFoundError(f"{self.path} has no winner for '{name}'. {hint}")
+
+    def _backends(self, name: str) -> Sequence[str]:
+        """Those that have winners for `name`; if none has a device here, all that can build it."""
+        tuned = sorted({row["backend"] for row in self._variants(name, "")})
+        return tuned if present_devices(tuned) else self._latest_plan(name, "").backends
 
     def _latest_plan(self, name: str, backend: str) -> Plan:
         return self._source(self._variants(name, backend)[0]["source_id"])[0]

@@ -74,15 +74,44 @@ def described_device(text: str) -> Device:
     )
 
 
-def choose(devices: Sequence[Device], wanted: int | str | None) -> Device:
-    """Pick by index, by part of a name or by type; without a wish, the first real device."""
+def _nothing_for(backends: Sequence[str]) -> DeviceError:
+    if tuple(backends) == ("cuda",):
+        return DeviceError(
+            "No CUDA device was found. It takes an NVIDIA GPU, its driver, and "
+            "`pip install 'kernel-workbench[cuda]'`; `workbench doctor` says which is missing. "
+            "`workbench inspect` compiles without a GPU."
+        )
+    return DeviceError("No device was found. Run `workbench doctor` to see what is missing.")
+
+
+def on_backend(device: Device, others: Sequence[Device], backends: Sequence[str]) -> Device:
+    """The same card among `others`, which are the devices of `backends`."""
+    for other in others:
+        if (other.vendor, other.address) == (device.vendor, device.address):
+            return other
+    raise InputError(
+        f"{device} is reached through {device.backend}, but this kernel needs "
+        f"{' or '.join(backends)}. `workbench devices` lists each device's back end."
+    )
+
+
+def choose(
+    devices: Sequence[Device], wanted: int | str | None, backends: Sequence[str] = ()
+) -> Device:
+    """Pick by index, by part of a name or by type; without a wish, the first real device.
+
+    "cuda" or "opencl" narrows the list to one back end, alone or in front as in "cuda:1".
+    """
     if wanted is None:
         # Oclgrind simulates a device, thousands of times slower than any real one.
         matches = [device for device in devices if "oclgrind" not in device.name.lower()]
         if not matches:
-            raise DeviceError("No device was found. Run `workbench doctor` to see what is missing.")
+            raise _nothing_for(backends)
         return matches[0]
     text = str(wanted).strip().lower()
+    backend, _, rest = text.partition(":")
+    if backend in ("cuda", "opencl"):
+        return choose([d for d in devices if d.backend == backend], rest or None, [backend])
     if text.isdecimal() and int(text) < len(devices):
         return devices[int(text)]
     if not text.isdecimal() or len(text) > 2:  # 4090 is part of a name; 3 is a wrong index

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .arguments import Executable, link
-from .backend import Compiled, DeviceArray, Memory, open_backend
+from .backend import Compiled, DeviceArray, open_backend
 from .binding import Binding, Build, bind, obstacle, scope_of
 from .errors import DeviceError, InputError, suggest
 from .plan import Plan
+from .staging import Staging, described
 from .values import Values, describe, plain
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ class Kernel:
     arrays in the order declared, or the only one. `inout` arrays are updated in place.
 
     With NumPy arrays the call returns finished results. With device arrays it only queues the
-    launches, and new outputs are device arrays too.
+    launches, and new outputs are device arrays too. On CUDA they go on the arrays' current stream.
+    A buffer that the kernel takes as a table of pointers may be a list of arrays.
     """
 
     def __init__(
@@ -49,7 +51,7 @@ class Kernel:
         #: The selection behind the latest call.
         self.selection: Selection | None = None
         self._database = database
-        self._backend = open_backend(queue)
+        self._backend = open_backend(queue, database._backends(name))
         self._fixed = dict(fixed)
         backend = self._backend.device.backend
         self._plan = database._latest_plan(name, backend)
@@ -69,67 +71,46 @@ class Kernel:
     def __call__(self, /, *positional: object, **keywords: Any) -> Any:
         if positional:
             raise InputError(f"Pass arrays by name, as in {self.name}({self._buffers[0]}=…).")
-        arrays = {name: keywords.pop(name) for name in self._buffers if name in keywords}
-        views = {name: self._view(name, array) for name, array in arrays.items()}
-        self.selection, executable, program, outputs = self._prepare(views, self._fixed | keywords)
-        backend, buffers = self._backend, executable.binding.buffers
+        backend = self._backend
+        arrays, views, memory, key = {}, {}, {}, []
+        on_device: list[object] = []
+        for name in self._buffers:
+            if name in keywords:
+                array = arrays[name] = keywords.pop(name)
+                view = views[name] = backend.borrow(name, array) or described(backend, name, array)
+                key.append((name, view[1:]))
+                if view.memory is not None:
+                    memory[name] = view.memory
+                    on_device.append(array[0] if type(view.memory) is tuple else array)
+        key += [(name, _hashable(name, value)) for name, value in keywords.items()]
+        if (prepared := self._prepared.get(tuple(key))) is None:
+            prepared = self._prepare(tuple(key), views, keywords)
+        self.selection, executable, program, outputs = prepared
 
-        on_device = [arrays[name] for name, view in views.items() if view.memory is not None]
-        for name in outputs:
-            if name not in arrays:
-                shape, dtype = buffers[name].shape, executable.types[name]
-                arrays[name] = (
-                    backend.empty(shape, dtype, on_device[0])
-                    if on_device
-                    else np.empty(shape, dtype)
-                )
-                views[name] = self._view(name, arrays[name])
-            elif views[name].memory is None and not arrays[name].flags.writeable:
-                raise InputError(f"'{name}' is an output, but its array is read-only.")
-
-        memory: dict[str, Memory] = {
-            n: backend.allocate(size) for n, size in executable.scratch.items()
-        }
-        for name, view in views.items():
-            memory[name] = backend.allocate(view.nbytes) if view.memory is None else view.memory
-            if view.memory is None and buffers[name].role != "out":
-                backend.write(memory[name], np.ascontiguousarray(arrays[name]))
+        backend = backend.following(on_device)
+        staging = None
+        if (
+            len(memory) < len(executable.types)
+            or executable.tables
+            or tuple in map(type, memory.values())
+        ):
+            staging = Staging(backend, executable, arrays, memory, on_device)
         for call in executable.calls:
             backend.launch(program, call, memory)
-        for name in outputs:
-            if views[name].memory is None:
-                self._read_back(arrays[name], memory[name])
-        backend.written([arrays[name] for name in outputs if views[name].memory is not None])
-        return arrays[outputs[0]] if len(outputs) == 1 else tuple(arrays[name] for name in outputs)
+        if staging is not None:
+            staging.read_back()
+        results = [arrays[name] for name in outputs]
+        backend.written(results)
+        return results[0] if len(results) == 1 else tuple(results)
 
-    def _read_back(self, array: Any, memory: Memory) -> None:
-        packed = array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
-        self._backend.read(packed, memory)
-        if packed is not array:
-            array[...] = packed
-
-    def _view(self, name: str, array: object) -> DeviceArray:
-        """An array's shape and type. Its memory is None if it is on the host."""
-        if isinstance(array, np.ndarray):
-            return DeviceArray(None, array.shape, array.dtype, array.nbytes)
-        if view := self._backend.borrow(name, array):
-            return view
-        raise InputError(
-            f"'{name}' is a {type(array).__name__}, but must be a NumPy array or a device array "
-            f"of the {self._backend.device.backend} back end."
-        )
-
-    def _prepare(self, views: Mapping[str, DeviceArray], keywords: dict[str, Any]) -> _Prepared:
-        key = (
-            tuple((name, view[1:]) for name, view in views.items()),
-            tuple((name, _hashable(name, value)) for name, value in keywords.items()),
-        )
-        if (prepared := self._prepared.get(key)) is None:
-            with self._lock:
-                prepared = self._resolve(views, keywords)
-                if len(self._prepared) >= _CACHE_SIZE:
-                    self._prepared.clear()
-                self._prepared[key] = prepared
+    def _prepare(
+        self, key: object, views: Mapping[str, DeviceArray], keywords: dict[str, Any]
+    ) -> _Prepared:
+        with self._lock:
+            prepared = self._resolve(views, self._fixed | keywords)
+            if len(self._prepared) >= _CACHE_SIZE:
+                self._prepared.clear()
+            self._prepared[key] = prepared
         return prepared
 
     def _options_for(self, views: Mapping[str, DeviceArray], at: Mapping[str, object]) -> Values:
@@ -197,7 +178,9 @@ def _number(name: str, value: Any) -> Any:
 
 def _hashable(name: str, value: Any) -> Any:
     """A cache key that tells 0.0 from -0.0 and takes a vector argument given as a list."""
-    return value if type(value) in (int, str) else repr(_number(name, value))
+    if type(value) in (int, str):
+        return value
+    return repr(value if type(value) is float else _number(name, value))
 
 
 def _check_ranks(views: Mapping[str, DeviceArray], plan: Plan) -> None:

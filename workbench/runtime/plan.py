@@ -20,7 +20,8 @@ class Directive(NamedTuple):
     """One statement of a `#pragma wb` line. A line that names several things gives several.
 
     `values` holds the listed values of an `option` or `tune` (the default first), the extents of
-    a buffer, the words of `flags`, and otherwise one text. `settings` holds the `name = text`
+    a buffer, the words of `flags`, a launch's template arguments, and otherwise one text.
+    `settings` holds the `name = text`
     pairs of a `launch` or `tolerance`, and a buffer's `type`.
     """
 
@@ -122,6 +123,7 @@ class Scope(dict[str, Any]):
 class Plan:
     """Everything needed to build and launch any configuration at any size."""
 
+    #: "opencl", "cuda", or "" for a source that builds as both.
     backend: str
     #: The source with its includes expanded and its directives blanked.
     code: str
@@ -132,6 +134,10 @@ class Plan:
     constants: Values
     #: The knobs, options and derived constants that are passed as macros.
     macros: tuple[str, ...]
+
+    @property
+    def backends(self) -> tuple[str, ...]:
+        return (self.backend,) if self.backend else ("cuda", "opencl")
 
     def to_json(self) -> str:
         return canonical({name: getattr(self, name) for name in self.__dataclass_fields__})

@@ -6,20 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..runtime.binding import GEOMETRY
+from ..runtime.comments import without_comments
 from ..runtime.devices import LIMITS
 from ..runtime.errors import InputError, Location, TemplateError, suggest
 from ..runtime.plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan
 from ..runtime.values import Values, parse_value
 from .diagnostics import Diagnostic
 from .directives import PYTHON_NAMES, Statement, parse_directives
-from .reader import File, Source, read_source, read_text, without_comments
+from .reader import File, Source, read_source, read_text
 
 BUILT_INS = Path(__file__).parent.parent / "kernels"
 
 _VALUE_KINDS = ("size", "option", "tune", "let")
 _WORDS = {"tune": "knob", "let": "derived constant", **dict.fromkeys(BUFFER_ROLES, "buffer")}
 _FIRST_KERNEL = re.compile(
-    r"\b(?:__)?kernel\b[^{;]*?\bvoid\s+(?:__attribute__\s*\(\(.*?\)\)\s*)*(\w+)\s*\(", re.DOTALL
+    r"\b(?:(?:(?:__)?kernel|__global__)\b[^{;#]*?\bvoid|void\s+__global__)\s+"
+    r"(?:__attribute__\s*\(\(.*?\)\)\s*|(?:__launch_bounds__|WB_GROUP)\s*\(.*?\)\s*)*(\w+)\s*\(",
+    re.DOTALL,
 )
 
 
@@ -80,9 +83,13 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
         or (d.kind == "tune" and "##" in bare)
     )
     constants = _constants(source, statements)
-    plan = Plan("opencl", code, tuple(source.origins), directives, constants, tuple(macros))
+    backend = _backend(file.name, mentioned)
+    plan = Plan(backend, code, tuple(source.origins), directives, constants, tuple(macros))
 
     _check_declarations(plan, source, mentioned, statements)
+    for launch in plan.of("launch"):
+        if launch.values and backend != "cuda":
+            raise TemplateError("Only CUDA C++ has function templates. Use macros.", launch.where)
     _check_reads(plan, statements)
     placeholders = _check_placeholders(plan, bare)
     _check_dependencies(plan, statements)
@@ -93,6 +100,13 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
     return Definition(
         name, file.text, source.hash, plan, warnings, defaults, (file.folder, *include)
     )
+
+
+def _backend(file_name: str, words: set[str]) -> str:
+    """The language shows in how kernels are declared. A source with both ways builds as both."""
+    if "__global__" in words:
+        return "" if "__kernel" in words else "cuda"
+    return "cuda" if file_name.endswith((".cu", ".cuh")) else "opencl"
 
 
 def _with_default(directive: Directive, defaults: Values) -> Directive:

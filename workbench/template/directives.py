@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from ..runtime.devices import LIMITS
 from ..runtime.errors import Location, suggest
 from ..runtime.expressions import FUNCTIONS, ExpressionError, expression
 from ..runtime.plan import BUFFER_ROLES, Directive
@@ -87,8 +88,9 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
 
 
 class _Parser:
-    def __init__(self, kind: str, condition: Span | None) -> None:
+    def __init__(self, kind: str, condition: Span | None, declared: Collection[str]) -> None:
         self.kind = kind
+        self.declared = declared
         self.reads: dict[str, Location] = {}
         self.condition = "" if condition is None else self.arithmetic(condition)
         self.in_condition = dict(self.reads)
@@ -180,7 +182,10 @@ class _Parser:
         return target, found
 
     def launch(self, body: Span) -> Iterator[Statement]:
-        kernel, found = self.settings(body, "global = n, local = 64")
+        cpp = re.match(rf"({_NAME}(?:::{_NAME})*)\s*(?:<(.*)>\s*)?:(?!:)", body.text)
+        arguments = _items(body.cut(*cpp.span(2))) if cpp and cpp[2] is not None else []
+        values = [self.template_argument(argument) for argument in arguments]
+        kernel, found = self.settings(body.cut(cpp.end() if cpp else 0), "global = n, local = 64")
         if ("global" in found) == ("grid" in found) or ("local" in found and "block" in found):
             slips = get_close_matches("global", found, 1) or get_close_matches("grid", found, 1)
             slips = [slip for slip in slips if slip not in ("global", "grid", "local")]
@@ -188,7 +193,14 @@ class _Parser:
             raise body.error(f"A launch needs either global (and local), or grid and block.{hint}")
         if "grid" in found and not found.keys() & {"block", "local"}:
             raise body.error("'grid' counts work-groups, so it needs 'block' too.")
-        yield self.emit(kernel, body, **{key: self.arithmetic(span) for key, span in found.items()})
+        settings = {key: self.arithmetic(span) for key, span in found.items()}
+        yield self.emit(cpp[1] if cpp else kernel, body, *values, **settings)
+
+    def template_argument(self, span: Span) -> str:
+        """An expression if it reads a declared name, and else C++ as it stands, such as a type."""
+        if any(name in self.declared for name in re.findall(_NAME, span.text)):
+            return self.arithmetic(span)
+        return repr(span.text)
 
     def tolerance(self, body: Span) -> Iterator[Statement]:
         output, found = self.settings(body, "y: rtol = 1e-3, atol = 1e-5")
@@ -246,7 +258,7 @@ _SYNTAX: dict[str, Callable[[_Parser, Span], Iterator[Statement]]] = {
 KINDS = tuple(_SYNTAX)
 
 
-def _parse(line: Span) -> list[Statement]:
+def _parse(line: Span, declared: Collection[str]) -> list[Statement]:
     kind = re.split(r"\W", line.text)[0]
     if kind not in _SYNTAX:
         raise line.error(f"Unknown directive '{kind}'. {suggest(kind, KINDS)}")
@@ -262,11 +274,13 @@ def _parse(line: Span) -> list[Statement]:
         body, condition = body.cut(0, unanswered[0].start()), body.cut(unanswered[0].end())
     if not body.text:
         raise line.error(f"'{kind}' needs something after it.")
-    return list(_SYNTAX[kind](_Parser(kind, condition), body))
+    return list(_SYNTAX[kind](_Parser(kind, condition, declared), body))
 
 
 def parse_directives(lines: list[Span], other_names: Collection[str]) -> list[Statement]:
     """Parse all lines of a template. `other_names` are those that no directive declares."""
     declared = {name for line in lines for name in re.findall(rf"({_NAME})\s*[=[]", line.text)}
     known = {*declared, *other_names, *FUNCTIONS, "np"}
-    return [statement for line in lines for statement in _parse(_without_comment(line, known))]
+    values = [line.text for line in lines if re.match(r"(?:size|option|tune|let|arg)\b", line.text)]
+    valued = {*re.findall(rf"({_NAME})\s*=(?!=)", " ".join(values)), *LIMITS}
+    return [s for line in lines for s in _parse(_without_comment(line, known), valued)]

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ..runtime.comments import blank, without_comments
 from ..runtime.errors import InputError, Location, TemplateError, suggest
 
 #: Where `#include <workbench/…>` is found.
@@ -19,9 +20,18 @@ OWN_HEADERS = Path(__file__).parent.parent / "kernels" / "include"
 MAX_SOURCE_BYTES = 8 << 20
 MAX_INCLUDE_DEPTH = 32
 
-_COMMENT_OR_STRING = re.compile(
-    r"""//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""", re.DOTALL
+#: The CUDA toolkit's headers are left to NVRTC, whose version is part of a device's identity.
+_TOOLKIT = re.compile(
+    r"cuda_\w+\.h|(?:cuda|cub|thrust|cooperative_groups)/[\w/]+(?:\.c?u?h)?"
+    r"|(?:mma|cooperative_groups|cuComplex|math_constants|vector_types|vector_functions)\.h"
 )
+#: Host headers that CUDA sources include by habit, and what stands in for each under NVRTC.
+_HOST_HEADERS = {
+    **dict.fromkeys(("stdint.h", "cstdint"), "#include <cuda/std/cstdint>"),
+    **dict.fromkeys(("math.h", "cmath", "float.h", "cfloat"), "#include <math.h>"),
+    **dict.fromkeys(("stdio.h", "cstdio", "stddef.h", "cstddef", "assert.h", "cassert"), ""),
+    **dict.fromkeys(("cuda.h", "cuda_runtime.h", "device_launch_parameters.h"), ""),
+}
 _RAW_STRING_EDGE = re.compile(r'^[ \t]*(?:R"\w*\(|\)\w*"[;,]?)[ \t]*(?=$|//)', re.MULTILINE)
 _LOGICAL_LINE = re.compile(r"(?:\\\n|[^\n])*\n")
 _PREPROCESSOR = re.compile(r"\s*#\s*(\w+)\s*(.*?)\s*", re.DOTALL)
@@ -31,15 +41,6 @@ _GUARD = re.compile(
     r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*#\s*define\s+\1\b[ \t]*(?:1[ \t]*)?\n"
     r"(?!\s*#\s*endif)"
 )
-
-
-def _blank(text: str) -> str:
-    return re.sub(r"[^\n]", " ", text)
-
-
-def without_comments(text: str) -> str:
-    """`text` with every comment turned to spaces, so that offsets stay what they were."""
-    return _COMMENT_OR_STRING.sub(lambda match: match[1] or _blank(match[0]), text)
 
 
 def read_text(path: Path) -> str:
@@ -134,8 +135,7 @@ class _Reader:
     def read(self, file: File, path: Path) -> None:
         self.digest.update(hashlib.sha256(file.text.encode(errors="replace")).digest())
         text = (
-            _RAW_STRING_EDGE.sub(lambda match: _blank(match[0]), file.text).removesuffix("\n")
-            + "\n"
+            _RAW_STRING_EDGE.sub(lambda match: blank(match[0]), file.text).removesuffix("\n") + "\n"
         )
         bare = without_comments(text)
         if guard := _GUARD.match(bare):
@@ -226,7 +226,9 @@ class _Reader:
         name = match[1] or match[2]
         folders = [target.file.folder, *self.search]
         path = next((p.resolve() for folder in folders if (p := folder / name).is_file()), None)
-        if path is None:
+        if path is None and (name in _HOST_HEADERS or _TOOLKIT.fullmatch(name)):
+            self.source.lines.append(_HOST_HEADERS.get(name, f"#include <{name}>") + "\n")
+        elif path is None:
             self._missing(target, name, folders)
         elif path in self.once or (path in self.stack and path in self.guarded):
             return

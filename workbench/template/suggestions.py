@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 
 from ..runtime.backend import Parameter
+from ..runtime.comments import without_comments
 from ..runtime.plan import BUFFER_ROLES
 from ..runtime.values import Value
 from .definition import Definition
-from .reader import without_comments
 
 _GROUP_KNOB = re.compile(r"WG|GROUP|BLOCK|LOCAL|THREADS", re.IGNORECASE)
 # Integers that say where or how, rather than how many.
@@ -58,17 +58,22 @@ def missing_directives(definition: Definition, kernels: Mapping[str, tuple[Param
     roles = {p.name: _role(p, code) for p in parameters.values() if p.space != "value"}
     for role in BUFFER_ROLES:
         shape = group if role == "scratch" else extent
+        tables = {p.name: f"2, {shape}" for p in parameters.values() if p.space == "table"}
         if names := [name for name, own in roles.items() if own == role]:
-            lines.append(f"{role} " + ", ".join(f"{name}[{shape}]" for name in names))
+            lines.append(
+                f"{role} " + ", ".join(f"{name}[{tables.get(name, shape)}]" for name in names)
+            )
     if others := [p.name for p in scalars if p.name not in counts]:
         values = (f"{n} = {1.5 if n not in whole else int(bool(_ONE.search(n)))}" for n in others)
         lines.append("arg " + ", ".join(values))
     if not plan.of("launch"):
         for kernel in kernels:
             target = f"{kernel}: " if len(kernels) > 1 else ""
-            lines.append(
-                f"launch {target}global = cdiv({extent}, {group}) * {group}, local = {group}"
-            )
+            groups = f"cdiv({extent}, {group})"
+            if plan.backend == "cuda":
+                lines.append(f"launch {target}grid = {groups}, block = {group}")
+            else:
+                lines.append(f"launch {target}global = {groups} * {group}, local = {group}")
     outputs = [name for name, role in roles.items() if role in ("out", "inout")]
     reminders = [f"// #pragma wb expect {name} = (the right result, in NumPy)" for name in outputs]
     return "\n".join([*(f"#pragma wb {line}" for line in lines), *reminders])

@@ -16,12 +16,12 @@ from ..runtime.backend import Compiled, Parameter
 from ..runtime.binding import Build
 from ..runtime.devices import Device
 
-_FORMAT = 1
+_FORMAT = 2
 DEFAULT_CAP_MB = 512
 
 
 def build_key(device: Device, build: Build) -> str:
-    identity = [_FORMAT, device.backend, device.name, device.driver, *build]
+    identity = [_FORMAT, device.backend, device.name, device.architecture, device.driver, *build]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
@@ -43,14 +43,16 @@ class BuildCache:
             os.utime(path)
         except (OSError, ValueError, zlib.error):
             return None
-        source, flags = data["build"]
+        source, flags, kernels = data["build"]
         return Compiled(
-            Build(source, tuple(flags)),
+            Build(source, tuple(flags), tuple(kernels)),
             None if data["binary"] is None else base64.b64decode(data["binary"]),
             {name: tuple(Parameter(*p) for p in found) for name, found in data["kernels"].items()},
             data["typedefs"],
             data["log"],
             data["resources"],
+            data["assembly"],
+            data["symbols"],
         )
 
     def put(self, key: str, compiled: Compiled) -> None:

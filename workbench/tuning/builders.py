@@ -30,8 +30,9 @@ def builder_count(device: Device) -> int:
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    # Each builder holds a context, which takes up to half a gigabyte of a GPU's memory.
-    affordable = device.limits["global_mem_size"] >> 31
+    # An OpenCL builder holds a context, which takes up to half a gigabyte of a GPU's memory.
+    # NVRTC needs none.
+    affordable = cores if device.backend == "cuda" else device.limits["global_mem_size"] >> 31
     return max(min(cores if cores <= 4 else cores - 1, affordable, 32), 1)
 
 

@@ -275,6 +275,7 @@ class Evaluator:
                 reason = "No buffer is declared out or inout, so there is nothing to check."
                 raise TemplateError(reason, candidate.binding.launches[0].where)
             fixture = make_fixture(self.base, specs, self.data.inputs, self.data.seed)
+            fixture = replace(fixture, tables=candidate.tables)
             bounds = from_expect(self.base, fixture, self.data)
             self._unreferenced = [name for name in outputs if name not in bounds]
             self._borrowed_reference = bool(self._unreferenced)
@@ -308,6 +309,9 @@ class Evaluator:
                     "Use an option for that."
                 )
                 raise Failure("invalid", Fault(message))
+        if differing := candidate.tables ^ setup.fixture.tables:
+            message = f"{min(differing)} is a table of pointers in only some configurations."
+            raise Failure("invalid", Fault(f"{message} Use an option for that."))
         return setup
 
     def _default_outputs(

@@ -1,7 +1,4 @@
-"""A device's memory bandwidth and arithmetic rate, measured as any kernel is.
-
-`probes/` has a folder for each back end, with the templates `bandwidth` and `arithmetic`.
-"""
+"""A device's memory bandwidth and arithmetic rate, measured as any kernel is."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -35,9 +32,7 @@ def _peak(
     name: str, device: Device, cancelled: Callable[[], bool], **sizes: int
 ) -> tuple[Trial, float]:
     """A probe's best trial, and its shortest run in nanoseconds: noise only ever slows one."""
-    if (path := next((_PROBES / device.backend).glob(f"{name}.*"), None)) is None:
-        raise DeviceError(f"The {device.backend} back end has no kernel to measure {name} with.")
-    evaluator = load(path).at(sizes, device=device)._evaluator
+    evaluator = load(_PROBES / f"{name}.cl").at(sizes, device=device)._evaluator
     trials = [evaluator.run(config, Limits(), cancelled) for config in evaluator.space]
     if not (right := [trial for trial in trials if trial.ok]):
         raise DeviceError(f"The kernel that measures {name} ended as {trials[0].outcome()}")

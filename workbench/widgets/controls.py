@@ -46,12 +46,14 @@ class Controls:
         self._steppers = {name: self._scalers(name) for name in sizes}
         self.by_name = self._knobs | self._problem
         devices = dict.fromkeys([*present_devices(), explorer.position.device])
+        backends = template._definition.plan.backends
         mixed = len({device.backend for device in devices}) > 1
         self.device = styled(
             w.Dropdown(
                 options=[
                     (f"{index}: {device}{f' ({device.backend})' * mixed}", device)
                     for index, device in enumerate(devices)
+                    if device.backend in backends
                 ],
                 tooltip="The device",
             ),

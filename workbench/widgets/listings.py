@@ -2,9 +2,11 @@
 
 import difflib
 import re
+from collections.abc import Mapping
 
 from markupsafe import Markup, escape
 
+from ..inspection.report import Report
 from ..runtime.binding import CODE_NAME
 from ..tuning.trial import Trial
 
@@ -20,7 +22,11 @@ _TOKEN = re.compile(
         |(?:bool|u?char|double|float|half|u?int|u?long|u?short)\d*)\b)""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
-_RESOURCES = {"registers": "registers", "local_bytes": "bytes of local memory", "spills": "spills"}
+_RESOURCES = {
+    "registers": "registers",
+    "local_bytes": "bytes of local memory",
+    "spills": "bytes spilled",
+}
 _SPAN = Markup('<span class="wb-{}">{}</span>')
 _BLOCK = Markup('<pre class="wb-code">{}</pre>')
 
@@ -59,11 +65,22 @@ def difference(before: str, after: str) -> Markup:
     return _BLOCK.format(Markup("\n").join(marked))
 
 
+def _figures(resources: Mapping[str, int]) -> Markup:
+    figure = Markup('<div class="wb-figure"><b>{:,}</b> <span>{}</span></div>')
+    figures = (figure.format(n, _RESOURCES.get(name, name)) for name, n in resources.items())
+    return Markup('<div class="wb-figures">{}</div>').format(Markup().join(figures))
+
+
+def inspection(report: Report) -> Markup:
+    if report.status != "ok":
+        return _BLOCK.format(_clipped(report.log or report.message))
+    figures = _figures({name: getattr(report, name) for name in _RESOURCES})
+    return figures + heading("PTX") + code(report.assembly)
+
+
 def build_report(trial: Trial) -> Markup:
     """What the compiler said of a trial, and what its kernel printed."""
-    figure = Markup('<div class="wb-figure"><b>{:,}</b> <span>{}</span></div>')
-    figures = (figure.format(n, _RESOURCES.get(name, name)) for name, n in trial.resources.items())
-    parts = [Markup('<div class="wb-figures">{}</div>').format(Markup().join(figures))]
+    parts = [_figures(trial.resources)]
     if trial.fingerprint and "registers" not in trial.resources:
         parts.append(aside("This driver doesn't tell how many registers a kernel uses."))
     if trial.flags:

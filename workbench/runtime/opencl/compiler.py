@@ -29,8 +29,11 @@ _SCALARS = {
     "float": "float32",
     "double": "float64",
 }
+#: How <workbench/portable.h> declares the one type that OpenCL lacks.
+_BFLOAT16 = "struct wb_bfloat16"
+_NUMPY_NAMES = _SCALARS | {_BFLOAT16: "bfloat16"}
 _LANES = ("", "2", "3", "4", "8", "16")
-_BUILT_IN = re.compile(rf"({'|'.join(_SCALARS)})(2|3|4|8|16)?")
+_BUILT_IN = re.compile(rf"({'|'.join(_NUMPY_NAMES)})(2|3|4|8|16)?")
 _ADDED = "wb_types"
 #: Clang gives up at twenty.
 _MOST_ERRORS = 16
@@ -101,6 +104,7 @@ def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[
         for lanes in _LANES
         if scalar != "double" or "cl_khr_fp64" in device.extensions
     ]
+    candidates.append((_BFLOAT16, ""))
     lines = []
     for number, (scalar, lanes) in enumerate(candidates):
         # Declared here, because half2 and its kin exist only where cl_khr_fp16 does.
@@ -137,7 +141,7 @@ def _parameter(kernel: Any, index: int, typedefs: Typedefs) -> Parameter:
         kernel.get_arg_info(index, info.NAME),
         space,
         written,
-        _SCALARS[match[1]] if match else "",
+        _NUMPY_NAMES[match[1]] if match else "",
         int(match[2] or 1) if match else 1,
         bool(const) or space == "constant",
     )
@@ -180,4 +184,7 @@ def compile_source(context: Any, device: Any, build: Build, guesses: Typedefs) -
         kernel.function_name: tuple(_parameter(kernel, i, typedefs) for i in range(kernel.num_args))
         for kernel in kernels
     }
-    return Compiled(built, binary, signature, typedefs, log, _resources(kernels, device, log))
+    # NVIDIA's "binary" is PTX.
+    assembly = binary.decode().rstrip("\0") if binary and binary.startswith(b"//") else ""
+    resources = _resources(kernels, device, log)
+    return Compiled(built, binary, signature, typedefs, log, resources, assembly)

@@ -61,8 +61,16 @@ class Queue:
             program = build_program(self._context, self._handle, compiled.build, compiled.binary)
             return {name: cl.Kernel(program, name) for name in compiled.kernels}
 
+    def unload(self, program: dict[str, Any]) -> None:
+        """Nothing: pyopencl counts references."""
+
+    def following(self, arrays: Sequence[object]) -> "Queue":
+        return self
+
     def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
-        name, total, local, arguments = call
+        name, total, local, arguments, shared = call
+        if shared:
+            raise DeviceError("Only CUDA has `shared =`. In OpenCL, use a __local parameter.")
         kernel = program[name]
         try:
             with self._lock:
@@ -110,6 +118,11 @@ class Queue:
     def allocate(self, nbytes: int) -> Memory:
         with _driver(f"Allocating {nbytes:,} bytes on {self.device}"):
             return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
+
+    temporary = allocate  # the driver keeps a buffer until the launches that use it have ended
+
+    def table(self, memories: Sequence[Memory]) -> Memory:
+        raise DeviceError("OpenCL has no tables of pointers. Pass offsets into one buffer.")
 
     def view(self, memory: Memory, offset: int, nbytes: int) -> Memory:
         with _driver("Making a view of a buffer"):

@@ -33,6 +33,8 @@ class Fixture:
     #: Every `in`, `out` and `inout` buffer.
     specs: dict[str, Spec]
     inputs: dict[str, NDArray[Any]]
+    #: The buffers that kernels take as tables of pointers.
+    tables: frozenset[str] = frozenset()
 
     @property
     def written_bytes(self) -> int:

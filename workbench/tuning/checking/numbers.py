@@ -28,7 +28,9 @@ def wide_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def float_info(dtype: np.dtype[Any]) -> Any:
-    import ml_dtypes
+    if issubclass(dtype.type, np.inexact):
+        return np.finfo(dtype)
+    import ml_dtypes  # which takes most of a second
 
-    finfo: Any = ml_dtypes.finfo  # it knows NumPy's own types too
+    finfo: Any = ml_dtypes.finfo
     return finfo(dtype)

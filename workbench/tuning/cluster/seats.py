@@ -9,11 +9,13 @@ import pickle
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import workbench
 
+from ...runtime.backend import BACKENDS
 from ...runtime.devices import TYPES, Device, choose
 from ...runtime.errors import DeviceError, InputError
 from ..processes.worker import Cancelled
@@ -62,7 +64,7 @@ class Cluster:
         self._unfit: dict[str, str] = {}
         self._waiting: list[tuple[object, Device]] = []
 
-    def kinds(self, wanted: object = None) -> list[Device]:
+    def kinds(self, wanted: object = None, backends: Sequence[str] = BACKENDS) -> list[Device]:
         """The kinds of device that `wanted` names, the best and most numerous first.
 
         Without a wish: all GPUs, or on a cluster that has none, each machine's best device.
@@ -72,7 +74,9 @@ class Cluster:
         with self._changed:
             self._await_surveys()
             surveys = list(self._surveys.values())
-            found = {(s.host, d): d for s in surveys for d in _matching(s.devices, wanted)}
+            found = {
+                (s.host, d): d for s in surveys for d in _matching(s.devices, wanted, backends)
+            }
         if not found:
             names = "; ".join(dict.fromkeys(d.name for s in surveys for d in s.devices))
             if names and wanted is not None:
@@ -224,14 +228,19 @@ class Cluster:
             self._seats.setdefault(key, Seat(survey.host, device, builders)).workers.append(worker)
 
 
-def _matching(devices: tuple[Device, ...], wanted: int | str | Device | None) -> list[Device]:
+def _matching(
+    devices: tuple[Device, ...], wanted: int | str | Device | None, backends: Sequence[str]
+) -> list[Device]:
     """Those of one machine's devices that a wish names. An index counts on each machine."""
+    devices = tuple(device for device in devices if device.backend in backends)
     if isinstance(wanted, Device):
         return [device for device in devices if _alike(device, wanted)]
     try:
         first = choose(devices, wanted)
     except (InputError, DeviceError):
         return []
+    # A card that two back ends reach takes part once.
+    devices = tuple(d for d in devices if d.backend == first.backend or d.vendor != first.vendor)
     text = str(wanted).strip().lower()
     if wanted is None and first.type != "CPU":
         return [device for device in devices if device.type == first.type]

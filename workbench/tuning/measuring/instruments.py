@@ -7,6 +7,10 @@ import numpy as np
 
 from ...runtime.backend import Backend, Call, Memory
 from ...runtime.binding import Build
+from ...template.reader import OWN_HEADERS, File, read_source
+from ..build_cache import BuildCache, build_key
+
+_KERNELS = ("evict", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))
 
 
 class Instruments:
@@ -14,8 +18,15 @@ class Instruments:
         self._backend = backend
         limits = backend.device.limits
         text = Path(__file__).with_suffix(".cl").read_text()
-        source = f"#define IS_GPU {limits['is_gpu']}\n{text}"
-        self._program = backend.load(backend.compile(Build(source, ()), {}))
+        if backend.device.backend == "cuda":
+            text = read_source(
+                File("", f"#include <workbench/portable.h>\n{text}", OWN_HEADERS)
+            ).code
+        build = Build(f"#define IS_GPU {limits['is_gpu']}\n{text}", (), _KERNELS)
+        cache, key = BuildCache(), build_key(backend.device, build)
+        if (compiled := cache.get(key)) is None:
+            cache.put(key, compiled := backend.compile(build, {}))
+        self._program = backend.load(compiled)
         self._group = min(256, limits["max_work_group_size"]) if limits["is_gpu"] else 1
         self._items = self._group * limits["max_compute_units"] * 8
         self._result = backend.allocate(4)

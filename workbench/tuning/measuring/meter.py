@@ -183,7 +183,7 @@ class Meter:
                 program = self._backend.load(compiled)
             self._programs[compiled.build] = program
             if len(self._programs) > _KEPT_PROGRAMS:
-                del self._programs[next(iter(self._programs))]
+                self._backend.unload(self._programs.pop(next(iter(self._programs))))
             rig.provide(
                 {n: Scratch(size, candidate.types[n]) for n, size in candidate.scratch.items()}
             )

@@ -35,6 +35,18 @@ class Rig:
         self._backend = backend
         self._instruments = instruments
         self.fixture = fixture
+        # Each slice of a table is a buffer of its own, as it will be in production.
+        self._tables = {
+            name: [f"{name}[{index}]" for index in range(fixture.specs[name].shape[0])]
+            for name in fixture.tables
+        }
+        self._specs = {
+            piece: spec._replace(shape=spec.shape[name in self._tables :])
+            for name, spec in fixture.specs.items()
+            for piece in self._tables.get(name, [name])
+        }
+        self._inputs = self._sliced(fixture.inputs)
+        self._memories: list[dict[str, Memory]] = []
         self._bounds: dict[str, Bounds] = {}
         self._device_bounds: dict[str, tuple[Memory, Memory]] = {}
         #: What `inout` buffers are restored from, and integer outputs poisoned from.
@@ -43,14 +55,20 @@ class Rig:
         self._scratch: dict[str, Scratch] = {}
         # A batch of cold runs gives each run a set of its own. Only the first set is inspected.
         self._sets: list[dict[str, Guarded]] = [{}]
-        for number, (name, (role, shape, dtype)) in enumerate(fixture.specs.items()):
+        for number, (name, (role, shape, dtype)) in enumerate(self._specs.items()):
             buffer = Guarded(backend, math.prod(shape) * dtype.itemsize, dtype, number)
             self._sets[0][name] = buffer
             if role == "in":
-                backend.write(buffer.memory, fixture.inputs[name])
+                backend.write(buffer.memory, self._inputs[name])
                 self._checksums[name] = instruments.checksum(buffer.whole, buffer.whole_bytes)
             elif role == "inout":
-                self._initial[name] = self._upload(fixture.inputs[name])
+                self._initial[name] = self._upload(self._inputs[name])
+
+    def _sliced(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        pieces = {name: array for name, array in arrays.items() if name not in self._tables}
+        for name in arrays.keys() & self._tables.keys():
+            pieces |= zip(self._tables[name], arrays[name], strict=True)
+        return pieces
 
     def _upload(self, array: NDArray[Any]) -> Memory:
         memory = self._backend.allocate(array.nbytes)
@@ -58,9 +76,10 @@ class Rig:
         return memory
 
     def expect(self, bounds: Mapping[str, Bounds]) -> None:
-        self._bounds = dict(bounds)
-        for name, (expected, low, high) in bounds.items():
-            if expected.dtype.kind in "iu" and self.fixture.specs[name].role == "out":
+        parts = [self._sliced({name: b[part] for name, b in bounds.items()}) for part in range(3)]
+        self._bounds = {name: Bounds(*(part[name] for part in parts)) for name in parts[0]}
+        for name, (expected, low, high) in self._bounds.items():
+            if expected.dtype.kind in "iu" and self._specs[name].role == "out":
                 self._initial[name] = self._upload(integer_poison(expected))
             if expected.nbytes >= ON_DEVICE_BYTES and _device_can_compare(low, high):
                 self._device_bounds[name] = self._upload(low), self._upload(high)
@@ -68,7 +87,8 @@ class Rig:
     def provide(self, scratch: dict[str, Scratch]) -> None:
         """Make the scratch buffers those that the next configuration needs."""
         if scratch != self._scratch:
-            self._sets = [{name: self._sets[0][name] for name in self.fixture.specs}]
+            self._sets = [{name: self._sets[0][name] for name in self._specs}]
+            self._memories = []
             self._scratch = {}
             for name, (nbytes, dtype) in scratch.items():
                 self._sets[0][name] = Guarded(self._backend, nbytes, dtype, len(self._sets[0]))
@@ -84,12 +104,17 @@ class Rig:
             for name, buffer in replica.items():
                 self._backend.copy(buffer.memory, first[name].memory, buffer.nbytes)
             self._sets.append(replica)
-        return [{name: b.memory for name, b in buffers.items()} for buffers in self._sets[:count]]
+        for buffers in self._sets[len(self._memories) : count]:
+            memory = {name: buffer.memory for name, buffer in buffers.items()}
+            for name, pieces in self._tables.items():
+                memory[name] = self._backend.table([memory.pop(piece) for piece in pieces])
+            self._memories.append(memory)
+        return self._memories[:count]
 
     def restore(self, count: int) -> None:
         """Queue the reset of the `inout` buffers of the first `count` sets."""
         for buffers in self._sets[:count]:
-            for name, spec in self.fixture.specs.items():
+            for name, spec in self._specs.items():
                 if spec.role == "inout":
                     self._backend.copy(
                         buffers[name].memory, self._initial[name], buffers[name].nbytes
@@ -104,7 +129,9 @@ class Rig:
                 self._backend.fill(buffer.memory, byte, buffer.nbytes)
 
     def read(self, name: str) -> NDArray[Any]:
-        _, shape, dtype = self.fixture.specs[name]
+        if name in self._tables:
+            return np.stack([self.read(piece) for piece in self._tables[name]])
+        _, shape, dtype = self._specs[name]
         array = np.empty(shape, dtype)
         self._backend.read(array, self._sets[0][name].memory)
         return array
@@ -122,7 +149,7 @@ class Rig:
                 faults.append(Fault(message, tainted=far))
                 buffer.mend()
         for name, checksum in self._checksums.items():
-            buffer, original = self._sets[0][name], self.fixture.inputs[name]
+            buffer, original = self._sets[0][name], self._inputs[name]
             if self._instruments.checksum(buffer.whole, buffer.whole_bytes) != checksum:
                 changed = self.read(name).reshape(-1).view(np.uint8) != original.reshape(-1).view(
                     np.uint8
@@ -136,7 +163,7 @@ class Rig:
                 self._backend.write(buffer.memory, original)
         if not faults:
             return None
-        del self._sets[1:]
+        del self._sets[1:], self._memories[1:]
         return Fault(" ".join(f.message for f in faults), tainted=any(f.tainted for f in faults))
 
     def mismatch(self) -> Fault | None:
@@ -149,8 +176,6 @@ class Rig:
                     buffer.memory, low, high, buffer.nbytes // width, width
                 ):
                     continue
-            if fault := compare(
-                name, self.read(name), bounds, self.fixture.specs[name].role == "out"
-            ):
+            if fault := compare(name, self.read(name), bounds, self._specs[name].role == "out"):
                 return fault
         return None

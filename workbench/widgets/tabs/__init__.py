@@ -1,5 +1,6 @@
 """The views under a panel or a study. To add one, subclass `tab.Tab` and list it here."""
 
+from .assembly import AssemblyTab
 from .edits import EditsTab
 from .roofline import RooflineTab
 from .search import EffectsTab, HeatMapTab, TrialsTab
@@ -10,5 +11,5 @@ from .text import BuildTab, SourceTab
 STUDY_TABS: tuple[type[Tab], ...] = (TrialsTab, HeatMapTab, EffectsTab)
 PANEL_TABS: tuple[type[Tab], ...] = (
     *STUDY_TABS,
-    *(SizesTab, RooflineTab, EditsTab, SourceTab, BuildTab),
+    *(SizesTab, RooflineTab, EditsTab, SourceTab, BuildTab, AssemblyTab),
 )

@@ -6,7 +6,7 @@
 //
 //   VECTOR  floats per chain: one for a GPU, a register's width for a CPU
 #pragma wb size n = 65536
-#pragma wb tune VECTOR = 1, 8, 16
+#pragma wb tune VECTOR = 1, 8, 16 if !is_gpu
 #pragma wb let STEPS = 1024
 #pragma wb in x[n]
 #pragma wb out y[n]
@@ -15,6 +15,7 @@
 #pragma wb launch global = n // VECTOR, local = 64
 #pragma wb expect y = 8 * (x + STEPS) + 28
 #pragma wb flops 2 * 8 * STEPS * n
+#include <workbench/portable.h>
 
 #if VECTOR == 1
 #define vector float

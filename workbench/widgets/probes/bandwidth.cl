@@ -10,12 +10,17 @@
 #pragma wb out y[blocks, 1024]
 #pragma wb launch global = blocks * 1024 // VECTOR, local = min(1024 // VECTOR, max_work_group_size)
 #pragma wb expect y = x.sum(axis=1)
+#include <workbench/portable.h>
 
-__kernel void bandwidth(__global const float@VECTOR@ *restrict x, __global float@VECTOR@ *restrict y) {
-    const size_t item = get_global_id(0), row = 1024 / VECTOR;
-    x += item / row * 16 * row + item % row;
-    float@VECTOR@ sum = 0.0f;
+__kernel void bandwidth(__global const float *restrict x, __global float *restrict y) {
+    const size_t first = get_global_id(0) * VECTOR;
+    x += first / 1024 * 16 * 1024 + first % 1024;
+    float sum[VECTOR] = {0}, part[VECTOR];
     #pragma unroll
-    for (int i = 0; i < 16; ++i) sum += x[i * row];
-    y[item] = sum;
+    for (int i = 0; i < 16; ++i) {
+        wb_load(VECTOR, part, x + i * 1024);
+        #pragma unroll
+        for (int v = 0; v < VECTOR; ++v) sum[v] += part[v];
+    }
+    wb_store(VECTOR, y + first, sum);
 }

@@ -1,0 +1,94 @@
+"""Finding CUDA devices and reading their identity."""
+
+from functools import cache
+from typing import Any
+
+from cuda.bindings import nvrtc
+
+from ..devices import Device
+from ..errors import DeviceError, InputError
+from .driver import SUCCESS, checked, cu
+
+
+def toolchain() -> str:
+    """NVRTC's version, which decides the code as much as the driver's does."""
+    try:
+        _, major, minor = nvrtc.nvrtcVersion()
+    except RuntimeError:
+        raise DeviceError("NVRTC is missing: pip install 'kernel-workbench[cuda]'") from None
+    return f"NVRTC {major}.{minor}"
+
+
+def _describe(ordinal: int) -> Device:
+    doing = f"Reading CUDA device {ordinal}"
+    handle = checked(cu.cuDeviceGet(ordinal), doing)
+
+    def read(name: str) -> int:
+        attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(checked(cu.cuDeviceGetAttribute(attribute, handle), doing))
+
+    memory = int(checked(cu.cuDeviceTotalMem(handle), doing))
+    limits = {
+        "max_work_group_size": read("MAX_THREADS_PER_BLOCK"),
+        "local_mem_size": read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        "global_mem_size": memory,
+        "max_mem_alloc_size": memory,
+        "max_compute_units": read("MULTIPROCESSOR_COUNT"),
+        "warp_size": read("WARP_SIZE"),
+        "is_gpu": 1,
+    }
+    version = checked(cu.cuDriverGetVersion(), doing)
+    return Device(
+        name=checked(cu.cuDeviceGetName(256, handle), doing).split(b"\0")[0].decode(),
+        vendor="NVIDIA",
+        architecture=f"SM{read('COMPUTE_CAPABILITY_MAJOR')}.{read('COMPUTE_CAPABILITY_MINOR')}",
+        type="GPU",
+        backend="cuda",
+        driver=f"CUDA {version // 1000}.{version % 1000 // 10}, {toolchain()}",
+        limits=limits,
+        address=f"{read('PCI_DOMAIN_ID'):04x}:{read('PCI_BUS_ID'):02x}",
+    )
+
+
+@cache
+def devices() -> list[Device]:
+    """In the driver's order, so that an index is an ordinal."""
+    try:
+        if cu.cuInit(0)[0] != SUCCESS:
+            return []
+        count = checked(cu.cuDeviceGetCount(), "Counting CUDA devices")
+        return [_describe(ordinal) for ordinal in range(count)]
+    except (RuntimeError, DeviceError):  # the driver's library is absent, or NVRTC is
+        return []
+
+
+def ordinal_of(device: Device) -> int:
+    if device not in devices():
+        raise DeviceError(f"{device} is not on this machine. `workbench devices` lists what is.")
+    return devices().index(device)
+
+
+def stream_of(target: Any) -> int | None:
+    """The handle of a caller's stream; None if `target` is a device."""
+    if hasattr(target, "__cuda_stream__"):
+        return int(target.__cuda_stream__()[1])
+    handle = getattr(target, "cuda_stream", getattr(target, "ptr", None))
+    return None if handle is None else int(handle)
+
+
+def identify(target: Any) -> Device:
+    """The identity of a caller's device, or of its stream's."""
+    owner = target if hasattr(target, "device_id") else getattr(target, "device", target)
+    names = [name for name in ("device_id", "id", "index") if hasattr(owner, name)]
+    if not names or hasattr(target, "shape") or getattr(owner, "type", "cuda") != "cuda":
+        raise InputError(f"Give a CUDA device or stream, not {target!r:.60}.")
+    if not devices():
+        raise DeviceError("No CUDA device was found. Run `workbench doctor` to see why.")
+    ordinal = getattr(owner, names[0])
+    if ordinal is None or ordinal < 0:  # torch.device("cuda"), or CuPy's null stream
+        status, current = cu.cuCtxGetDevice()
+        ordinal = int(current) if status == SUCCESS else 0
+    if ordinal >= len(devices()):
+        raise InputError(f"There is no CUDA device {ordinal}. `workbench devices` lists them.")
+    found: Device = devices()[ordinal]
+    return found

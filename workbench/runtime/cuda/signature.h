@@ -1,0 +1,21 @@
+// Turns the type of each kernel parameter into a number. signature.py asks and reads.
+template <class T, bool = __is_enum(T)> struct wb_number { static const int value = 0; };
+template <class T> struct wb_number<T, true> : wb_number<__underlying_type(T)> {};
+#define WB_NUMBER(T, N) template <> struct wb_number<T, false> { static const int value = N; };
+
+// In decimal places: the depth of pointers, whether the elements are const, and their type.
+template <class T> struct wb_parameter : wb_number<T> {};
+template <class T> struct wb_parameter<T *> {
+    static const int value = wb_parameter<T>::value + 10000;
+};
+template <class T> struct wb_parameter<const T> {
+    static const int value = wb_parameter<T>::value + (wb_parameter<T>::value < 10000) * 1000;
+};
+template <class T> struct wb_parameter<volatile T> : wb_parameter<T> {};
+template <class T> struct wb_parameter<const volatile T> : wb_parameter<const T> {};
+template <class T> struct wb_parameter<T *__restrict__> : wb_parameter<T *> {};
+
+template <long long... CODES> struct wb_codes {};
+template <class... T>
+__device__ wb_codes<(long long)sizeof(T) * 100000 + wb_parameter<T>::value...> wb_describe(void (*)(T...));
+template <class CODES> __device__ char wb_answer;

@@ -1,0 +1,114 @@
+"""What a call needs besides the caller's device arrays: copies, new outputs, scratch and tables."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arguments import Executable
+from .backend import Backend, DeviceArray, Memory
+from .errors import InputError
+
+_ALIGNMENT = 16
+
+
+def described(backend: Backend, name: str, array: object) -> DeviceArray:
+    """A NumPy array, whose memory is None; or a list of arrays, whose memory is a tuple."""
+    if isinstance(array, np.ndarray):
+        return DeviceArray(None, array.shape, array.dtype, 0)
+    if isinstance(array, (list, tuple)) and array:
+        views = [backend.borrow(f"{name}[{index}]", item) for index, item in enumerate(array)]
+        if (first := views[0]) is not None and first.shape is not None:
+            for index, view in enumerate(views):
+                if view is None or view[1:] != first[1:]:
+                    raise InputError(
+                        f"{name}[{index}] must be a device array of the same shape and type as "
+                        f"{name}[0]: {first.shape}, {first.dtype}."
+                    )
+            memories = tuple(view.memory for view in views if view)
+            return DeviceArray(memories, (len(array), *first.shape), first.dtype, 0)
+    kind = type(array)
+    hint = ""
+    if kind.__module__.startswith(("torch", "cupy")):
+        hint = " Its arrays need the CUDA back end: tune with --device cuda."
+    raise InputError(
+        f"'{name}' is a {kind.__name__}, but must be a NumPy array or a device array "
+        f"of the {backend.device.backend} back end.{hint}"
+    )
+
+
+class Staging:
+    """Completes `arrays` with new outputs, and `memory` with all that the launches name."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        executable: Executable,
+        arrays: dict[str, Any],
+        memory: dict[str, Memory],
+        on_device: Sequence[object],
+    ) -> None:
+        self._backend = backend
+        self._returning: list[tuple[NDArray[Any], Memory]] = []
+        self._held: list[Memory] = []
+        for name, (role, shape, _, _) in executable.binding.buffers.items():
+            if role == "scratch":
+                continue
+            is_table, dtype = name in executable.tables, executable.types[name]
+            if name not in arrays:
+                arrays[name] = self._new(shape, dtype, is_table, on_device)
+                view = backend.borrow(name, arrays[name]) or described(backend, name, arrays[name])
+                memory[name] = view.memory
+            if memory.get(name) is None:
+                if role != "in" and not arrays[name].flags.writeable:
+                    raise InputError(f"'{name}' is an output, but its array is read-only.")
+                pieces = [
+                    self._copy(a, role) for a in (arrays[name] if is_table else [arrays[name]])
+                ]
+                memory[name] = tuple(pieces) if is_table else pieces[0]
+            if is_table:
+                memory[name] = backend.table(self._slices(name, memory[name], shape, dtype))
+            elif type(memory[name]) is tuple:
+                raise InputError(f"'{name}' is a list, but the kernel takes one array. Stack it.")
+        for name, nbytes in executable.scratch.items():
+            memory[name] = backend.temporary(nbytes)
+
+    def _new(
+        self, shape: tuple[int, ...], dtype: Any, is_table: bool, on_device: Sequence[object]
+    ) -> Any:
+        if not on_device:
+            return np.empty(shape, dtype)
+        if is_table:
+            return [self._backend.empty(shape[1:], dtype, on_device[0]) for _ in range(shape[0])]
+        return self._backend.empty(shape, dtype, on_device[0])
+
+    def _copy(self, array: NDArray[Any], role: str) -> Memory:
+        self._held.append(memory := self._backend.temporary(array.nbytes))
+        if role != "out":
+            self._backend.write(memory, np.ascontiguousarray(array))
+        if role != "in":
+            self._returning.append((array, memory))
+        return memory
+
+    def _slices(
+        self, name: str, memory: Memory, shape: tuple[int, ...], dtype: Any
+    ) -> Sequence[Memory]:
+        if type(memory) is tuple:
+            return memory
+        stride = math.prod(shape[1:]) * dtype.itemsize
+        if stride % _ALIGNMENT and shape[0] > 1:
+            raise InputError(
+                f"The slices of '{name}' are {stride} bytes apart, which is no multiple of "
+                f"{_ALIGNMENT}. Pass a list of separate arrays."
+            )
+        return [self._backend.view(memory, index * stride, stride) for index in range(shape[0])]
+
+    def read_back(self) -> None:
+        """Bring results to the host arrays that await them."""
+        for array, memory in self._returning:
+            packed = array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
+            self._backend.read(packed, memory)
+            if packed is not array:
+                array[...] = packed
