@@ -31,7 +31,9 @@ def with_workbench(folder, n, started, warm):
     if warm:
         import workbench as wb
 
-        wb.load("gemv").at(m=1024, n=1024).tune(evals=100, strategy="random", progress=False)
+        wb.load("gemv").at(m=1024, n=1024, device="opencl").tune(
+            evals=100, strategy="random", progress=False
+        )
         started = time.time()
     study = problem_in(folder, n).tune(progress=False)
     seconds = time.time() - started

@@ -1,5 +1,6 @@
 """CUDA sources, compiled by NVRTC without a GPU."""
 
+import json
 import os
 import re
 from importlib.util import find_spec
@@ -17,12 +18,13 @@ pytestmark = pytest.mark.skipif(
     find_spec("cuda") is None and os.environ.get("CI") != "true", reason="NVRTC is not installed"
 )
 ROOT = Path(__file__).resolve().parents[2]
-TEMPLATES = [
-    path
-    for folder in ("workbench", "benchmarks", "notebooks")
-    for path in sorted((ROOT / folder).rglob("*.c[lu]"))
-    if re.search(r"(?s)wb launch.*(__global__|portable\.h)", path.read_text())
-]
+TEXTS = {path.name: path.read_text() for path in sorted((ROOT / "workbench").rglob("*.c[lu]"))} | {
+    f"{path.name}:{cell['id']}": "".join(cell["source"][1:])
+    for path in sorted((ROOT / "notebooks").glob("*.ipynb"))
+    for cell in json.loads(path.read_text())["cells"]
+    if cell["source"][0].startswith("%%gpukernel")
+}
+CUDA = [n for n, t in TEXTS.items() if re.search(r"(?s)wb launch.*(__global__|portable\.h)", t)]
 TILE = """
 #pragma wb size n = 4096
 #pragma wb tune TILE = 256, 64
@@ -45,7 +47,7 @@ template <int N, class T> __global__ void __launch_bounds__(N) flip(const T *x, 
 
 
 def report(text, target="sm_90", **knobs):
-    definition = (wb.load(text) if isinstance(text, Path) else wb.parse(text))._definition
+    definition = wb.parse(text)._definition
     return inspect(definition, target, definition.plan.point({}), knobs, Limits())
 
 
@@ -59,9 +61,9 @@ def parameters(source, *kernels):
     }
 
 
-@pytest.mark.parametrize("path", TEMPLATES, ids=lambda path: path.name)
-def test_every_cuda_template_of_the_project_compiles_cleanly(path):
-    found = report(path)
+@pytest.mark.parametrize("name", CUDA)
+def test_every_cuda_template_of_the_project_compiles_cleanly(name):
+    found = report(TEXTS[name])
     assert found.status == "ok", found.log
     assert "warning" not in found.log
     assert (found.spills, ".entry" in found.assembly) == (0, True)
@@ -69,7 +71,7 @@ def test_every_cuda_template_of_the_project_compiles_cleanly(path):
 
 def test_gemv_loads_vectors_and_shuffles_on_every_target():
     for target in TARGETS:
-        assembly = report(ROOT / "workbench/kernels/gemv.cl", target).assembly
+        assembly = report(TEXTS["gemv.cl"], target).assembly
         assert f".target {target}" in assembly
         assert re.search(r"ld\.global\.nc\.v4", assembly)
         assert "shfl.sync" in assembly

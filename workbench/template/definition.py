@@ -83,7 +83,7 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
         or (d.kind == "tune" and "##" in bare)
     )
     constants = _constants(source, statements)
-    backend = _backend(file.name, mentioned)
+    backend = _backend(file.name, bare)
     plan = Plan(backend, code, tuple(source.origins), directives, constants, tuple(macros))
 
     _check_declarations(plan, source, mentioned, statements)
@@ -102,11 +102,15 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
     )
 
 
-def _backend(file_name: str, words: set[str]) -> str:
+def _backend(file_name: str, bare: str) -> str:
     """The language shows in how kernels are declared. A source with both ways builds as both."""
-    if "__global__" in words:
-        return "" if "__kernel" in words else "cuda"
-    return "cuda" if file_name.endswith((".cu", ".cuh")) else "opencl"
+    bridge = re.compile(r"#\s*define\s+__kernel\b.*__global__")  # as in <workbench/portable.h>
+    rest = bridge.sub("", bare)
+    if re.search(r"\b__global__\b", rest):
+        return "" if re.search(r"\b__kernel\b", rest) else "cuda"
+    if file_name.endswith((".cu", ".cuh")):
+        return "cuda"
+    return "" if bridge.search(bare) else "opencl"
 
 
 def _with_default(directive: Directive, defaults: Values) -> Directive:
