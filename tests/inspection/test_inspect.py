@@ -101,6 +101,19 @@ def test_flags_reach_the_compiler_and_spills_are_counted():
     assert found.spills > 0
 
 
+def test_knobs_leave_the_headers_alone_and_lines_stay_right():
+    names = ("T", "N", "V", "i", "type", "value", "width", "first", "step", "_Tp", "a", "h")
+    text = "".join(f"#pragma wb option {name} = 1\n" for name in names)
+    text += """#if 0
+    #include <mma.h>
+    #endif
+    #include <workbench/portable.h>
+    #include <cuda/std/type_traits>
+    __kernel void k(__global half *p) { wb_put(p, T + N + a); }"""
+    assert report(text).status == "ok"
+    assert report(text.replace("+ a", "+ b")).message.startswith(f"<text>:{len(names) + 6}:")
+
+
 def test_the_language_is_recognised_without_a_flag():
     def backends(text):
         return wb.parse(text)._definition.plan.backends

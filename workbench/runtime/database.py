@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -165,7 +166,11 @@ class Database:
         if isinstance(device, str) and "=" in device:
             return described_device(device)
         try:
-            return find_device(device, self._backends(name))
+            return (
+                device
+                if isinstance(device, Device)
+                else find_device(device, self._backends(name, device))
+            )
         except InputError:
             if isinstance(device, str) and len(device) > 2:  # perhaps one that was tuned elsewhere
                 for row in self._rows("SELECT * FROM devices ORDER BY id DESC"):
@@ -196,10 +201,14 @@ class Database:
         hint = f"It has none for the {backend} back end." if name in known else suggest(name, known)
         raise NotFoundError(f"{self.path} has no winner for '{name}'. {hint}")
 
-    def _backends(self, name: str) -> Sequence[str]:
-        """Those that have winners for `name`; if none has a device here, all that can build it."""
-        tuned = sorted({row["backend"] for row in self._variants(name, "")})
-        return tuned if present_devices(tuned) else self._latest_plan(name, "").backends
+    def _backends(self, name: str, wanted: object) -> Sequence[str]:
+        """Those that can build `name`. Where `wanted` leaves it open, those with winners."""
+        variants = self._variants(name, "")
+        tuned = sorted({row["backend"] for row in variants})
+        by_name = isinstance(wanted, str) and not re.match(r"\d+$|cuda|opencl", wanted.lower())
+        if (wanted is None or by_name) and present_devices(tuned):
+            return tuned
+        return sorted({b for row in variants for b in self._source(row["source_id"])[0].backends})
 
     def _latest_plan(self, name: str, backend: str) -> Plan:
         return self._source(self._variants(name, backend)[0]["source_id"])[0]

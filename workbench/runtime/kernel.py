@@ -51,7 +51,7 @@ class Kernel:
         #: The selection behind the latest call.
         self.selection: Selection | None = None
         self._database = database
-        self._backend = open_backend(queue, database._backends(name))
+        self._backend = open_backend(queue, database._backends(name, queue))
         self._fixed = dict(fixed)
         backend = self._backend.device.backend
         self._plan = database._latest_plan(name, backend)

@@ -12,11 +12,10 @@ from cuda.core import Program, ProgramOptions
 from cuda.pathfinder import find_nvidia_header_directory
 
 from ..backend import Compiled
-from ..binding import Build
+from ..binding import CODE_NAME, Build
 from ..errors import BuildError
 from . import signature
 
-_ADDED = "wb_signature"
 _ENTRY = re.compile(
     r"^(\S.*)\((\d+)\): (?:catastrophic )?(error|warning|note)[^:\n]*: (.*)\n"
     r"(?:(  .*)\n  (\s*)\^$)?",
@@ -69,6 +68,19 @@ def _in_clang_form(log: str) -> str:
     return _NOISE.sub("", _ENTRY.sub(rewrite, log.replace("\0", ""))).strip()
 
 
+def _shielded(source: str) -> str:
+    """Hide the knobs from the toolkit's headers, which have their own uses for T and N."""
+    head, mark, code = source.partition(f'#line 1 "{CODE_NAME}"\n')
+    hide = re.sub(r"(?m)^#define (\w+).*", r"#undef \1", head)
+    lines = code.split("\n")
+    for index, line in enumerate(lines):
+        if line.startswith("#include <"):
+            lines[index] = f"{hide}#line {index + 1}\n{line}\n{head}#line {index + 2}"
+        elif re.match(r"\s*#\s*(?:endif|else|elif)\b[^\\/]*$", line):
+            lines[index] += f"\n#line {index + 2}"  # a branch that is skipped skips its #line too
+    return head + mark + "\n".join(lines)
+
+
 def _run(build: Build, target: str, kernels: list[str], *more: str) -> _Output:
     flags = [*build.flags, *more]
     options = _Options(
@@ -79,7 +91,7 @@ def _run(build: Build, target: str, kernels: list[str], *more: str) -> _Output:
         device_as_default_execution_space=True,
         flags=("--ptxas-options=-v", *flags),
     )
-    program = Program(f'{build.source}\n#line 1 "{_ADDED}"\n{signature.PROBE}', "c++", options)
+    program = Program(signature.PROBE + _shielded(build.source), "c++", options)
     log = io.StringIO()
     try:
         code = program.compile("cubin", [*kernels, *map(signature.question, kernels)], logs=log)

@@ -58,7 +58,7 @@ _TYPES = [
         for suffix, lanes in (("", 1), ("x2", 2), ("x4", 4))
     ),
 ]
-#: Appended to a source, so that `question` can be asked of it.
+#: Put before a source, so that `question` can be asked of it.
 PROBE = Path(__file__).with_suffix(".h").read_text() + "".join(
     f"WB_NUMBER({name}, {number})\n" for number, (name, _, _) in enumerate(_TYPES) if number
 )

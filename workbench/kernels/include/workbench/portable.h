@@ -11,6 +11,8 @@
 //   WB_GROUP(size)          after __kernel: the work-group's size, for the compiler to rely on
 //   WB_LOCAL                in place of __local, on a pointer
 //   WB_CUDA, WB_NVIDIA      1 or 0: the language, and whether inline PTX compiles
+//
+// A template's knobs are macros. Names in here end in an underscore, so that none is hit by one.
 #ifndef WB_PORTABLE_H
 #define WB_PORTABLE_H
 
@@ -51,34 +53,35 @@ typedef __nv_bfloat16 bfloat16;
 #define as_uint __float_as_uint
 #define as_int __float_as_int
 
-template <class T> inline T wb_get(const T *from) { return *from; }
-inline float wb_get(const half *from) { return __half2float(*from); }
-inline float wb_get(const bfloat16 *from) { return __bfloat162float(*from); }
-template <class T, class V> inline void wb_put(T *to, const V value) { *to = T(value); }
+template <class T_> inline T_ wb_get(const T_ *from_) { return *from_; }
+inline float wb_get(const half *from_) { return __half2float(*from_); }
+inline float wb_get(const bfloat16 *from_) { return __bfloat162float(*from_); }
+template <class T_, class V_> inline void wb_put(T_ *to_, const V_ value_) { *to_ = T_(value_); }
 
 // The widest load is 16 bytes. The bits travel as built-in words: copying an array of halves
 // would call their constructors, one narrow load each.
-template <int BYTES> struct wb_word { typedef uint4 type; };
-template <> struct wb_word<8> { typedef uint2 type; };
-template <> struct wb_word<4> { typedef uint type; };
-template <> struct wb_word<2> { typedef ushort type; };
-template <> struct wb_word<1> { typedef uchar type; };
+template <int BYTES_> struct wb_word { typedef uint4 type_; };
+template <> struct wb_word<8> { typedef uint2 type_; };
+template <> struct wb_word<4> { typedef uint type_; };
+template <> struct wb_word<2> { typedef ushort type_; };
+template <> struct wb_word<1> { typedef uchar type_; };
 
-template <int N, class V, class T> __forceinline__ void wb_load_n(V *to, const T *from) {
-    typedef typename wb_word<N * sizeof(T)>::type word;
-    word words[N * sizeof(T) / sizeof(word)];
+template <int N_, class V_, class T_> __forceinline__ void wb_load_n(V_ *to_, const T_ *from_) {
+    typedef typename wb_word<N_ * sizeof(T_)>::type_ word_;
+    word_ words_[N_ * sizeof(T_) / sizeof(word_)];
     #pragma unroll
-    for (int i = 0; i < sizeof words / sizeof(word); ++i) words[i] = ((const word *)from)[i];
+    for (int i_ = 0; i_ < sizeof words_ / sizeof(word_); ++i_)
+        words_[i_] = ((const word_ *)from_)[i_];
     #pragma unroll
-    for (int i = 0; i < N; ++i) to[i] = wb_get((const T *)words + i);
+    for (int i_ = 0; i_ < N_; ++i_) to_[i_] = wb_get((const T_ *)words_ + i_);
 }
-template <int N, class V, class T> __forceinline__ void wb_store_n(T *to, const V *from) {
-    typedef typename wb_word<N * sizeof(T)>::type word;
-    word words[N * sizeof(T) / sizeof(word)];
+template <int N_, class V_, class T_> __forceinline__ void wb_store_n(T_ *to_, const V_ *from_) {
+    typedef typename wb_word<N_ * sizeof(T_)>::type_ word_;
+    word_ words_[N_ * sizeof(T_) / sizeof(word_)];
     #pragma unroll
-    for (int i = 0; i < N; ++i) wb_put((T *)words + i, from[i]);
+    for (int i_ = 0; i_ < N_; ++i_) wb_put((T_ *)words_ + i_, from_[i_]);
     #pragma unroll
-    for (int i = 0; i < sizeof words / sizeof(word); ++i) ((word *)to)[i] = words[i];
+    for (int i_ = 0; i_ < sizeof words_ / sizeof(word_); ++i_) ((word_ *)to_)[i_] = words_[i_];
 }
 #define wb_load(N, to, from) wb_load_n<N>(to, from)
 #define wb_store(N, to, from) wb_store_n<N>(to, from)
@@ -90,40 +93,40 @@ template <int N, class V, class T> __forceinline__ void wb_store_n(T *to, const 
 #else
 #define WB_NVIDIA 0
 #endif
-typedef struct wb_bfloat16 { ushort bits; } bfloat16;
+typedef struct wb_bfloat16 { ushort bits_; } bfloat16;
 #define WB_LOCAL __local
 #define WB_GROUP(size) __attribute__((reqd_work_group_size(size, 1, 1)))
 #define WB_OVERLOAD static inline __attribute__((overloadable, always_inline))
 
-static inline float wb_from_half(const ushort bits) { return vload_half(0, (const half *)&bits); }
-static inline ushort wb_to_half(const float value) {
-    ushort bits;
-    vstore_half_rte(value, 0, (half *)&bits);
-    return bits;
+static inline float wb_from_half(const ushort bits_) { return vload_half(0, (const half *)&bits_); }
+static inline ushort wb_to_half(const float value_) {
+    ushort bits_;
+    vstore_half_rte(value_, 0, (half *)&bits_);
+    return bits_;
 }
-static inline float wb_from_bfloat16(const ushort bits) { return as_float((uint)bits << 16); }
-static inline ushort wb_to_bfloat16(const float value) {
-    const uint bits = as_uint(value);
-    return isnan(value) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;  // ties to even
+static inline float wb_from_bfloat16(const ushort bits_) { return as_float((uint)bits_ << 16); }
+static inline ushort wb_to_bfloat16(const float value_) {
+    const uint bits_ = as_uint(value_);
+    return isnan(value_) ? 0x7FFF : (bits_ + 0x7FFF + (bits_ >> 16 & 1)) >> 16;  // ties to even
 }
 
 // T is stored as the bits of a RAW, and computed with as a V.
-#define WB_VECTOR(N, T, RAW, V, DECODE, ENCODE)                          \
-    WB_OVERLOAD void wb_load##N(V *to, __global const T *from) {         \
-        const RAW##N raw = *(__global const RAW##N *)from;               \
-        _Pragma("unroll") for (int i = 0; i < N; ++i) to[i] = DECODE(raw[i]); \
-    }                                                                    \
-    WB_OVERLOAD void wb_store##N(__global T *to, const V *from) {        \
-        RAW##N raw = 0;                                                  \
-        _Pragma("unroll") for (int i = 0; i < N; ++i) raw[i] = ENCODE(from[i]); \
-        *(__global RAW##N *)to = raw;                                    \
+#define WB_VECTOR(N, T, RAW, V, DECODE, ENCODE)                                                    \
+    WB_OVERLOAD void wb_load##N(V *to_, __global const T *from_) {                                 \
+        const RAW##N raw_ = *(__global const RAW##N *)from_;                                       \
+        _Pragma("unroll") for (int i_ = 0; i_ < N; ++i_) to_[i_] = DECODE(raw_[i_]);               \
+    }                                                                                              \
+    WB_OVERLOAD void wb_store##N(__global T *to_, const V *from_) {                                \
+        RAW##N raw_ = 0;                                                                           \
+        _Pragma("unroll") for (int i_ = 0; i_ < N; ++i_) raw_[i_] = ENCODE(from_[i_]);             \
+        *(__global RAW##N *)to_ = raw_;                                                            \
     }
-#define WB_TYPE(T, RAW, V, DECODE, ENCODE)                                                      \
-    WB_OVERLOAD V wb_get(__global const T *from) { return DECODE(*(__global const RAW *)from); } \
-    WB_OVERLOAD void wb_put(__global T *to, const V value) { *(__global RAW *)to = ENCODE(value); } \
-    WB_OVERLOAD void wb_load1(V *to, __global const T *from) { *to = wb_get(from); }            \
-    WB_OVERLOAD void wb_store1(__global T *to, const V *from) { wb_put(to, *from); }            \
-    WB_VECTOR(2, T, RAW, V, DECODE, ENCODE) WB_VECTOR(4, T, RAW, V, DECODE, ENCODE)             \
+#define WB_TYPE(T, RAW, V, DECODE, ENCODE)                                                         \
+    WB_OVERLOAD V wb_get(__global const T *from_) { return DECODE(*(__global const RAW *)from_); } \
+    WB_OVERLOAD void wb_put(__global T *to_, const V v_) { *(__global RAW *)to_ = ENCODE(v_); }    \
+    WB_OVERLOAD void wb_load1(V *to_, __global const T *from_) { *to_ = wb_get(from_); }           \
+    WB_OVERLOAD void wb_store1(__global T *to_, const V *from_) { wb_put(to_, *from_); }           \
+    WB_VECTOR(2, T, RAW, V, DECODE, ENCODE) WB_VECTOR(4, T, RAW, V, DECODE, ENCODE)                \
     WB_VECTOR(8, T, RAW, V, DECODE, ENCODE) WB_VECTOR(16, T, RAW, V, DECODE, ENCODE)
 #define WB_PLAIN(T) WB_TYPE(T, T, T, , )
 WB_PLAIN(float) WB_PLAIN(int) WB_PLAIN(uint) WB_PLAIN(ushort) WB_PLAIN(uchar)
@@ -141,36 +144,36 @@ WB_TYPE(bfloat16, ushort, float, wb_from_bfloat16, wb_to_bfloat16)
 // power of two that divides the group's size, and `spare` has a float for each work-item.
 // NVIDIA's shuffles need no barrier and no memory within a warp of 32.
 static inline __attribute__((always_inline))
-float wb_sum(float value, const int width, WB_LOCAL float *spare) {
-    const int item = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0)
-                   + get_local_id(0);
-    const int first = item & -width;
+float wb_sum(float value_, const int width_, WB_LOCAL float *spare_) {
+    const int item_ = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0)
+                    + get_local_id(0);
+    const int first_ = item_ & -width_;
 #if WB_NVIDIA
     #pragma unroll
-    for (int step = 16; step > 0; step /= 2) {
-        if (step >= width) continue;
-        float other;
+    for (int step_ = 16; step_ > 0; step_ /= 2) {
+        if (step_ >= width_) continue;
+        float other_;
         asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;"
-                     : "=f"(other) : "f"(value), "r"(step));
-        value += other;
+                     : "=f"(other_) : "f"(value_), "r"(step_));
+        value_ += other_;
     }
-    if (width <= 32) return value;
+    if (width_ <= 32) return value_;
     barrier(CLK_LOCAL_MEM_FENCE);  // an earlier call may still be reading
-    if (item % 32 == 0) spare[item / 32] = value;
+    if (item_ % 32 == 0) spare_[item_ / 32] = value_;
     barrier(CLK_LOCAL_MEM_FENCE);
-    value = 0;
-    for (int warp = 0; warp < width / 32; ++warp) value += spare[first / 32 + warp];
-    return value;
+    value_ = 0;
+    for (int warp_ = 0; warp_ < width_ / 32; ++warp_) value_ += spare_[first_ / 32 + warp_];
+    return value_;
 #else
-    if (width == 1) return value;
+    if (width_ == 1) return value_;
     barrier(CLK_LOCAL_MEM_FENCE);
-    spare[item] = value;
+    spare_[item_] = value_;
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (int step = width / 2; step > 0; step /= 2) {
-        if (item - first < step) spare[item] += spare[item + step];
+    for (int step_ = width_ / 2; step_ > 0; step_ /= 2) {
+        if (item_ - first_ < step_) spare_[item_] += spare_[item_ + step_];
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    return spare[first];
+    return spare_[first_];
 #endif
 }
 
