@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: setup lab test test-install lint clean
+.PHONY: setup lab test test-install lint built-ins clean
 
 setup: $(READY)
 
@@ -29,6 +29,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	PATH="$(abspath $(BIN)):$$PATH" npm --prefix labextension run --silent check
+
+built-ins: setup
+	$(BIN)/python scripts/ship_built_ins.py $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist .*_cache .hypothesis labextension/node_modules labextension/lib labextension/dist

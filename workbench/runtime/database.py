@@ -19,6 +19,7 @@ from .devices import Device, described_device
 from .errors import DatabaseError, InputError, NotFoundError, suggest
 from .layout import BUSY_SECONDS, database_path, explain, format_version
 from .plan import Plan, Point
+from .shipped import BuiltIn, built_in, shipped_names
 from .values import Value, canonical, describe
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Selection:
     source_hash: str
     #: Whether a later edit of the template has since been tuned, for other sizes or devices.
     outdated: bool
+    #: Whether it came with the package, as a built-in's winner or default.
+    shipped: bool
     database: str
     plan: Plan = field(repr=False, compare=False)
     typedefs: Mapping[str, str] = field(repr=False, compare=False)
@@ -81,6 +84,8 @@ class Selection:
             )
         if self.outdated:
             origin += ", from an earlier edit"
+        if self.shipped:
+            origin += ", shipped with the package"
         matches = f"device match: {self.device_match}, size match: {self.size_match}"
         return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
 
@@ -92,20 +97,39 @@ def _steps(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[float]:
     return [abs(math.log2((a[name] or 0.5) / (b[name] or 0.5))) for name in a]
 
 
+def _nearest(rows: Sequence[Any], point: Point, sized: bool, latest: str) -> list[Any]:
+    """Those within reach. Winners of the `latest` source come before nearer ones."""
+    ranked = []
+    for row in rows:
+        steps = _steps(point.sizes, json.loads(row["sizes"]))
+        if not sized or max(steps, default=0) <= math.log2(MAX_RATIO):
+            ranked.append((row["hash"] != latest, math.hypot(*steps), -row["id"], row))
+    return [row for *_, row in sorted(ranked)]
+
+
+def _least_limits(device: Device) -> dict[str, int]:
+    """What to assume of a device that is only described: little enough for any to have it."""
+    sizes = {"local_mem_size": 32 << 10, "global_mem_size": 1 << 30, "max_mem_alloc_size": 1 << 28}
+    counts = {"max_work_group_size": 256, "max_compute_units": 1, "warp_size": 1}
+    return sizes | counts | {"is_gpu": int(device.type != "CPU")}
+
+
 class Database:
-    """Winners, read from a file that is never written. Safe to share between threads."""
+    """Winners, read from a file that is never written. Safe to share between threads.
+
+    Under them lie the built-ins. Without a `path`, those are served even if there is no file.
+    """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = database_path(path)
         self._lock = threading.RLock()
         self._answers: dict[object, Selection] = {}
         self._plans: dict[int, tuple[Plan, str]] = {}
-        if not self.path.is_file():
+        if path is not None and not self.path.is_file():
             raise DatabaseError(f"There is no database at {self.path}. `workbench tune` makes one.")
+        uri = f"{self.path.as_uri()}?mode=ro" if self.path.exists() else "file::memory:"
         try:
-            self._connection = sqlite3.connect(
-                f"{self.path.as_uri()}?mode=ro", BUSY_SECONDS, uri=True, check_same_thread=False
-            )
+            self._connection = sqlite3.connect(uri, BUSY_SECONDS, uri=True, check_same_thread=False)
             with ExitStack() as on_refusal:
                 on_refusal.callback(self.close)
                 self._empty = format_version(self._connection, self.path) == 0
@@ -178,16 +202,19 @@ class Database:
                         return Device(row["name"], row["vendor"], row["architecture"], row["type"])
             raise
 
-    def _source(self, source_id: int) -> tuple[Plan, str]:
-        if source_id not in self._plans:
-            (row,) = self._rows("SELECT plan, hash FROM sources WHERE id = ?", source_id)
-            self._plans[source_id] = Plan.from_json(row["plan"]), row["hash"]
-        return self._plans[source_id]
+    def _source(self, source: int | BuiltIn) -> tuple[Plan, str]:
+        if isinstance(source, BuiltIn):
+            return source.plan, source.hash
+        if source not in self._plans:
+            (row,) = self._rows("SELECT plan, hash FROM sources WHERE id = ?", source)
+            self._plans[source] = Plan.from_json(row["plan"]), row["hash"]
+        return self._plans[source]
 
     def _variants(self, name: str, backend: str) -> list[sqlite3.Row]:
         """One row for each set of options that has been tuned, the newest first.
 
         Another back end's come last, and only if their source builds as both. They give a default.
+        Only a built-in may have none.
         """
         found = self._rows(
             "SELECT v.*, d.limits, ? IN ('', v.backend) AS own FROM variants v "
@@ -195,11 +222,30 @@ class Database:
             backend,
             name,
         )
-        if rows := [r for r in found if r["own"] or not self._source(r["source_id"])[0].backend]:
+        rows = [r for r in found if r["own"] or not self._source(r["source_id"])[0].backend]
+        if rows or (not found and name in shipped_names()):
             return rows
         known = [row["name"] for row in self._rows("SELECT DISTINCT name FROM variants")]
-        hint = f"It has none for the {backend} back end." if name in known else suggest(name, known)
+        hint = suggest(name, [*known, *shipped_names()])
+        if not self.path.is_file():
+            raise NotFoundError(
+                f"There is no database at {self.path}, and no built-in '{name}'. {hint}"
+            )
+        hint = f"It has none for the {backend} back end." if found else hint
         raise NotFoundError(f"{self.path} has no winner for '{name}'. {hint}")
+
+    def _latest(self, name: str, backend: str) -> tuple[Plan, str]:
+        """The plan that names the kernel's arguments, and its hash."""
+        if variants := self._variants(name, backend):
+            return self._source(variants[0]["source_id"])
+        base = built_in(name)
+        assert base is not None
+        return self._source(base)
+
+    def _base(self, name: str, backend: str) -> BuiltIn | None:
+        """The built-in of this name, unless the user's own kernel has taken the name."""
+        found = built_in(name)
+        return found if found and found.hash == self._latest(name, backend)[1] else None
 
     def _backends(self, name: str, wanted: object) -> Sequence[str]:
         """Those that can build `name`. Where `wanted` leaves it open, those with winners."""
@@ -208,54 +254,65 @@ class Database:
         by_name = isinstance(wanted, str) and not re.match(r"\d+$|cuda|opencl", wanted.lower())
         if (wanted is None or by_name) and present_devices(tuned):
             return tuned
-        return sorted({b for row in variants for b in self._source(row["source_id"])[0].backends})
-
-    def _latest_plan(self, name: str, backend: str) -> Plan:
-        return self._source(self._variants(name, backend)[0]["source_id"])[0]
+        plans = [self._latest(name, ""), *(self._source(row["source_id"]) for row in variants)]
+        return sorted({backend for plan, _ in plans for backend in plan.backends})
 
     def _names(self, name: str) -> list[str]:
-        return self._latest_plan(name, "").names("size", "option")
+        return self._latest(name, "")[0].names("size", "option")
 
     def _candidates(
         self, name: str, device: Device, point: Point, sized: bool, latest: str
-    ) -> Iterator[tuple[sqlite3.Row, str, str]]:
+    ) -> Iterator[tuple[Any, str, str]]:
         """Winners in the order of preference, each with its device match and size match.
 
-        Among those for other sizes, winners of the `latest` source come before nearer ones.
+        At each level the user's own come before those that ship.
         """
+        sizes = canonical(point.sizes)
         for level, fields in _LEVELS:
             if not getattr(device, "name" if level == "device" else level):
                 continue
             known = {key: getattr(device, key) for key in fields if getattr(device, key)}
             sql = _WINNERS + "".join(f" AND d.{key} = ? COLLATE NOCASE" for key in known)
             parameters = (name, canonical(point.options), device.backend, *known.values())
-            exact = f"{sql} AND s.sizes = ? ORDER BY w.id DESC"
-            for row in self._rows(exact, *parameters, canonical(point.sizes)):
+            for row in self._rows(f"{sql} AND s.sizes = ? ORDER BY w.id DESC", *parameters, sizes):
                 yield row, level, "exact"
-            ranked = []
-            for row in self._rows(f"{sql} AND w.serves_nearby", *parameters):
-                steps = _steps(point.sizes, json.loads(row["sizes"]))
-                if not sized or max(steps, default=0) <= math.log2(MAX_RATIO):
-                    ranked.append((row["hash"] != latest, math.hypot(*steps), -row["id"], row))
-            for *_, row in sorted(ranked):
-                yield row, level, "nearest" if sized else "any"
+            nearby = "nearest" if sized else "any"
+            own = self._rows(f"{sql} AND w.serves_nearby", *parameters)
+            yield from ((row, level, nearby) for row in _nearest(own, point, sized, latest))
+            if base := self._base(name, device.backend):
+                rows = list(base.winners(point.options, device.backend, known))
+                yield from ((row, level, "exact") for row in rows if row["sizes"] == sizes)
+                lent = [row for row in rows if row["serves_nearby"]]
+                yield from ((row, level, nearby) for row in _nearest(lent, point, sized, latest))
+
+    def _defaults(
+        self, name: str, device: Device, point: Point, variant: sqlite3.Row | None
+    ) -> Iterator[tuple[Any, str, str]]:
+        if variant is not None and variant["config"] is not None:
+            yield variant, "default", "any"
+        elif variant is None and (base := self._base(name, device.backend)):
+            yield base.default(point, device.limits or _least_limits(device)), "default", "any"
 
     def _select(self, name: str, device: Device, at: Mapping[str, object]) -> Selection:
         variants = self._variants(name, device.backend)
-        point = self._source(variants[0]["source_id"])[0].point(at)
+        plan, latest = self._latest(name, device.backend)
+        point = plan.point(at)
         variant = next((v for v in variants if v["options"] == canonical(point.options)), None)
-        if variant is None:
+        if variant is not None:
+            latest = self._source(variant["source_id"])[1]
+        elif not self._base(name, device.backend):
             tuned = "; ".join(describe(json.loads(v["options"])) or "none" for v in variants)
             raise NotFoundError(
                 f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}."
             )
         sized = any(size in at for size in point.sizes)
-        latest = self._source(variant["source_id"])[1]
         candidates = self._candidates(name, device, point, sized, latest)
         refusal = "its default configuration was not found right at other sizes"
-        default = [] if variant["config"] is None else [(variant, "default", "any")]
-        for row, level, size_match in chain(candidates, default):
-            plan, source_hash = self._source(row["source_id"])
+        for row, level, size_match in chain(
+            candidates, self._defaults(name, device, point, variant)
+        ):
+            source = row["source_id"]
+            plan, source_hash = self._source(source)
             config = json.loads(row["config"])
             limits = device.limits or json.loads(row["limits"])
             reason = obstacle(scope_of(plan, limits, *point, config))
@@ -279,7 +336,8 @@ class Database:
                 row["checked_against"],
                 source_hash,
                 source_hash != latest,
-                str(self.path),
+                isinstance(source, BuiltIn),
+                str(source.path if isinstance(source, BuiltIn) else self.path),
                 plan,
                 json.loads(row["typedefs"]),
             )

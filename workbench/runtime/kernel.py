@@ -54,7 +54,7 @@ class Kernel:
         self._backend = open_backend(queue, database._backends(name, queue))
         self._fixed = dict(fixed)
         backend = self._backend.device.backend
-        self._plan = database._latest_plan(name, backend)
+        self._plan = database._latest(name, backend)[0]
         self._plan.point(fixed)
         self._variants = [
             (json.loads(row["options"]), json.loads(row["buffer_types"]))
@@ -122,8 +122,10 @@ class Kernel:
         names = self._plan.names("option")
         wanted = self._plan.point({name: at[name] for name in names if name in at}).options
         dtypes = {name: view.dtype.name for name, view in views.items() if view.dtype is not None}
-        fitting = [options for options, types in self._variants if dtypes.items() <= types.items()]
-        if wanted in fitting or all(options != wanted for options, _ in self._variants):
+        base = self._database._base(self.name, self._backend.device.backend)
+        variants = (base and base.typed(wanted)) or self._variants
+        fitting = [options for options, types in variants if _agree(dtypes, types)]
+        if wanted in fitting or all(options != wanted for options, _ in variants):
             return wanted
         near = [
             options
@@ -166,6 +168,10 @@ class Kernel:
             )
         outputs = [name for name, b in binding.buffers.items() if b.role in ("out", "inout")]
         return _Prepared(selection, executable, program, outputs)
+
+
+def _agree(given: Mapping[str, str], known: Mapping[str, str]) -> bool:
+    return all(known.get(name, dtype) == dtype for name, dtype in given.items())
 
 
 def _number(name: str, value: Any) -> Any:

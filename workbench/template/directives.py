@@ -22,7 +22,7 @@ TYPE_NAMES = (
     *("bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"),
 )
 #: The names that `expect` and `init` see besides the template's own.
-PYTHON_NAMES = frozenset({"np", "numpy", "cdiv", "rng", *dir(builtins)})
+PYTHON_NAMES = frozenset({"np", "numpy", "cdiv", "rng", "reference", *dir(builtins)})
 
 _NAME = r"[A-Za-z_]\w*"
 _TOKEN = re.compile(r"""\"[^"]*\"|'[^']*'|[][(){},:]|//|\b(?:if|else)\b""")

@@ -54,7 +54,7 @@ class Builders:
         self._cache = BuildCache()
         self._lock = threading.Lock()
         self._jobs: dict[str, _Job] = {}
-        self._queue: list[tuple[int, int, str]] = []
+        self._queue: list[tuple[float, int, str]] = []
         self._order = itertools.count()
         self._recent: dict[str, Compiled | BuildError] = {}
         # A stack, so that a few builds keep reaching the same warm processes.
@@ -63,7 +63,7 @@ class Builders:
         self._opening = threading.Semaphore(_OPENING_AT_ONCE)
 
     def submit(
-        self, build: Build, typedefs: Typedefs, limits: Limits, priority: int
+        self, build: Build, typedefs: Typedefs, limits: Limits, priority: float
     ) -> Future[Compiled]:
         """The future fails with `BuildError` or `WorkerLost`. A lower `priority` runs sooner."""
         key = build_key(self._device, build)

@@ -85,7 +85,7 @@ class Evaluator:
     def scope(self, config: Values) -> Scope:
         return Scope(self.definition.plan, self.base, config)
 
-    def build(self, config: Values, limits: Limits, priority: int = NOW) -> Future[Compiled]:
+    def build(self, config: Values, limits: Limits, priority: float = NOW) -> Future[Compiled]:
         future = self.bench.builders.submit(
             render(self.scope(config)), self._typedefs, limits, priority
         )
@@ -96,7 +96,7 @@ class Evaluator:
         if not future.cancelled() and future.exception() is None:
             self._typedefs.update(future.result().typedefs)
 
-    def start(self, config: Values, limits: Limits, priority: int = NOW) -> Pending:
+    def start(self, config: Values, limits: Limits, priority: float = NOW) -> Pending:
         scope = self.scope(config)
         if refusal := obstacle(scope):
             return Pending(config, limits, scope, refusal=refusal)

@@ -72,6 +72,15 @@ def search(
     # A GPU takes whichever build is ready, so that a slow one doesn't idle it. A CPU is not idle
     # while it builds, and so goes in order.
     eager = evaluator.device.type != "CPU"
+
+    def urgency(config: Values) -> float:
+        """Larger values mostly unroll more. Built first, they leave no long build for the end."""
+        if strategy.learns or not eager or config == default:
+            return SOON
+        return SOON + 1 / (
+            2 + sum(math.log2(v) for v in config.values() if type(v) is int and v > 0)
+        )
+
     evaluator.bench.wake()
     window: deque[_Place] = deque()
     depth = lookahead(evaluator.bench.builders.size, strategy.evals, strategy.learns)
@@ -79,7 +88,7 @@ def search(
     try:
         while not stopping():
             while len(window) < depth and (config := proposals.next()) is not None:
-                window.append(_Place(evaluator.start(config, limits, SOON)))
+                window.append(_Place(evaluator.start(config, limits, urgency(config))))
             if not window:
                 return
             if (trial := window[0].trial) is not None:

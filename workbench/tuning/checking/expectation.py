@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError, TemplateError, suggest
 from ...runtime.plan import Scope
+from ..blas import one_blas_thread
 from . import python
 from .chunks import in_chunks
 from .comparison import Bounds
@@ -134,9 +136,14 @@ def from_expect(scope: Scope, fixture: Fixture, data: Data) -> dict[str, Bounds]
                 raise TemplateError(str(error), directives[name].where) from None
         return results
 
-    expected = reference()
-    with np.errstate(all="ignore"):
-        conditioning = probe(reference, wide, expected)
+    # BLAS threads spin long after their work, on the cores that the builders need. That pays only
+    # for a reference with much arithmetic, which takes large inputs and large outputs.
+    read = sum(array.size for array in wide.values())
+    written = sum(math.prod(fixture.specs[name].shape) for name in outputs)
+    with nullcontext() if written * math.sqrt(read) > 1e8 else one_blas_thread():
+        expected = reference()
+        with np.errstate(all="ignore"):
+            conditioning = probe(reference, wide, expected)
     return {
         n: _bounds(n, array, conditioning.get(n), scope, fixture, data)
         for n, array in expected.items()

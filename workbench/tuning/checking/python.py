@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels import reference
 from ...runtime.errors import InputError, TemplateError, suggest
 from ...runtime.expressions import cdiv
 from ...runtime.plan import Directive, Scope
@@ -17,7 +18,7 @@ def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any]) -> An
     tree = ast.parse(directive.values[0], mode="eval")
     read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - given.keys()
     values = {name: value for name in read if (value := scope.find(name)) is not None}
-    namespace = {"np": np, "numpy": np, "cdiv": cdiv, **values, **given}
+    namespace = {"np": np, "numpy": np, "cdiv": cdiv, "reference": reference, **values, **given}
     try:
         with np.errstate(all="ignore"):
             return eval(compile(tree, str(directive.where), "eval"), namespace)

@@ -2,17 +2,14 @@
 
 import math
 import random
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
 from itertools import islice
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ...runtime.values import Values
 from ...template.space import Space
+from ..blas import one_blas_thread
 from .encoding import Encoding, Floats, Row
 from .gaussian import Kernel, Posterior, expected_gain
 from .scores import Hint, scores_of, thinned
@@ -34,16 +31,6 @@ _SAMPLED, _RESAMPLED = 3000, 100
 _CENTRES = 3
 #: A knob with many values offers this many near ones, and as many others, as neighbours.
 _NEAR_VALUES = 12
-
-_pools = cache(ThreadpoolController)
-_pools_lock = threading.Lock()
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """BLAS threads gain nothing at this size, and go on spinning while a CPU device is timed."""
-    with _pools_lock, _pools().limit(limits=1, user_api="blas"):
-        yield
 
 
 class Surrogate(Strategy):
@@ -76,7 +63,7 @@ class Surrogate(Strategy):
         self._posterior: Posterior | None = None
 
     def ask(self) -> Values | None:
-        with _one_thread():
+        with one_blas_thread():
             row = self._guided()
             if row is None and (row := next(filter(self._is_open, self._opening), None)) is None:
                 return None
@@ -85,7 +72,7 @@ class Surrogate(Strategy):
 
     def tell(self, config: Values, time_ms: float | None) -> None:
         if (row := self._encoding.adopt(config, self.space.default)) is not None:
-            with _one_thread():
+            with one_blas_thread():
                 self._note(row, time_ms or math.inf)
 
     def _note(self, row: Row, time_ms: float) -> None:

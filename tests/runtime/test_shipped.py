@@ -1,0 +1,84 @@
+"""The built-ins under a user's database."""
+
+import json
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.runtime import Database, DatabaseError, NotFoundError, shipped
+from workbench.template.definition import built_in_names, load_definition
+
+CARD = {"name": "Card", "vendor": "NVIDIA", "architecture": "SM9.0", "type": "GPU"}
+OWN = """
+#pragma wb out z[1]
+#pragma wb launch global = 1
+#pragma wb expect z = 1
+__kernel void gemv(__global float *z) { z[0] = 1; }
+"""
+
+
+@pytest.fixture
+def with_winner(tmp_path, monkeypatch, device):
+    """A base in which gemv has one winner on each of an absent card and this device."""
+    data = json.loads((shipped.FOLDER / "gemv.json").read_text())
+    problem = wb.load("gemv").at(m=64, n=64)
+    rest = {"backend": device.backend, "limits": dict(device.limits)}
+    data["devices"] = {"card": CARD | rest, "here": {k: getattr(device, k) for k in CARD} | rest}
+    winner = {"options": problem.options, "sizes": problem.sizes, "typedefs": {}, "time_ms": 0.5}
+    winner |= {"config": problem.default | {"WG": 128}, "local_bytes": 0, "serves_nearby": 1}
+    data["winners"] = [winner | {"device": key} for key in data["devices"]]
+    (tmp_path / "gemv.json").write_text(json.dumps(data))
+    monkeypatch.setattr(shipped, "FOLDER", tmp_path)
+    shipped.shipped_names()
+    shipped.built_in.cache_clear()
+    yield problem
+    shipped.built_in.cache_clear()
+    shipped.shipped_names.cache_clear()
+
+
+def test_the_base_is_in_step_with_the_templates():
+    assert shipped.shipped_names() == built_in_names(), "run `make built-ins`"
+    for name in built_in_names():
+        base, definition = shipped.built_in(name), load_definition(name)
+        assert (base.hash, base.plan) == (definition.hash, definition.plan), "run `make built-ins`"
+
+
+def test_a_built_in_runs_before_any_tuning_and_without_a_file(tmp_path):
+    a, x = np.arange(35, dtype=np.float32).reshape(5, 7), np.ones(7, np.float32)
+    with Database() as database:
+        gemv = database.kernel("gemv")
+        assert (gemv(A=a, x=x) == a @ x).all()
+        with pytest.raises(NotFoundError, match=r"no database at .* Did you mean 'gemv'"):
+            database.lookup("gemvv")
+    assert (gemv.selection.shipped, gemv.selection.device_match) == (True, "default")
+    assert "shipped with the package" in str(gemv.selection)
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(DatabaseError, match="no database"):
+        Database("absent.sqlite")
+
+
+def test_shipped_winners_follow_the_fallback_chain_and_yield_to_the_users(with_winner):
+    def found(device=None, m=64):
+        with Database() as database:
+            selection = database.lookup("gemv", device, m=m, n=64)
+        return (
+            selection.config["WG"],
+            selection.shipped,
+            selection.device_match,
+            selection.size_match,
+        )
+
+    assert found() == (128, True, "device", "exact")
+    assert found("vendor=NVIDIA,architecture=SM9.0", 100) == (128, True, "architecture", "nearest")
+    assert found("vendor=ARM,type=GPU", 10**6)[1:] == (True, "default", "any")
+    with_winner.save({"WG": 64})
+    assert found() == (64, False, "device", "exact")
+    assert found("name=Card") == (128, True, "device", "exact")
+
+
+def test_a_users_kernel_of_the_same_name_hides_the_built_in(with_winner):
+    wb.parse(OWN).at().save({})
+    with Database() as database:
+        assert not database.lookup("gemv", "name=Card").shipped
+        assert database.kernel("gemv")() == 1

@@ -1,0 +1,62 @@
+"""The read-only base under every database: the built-ins' plans, and winners that ship with them.
+
+`scripts/ship_built_ins.py` writes one file for each built-in, and a test holds it to its template.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .binding import scope_of
+from .plan import Plan, Point
+from .values import Values, canonical
+
+FOLDER = Path(__file__).parent / "built_in"
+#: A winner or a default, with the columns that the database's own have.
+Row = Mapping[str, Any]
+
+
+@cache
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.json"))
+
+
+class BuiltIn:
+    def __init__(self, name: str) -> None:
+        self.path = FOLDER / f"{name}.json"
+        data = json.loads(self.path.read_text("utf-8"))
+        self.hash: str = data["hash"]
+        self.plan = Plan.from_json(json.dumps(data["plan"]))
+        self._types = data["types"]
+        self._devices = data["devices"]
+        self._winners = data["winners"]
+        self._common = {"source_id": self, "hash": self.hash, "checked_against": "expect"}
+
+    def winners(self, options: Values, backend: str, known: Mapping[str, str]) -> Iterator[Row]:
+        """Those for these options on devices whose fields agree with `known`."""
+        for number, winner in enumerate(self._winners):
+            device = self._devices[winner["device"]]
+            alike = all(device[key].lower() == value.lower() for key, value in known.items())
+            if alike and backend in ("", device["backend"]) and winner["options"] == options:
+                texts = {key: canonical(winner[key]) for key in ("sizes", "config", "typedefs")}
+                place = {"device": device["name"], "limits": canonical(device["limits"])}
+                yield {**winner, **texts, **place, **self._common, "id": number}
+
+    def default(self, point: Point, limits: Mapping[str, int]) -> Row:
+        """The default configuration, which the project's tests check in place of a study."""
+        config: Values = {}
+        for knob in self.plan.names("tune"):
+            config[knob] = scope_of(self.plan, limits, *point, config).choices(knob)[0]
+        texts = {"config": canonical(config), "limits": canonical(dict(limits)), "typedefs": "{}"}
+        return {**texts, **self._common, "local_bytes": 0}
+
+    def typed(self, options: Values) -> list[tuple[Values, dict[str, str]]]:
+        """`options` with each choice of element type, and the buffers' types under it."""
+        return [(options | entry["options"], entry["buffers"]) for entry in self._types]
+
+
+@cache
+def built_in(name: str) -> BuiltIn | None:
+    return BuiltIn(name) if name in shipped_names() else None
