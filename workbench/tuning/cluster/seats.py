@@ -38,9 +38,16 @@ def _alike(a: Device, b: Device) -> bool:
     return (a.backend, a.name, a.driver) == (b.backend, b.name, b.driver)
 
 
+def _same_card(a: Device, b: Device) -> bool:
+    """Whether two devices of one machine are one card, as two back ends see it."""
+    return a.backend != b.backend and (a.vendor, a.address) == (b.vendor, b.address)
+
+
 @dataclass(eq=False)
 class Seat:
     host: str
+    #: Tells apart cloned machines, which share a name.
+    interface: str
     device: Device
     builders: int
     #: The workers that reach it. The first serves it.
@@ -78,11 +85,14 @@ class Cluster:
                 (s.host, d): d for s in surveys for d in _matching(s.devices, wanted, backends)
             }
         if not found:
-            names = "; ".join(dict.fromkeys(d.name for s in surveys for d in s.devices))
+            names = dict.fromkeys(f"{d} ({d.backend})" for s in surveys for d in s.devices)
+            need = f" for {backends[0]}" if len(backends) == 1 else ""
             if names and wanted is not None:
-                raise InputError(f"No device matches '{wanted}'. The cluster has: {names}.")
+                raise InputError(
+                    f"No device matches '{wanted}'{need}. The cluster has: {'; '.join(names)}."
+                )
             reasons = self.remarks() or ["Run `workbench doctor` on a worker's machine."]
-            raise ClusterError(f"No worker at {self.link.address} has a device. {reasons[0]}")
+            raise ClusterError(f"No worker at {self.link.address} has a device{need}. {reasons[0]}")
         counts = Counter((d.backend, d.name, d.driver) for d in found.values())
         ranked = sorted(
             found.values(),
@@ -91,7 +101,7 @@ class Cluster:
         # A winner is stored under the device's name, so of one name only one driver can take part.
         kinds: dict[tuple[str, str], Device] = {}
         for device in ranked:
-            if wanted is not None or device.type == ranked[0].type:
+            if _parts(wanted)[1] or device.type == ranked[0].type:
                 kinds.setdefault((device.backend, device.name), kind_of(device))
         return list(kinds.values())
 
@@ -170,8 +180,16 @@ class Cluster:
     def _live(self, kind: Device) -> list[Seat]:
         return [s for s in self._seats.values() if s.workers and _alike(s.device, kind)]
 
+    def _is_free(self, seat: Seat) -> bool:
+        return not seat.taken and not any(
+            (other.host, other.interface) == (seat.host, seat.interface)
+            and _same_card(other.device, seat.device)
+            for other in self._seats.values()
+            if other.taken
+        )
+
     def _take(self, kind: Device) -> Seat | None:
-        if (seat := next((seat for seat in self._live(kind) if not seat.taken), None)) is None:
+        if (seat := next(filter(self._is_free, self._live(kind)), None)) is None:
             return None
         # A machine's devices are spread over its workers, each of which may have one thread only.
         busy = Counter(s.workers[0] for s in self._seats.values() if s.taken and s.workers)
@@ -223,30 +241,51 @@ class Cluster:
             return
         self._surveys[worker] = survey
         for device, builders in zip(survey.devices, survey.builders, strict=True):
-            machine = (survey.host, worker.rpartition(":")[0])  # cloned machines share a name
+            machine = (survey.host, worker.rpartition(":")[0])
             key = (*machine, device.backend, device.name, device.driver, device.address)
-            self._seats.setdefault(key, Seat(survey.host, device, builders)).workers.append(worker)
+            self._seats.setdefault(key, Seat(*machine, device, builders)).workers.append(worker)
+
+
+def _parts(wanted: object) -> tuple[str, str]:
+    """The back end that a wish such as "cuda:1" starts with, and the rest. Either may be empty."""
+    text = "" if wanted is None else str(wanted).strip().lower()
+    backend, _, rest = text.partition(":")
+    return (backend, rest) if backend in BACKENDS else ("", text)
 
 
 def _matching(
     devices: tuple[Device, ...], wanted: int | str | Device | None, backends: Sequence[str]
 ) -> list[Device]:
-    """Those of one machine's devices that a wish names. An index counts on each machine."""
-    devices = tuple(device for device in devices if device.backend in backends)
+    """Those of one machine's devices that a wish names, as one of `backends` reaches them.
+
+    An index counts on each machine as `workbench devices` does there.
+    """
+    usable = [device for device in devices if device.backend in backends]
     if isinstance(wanted, Device):
-        return [device for device in devices if _alike(device, wanted)]
+        return [device for device in usable if _alike(device, wanted)]
+    backend, text = _parts(wanted)
+    if backend:
+        listed = [device for device in devices if device.backend == backend]
+    else:
+        listed = list(devices) if _is_index(text) else usable
     try:
-        first = choose(devices, wanted)
+        first = choose(listed, text or None)
     except (InputError, DeviceError):
         return []
     # A card that two back ends reach takes part once.
-    devices = tuple(d for d in devices if d.backend == first.backend or d.vendor != first.vendor)
-    text = str(wanted).strip().lower()
-    if wanted is None and first.type != "CPU":
-        return [device for device in devices if device.type == first.type]
-    if wanted is None or text == first.name.lower() or (text.isdecimal() and len(text) <= 2):
-        return [device for device in devices if _alike(device, first)]
-    return [d for d in devices if text in d.name.lower() or text == d.type.lower()]
+    listed = [d for d in listed if d.backend == first.backend or d.vendor != first.vendor]
+    if not text and first.type != "CPU":
+        named = [device for device in listed if device.type == first.type]
+    elif not text or text == first.name.lower() or _is_index(text):
+        named = [device for device in listed if _alike(device, first)]
+    else:
+        named = [d for d in listed if text in d.name.lower() or text == d.type.lower()]
+    unsuited = [device for device in named if device not in usable]
+    return [d for d in usable if d in named or any(_same_card(d, other) for other in unsuited)]
+
+
+def _is_index(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 2  # 4090 is part of a name
 
 
 _clusters: dict[object, Cluster] = {}
