@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Mapping
 
 from markupsafe import Markup, escape
@@ -22,6 +23,14 @@ _TOKEN = re.compile(
         |(?:bool|u?char|double|float|half|u?int|u?long|u?short)\d*)\b)""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
+_PTX_TOKEN = re.compile(
+    r"""(?P<comment>//[^\n]*)
+    |(?P<macro>(?<![\w.])\.\w+|\$L\w+)
+    |(?P<keyword>(?<=^[ ]{4})[a-z][\w.:]*|\bbra(?:\.uni)?\b)""",
+    re.MULTILINE | re.VERBOSE,
+)
+#: A variable outside any function, such as the headers' constants.
+_PTX_VARIABLE = re.compile(r"^\.global .* ([\w$]+)(?:\[\d+\])?(?: = .*)?;\n", re.MULTILINE)
 _RESOURCES = {
     "registers": "registers",
     "local_bytes": "bytes of local memory",
@@ -46,10 +55,23 @@ def aside(text: str) -> Markup:
 
 def code(source: str) -> Markup:
     """Highlighted, and without the gaps that directives left."""
-    text = source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1)
+    return _highlighted(source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1), _TOKEN)
+
+
+def ptx(assembly: str) -> Markup:
+    """Highlighted, and without the banner and unused variables that would fill the first page."""
+    text = re.sub(
+        r"(?m)^(?://.*|\t// (?:\.globl|begin inline asm|end inline asm).*)\n", "", assembly
+    )
+    uses = Counter(re.findall(r"[\w$]+", text))
+    text = _PTX_VARIABLE.sub(lambda found: found[0] if uses[found[1]] > 1 else "", text)
+    return _highlighted(text.expandtabs(4), _PTX_TOKEN)
+
+
+def _highlighted(text: str, tokens: re.Pattern[str]) -> Markup:
     text = _clipped(re.sub(r"\n{3,}", "\n\n", text).strip("\n"))
     parts, done = [], 0
-    for token in _TOKEN.finditer(text):
+    for token in tokens.finditer(text):
         parts += [escape(text[done : token.start()]), _SPAN.format(token.lastgroup, token[0])]
         done = token.end()
     return _BLOCK.format(Markup().join([*parts, text[done:]]))
@@ -65,17 +87,19 @@ def difference(before: str, after: str) -> Markup:
     return _BLOCK.format(Markup("\n").join(marked))
 
 
-def _figures(resources: Mapping[str, int]) -> Markup:
+def _figures(resources: Mapping[str, int], labels: Mapping[str, str] = _RESOURCES) -> Markup:
     figure = Markup('<div class="wb-figure"><b>{:,}</b> <span>{}</span></div>')
-    figures = (figure.format(n, _RESOURCES.get(name, name)) for name, n in resources.items())
+    figures = (figure.format(n, labels.get(name, name)) for name, n in resources.items())
     return Markup('<div class="wb-figures">{}</div>').format(Markup().join(figures))
 
 
 def inspection(report: Report) -> Markup:
     if report.status != "ok":
         return _BLOCK.format(_clipped(report.log or report.message))
-    figures = _figures({name: getattr(report, name) for name in _RESOURCES})
-    return figures + heading("PTX") + code(report.assembly)
+    # In PTX, "local" is a thread's own memory.
+    labels = _RESOURCES | {"local_bytes": "bytes of shared memory"}
+    figures = _figures({name: getattr(report, name) for name in labels}, labels)
+    return figures + heading("PTX") + ptx(report.assembly)
 
 
 def build_report(trial: Trial) -> Markup:
