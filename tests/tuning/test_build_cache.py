@@ -1,0 +1,41 @@
+"""The builds on disk."""
+
+import os
+import random
+
+from workbench.runtime.backend import Compiled
+from workbench.runtime.binding import Build
+from workbench.tuning.build_cache import BuildCache
+
+
+def built(number, size):
+    binary = random.Random(number).randbytes(size)
+    return Compiled(Build(str(number), (), ("k",)), binary, {"k": ()}, {}, "", {}, "", {})
+
+
+def test_it_keeps_its_cap_and_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_CACHE", str(tmp_path))
+    monkeypatch.setenv("WORKBENCH_CACHE_MB", "1")
+    cache, folder = BuildCache(), tmp_path / "builds"
+    for number in range(60):
+        cache.put(str(number), built(number, 40_000))
+        os.utime(folder / str(number), (number, number))
+        assert cache.get("0") == built(0, 40_000)
+        assert sum(path.stat().st_size for path in folder.iterdir()) <= 1 << 20
+    assert cache.get("1") is None
+    assert BuildCache().get("59") == built(59, 40_000)
+
+
+def test_a_build_larger_than_the_cap_is_not_kept(tmp_path):
+    BuildCache(tmp_path / "builds", 1000).put("key", built(0, 2000))
+    assert not list((tmp_path / "builds").iterdir())
+
+
+def test_a_damaged_entry_or_an_unusable_folder_only_costs_a_build(tmp_path):
+    cache = BuildCache(tmp_path)
+    cache.put("key", built(0, 100))
+    (tmp_path / "key").write_bytes((tmp_path / "key").read_bytes()[:-9])
+    assert cache.get("key") is None
+    unusable = BuildCache(tmp_path / "key" / "below a file")
+    unusable.put("key", built(0, 100))
+    assert unusable.get("key") is None
