@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..runtime.binding import render
 from ..runtime.devices import Device
 from ..runtime.errors import BuildError, InputError
@@ -26,7 +28,13 @@ if TYPE_CHECKING:
 _LIMITS = Limits()
 
 
+def plain(value: Any) -> Any:
+    """Python's own number for one of NumPy's, such as a loop over `np.arange` gives."""
+    return value.item() if isinstance(value, np.number) else value
+
+
 def checked_seed(seed: object) -> int:
+    seed = plain(seed)
     if not isinstance(seed, int) or not 0 <= seed < 2**63:
         raise InputError(f"A seed must be a whole number from 0 up, not {seed!r}.")
     return seed

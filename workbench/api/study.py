@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 import threading
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..runtime.binding import obstacle
 from ..runtime.errors import InputError
@@ -19,6 +20,7 @@ from ..store.finished import Budget, mark_finished
 from ..store.related import related_results
 from ..store.store import Store
 from ..store.trials import add_trials, begin_study, known_trials
+from ..template.space import Space
 from ..tuning.finals import leaders
 from ..tuning.in_flight import STRIKES, InFlight
 from ..tuning.processes.worker import Cancelled, Limits
@@ -26,15 +28,15 @@ from ..tuning.search import Strategy
 from ..tuning.station import Station
 from ..tuning.trial import Trial
 from . import views
+from .problem import Problem, plain
 from .promotion import Outcome, Promotion
-
-if TYPE_CHECKING:
-    from .problem import Problem
 
 #: The budget of a study that was given none.
 DEFAULT_EVALS = 200
 #: After Stop or the end of the time, the trial in hand gets this long to finish.
 _GRACE_S = 1.0
+#: To find one allowed configuration, a space up to this size is walked, and a larger one sampled.
+_WALKED, _SAMPLED = 1_000_000, 200
 _FATAL = (
     f"The workbench itself died {STRIKES} times while this configuration was running, so it is "
     "taken for the cause. Try it again with --fresh or fresh=True."
@@ -53,21 +55,32 @@ class Settings:
     promote: bool = True
 
     def checked(self) -> "Settings":
-        if self.evals is not None and not (isinstance(self.evals, int) and self.evals > 0):
-            raise InputError(f"evals must be a whole number from 1 up, not {self.evals!r}.")
-        if self.seconds is not None and not (
-            isinstance(self.seconds, (int, float)) and self.seconds > 0
-        ):
-            raise InputError(f"seconds must be a positive number, not {self.seconds!r}.")
+        evals, seconds = plain(self.evals), plain(self.seconds)
+        if evals is not None and not (isinstance(evals, int) and evals > 0):
+            raise InputError(f"evals must be a whole number from 1 up, not {evals!r}.")
+        if seconds is not None and not (isinstance(seconds, (int, float)) and seconds > 0):
+            raise InputError(f"seconds must be a positive number, not {seconds!r}.")
         self.limits.checked()
-        return replace(self, evals=DEFAULT_EVALS) if self.evals is self.seconds is None else self
+        return replace(
+            self, evals=DEFAULT_EVALS if evals is seconds is None else evals, seconds=seconds
+        )
+
+
+def _emptiness(space: Space) -> str | None:
+    """Why there is nothing to search. A strategy would walk all of a large space to find out."""
+    if space.combinations <= _WALKED or space.listing(20_000) is not None:
+        return "No configuration is allowed" if next(iter(space), None) is None else None
+    rng = random.Random(0)
+    if all(space.sample(rng) is None for _ in range(_SAMPLED)):
+        return f"No allowed configuration was found in a sample of all {space.combinations:,}"
+    return None
 
 
 class Study:
     """Runs on a thread of its own. Its attributes may be read at any time."""
 
     def __init__(
-        self, problem: "Problem", settings: Settings, station: Station | None = None
+        self, problem: Problem, settings: Settings, station: Station | None = None
     ) -> None:
         self.problem = problem
         #: "searching", "finals", then "done", "stopped" or "failed".
@@ -260,6 +273,8 @@ class Study:
             self.state = "stopped"
         except Exception as error:
             self.error, self.state = error, "failed"
+        except SystemExit as error:  # from a user's strategy; a thread would drop it in silence
+            self.error, self.state = InputError(f"The study was ended by {error!r}."), "failed"
         finally:
             self._ended = time.monotonic()
             self._finished.set()
@@ -283,11 +298,9 @@ class Study:
     def _conduct(self, station: Station) -> None:
         settings, evaluator = self._settings, self.problem._evaluator
         space, limits = evaluator.space, settings.limits
-        if (default := space.nearest_to_default()) is None and space.listing(20_000) == []:
+        if (default := space.nearest_to_default()) is None and (verdict := _emptiness(space)):
             reason = obstacle(evaluator.scope(space.default))
-            raise InputError(
-                f"No configuration is allowed at {evaluator.point}. For the default, {reason}"
-            )
+            raise InputError(f"{verdict} at {evaluator.point}. For the default, {reason}")
 
         subject = self.problem._subject(limits, lambda: self._stopping(_GRACE_S), station)
         known = [] if settings.fresh else known_trials(self._store, subject, limits)

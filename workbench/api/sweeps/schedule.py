@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ...runtime.errors import InputError
 from ...runtime.plan import Point
 from ...runtime.values import canonical
+from ..problem import plain
 from ..study import Settings
 
 #: The budgets of a sweep that was given none.
@@ -51,7 +52,9 @@ class Distances:
 
 
 def schedule(points: Sequence[Point], settings: Settings, first_evals: int | None) -> list[Task]:
+    settings = replace(settings, evals=plain(settings.evals), seconds=plain(settings.seconds))
     settings.checked()
+    first_evals = plain(first_evals)
     if first_evals is not None and not (isinstance(first_evals, int) and first_evals > 0):
         raise InputError(f"first_evals must be a whole number from 1 up, not {first_evals!r}.")
     if settings.evals is settings.seconds is None:

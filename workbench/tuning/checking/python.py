@@ -22,7 +22,7 @@ def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any]) -> An
     try:
         with np.errstate(all="ignore"):
             return eval(compile(tree, str(directive.where), "eval"), namespace)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         reason = f"{directive.kind} {directive.name} raised {type(error).__name__}: {error}"
         raise TemplateError(reason, directive.where) from error
 
@@ -56,5 +56,5 @@ def call(role: str, function: Callable[..., Any], scope: Scope, given: Mapping[s
     try:
         with np.errstate(all="ignore"):
             return function(*positional, **keywords)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"The {role} function raised {type(error).__name__}: {error}") from error

@@ -1,0 +1,53 @@
+"""A study ends, and says why, whatever it is given."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.api import study as module
+
+TWICE = """
+#pragma wb size n = 64
+#pragma wb tune A = 1..10
+#pragma wb in x[n]
+#pragma wb out y[n]
+#pragma wb launch global = n, local = 1
+#pragma wb expect y = 2 * x
+__kernel void twice(__global const float *x, __global float *y) {
+    y[get_global_id(0)] = 2 * x[get_global_id(0)];
+}
+"""
+pytestmark = pytest.mark.filterwarnings("ignore::workbench.TemplateWarning")
+
+
+@pytest.mark.parametrize(
+    ("knobs", "said"), [("B", "No configuration is allowed"), ("BCDEFGHI", "of all 1,000,000,000")]
+)
+def test_a_space_that_allows_nothing_is_refused_however_large(monkeypatch, knobs, said):
+    monkeypatch.setattr(module, "_SAMPLED", 5)
+    lines = "".join(f"#pragma wb tune {name} = 1..10\n" for name in knobs)
+    template = wb.parse(f"{TWICE}{lines}#pragma wb require A + {' + '.join(knobs)} > 200")
+    with pytest.raises(wb.InputError, match=f"{said} at n=64.*> 200 fails"):
+        template.at().tune()
+
+
+def test_a_users_code_that_exits_fails_the_study():
+    class Quitter(wb.Strategy):
+        def ask(self):
+            sys.exit(3)
+
+    with pytest.raises(wb.InputError, match=r"SystemExit\(3\)"):
+        wb.parse(TWICE).at().tune(strategy=Quitter)
+    with pytest.raises(wb.InputError, match="expect function raised SystemExit"):
+        wb.parse(TWICE).at(expect=lambda x: sys.exit(0)).tune()
+
+
+def test_numpys_numbers_are_budgets_and_seeds():
+    given = {"evals": np.int64(2), "seconds": np.float32(600), "seed": np.int64(1)}
+    study = wb.parse(TWICE).at(cache="hot").tune(**given)
+    assert len(json.loads(json.dumps(study.to_dict()))["trials"]) == 2
+    sweep = wb.parse(TWICE).sweep(n=[32], first_evals=np.int64(3), cache="hot", **given)
+    assert sweep.results[0].trials == 3
