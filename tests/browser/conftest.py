@@ -147,11 +147,10 @@ def running_lab(folder):
         "IPYTHONDIR": str(folder / "ipython"),
     }
     command = [
-        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+        *(sys.executable, "-m", "workbench", "lab", "--no-browser"),
         *("--ip=127.0.0.1", "--port=0", f"--ServerApp.root_dir={root}"),
         "--ServerApp.jpserver_extensions=workbench.jupyter.server=True",
         "--LabApp.expose_app_in_browser=True",
-        "--LabApp.extension_manager=readonly",  # the default one asks PyPI for a list
     ]
     log = folder / "lab.log"
     with log.open("w") as output:

@@ -55,5 +55,17 @@ def test_lab_opens_a_first_notebook_only_in_a_folder_without_any(monkeypatch):
     for _ in range(2):
         CliRunner().invoke(app, ["lab", "--no-browser"], catch_exceptions=False)
     assert os.listdir() == ["first_kernel.ipynb"]
-    assert started[0][-2:] == ["--LabApp.default_url=/lab/tree/first_kernel.ipynb", "--allow-root"]
-    assert started[1][1:] == ["-m", "jupyterlab", "--no-browser", "--allow-root"]
+    added = ["--LabApp.extension_manager=readonly", "--allow-root"]
+    assert started[0][-3:] == ["--LabApp.default_url=/lab/tree/first_kernel.ipynb", *added]
+    assert started[1][1:] == ["-m", "jupyterlab", "--no-browser", *added]
+    CliRunner().invoke(app, ["lab", "--LabApp.extension_manager=pypi"], catch_exceptions=False)
+    assert started[2][3:] == ["--LabApp.extension_manager=pypi", "--allow-root"]
+
+
+def test_pocls_one_thread_device_gets_a_winner(command, cpu, monkeypatch):
+    monkeypatch.setenv("POCL_DEVICES", "basic")
+    names = [device["name"] for device in command("devices")["devices"]]
+    if not (name := next((n for n in names if n.startswith(("basic-", "cpu-minimal-"))), None)):
+        pytest.skip("PoCL is not installed")
+    study = command("tune", "gemv", "--at=m=64,n=64", "--evals=1", "--device", name)
+    assert (study["best"]["status"], study["promoted"]) == ("ok", True)

@@ -86,6 +86,8 @@ def lab(
     )
     if not chooses_place and (notebook := _first_notebook()):
         command.append(f"--LabApp.default_url=/lab/tree/{notebook.as_posix()}")
+    if not any("extension_manager" in item for item in given):
+        command.append("--LabApp.extension_manager=readonly")  # the default one asks PyPI
     if os.geteuid() == 0 and "--allow-root" not in given:
         command.append("--allow-root")
     # The default kernel starts plain `python`, which must be this environment's.

@@ -19,6 +19,8 @@ from .compiler import build_program, compile_source, is_pocl
 from .discovery import handle_of, identify
 
 _MIB = 1 << 20
+#: PoCL's one-thread device, under its old and its new name. It deadlocks on a user event.
+_UNGATED = ("basic-", "cpu-minimal-")
 
 
 @contextmanager
@@ -104,7 +106,9 @@ class Queue:
         with _driver("The device reported a fault"):
             # Nothing starts until all is queued, so the device never waits for Python.
             gate = cl.UserEvent(self._context)
-            cl.enqueue_marker(self._queue, wait_for=[gate])
+            gated = not (is_pocl(self._handle) and self.device.name.startswith(_UNGATED))
+            if gated:
+                cl.enqueue_marker(self._queue, wait_for=[gate])
             try:
                 before()
                 self._timed = events
@@ -113,6 +117,8 @@ class Queue:
                 self._timed = None
                 gate.set_status(cl.command_execution_status.COMPLETE)
             self._queue.finish()
+            if not gated:  # it runs each launch as it is queued, so the gaps are Python's
+                return float(sum(event.profile.end - event.profile.start for event in events)) / 1e6
             return float(events[-1].profile.end - events[0].profile.start) / 1e6
 
     def allocate(self, nbytes: int) -> Memory:
