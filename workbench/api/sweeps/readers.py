@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...runtime.errors import InputError
 from ...runtime.plan import Plan
+from .xmacros import entries
 
 
 class Row(NamedTuple):
@@ -60,7 +61,29 @@ def _objects(name: str, text: str, plan: Plan) -> Iterator[Row]:
     return (Row(f"{name}, item {number}", item) for number, item in enumerate(items, 1))
 
 
-READERS: dict[str, Reader] = {".csv": _table, ".tsv": _table, ".json": _objects}
+def _header(name: str, text: str, plan: Plan) -> Iterator[Row]:
+    """An entry's numbers are the first sizes, or an `_in` and an `_out` both ways round."""
+    sizes = plan.names("size")
+    pairs = [(s, f"{s[:-3]}_out") for s in sizes if s.endswith("_in") and f"{s[:-3]}_out" in sizes]
+    for macro, numbers in entries(name, text):
+        place = f"{name}, {macro}"
+        if pairs and len(numbers) == 2:
+            yield from (
+                Row(place, dict(zip(pairs[0], n, strict=True))) for n in (numbers, numbers[::-1])
+            )
+        elif len(numbers) <= len(sizes):
+            yield Row(place, dict(zip(sizes, numbers, strict=False)))
+        else:
+            raise InputError(f"{place}: {numbers} has more numbers than the template has sizes.")
+
+
+READERS: dict[str, Reader] = {
+    ".csv": _table,
+    ".tsv": _table,
+    ".json": _objects,
+    ".h": _header,
+    ".hpp": _header,
+}
 
 
 def read_rows(path: Path, plan: Plan) -> list[Row]:

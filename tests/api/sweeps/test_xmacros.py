@@ -1,0 +1,43 @@
+import pytest
+
+import workbench as wb
+from workbench.api.sweeps.shapes import points_of
+
+
+def sizes(template, path):
+    return [point.sizes for point in points_of(wb.load(template)._definition.plan, {}, path)]
+
+
+def test_punicas_header_gives_each_pair_in_both_directions(shared):
+    found = {(s["feat_in"], s["feat_out"]) for s in sizes("bgmv", shared / "inputs/bgmv_config.h")}
+    assert len(found) == 670
+    assert found == {(b, a) for a, b in found}
+    assert {(8, 256), (128, 128512)} <= found
+    assert {min(pair) for pair in found} == {8, 16, 32, 64, 128}
+
+
+def test_numbers_fill_the_first_sizes(tmp_path):
+    (path := tmp_path / "shapes.h").write_text(
+        "#define WIDE 0x100\n"
+        "#define ROW(g, m) g(float, m, 7u) /* g(float, 0, 0) */ \\\n g(unsigned int, m, WIDE)\n"
+        "#define ALL(f) ROW(f, 1) ROW(f, 2)\n"
+        "#define SQUARE(x) ((x) * (x))\n"
+    )
+    assert [(s["m"], s["n"]) for s in sizes("gemv", path)] == [(1, 7), (1, 256), (2, 7), (2, 256)]
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("int x;", "lists no problems"),
+        ("#define A(f) f(1, 2) A(f)", "calls itself"),
+        ("#define A(f) f(2 * 64, 2)", "neither a whole number"),
+        ("#define A(f, n) f(n, 2)\n#define B(f) A(f)", "wrong number"),
+        ("#if X\n#define A(f) f(1, 2)\n#else\n#define A(f) f(3, 4)\n#endif", "twice"),
+        (f"#define A(f) f({', '.join('1' * 40)})", "more numbers"),
+    ],
+)
+def test_a_header_that_cant_be_read_is_refused(text, reason, tmp_path):
+    (path := tmp_path / "shapes.h").write_text(text)
+    with pytest.raises(wb.InputError, match=reason):
+        sizes("gemv", path)
