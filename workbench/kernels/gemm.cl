@@ -1,0 +1,131 @@
+// C = alpha op(A) op(B) + beta C for row-major matrices of any size. op(A) is m by k, op(B) is
+// k by n, and each op may transpose, or transpose and conjugate. If beta is 0, C is not read.
+//
+// Each element of A and B is used many times, so speed comes from fetching it seldom. A work-group
+// makes a BM by BN tile of C. It walks along k, staging a slab of BK steps of both factors in local
+// memory. Each work-item keeps TM by TN sums in registers: TM + TN reads feed TM * TN products.
+// While one slab is being multiplied, the next is already on its way from global memory.
+//
+//   ROUTE   direct: one kernel, which tests bounds, converts and transposes at every fetch.
+//           indirect: first `pack` does all that once, into padded scratch. That costs two more
+//           launches and a pass over A and B, which only a large product earns back.
+//   BM, BN  larger tiles fetch less for each product, but give fewer work-groups to fill the device
+//   TM, TN  larger patches read less local memory for each product, but need more registers
+//   BK      deeper slabs need fewer barriers, but more local memory and more registers to fetch
+#pragma wb option T = float, double, half, complex64, complex128
+#pragma wb option TRANS_A = no, yes, conjugate
+#pragma wb option TRANS_B = no, yes, conjugate
+#pragma wb size m = 1024, n = 1024, k = 1024
+#pragma wb arg alpha = 1, beta = 0
+#include <workbench/scalar.h>
+
+// The first value is the default. Large products on a GPU start from larger tiles.
+#pragma wb let LARGE = is_gpu && NUMBER_BYTES == 4 && m * n >= 1536 * 1536
+#pragma wb tune ROUTE = direct, indirect
+#pragma wb tune BM = 64, 16, 32, 128, 256
+#pragma wb tune BN = 64, 16, 32, 128, 256
+#pragma wb tune BK = 8, 16, 32
+#pragma wb tune TM = 4, 2, 8, 16
+#pragma wb tune TN = 4, 2, 8, 16
+#pragma wb tune BM = 128, 64, 256 if LARGE
+#pragma wb tune BN = 128, 64, 256 if LARGE
+#pragma wb tune TM = 8, 4, 16 if LARGE
+#pragma wb tune TN = 8, 4, 16 if LARGE
+
+// Numbers move V at a time, as words of 16 bytes.
+#pragma wb let V = 16 // NUMBER_BYTES
+#pragma wb let WG = (BM // TM) * (BN // TN)
+#pragma wb let PACKED = ROUTE == indirect
+#pragma wb require TM % V == 0 && TN % V == 0
+#pragma wb require 32 <= WG && WG <= min(512, max_work_group_size)
+#pragma wb require 2 * BK * (BM + BN + 2 * V) * NUMBER_BYTES <= min(49152, local_mem_size)
+// The sums and the slab in flight must leave some of a work-item's registers for the rest.
+#pragma wb require (TM * TN + BK * (BM + BN) // WG) * NUMBER_BYTES <= min(704, 163840 // WG)
+
+#pragma wb let TURN_A = TRANS_A != no, CONJUGATE_A = TRANS_A == conjugate
+#pragma wb let TURN_B = TRANS_B != no, CONJUGATE_B = TRANS_B == conjugate
+#pragma wb in A[m, k] if !TURN_A
+#pragma wb in A[k, m] if TURN_A
+#pragma wb in B[k, n] if !TURN_B
+#pragma wb in B[n, k] if TURN_B
+#pragma wb inout C[m, n]
+#pragma wb expect C = reference.gemm.gemm(A, B, C, alpha, beta, TRANS_A, TRANS_B)
+#pragma wb flops MAD_FLOPS * m * n * k
+
+#pragma wb arg padded_m = cdiv(m, BM) * BM, padded_n = cdiv(n, BN) * BN, padded_k = cdiv(k, BK) * BK
+#pragma wb scratch packed_a[padded_k, padded_m], packed_b[padded_k, padded_n] if PACKED
+#pragma wb launch pack: grid = cdiv(padded_k, 32) * cdiv(padded_m, 32), block = 128, \
+    from = A, to = packed_a, width = m, padded_width = padded_m, \
+    along_k = !TURN_A, conjugated = CONJUGATE_A if PACKED
+#pragma wb launch pack: grid = cdiv(padded_k, 32) * cdiv(padded_n, 32), block = 128, \
+    from = B, to = packed_b, width = n, padded_width = padded_n, \
+    along_k = TURN_B, conjugated = CONJUGATE_B if PACKED
+#pragma wb launch gemm: grid = cdiv(m, BM) * cdiv(n, BN), block = WG, \
+    A = packed_a, B = packed_b if PACKED
+#pragma wb launch gemm: grid = cdiv(m, BM) * cdiv(n, BN), block = WG if !PACKED
+
+#include <workbench/gemm_slabs.h>
+
+// Neighbours form strips up to 8 wide, so that a warp reads few distinct words of either slab.
+#define ITEMS_M (BM / TM)
+#define ITEMS_N (BN / TN)
+#define STRIP (ITEMS_N < 8 ? ITEMS_N : 8)
+
+#define FETCH(done) {                                                                       \
+    fetch(next_a, A, BM, !TURN_A, m, k, top, done);                                         \
+    fetch(next_b, B, BN, TURN_B, n, k, left, done);                                         \
+}
+#define STAGE(slab) {                                                                       \
+    stage(slabs_a[slab][0], next_a, BM, !TURN_A, CONJUGATE_A);                              \
+    stage(slabs_b[slab][0], next_b, BN, TURN_B, CONJUGATE_B);                               \
+}
+// A patch is not contiguous: its words lie ITEMS apart, so that neighbours read neighbouring banks.
+#define READ_STEP(slot, slab, step) {                                                       \
+    EACH(i, TM / V) a[slot][i].bits = slabs_a[slab][step][y + i * ITEMS_M].bits;            \
+    EACH(j, TN / V) b[slot][j].bits = slabs_b[slab][step][x + j * ITEMS_N].bits;            \
+}
+#define MULTIPLY_STEP(slot) EACH(i, TM) EACH(j, TN)                                         \
+    sum[i][j] = num_mad(a[slot][i / V].at[i % V], b[slot][j / V].at[j % V], sum[i][j]);
+
+__kernel GEMM_GROUP
+void gemm(const int m, const int n, const int k, const number alpha, const number beta,
+          __global const operand *restrict A, __global const operand *restrict B,
+          __global element *restrict C) {
+    __local word slabs_a[2][BK][PITCH(BM)], slabs_b[2][BK][PITCH(BN)];
+    const uint item = get_local_id(0), group = get_group_id(0), tiles_n = (n + BN - 1) / BN;
+    const int x = item % STRIP + item / (STRIP * ITEMS_M) * STRIP, y = item / STRIP % ITEMS_M;
+    const int top = group / tiles_n * BM, left = group % tiles_n * BN;
+
+    number sum[TM][TN];
+    EACH(i, TM) EACH(j, TN) sum[i][j] = num_of(0);
+    word next_a[SHARE(BM)], next_b[SHARE(BN)], a[2][TM / V], b[2][TN / V];
+
+    // Everything is asked for one turn early: the next slab from global memory, and the next step
+    // from local memory. With two slabs, one barrier a turn is enough. The fetch stands before that
+    // barrier, or the compiler would save registers by moving it down to its first use.
+    FETCH(0)
+    STAGE(0)
+    FETCH(BK)
+    barrier(CLK_LOCAL_MEM_FENCE);
+    READ_STEP(0, 0, 0)
+    const int depth = num_is_zero(alpha) ? 0 : k;  // as in BLAS: A and B may then hold NaN
+    for (int done = 0, slab = 0; done < depth; done += BK) {
+        EACH(step, BK - 1) {
+            READ_STEP((step + 1) % 2, slab, step + 1)
+            MULTIPLY_STEP(step % 2)
+        }
+        slab ^= 1;
+        STAGE(slab)
+        FETCH(done + 2 * BK)
+        barrier(CLK_LOCAL_MEM_FENCE);
+        READ_STEP(0, slab, 0)
+        MULTIPLY_STEP(1)
+    }
+
+    EACH(i, TM) EACH(j, TN / V) {
+        const int row = top + (y + i / V * ITEMS_M) * V + i % V;
+        const int column = left + (x + j * ITEMS_N) * V;
+        if (row < m && column < n)
+            update(C + (long)row * n + column, &sum[i][j * V], alpha, beta, n, column);
+    }
+}
