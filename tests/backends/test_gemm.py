@@ -48,7 +48,7 @@ def test_both_routes_are_right_in_every_type(device, route, element, trans_a, tr
 @pytest.mark.parametrize(
     ("route", "values"),
     [
-        ("direct", (128, 128, 8, 8, 8)),  # the default for large products on a GPU
+        ("direct", (128, 128, 16, 8, 8)),  # the default for large products on a GPU
         ("direct", (16, 128, 16, 4, 4)),  # more work-items than A's slab has words
         ("indirect", (128, 16, 16, 8, 4)),  # strips narrower than 8
     ],

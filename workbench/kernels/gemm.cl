@@ -19,18 +19,23 @@
 #pragma wb arg alpha = 1, beta = 0
 #include <workbench/scalar.h>
 
-// The first value is the default. Large products on a GPU start from larger tiles.
-#pragma wb let LARGE = is_gpu && NUMBER_BYTES == 4 && m * n >= 1536 * 1536
 #pragma wb tune ROUTE = direct, indirect
 #pragma wb tune BM = 64, 16, 32, 128, 256
 #pragma wb tune BN = 64, 16, 32, 128, 256
 #pragma wb tune BK = 8, 16, 32
 #pragma wb tune TM = 4, 2, 8, 16
 #pragma wb tune TN = 4, 2, 8, 16
+
+// The last line that holds counts, and its first value is the default. So the defaults grow with
+// the problem, and a search doesn't waste its time on tiles that are far too small.
+#pragma wb let ROOMY = is_gpu && local_mem_size >= 49152 && NUMBER_BYTES == 4
+#pragma wb let MEDIUM = ROOMY && m * n >= 768 * 768, LARGE = ROOMY && m * n >= 2048 * 2048
+#pragma wb tune ROUTE = indirect, direct if min(m, n) >= 3072
+#pragma wb tune BK = 16, 8, 32 if ROOMY
+#pragma wb tune TM = 8, 4, 16 if MEDIUM
+#pragma wb tune TN = 8, 4, 16 if LARGE
 #pragma wb tune BM = 128, 64, 256 if LARGE
 #pragma wb tune BN = 128, 64, 256 if LARGE
-#pragma wb tune TM = 8, 4, 16 if LARGE
-#pragma wb tune TN = 8, 4, 16 if LARGE
 
 // Numbers move V at a time, as words of 16 bytes.
 #pragma wb let V = 16 // NUMBER_BYTES
