@@ -117,7 +117,9 @@ def same_subject(subject: Subject) -> list[ColumnElement[bool]]:
     ]
 
 
-def known_trials(store: Store, subject: Subject, limits: Limits) -> list[Trial]:
+def known_trials(
+    store: Store, subject: Subject, limits: Limits, phases: Sequence[str] = ("search", "final")
+) -> list[Trial]:
     """The latest word on each configuration already tried on this very subject.
 
     Left out are those that may end otherwise now: time-outs under a shorter limit, and invalid
@@ -128,7 +130,7 @@ def known_trials(store: Store, subject: Subject, limits: Limits) -> list[Trial]:
         .join(StudyRow)
         .join(SourceRow)
         .join(DeviceRow)
-        .where(*same_subject(subject))
+        .where(*same_subject(subject), TrialRow.phase.in_(phases))
         .order_by(TrialRow.id)
     )
     latest: dict[str, Trial] = {}

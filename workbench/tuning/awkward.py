@@ -19,6 +19,7 @@ from .evaluator import Evaluator
 from .processes.worker import Limits
 
 _SMALL = 130
+_KEPT = 24
 #: Large points are scaled back to this many elements, to keep the check quick.
 _MOST_ELEMENTS = 1 << 22
 
@@ -29,10 +30,17 @@ def _awkward_values(target: int) -> Iterator[int]:
     yield from (step * (-(-target // step) | 1) for step in steps)
 
 
+def _coarse(target: int) -> int:
+    """The next power of two, so that the problems of a sweep share their awkward sizes."""
+    return 1 << max(target - 1, 0).bit_length()
+
+
 class AwkwardCheck:
-    def __init__(self, evaluator: Evaluator) -> None:
+    """`others` holds the problems at awkward sizes. Problems with the same data may share it."""
+
+    def __init__(self, evaluator: Evaluator, others: dict[str, Evaluator] | None = None) -> None:
         self._own = evaluator
-        self._others: dict[str, Evaluator] = {}
+        self._others = {} if others is None else others
         self._objections: dict[str, str | None] = {}
 
     def _moved(self, config: Values, sizes: Values, name: str, target: int) -> Values:
@@ -61,12 +69,14 @@ class AwkwardCheck:
         whole = {name: size for name, size in tuned.items() if isinstance(size, int)}
         small = tuned
         for name, size in whole.items():
-            small = self._moved(config, small, name, max(min(size // 7, _SMALL), min(size, 2)))
+            small = self._moved(
+                config, small, name, max(min(_coarse(size // 7), _SMALL), min(size, 2))
+            )
         found = [small]
         for name, size in whole.items():
             larger = [
                 self._moved(config, small, name, target)
-                for target in (7 * size, 2 * size, size + 1)
+                for target in (_coarse(7 * size), _coarse(2 * size), size + 1)
             ]
             most = max(_MOST_ELEMENTS, 2 * self._elements(config, tuned))
             fitting = [sizes for sizes in larger if self._elements(config, sizes) <= _MOST_ELEMENTS]
@@ -80,17 +90,19 @@ class AwkwardCheck:
         ]
 
     def _at(self, sizes: Values) -> Evaluator:
-        if describe(sizes) not in self._others:
-            own = self._own
+        own = self._own
+        key = f"{own.device!r} {describe(own.point.options | sizes)}"
+        if (found := self._others.pop(key, None)) is None:
             # The user's arrays have one shape only, so random ones stand in for them.
             data = (
                 replace(own.data, inputs=None) if isinstance(own.data.inputs, Mapping) else own.data
             )
             point = Point(own.point.options, sizes)
-            self._others[describe(sizes)] = Evaluator(
-                own.definition, point, own.device, data, own.cache
-            )
-        return self._others[describe(sizes)]
+            found = Evaluator(own.definition, point, own.device, data, own.cache)
+        self._others[key] = found  # the most recently used comes last
+        for old in list(self._others)[:-_KEPT]:
+            self._others.pop(old, None)
+        return found
 
     def objection(
         self, config: Values, limits: Limits, cancelled: Callable[[], bool]

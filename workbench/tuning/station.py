@@ -5,6 +5,7 @@ devices of a Dask cluster, so studies, sweeps and promotion never know where the
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..runtime.backend import Compiled
@@ -20,8 +21,15 @@ from .trial import Trial
 
 #: Answers whether the caller has lost interest.
 Flag = Callable[[], bool]
-#: The awkward sizes at which each configuration was right. A sweep's problems share one.
-Clearances = dict[str, list[Values]]
+
+
+@dataclass
+class Clearances:
+    """What the problems of a sweep share of their checks at awkward sizes."""
+
+    #: The sizes at which each configuration was right.
+    passed: dict[str, list[Values]] = field(default_factory=dict)
+    problems: dict[str, Evaluator] = field(default_factory=dict)
 
 
 class Types(NamedTuple):
@@ -43,8 +51,8 @@ class Station:
 
     def __init__(self, evaluator: Evaluator, clearances: Clearances | None = None) -> None:
         self.evaluator = evaluator
-        self._clearances = {} if clearances is None else clearances
-        self._awkward = _ChosenPoints(evaluator)
+        self._clearances = clearances or Clearances()
+        self._awkward = _ChosenPoints(evaluator, self._clearances.problems)
 
     def close(self) -> None:
         """Give back the devices that it holds."""
@@ -117,11 +125,11 @@ class Station:
         """
         own = self.evaluator
         key = canonical([own.device.backend, own.device.name, own.point.options, config])
-        passed = self._clearances.get(key, [])
+        passed = self._clearances.passed.get(key, [])
         if passed and not thorough:
             return None
         points = [sizes for sizes in AwkwardCheck(own).points(config) if sizes not in passed]
         if points and (objection := self.examine(config, points, limits, cancelled)):
             return objection
-        self._clearances.setdefault(key, []).extend(points)
+        self._clearances.passed.setdefault(key, []).extend(points)
         return None

@@ -31,3 +31,9 @@ def test_contenders_and_noisy_kernels_get_more_samples(samples, best, enough):
 @pytest.mark.parametrize(("ms", "believed"), [(0, False), (1e-6, False), (1, True), (50, False)])
 def test_an_impossible_time_is_not_believed(ms, believed):
     assert sampling.plausible(ms, written_bytes=1 << 30, host_ms=2) is believed
+
+
+def test_a_race_goes_on_while_a_close_entrant_is_noisy():
+    steady, noisy = [1.0, 1.001, 1.002] * 3, [0.9, 1.01, 1.2] * 3
+    assert sampling.settled([steady, [1.003 * t for t in steady], [2 * t for t in noisy]])
+    assert not sampling.settled([steady, noisy])

@@ -116,3 +116,19 @@ def test_a_long_search_outgrows_the_model_and_repeats_nothing():
         strategy.tell(config, bowl(config))
         tried.add(SPACE.key(config))
     assert len(tried) == 400
+
+
+@pytest.mark.parametrize("kind", [Surrogate, RandomSearch])
+def test_a_space_too_tight_for_chance_is_explored_from_its_default(kind):
+    tests = 0
+
+    def small(config):
+        nonlocal tests
+        tests += 1
+        return math.prod(config.values()) <= 16
+
+    knobs = {f"K{i}": range(1, 11) for i in range(9)}
+    space = Space(knobs, [Constraint(frozenset(knobs), small)])
+    tried = searched(space, lambda config: 17 - math.prod(config.values()), 50, kind=kind)
+    assert len(tried) == 50
+    assert tests < 100_000

@@ -201,7 +201,8 @@ class Cover:
             subject.point,
             sibling(self._model, subject.point, subject.device)._evaluator.space,
             races(self._store, subject),
-            known_trials(self._store, subject, self._limits),
+            # A race's times are from another moment, and would skew the search's ratios.
+            known_trials(self._store, subject, self._limits, ["search"]),
         )
 
     def _race(

@@ -63,6 +63,7 @@ class Dispatcher(Generic[Job]):
             while thread.is_alive():
                 thread.join(0.1)
                 tick()
+        self._clearances.problems.clear()  # or their arrays would live as long as the sweep
         if self._errors:
             raise self._errors[0]
 

@@ -20,7 +20,9 @@ from ..problem import plain
 from ..study import Settings
 
 #: The budgets of a sweep that was given none.
-EVALS, FIRST_EVALS = 20, 100
+CLOSE_EVALS, EVALS, FIRST_EVALS = 10, 20, 100
+#: Within this many doublings of a tuned problem, its neighbours' winners leave little to find.
+_CLOSE = 1.0
 #: A problem this many doublings of its sizes from all before it has no neighbour to start from.
 _REMOTE = 6.0
 
@@ -57,7 +59,9 @@ def schedule(points: Sequence[Point], settings: Settings, first_evals: int | Non
     first_evals = plain(first_evals)
     if first_evals is not None and not (isinstance(first_evals, int) and first_evals > 0):
         raise InputError(f"first_evals must be a whole number from 1 up, not {first_evals!r}.")
+    close = settings
     if settings.evals is settings.seconds is None:
+        close = replace(settings, evals=CLOSE_EVALS)
         settings, first_evals = replace(settings, evals=EVALS), first_evals or FIRST_EVALS
     scouting = replace(settings, evals=first_evals or settings.evals)
 
@@ -65,7 +69,8 @@ def schedule(points: Sequence[Point], settings: Settings, first_evals: int | Non
     gaps = np.full(len(points), np.inf)
     index, tasks = distances.centre(), []
     for _ in points:
-        tasks.append(Task(index, points[index], scouting if gaps[index] >= _REMOTE else settings))
+        own = scouting if gaps[index] >= _REMOTE else close if gaps[index] < _CLOSE else settings
+        tasks.append(Task(index, points[index], own))
         gaps = np.minimum(gaps, distances.to(index))
         gaps[index] = -1
         index = int(gaps.argmax())

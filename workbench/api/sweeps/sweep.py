@@ -42,7 +42,7 @@ class Sweep:
         self._store = Store(tasks[0].settings.db)
         self._tasks = [t._replace(settings=replace(t.settings, db=self._store.path)) for t in tasks]
         self._limits = tasks[0].settings.limits
-        self._clearances: Clearances = {}
+        self._clearances = Clearances()
         self._results: dict[tuple[int, int], Result] = {}
         self._studies: set[Study] = set()
         self._observers: list[Callable[[Result], object]] = []

@@ -20,8 +20,9 @@ from . import sampling
 from .instruments import Instruments
 from .rig import Rig, Scratch
 
-#: Enough for a problem and its awkward sizes. All are dropped if the device runs out of room.
-_KEPT_RIGS = 5
+#: Enough for a few problems and their awkward sizes, as long as they leave room.
+_KEPT_RIGS = 32
+_KEPT_BYTES = 2 << 30
 _KEPT_PROGRAMS = 64
 _OUTPUT_BYTES = 16384
 #: A device that has idled this long has dropped its clocks, and needs the longer warm-up.
@@ -82,6 +83,9 @@ class Meter:
 
     def install(self, key: str, fixture: Fixture, bounds: Mapping[str, Bounds]) -> None:
         self.forget([key, *list(self._rigs)[: 1 - _KEPT_RIGS]])
+        room = min(self._backend.device.limits["global_mem_size"] // 8, _KEPT_BYTES)
+        while len(self._rigs) > 1 and sum(rig.nbytes for rig in self._rigs.values()) > room:
+            self.forget([next(iter(self._rigs))])
         with shared(self._lock):
             try:
                 rig = Rig(self._backend, self._instruments, fixture)
@@ -125,7 +129,7 @@ class Meter:
         output = self.check(key, candidate)
         rig = self._rig(key)
         with self._holding(exclusive), _failing_as("crashed"):
-            if time.monotonic() - self._busy_at > _IDLE_S:
+            if self._has_idled():
                 self._warm_up(rig, candidate, _WAKE_S)
             samples = [self._sample(rig, candidate, cold, 1)[0]]
             if sampling.hopeless(samples[0], best_ms, self._backend.device.type == "CPU"):
@@ -148,17 +152,20 @@ class Meter:
         series: list[list[float]] = [[] for _ in candidates]
         batches = [1] * len(candidates)
         with self._holding(exclusive), _failing_as("crashed"):
-            self._warm_up(rig, candidates[0], _WAKE_S)
+            self._warm_up(rig, candidates[0], _WAKE_S if self._has_idled() else _WARM_S)
             wanted = sampling.batch_for(min(self._sample(rig, c, cold, 1)[0] for c in candidates))
             deadline = time.monotonic() + _RACE_S
             for lap in range(_MAX_ROUNDS):
-                if lap >= _MIN_ROUNDS and time.monotonic() > deadline:
+                if lap >= _MIN_ROUNDS and (time.monotonic() > deadline or sampling.settled(series)):
                     break
                 for turn in range(len(candidates)):
                     index = (lap + turn) % len(candidates)
                     sample, batches[index] = self._sample(rig, candidates[index], cold, wanted)
                     series[index].append(sample)
         return [Measurement(tuple(s), batch) for s, batch in zip(series, batches, strict=True)]
+
+    def _has_idled(self) -> bool:
+        return time.monotonic() - self._busy_at > _IDLE_S
 
     def _holding(
         self, mode: Callable[[str], AbstractContextManager[None]]

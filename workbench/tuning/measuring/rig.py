@@ -64,6 +64,10 @@ class Rig:
             elif role == "inout":
                 self._initial[name] = self._upload(self._inputs[name])
 
+    @property
+    def nbytes(self) -> int:
+        return sum(buffer.whole_bytes for buffers in self._sets for buffer in buffers.values())
+
     def _sliced(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         pieces = {name: array for name, array in arrays.items() if name not in self._tables}
         for name in arrays.keys() & self._tables.keys():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median, quantiles
 
-__all__ = ["batch_for", "enough", "hopeless", "median", "plausible", "spread"]
+__all__ = ["batch_for", "enough", "hopeless", "median", "plausible", "settled", "spread"]
 
 #: A sample should last this long, because events add some microseconds to whatever they time.
 BATCH_MS = 0.2
@@ -34,6 +34,16 @@ def plausible(sample_ms: float, written_bytes: int, host_ms: float) -> bool:
 def hopeless(first_ms: float, best_ms: float | None, noisy: bool) -> bool:
     """Whether one run is proof enough. Other programs can double a run on a `noisy` device."""
     return best_ms is not None and first_ms > (4 if noisy else 2) * best_ms + _EVENT_MS
+
+
+def settled(series: Sequence[Sequence[float]]) -> bool:
+    """Whether a race is decided: all entrants are so steady that more rounds would change nothing.
+
+    An entrant with less than half a percent of spread has its median to well within the finals'
+    margin. One that never came near the leader's slowest run may be as noisy as it likes.
+    """
+    leader = min(series, key=median)
+    return all(spread(s) <= 0.004 * median(s) or min(s) > 1.02 * max(leader) for s in series)
 
 
 def enough(samples: Sequence[float], best_ms: float | None, spent_ms: float) -> bool:

@@ -10,6 +10,8 @@ from .strategy import Strategy
 
 #: Spaces up to this size are listed; larger ones are sampled.
 LISTED = 30_000
+#: Random draws, and then variations, are given up after this many misses in a row.
+_DRAWS, _VARIATIONS = 5, 20_000
 
 
 def listing_of(space: Space) -> list[Values] | None:
@@ -17,19 +19,35 @@ def listing_of(space: Space) -> list[Values] | None:
     return space.listing(LISTED if space.combinations <= 50 * LISTED else LISTED // 10)
 
 
+def _varied(space: Space, config: Values, rng: random.Random) -> Values | None:
+    """`config` with new values for up to three knobs, if that is allowed."""
+    knobs = rng.choices(list(space.knobs), k=rng.randint(1, 3))
+    varied = config | {name: rng.choice(space.knobs[name]) for name in knobs}
+    return varied if varied in space else None
+
+
 def sampled(space: Space, rng: random.Random) -> Iterator[Values]:
-    """Allowed configurations in random order, each once, without listing them first."""
+    """Allowed configurations in random order, each once, without listing them first.
+
+    Where the constraints are too tight for chance to hit any, known ones are varied instead.
+    """
     seen = set()
-    misses = 0
-    while misses < 200:
-        config = space.sample(rng)
+    known = [] if (default := space.nearest_to_default()) is None else [default]
+    draws_missed = misses = 0
+    while misses < _VARIATIONS:
+        if draws_missed < _DRAWS:
+            config = space.sample(rng)
+            draws_missed = 0 if config and space.key(config) not in seen else draws_missed + 1
+        else:
+            config = _varied(space, rng.choice(known), rng) if known else None
         misses += 1
         if config is not None and space.key(config) not in seen:
             seen.add(space.key(config))
+            known.append(config)
             misses = 0
             yield config
-    # Sampling has stopped finding new ones, so walk through whatever is left.
-    yield from (config for config in space if space.key(config) not in seen)
+    if space.combinations <= 50 * LISTED:  # few enough to walk through for whatever is left
+        yield from (config for config in space if space.key(config) not in seen)
 
 
 class Exhaustive(Strategy):
