@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from .compiler import build_program, compile_source, is_pocl
 from .discovery import handle_of, identify
 
 _MIB = 1 << 20
+_POOLED_BYTES = 1 << 30
 #: PoCL's one-thread device, under its old and its new name. It deadlocks on a user event.
 _UNGATED = ("basic-", "cpu-minimal-")
 
@@ -125,7 +127,18 @@ class Queue:
         with _driver(f"Allocating {nbytes:,} bytes on {self.device}"):
             return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
 
-    temporary = allocate  # the driver keeps a buffer until the launches that use it have ended
+    @cached_property
+    def _pool(self) -> Any:
+        from pyopencl.tools import ImmediateAllocator, MemoryPool
+
+        return MemoryPool(ImmediateAllocator(self._queue))
+
+    def temporary(self, nbytes: int) -> Memory:
+        """Allocating can cost more than a kernel. The queue is in order, so reuse is safe."""
+        if self._pool.managed_bytes - self._pool.active_bytes > _POOLED_BYTES:
+            self._pool.free_held()
+        with _driver(f"Allocating {nbytes:,} bytes on {self.device}"):
+            return self._pool.allocate(nbytes)
 
     def table(self, memories: Sequence[Memory]) -> Memory:
         raise DeviceError("OpenCL has no tables of pointers. Pass offsets into one buffer.")
