@@ -141,14 +141,14 @@ def test_a_winner_is_not_launched_with_more_local_memory_than_there_is(problem, 
     text = """
     #pragma wb size n = 8
     #pragma wb out y[1]
-    #pragma wb scratch tile[1 if n < 60 else local_mem_size]
+    #pragma wb scratch tile[local_mem_size if n == 60 else 1]
     #pragma wb launch global = 1, local = 1
     #pragma wb expect y = 1
     __kernel void k(__global float *y, __local float *tile) { y[0] = tile[0] = 1; }
     """
     assert problem(text).tune(progress=False).promoted
     with Database() as database, pytest.raises(DeviceError, match="bytes of local memory"):
-        database.kernel("k", device)(n=64)
+        database.kernel("k", device)(n=60)
 
 
 def test_device_arrays_stay_on_the_callers_queue(on_queue, queue):
