@@ -21,8 +21,9 @@ typedef union { float4 bits; number at[V]; } word;
     ((share) < SHARE(tile) && (WORDS(tile) % WG == 0 || (index) < WORDS(tile)))
 
 // Left alone, the compiler spends a few registers more than let 512 work-items share a
-// multiprocessor. Patches of up to 64 registers do better when held to that.
-#if WB_CUDA && TM * TN * NUMBER_BYTES <= 256 && BK * (BM + BN) * NUMBER_BYTES <= 64 * WG
+// multiprocessor. Where the sums, their factors and the fetch fit, it is held to that.
+#if WB_CUDA && (TM * TN + 2 * (TM + TN)) * NUMBER_BYTES <= 384 \
+    && BK * (BM + BN) * NUMBER_BYTES <= 64 * WG
 #define GEMM_GROUP __launch_bounds__(WG, 512 / WG)
 #else
 #define GEMM_GROUP WB_GROUP(WG)
