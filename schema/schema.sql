@@ -13,7 +13,7 @@ CREATE TABLE devices (
     driver TEXT NOT NULL,
     limits JSON NOT NULL,
     PRIMARY KEY (id),
-    UNIQUE (backend, name, driver)
+    UNIQUE (backend, name, driver, vendor, architecture, type)
 );
 
 CREATE TABLE sources (
@@ -139,6 +139,24 @@ CREATE TABLE variants (
     FOREIGN KEY(source_id) REFERENCES sources (id),
     FOREIGN KEY(device_id) REFERENCES devices (id)
 );
+
+CREATE TABLE rules (
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    options JSON NOT NULL,
+    source_id INTEGER NOT NULL,
+    device_id INTEGER NOT NULL,
+    expression TEXT NOT NULL,
+    threshold DOUBLE,
+    below JSON NOT NULL,
+    above JSON NOT NULL,
+    defaults JSON NOT NULL,
+    created_at TEXT NOT NULL,
+    PRIMARY KEY (id),
+    FOREIGN KEY(source_id) REFERENCES sources (id),
+    FOREIGN KEY(device_id) REFERENCES devices (id)
+);
+CREATE INDEX ix_rules_name ON rules (name);
 
 CREATE TABLE alembic_version (
     version_num VARCHAR(32) NOT NULL,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..runtime.backend import find_device
 from ..runtime.errors import BuildError, InputError, TemplateError
+from ..runtime.plan import Point
 from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
 from ..template.reader import File
@@ -24,6 +25,7 @@ from . import views
 from .problem import Problem, checked_seed
 
 if TYPE_CHECKING:
+    from .crossovers.crossover import Crossover
     from .sweeps.sweep import Sweep
 
 _LIMITS = Limits()
@@ -198,6 +200,63 @@ class Template:
         if not wait:
             return sweep
         return wait_watching(sweep) if progress else sweep.wait()
+
+    def crossover(
+        self,
+        first: Mapping[str, object] | str,
+        second: Mapping[str, object] | str,
+        grid: Mapping[str, object] | None = None,
+        /,
+        *,
+        by: str,
+        shapes: object = None,
+        evals: int = 12,
+        refine: int = 2,
+        device: object = None,
+        inputs: Callable[..., Mapping[str, Any]] | None = None,
+        expect: Callable[..., Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        cache: str = "cold",
+        strategy: str | type[Strategy] = DEFAULT_STRATEGY,
+        seed: int = 0,
+        timeout: float = _LIMITS.run,
+        build_timeout: float = _LIMITS.build,
+        db: str | os.PathLike[str] | None = None,
+        fresh: bool = False,
+        progress: bool = True,
+        **sizes_and_options: object,
+    ) -> "Crossover":
+        """Measure where one alternative overtakes another, and store a rule that lookups obey.
+
+        `first` and `second` each fix some knobs, and `by` is an expression of the sizes. Lists of
+        sizes advance together, and `n="m"` follows another. At each problem, `evals` settings of
+        the other knobs are tried for each alternative, and the fastest of all becomes the winner.
+        The gap in which the alternatives cross is halved `refine` times. The rest is as in `sweep`.
+        """
+        from .crossovers import request
+        from .crossovers.crossover import measure
+        from .study import Settings
+
+        plan = self._definition.plan
+        alternatives = request.alternatives(plan, first, second)
+        points = request.ladder(plan, by, {**(grid or {}), **sizes_and_options}, shapes)
+        if isinstance(inputs or self._data.inputs, Mapping):
+            raise InputError("Arrays fit one shape only. Give a function that makes them.")
+        if not isinstance(refine, int) or refine < 0:
+            raise InputError(f"refine must be a whole number from 0 up, not {refine!r}.")
+        limits = Limits(timeout, build_timeout)
+        settings = Settings(
+            evals, None, strategy_class(strategy), checked_seed(seed), limits, db, fresh
+        ).checked()
+        data: dict[str, Any] = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
+
+        def problem_at(point: Point) -> Problem:
+            return self.at(point.options | point.sizes, device=device, cache=cache, **data)
+
+        if failure := problem_at(points[0])._unfinished(limits):
+            raise BuildError(failure.message)
+        return measure(problem_at, alternatives, by, points, refine, settings, progress)
 
     def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
         """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""

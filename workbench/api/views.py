@@ -65,6 +65,11 @@ def report(study: "Study", path: Path) -> Path:
     return path
 
 
+def crossovers() -> Any:
+    """The module that draws them. It needs none of the notebook's libraries."""
+    return _view("crossover_summary")
+
+
 def explore(template: "Template", point: dict[str, object], settings: dict[str, Any]) -> Any:
     with _needing_libraries("The panel"):
         return _view("panel").open_panel(template, point, settings)

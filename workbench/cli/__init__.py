@@ -5,7 +5,7 @@ Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or in
 
 import typer
 
-from . import exchange, inspect, machine, measure, replay, stored, sweep
+from . import crossover, exchange, inspect, machine, measure, replay, stored, sweep
 from .output import Commands
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(measure.run)
 app.command()(measure.tune)
 app.command()(sweep.sweep)
+app.command()(crossover.crossover)
 app.command()(replay.replay)
 app.command()(inspect.inspect)
 app.command()(stored.lookup)

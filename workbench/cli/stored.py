@@ -28,7 +28,7 @@ def lookup(
 ) -> None:
     """Show the configuration that production would run, and where it comes from."""
     nothing = dict.fromkeys(("config", "device_match", "size_match"))
-    with reporting(as_json, **nothing), Database(o.existing(db)) as database:
+    with reporting(as_json, **nothing), Database(db and o.existing(db)) as database:
         selection = database.lookup(name, device, **o.assignments(at))
     answer(as_json, selection.to_dict(), lambda: print(selection))
 

@@ -13,6 +13,7 @@ from itertools import chain
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from . import rules
 from .backend import find_device, present_devices
 from .binding import obstacle, scope_of
 from .devices import Device, described_device
@@ -29,13 +30,6 @@ if TYPE_CHECKING:
 MAX_RATIO = 8.0
 _CACHE_SIZE = 65536
 
-# The fallback chain: each level with the fields of the device that must agree.
-_LEVELS = (
-    ("device", ("name",)),
-    ("architecture", ("vendor", "architecture")),
-    ("vendor", ("vendor", "type")),
-    ("type", ("type",)),
-)
 _WINNERS = """
     SELECT w.*, s.sizes, d.name AS device, d.limits, c.hash
     FROM slots s JOIN winners w ON w.id = s.winner_id JOIN devices d ON d.id = w.device_id
@@ -66,6 +60,8 @@ class Selection:
     outdated: bool
     #: Whether it came with the package, as a built-in's winner or default.
     shipped: bool
+    #: The crossover rule that chose among its alternatives, if one did.
+    rule: Mapping[str, Any] | None
     database: str
     plan: Plan = field(repr=False, compare=False)
     typedefs: Mapping[str, str] = field(repr=False, compare=False)
@@ -86,6 +82,8 @@ class Selection:
             origin += ", from an earlier edit"
         if self.shipped:
             origin += ", shipped with the package"
+        if self.rule:
+            origin += f"; {rules.explained(self.rule)}"
         matches = f"device match: {self.device_match}, size match: {self.size_match}"
         return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
 
@@ -268,10 +266,7 @@ class Database:
         At each level the user's own come before those that ship.
         """
         sizes = canonical(point.sizes)
-        for level, fields in _LEVELS:
-            if not getattr(device, "name" if level == "device" else level):
-                continue
-            known = {key: getattr(device, key) for key in fields if getattr(device, key)}
+        for level, known in device.kinships():
             sql = _WINNERS + "".join(f" AND d.{key} = ? COLLATE NOCASE" for key in known)
             parameters = (name, canonical(point.options), device.backend, *known.values())
             for row in self._rows(f"{sql} AND s.sizes = ? ORDER BY w.id DESC", *parameters, sizes):
@@ -306,11 +301,14 @@ class Database:
                 f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}."
             )
         sized = any(size in at for size in point.sizes)
-        candidates = self._candidates(name, device, point, sized, latest)
+        offers = chain(
+            self._candidates(name, device, point, sized, latest),
+            self._defaults(name, device, point, variant),
+        )
+        stored = self._rows(rules.QUERY, name, canonical(point.options), device.backend)
+        ruling = rules.ruling(stored, device, point, latest)
         refusal = "its default configuration was not found right at other sizes"
-        for row, level, size_match in chain(
-            candidates, self._defaults(name, device, point, variant)
-        ):
+        for (row, level, size_match), rule in rules.in_order(offers, ruling):
             source = row["source_id"]
             plan, source_hash = self._source(source)
             config = json.loads(row["config"])
@@ -319,7 +317,7 @@ class Database:
             if not reason and row["local_bytes"] > limits.get("local_mem_size", math.inf):
                 reason = f"it needs {row['local_bytes']} bytes of local memory"
             if reason:
-                refusal = reason
+                refusal = reason.rstrip(".")
                 continue
             tuned_here = level != "default"
             return Selection(
@@ -337,6 +335,7 @@ class Database:
                 source_hash,
                 source_hash != latest,
                 isinstance(source, BuiltIn),
+                rule and MappingProxyType(rule),
                 str(source.path if isinstance(source, BuiltIn) else self.path),
                 plan,
                 json.loads(row["typedefs"]),

@@ -1,7 +1,7 @@
 """What identifies a device, and how a user names one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .errors import DeviceError, InputError, suggest
@@ -18,6 +18,13 @@ LIMITS = (
     "is_gpu",
 )
 TYPES = ("GPU", "ACCELERATOR", "CPU")
+#: The fallback chain: each level with the fields of the device that must agree.
+LEVELS = (
+    ("device", ("name",)),
+    ("architecture", ("vendor", "architecture")),
+    ("vendor", ("vendor", "type")),
+    ("type", ("type",)),
+)
 
 _VENDORS = {
     "NVIDIA": r"nvidia",
@@ -50,6 +57,12 @@ class Device:
     limits: Mapping[str, int] = field(default_factory=dict, hash=False)
     #: Tells equal cards in one machine apart: a PCI address, or a count.
     address: str = ""
+
+    def kinships(self) -> Iterator[tuple[str, dict[str, str]]]:
+        """The levels that it is known well enough for, each with its own values there."""
+        for level, fields in LEVELS:
+            if getattr(self, "name" if level == "device" else level):
+                yield level, {key: getattr(self, key) for key in fields if getattr(self, key)}
 
     def __str__(self) -> str:
         return self.name or " ".join(filter(None, (self.vendor, self.architecture, self.type)))

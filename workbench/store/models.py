@@ -28,7 +28,9 @@ class Row(DeclarativeBase):
 
 class DeviceRow(Row):
     __tablename__ = "devices"
-    __table_args__ = (UniqueConstraint("backend", "name", "driver"),)
+    __table_args__ = (
+        UniqueConstraint("backend", "name", "driver", "vendor", "architecture", "type"),
+    )
 
     backend: Mapped[str]
     name: Mapped[str]
@@ -131,6 +133,24 @@ class EventRow(Row):
     action: Mapped[str]
     reason: Mapped[str]
     created_at: Mapped[str] = mapped_column(default=now)
+
+
+class RuleRow(Row):
+    __tablename__ = "rules"
+
+    name: Mapped[str] = mapped_column(index=True)
+    options: Mapped[Json]
+    source_id: Mapped[int] = mapped_column(ForeignKey("sources.id"))
+    device_id: Mapped[int] = mapped_column(ForeignKey("devices.id"))
+    expression: Mapped[str]
+    threshold: Mapped[float | None]
+    below: Mapped[Json]
+    above: Mapped[Json]
+    defaults: Mapped[Json]
+    created_at: Mapped[str] = mapped_column(default=now)
+
+    source: Mapped[SourceRow] = relationship()
+    device: Mapped[DeviceRow] = relationship()
 
 
 class VariantRow(Row):

@@ -35,6 +35,8 @@ class Subject(NamedTuple):
 
 def _device_row(transaction: Session, device: Device) -> DeviceRow:
     identity = {"backend": device.backend, "name": device.name, "driver": device.driver}
+    if not device.name:  # a whole kind of device, which a rule may be for
+        identity |= {key: getattr(device, key) for key in ("vendor", "architecture", "type")}
     found = transaction.scalar(select(DeviceRow).filter_by(**identity))
     return found or DeviceRow(
         **{key: value for key, value in asdict(device).items() if key != "address"}

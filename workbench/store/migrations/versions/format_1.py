@@ -1,4 +1,4 @@
-"""Format 1: devices, sources, studies, trials and winners."""
+"""Format 1: devices, sources, studies, trials, winners and rules."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def upgrade() -> None:
         "devices",
         *_columns(sa.Text, "backend", "name", "vendor", "architecture", "type", "driver"),
         *_columns(sa.JSON, "limits"),
-        sa.UniqueConstraint("backend", "name", "driver"),
+        sa.UniqueConstraint("backend", "name", "driver", "vendor", "architecture", "type"),
     )
     _table("sources", *_columns(sa.Text, "hash", "text", "plan"))
     _table(
@@ -88,6 +88,15 @@ def upgrade() -> None:
         *_columns(sa.Text, "checked_against"),
         sa.UniqueConstraint("name", "backend", "options"),
     )
+    _table(
+        "rules",
+        *_columns(sa.Text, "name", "expression", "created_at"),
+        _link("source_id", "sources"),
+        _link("device_id", "devices"),
+        *_columns(sa.JSON, "options", "below", "above", "defaults"),
+        *_columns(sa.Double, "threshold", nullable=True),
+    )
+    op.create_index("ix_rules_name", "rules", ["name"])
     op.create_index("ix_sources_hash", "sources", ["hash"])
     op.create_index("ix_studies_problem", "studies", ["name", "options", "sizes"])
     op.create_index("ix_trials_study_id", "trials", ["study_id"])

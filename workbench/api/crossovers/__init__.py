@@ -1,0 +1,1 @@
+"""Measuring where one alternative overtakes another, and storing that as a rule."""

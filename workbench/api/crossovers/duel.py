@@ -1,0 +1,98 @@
+"""One problem of a crossover: each alternative is tuned, and then their leaders race."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...runtime.values import Values
+from ...store.related import related_results
+from ...store.store import Store
+from ...store.trials import Subject, add_trials, begin_study, known_trials
+from ...store.winners import Entry
+from ...template.space import Space, complete
+from ...tuning.evaluator import Evaluator
+from ...tuning.finals import leaders
+from ...tuning.in_flight import InFlight
+from ...tuning.processes.worker import never
+from ...tuning.station import Clearances, Station
+from ...tuning.trial import Trial
+from ..promotion import Promotion, entry_for
+from ..study import Settings
+
+if TYPE_CHECKING:
+    from ..problem import Problem
+
+#: How many of each alternative's leaders race.
+_ENTRANTS = 2
+
+
+class Duel(NamedTuple):
+    #: Each alternative's best as timed in the race, or its first failure if it has no best.
+    trials: list[Trial]
+    #: Each alternative's default, if that was right here and at awkward sizes.
+    defaults: list[Entry | None]
+
+
+@contextmanager
+def _narrowed(evaluator: Evaluator, knobs: Values) -> Iterator[Space]:
+    """Let a search see only the configurations that have these knobs."""
+    whole = evaluator.space
+    values = {
+        name: [value for value in listed if knobs.get(name, value) == value]
+        for name, listed in whole.knobs.items()
+    }
+    evaluator.space = Space(values, whole._constraints, complete(evaluator.base, knobs))
+    try:
+        yield evaluator.space
+    finally:
+        evaluator.space = whole
+
+
+def _search(
+    station: Station, knobs: Values, subject: Subject, study: int, store: Store, settings: Settings
+) -> list[Trial]:
+    with _narrowed(station.evaluator, knobs) as space:
+        if space.nearest_to_default() is None:
+            return [Trial(space.default, "invalid", "No such configuration is allowed here.")]
+        known = [] if settings.fresh else known_trials(store, subject, settings.limits)
+        trials = [trial for trial in known if trial.config in space]
+        # The other alternative's results have no place in this space, but hint at its other knobs.
+        priors = [
+            [(c, t) for c, t in prior if knobs.items() <= c.items()]
+            or [(c | knobs, t) for c, t in prior]
+            for prior in related_results(store, subject)
+        ]
+        strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=priors)
+        with closing(InFlight(f"{store.path} {subject.identity()}", False)) as notes:
+            for trial in station.search(strategy, trials[:], settings.limits, never, never, notes):
+                add_trials(store, study, [trial])
+                trials.append(trial)
+        return trials
+
+
+def duel(
+    problem: "Problem", alternatives: tuple[Values, Values], settings: Settings, seen: Clearances
+) -> Duel:
+    """The fastest entrant becomes the problem's winner, under the rules of any study."""
+    store, limits, evaluator = Store(settings.db), settings.limits, problem._evaluator
+    station = Station(evaluator, seen)
+    subject = problem._subject(limits, never, station)
+    study = begin_study(store, subject, "crossover", settings.seed, limits)
+    default = evaluator.space.nearest_to_default()
+    if evaluator.checked_against == "default" and default is not None:
+        station.run(default, limits, never)  # so that both are held to the template's own default
+    searches = [_search(station, knobs, subject, study, store, settings) for knobs in alternatives]
+    entrants = [config for trials in searches for config in leaders(trials)[:_ENTRANTS]]
+    if not entrants:
+        return Duel([trials[0] for trials in searches], [None, None])
+    raced = Promotion(store, study, station, limits, never).decide(entrants, default).verdict.trials
+
+    found = Duel([], [])
+    for knobs, trials in zip(alternatives, searches, strict=True):
+        own = (trial for trial in raced if knobs.items() <= trial.config.items())
+        found.trials.append(next(own, trials[0]))
+        usual = complete(evaluator.base, knobs)
+        plain = next((trial for trial in trials if trial.ok and trial.config == usual), None)
+        entry = plain and entry_for(station, plain, limits, never, thorough=False)[0]
+        found.defaults.append(entry if entry and entry.serves_nearby else None)
+    return found

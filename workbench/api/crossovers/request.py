@@ -1,0 +1,88 @@
+"""What a user asks of a crossover, checked before anything runs."""
+
+import math
+from collections.abc import Mapping
+from itertools import islice
+
+from ...runtime.errors import InputError, suggest
+from ...runtime.expressions import expression
+from ...runtime.plan import Plan, Point, listed
+from ...runtime.values import Values, describe, parse_assignments
+from ..sweeps.shapes import _values, points_of
+
+MOST_PROBLEMS = 200
+
+
+def alternatives(plan: Plan, first: object, second: object) -> tuple[Values, Values]:
+    """Two settings of knobs that no configuration can have at once."""
+    one, other = _knobs(plan, first), _knobs(plan, second)
+    if all(other.get(name, value) == value for name, value in one.items()):
+        raise InputError(
+            f"'{describe(one)}' and '{describe(other)}' are no alternatives: "
+            "some knob must have one value in the first and another in the second."
+        )
+    return one, other
+
+
+def _knobs(plan: Plan, given: object) -> Values:
+    if isinstance(given, str):
+        given = parse_assignments(given)
+    if not isinstance(given, Mapping):
+        raise InputError(f"An alternative is a dict of knobs or 'KNOB=value', not {given!r}.")
+    knobs = plan.names("tune")
+    found: Values = {}
+    for name, value in given.items():
+        if name not in knobs:
+            raise InputError(
+                f"An alternative sets knobs, and '{name}' is none. {suggest(name, knobs)}"
+            )
+        values = [
+            v for directive in plan.of("tune") if directive.name == name for v in directive.values
+        ]
+        found[name] = listed(name, value, list(dict.fromkeys(values)))
+    return found
+
+
+def size_of(by: str, point: Point) -> float:
+    """The value of the size expression."""
+    if not isinstance(by, str):
+        raise InputError(f"by must be an expression of sizes such as 'm * n', not {by!r}.")
+    for name in expression(by).names:
+        if name not in point.sizes:
+            hint = suggest(name, list(point.sizes))
+            raise InputError(f"'{by}' may read only sizes, and '{name}' is none. {hint}")
+    value = expression(by)(point.sizes)
+    if type(value) not in (int, float) or not 0 < value < math.inf:
+        raise InputError(f"'{by}' gives {value!r} at {point}, but must be a positive number.")
+    return float(value)
+
+
+def ladder(plan: Plan, by: str, given: Mapping[str, object], shapes: object) -> list[Point]:
+    """The problems in rising order. Lists advance together, and `n="m"` follows another size."""
+    sizes = plan.names("size")
+    lists = {name: list(islice(_values(name, v), MOST_PROBLEMS + 1)) for name, v in given.items()}
+    for name, values in lists.items():
+        if name in sizes and len(values) == 1 and str(values[0]) in sizes:
+            if (leader := str(values[0])) not in lists:
+                raise InputError(f"{name}={leader} follows a size that is given no values.")
+            lists[name] = lists[leader]
+    fixed = {name: values for name, values in lists.items() if len(values) <= 1}
+    moving = {name: values for name, values in lists.items() if name not in fixed}
+    if moving and shapes is not None:
+        raise InputError(f"With shapes, give {min(moving)} one value or none.")
+    if len({len(values) for values in moving.values()}) > 1:
+        counts = describe({name: len(values) for name, values in moving.items()})
+        raise InputError(f"Lists advance together, so they must be equally long, not {counts}.")
+    if moving:
+        shapes = [dict(zip(moving, row, strict=True)) for row in zip(*moving.values(), strict=True)]
+    points = [] if shapes is None else points_of(plan, fixed, shapes)
+    if len(points) > MOST_PROBLEMS:
+        raise InputError(f"A crossover takes at most {MOST_PROBLEMS} problems. Try 64..4096:x2.")
+    if any(point.options != points[0].options for point in points):
+        raise InputError("A rule holds for one set of options. Measure each set by itself.")
+    if len({size_of(by, point) for point in points}) < 2:
+        example = next(iter(sizes), "n")
+        raise InputError(
+            f"Give problems at which '{by}' has two values or more, as in {example}=64..4096:x2."
+        )
+    return sorted(points, key=lambda point: size_of(by, point))

@@ -1,0 +1,120 @@
+"""Crossover rules: which of two alternatives a request is to run, by the size of its problem."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from .devices import LEVELS, Device
+from .expressions import expression
+from .plan import Point
+from .values import Values, describe
+
+#: Every rule ever stored for a kernel's options, the newest first.
+QUERY = """
+    SELECT r.*, c.hash, d.name AS device, d.backend, d.vendor, d.architecture, d.type, d.limits
+    FROM rules r JOIN sources c ON c.id = r.source_id JOIN devices d ON d.id = r.device_id
+    WHERE r.name = ? AND r.options = ? AND (? IN ('', d.backend) OR d.backend = '')
+    ORDER BY r.id DESC
+"""
+#: A row that a lookup may answer with, its device match and its size match.
+Offer = tuple[Any, str, str]
+_CHAIN = [*(level for level, _ in LEVELS), "default"]
+
+
+class Ruling(NamedTuple):
+    """A rule, applied to one request."""
+
+    row: Mapping[str, Any]
+    device_match: str
+    value: float
+    #: "below" or "above".
+    side: str
+    #: The knobs that the side fixes.
+    choice: Values
+
+    def agrees(self, config: Values) -> bool:
+        return self.choice.items() <= config.items()
+
+    def governs(self, device_match: str, size_match: str) -> bool:
+        """Whether a winner must agree. One that is better evidence than the rule need not."""
+        steps = _CHAIN.index(device_match) - _CHAIN.index(self.device_match)
+        return steps > 0 or (steps == 0 and size_match != "exact")
+
+    def default(self) -> Mapping[str, Any] | None:
+        """The side's default configuration in the form of a winner, if one was found right."""
+        if (entry := json.loads(self.row["defaults"]).get(self.side)) is None:
+            return None
+        texts = {key: json.dumps(entry[key]) for key in ("config", "typedefs")}
+        return {**self.row, **entry, **texts}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "expression": self.row["expression"],
+            "threshold": self.row["threshold"],
+            "value": self.value,
+            "choice": self.choice,
+            "device_match": self.device_match,
+            "tuned_device": self.row["device"] or None,
+        }
+
+
+def _first_match(rows: list[Mapping[str, Any]], device: Device) -> tuple[Mapping[str, Any], str]:
+    for level, known in device.kinships():
+        for row in rows:
+            own = {key: row["device" if key == "name" else key].lower() for key in known}
+            # A rule for a whole vendor is no rule for another vendor's devices of that type.
+            narrower = level == "type" and row["vendor"] and not row["device"]
+            if own == {key: value.lower() for key, value in known.items()} and not narrower:
+                return row, level
+    general = (row for row in rows if not (row["device"] or row["vendor"] or row["type"]))
+    return next(general, {}), "default"
+
+
+def ruling(rows: Iterable[Any], device: Device, point: Point, latest: str) -> Ruling | None:
+    """What the nearest device's rule says. Only rules for the `latest` source count."""
+    newest: dict[tuple[str, ...], Mapping[str, Any]] = {}
+    for row in rows:
+        identity = ("backend", "device", "vendor", "architecture", "type")
+        newest.setdefault(tuple(row[key] for key in identity), dict(row))
+    standing = [r for r in newest.values() if r["threshold"] is not None and r["hash"] == latest]
+    row, level = _first_match(standing, device)
+    if not row:
+        return None
+    value = expression(row["expression"])(point.sizes)
+    side = "below" if value < row["threshold"] else "above"
+    return Ruling(row, level, value, side, json.loads(row[side]))
+
+
+def in_order(
+    offers: Iterable[Offer], ruling: Ruling | None
+) -> Iterator[tuple[Offer, dict[str, Any] | None]]:
+    """`offers` as a rule ranks them, each with the rule if that chose it.
+
+    Those of the other alternative come last, since a slower answer is better than none.
+    """
+    if ruling is None:
+        yield from ((offer, None) for offer in offers)
+        return
+    rule, last = ruling.to_dict(), []
+    for offer in offers:
+        row, level, size_match = offer
+        if not ruling.governs(level, size_match):
+            yield offer, None
+        elif ruling.agrees(json.loads(row["config"])):
+            yield offer, rule
+        else:
+            last.append(offer)
+    if default := ruling.default():
+        yield (default, "default", "any"), rule
+    yield from ((offer, None) for offer in last)
+
+
+def explained(rule: Mapping[str, Any]) -> str:
+    """`Selection.rule` in words."""
+    sign = "<" if rule["value"] < rule["threshold"] else "≥"
+    test = f"{rule['expression']} {sign} {rule['threshold']:.3g}"
+    origin = f" from {rule['tuned_device']}" if rule["tuned_device"] else ""
+    return (
+        f"{describe(rule['choice'])} {f'as {test}' if rule['threshold'] else 'at any size'}, "
+        f"by a rule{origin} with device match: {rule['device_match']}"
+    )
