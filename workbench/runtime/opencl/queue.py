@@ -79,6 +79,10 @@ class Queue:
         try:
             with self._lock:
                 for index, value in enumerate(arguments):
+                    if type(value) is bytes:
+                        # set_arg tries every other type first, which takes 11 µs an argument.
+                        kernel._set_arg_buf(index, value)
+                        continue
                     if type(value) is str:
                         value = memory[value]
                     elif type(value) is LocalMemory:

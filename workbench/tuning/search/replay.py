@@ -28,7 +28,7 @@ class Recorded(NamedTuple):
 class Run(NamedTuple):
     seed: int
     trials: list[Recorded]
-    #: What the strategy took, its start included, divided by the trials.
+    #: The processor time that the strategy took, its start included, divided by the trials.
     suggestion_ms: float
 
 
@@ -78,7 +78,7 @@ class Recording:
         self, kind: type[Strategy], seed: int, evals: int, priors: Sequence[Prior], batch: int
     ) -> Run:
         """Search as a study would, with `batch` configurations in flight."""
-        start = time.perf_counter()
+        start = time.process_time()
         proposals = Proposals(kind(self.space, seed=seed, evals=evals, priors=priors))
         window: deque[Values] = deque()
         trials: list[Recorded] = []
@@ -86,6 +86,6 @@ class Recording:
             while len(window) < batch and (config := proposals.next()) is not None:
                 window.append(config)
             if not window:
-                return Run(seed, trials, (time.perf_counter() - start) * 1000 / (len(trials) or 1))
+                return Run(seed, trials, (time.process_time() - start) * 1000 / (len(trials) or 1))
             trials.append(self._records[self.space.key(window.popleft())])
             proposals.strategy.tell(trials[-1].config, trials[-1].time_ms)
