@@ -24,7 +24,8 @@ TEXTS = {path.name: path.read_text() for path in sorted((ROOT / "workbench").rgl
     for cell in json.loads(path.read_text())["cells"]
     if cell["source"][0].startswith("%%gpukernel")
 }
-CUDA = [n for n, t in TEXTS.items() if re.search(r"(?s)wb launch.*(__global__|portable\.h)", t)]
+BUILDS_AS_CUDA = re.compile(r"(?s)wb launch.*(__global__|portable\.h)|<workbench/(scalar|matrix_)")
+CUDA = [name for name, text in TEXTS.items() if BUILDS_AS_CUDA.search(text)]
 TILE = """
 #pragma wb size n = 4096
 #pragma wb tune TILE = 256, 64
