@@ -76,7 +76,8 @@ def test_a_missing_folder_is_explained():
 
 def test_a_reader_creates_no_file(tmp_path):
     with pytest.raises(DatabaseError, match="no database"):
-        Database()
+        Database("db.sqlite")
+    Database().close()
     assert list(tmp_path.iterdir()) == []
 
 
