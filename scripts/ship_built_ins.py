@@ -4,7 +4,7 @@
 
 Winners that the databases hold for the built-ins, as they are now, join those already shipped.
 Winners of an earlier edit are dropped, since nothing has checked them. Needs the extra `cuda`,
-whose compiler tells the buffers' types, but no GPU.
+whose compiler tells the buffers' types, and an OpenCL device, but no GPU.
 """
 
 import json
@@ -14,6 +14,7 @@ from contextlib import closing
 
 from workbench.inspection.targets import device_for
 from workbench.runtime.arguments import link
+from workbench.runtime.backend import open_backend
 from workbench.runtime.binding import bind, scope_of
 from workbench.runtime.cuda.compiler import compile_source
 from workbench.runtime.shipped import FOLDER
@@ -31,14 +32,16 @@ WINNERS = """
 
 
 def types_by_option(plan):
-    """Each value of the option T, with the buffers' types under it."""
+    """Each value of the option T, with the buffers' types and OpenCL's typedefs under it."""
     card = device_for("sm_90")
     values = [v for d in plan.of("option") if d.name == "T" for v in d.values]
     for options in [{"T": value} for value in dict.fromkeys(values)]:
         scope = scope_of(plan, card.limits, *plan.point(options))
         binding = bind(scope_of(plan, {}, scope, complete(scope, {})))
         types = link(binding, compile_source(binding.build, card.architecture)).types
-        yield {"options": options, "buffers": {name: t.name for name, t in types.items()}}
+        buffers = {name: dtype.name for name, dtype in types.items()}
+        typedefs = open_backend("opencl").compile(binding.build, {}).typedefs
+        yield {"options": options, "buffers": buffers, "typedefs": typedefs}
 
 
 def stored_winners(path, definition):

@@ -73,3 +73,14 @@ def test_three_dimensions_a_vector_argument_and_an_absent_buffer(problem):
     }
     """
     assert [problem(text, BIASED=biased).run().status for biased in (0, 1)] == ["ok", "ok"]
+
+
+def test_a_parameter_may_be_named_like_a_built_in_function(problem):
+    text = """
+    #pragma wb size length = 5
+    #pragma wb out y[1]
+    #pragma wb launch global = 1
+    #pragma wb expect y = length
+    __kernel void k(int length, __global int *y) { y[0] = length; }
+    """
+    assert problem(text).run().status == "ok"

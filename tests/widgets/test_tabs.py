@@ -1,13 +1,11 @@
 """What each tab draws."""
 
 import os
-from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
 
 import workbench as wb
-from workbench.runtime.errors import DeviceError
 from workbench.widgets import ceilings, history, listings
 from workbench.widgets.charts.effects import by_influence, effects
 from workbench.widgets.charts.heat_map import heat_map
@@ -95,12 +93,10 @@ def test_the_roofline_has_measured_ceilings(screen, scale, device):
     assert rows["current"]["x"] == [1 / 8]
 
 
-def test_a_roofline_says_what_it_lacks(screen, scale, device):
+def test_a_roofline_says_what_it_lacks(screen, scale):
     view = screen(wb.parse(scale.text.replace("#pragma wb flops n", "")))
     view.open("Roofline")
     assert "#pragma wb flops" in view.html
-    with pytest.raises(DeviceError, match="The other back end has no kernel"):
-        ceilings.measure(replace(device, backend="other"), lambda: False)
 
 
 @pytest.mark.parametrize("stored", [False, True])

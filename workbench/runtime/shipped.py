@@ -49,7 +49,12 @@ class BuiltIn:
         config: Values = {}
         for knob in self.plan.names("tune"):
             config[knob] = scope_of(self.plan, limits, *point, config).choices(knob)[0]
-        texts = {"config": canonical(config), "limits": canonical(dict(limits)), "typedefs": "{}"}
+        # Right guesses spare OpenCL a second build, and PoCL's complaints about it.
+        fitting = (
+            e["typedefs"] for e in self._types if e["options"].items() <= point.options.items()
+        )
+        parts = {"config": config, "limits": dict(limits), "typedefs": next(fitting, {})}
+        texts = {key: canonical(part) for key, part in parts.items()}
         return {**texts, **self._common, "local_bytes": 0}
 
     def typed(self, options: Values) -> list[tuple[Values, dict[str, str]]]:

@@ -138,7 +138,8 @@ def _parameter(kernel: Any, index: int, typedefs: Typedefs) -> Parameter:
     space = _SPACES[kernel.get_arg_info(index, info.ADDRESS_QUALIFIER)]
     const = kernel.get_arg_info(index, info.TYPE_QUALIFIER) & cl.kernel_arg_type_qualifier.CONST
     return Parameter(
-        kernel.get_arg_info(index, info.NAME),
+        # PoCL renames whatever is called like a built-in function, such as `length`.
+        kernel.get_arg_info(index, info.NAME).removeprefix("_cl_"),
         space,
         written,
         _NUMPY_NAMES[match[1]] if match else "",

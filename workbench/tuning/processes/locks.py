@@ -25,8 +25,9 @@ def lock_name(device: Device) -> str:
 
 @contextmanager
 def _opened(name: str) -> Iterator[int]:
-    # In the common temporary folder and readable by all, since users share a machine's GPUs.
-    path = Path(tempfile.gettempdir()) / f"kernel-workbench-{name}.lock"
+    # Readable by all and not in $TMPDIR, since users and batch jobs share a machine's GPUs.
+    folder = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()
+    path = Path(folder) / f"kernel-workbench-{name}.lock"
     with suppress(FileExistsError):
         created = os.open(path, os.O_CREAT | os.O_EXCL)
         os.fchmod(created, 0o444)
