@@ -77,6 +77,14 @@ def test_shipped_winners_follow_the_fallback_chain_and_yield_to_the_users(with_w
     assert found("name=Card") == (128, True, "device", "exact")
 
 
+def test_a_study_tries_the_shipped_winner_right_after_the_default(with_winner):
+    study = with_winner.tune(evals=2, promote=False, progress=False)
+    tried = [trial.config for trial in study.trials]
+    assert len(tried) == 2
+    assert with_winner.default in tried
+    assert with_winner.default | {"WG": 128} in tried
+
+
 def test_a_users_kernel_of_the_same_name_hides_the_built_in(with_winner):
     wb.parse(OWN).at().save({})
     with Database() as database:

@@ -1,11 +1,13 @@
 """What the database knows of a kernel at other sizes, on other devices and in earlier edits."""
 
+import json
 import math
 from collections import defaultdict
 from typing import Any
 
 from sqlalchemy import select
 
+from ..runtime.shipped import built_in
 from ..runtime.values import Values, canonical
 from ..tuning.search import Prior
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
@@ -17,16 +19,20 @@ _MOST = 4
 _MOST_TRIALS = 2000
 
 
-def _remoteness(study: Any, subject: Subject) -> float:
-    """How unlike the subject a study was, in doublings of a size. 0 is the very same problem."""
-    sizes, device = subject.point.sizes, subject.device
+def _apart(subject: Subject, sizes: Any) -> float:
     total = 0.0
-    for name, own in sizes.items():
-        theirs = study.sizes.get(name)
+    for name, own in subject.point.sizes.items():
+        theirs = sizes.get(name)
         if isinstance(own, (int, float)) and own > 0 and theirs and theirs > 0:
             total += abs(math.log2(theirs / own))
         else:
             total += theirs != own
+    return total
+
+
+def _remoteness(study: Any, subject: Subject) -> float:
+    """How unlike the subject a study was, in doublings of a size. 0 is the very same problem."""
+    device = subject.device
     penalties = (
         (study.data_key != subject.data_key or study.driver != device.driver, 0.1),
         (study.cache != subject.cache, 0.5),
@@ -38,7 +44,7 @@ def _remoteness(study: Any, subject: Subject) -> float:
         (study.vendor != device.vendor, 2),
         (study.type != device.type, 8),
     )
-    return total + sum(penalty for differs, penalty in penalties if differs)
+    return _apart(subject, study.sizes) + sum(penalty for differs, penalty in penalties if differs)
 
 
 def related_results(store: Store, subject: Subject) -> list[Prior]:
@@ -75,4 +81,14 @@ def related_results(store: Store, subject: Subject) -> list[Prior]:
                 found.append(list(latest.values()))
             if len(found) == _MOST:
                 break
-    return found
+    return [*_shipped(subject), *found][:_MOST]
+
+
+def _shipped(subject: Subject) -> list[Prior]:
+    """A built-in's winner for this card, or a short study might store one that is slower."""
+    base, device = built_in(subject.definition.name), subject.device
+    if base is None or base.hash != subject.definition.hash:
+        return []
+    rows = base.winners(subject.point.options, device.backend, {"name": device.name})
+    nearest = min(rows, key=lambda row: _apart(subject, json.loads(row["sizes"])), default=None)
+    return [] if nearest is None else [[(json.loads(nearest["config"]), nearest["time_ms"])]]
