@@ -35,7 +35,8 @@ ROWS = """el => {
 FIRST = """async (el) => {
     el.scrollIntoView({ block: "center" });
     const view = el.figure.views.roots[0];
-    await view.ready;
+    // Bokeh's promise can stay open for ever once a repaint has been superseded.
+    await Promise.race([view.ready, new Promise((done) => setTimeout(done, 3000))]);
     await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
     const { x, y } = el.figure.sources.get("right").data;
     const corner = view.canvas_view.el.getBoundingClientRect();
