@@ -1,0 +1,1 @@
+"""Matrix-instruction layouts and microscaling formats. NumPy only."""
