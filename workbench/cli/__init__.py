@@ -5,7 +5,7 @@ Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or in
 
 import typer
 
-from . import crossover, exchange, inspect, machine, measure, replay, stored, sweep
+from . import crossover, exchange, inspect, layout, machine, measure, replay, stored, sweep
 from .output import Commands
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(sweep.sweep)
 app.command()(crossover.crossover)
 app.command()(replay.replay)
 app.command()(inspect.inspect)
+app.command()(layout.layout)
 app.command()(stored.lookup)
 app.command()(stored.winners)
 app.command()(exchange.export)

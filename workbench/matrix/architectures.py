@@ -1,0 +1,63 @@
+"""The architectures, the names that they go by, and what is known of each one's layouts."""
+
+import re
+from typing import NamedTuple
+
+from ..runtime.errors import InputError, suggest
+from .rules import Cdna, Nvidia, Rdna3, Rdna4, Rule
+
+_CALCULATOR = "Matches AMD's Matrix Instruction Calculator 1.3.2."
+
+
+class Architecture(NamedTuple):
+    name: str
+    title: str
+    #: A pattern for its compiler targets and products.
+    aliases: str
+    rule: Rule
+    #: The usual size comes first.
+    waves: tuple[int, ...]
+    evidence: str = _CALCULATOR
+    confirmed: bool = True
+
+
+_ALL = (
+    Architecture("cdna1", "CDNA1 (gfx908)", "cdna|gfx908|mi100", Cdna(), (64,)),
+    Architecture("cdna2", "CDNA2 (gfx90a)", r"gfx90a|mi2\d0x?", Cdna(), (64,)),
+    Architecture("cdna3", "CDNA3 (gfx942)", r"gfx94[012]|mi3[02]\d[ax]?", Cdna(), (64,)),
+    Architecture(
+        "cdna4",
+        "CDNA4 (gfx950)",
+        "gfx950|mi35[05]x?",
+        Cdna(),
+        (64,),
+        "Unconfirmed: the scaled instructions follow Composable Kernel's tests, and the others "
+        "CDNA3's rule. None was checked on a card or against AMD's calculator.",
+        confirmed=False,
+    ),
+    Architecture("rdna3", "RDNA3 (gfx11)", r"gfx11([05]\d)?", Rdna3(), (32, 64)),
+    Architecture("rdna4", "RDNA4 (gfx12)", r"gfx12(0\d)?", Rdna4(), (32, 64)),
+    Architecture(
+        "nvidia",
+        "NVIDIA (mma.sync)",
+        r"sm_?(8\.?\d|9\.?0|1\d\.?\d)[af]?|ampere|ada|hopper|blackwell|[ah]100|h200",
+        Nvidia(),
+        (32,),
+        "Follows the fragment layouts of the PTX ISA.",
+    ),
+)
+ARCHITECTURES = {each.name: each for each in _ALL}
+
+
+def known_as(name: str) -> Architecture | None:
+    plain = name.strip().lower().partition(":")[0]  # gfx90a:xnack-
+    return next((a for a in _ALL if plain == a.name or re.fullmatch(a.aliases, plain)), None)
+
+
+def architecture(name: str) -> Architecture:
+    if found := known_as(name):
+        return found
+    raise InputError(
+        f"No matrix instructions are known for '{name}'. {suggest('', ARCHITECTURES)} "
+        "A target such as gfx942 or sm_90 will do too."
+    )

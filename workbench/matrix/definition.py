@@ -1,0 +1,206 @@
+"""One matrix instruction: its shape and types, and what its modifiers do to its layouts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from ..runtime.errors import InputError
+from .architectures import ARCHITECTURES
+from .layout import Digit, Layout, count, cut, only
+from .rules import BITS, Shape
+from .showing import Viewable
+
+if TYPE_CHECKING:
+    from .tiles import Tile
+
+#: What `cbsz` chooses for A, and `blgp` for B, in a scaled instruction.
+FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
+#: For the values of `blgp` that broadcast: how many lanes are read, and which group of that size.
+LANE_GROUPS = {1: (32, 0), 2: (32, 1), 4: (16, 0), 5: (16, 1), 6: (16, 2), 7: (16, 3)}
+
+
+@dataclass(frozen=True, repr=False)
+class Instruction(Viewable):
+    """D = A × B + C for each of `blocks` products, of which A is m×k and B is k×n."""
+
+    name: str
+    arch: str
+    m: int
+    n: int
+    k: int
+    a_type: str
+    b_type: str
+    d_type: str
+    blocks: int = 1
+    wave: int = 64
+    #: Whether A keeps only two of every four values along k.
+    sparse: bool = False
+    cycles: int | None = None
+    #: What a kernel calls. On NVIDIA there is none: kernels write the instruction in `asm`.
+    builtin: str | None = None
+    #: Which of cbsz, blgp and opsel it takes, if that doesn't follow from the above.
+    _takes: tuple[str, ...] = ()
+    _spellings: tuple[str, ...] = ()
+
+    @property
+    def confirmed(self) -> bool:
+        """False where the layouts were never checked against the maker's tool or a card."""
+        return ARCHITECTURES[self.arch].confirmed
+
+    @property
+    def _scaled(self) -> bool:
+        return "_scale_" in self.name
+
+    @property
+    def matrices(self) -> tuple[str, ...]:
+        """The operands that have a layout. C's is D's."""
+        more = ("index",) if self.sparse else ("scale_a", "scale_b") if self._scaled else ()
+        return ("A", "B", "D", *more)
+
+    @property
+    def modifiers(self) -> dict[str, tuple[int, ...]]:
+        """The values that each modifier may have. A broadcast also needs abid < 2 ** cbsz."""
+        found: dict[str, range]
+        if self._scaled:
+            found = {"cbsz": range(len(FORMATS)), "blgp": range(len(FORMATS)), "opsel": range(4)}
+        elif self.sparse:
+            sets = range(32 // (count(self._plain("A", self.a_type)._slots) * 4))
+            found = {"opsel": sets} if self.arch == "rdna4" else {"cbsz": range(4), "abid": sets}
+        else:
+            every = {"cbsz": range(self.blocks.bit_length()), "abid": range(self.blocks)}
+            every |= {"blgp": range(8), "opsel": range(0, 8, 4)}
+            found = {name: every[name] for name in self._takes}
+        return {name: tuple(values) for name, values in found.items()}
+
+    def _checked(self, given: Mapping[str, object]) -> dict[str, int]:
+        """The modifiers that it takes, with their values."""
+        allowed = self.modifiers
+        chosen = dict.fromkeys(allowed, 0)
+        for name, value in given.items():
+            if name not in allowed and (
+                value != 0 or name not in ("cbsz", "abid", "blgp", "opsel")
+            ):
+                takes = f"It takes {', '.join(allowed)}." if allowed else "It has no modifiers."
+                raise InputError(f"{self.name} on {self.arch} takes no {name}. {takes}")
+            if name in allowed:
+                if not isinstance(value, Integral) or int(value) not in allowed[name]:
+                    choices = ", ".join(map(str, allowed[name]))
+                    raise InputError(f"{name} is {value!r}, but {self.name} takes {choices}.")
+                chosen[name] = int(value)
+        if self.blocks > 1 and chosen.get("abid", 0) >> chosen.get("cbsz", 0):
+            raise InputError(
+                f"abid={chosen['abid']} picks one of 2^cbsz blocks, so cbsz must be at least "
+                f"{chosen['abid'].bit_length()}."
+            )
+        return chosen
+
+    def _matrix(self, name: str) -> str:
+        by_case = {each.lower(): each for each in self.matrices} | {"c": "D"}
+        if (found := by_case.get(str(name).lower())) is None:
+            raise InputError(
+                f"{self.name} has no matrix '{name}'. Choose from: {', '.join(self.matrices)}."
+            )
+        return found
+
+    def _type(self, matrix: str, chosen: Mapping[str, int]) -> str:
+        if self._scaled and matrix in ("A", "B"):
+            return FORMATS[chosen.get("cbsz" if matrix == "A" else "blgp", 0)]
+        own = {"A": self.a_type, "B": self.b_type, "D": self.d_type, "index": "2 × 2 bits"}
+        return own.get(matrix, "e8m0")
+
+    def _plain(self, matrix: str, element: str) -> Layout:
+        rule, bits = ARCHITECTURES[self.arch].rule, BITS[element]
+        shape = Shape(self.m, self.n, self.k, self.blocks, self.wave, self.sparse)
+        if matrix == "D":
+            return Layout("D", bits, *rule.output(shape, bits))
+        slots, lanes = rule.input(shape, "m" if matrix == "A" else "n", bits)
+        if self.sparse and matrix == "A":
+            four, slots = cut(slots, 4)
+            return Layout("A", 2 * bits, slots, lanes, _shared=four)
+        return Layout(matrix, bits, slots, lanes)
+
+    def layout(self, matrix: str, **modifiers: int) -> Layout:
+        """Where the instruction reads or writes a matrix, under `cbsz`, `abid`, `blgp`, `opsel`."""
+        matrix, chosen = self._matrix(matrix), self._checked(modifiers)
+        cbsz, abid, blgp, opsel = (chosen.get(n, 0) for n in ("cbsz", "abid", "blgp", "opsel"))
+        if matrix == "index":
+            a = self._plain("A", self.a_type)
+            which = only(8 // count(a._slots), opsel or (0 if cbsz else abid))
+            return replace(a, matrix="index", bits=4, _slots=(*a._slots, which))
+        if matrix.startswith("scale"):
+            lanes = Digit("m" if matrix == "scale_a" else "n", self.m), Digit("k", self.k // 32, 32)
+            return Layout(matrix, 8, (only(4, opsel),), lanes, _shared=(Digit("k", 32),))
+        plain = self._plain(matrix, self._type(matrix, chosen))
+        if self._scaled or self.sparse or self.a_type == "fp64":  # their modifiers move no lanes
+            return plain
+        if matrix == "A" and cbsz:
+            return plain._broadcast(self.m, 2**cbsz, abid)
+        if matrix == "B" and blgp in LANE_GROUPS:
+            size, group = LANE_GROUPS[blgp]
+            return plain._broadcast(size, 64 // size, group)
+        if matrix == "B" and blgp:
+            return replace(plain, _rotation=16)
+        if matrix == "D" and opsel:
+            return replace(plain, _slots=(only(2, 1), *plain._slots[1:]))
+        return plain
+
+    def _effects(self, chosen: Mapping[str, int]) -> list[str]:
+        """What the modifiers do, in words."""
+        cbsz, abid, blgp, opsel = (chosen.get(n, 0) for n in ("cbsz", "abid", "blgp", "opsel"))
+        if self._scaled:
+            return [
+                f"cbsz={cbsz}, blgp={blgp}: A is {FORMATS[cbsz]} and B is {FORMATS[blgp]}.",
+                f"opsel={opsel}: a scale is byte {opsel} of its register.",
+            ]
+        if self.sparse:
+            if cbsz:
+                return [f"cbsz={cbsz}: abid is ignored, and the first set of indices is read."]
+            name, value = ("opsel", opsel) if opsel else ("abid", abid)
+            return [f"{name}={value}: set {value} of the register's indices is read."] * (value > 0)
+        said = []
+        if cbsz:
+            group = "all blocks" if 2**cbsz == self.blocks else f"each group of {2**cbsz} blocks"
+            said += [f"cbsz={cbsz}, abid={abid}: A's block {abid} is broadcast to {group}."]
+        if blgp and self.a_type == "fp64":
+            negated = " and ".join(name for bit, name in enumerate("ABC") if blgp >> bit & 1)
+            said += [f"blgp={blgp} negates {negated}, and moves no lanes."]
+        elif blgp in LANE_GROUPS:
+            size, which = LANE_GROUPS[blgp]
+            lanes = f"{size * which}-{size * which + size - 1}"
+            said += [f"blgp={blgp}: B's lanes {lanes} are broadcast to all 64."]
+        elif blgp:
+            said += ["blgp=3: each lane's B is read from 16 lanes further on, round the end."]
+        return said + ["opsel=4: C and D are in the registers' upper halves."] * (opsel > 0)
+
+    def tile(
+        self,
+        m: int | None = None,
+        n: int | None = None,
+        k: int | None = None,
+        *,
+        waves: tuple[int, int] = (1, 1),
+    ) -> "Tile":
+        """One m×n product that a wave builds from this instruction, in a grid of such waves."""
+        from .tiles import compose
+
+        return compose(self, m, n, k, waves)
+
+    def to_dict(self) -> dict[str, Any]:
+        public = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        modifiers = {name: list(values) for name, values in self.modifiers.items()}
+        registers = {name: self.layout(name).registers for name in self.matrices}
+        return public | {
+            "confirmed": self.confirmed,
+            "modifiers": modifiers,
+            "registers": registers,
+        }
+
+    def __repr__(self) -> str:
+        blocks = f"{self.blocks} blocks of " * (self.blocks > 1)
+        types = "fp8, fp6 or fp4" if self._scaled else f"{self.a_type} × {self.b_type}"
+        return (
+            f"{self.name} on {self.arch}: {blocks}{self.m}×{self.n}×{self.k}, "
+            f"{'sparse ' * self.sparse}{types} → {self.d_type}, {self.wave} lanes"
+            f"{'' if self.confirmed else ', unconfirmed'}"
+        )

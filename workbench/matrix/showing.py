@@ -1,0 +1,22 @@
+"""The door from instructions and tiles up to the viewer, opened only when it is asked for."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+def _view(module: str) -> Any:
+    views = import_module("..api.views", __package__)
+    with views._needing_libraries("The layout viewer"):
+        return views._view(f"layouts.{module}")
+
+
+class Viewable:
+    def explore(self, **modifiers: int) -> Any:
+        """The viewer, as a widget."""
+        return _view("viewer").open_viewer(self, modifiers)
+
+    def save(self, path: str | Path, **modifiers: int) -> Path:
+        """Write the viewer as one HTML page that needs neither a kernel nor a network."""
+        _view("page").write_page(self, modifiers, Path(path))
+        return Path(path)
