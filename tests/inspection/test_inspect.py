@@ -10,7 +10,7 @@ import pytest
 
 import workbench as wb
 from workbench.inspection.report import inspect
-from workbench.inspection.targets import TARGETS
+from workbench.inspection.targets import NVIDIA_TARGETS
 from workbench.runtime.binding import Build
 from workbench.tuning.processes.worker import Limits
 
@@ -71,7 +71,7 @@ def test_every_cuda_template_of_the_project_compiles_cleanly(name):
 
 
 def test_gemv_loads_vectors_and_shuffles_on_every_target():
-    for target in TARGETS:
+    for target in NVIDIA_TARGETS:
         assembly = report(TEXTS["gemv.cl"], target).assembly
         assert f".target {target}" in assembly
         assert re.search(r"ld\.global\.nc\.v4", assembly)

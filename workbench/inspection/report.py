@@ -1,49 +1,23 @@
 """One configuration's assembly and resources."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import replace
 
 from ..runtime.arguments import link
 from ..runtime.binding import bind, obstacle
 from ..runtime.errors import InputError
 from ..runtime.plan import Point
-from ..runtime.values import Values, describe
 from ..template.definition import Definition
 from ..template.space import complete
 from ..tuning.checking.expectation import Data
 from ..tuning.evaluator import Evaluator
 from ..tuning.processes.worker import Limits, never
 from ..tuning.trial import Trial
+from .amd.analysis import analyse
+from .outcome import Report
 from .targets import device_for
 
-
-@dataclass(frozen=True)
-class Report:
-    target: str
-    config: Values
-    #: "ok", or how the build failed.
-    status: str
-    message: str
-    log: str
-    assembly: str = ""
-    #: The most that any kernel uses. Local memory includes what a launch adds.
-    registers: int | None = None
-    local_bytes: int | None = None
-    #: Bytes of registers that are stored to memory.
-    spills: int | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def __str__(self) -> str:
-        head = " ".join(filter(None, (self.target, describe(self.config))))
-        if self.status != "ok":
-            return f"{head}: {self.status}: {self.message}"
-        return (
-            f"{head}: {self.registers} registers, {self.local_bytes:,} bytes of shared memory, "
-            f"{self.spills} bytes spilled"
-        )
+__all__ = ["Report", "inspect"]
 
 
 def inspect(
@@ -54,9 +28,9 @@ def inspect(
     limits: Limits,
     cancelled: Callable[[], bool] = never,
 ) -> Report:
-    """Build in a worker, as for a trial, and run nothing."""
+    """Build in another process, as for a trial, and run nothing."""
     device = device_for(target)
-    if device.backend not in definition.plan.backends:
+    if device.vendor == "NVIDIA" and device.backend not in definition.plan.backends:
         raise InputError(
             f"{definition.name} is OpenCL C, which only NVIDIA's driver compiles for {device}. "
             "With #include <workbench/portable.h> it may build as CUDA too."
@@ -64,13 +38,21 @@ def inspect(
     evaluator = Evaluator(definition, point, device, Data(), "cold")
     config = complete(evaluator.base, knobs)
     scope, launched = evaluator.scope(config), bool(definition.plan.of("launch"))
+    blank = Report(device.name, config, "ok", compiler=device.driver)
     if reason := obstacle(scope) if launched else scope.violation():
-        return Report(device.name, config, "invalid", reason, "")
+        return replace(blank, status="invalid", message=reason)
+    if device.vendor == "AMD":
+        return analyse(blank, scope, limits, cancelled)
     build = evaluator.build(config, limits)
     trial, compiled = evaluator.await_build(Trial(config, "invalid"), build, cancelled)
     if compiled is None:
-        return Report(device.name, config, trial.status, trial.message, trial.log)
-    resources = dict(compiled.resources)
-    if launched:
-        resources["local_bytes"] = link(bind(scope), compiled).local_bytes
-    return Report(device.name, config, "ok", "", trial.log, compiled.assembly, **resources)
+        return replace(blank, status=trial.status, message=trial.message, log=trial.log)
+    used = compiled.resources
+    return replace(
+        blank,
+        log=trial.log,
+        assembly=compiled.assembly,
+        registers=used["registers"],
+        local_bytes=link(bind(scope), compiled).local_bytes if launched else used["local_bytes"],
+        spills=used["spills"],
+    )

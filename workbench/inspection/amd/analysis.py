@@ -1,0 +1,136 @@
+"""One configuration, built for one of AMD's chips and weighed against its launches."""
+
+import math
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...runtime.arguments import link
+from ...runtime.backend import Call, Compiled
+from ...runtime.binding import Build, bind, launches, render
+from ...runtime.comments import without_comments
+from ...runtime.errors import BuildError, TemplateError
+from ...runtime.plan import Plan, Scope
+from ...template.diagnostics import read_log, summarise
+from ...tuning.processes.locks import HOST, shared
+from ...tuning.processes.worker import Limits, _overrun
+from ..outcome import Report
+from . import usage
+from .chips import CHIPS, occupancy
+from .clang import find_clang
+from .compiler import compile_source
+from .refusals import explained
+
+#: Options of NVIDIA's compilers that clang has under another name, or has no use for.
+_RENAMED = {"use_fast_math": "-ffast-math"}
+_NVIDIA_ONLY = re.compile(r"-cl-nv-|--?(?:maxrregcount|ptxas-options|Xptxas|fmad|ftz|prec-)")
+
+
+def is_hip(plan: Plan) -> bool:
+    """CUDA C++ is read as HIP, and so is a header of `__device__` functions without a kernel."""
+    if plan.backend != "opencl":
+        return plan.backend == "cuda"
+    words = set(re.findall(r"\w+", without_comments(plan.code)))
+    return "__device__" in words and not words & {"kernel", "__kernel"}
+
+
+def _calls(scope: Scope, compiled: Compiled, hip: bool) -> list[Call]:
+    if not scope.plan.of("launch"):
+        return []
+    if not hip:
+        return link(bind(scope), compiled).calls
+    found = []
+    for launch in launches(scope):
+        if not launch.kernel and len(compiled.kernels) != 1:
+            names = ", ".join(map(usage.plain_name, compiled.kernels)) or "none"
+            reason = f"Say which kernel to launch, as in 'launch NAME: …'. Found: {names}."
+            raise TemplateError(reason, launch.where)
+        kernel = launch.kernel or next(iter(compiled.kernels))
+        found.append(Call(kernel, launch.global_size, launch.local_size, (), launch.shared_bytes))
+    return found
+
+
+def _weighed(
+    chip: str, compiled: Compiled, calls: list[Call], notes: list[str]
+) -> list[usage.Usage]:
+    """A row for each launch; without any, for each kernel, or else for each function."""
+    functions, rows = usage.functions(compiled.assembly), []
+    unlaunched = [Call(symbol, (), None, ()) for symbol in compiled.kernels or functions]
+    for call in calls or unlaunched:
+        function = functions[compiled.symbols.get(call.kernel, call.kernel)]
+        used, name = function.usage, usage.plain_name(call.kernel)
+        group = math.prod(call.local_size or [function.largest_group or 256])
+        lds = used.local_bytes + call.local_bytes
+        waves, cause = occupancy(CHIPS[chip], used.vgprs, used.agprs, used.sgprs, lds, group)
+        row = replace(used, name=name, local_bytes=lds, occupancy=waves, limited_by=cause)
+        if row not in rows:
+            rows.append(row)
+        if used.agprs > function.declared_agprs and "#ASMSTART" in compiled.assembly:
+            notes.append(
+                f"Inline assembly in {name} uses {used.agprs} AGPRs, but the compiler reserves "
+                f"{function.declared_agprs}. The figures count them all. List them as clobbers."
+            )
+        if 0 < function.largest_group < group:
+            notes.append(
+                f"{name} is compiled for groups of up to {function.largest_group}, and launched "
+                f"with {group}. State the size with reqd_work_group_size or __launch_bounds__."
+            )
+    return rows
+
+
+def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[], bool]) -> Report:
+    """Fill in `blank`, which names the target and the configuration."""
+    chip, hip, build = blank.target, is_hip(scope.plan), render(scope)
+    dropped = [flag for flag in build.flags if _NVIDIA_ONLY.match(flag)]
+    notes = [f"NVIDIA's options were not passed on: {' '.join(dropped)}."] if dropped else []
+    flags = tuple(_RENAMED.get(f.lstrip("-"), f) for f in build.flags if f not in dropped)
+    build = Build(build.source, flags, build.kernels)
+    with shared(HOST):
+        deadline = time.monotonic() + limits.build
+
+        def build_for(other: str) -> Compiled:
+            return compile_source(find_clang(other), other, build, hip, deadline, cancelled)
+
+        try:
+            compiled = build_for(chip)
+        except TimeoutError:
+            return replace(blank, status="timeout", message=_overrun("build", limits))
+        except BuildError as error:
+            log, diagnostics = read_log(str(error), scope)
+            message = explained(chip, log, scope.plan, build_for) or summarise(log, diagnostics)
+            return replace(blank, status="compile_error", message=message, log=log)
+
+    rows = _weighed(chip, compiled, _calls(scope, compiled, hip), notes)
+    if not rows:
+        reason = "The source has no kernel. Declare one with __kernel or __global__."
+        raise TemplateError(reason, scope.plan.locate(1))
+    if not compiled.kernels:
+        notes.append("The source has no kernel, so the figures are those of its functions.")
+    if missing := usage.left_out(compiled.assembly):
+        notes.append(
+            f"The assembly and the figures leave out the code of {', '.join(missing)}, "
+            "for want of ROCm's device library."
+        )
+    fullest = min(rows, key=lambda row: row.occupancy)
+    report = replace(
+        blank,
+        log=read_log(compiled.log, scope)[0],
+        assembly=compiled.assembly,
+        registers=max(row.vgprs + row.agprs for row in rows),
+        local_bytes=max(row.local_bytes for row in rows),
+        spills=max(row.spills for row in rows),
+        vgprs=max(row.vgprs for row in rows),
+        agprs=max(row.agprs for row in rows),
+        mfma=usage.matrix_count(compiled.assembly),
+        occupancy=fullest.occupancy,
+        kernels=tuple(rows),
+        left_out=tuple(missing),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+    if fullest.local_bytes > (room := CHIPS[chip].lds_bytes):
+        message = (
+            f"{fullest.name} needs {fullest.local_bytes:,} bytes of LDS, and {chip} has {room:,}."
+        )
+        return replace(report, status="launch_error", message=message)
+    return report
