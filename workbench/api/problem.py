@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..inspection.races import RACE_SECONDS
 from ..runtime.binding import render
 from ..runtime.devices import Device
 from ..runtime.errors import BuildError, InputError
@@ -20,6 +21,8 @@ from ..tuning.trial import Trial
 from . import views
 
 if TYPE_CHECKING:
+    from ..inspection.outcome import Report
+    from ..inspection.races.outcome import RaceReport
     from ..store.trials import Subject
     from ..tuning.cluster.seats import Cluster, Seat
     from .study import Study
@@ -152,6 +155,45 @@ class Problem:
         study_id = begin_study(store, self._subject(limits, never), "manual", 0, limits)
         with closing(self._station()) as station:
             return Promotion(store, study_id, station, limits, never).offer(full).note
+
+    def inspect(
+        self,
+        target: str,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        build_timeout: float = _LIMITS.build,
+        **knobs: object,
+    ) -> "Report":
+        """`Template.inspect` at this problem's sizes and options."""
+        at, knobs = self.options | self.sizes, {**(config or {}), **knobs}
+        return self.template.inspect(target, knobs, at=at, build_timeout=build_timeout)
+
+    def check_races(
+        self,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        timeout: float = RACE_SECONDS,
+        build_timeout: float = _LIMITS.build,
+        **knobs: object,
+    ) -> "RaceReport":
+        """`Template.check_races` with this problem's inputs and device limits.
+
+        Its sizes are made smaller, if they must be.
+        """
+        limits = Limits(timeout, build_timeout).checked()
+        return self._check_races({**(config or {}), **knobs}, limits, never)
+
+    def _check_races(
+        self, knobs: Mapping[str, object], limits: Limits, cancelled: Callable[[], bool]
+    ) -> "RaceReport":
+        from ..inspection.races.check import check_races
+
+        own = self._evaluator
+        return check_races(
+            own.definition, own.point, (), knobs, own.data, limits, own.device.limits, cancelled
+        )
 
     def _station(self, seat: "Seat | None" = None, clearances: Clearances | None = None) -> Station:
         if self._cluster is None:

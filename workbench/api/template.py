@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..inspection.races import RACE_SECONDS
 from ..runtime.backend import find_device
 from ..runtime.errors import BuildError, InputError, TemplateError
 from ..runtime.plan import Point
@@ -25,6 +26,8 @@ from . import views
 from .problem import Problem, checked_seed
 
 if TYPE_CHECKING:
+    from ..inspection.outcome import Report
+    from ..inspection.races.outcome import RaceReport
     from .crossovers.crossover import Crossover
     from .sweeps.sweep import Sweep
 
@@ -257,6 +260,45 @@ class Template:
         if failure := problem_at(points[0])._unfinished(limits):
             raise BuildError(failure.message)
         return measure(problem_at, alternatives, by, points, refine, settings, progress)
+
+    def inspect(
+        self,
+        target: str,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        at: Mapping[str, object] | None = None,
+        build_timeout: float = _LIMITS.build,
+        **knobs: object,
+    ) -> "Report":
+        """One configuration's assembly and resources on a card that need not be here.
+
+        `target` is such as "gfx942" or "sm_90", and `at` holds sizes and options.
+        """
+        from ..inspection.report import inspect
+
+        point, limits = self._definition.plan.point(at or {}), Limits(build=build_timeout).checked()
+        return inspect(self._definition, target, point, {**(config or {}), **knobs}, limits)
+
+    def check_races(
+        self,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        at: Mapping[str, object] | None = None,
+        timeout: float = RACE_SECONDS,
+        build_timeout: float = _LIMITS.build,
+        **knobs: object,
+    ) -> "RaceReport":
+        """Run one configuration in Oclgrind, which finds data races and accesses out of bounds.
+
+        `at` holds sizes and options. The sizes that it leaves out are made small.
+        """
+        from ..inspection.races.check import check_races
+
+        point, limits = self._definition.plan.point(at or {}), Limits(timeout, build_timeout)
+        knobs = {**(config or {}), **knobs}
+        return check_races(self._definition, point, at or (), knobs, self._data, limits.checked())
 
     def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
         """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""

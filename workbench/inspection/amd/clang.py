@@ -21,8 +21,6 @@ class Clang(NamedTuple):
     command: tuple[str, ...]
     #: Its version, and where it came from.
     name: str
-    #: The folder of its own headers, where it doesn't find them by itself.
-    headers: str = ""
 
 
 def _candidates() -> Iterator[Clang]:
@@ -32,8 +30,7 @@ def _candidates() -> Iterator[Clang]:
         if path := shutil.which(name):
             yield Clang((os.path.abspath(path),), path)
     if (zig := find_spec("ziglang")) and zig.origin:
-        home = Path(zig.origin).parent
-        yield Clang((str(home / "zig"), "clang"), "ziglang", str(home / "lib" / "include"))
+        yield Clang((str(Path(zig.origin).with_name("zig")), "clang"), "ziglang")
 
 
 @cache

@@ -20,6 +20,13 @@ _COMMON = (
     *("-nogpulib", "-O3", "-mcode-object-version=5"),
     *("-fno-color-diagnostics", "-fno-crash-diagnostics"),
 )
+#: as_float4 and its kin are macros, which a macro can't write.
+_CASTS = tuple(
+    f"-Das_{name}(x)=__builtin_astype((x), {name})"
+    for name in (*library.NUMBERS, "size_t", "ptrdiff_t", "intptr_t", "uintptr_t")
+)
+#: What follows a crash, and the margin of quoted lines, whose numbers aren't the user's.
+_NOISE = re.compile(r"^PLEASE submit a bug report(?s:.*)|^[ \d]{4,} \|(?= )", re.MULTILINE)
 #: The lines that the reader leaves for NVRTC, and the headers that serve them here.
 _CUDA_HEADERS = {
     "cuda/std/cstdint": "hip.h",
@@ -39,23 +46,23 @@ class _Run:
         self.deadline, self.cancelled = deadline, cancelled
 
     def language(self, hip: bool) -> list[str]:
-        own = ["-nostdlibinc", "-I", str(library.HEADERS), *_COMMON]
-        if self.clang.headers:
-            own += ["-isystem", self.clang.headers]
+        own = ["-nostdinc", "-I", str(library.HEADERS), *_COMMON]
         if hip:
             device = ["--cuda-device-only", f"--offload-arch={self.chip}", "-nogpuinc"]
             return ["-xhip", "-std=c++17", *device, "-include", "hip.h", *own]
         standard = ["-cl-std=CL2.0", "-cl-uniform-work-group-size", "-cl-kernel-arg-info"]
-        return ["-xcl", TRIPLE, f"-mcpu={self.chip}", *standard, *own]
+        declared = ["-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins", "-include", "opencl.h"]
+        return ["-xcl", TRIPLE, f"-mcpu={self.chip}", *standard, *declared, *_CASTS, *own]
 
     def __call__(self, text: str, output: str, *flags: str) -> str:
         """Compile `text` to the file `output`, and return the log."""
         (self.folder / "source").write_text(text, errors="replace")
         command = [*self.clang.command, *flags, "source", "-o", output]
         status, log = run_program(command, self.folder, self.deadline, self.cancelled)
+        log = _NOISE.sub("", log).strip()
         if status:
-            raise BuildError(log.strip() or f"error: clang ended with status {status}")
-        return log.strip()
+            raise BuildError(log or f"error: clang ended with status {status}")
+        return log
 
     def read(self, name: str) -> str:
         return (self.folder / name).read_text(errors="replace")

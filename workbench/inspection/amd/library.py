@@ -26,6 +26,12 @@ _SCALARS = {
     "d": "double",
     "b": "bool",
 }
+NUMBERS = tuple(
+    f"{scalar}{lanes}"
+    for scalar in _SCALARS.values()
+    for lanes in ("", 2, 3, 4, 8, 16)
+    if scalar != "bool"
+)
 _SPACES = {"": "", "0": "", "1": "__global", "3": "__local", "4": "__constant", "5": "__private"}
 _NAMED = {"9ocl_event": "event_t", "12memory_order": "memory_order"}
 _NAMED |= {"12memory_scope": "memory_scope"}
@@ -67,6 +73,8 @@ def _parameters(code: str) -> list[_Type]:
         if part["lanes"]:
             inner = _Type(inner.text + part["lanes"], inner.element, int(part["lanes"]))
         elif part["pointer"]:
+            if code[part.end()] not in "VK" and not code.startswith("U3AS", part.end()):
+                seen.append(inner)  # the generic address space isn't spelled, but is counted
             inner = _Type(f"{inner.text} *", inner.element)
         elif part["atomic"]:
             inner = _Type(f"atomic_{inner.text}", inner.element)
@@ -98,7 +106,7 @@ def _definition(symbol: str) -> str:
         types = _parameters(code)
     except LookupError:
         return ""
-    key = re.sub(r"^atom_", "atomic_", re.sub(r"^half_", "native_", name))
+    key = re.sub(r"^atom_", "atomic_", re.sub(r"^half_", "native_", name.removesuffix("_explicit")))
     settings = ""
     if family := _FAMILY.fullmatch(name):
         key, width = family["family"].replace("a_half", "_half"), int(family["width"] or 1)

@@ -95,7 +95,7 @@ def functions(assembly: str) -> dict[str, Function]:
 
 
 def plain_name(symbol: str) -> str:
-    """`ck::run` for `_ZN2ck3runEPf`: enough to tell which function is meant."""
+    """`ck::run<64>` for `_ZN2ck3runILi64EEEvPf`: enough to tell which function is meant."""
     if not (head := re.match(r"_Z(N?)L?", symbol)):
         return symbol
     names, rest = [], symbol[head.end() :]
@@ -103,7 +103,9 @@ def plain_name(symbol: str) -> str:
         end = length.end() + int(length[0])
         names.append(rest[length.end() : end])
         rest = rest[end:]
-    return "::".join(names) or symbol
+    numbers = re.match(r"I((?:L[a-z]\d+E)+)E", rest)
+    arguments = "<{}>".format(", ".join(re.findall(r"\d+", numbers[1]))) if numbers else ""
+    return "::".join(names) + arguments or symbol
 
 
 def left_out(assembly: str) -> list[str]:

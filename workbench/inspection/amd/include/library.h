@@ -69,6 +69,7 @@
 #define VOID_work_group_barrier VOID_barrier
 #define VOID_sub_group_barrier(...) \
     __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "wavefront"); __builtin_amdgcn_wave_barrier()
+#define VOID_atomic_work_item_fence(a, b, c) FENCE(a, SEQ_CST)
 #define VOID_mem_fence(a) FENCE(a, ACQ_REL)
 #define VOID_read_mem_fence(a) FENCE(a, ACQUIRE)
 #define VOID_write_mem_fence(a) FENCE(a, RELEASE)
@@ -87,6 +88,10 @@
 #define LANE_sub_group_shuffle_down(a, b) FROM_LANE(a, WHOLE_get_sub_group_local_id() + b)
 // Left out: sub_group_all sub_group_any sub_group_reduce_add sub_group_reduce_min
 // Left out: sub_group_reduce_max sub_group_scan_inclusive_add sub_group_scan_exclusive_add
+// Left out: sub_group_scan_inclusive_min sub_group_scan_exclusive_min work_group_broadcast
+// Left out: sub_group_scan_inclusive_max sub_group_scan_exclusive_max
+// Left out: work_group_scan_inclusive_min work_group_scan_exclusive_min
+// Left out: work_group_scan_inclusive_max work_group_scan_exclusive_max
 // Left out: work_group_all work_group_any work_group_reduce_add work_group_reduce_min
 // Left out: work_group_reduce_max work_group_scan_inclusive_add work_group_scan_exclusive_add
 
@@ -104,6 +109,30 @@
 #define WHOLE_atomic_xchg(a, b) ATOMIC(exchange, a, b)
 #define WHOLE_atomic_cmpxchg(a, b, c) \
     (__hip_atomic_compare_exchange_strong(a, &b, c, __ATOMIC_RELAXED, __ATOMIC_RELAXED, 4), b)
+
+// From 2.0 on they take an order and a scope, and clang has them by other names.
+#define ORDERED(name, ...) __opencl_atomic_##name(__VA_ARGS__)
+#define SECOND(a, b, ...) b
+#define ORDER(...) FIRST(__VA_ARGS__ __VA_OPT__(,) memory_order_seq_cst, 0), \
+    SECOND(__VA_ARGS__ __VA_OPT__(,) memory_scope_device, memory_scope_device, 0)
+#define VOID_atomic_init(a, b) __opencl_atomic_init(a, b)
+#define WHOLE_atomic_load(a, ...) ORDERED(load, a, ORDER(__VA_ARGS__))
+#define VOID_atomic_store(a, b, ...) ORDERED(store, a, b, ORDER(__VA_ARGS__))
+#define WHOLE_atomic_exchange(a, b, ...) ORDERED(exchange, a, b, ORDER(__VA_ARGS__))
+#define WHOLE_atomic_fetch_add(a, b, ...) ORDERED(fetch_add, a, b, ORDER(__VA_ARGS__))
+#define WHOLE_atomic_fetch_sub(a, b, ...) ORDERED(fetch_sub, a, b, ORDER(__VA_ARGS__))
+#define WHOLE_atomic_fetch_and(a, b, ...) ORDERED(fetch_and, a, b, ORDER(__VA_ARGS__))
+#define WHOLE_atomic_fetch_or(a, b, ...) ORDERED(fetch_or, a, b, ORDER(__VA_ARGS__))
+#define WHOLE_atomic_fetch_xor(a, b, ...) ORDERED(fetch_xor, a, b, ORDER(__VA_ARGS__))
+#define WHOLE_atomic_fetch_min(a, b, ...) ORDERED(fetch_min, a, b, ORDER(__VA_ARGS__))
+#define WHOLE_atomic_fetch_max(a, b, ...) ORDERED(fetch_max, a, b, ORDER(__VA_ARGS__))
+#define SWAP(kind, a, b, c, won, lost, scope, ...) \
+    ({ E old = *b; const bool done = ORDERED(kind, a, &old, c, won, lost, scope); *b = old; done; })
+#define SWAP_ORDERED(kind, a, b, c, ...) SWAP(kind, a, b, c, __VA_ARGS__, memory_scope_device, 0)
+#define SWAP_ANY(kind, a, b, c, ...) __VA_OPT__(true ? SWAP_ORDERED(kind, a, b, c, __VA_ARGS__) :) \
+    SWAP_ORDERED(kind, a, b, c, memory_order_seq_cst, memory_order_seq_cst)
+#define WHOLE_atomic_compare_exchange_strong(...) SWAP_ANY(compare_exchange_strong, __VA_ARGS__)
+#define WHOLE_atomic_compare_exchange_weak(...) SWAP_ANY(compare_exchange_weak, __VA_ARGS__)
 
 // Loads, stores and conversions. ROUNDING is 0 where the name has none.
 enum { rte = 1, rtz, rtp, rtn };

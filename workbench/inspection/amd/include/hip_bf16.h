@@ -1,0 +1,21 @@
+// HIP's bfloat16, under CUDA's names too. Arithmetic on it is done in float.
+#pragma once
+
+struct __hip_bfloat16 {
+    ushort wb_bits;
+    __hip_bfloat16() = default;
+    WB_INLINE __hip_bfloat16(float wb_a) {
+        const uint wb_word = __float_as_uint(wb_a);  // ties go to even
+        wb_bits = wb_a != wb_a ? 0x7FFF : (wb_word + 0x7FFF + (wb_word >> 16 & 1)) >> 16;
+    }
+    WB_INLINE operator float() const { return __uint_as_float((uint)wb_bits << 16); }
+    WB_INLINE __hip_bfloat16 &operator+=(float wb_a) { return *this = *this + wb_a; }
+};
+struct alignas(4) __hip_bfloat162 { __hip_bfloat16 x, y; };
+typedef __hip_bfloat16 hip_bfloat16, __nv_bfloat16, nv_bfloat16;
+typedef __hip_bfloat162 __nv_bfloat162, nv_bfloat162;
+
+WB_INLINE float __bfloat162float(__hip_bfloat16 wb_a) { return wb_a; }
+WB_INLINE __hip_bfloat16 __float2bfloat16(float wb_a) { return wb_a; }
+WB_INLINE __hip_bfloat16 __float2bfloat16_rn(float wb_a) { return wb_a; }
+WB_INLINE float2 __bfloat1622float2(__hip_bfloat162 wb_a) { return {wb_a.x, wb_a.y}; }
