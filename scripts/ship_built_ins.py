@@ -11,6 +11,7 @@ import json
 import sqlite3
 import sys
 from contextlib import closing
+from itertools import product
 
 from workbench.inspection.targets import device_for
 from workbench.runtime.arguments import link
@@ -31,11 +32,17 @@ WINNERS = """
 """
 
 
+#: The options that decide the types of a built-in's buffers.
+TYPE_OPTIONS = ("T", "C_DATA_TYPE")
+
+
 def types_by_option(plan):
-    """Each value of the option T, with the buffers' types and OpenCL's typedefs under it."""
+    """Each choice of those options, with the buffers' types and OpenCL's typedefs under it."""
     card = device_for("sm_90")
-    values = [v for d in plan.of("option") if d.name == "T" for v in d.values]
-    for options in [{"T": value} for value in dict.fromkeys(values)]:
+    names = [name for name in plan.names("option") if name in TYPE_OPTIONS]
+    values = [[v for d in plan.of("option") if d.name == name for v in d.values] for name in names]
+    for chosen in product(*map(dict.fromkeys, values)):
+        options = dict(zip(names, chosen, strict=True))
         scope = scope_of(plan, card.limits, *plan.point(options))
         binding = bind(scope_of(plan, {}, scope, complete(scope, {})))
         types = link(binding, compile_source(binding.build, card.architecture)).types
