@@ -10,6 +10,7 @@ import workbench as wb
 
 from ..runtime.backend import present_devices
 from ..runtime.devices import Device
+from .layout_check import first_failure, native_cases
 
 _GET_POCL = (
     "Install PoCL to run kernels on the CPU: `apt install pocl-opencl-icd`, "
@@ -98,6 +99,23 @@ def _try(device: Device) -> Finding:
     return Finding("problem", f"{device} failed a trivial kernel: {failure}", advice)
 
 
+def matrix_cores(device: Device) -> Iterator[Finding]:
+    """Whether the card's matrix instructions have the layouts that the workbench shows."""
+    if not (cases := native_cases(device)):
+        return
+    card = f"{device} ({device.backend})"
+    try:
+        failure = first_failure(cases, device)
+    except wb.WorkbenchError as error:
+        failure = str(error)
+    if failure:
+        advice = "Update its driver. If that doesn't help, report this line as a bug."
+        yield Finding("problem", f"{card} failed the layout check: {failure}", advice)
+    else:
+        count = len({case.instruction.name for case in cases})
+        yield Finding("ok", f"{card} runs {count} matrix instructions with the expected layouts.")
+
+
 def examine() -> Iterator[Finding]:
     if find_spec("pyopencl") is None:
         yield Finding(
@@ -113,7 +131,10 @@ def examine() -> Iterator[Finding]:
         yield Finding(
             "problem", "No OpenCL driver is registered: the ICD loader lists no device.", _GET_POCL
         )
-    yield from map(_try, devices)
+    for device in devices:
+        yield (finding := _try(device))
+        if finding.level == "ok":
+            yield from matrix_cores(device)
     if devices and all(device.type == "CPU" for device in devices):
         yield Finding("note", "There is no usable GPU, so kernels run on the CPU.")
     for module in ("jupyterlab", "ipywidgets", "anywidget", "bokeh"):

@@ -43,7 +43,7 @@ def devices(as_json: o.Json = False) -> None:
 
 
 def doctor(as_json: o.Json = False) -> None:
-    """Say what is missing on this machine, and how to get it."""
+    """Say what is missing on this machine and how to get it, and check its matrix cores."""
     with reporting(as_json):
         findings = list(examine())
 

@@ -1,0 +1,104 @@
+// How mma_gemm.cl moves A and B from global to local memory, in words of 8 elements.
+//
+// The two are treated alike. Each is `width` (m or n) by k, and its rows run either `along_k` or
+// along the width. A slab holds BK steps of k for `tile` (BM or BN) places, and its rows run the
+// same way as the matrix's: nothing is transposed until a fragment is read. The callers pass
+// constants for `tile` and `along_k`, so each function shrinks to the one case that is needed.
+#ifndef WB_MMA_GEMM_SLABS_H
+#define WB_MMA_GEMM_SLABS_H
+
+// Arrays stay in registers only if their loops are unrolled. An emulation would take long to build.
+#if MMA ? WB_NVIDIA : WB_MFMA_NATIVE
+#define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
+#else
+#define EACH(index, count) _Pragma("unroll 1") for (int index = 0; index < (count); ++index)
+#endif
+#define ITEM ((uint)get_local_id(0))
+
+typedef wb_u32x4 word;
+
+// Words in a slab, in one of its rows, and in each work-item's share.
+#define WORDS(tile) ((tile) * BK / 8)
+#define ACROSS(tile, along_k) (((along_k) ? BK : (tile)) / 8)
+#define SHARE(tile) ((WORDS(tile) + WG - 1) / WG)
+#define EACH_SHARE(share, tile) EACH(share, SHARE(BM > BN ? BM : BN)) \
+    if (share < SHARE(tile) && (WORDS(tile) >= WG || ITEM < WORDS(tile)))
+
+// The word at `column` of row `row + further` of a slab. The banks of local memory span 8 words,
+// and a fragment takes the same word of 8 rows, which would queue for the same banks. So each span
+// has its words in another order: the XOR swizzle. Unlike padding, it costs no memory.
+// The pattern repeats every 8 rows. Given those as the constant `further`, the compiler keeps one
+// address for many words, and folds the rest into the instruction.
+WB_INLINE WB_LOCAL word *word_at(WB_LOCAL word *slab, uint row, const uint further,
+                                 const uint column, const uint across) {
+    row += further % 8;
+    const uint swizzle = across < 8 ? row * across / 8 % across : row % 8;
+    const uint bytes = 16 * (row * across + column) ^ 16 * swizzle;
+    return (WB_LOCAL word *)((WB_LOCAL char *)slab + bytes) + further / 8 * 8 * across;
+}
+
+// NVIDIA copies to local memory in the background, from sm_80 on. Elsewhere the words wait in
+// registers while a slab is multiplied, and `land` stores them.
+#define BACKGROUND (WB_SM >= 80)
+
+// Send for the slab that begins at place `first` and at step `done` of k. Beyond the matrix's
+// edges it holds zeros, so that nothing after this needs to test a bound.
+WB_INLINE void fetch(word *flying, WB_LOCAL word *slab, __global const word *from, const int tile,
+                     const bool along_k, const int width, const int k, const int first,
+                     const uint done) {
+    const uint across = ACROSS(tile, along_k), row = ITEM / across, column = ITEM % across;
+    const uint rows = along_k ? width : k, pitch = ((uint)(along_k ? k : width) + 7) / 8;
+    const uint top = (along_k ? first : done) + row, left = (along_k ? done : first) / 8 + column;
+    const int rows_left = left < pitch ? rows - top : 0;
+    from += (ulong)top * pitch + left;
+    EACH_SHARE(share, tile) {
+        const uint down = share * (WG / across);
+        const bool inside = (int)down < rows_left;
+#if BACKGROUND
+        WB_LOCAL word *to = word_at(slab, row, down, column, across);
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                     :: "r"(WB_LOCAL_ADDRESS(to)), "l"(from), "r"(inside ? 16 : 0) : "memory");
+#else
+        flying[share] = 0;
+        if (inside) flying[share] = *from;
+#endif
+        from += (ulong)pitch * (WG / across);
+    }
+}
+
+WB_INLINE void land(const word *flying, WB_LOCAL word *slab, const int tile, const bool along_k) {
+#if !BACKGROUND
+    const uint across = ACROSS(tile, along_k);
+    EACH_SHARE(share, tile)
+        *word_at(slab, ITEM / across, share * (WG / across), ITEM % across, across) = flying[share];
+#endif
+}
+
+// Background copies are counted in batches, one for each slab.
+WB_INLINE void end_batch(void) {
+#if BACKGROUND
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Wait until every work-item's share of the oldest slab on its way is there.
+WB_INLINE void await_oldest(void) {
+#if BACKGROUND
+    asm volatile("cp.async.wait_group %0;" :: "n"(STAGES - 2) : "memory");
+#endif
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+// Copy a matrix, and fill each row up to whole words with zeros.
+__kernel WB_GROUP(128)
+void pad(const int rows, const int columns, __global const T *from, __global T *to) {
+    const ulong index = get_global_id(0), pitch = ((uint)columns + 7) / 8;
+    const ulong row = index / pitch, left = index % pitch * 8;
+    if (row >= rows) return;
+    __global const ushort *bits = (__global const ushort *)from + row * columns + left;
+    word filled = 0;
+    EACH(e, 8) if (left + e < columns) filled[e / 2] |= (uint)bits[e] << e % 2 * 16;
+    ((__global word *)to)[index] = filled;
+}
+
+#endif
