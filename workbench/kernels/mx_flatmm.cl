@@ -1,10 +1,11 @@
 // C = A B in microscaling (MX) formats, for few rows of activations and a large matrix of weights.
 // A is m by k, row-major and packed. B is k by n, column-major and pre-shuffled. Each 32 elements
-// along k share a scale. Sums are in float. workbench.matrix.microscaling makes the operands.
+// along k share a scale. workbench.matrix.microscaling makes the operands. Values are decoded to
+// bfloat16, which holds them exactly over float's normal range, and sums are in float.
 //
 // With few rows, the time is that of reading the weights, so they stay narrow until they are in
-// registers. A wave of 32 work-items takes TN strips of 16 columns and walks along k. Its weights go
-// straight from global memory to the lanes that multiply them: that is what the pre-shuffle is for.
+// registers. A wave of 32 work-items takes TN strips of 16 columns and walks along k. Its weights
+// go straight from global memory to the lanes that multiply them, which the pre-shuffle is for.
 // Only A, which all waves of the work-group need, passes through local memory. While one tile of BK
 // steps is being multiplied, the next is on its way into a second set of registers.
 //
@@ -22,24 +23,34 @@
 #pragma wb size m = 16, n = 4096, k = 4096
 #pragma wb require k % 32 == 0
 #pragma wb let A_LAYOUT = "ROW", B_LAYOUT = "COL", C_LAYOUT = "ROW"
-#pragma wb let A_BITS = 4 if A_DATA_TYPE == FP4 else 6 if A_DATA_TYPE == FP6 || A_DATA_TYPE == BF6 else 8
-#pragma wb let B_BITS = 4 if B_DATA_TYPE == FP4 else 6 if B_DATA_TYPE == FP6 || B_DATA_TYPE == BF6 else 8
-#pragma wb let A_MANTISSA = 1 if A_BITS == 4 else 3 if A_DATA_TYPE == FP6 || A_DATA_TYPE == FP8 else 2
-#pragma wb let B_MANTISSA = 1 if B_BITS == 4 else 3 if B_DATA_TYPE == FP6 || B_DATA_TYPE == FP8 else 2
+#pragma wb let A_BITS = 4 if A_DATA_TYPE == FP4 else 8, B_BITS = 4 if B_DATA_TYPE == FP4 else 8
+#pragma wb let A_BITS = 6 if A_DATA_TYPE == FP6 || A_DATA_TYPE == BF6
+#pragma wb let B_BITS = 6 if B_DATA_TYPE == FP6 || B_DATA_TYPE == BF6
+#pragma wb let A_MANTISSA = 1 if A_BITS == 4 else 3, B_MANTISSA = 1 if B_BITS == 4 else 3
+#pragma wb let A_MANTISSA = 2 if A_DATA_TYPE == BF6 || A_DATA_TYPE == BF8
+#pragma wb let B_MANTISSA = 2 if B_DATA_TYPE == BF6 || B_DATA_TYPE == BF8
 #pragma wb let A_VECTOR = 1 if A_BITS == 6 else A_BITS // 2, UNROLLED = is_gpu
+#pragma wb let STRIPS = cdiv(n, 16), DEPTH = cdiv(k, 128)
 
-// The last line that holds counts, and its first value is the default.
-#pragma wb let STRIPS = cdiv(n, 16), DEPTH = cdiv(k, 128), MAY_MMA = is_gpu && warp_size == 32
+// The last line that holds counts, and its first value is the default. So the defaults follow the
+// problem, and a winner for few rows isn't lent to many.
+#pragma wb let ROOMY = is_gpu && warp_size == 32 && local_mem_size >= 49152
 #pragma wb tune MMA = 0
-#pragma wb tune MMA = 1, 0 if MAY_MMA
+#pragma wb tune MMA = 1, 0 if ROOMY
 #pragma wb tune BM = 16, 8, 32, 64
-#pragma wb tune BM = 8, 16, 32, 64 if m <= 8
-#pragma wb tune BM = 32, 8, 16, 64 if m > 16 && MAY_MMA
+#pragma wb tune BM = 8, 16 if m <= 8
+#pragma wb tune BM = 32, 8, 16 if ROOMY && m > 16
+#pragma wb tune BM = 64, 32 if ROOMY && m > 32
 #pragma wb tune WAVES = 4, 1, 2, 7, 8, 14, 16
+#pragma wb tune WAVES = 8, 1, 2, 4, 7, 14, 16 if ROOMY && m > 8
 #pragma wb tune TN = 1, 2, 4
 #pragma wb tune BK = 128, 256, 512
+#pragma wb tune BK = 256, 128, 512 if ROOMY && m <= 32
+// How many work-groups of about the default size each compute unit gets, if k is not split.
+#pragma wb let LOAD = cdiv(m, 64) * cdiv(n, 128) / max_compute_units
 #pragma wb tune SPLIT_K = 0, 1
-#pragma wb tune SLICES = 4, 2, 3, 7, 8, 16 if SPLIT_K
+#pragma wb tune SPLIT_K = 1, 0 if is_gpu && LOAD < 1 && k >= 2048
+#pragma wb tune SLICES = 4, 2, 3, 8, 16 if SPLIT_K
 #pragma wb tune PERSISTENT = 0, 1
 #pragma wb tune RESIDENT = 2, 1, 3, 4, 8 if PERSISTENT
 
@@ -63,10 +74,12 @@
     grid = min(JOBS, RESIDENT * max_compute_units) if PERSISTENT else JOBS
 #pragma wb launch add_slices: grid = cdiv(m * n, 128), block = 128 if SPLIT_K
 #pragma wb init A = reference.mx_flatmm.elements(rng, (m, k * A_BITS // 8), A_DATA_TYPE)
-#pragma wb init B = reference.mx_flatmm.elements(rng, (STRIPS, DEPTH, B_BITS // 2, 32, 16), B_DATA_TYPE)
+#pragma wb init B = reference.mx_flatmm.elements( \
+    rng, (STRIPS, DEPTH, B_BITS // 2, 32, 16), B_DATA_TYPE)
 #pragma wb init A_scales = reference.mx_flatmm.scales(rng, (m, k // 32), A_DATA_TYPE)
 #pragma wb init B_scales = reference.mx_flatmm.scales(rng, (STRIPS, DEPTH, 32, 2), B_DATA_TYPE)
-#pragma wb expect C = reference.mx_flatmm.mx_flatmm(A, A_scales, B, B_scales, A_DATA_TYPE, B_DATA_TYPE, n)
+#pragma wb expect C = reference.mx_flatmm.mx_flatmm( \
+    A, A_scales, B, B_scales, A_DATA_TYPE, B_DATA_TYPE, n)
 #pragma wb flops 2 * m * n * k
 
 #include <workbench/mx/tiles.h>
@@ -77,10 +90,12 @@ typedef bfloat16 BF16;
 #define ODD 1
 
 // A tile's turn. Registers can't be chosen at run time, so `set` is a literal 0 or 1, and the loop
-// takes two turns at once. With two slabs, one barrier a turn is enough. The next fetch has just one
-// good place: an NVIDIA wave that waits for a load waits for all it has issued, so it comes after
-// `stage`; and before the barrier, or the compiler would move it down to its first use. That is also
-// why the operands are not `restrict`: such loads may cross a barrier.
+// takes two turns at once. With two slabs, one barrier a turn is enough.
+//
+// The next fetch has just one good place. It comes after `stage`, because an NVIDIA wave that waits
+// for one load may wait for all that it has issued. It comes before the barrier, or the compiler
+// would move it down to its first use. For the same reason the operands are not `restrict`, which
+// would let their loads cross the barrier.
 #define FETCH(set, at) {                                                                     \
     fetch_a(&held[set], A + (long)top * (k / 8) * A_BITS, A_scales + (long)top * (k / 32),   \
             m - top, k, at);                                                                 \

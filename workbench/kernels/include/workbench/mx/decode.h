@@ -1,10 +1,10 @@
-// Decoding microscaling (MX) elements in registers, two at a time.
+// How mx_flatmm decodes microscaling (MX) elements in registers, two at a time.
 //
 // An element is a sign, a few bits of exponent and a few of mantissa. So is a bfloat16, and moving
 // those fields into one gives the element's value times a fixed power of two, subnormals included:
 //
-//   FP4       s e e m            0 1 0 1                  3
-//   bfloat16  s 000000ee m000000 0 00000010 1000000       3 * 2^-126
+//   FP4        s       ee m          0       10 1          3
+//   bfloat16   s 000000ee m000000    0 00000010 1000000    3 * 2^-126
 //
 // One multiplication undoes that power and another applies the block's scale. Both are exact
 // wherever the result is a normal float. A "pair" is two bfloat16 in the halves of a uint, so every
@@ -74,7 +74,8 @@ MX_INLINE uint mx_scaled_one(const uint fields_, const int bias_, const uint sca
     return as_uint(value_ * mx_low(scale_)) >> 16 ^ (fields_ & 0x8000);
 }
 MX_INLINE uint mx_scaled(const uint fields_, const int bias_, const uint scale_) {
-    return mx_scaled_one(fields_, bias_, scale_) | mx_scaled_one(fields_ >> 16, bias_, scale_) << 16;
+    const uint high_ = mx_scaled_one(fields_ >> 16, bias_, scale_);
+    return high_ << 16 | mx_scaled_one(fields_, bias_, scale_);
 }
 #endif
 
@@ -101,8 +102,8 @@ MX_INLINE uint mx_shuffled_pair(const uint *words_, const int p_, const uint sca
     const int word_ = p_ * bits_ / 16, at_ = p_ * bits_ % 16;
     if (at_ + bits_ <= 16) return mx_decode(words_[word_], at_, scale_, bits_, mantissa_);
     const uint first_ = MX_BOTH(MX_ONES(16 - at_));  // a 6-bit code may go on in the next word
-    const uint joined_ = (words_[word_] >> at_ & first_) | (words_[word_ + 1] << (16 - at_) & ~first_);
-    return mx_decode(joined_, 0, scale_, bits_, mantissa_);
+    const uint start_ = words_[word_] >> at_, end_ = words_[word_ + 1] << (16 - at_);
+    return mx_decode((start_ & first_) | (end_ & ~first_), 0, scale_, bits_, mantissa_);
 }
 
 #endif

@@ -10,7 +10,8 @@
 
 #include <workbench/mx/decode.h>
 
-// A GPU keeps an array in registers only if every index is a constant. A CPU just builds for longer.
+// A GPU keeps an array in registers only if every index is a constant, so it needs EACH loop
+// unrolled. A CPU would just take longer to build. ALL is for short loops, and is always unrolled.
 #if UNROLLED
 #define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
 #else
@@ -24,7 +25,7 @@
 #define A_WORDS (A_BITS / 2)
 #define SHARE ((BM * PIECES + WG - 1) / WG)
 // A slab holds A's tile as bfloat16, a quarter of a block to each uint4. This order and the padding
-// give any eight neighbouring lanes different banks, both as they write and as they read.
+// give each eight neighbouring lanes different banks, both as they write and as they read.
 #define PITCH (BK / 8 + 4)
 #define PLACE(row, chunk, block, quarter) \
     ((row) * PITCH + (chunk) * 16 + (quarter) % 2 * 8 + (quarter) / 2 * 4 + (block))
@@ -41,9 +42,8 @@ typedef struct {
 } tile;
 
 // `A` and `scales` start at the tile's first row, and `rows` are left. Past them or k, A is zero.
-MX_INLINE void fetch_a(tile *to, __global const uchar *A,
-                       __global const uchar *scales, const int rows, const int k,
-                       const int chunk) {
+MX_INLINE void fetch_a(tile *to, __global const uchar *A, __global const uchar *scales,
+                       const int rows, const int k, const int chunk) {
     EACH(i, SHARE) {
         const uint index = (uint)get_local_id(0) + i * WG, pieces = (uint)k / 16;
         const uint row = index / PIECES, piece = chunk * 8 + index % PIECES;
@@ -59,10 +59,9 @@ MX_INLINE void fetch_a(tile *to, __global const uchar *A,
 }
 
 // Each load takes 16 bytes a lane, and 512 in a row for the wave. `first` has, for each strip, the
-// place of its first chunk.
-MX_INLINE void fetch_b(tile *to, __global const uchar *B,
-                       __global const uchar *scales, const long *first, const int chunks,
-                       const int chunk) {
+// place of its first chunk. Past k, B is zero too: a NaN that was read again would spoil the sums.
+MX_INLINE void fetch_b(tile *to, __global const uchar *B, __global const uchar *scales,
+                       const long *first, const int chunks, const int chunk) {
     const uint lane = get_local_id(0) % 32;
     EACH(c, CHUNKS) EACH(s, TN) {
         ALL(w, 2 * B_BITS) to->b[s][c][w] = 0;
@@ -104,8 +103,17 @@ MX_INLINE void add_products(float sum[BM / 8][2][ROWS], const int r, uint w[2][4
 #else
 MX_INLINE void add_products(float sum[BM / 8][2][ROWS], const int r, uint w[2][4], const int p,
                             const uint x, const uint y) {
-    ALL(h, 2) sum[r / 8][h][r % 8] += mx_low(w[h][p]) * mx_low(x) + mx_high(w[h][p]) * mx_high(x)
-        + mx_low(w[h][p + 1]) * mx_low(y) + mx_high(w[h][p + 1]) * mx_high(y);
+    ALL(h, 2) {
+        float total = sum[r / 8][h][r % 8];
+        total += mx_low(w[h][p]) * mx_low(x);
+        total += mx_high(w[h][p]) * mx_high(x);
+        total += mx_low(w[h][p + 1]) * mx_low(y);
+        total += mx_high(w[h][p + 1]) * mx_high(y);
+#ifdef __AMDGCN__  // or clang puts the products off, and spills their factors
+        __asm__ volatile("" : "+v"(total));
+#endif
+        sum[r / 8][h][r % 8] = total;
+    }
 }
 #endif
 
