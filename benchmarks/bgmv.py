@@ -24,6 +24,12 @@ from workbench.runtime import Database
 SHAPES = ((4096, 16), (16, 4096), (14336, 64), (64, 14336), (16, 32000))
 PUNICA_US = {32: (6.1, 6.8, 25.1, 27.5, 30.1), 128: (10.7, 17.2, 85.4, 99.5, 110.0)}
 CALLS, ROUNDS, FLUSH_BYTES = 100, 5, 256 << 20
+#: Keeps the card busy for some 50 ms, while the host queues the launches.
+STALL = """__kernel void stall(__global uint *x) {
+    uint value = *x;
+    for (uint i = 0; i < 12000000; ++i) value = value * value + i;
+    *x = value;
+}"""
 
 
 class Cuda:
@@ -49,15 +55,17 @@ class OpenCl:
         device = next(d for p in cl.get_platforms() for d in p.get_devices() if "NVIDIA" in d.name)
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         self.target = cl.CommandQueue(cl.Context([device]), properties=profiling)
+        self._stall = cl.Kernel(cl.Program(self.target.context, STALL).build(), "stall")
+        self._sink = self.up(np.zeros(1, np.uint32))
 
     def up(self, array):
         return cla.to_device(self.target, array)
 
     def train_us(self, calls):
-        gate = cl.UserEvent(self.target.context)
-        cl.enqueue_marker(self.target, wait_for=[gate])
+        stall = self._stall(self.target, (1,), (1,), self._sink.data)
         events = [call().events[-1] for call in calls]
-        gate.set_status(cl.command_execution_status.COMPLETE)
+        self.target.flush()
+        assert stall.command_execution_status != cl.command_execution_status.COMPLETE
         self.target.finish()
         return (events[-1].profile.end - events[0].profile.start) / 1000 / len(calls)
 

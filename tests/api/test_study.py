@@ -51,3 +51,16 @@ def test_numpys_numbers_are_budgets_and_seeds():
     assert len(json.loads(json.dumps(study.to_dict()))["trials"]) == 2
     sweep = wb.parse(TWICE).sweep(n=[32], first_evals=np.int64(3), cache="hot", **given)
     assert sweep.results[0].trials == 3
+
+
+def test_a_knob_named_like_a_column_keeps_its_own(tmp_path):
+    template = wb.parse("""
+        #pragma wb tune status = 1, 2
+        #pragma wb out y[1]
+        #pragma wb launch global = status
+        #pragma wb expect y = [7]
+        __kernel void seven(__global float *y) { y[0] = 7; }
+    """)
+    table = template.at().tune(db=tmp_path / "db.sqlite").to_pandas()
+    assert sorted(table["status_"]) == [1, 2]
+    assert set(table["status"]) == {"ok"}

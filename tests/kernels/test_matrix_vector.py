@@ -292,3 +292,11 @@ def test_every_variant_has_a_default_for_a_modest_device(name):
 def test_a_bands_work_counts_only_what_is_stored(m, n, kl, ku):
     trial = wb.load("gbmv").at(m=m, n=n, kl=kl, ku=ku).run()
     assert trial.flops == 2 * np.triu(np.tril(np.ones((m, n)), ku), -kl).sum()
+
+
+def test_a_result_whose_length_nothing_tells_is_refused():
+    band, x = np.ones((5, 3), np.float32), np.ones(5, np.float32)
+    gbmv = Database().kernel("gbmv", TRANS="yes")
+    with pytest.raises(wb.InputError, match="No array tells the size n here"):
+        gbmv(A=band, x=x, kl=1, ku=1)
+    assert gbmv(A=band, x=x, kl=1, ku=1, n=5).tolist() == [2, 3, 3, 3, 2]

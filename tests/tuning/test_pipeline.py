@@ -44,7 +44,7 @@ module._printed = str  # only a worker's output is a file that can be read back
 own = wb.load("twice.cl").at()._evaluator
 candidate = own.built(own.start(own.space.default, Limits()))[1]
 backend = open_backend(own.device)
-meter, real = module.Meter(backend, lambda *_: None), backend.time
+meter, real = module.Meter(backend, lambda *_: None), backend._time
 meter.install(*own._prepare(candidate))
 meter.check(own._setup.key, candidate)
 
@@ -55,7 +55,7 @@ def timed(*arguments):
     print(start, time.monotonic())
     return result
 
-backend.time = timed
+backend._time = timed
 Path(sys.argv[1]).touch()
 while not Path(sys.argv[2]).exists():
     time.sleep(0.001)
@@ -116,11 +116,11 @@ def test_sources_that_differ_but_compile_alike_are_twins():
 def test_an_impossible_time_never_wins(monkeypatch, device, reported):
     """The meter runs in this process, where its timer can be made to lie about A=2."""
     backend = open_backend(device)
-    meter, real = Meter(backend, lambda *_: None), backend.time
+    meter, real = Meter(backend, lambda *_: None), backend._time
 
     def call(bench, setup, method, candidate, *arguments, **settings):
         lies = method == "measure" and candidate.calls[0][1][0] == 64 + 24 + 1
-        backend.time = (lambda *_: reported) if lies else real
+        backend._time = (lambda *_: reported) if lies else real
         meter.install(*setup)
         return getattr(meter, method)(setup.key, candidate, *arguments)
 

@@ -3,10 +3,8 @@
 import math
 import os
 import random
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,8 +26,10 @@ from ..tuning.search import Strategy
 from ..tuning.station import Station
 from ..tuning.trial import Trial
 from . import views
+from .background import Background
 from .problem import Problem, plain
 from .promotion import Outcome, Promotion
+from .tables import data_frame, row_of
 
 #: The budget of a study that was given none.
 DEFAULT_EVALS = 200
@@ -76,17 +76,16 @@ def _emptiness(space: Space) -> str | None:
     return None
 
 
-class Study:
+class Study(Background[Trial]):
     """Runs on a thread of its own. Its attributes may be read at any time."""
 
     def __init__(
         self, problem: Problem, settings: Settings, station: Station | None = None
     ) -> None:
+        super().__init__()
         self.problem = problem
         #: "searching", "finals", then "done", "stopped" or "failed".
         self.state = "searching"
-        #: What ended a failed study. `wait` raises it.
-        self.error: Exception | None = None
         self._settings = settings.checked()
         self._store = Store(settings.db)
         self._station = station
@@ -94,16 +93,9 @@ class Study:
         self._trials: list[Trial] = []
         self._leader: Trial | None = None
         self._outcome: Outcome | None = None
-        self._observers: list[Callable[[Trial], object]] = []
-        self._lock = threading.RLock()
         self._total: int | None = self._settings.evals
         self._reused = 0
-        self._stopped_at = math.inf
-        self._abandoned = False
-        self._started = time.monotonic()
-        self._ended: float | None = None
-        self._finished = threading.Event()
-        threading.Thread(target=self._main, name="workbench-study", daemon=True).start()
+        self._start(self._main, "workbench-study")
 
     @property
     def trials(self) -> list[Trial]:
@@ -139,15 +131,6 @@ class Study:
         baseline, best = next(times, None), self.best
         return baseline / best.time_ms if baseline and best and best.time_ms else None
 
-    @property
-    def running(self) -> bool:
-        return not self._finished.is_set()
-
-    @property
-    def seconds(self) -> float:
-        """Wall-clock time so far."""
-        return (self._ended or time.monotonic()) - self._started
-
     def progress(self) -> tuple[float, float | None]:
         """The share of the search that is done, and the seconds that it may still take."""
         if self.state != "searching":
@@ -162,33 +145,6 @@ class Study:
             left.append(self._settings.seconds - self.seconds)
         return min(max(shares), 1.0), max(min(left), 0.0) if left else None
 
-    def observe(self, callback: Callable[[Trial], object]) -> None:
-        """Call `callback` with each trial so far, and from the study's thread with each new one."""
-        with self._lock:
-            for trial in self._trials:
-                callback(trial)
-            self._observers.append(callback)
-
-    def stop(self, finals: bool = True) -> None:
-        """End the search. The best so far still go through the finals, unless told otherwise."""
-        self._stopped_at = min(self._stopped_at, time.monotonic())
-        self._abandoned |= not finals
-
-    def wait(self, tick: Callable[[], object] | None = None) -> "Study":
-        """Block until the end. One interrupt stops the search; a second skips the finals too."""
-        while self.running:
-            try:
-                self._finished.wait(0.1)
-                if tick is not None:
-                    tick()
-            except KeyboardInterrupt:
-                if self._abandoned:
-                    raise
-                self.stop(finals=self._stopped_at == math.inf)
-        if self.error is not None:
-            raise self.error
-        return self
-
     def resume(self, evals: int | None = None, seconds: float | None = None) -> "Study":
         """A new study that goes on from this one: `evals` more trials, or its budget once again."""
         self.wait()
@@ -200,16 +156,11 @@ class Study:
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each trial and a column for each knob."""
-        try:
-            import pandas
-        except ImportError:
-            raise ImportError("to_pandas needs pandas: pip install pandas") from None
         names = ("status", "time_ms", "spread_ms", "gb_per_s", "gflop_per_s", "message")
-        rows = [
-            t.config | {name: getattr(t, name) for name in names} | t.resources
-            for t in self._trials
-        ]
-        return pandas.DataFrame(rows)
+        return data_frame(
+            row_of(t.config, {name: getattr(t, name) for name in names} | t.resources)
+            for t in self.trials
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The study as plain data for JSON."""
@@ -268,19 +219,19 @@ class Study:
             with closing(station or self.problem._station()) as station:
                 self._conduct(station)
                 self._remarks = station.remarks()
-            self.state = "done" if self._stopped_at == math.inf else "stopped"
+            self.state = "done" if self._stopped_at is None else "stopped"
         except Cancelled:
             self.state = "stopped"
         except Exception as error:
             self.error, self.state = error, "failed"
         except SystemExit as error:  # from a user's strategy; a thread would drop it in silence
             self.error, self.state = InputError(f"The study was ended by {error!r}."), "failed"
-        finally:
-            self._ended = time.monotonic()
-            self._finished.set()
+
+    def _so_far(self) -> list[Trial]:
+        return self._trials
 
     def _stopping(self, grace: float = 0.0) -> bool:
-        deadline = self._stopped_at
+        deadline = self._stopped_at or math.inf
         if self._leader or (self._trials and not grace):  # however short the time, try one
             deadline = min(deadline, self._started + (self._settings.seconds or math.inf))
         return self._abandoned or time.monotonic() >= deadline + grace
@@ -292,8 +243,7 @@ class Study:
                 self._leader is None or trial.time_ms < (self._leader.time_ms or 0)
             ):
                 self._leader = trial
-            for callback in self._observers:
-                callback(trial)
+            self._announce(trial)
 
     def _conduct(self, station: Station) -> None:
         settings, evaluator = self._settings, self.problem._evaluator
@@ -340,7 +290,7 @@ class Study:
         self._outcome = promotion.decide(
             leaders(self._trials), default if works else None, settings.promote
         )
-        if settings.promote and self._stopped_at == math.inf:
+        if settings.promote and self._stopped_at is None:
             exhausted = listing is not None and len(self._trials) >= len(listing)
             budget = Budget(None, None) if exhausted else Budget(settings.evals, settings.seconds)
             mark_finished(self._store, study_id, budget)

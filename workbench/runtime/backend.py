@@ -1,7 +1,7 @@
 """What a back end provides. The tuner and production drive devices through this alone."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -116,8 +116,13 @@ class Backend(Protocol):
 
     def finish(self) -> None: ...
 
-    def time(self, before: Callable[[], None], timed: Callable[[], None]) -> float:
-        """Device milliseconds for what `timed` launches, with the host's own pace left out."""
+    def timer(
+        self, before: Callable[[], None], timed: Callable[[], None]
+    ) -> AbstractContextManager[Callable[[], float]]:
+        """Each call of the timer runs both, and gives the device's milliseconds for the second.
+
+        The host's own pace is left out. Both must queue the same work whenever they are called.
+        """
 
     def allocate(self, nbytes: int) -> Memory: ...
 

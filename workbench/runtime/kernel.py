@@ -12,8 +12,8 @@ import numpy as np
 from .arguments import Executable, link
 from .backend import Compiled, DeviceArray, open_backend
 from .binding import Binding, Build, bind, obstacle, scope_of
-from .errors import DeviceError, InputError, suggest
-from .plan import Plan
+from .errors import DeviceError, InputError, TemplateError, suggest
+from .plan import Plan, Point, Scope
 from .staging import Staging, described
 from .values import Values, describe, plain
 
@@ -149,6 +149,8 @@ class Kernel:
         shapes = {name: view.shape for name, view in views.items() if view.shape is not None}
         at |= plan.sizes_from(shapes, at)
         point = plan.point(at)
+        if len(shapes) == len(views):
+            _check_told(plan, point, at, views)
 
         selection = self._database.lookup(self.name, device, **point.options, **point.sizes)
         scope = scope_of(selection.plan, device.limits, *point, selection.config, overrides)
@@ -202,6 +204,24 @@ def _check_ranks(views: Mapping[str, DeviceArray], plan: Plan) -> None:
                 raise InputError(f"'{name}' has shape {shape}, but must be {wanted}.")
             if 0 in shape:
                 raise InputError(f"'{name}' is empty: its shape is {shape}.")
+
+
+def _check_told(
+    plan: Plan, point: Point, told: Mapping[str, object], views: Mapping[str, DeviceArray]
+) -> None:
+    """Refuse to make an output at a default length where, under other options, an input tells it.
+
+    Such a size belongs to the caller's data. One that no input ever has may well be a setting.
+    """
+    of_data = {extent for d in plan.of("in", "inout") for extent in d.values} & point.sizes.keys()
+    scope = Scope(plan, point.options, point.sizes)
+    for output in plan.of("out"):
+        for size in of_data.intersection(output.values) - told.keys():
+            with suppress(TemplateError):  # its condition needs a knob or the device
+                if output.name not in views and scope.holds(output):
+                    raise InputError(
+                        f"No array tells the size {size} here. Pass {size}=… or '{output.name}'."
+                    )
 
 
 def _check_arrays(

@@ -108,7 +108,7 @@ def _backend(file_name: str, bare: str) -> str:
     rest = bridge.sub("", bare)
     if re.search(r"\b__global__\b", rest):
         return "" if re.search(r"\b__kernel\b", rest) else "cuda"
-    if file_name.endswith((".cu", ".cuh")):
+    if file_name.endswith((".cu", ".cuh", ".hip")):
         return "cuda"
     return "" if bridge.search(bare) else "opencl"
 

@@ -6,7 +6,9 @@ once with every size small, and once for each size made large.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +17,11 @@ from ..runtime.binding import buffers, obstacle, scope_of
 from ..runtime.errors import WorkbenchError
 from ..runtime.plan import BUFFER_ROLES, Point
 from ..runtime.values import Values, describe
-from .evaluator import Evaluator
-from .processes.worker import Limits
+from .evaluator import MAYBE, Evaluator
+from .processes.worker import Limits, never
 
 _SMALL = 130
-_KEPT = 24
+_KEPT = 30
 #: Large points are scaled back to this many elements, to keep the check quick.
 _MOST_ELEMENTS = 1 << 22
 
@@ -41,7 +43,6 @@ class AwkwardCheck:
     def __init__(self, evaluator: Evaluator, others: dict[str, Evaluator] | None = None) -> None:
         self._own = evaluator
         self._others = {} if others is None else others
-        self._objections: dict[str, str | None] = {}
 
     def _moved(self, config: Values, sizes: Values, name: str, target: int) -> Values:
         """`sizes` with one of them moved to an allowed awkward value, if there is any."""
@@ -104,16 +105,31 @@ class AwkwardCheck:
             self._others.pop(old, None)
         return found
 
-    def objection(
-        self, config: Values, limits: Limits, cancelled: Callable[[], bool]
-    ) -> str | None:
-        """Why `config` should not serve other sizes; None if it passed everywhere."""
-        if (key := describe(config)) not in self._objections:
-            self._objections[key] = self._examine(config, limits, cancelled)
-        return self._objections[key]
+    def begin(self, config: Values, points: Sequence[Values], limits: Limits) -> None:
+        """Make the builds and arrays that `objection` will need, while the device does more."""
 
-    def _examine(self, config: Values, limits: Limits, cancelled: Callable[[], bool]) -> str | None:
-        given, points = self._own.data.inputs, self.points(config)
+        def prepare(evaluator: Evaluator) -> None:
+            with suppress(Exception):  # it comes again, and is reported, in the check itself
+                evaluator.start(config, limits, MAYBE)
+                evaluator.prepare(limits, never)
+
+        # A user's functions may not be safe to run beside each other.
+        if (
+            self._own.device.type != "CPU"
+            and self._own.data.inputs is self._own.data.expect is None
+        ):
+            for evaluator in map(self._at, points):
+                threading.Thread(target=prepare, args=[evaluator], daemon=True).start()
+
+    def objection(
+        self,
+        config: Values,
+        points: Sequence[Values],
+        limits: Limits,
+        cancelled: Callable[[], bool],
+    ) -> str | None:
+        """How `config` fails at these sizes; None if it is right at all of them."""
+        given = self._own.data.inputs
         if (
             points
             and isinstance(given, Mapping)

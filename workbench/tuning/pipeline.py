@@ -31,6 +31,43 @@ class _Place:
         return self.trial is None and (self.pending.build is None or self.pending.build.done())
 
 
+def _longest_first(config: Values) -> float:
+    """Larger values mostly unroll more. Built first, they leave no long build for the end."""
+    return SOON + 1 / (2 + sum(math.log2(v) for v in config.values() if type(v) is int and v > 0))
+
+
+class _Judge:
+    """Measures each distinct binary and launch once, and more briefly if it is far behind."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        known: Sequence[Trial],
+        cancelled: Callable[[], bool],
+        measuring: Callable[[Values | None], object],
+    ) -> None:
+        self._evaluator = evaluator
+        self._cancelled = cancelled
+        self._measuring = measuring
+        self._twins = {trial.fingerprint: trial for trial in known if trial.fingerprint}
+        self._best_ms = min((trial.time_ms for trial in known if trial.time_ms), default=None)
+
+    def outcome(self, pending: Pending) -> Trial:
+        trial, candidate = self._evaluator.built(pending, self._cancelled)
+        if candidate is None:
+            return trial
+        if trial.fingerprint not in self._twins:
+            self._measuring(trial.config)
+            try:
+                measured = self._twins[trial.fingerprint] = self._evaluator.measure(
+                    trial, candidate, pending.limits, self._best_ms, self._cancelled
+                )
+            finally:
+                self._measuring(None)
+            self._best_ms = min(filter(None, (self._best_ms, measured.time_ms)), default=None)
+        return self._twins[trial.fingerprint].shared_with(trial)
+
+
 def search(
     evaluator: Evaluator,
     strategy: Strategy,
@@ -48,39 +85,14 @@ def search(
     `meanwhile` gets the default, if that is right, the first time that a GPU has to wait.
     `measuring` gets each configuration before its first launch, and None once it is back.
     """
-    twins = {trial.fingerprint: trial for trial in known if trial.fingerprint}
-    best_ms = min((trial.time_ms or math.inf for trial in known), default=math.inf)
-    default = evaluator.space.nearest_to_default()
+    judge = _Judge(evaluator, known, cancelled, measuring)
+    default = strategy.space.nearest_to_default()
     proposals = Proposals(
         strategy, [(t.config, t.time_ms) for t in known], [] if default is None else [default]
     )
-
-    def outcome(pending: Pending) -> Trial:
-        trial, candidate = evaluator.built(pending, cancelled)
-        if candidate is None:
-            return trial
-        if trial.fingerprint not in twins:
-            measuring(trial.config)
-            try:
-                twins[trial.fingerprint] = evaluator.measure(
-                    trial, candidate, limits, best_ms if best_ms < math.inf else None, cancelled
-                )
-            finally:
-                measuring(None)
-        return twins[trial.fingerprint].shared_with(trial)
-
     # A GPU takes whichever build is ready, so that a slow one doesn't idle it. A CPU is not idle
     # while it builds, and so goes in order.
     eager = evaluator.device.type != "CPU"
-
-    def urgency(config: Values) -> float:
-        """Larger values mostly unroll more. Built first, they leave no long build for the end."""
-        if strategy.learns or not eager or config == default:
-            return SOON
-        return SOON + 1 / (
-            2 + sum(math.log2(v) for v in config.values() if type(v) is int and v > 0)
-        )
-
     evaluator.bench.wake()
     window: deque[_Place] = deque()
     depth = lookahead(evaluator.bench.builders.size, strategy.evals, strategy.learns)
@@ -88,15 +100,16 @@ def search(
     try:
         while not stopping():
             while len(window) < depth and (config := proposals.next()) is not None:
-                window.append(_Place(evaluator.start(config, limits, urgency(config))))
+                in_order = strategy.learns or not eager or config == default
+                priority = SOON if in_order else _longest_first(config)
+                window.append(_Place(evaluator.start(config, limits, priority)))
             if not window:
                 return
             if (trial := window[0].trial) is not None:
                 window.popleft()
                 strategy.tell(trial.config, trial.time_ms)
             elif place := next((p for p in window if p.measurable or not eager), None):
-                trial = place.trial = outcome(place.pending)
-                best_ms = min(best_ms, trial.time_ms or math.inf)
+                trial = place.trial = judge.outcome(place.pending)
                 if trial.ok and trial.config == default:
                     spare = default
                 yield trial

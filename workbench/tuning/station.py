@@ -39,20 +39,14 @@ class Types(NamedTuple):
     buffers: dict[str, str]
 
 
-class _ChosenPoints(AwkwardCheck):
-    chosen: Sequence[Values] = ()
-
-    def points(self, config: Values) -> list[Values]:
-        return list(self.chosen)
-
-
 class Station:
     """One problem on one kind of device, for the length of one study."""
 
     def __init__(self, evaluator: Evaluator, clearances: Clearances | None = None) -> None:
         self.evaluator = evaluator
         self._clearances = clearances or Clearances()
-        self._awkward = _ChosenPoints(evaluator, self._clearances.problems)
+        self._awkward = AwkwardCheck(evaluator, self._clearances.problems)
+        self._objections: dict[str, str] = {}
 
     def close(self) -> None:
         """Give back the devices that it holds."""
@@ -100,6 +94,8 @@ class Station:
         )
 
     def finals(self, configs: Sequence[Values], limits: Limits, cancelled: Flag) -> Verdict:
+        for config in configs[:1]:  # the likeliest winner
+            self._awkward.begin(config, self._unchecked(config), limits)
         return hold_finals(self.evaluator, configs, limits, cancelled)
 
     def types(self, config: Values, limits: Limits, cancelled: Flag) -> Types:
@@ -113,8 +109,7 @@ class Station:
         self, config: Values, points: Sequence[Values], limits: Limits, cancelled: Flag
     ) -> str | None:
         """How `config` fails at these other sizes; None if it is right at all of them."""
-        self._awkward.chosen = points
-        return self._awkward.objection(config, limits, cancelled)
+        return self._awkward.objection(config, points, limits, cancelled)
 
     def objection(
         self, config: Values, limits: Limits, cancelled: Flag, thorough: bool = True
@@ -123,13 +118,19 @@ class Station:
 
         Unless `thorough`, it is enough that it has passed around any other problem's sizes.
         """
+        key = self._key_of(config)
+        if key not in self._objections and (thorough or not self._clearances.passed.get(key)):
+            points = self._unchecked(config)
+            if points and (objection := self.examine(config, points, limits, cancelled)):
+                self._objections[key] = objection
+            else:
+                self._clearances.passed.setdefault(key, []).extend(points)
+        return self._objections.get(key)
+
+    def _key_of(self, config: Values) -> str:
         own = self.evaluator
-        key = canonical([own.device.backend, own.device.name, own.point.options, config])
-        passed = self._clearances.passed.get(key, [])
-        if passed and not thorough:
-            return None
-        points = [sizes for sizes in AwkwardCheck(own).points(config) if sizes not in passed]
-        if points and (objection := self.examine(config, points, limits, cancelled)):
-            return objection
-        self._clearances.passed.setdefault(key, []).extend(points)
-        return None
+        return canonical([own.device.backend, own.device.name, own.point.options, config])
+
+    def _unchecked(self, config: Values) -> list[Values]:
+        passed = self._clearances.passed.get(self._key_of(config), [])
+        return [sizes for sizes in self._awkward.points(config) if sizes not in passed]

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from ..api.sweeps.cover import Cover
 from ..api.sweeps.results import Result
 from ..api.sweeps.sweep import Sweep
-from ..api.sweeps.tables import counted
+from ..api.tables import counted
 from ..runtime.values import describe
 from ..tuning.trial import duration
 from .summary import notes

@@ -19,7 +19,7 @@ from ...tuning.threshold import Race, Split, best_split, midway
 from ...tuning.trial import Trial, duration
 from .. import views
 from ..study import Settings
-from ..sweeps.tables import data_frame
+from ..tables import data_frame
 from .duel import Duel, duel
 from .request import size_of
 

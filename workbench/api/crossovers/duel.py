@@ -1,7 +1,6 @@
 """One problem of a crossover: each alternative is tuned, and then their leaders race."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...runtime.values import Values
@@ -33,41 +32,36 @@ class Duel(NamedTuple):
     defaults: list[Entry | None]
 
 
-@contextmanager
-def _narrowed(evaluator: Evaluator, knobs: Values) -> Iterator[Space]:
-    """Let a search see only the configurations that have these knobs."""
+def _narrowed(evaluator: Evaluator, knobs: Values) -> Space:
+    """Only the configurations that have these knobs."""
     whole = evaluator.space
     values = {
         name: [value for value in listed if knobs.get(name, value) == value]
         for name, listed in whole.knobs.items()
     }
-    evaluator.space = Space(values, whole._constraints, complete(evaluator.base, knobs))
-    try:
-        yield evaluator.space
-    finally:
-        evaluator.space = whole
+    return Space(values, whole._constraints, complete(evaluator.base, knobs))
 
 
 def _search(
     station: Station, knobs: Values, subject: Subject, study: int, store: Store, settings: Settings
 ) -> list[Trial]:
-    with _narrowed(station.evaluator, knobs) as space:
-        if space.nearest_to_default() is None:
-            return [Trial(space.default, "invalid", "No such configuration is allowed here.")]
-        known = [] if settings.fresh else known_trials(store, subject, settings.limits)
-        trials = [trial for trial in known if trial.config in space]
-        # The other alternative's results have no place in this space, but hint at its other knobs.
-        priors = [
-            [(c, t) for c, t in prior if knobs.items() <= c.items()]
-            or [(c | knobs, t) for c, t in prior]
-            for prior in related_results(store, subject)
-        ]
-        strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=priors)
-        with closing(InFlight(f"{store.path} {subject.identity()}", False)) as notes:
-            for trial in station.search(strategy, trials[:], settings.limits, never, never, notes):
-                add_trials(store, study, [trial])
-                trials.append(trial)
-        return trials
+    space = _narrowed(station.evaluator, knobs)
+    if space.nearest_to_default() is None:
+        return [Trial(space.default, "invalid", "No such configuration is allowed here.")]
+    known = [] if settings.fresh else known_trials(store, subject, settings.limits)
+    trials = [trial for trial in known if trial.config in space]
+    # The other alternative's results have no place in this space, but hint at its other knobs.
+    priors = [
+        [(c, t) for c, t in prior if knobs.items() <= c.items()]
+        or [(c | knobs, t) for c, t in prior]
+        for prior in related_results(store, subject)
+    ]
+    strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=priors)
+    with closing(InFlight(f"{store.path} {subject.identity()}", False)) as notes:
+        for trial in station.search(strategy, trials[:], settings.limits, never, never, notes):
+            add_trials(store, study, [trial])
+            trials.append(trial)
+    return trials
 
 
 def duel(

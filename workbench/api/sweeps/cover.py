@@ -19,10 +19,10 @@ from .. import views
 from ..problem import Problem
 from ..progress import wait_with_bar
 from ..promotion import entry_for
+from ..tables import counted, data_frame
 from .dispatch import Dispatcher, Visit, sibling
 from .results import Result
 from .standings import Raced, Standing, Table
-from .tables import counted, data_frame
 
 #: Each round races what the best cover so far leans on. Few cases need more than three.
 _ROUNDS = 8

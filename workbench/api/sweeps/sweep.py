@@ -1,10 +1,8 @@
 """Many problems of one template, tuned one after another on each device."""
 
 import math
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,27 +15,27 @@ from ...tuning.cluster.link import ClusterError
 from ...tuning.processes.worker import Cancelled
 from ...tuning.station import Clearances, Station
 from .. import views
+from ..background import Background
 from ..problem import Problem
 from ..progress import wait_with_bar
 from ..study import Study
+from ..tables import counted, data_frame, row_of
 from .cover import Cover
 from .dispatch import Dispatcher, Visit, sibling
 from .results import Result, result_of, stored_result
 from .schedule import Task
-from .tables import counted, data_frame
 
 
-class Sweep:
+class Sweep(Background[Result]):
     """Made by `Template.sweep`. It runs on threads of its own, and may be read at any time."""
 
     def __init__(self, model: Problem, devices: Sequence[Device], tasks: Sequence[Task]) -> None:
+        super().__init__()
         self.template = model.template
         #: The kinds of device. Each gets every problem, and winners of its own.
         self.devices = list(devices)
-        #: "running", then "done", "stopped" or "failed".
+        #: "running", then "done", "stopped" or "failed". One problem's failure fails no sweep.
         self.state = "running"
-        #: What ended a failed sweep. `wait` raises it. One problem's failure doesn't end a sweep.
-        self.error: Exception | None = None
         self._model = model
         self._store = Store(tasks[0].settings.db)
         self._tasks = [t._replace(settings=replace(t.settings, db=self._store.path)) for t in tasks]
@@ -45,14 +43,8 @@ class Sweep:
         self._clearances = Clearances()
         self._results: dict[tuple[int, int], Result] = {}
         self._studies: set[Study] = set()
-        self._observers: list[Callable[[Result], object]] = []
         self._remarks: list[str] = []
-        self._lock = threading.RLock()
-        self._stopping = self._abandoned = False
-        self._started = time.monotonic()
-        self._ended: float | None = None
-        self._finished = threading.Event()
-        threading.Thread(target=self._main, name="workbench-sweep", daemon=True).start()
+        self._start(self._main, "workbench-sweep")
 
     @property
     def results(self) -> list[Result]:
@@ -64,15 +56,6 @@ class Sweep:
     def total(self) -> int:
         """How many results there will be."""
         return len(self._tasks) * len(self.devices)
-
-    @property
-    def running(self) -> bool:
-        return not self._finished.is_set()
-
-    @property
-    def seconds(self) -> float:
-        """Wall-clock time so far."""
-        return (self._ended or time.monotonic()) - self._started
 
     def progress(self) -> tuple[float, float | None]:
         """The share of the problems that is done, and the seconds that the rest may take."""
@@ -89,35 +72,12 @@ class Sweep:
         at_once = max(sum(result.seconds for result in new) / self.seconds, len(self._studies), 1)
         return done / self.total, (self.total - done) * each / at_once
 
-    def observe(self, callback: Callable[[Result], object]) -> None:
-        """Call `callback` with each result so far, and from a sweep's thread with each new one."""
-        with self._lock:
-            for result in self._results.values():
-                callback(result)
-            self._observers.append(callback)
-
     def stop(self, finals: bool = True) -> None:
         """Begin no more problems. Those in hand still hold their finals, unless told otherwise."""
         with self._lock:
-            self._stopping = True
-            self._abandoned |= not finals
+            super().stop(finals)
             for study in self._studies:
                 study.stop(finals)
-
-    def wait(self, tick: Callable[[], object] | None = None) -> "Sweep":
-        """Block until the end. One interrupt stops the sweep; a second skips the finals too."""
-        while self.running:
-            try:
-                self._finished.wait(0.1)
-                if tick is not None:
-                    tick()
-            except KeyboardInterrupt:
-                if self._abandoned:
-                    raise
-                self.stop(finals=not self._stopping)
-        if self.error is not None:
-            raise self.error
-        return self
 
     def resume(self, *, wait: bool = True, progress: bool = True) -> "Sweep":
         """A new sweep that does what this one left undone."""
@@ -144,12 +104,14 @@ class Sweep:
         rates = ("time_ms", "spread_ms", "gb_per_s", "gflop_per_s")
         rest = ("speedup", "state", "trials", "seconds", "message")
         return data_frame(
-            r.options
-            | r.sizes
-            | {"device": r.device.name}
-            | {name: r.best and r.best.config[name] for name in self.template.knobs}
-            | {name: r.best and getattr(r.best, name) for name in rates}
-            | {name: getattr(r, name) for name in rest}
+            row_of(
+                r.options
+                | r.sizes
+                | {name: r.best and r.best.config[name] for name in self.template.knobs},
+                {"device": r.device.name}
+                | {name: r.best and getattr(r.best, name) for name in rates}
+                | {name: getattr(r, name) for name in rest},
+            )
             for r in self.results
         )
 
@@ -229,8 +191,13 @@ class Sweep:
             if cluster:
                 absent = (line for device in self.devices for line in cluster.remarks(device))
                 self._remarks = [*cluster.losses(lost_before), *dict.fromkeys(absent)]
-            self._ended = time.monotonic()
-            self._finished.set()
+
+    @property
+    def _stopping(self) -> bool:
+        return self._stopped_at is not None
+
+    def _so_far(self) -> list[Result]:
+        return list(self._results.values())
 
     def _skip(self, visit: Visit[Task]) -> bool:
         if self._stopping:
@@ -267,8 +234,7 @@ class Sweep:
     def _emit(self, task: Task, result: Result) -> None:
         with self._lock:
             self._results[self.devices.index(result.device), task.number] = result
-            for callback in self._observers:
-                callback(result)
+            self._announce(result)
 
 
 def _raise_if_fatal(error: Exception | None) -> None:

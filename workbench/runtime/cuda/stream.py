@@ -1,7 +1,7 @@
 """Memory, launches and timing on one CUDA stream."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -93,7 +93,10 @@ class Stream:
     def _events(self) -> list[Any]:
         return [checked(cu.cuEventCreate(0), "Making an event") for _ in range(2)]
 
-    def time(self, before: Callable[[], None], timed: Callable[[], None]) -> float:
+    @contextmanager
+    def timer(
+        self, before: Callable[[], None], timed: Callable[[], None]
+    ) -> Iterator[Callable[[], float]]:
         """All is captured in a graph first, so the device never waits for Python."""
         stream, doing = self._stream, "Capturing a timed run"
         with self._context.current(), ExitStack() as cleanup:
@@ -110,11 +113,18 @@ class Stream:
             graph = checked(captured, doing)
             cleanup.callback(cu.cuGraphDestroy, graph)
             runnable = checked(cu.cuGraphInstantiate(graph, 0), doing)
-            cleanup.callback(cu.cuGraphExecDestroy, runnable)
-            checked(cu.cuGraphUpload(runnable, stream), doing)
-            checked(cu.cuGraphLaunch(runnable, stream), _FAULT)
-            self.finish()
-            return float(checked(cu.cuEventElapsedTime(start, end), _FAULT))
+
+        def replay() -> float:
+            with self._context.current():
+                checked(cu.cuGraphLaunch(runnable, stream), _FAULT)
+                self.finish()
+                return float(checked(cu.cuEventElapsedTime(start, end), _FAULT))
+
+        try:
+            self._do(doing, cu.cuGraphUpload, runnable)
+            yield replay
+        finally:
+            self._context.releasing(cu.cuGraphExecDestroy)(runnable)
 
     def allocate(self, nbytes: int) -> Memory:
         return self._context.allocate(nbytes)

@@ -72,7 +72,7 @@ def build_program(context: Any, device: Any, build: Build, binary: bytes | None 
 
 def _log(program: Any, device: Any, source: str) -> str:
     def obey_line_marks(match: re.Match[str]) -> str:
-        """NVIDIA's compiler counts lines from the top, whatever `#line` says."""
+        """NVIDIA's compiler and Oclgrind count lines from the top, whatever `#line` says."""
         lines = source.split("\n")[: int(match[1]) - 1]
         for distance, line in enumerate(reversed(lines), 1):
             if line in (f'#line 1 "{CODE_NAME}"', f'#line 1 "{_ADDED}"'):
@@ -80,7 +80,7 @@ def _log(program: Any, device: Any, source: str) -> str:
         return match[0]
 
     log = program.get_build_info(device, cl.program_build_info.LOG)
-    lines = re.sub(r"<kernel>:(\d+):", obey_line_marks, log).splitlines()
+    lines = re.sub(r"(?:<kernel>|input\.cl):(\d+):", obey_line_marks, log).splitlines()
     return "\n".join(line for line in lines if not _NOISE.search(line)).strip()
 
 

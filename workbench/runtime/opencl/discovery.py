@@ -31,10 +31,9 @@ def _describe(device: Any, ordinal: int = 0) -> Device:
         architecture = match[0]
         name = _optional(device, "board_name_amd") or name
         warp = _optional(device, "wavefront_width_amd") or 64
-    if device.type & cl.device_type.GPU:
-        kind = "GPU"
-    else:
-        kind = "CPU" if device.type & cl.device_type.CPU else "ACCELERATOR"
+    gpu, cpu = cl.device_type.GPU, cl.device_type.CPU
+    # Oclgrind, a simulator, claims to be both.
+    kind = {gpu: "GPU", cpu: "CPU"}.get(device.type & (gpu | cpu), "ACCELERATOR")
     limits = {
         "max_work_group_size": device.max_work_group_size,
         "local_mem_size": device.local_mem_size,

@@ -107,7 +107,13 @@ class Queue:
         with _driver("The device reported a fault"):
             self._queue.finish()
 
-    def time(self, before: Callable[[], None], timed: Callable[[], None]) -> float:
+    @contextmanager
+    def timer(
+        self, before: Callable[[], None], timed: Callable[[], None]
+    ) -> Iterator[Callable[[], float]]:
+        yield lambda: self._time(before, timed)
+
+    def _time(self, before: Callable[[], None], timed: Callable[[], None]) -> float:
         events: list[Any] = []
         with _driver("The device reported a fault"):
             # Nothing starts until all is queued, so the device never waits for Python.

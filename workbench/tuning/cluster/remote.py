@@ -127,7 +127,7 @@ class RemoteStation(Station):
         in_flight: InFlight,
     ) -> Iterator[Trial]:
         """Yield each trial as it ends. Nothing runs here, so `in_flight` has nothing to note."""
-        default = self.evaluator.space.nearest_to_default()
+        default = strategy.space.nearest_to_default()
         proposals = Proposals(
             strategy, [(t.config, t.time_ms) for t in known], [] if default is None else [default]
         )

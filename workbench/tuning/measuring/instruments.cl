@@ -18,6 +18,13 @@ __kernel void evict(__global const uint4 *data, const ulong count, __global uint
     if (any) result[0] = any;  // never, but the compiler can't know
 }
 
+// Keeps the device busy without touching its memory: each step waits for the one before.
+__kernel void stall(const ulong count, __global uint *result) {
+    uint value = (uint)count;
+    for (uint i = 0; i < (uint)count; ++i) value = value * value + i;
+    if (value == 1) result[0] = value;  // or the loop would be dropped
+}
+
 // One-to-one in `word`, so that no change of a single word goes unseen.
 uint scramble(uint word, const uint place) {
     word = (word ^ place) * 0x2C1B3C6Du;

@@ -10,7 +10,9 @@ from ...runtime.binding import Build
 from ...template.reader import OWN_HEADERS, File, read_source
 from ..build_cache import BuildCache, build_key
 
-_KERNELS = ("evict", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))
+_KERNELS = ("evict", "stall", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))
+#: An H100 takes 30 µs for this many steps, and its driver up to as long to hand over one launch.
+_STALL_STEPS = 7000
 
 
 class Instruments:
@@ -54,6 +56,18 @@ class Instruments:
     def evict(self) -> None:
         """Queue the emptying of the device's caches."""
         self._launch("evict", self._backend.flush_bytes // 16, self._ballast)
+
+    def cover(self, launches: int) -> None:
+        """Queue enough idle work for a GPU's OpenCL driver to hand over `launches` meanwhile.
+
+        NVIDIA's holds back all that waits for an event, and then submits it launch by launch.
+        Without this, a short kernel's time would be the driver's.
+        """
+        device = self._backend.device
+        if device.backend == "opencl" and device.type == "GPU":
+            count = np.uint64(_STALL_STEPS * (launches + 1)).tobytes()
+            call = Call("stall", (1,), (1,), (count, "result"))
+            self._backend.launch(self._program, call, {"result": self._result})
 
     def checksum(self, memory: Memory, nbytes: int) -> int:
         """`nbytes` must be a multiple of 16."""

@@ -4,7 +4,7 @@ import ctypes
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -73,6 +73,9 @@ class Meter:
         self._rigs: dict[str, Rig] = {}
         self._programs: dict[Build, Any] = {}
         self._busy_at = 0.0
+        self._timers: dict[object, Callable[[], float]] = {}
+        self._timed_on: object = None
+        self._open_timers = ExitStack()
         with shared(self._lock):
             self._instruments = Instruments(backend)
             self._instruments.evict()
@@ -128,7 +131,7 @@ class Meter:
     ) -> Measurement:
         output = self.check(key, candidate)
         rig = self._rig(key)
-        with self._holding(exclusive), _failing_as("crashed"):
+        with self._timing():
             if self._has_idled():
                 self._warm_up(rig, candidate, _WAKE_S)
             samples = [self._sample(rig, candidate, cold, 1)[0]]
@@ -151,7 +154,7 @@ class Meter:
         rig = self._rig(key)
         series: list[list[float]] = [[] for _ in candidates]
         batches = [1] * len(candidates)
-        with self._holding(exclusive), _failing_as("crashed"):
+        with self._timing():
             self._warm_up(rig, candidates[0], _WAKE_S if self._has_idled() else _WARM_S)
             wanted = sampling.batch_for(min(self._sample(rig, c, cold, 1)[0] for c in candidates))
             deadline = time.monotonic() + _RACE_S
@@ -163,6 +166,18 @@ class Meter:
                     sample, batches[index] = self._sample(rig, candidates[index], cold, wanted)
                     series[index].append(sample)
         return [Measurement(tuple(s), batch) for s, batch in zip(series, batches, strict=True)]
+
+    @contextmanager
+    def _timing(self) -> Iterator[None]:
+        with self._holding(exclusive), _failing_as("crashed"):
+            try:
+                yield
+            finally:
+                self._close_timers()
+
+    def _close_timers(self) -> None:
+        self._timers, self._timed_on = {}, None
+        self._open_timers.close()
 
     def _has_idled(self) -> bool:
         return time.monotonic() - self._busy_at > _IDLE_S
@@ -224,8 +239,8 @@ class Meter:
 
     def _sample(self, rig: Rig, candidate: Executable, cold: bool, batch: int) -> tuple[float, int]:
         """Milliseconds per run, and how many runs that is the mean of."""
-        program, runs = self._prepare(rig, candidate, batch if cold else 1)
-        sets = len(runs)
+        program, sets = self._prepare(rig, candidate, batch if cold else 1)
+        runs = sets if cold else sets * batch
 
         def launch(runs: list[dict[str, Memory]]) -> None:
             for memory in runs:
@@ -234,16 +249,23 @@ class Meter:
 
         def before() -> None:
             if not cold:
-                launch(runs[:1])
-            rig.restore(sets)
+                launch(sets)
+            rig.restore(len(sets))
+            self._instruments.cover(len(runs) * len(candidate.calls))
             if cold:
                 self._instruments.evict()
 
-        runs = runs if cold else runs * batch
+        # Making a timer can cost more than using it, so one is kept while its buffers are.
+        if self._timed_on is not sets[0]:
+            self._close_timers()
+            self._timed_on = sets[0]
+        if (key := (id(candidate), cold, len(runs))) not in self._timers:
+            timer = self._backend.timer(before, lambda: launch(runs))
+            self._timers[key] = self._open_timers.enter_context(timer)
         for _ in range(5):
             self._announce("run", len(runs) + (not cold))
             start = time.monotonic()
-            total = self._backend.time(before, lambda: launch(runs))
+            total = self._timers[key]()
             self._busy_at = time.monotonic()
             if sampling.plausible(
                 total, rig.fixture.written_bytes * len(runs), (self._busy_at - start) * 1000
