@@ -51,7 +51,8 @@ def inspect(
             found = loaded.inspect(target, knobs, at=point, build_timeout=build_timeout)
             reports.append(found)
             data |= found.to_dict()
-            shown += [found.log, found.assembly, found]
+            # NVRTC's log only repeats the figures.
+            shown += [found.log if found.kernels else "", found.assembly or found.log, found]
         if races:
             check = loaded.check_races(
                 knobs, at=point, timeout=timeout, build_timeout=build_timeout

@@ -49,16 +49,7 @@ class Report:
                 f"{head}: {self.registers} registers, {self.local_bytes:,} bytes of shared memory, "
                 f"{self.spills} bytes spilled"
             )
-        lines = [f"{head}, by {self.compiler}"]
-        for kernel in self.kernels:
-            counts = kernel.matrix_instructions
-            limit = f" (limited by {kernel.limited_by})" if kernel.limited_by else ""
-            lines.append(
-                f"{kernel.name}: {sum(counts.values())} MFMA, {kernel.vgprs} VGPRs, "
-                f"{kernel.agprs} AGPRs, {kernel.sgprs} SGPRs, {kernel.local_bytes:,} bytes of LDS, "
-                f"{kernel.spills} bytes spilled, occupancy {kernel.occupancy}{limit}"
-            )
-            lines += [f"  {count} × {name}" for name, count in counts.items()]
+        lines = [f"{head}, by {self.compiler}", *map(str, self.kernels)]
         return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])
 
     def __repr__(self) -> str:

@@ -105,12 +105,19 @@ def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[],
     if not rows:
         reason = "The source has no kernel. Declare one with __kernel or __global__."
         raise TemplateError(reason, scope.plan.locate(1))
+    if "WB_FLOAT_TYPE_HPP" in scope.plan.code:
+        notes.append("No float_type.hpp of yours was found, so the workbench's stood in for it.")
     if not compiled.kernels:
         notes.append("The source has no kernel, so the figures are those of its functions.")
-    if missing := usage.left_out(compiled.assembly):
+    if missing := usage.replaced(compiled.assembly):
         notes.append(
             f"The assembly and the figures leave out the code of {', '.join(missing)}, "
             "for want of ROCm's device library."
+        )
+    if called := usage.undefined(compiled.assembly):
+        notes.append(
+            f"The figures count the calls to {', '.join(called)}, but not their code, which is "
+            "not in the source. ROCm's device library, which has the built-ins', is not used."
         )
     fullest = min(rows, key=lambda row: row.occupancy)
     report = replace(
@@ -125,7 +132,7 @@ def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[],
         mfma=usage.matrix_count(compiled.assembly),
         occupancy=fullest.occupancy,
         kernels=tuple(rows),
-        left_out=tuple(missing),
+        left_out=tuple(sorted({*missing, *called})),
         notes=tuple(dict.fromkeys(notes)),
     )
     if fullest.local_bytes > (room := CHIPS[chip].lds_bytes):

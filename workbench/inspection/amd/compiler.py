@@ -34,6 +34,11 @@ _CUDA_HEADERS = {
     "cuda_fp16.h": "hip_fp16.h",
     "cuda_bf16.h": "hip_bf16.h",
 }
+#: <workbench/portable.h> serves HIP as it does CUDA, but without inline PTX.
+_PORTABLE = (
+    "#ifdef __CUDACC__\n#define WB_CUDA 1\n#define WB_NVIDIA 1\n",
+    "#ifdef __HIP__\n#define WB_CUDA 1\n#define WB_NVIDIA 0\n",
+)
 
 
 class _Run:
@@ -72,7 +77,7 @@ def _for_hip(source: str) -> str:
     def served(line: re.Match[str]) -> str:
         return f'#include "{_CUDA_HEADERS[line[1]]}"' if line[1] in _CUDA_HEADERS else line[0]
 
-    return re.sub(r"(?m)^#include <(.*)>$", served, source)
+    return re.sub(r"(?m)^#include <(.*)>$", served, source.replace(*_PORTABLE))
 
 
 def _launched(kernels: tuple[str, ...], line: str) -> str:

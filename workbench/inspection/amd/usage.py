@@ -35,6 +35,20 @@ class Usage:
     occupancy: int = 0
     limited_by: str = ""
 
+    @property
+    def mfma(self) -> int:
+        return sum(self.matrix_instructions.values())
+
+    def __str__(self) -> str:
+        kinds = ", ".join(f"{count} × {name}" for name, count in self.matrix_instructions.items())
+        scratch = f", {self.scratch_bytes:,} of scratch" * bool(self.scratch_bytes)
+        limit = f" (limited by {self.limited_by})" * bool(self.limited_by)
+        return (
+            f"{self.name}: {kinds or 'no MFMA'}, {self.vgprs} VGPRs, {self.agprs} AGPRs, "
+            f"{self.sgprs} SGPRs, {self.local_bytes:,} bytes of LDS, {self.spills:,} spilled"
+            f"{scratch}, occupancy {self.occupancy}{limit}"
+        )
+
 
 @dataclass(frozen=True)
 class Function:
@@ -98,7 +112,8 @@ def plain_name(symbol: str) -> str:
     """`ck::run<64>` for `_ZN2ck3runILi64EEEvPf`: enough to tell which function is meant."""
     if not (head := re.match(r"_Z(N?)L?", symbol)):
         return symbol
-    names, rest = [], symbol[head.end() :]
+    names: list[str] = []
+    rest = symbol[head.end() :]
     while (length := re.match(r"\d+", rest)) and (head[1] or not names):
         end = length.end() + int(length[0])
         names.append(rest[length.end() : end])
@@ -108,14 +123,16 @@ def plain_name(symbol: str) -> str:
     return "::".join(names) + arguments or symbol
 
 
-def left_out(assembly: str) -> list[str]:
-    """The functions whose code isn't there."""
-    defined = set(
-        re.findall(r"(?m)^([\w$.]+):|^\s*\.set ([\w$.]+),|^\s*\.comm\s+([\w$.]+)", assembly)
-    )
-    calls = set(_CALL.findall(assembly)) - {name for names in defined for name in names}
-    names = {*_LEFT_OUT.findall(assembly), *map(plain_name, calls)}
-    return sorted({"printf" if "printf" in name else name for name in names})
+def replaced(assembly: str) -> list[str]:
+    """The built-in functions in whose place there is only a comment."""
+    return sorted(set(_LEFT_OUT.findall(assembly)))
+
+
+def undefined(assembly: str) -> list[str]:
+    """The functions that are called, and whose code isn't there."""
+    labels = re.findall(r"(?m)^([\w$.]+):|^\s*\.(?:set|comm)\s+([\w$.]+),", assembly)
+    calls = set(_CALL.findall(assembly)) - {label or other for label, other in labels}
+    return sorted({"printf" if "printf" in name else plain_name(name) for name in calls})
 
 
 def matrix_count(assembly: str) -> int:

@@ -1,34 +1,39 @@
 """One configuration, run in Oclgrind at a few small sizes."""
 
+import pickle
 import re
 import tempfile
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ...runtime.arguments import Executable, link
-from ...runtime.binding import CODE_NAME, Build, bind, buffers, obstacle, render, scope_of
-from ...runtime.errors import BuildError, DeviceError, InputError
+from ...runtime.arguments import link
+from ...runtime.backend import Compiled
+from ...runtime.binding import CODE_NAME, Build, bind, buffers, launches, obstacle, render, scope_of
+from ...runtime.errors import BuildError, DeviceError, InputError, WorkbenchError
 from ...runtime.plan import Plan, Point, Scope
 from ...runtime.values import Values, describe
 from ...template.definition import Definition
 from ...template.diagnostics import read_log, summarise
 from ...template.space import complete
 from ...tuning.checking.expectation import Data
-from ...tuning.checking.inputs import make_fixture
+from ...tuning.checking.inputs import Spec, make_fixture
 from ...tuning.checking.numbers import is_inexact
-from ...tuning.evaluator import _specs
 from ...tuning.processes.worker import Limits, WorkerLost, _overrun, never
 from . import child
-from .findings import Buffer, Finding, read_findings
+from .findings import Finding, read_findings
 from .outcome import RaceReport
-from .simulator import MOST_REPORTS, Simulator
-from .sizes import small_points
+from .simulator import FATAL, MOST_REPORTS, UNSUPPORTED, Simulator
+from .sizes import Step, ladder
 
 #: What a template sees, unless the problem has a device of its own.
 _DEVICE = {"max_work_group_size": 1024, "local_mem_size": 64 << 10, "warp_size": 1, "is_gpu": 1}
 #: What it sees in any case. Few units, since templates launch enough groups to fill them.
 _SIMULATED = {"global_mem_size": 1 << 30, "max_mem_alloc_size": 1 << 30, "max_compute_units": 2}
+_LATE = (
+    "The check ran longer than the limit of {:g} s. Give smaller sizes, raise it with --timeout "
+    "or timeout=, or look for an endless loop."
+)
 _ACCESSORS = ("workbench/portable.h",)
 
 
@@ -55,26 +60,29 @@ def _pinned(plan: Plan, start: Point, data: Data) -> Collection[str]:
     return start.sizes.keys() if shapes else ()
 
 
-def _simulation(
-    scope: Scope, executable: Executable, data: Data, notes: list[str]
-) -> child.Simulation:
-    specs, inputs = _specs(executable), data.inputs
-    if isinstance(inputs, Mapping):
-        shapes = {name: buffer.shape for name, buffer in buffers(scope, "in", "inout").items()}
-        fitting = {name: a for name, a in inputs.items() if a.shape == shapes.get(name)}
-        if others := inputs.keys() - fitting.keys():
-            notes.append(f"Random data stood in for your {', '.join(sorted(others))}.")
-        inputs = fitting
-    sizes = {name: spec.nbytes for name, spec in specs.items()} | executable.scratch
-    return child.Simulation(executable, sizes, make_fixture(scope, specs, inputs, data.seed).inputs)
-
-
-def _numbered(simulation: child.Simulation) -> dict[int, Buffer]:
-    types = simulation.executable.types
-    return {
-        number: Buffer(name, nbytes // types[name].itemsize, types[name].itemsize)
-        for number, (name, nbytes) in enumerate(simulation.buffers.items(), 1)
-    }
+def _simulations(
+    steps: list[Step], scopes: list[Scope], first: Compiled, data: Data, notes: list[str]
+) -> dict[int, child.Simulation]:
+    """By each step's index. Steps whose inputs can't be made are left out, unless all are such."""
+    types = link(bind(scopes[0]), first).types
+    found, failure = {}, None
+    for index, (step, scope) in enumerate(zip(steps, scopes, strict=True)):
+        declared, inputs = buffers(scope, "in", "inout"), data.inputs
+        specs = {n: Spec(b.role, b.shape, types[n]) for n, b in declared.items() if n in types}
+        if isinstance(inputs, Mapping):
+            fitting = {n: a for n, a in inputs.items() if n in specs and a.shape == specs[n].shape}
+            if inputs.keys() - fitting.keys():
+                notes.append("Where your arrays didn't fit the sizes, random ones stood in.")
+            inputs = fitting
+        try:
+            arrays = make_fixture(scope, specs, inputs, data.seed).inputs
+        except WorkbenchError as error:
+            failure = failure or error
+            continue
+        found[index] = child.Simulation(step, bind(scope)._replace(build=_build(scope)), arrays)
+    if failure and not found:
+        raise failure
+    return found
 
 
 def check_races(
@@ -100,52 +108,62 @@ def check_races(
     config = complete(scope_of(plan, device, *start), knobs)
     if reason := obstacle(scope_of(plan, device, *start, config)):
         return RaceReport(config, "invalid", reason)
-    points = small_points(plan, device, start, config, {*fixed, *_pinned(plan, start, data)})
-    scopes = [scope_of(plan, device, *point, config) for point in points]
-    builds = [_build(scope) for scope in scopes]
+    steps = ladder(plan, device, start, config, {*fixed, *_pinned(plan, start, data)})
+    scopes = [scope_of(plan, device, *step.point, config) for step in steps]
+    report, late = RaceReport(config, "ok"), _overrun("build", limits)
     notes: list[str] = []
     with tempfile.TemporaryDirectory(prefix="workbench-") as name:
         folder = Path(name)
         try:
-            built = simulator.call(child.build, builds, folder, limits.build, cancelled)
+            source = _build(scopes[0])
+            first = simulator.call(child.build, (source, {}), folder, limits.build, cancelled)
+            work = (_simulations(steps, scopes, first, data, notes), {source: first}, limits.run)
+            late = _LATE.format(limits.run)
+            simulator.call(child.simulate, work, folder, limits.run, cancelled)
         except BuildError as error:
             log, diagnostics = read_log(str(error), scopes[0])
-            return RaceReport(config, "compile_error", summarise(log, diagnostics), log=log)
+            report = RaceReport(config, "compile_error", summarise(log, diagnostics), log=log)
         except TimeoutError:
-            return RaceReport(config, "timeout", _overrun("build", limits))
-        except WorkerLost as lost:
-            return RaceReport(config, lost.status, f"While building: {lost}")
-        simulations = [
-            _simulation(scope, link(bind(scope), built[build]), data, notes)
-            for scope, build in zip(scopes, builds, strict=True)
-        ]
-        report = RaceReport(config, "ok")
-        try:
-            simulator.call(child.simulate, simulations, folder, limits.run, cancelled)
-        except TimeoutError:
-            message = (
-                f"The check ran longer than the limit of {limits.run:g} s. Give smaller sizes, "
-                "raise it with --timeout or timeout=, or look for an endless loop."
-            )
-            report = RaceReport(config, "timeout", message)
+            report = RaceReport(config, "timeout", late)
         except WorkerLost as lost:
             report = RaceReport(config, lost.status, str(lost))
         except DeviceError as error:
             report = RaceReport(config, "launch_error", str(error))
-        paths = (folder / f"{index}.log" for index in range(len(points)))
-        logs = [path.read_text(errors="replace") for path in paths if path.exists()]
+        return _read(report, folder, steps, scopes, notes)
 
+
+def _read(
+    report: RaceReport, folder: Path, steps: list[Step], scopes: list[Scope], notes: list[str]
+) -> RaceReport:
+    """Add what the runs left in `folder`."""
     known: dict[object, Finding] = {}
-    for log, scope, point, simulation in zip(logs, scopes, points, simulations, strict=False):
-        if fatal := re.search(r"OCLGRIND FATAL ERROR.*\n\s*(.*)", log):
-            report = RaceReport(config, "crashed", f"Oclgrind can't run this kernel: {fatal[1]}")
-            log = log[: fatal.start()]
-        log, silenced = re.subn(r"Oclgrind: \d+ errors generated.*", "", log)
+    ended = []
+    for index, ((point, _, _), scope) in enumerate(zip(steps, scopes, strict=True)):
+        if not (path := folder / f"{index}.log").exists():
+            continue
+        log, silenced = re.subn(child.SILENCE, "", path.read_text(errors="replace"))
         if silenced:
-            notes.append(f"Oclgrind fell silent after {MOST_REPORTS:,} reports. There may be more.")
-        read_findings(log, scope, point.sizes, _numbered(simulation), known)
-    ended = points if report.status == "ok" else points[: max(len(logs) - 1, 0)]
-    return _concluded(report, [point.sizes for point in ended], list(known.values()), notes)
+            notes.append(f"Oclgrind stopped after {MOST_REPORTS:,} reports. There may be more.")
+        if fatal := re.search(FATAL, log):
+            report = replace(report, status="crashed", message=UNSUPPORTED.format(fatal[1]))
+            log = log[: fatal.start()]
+        elif path.with_suffix(".ended").exists():
+            ended.append(index)
+        numbered = pickle.loads(path.with_suffix(".buffers").read_bytes())
+        read_findings(log, scope, point.sizes, numbered, known)
+    if ended and all(_one_group(scopes[index]) for index in ended):
+        notes.append("No run had more than one work-group, so a race between groups can't show.")
+    if len(steps) > 1 and any(finding.kind == "access" for finding in known.values()):
+        notes.append("If the kernel isn't meant for such sizes, say so: #pragma wb require …")
+    return _concluded(report, [steps[i].point.sizes for i in ended], list(known.values()), notes)
+
+
+def _one_group(scope: Scope) -> bool:
+    return all(launch.global_size == launch.local_size for launch in launches(scope))
+
+
+def _within(sizes: Values, others: Values) -> bool:
+    return all(float(size) <= float(others.get(name, 0)) for name, size in sizes.items())
 
 
 def _concluded(
@@ -157,7 +175,9 @@ def _concluded(
         more = f" (and {len(findings) - 1} more)" * (len(findings) > 1)
         report = replace(report, status="wrong", message=findings[0].headline + more)
     elif report.status == "ok":
-        where = " at " + "; ".join(map(describe, sizes)) if any(sizes) else ""
+        largest = [a for a in sizes if not any(a != b and _within(a, b) for b in sizes)]
+        where = " up to" * (len(sizes) > 1) or " at"
+        where = f"{where} {'; '.join(map(describe, largest))}" if any(sizes) else ""
         report = replace(report, message=f"No race, stray access or divergent barrier{where}.")
     return replace(
         report, sizes=tuple(sizes), findings=tuple(findings), notes=tuple(dict.fromkeys(notes))

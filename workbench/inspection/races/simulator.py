@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import shutil
 import signal
 import sys
@@ -20,6 +21,8 @@ from .child import is_oclgrind
 
 #: Each takes Oclgrind a fraction of a millisecond to write.
 MOST_REPORTS = 5000
+FATAL = r"OCLGRIND FATAL ERROR.*\n\s*(.*)"
+UNSUPPORTED = "Oclgrind can't run this kernel: {}"
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from workbench.inspection.races.child import main; main(int(sys.argv[2]))"
@@ -50,14 +53,14 @@ class Simulator:
 
     def call(
         self,
-        job: Callable[[Any], object],
-        argument: object,
+        job: Callable[..., object],
+        arguments: tuple[object, ...],
         folder: Path,
         seconds: float,
         cancelled: Callable[[], bool],
     ) -> Any:
         """Run a function of `child`. Raises its error, `TimeoutError` or `WorkerLost`."""
-        (folder / "job").write_bytes(pickle.dumps((job, argument)))
+        (folder / "job").write_bytes(pickle.dumps((job, arguments)))
         (answer := folder / "answer").unlink(missing_ok=True)
         with shared(HOST):
             deadline = time.monotonic() + seconds
@@ -68,6 +71,9 @@ class Simulator:
             cause = signal.strsignal(-status) if status < 0 else f"status {status}"
             last = " ".join(said[-600:].split())
             raise WorkerLost("crashed", f"Oclgrind ended early ({cause}). {last}".strip())
-        if isinstance(result := pickle.loads(answer.read_bytes()), WorkbenchError):
+        result = pickle.loads(answer.read_bytes())
+        if isinstance(result, DeviceError) and (fatal := re.search(FATAL, said)):
+            raise WorkerLost("crashed", UNSUPPORTED.format(fatal[1]))
+        if isinstance(result, WorkbenchError):
             raise result
         return result

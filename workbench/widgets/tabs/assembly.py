@@ -1,54 +1,110 @@
-"""What NVRTC makes of the setting, for any of NVIDIA's cards."""
+"""What a compiler makes of the setting for any of NVIDIA's or AMD's cards, and its race check."""
 
+import re
 from collections.abc import Callable
+from importlib.util import find_spec
 
 from markupsafe import Markup
 
-from ...inspection.report import Report, inspect
+from ...inspection.amd.chips import CHIPS
+from ...inspection.outcome import Report
+from ...inspection.races import RACE_SECONDS
+from ...inspection.races.outcome import RaceReport
+from ...inspection.report import inspect
 from ...inspection.targets import TARGETS, target_of
 from ...runtime.values import canonical
-from ...tuning.processes.worker import Limits
-from .. import listings
+from .. import inspections
+from ..listings import aside, heading
 from ..scene import Scene
 from ..toolkit import styled, w
 from .tab import Host, Job, Tab, placeholder
+
+_SCROLL = Markup('<div class="wb-scroll">{}</div>')
+_CHECK = "Check for races"
+
+
+def _setting(scene: Scene) -> str:
+    return canonical([str(scene.problem.device), scene.problem._evaluator.point, scene.config])
 
 
 class AssemblyTab(Tab):
     title = "Assembly"
 
-    @classmethod
-    def suits(cls, scene: Scene) -> bool:
-        return "cuda" in scene.problem.template._definition.plan.backends
-
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        usual = target_of(host.explorer.position.device) or "sm_90"
-        self._target = w.Dropdown(options=TARGETS, value=usual, description="Target")
+        plan = host.explorer.template._definition.plan
+        targets = TARGETS if "cuda" in plan.backends else tuple(CHIPS)
+        for_amd = re.search(r"mfma|amdgcn", plan.code) or find_spec("cuda") is None
+        choices = (target_of(host.explorer.position.device), not for_amd and "sm_90", "gfx942")
+        usual = next(target for target in choices if target in targets)
+        self._target = w.Dropdown(options=targets, value=usual, description="Target")
         self._target.observe(lambda _: host.redraw(), "value")
-        self._text = w.HTML()
-        self.widget = w.VBox([styled(w.HBox([self._target]), "wb-buttons", "wb-tools"), self._text])
+        self._button = w.Button(description=_CHECK, tooltip="Run in Oclgrind, at small sizes")
+        self._button.on_click(lambda _: self._press())
+        self._compiler = styled(w.HTML(), "wb-status")
+        self._findings, self._text = w.HTML(), w.HTML()
+        tools = [self._target, *[self._button] * ("opencl" in plan.backends), self._compiler]
+        bar = styled(w.HBox(tools), "wb-buttons", "wb-tools")
+        self.widget = w.VBox([bar, self._findings, self._text])
         self._asked = ""
         self._job: Job | None = None
         self._report: Report | None = None
+        #: The setting that the race check is about. Changing this stops one that is running.
+        self._checked = ""
+        self._check: Job | None = None
+        self._races: dict[str, RaceReport] = {}
 
-    def draw(self, scene: Scene) -> None:
-        own, target = scene.problem._evaluator, self._target.value
-        question = canonical([target, own.point, scene.config])
+    def _press(self) -> None:
+        if self._check and self._check.running:
+            self._checked = ""
+            return
+        explorer = self.host.explorer
+        scene = explorer.scene()
+        limits = explorer.limits._replace(run=max(explorer.limits.run, RACE_SECONDS))
+        self._checked = setting = _setting(scene)
+        self._races.pop(setting, None)
 
         def work(closed: Callable[[], bool]) -> None:
-            self._report = inspect(
-                own.definition, target, own.point, scene.config, Limits(), closed
-            )
+            def unwanted() -> bool:
+                """On a CPU device, the next setting's timing would have to wait for it."""
+                return closed() or {self._checked, _setting(explorer.scene())} != {setting}
+
+            self._races[setting] = scene.problem._check_races(scene.config, limits, unwanted)
+
+        self._check = Job(self.host, work)
+        self.host.redraw()
+
+    def draw(self, scene: Scene) -> None:
+        self._draw_races(scene)
+        self._draw_assembly(scene)
+
+    def _draw_races(self, scene: Scene) -> None:
+        """A verdict is shown only beside the setting that it is about."""
+        setting, job, shown = _setting(scene), self._check, Markup()
+        running = bool(job and job.running)
+        self._button.description = "Stop the check" if running else _CHECK
+        if report := self._races.get(setting):
+            shown = inspections.races(report)
+        elif job and setting == self._checked and (running or job.error):
+            shown = aside("Running in Oclgrind…" if running else job.error)
+        self._findings.value = shown and _SCROLL.format(heading("Race check") + shown)
+
+    def _draw_assembly(self, scene: Scene) -> None:
+        own, target = scene.problem._evaluator, self._target.value
+        question, limits = target + _setting(scene), self.host.explorer.limits
+
+        def work(closed: Callable[[], bool]) -> None:
+            self._report = inspect(own.definition, target, own.point, scene.config, limits, closed)
 
         # One build at a time: its end draws again, and so starts the next for the newest setting.
         if question != self._asked and not (self._job and self._job.running):
-            self._asked, self._job = question, Job(self.host, work)
-        if self._job and self._job.error:
-            self._text.value = placeholder(self._job.error)
-        elif self._report is None or (self._job and self._job.running):
-            self._text.value = placeholder(f"Compiling for {target}…")
+            self._asked, self._report = question, None
+            self._job = Job(self.host, work)
+        report = self._report if question == self._asked else None
+        self._compiler.value = aside(report.compiler) if report else ""
+        if report:
+            shown = _SCROLL.format(inspections.inspection(report))
         else:
-            self._text.value = Markup('<div class="wb-scroll">{}</div>').format(
-                listings.inspection(self._report)
-            )
+            error = self._job.error if self._job and question == self._asked else ""
+            shown = placeholder(error or f"Compiling for {target}…")
+        self._text.value = Markup('<div style="margin-top: 10px">{}</div>').format(shown)

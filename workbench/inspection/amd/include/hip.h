@@ -191,3 +191,6 @@ WB_INLINE float __uint_as_float(uint a) { return __builtin_bit_cast(float, a); }
 WB_INLINE int __float_as_int(float a) { return __builtin_bit_cast(int, a); }
 WB_INLINE uint __float_as_uint(float a) { return __builtin_bit_cast(uint, a); }
 WB_INLINE int __float2int_rn(float a) { return rint(a); }
+
+// As under NVRTC, a function needs no __device__.
+#pragma clang force_cuda_host_device begin

@@ -1,0 +1,46 @@
+"""The Assembly tab with AMD's targets, and its race check."""
+
+import os
+import shutil
+
+import pytest
+
+import workbench as wb
+
+FLIP = """\
+#pragma wb size n = 64
+#pragma wb tune WG = 32, 16
+#pragma wb in x[n]
+#pragma wb out y[n]
+#pragma wb launch global = n, local = WG
+__kernel void flip(__global const float *x, __global float *y) {
+    __local float tile[WG];
+    tile[get_local_id(0)] = tanh(x[get_global_id(0)]);  // <i>
+    if (WG == 16) barrier(CLK_LOCAL_MEM_FENCE);
+    y[get_global_id(0)] = tile[WG - 1 - get_local_id(0)];
+}"""
+
+
+@pytest.mark.skipif(
+    not shutil.which("oclgrind") and os.environ.get("CI") != "true",
+    reason="Oclgrind is not installed",
+)
+def test_figures_and_findings_belong_to_the_setting_shown(screen):
+    view = screen(wb.parse(FLIP))
+    view.open("Assembly")
+    assert (view["Target"].value, len(view["Target"].options)) == ("gfx942", 4)
+    assert "<b>128</b> <span>bytes of LDS" in view.html
+    assert "leave out the code of tanh" in view.html
+    assert '<span class="wb-keyword">ds_read_b32</span>' in view.html
+    assert ".amdhsa" not in view.html
+
+    view.press("Check for races")
+    assert "Read-write data race in local memory" in view.html
+    assert "&lt;text&gt;:8:" in view.html
+    assert "// &lt;i&gt;" in view.html
+
+    view.set("WG", 16)
+    assert "<b>64</b> <span>bytes of LDS" in view.html
+    assert "Race check" not in view.html
+    view.press("Check for races")
+    assert "No race, stray access or divergent barrier" in view.html
