@@ -19,9 +19,9 @@ SHAPES = [(1, 1, 1), (67, 131, 37), (72, 40, 328), (1200, 70, 8)]
     [
         ("half no no", ("mfma_32x32x4", 64, 64, 1, 2, 16, 2)),
         ("bfloat16 yes yes", ("mfma_16x16x4", 64, 64, 1, 1, 32, 2)),
-        ("half yes no", ("mfma_16x16x16", 16, 32, 1, 4, 16, 2)),  # more work-items than A has words
+        ("half yes no", ("mfma_16x16x16", 16, 16, 1, 4, 16, 2)),  # fewer words than work-items
         ("half no no", ("mma_16x8x16", 64, 32, 2, 2, 32, 2)),
-        ("bfloat16 yes yes", ("mma_16x8x16", 16, 64, 1, 2, 64, 4)),
+        ("bfloat16 yes yes", ("mma_16x8x16", 16, 32, 1, 2, 64, 4)),
     ],
 )
 def test_each_instruction_is_right_at_any_size(device, options, values):

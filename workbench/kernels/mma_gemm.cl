@@ -6,7 +6,7 @@
 //
 //   a work-group makes BM by BN of C, and stages slabs of BK steps of A and B in local memory
 //   each of its waves makes WAVE_M by WAVE_N of that, and keeps the sums in registers
-//   which are square patches, each made from one fragment of A and one of B, spread over the lanes
+//   those are square patches, each made from a fragment of A and one of B, spread over the lanes
 //
 //   INSTRUCTION       the patch: 16, 32 or 64 wide. A wider one reads less for each product
 //   WAVE_M, WAVE_N    a larger wave tile uses each fragment more often, but needs more registers
@@ -42,12 +42,12 @@
 
 #pragma wb let LANES = 32 if MMA else 64, WG = WAVES_M * WAVES_N * LANES
 #pragma wb let BM = WAVES_M * WAVE_M, BN = WAVES_N * WAVE_N
-#pragma wb let SLAB_BYTES = STAGES * (BM + BN) * BK * 2
+#pragma wb let LOCAL_BYTES = 2 * max(STAGES * (BM + BN) * BK, WAVES_M * PATCH * BN)
 #pragma wb require min(WAVE_M, WAVE_N) >= PATCH && max(BM, BN) <= 256
 #pragma wb require WG <= min(512, max_work_group_size)
 // The sums must leave registers for the rest, and the slabs local memory for an emulation.
 #pragma wb require WAVE_M * WAVE_N // LANES <= 128 && BM * BN <= 32768
-#pragma wb require SLAB_BYTES + (0 if ROOMY || warp_size == 64 else 32 * max(WG, 64)) \
+#pragma wb require LOCAL_BYTES + (0 if ROOMY || warp_size == 64 else 32 * max(WG, 64)) \
     <= (49152 if warp_size == 32 && !ROOMY else local_mem_size)
 
 // For the panel, which draws this instruction's layout.
@@ -77,7 +77,7 @@
 #pragma wb launch pad: grid = cdiv(B_ROWS * cdiv(B_COLUMNS, 8), 128), block = 128, \
     from = B, to = padded_b, rows = B_ROWS, columns = B_COLUMNS if B_COLUMNS % 8
 #pragma wb launch mma_gemm: grid = cdiv(m, BM) * cdiv(n, BN), block = WG, \
-    shared = SLAB_BYTES * ROOMY
+    shared = LOCAL_BYTES * ROOMY
 
 #include <workbench/mfma.h>
 #include <workbench/mma.h>
@@ -119,7 +119,7 @@ void mma_gemm(const int m, const int n, const int k, __global const T *A, __glob
 #if WB_CUDA && ROOMY
     extern __shared__ word slabs[];
 #else
-    __local word slabs[SLAB_BYTES / 16];
+    __local word slabs[LOCAL_BYTES / 16];
 #endif
     WB_LOCAL word *slabs_a = slabs, *slabs_b = slabs + STAGES * WORDS(BM);
     __global const word *a = (__global const word *)(padded_a ? padded_a : A);
@@ -146,20 +146,30 @@ void mma_gemm(const int m, const int n, const int k, __global const T *A, __glob
     // So a turn's one barrier stands before its last step. It says both that the next slab has
     // arrived and that this one has been read, which frees its place for the next turn's fetch.
     for (int slab = 0, stage = 0, vacant = STAGES - 1; slab < (k + BK - 1) / BK; ++slab) {
-        FETCH(slab + STAGES - 1, vacant)
         EACH(step, BK / STEP) {
             const fragments now = next;
-            if (step == BK / STEP - 1) {
+            const bool last = step == BK / STEP - 1;
+            if (!last) READ(stage, step + 1)
+            if (step == 0) FETCH(slab + STAGES - 1, vacant)
+            if (last) {
                 LAND(vacant)
                 await_oldest();
                 vacant = stage;
                 stage = stage == STAGES - 1 ? 0 : stage + 1;
+                READ(stage, 0)
             }
-            READ(stage, (step + 1) % (BK / STEP))
             EACH(i, PATCHES_M) EACH(j, PATCHES_N) multiply(&sums[i][j], now.a[i], now.b[j], wave);
         }
     }
 
-    EACH(i, PATCHES_M) EACH(j, PATCHES_N)
-        store_patch(C, &sums[i][j], m, n, top + y + i * PATCH, left + x + j * PATCH);
+    // A lane's sums are scattered over C. Each wave sorts them in local memory, where the slabs
+    // were, a row of patches at a time.
+    await_all();
+    WB_LOCAL word *sorted = slabs + ITEM / LANES * (PATCH * WAVE_N / 8);
+    EACH(i, PATCHES_M) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        EACH(j, PATCHES_N) store_patch(sorted, &sums[i][j], j * PATCH);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        write_rows(C, sorted, m, n, top + y + i * PATCH, left + x);
+    }
 }

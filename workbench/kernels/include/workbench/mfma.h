@@ -56,7 +56,8 @@ WB_INLINE wb_native_i16x4 wb_operand_bf16_1k_(const wb_u16x4 v_) {
     return __builtin_astype(v_, wb_native_i16x4);
 }
 #define WB_MFMA_CALL(name, kind, side, sums, a, b, c, cbsz, abid, blgp, wave) \
-    __builtin_amdgcn_mfma_f32_##name(wb_operand_##kind(a), wb_operand_##kind(b), c, cbsz, abid, blgp)
+    __builtin_amdgcn_mfma_f32_##name(wb_operand_##kind(a), wb_operand_##kind(b), c,   \
+                                     cbsz, abid, blgp)
 
 #else
 // The emulation takes each lane's 1, 2 or 4 elements as the bits of floats.

@@ -16,18 +16,18 @@
 //
 // The emulation has barriers, so every work-item of the group must make every call. WB_SM is the
 // compute capability, such as 80, or 0 off NVIDIA. Below 75 all is emulated, and below 80 bf16 is.
-// NVIDIA's OpenCL doesn't tell it, so 80 is assumed: for an older card, define it first.
+// Test it with `if`, not `#if`: in OpenCL, only the optimiser knows it.
 #ifndef WB_MMA_H
 #define WB_MMA_H
 
 #include <workbench/wave.h>
 
-#ifndef WB_SM
-#ifdef __CUDA_ARCH__
+#if WB_CUDA
 #define WB_SM (__CUDA_ARCH__ / 10)
+#elif WB_NVIDIA
+#define WB_SM (__nvvm_reflect("__CUDA_ARCH") / 10)
 #else
-#define WB_SM (WB_NVIDIA * 80)
-#endif
+#define WB_SM 0
 #endif
 
 #if WB_CUDA
@@ -36,7 +36,7 @@
 #define WB_LOCAL_ADDRESS(pointer) (uint)(size_t)(pointer)
 #endif
 
-WB_INLINE wb_f32x4 wb_four_sums(const float d0_, const float d1_, const float d2_, const float d3_) {
+WB_INLINE wb_f32x4 wb_four(const float d0_, const float d1_, const float d2_, const float d3_) {
     wb_f32x4 d_ = d0_;
     d_[1] = d1_, d_[2] = d2_, d_[3] = d3_;
     return d_;
@@ -46,7 +46,7 @@ WB_INLINE wb_f32x4 wb_four_sums(const float d0_, const float d1_, const float d2
     asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." type "." type ".f32"                      \
                  " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"                            \
                  : "+f"(d0_), "+f"(d1_), "+f"(d2_), "+f"(d3_) : "r"(a_[0]), "r"(a_[1]), "r"(b_));  \
-    return wb_four_sums(d0_, d1_, d2_, d3_);                                                       \
+    return wb_four(d0_, d1_, d2_, d3_);                                                       \
 }
 #define WB_MMA_K16(type) {                                                                         \
     float d0_ = d_[0], d1_ = d_[1], d2_ = d_[2], d3_ = d_[3];                                      \
@@ -54,7 +54,7 @@ WB_INLINE wb_f32x4 wb_four_sums(const float d0_, const float d1_, const float d2
                  " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                \
                  : "+f"(d0_), "+f"(d1_), "+f"(d2_), "+f"(d3_)                                      \
                  : "r"(a_[0]), "r"(a_[1]), "r"(a_[2]), "r"(a_[3]), "r"(b_[0]), "r"(b_[1]));        \
-    return wb_four_sums(d0_, d1_, d2_, d3_);                                                       \
+    return wb_four(d0_, d1_, d2_, d3_);                                                       \
 }
 
 WB_INLINE wb_u32x4 wb_widen_words(const uint first_, const uint second_, const bool brain_) {
@@ -65,11 +65,9 @@ WB_INLINE wb_u32x4 wb_widen_words(const uint first_, const uint second_, const b
 
 WB_INLINE wb_f32x4 wb_mma_k8(const wb_u32x2 a_, const uint b_, wb_f32x4 d_, const bool brain_,
                              wb_wave wave_) {
-#if WB_SM >= 80
-    if (brain_) WB_MMA_K8("bf16")
-#endif
-#if WB_SM >= 75
-    if (!brain_) WB_MMA_K8("f16")
+#if WB_NVIDIA
+    if (WB_SM >= 80 && brain_) WB_MMA_K8("bf16")
+    if (WB_SM >= 75 && !brain_) WB_MMA_K8("f16")
 #endif
     const wb_wave all_ = wb_exchange(wb_widen_words(a_[0], a_[1], brain_),
                                      wb_widen_words(b_, 0, brain_), 4, 32, wave_);
@@ -88,13 +86,13 @@ WB_INLINE wb_f32x4 wb_mma_k8(const wb_u32x2 a_, const uint b_, wb_f32x4 d_, cons
 // The registers of the deeper instruction are those of two shallow ones, side by side.
 WB_INLINE wb_f32x4 wb_mma_k16(const wb_u32x4 a_, const wb_u32x2 b_, wb_f32x4 d_, const bool brain_,
                               wb_wave wave_) {
-#if WB_SM >= 80
-    if (brain_) WB_MMA_K16("bf16") else WB_MMA_K16("f16")
-#else
+#if WB_NVIDIA
+    if (WB_SM >= 80 && brain_) WB_MMA_K16("bf16")
+    if (WB_SM >= 80 && !brain_) WB_MMA_K16("f16")
+#endif
     wb_u32x2 early_ = a_[0], late_ = a_[2];
     early_[1] = a_[1], late_[1] = a_[3];
     return wb_mma_k8(late_, b_[1], wb_mma_k8(early_, b_[0], d_, brain_, wave_), brain_, wave_);
-#endif
 }
 
 #define wb_mma_m16n8k8_f16(a, b, c, wave) wb_mma_k8(a, b, c, false, wave)
@@ -109,12 +107,15 @@ WB_INLINE wb_f32x4 wb_mma_k16(const wb_u32x4 a_, const wb_u32x2 b_, wb_f32x4 d_,
 
 WB_INLINE wb_u32x4 wb_ldmatrix(WB_LOCAL const void *row_, const bool transposed_, wb_wave wave_) {
     wb_u32x4 v_ = 0;
-#if WB_SM >= 75
-    uint v0_, v1_, v2_, v3_;
-    if (transposed_) WB_LDMATRIX(".trans");
-    else WB_LDMATRIX("");
-    v_[0] = v0_, v_[1] = v1_, v_[2] = v2_, v_[3] = v3_;
-#else
+#if WB_NVIDIA
+    if (WB_SM >= 75) {
+        uint v0_, v1_, v2_, v3_;
+        if (transposed_) WB_LDMATRIX(".trans");
+        else WB_LDMATRIX("");
+        v_[0] = v0_, v_[1] = v1_, v_[2] = v2_, v_[3] = v3_;
+        return v_;
+    }
+#endif
     const wb_wave all_ = wb_exchange(*(WB_LOCAL const wb_u32x4 *)row_, v_, 4, 32, wave_);
     const uint g_ = wb_item() % 32 / 4, t_ = wb_item() % 4;
     #pragma unroll
@@ -124,7 +125,6 @@ WB_INLINE wb_u32x4 wb_ldmatrix(WB_LOCAL const void *row_, const bool transposed_
         v_[r_] = transposed_ ? (pairs_[0] >> shift_ & 0xFFFF) | pairs_[1] >> shift_ << 16
                              : all_[t_ * 32 + 8 * r_ + g_];
     }
-#endif
     return v_;
 }
 

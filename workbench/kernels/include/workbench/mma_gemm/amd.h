@@ -37,6 +37,7 @@ typedef struct { strip part[PARTS]; } patch;
 
 // A lane holds four neighbouring steps of one place, in A and in B alike. Where rows run along k,
 // they are one read of 8 bytes.
+// It begins at place `first + further`, of which `further` is a constant, and at step `done`.
 WB_INLINE fragment read_fragment(WB_LOCAL word *slab, const int tile, const bool along_k,
                                  const bool of_a, const uint first, const uint further,
                                  const uint done, wb_wave wave) {
@@ -77,14 +78,13 @@ WB_INLINE void multiply(patch *sums, const fragment a, const fragment b, wb_wave
 }
 
 // A lane holds one column of each block. The blocks' rows, stacked, go to the lanes in fours.
-WB_INLINE void store_patch(__global T *C, const patch *sums, const int m, const int n,
-                           const uint top, const uint left) {
+WB_INLINE void store_patch(WB_LOCAL word *sorted, const patch *sums, const uint left) {
     const uint lane = ITEM % 64;
     EACH(part, PARTS) EACH(r, SUMS) {
         const uint stacked = 4 * (r / 4 * (64 / SIDE) + lane / SIDE) + r % 4;
-        const uint row = top + part * SIDE + stacked % SIDE;
         const uint column = left + stacked / SIDE * SIDE + lane % SIDE;
-        if (row < m && column < n) wb_put(C + (ulong)row * n + column, sums->part[part][r]);
+        WB_LOCAL word *to = word_at(sorted, stacked % SIDE, part * SIDE, column / 8, WAVE_N / 8);
+        ((WB_LOCAL ushort *)to)[column % 8] = ROUNDED(sums->part[part][r]);
     }
 }
 

@@ -10,6 +10,7 @@ typedef struct { wb_f32x4 part[PARTS]; } patch;
 // A fragment is 16 places by 16 steps: four quarters of 8 by 8, which one ldmatrix deals out just
 // as mma.sync wants them. Each lane points at one row of one quarter. A's registers go through the
 // places first. B's go through the steps first, so that each instruction gets a neighbouring pair.
+// It begins at place `first + further`, of which `further` is a constant, and at step `done`.
 WB_INLINE fragment read_fragment(WB_LOCAL word *slab, const int tile, const bool along_k,
                                  const bool of_a, const uint first, const uint further,
                                  const uint done, wb_wave wave) {
@@ -32,15 +33,11 @@ WB_INLINE void multiply(patch *sums, const fragment a, const fragment b, wb_wave
 }
 
 // A lane holds two neighbours in each of two rows, 8 apart.
-WB_INLINE void store_patch(__global T *C, const patch *sums, const int m, const int n,
-                           const uint top, const uint left) {
+WB_INLINE void store_patch(WB_LOCAL word *sorted, const patch *sums, const uint left) {
     EACH(lower, 2) EACH(part, PARTS) {
-        const uint row = top + 8 * lower + ITEM % 32 / 4, column = left + 8 * part + ITEM % 4 * 2;
-        const float pair[2] = {sums->part[part][2 * lower], sums->part[part][2 * lower + 1]};
-        __global T *to = C + (ulong)row * n + column;
-        if (row >= m || column >= n) continue;
-        if (n % 2 == 0) wb_store(2, to, pair);
-        else EACH(e, 2) if (column + e < n) wb_put(to + e, pair[e]);
+        WB_LOCAL word *to = word_at(sorted, ITEM % 32 / 4, 8 * lower, left / 8 + part, WAVE_N / 8);
+        ((WB_LOCAL uint *)to)[ITEM % 4] = ROUNDED(sums->part[part][2 * lower])
+                                        | ROUNDED(sums->part[part][2 * lower + 1]) << 16;
     }
 }
 

@@ -1,6 +1,6 @@
-// How mma_gemm.cl moves A and B from global to local memory, in words of 8 elements.
+// How mma_gemm.cl moves data between global and local memory, in words of 8 elements.
 //
-// The two are treated alike. Each is `width` (m or n) by k, and its rows run either `along_k` or
+// A and B are treated alike. Each is `width` (m or n) by k, and its rows run either `along_k` or
 // along the width. A slab holds BK steps of k for `tile` (BM or BN) places, and its rows run the
 // same way as the matrix's: nothing is transposed until a fragment is read. The callers pass
 // constants for `tile` and `along_k`, so each function shrinks to the one case that is needed.
@@ -54,39 +54,69 @@ WB_INLINE void fetch(word *flying, WB_LOCAL word *slab, __global const word *fro
     EACH_SHARE(share, tile) {
         const uint down = share * (WG / across);
         const bool inside = (int)down < rows_left;
-#if BACKGROUND
+#if WB_NVIDIA
         WB_LOCAL word *to = word_at(slab, row, down, column, across);
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                     :: "r"(WB_LOCAL_ADDRESS(to)), "l"(from), "r"(inside ? 16 : 0) : "memory");
-#else
-        flying[share] = 0;
-        if (inside) flying[share] = *from;
+        if (BACKGROUND)
+            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                         :: "r"(WB_LOCAL_ADDRESS(to)), "l"(from), "r"(inside ? 16 : 0) : "memory");
 #endif
+        flying[share] = 0;
+        if (!BACKGROUND && inside) flying[share] = *from;
         from += (ulong)pitch * (WG / across);
     }
 }
 
 WB_INLINE void land(const word *flying, WB_LOCAL word *slab, const int tile, const bool along_k) {
-#if !BACKGROUND
+    if (BACKGROUND) return;
     const uint across = ACROSS(tile, along_k);
     EACH_SHARE(share, tile)
         *word_at(slab, ITEM / across, share * (WG / across), ITEM % across, across) = flying[share];
-#endif
 }
 
 // Background copies are counted in batches, one for each slab.
 WB_INLINE void end_batch(void) {
-#if BACKGROUND
-    asm volatile("cp.async.commit_group;" ::: "memory");
+#if WB_NVIDIA
+    if (BACKGROUND) asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
 
 // Wait until every work-item's share of the oldest slab on its way is there.
 WB_INLINE void await_oldest(void) {
-#if BACKGROUND
-    asm volatile("cp.async.wait_group %0;" :: "n"(STAGES - 2) : "memory");
+#if WB_NVIDIA
+    if (BACKGROUND) asm volatile("cp.async.wait_group %0;" :: "n"(STAGES - 2) : "memory");
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+// The last fetches were of slabs past the end. They too must arrive before their place is reused.
+WB_INLINE void await_all(void) {
+#if WB_NVIDIA
+    if (BACKGROUND) asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+#define ROUNDED(sum) (uint)(BRAIN ? wb_to_bfloat16(sum) : wb_to_half(sum))
+
+// A wave copies PATCH rows of WAVE_N elements to C: by words, if C's rows are whole words.
+WB_INLINE void write_rows(__global T *C, WB_LOCAL word *sorted, const uint m, const uint n,
+                          const uint top, const uint left) {
+    const uint lane = ITEM % LANES, across = WAVE_N / 8;
+    C += (ulong)top * n + left;
+    if (n % 8 == 0) {
+        EACH(share, (PATCH * across + LANES - 1) / LANES) {
+            const uint down = share * (LANES / across), row = lane / across, column = lane % across;
+            if (row + down < PATCH && top + row + down < m && left + 8 * column < n)
+                ((__global word *)C)[(ulong)(row + down) * (n / 8) + column]
+                    = *word_at(sorted, row, down, column, across);
+        }
+        return;
+    }
+    for (uint index = lane; index < PATCH * WAVE_N; index += LANES) {
+        const uint row = index / WAVE_N, column = index % WAVE_N;
+        WB_LOCAL ushort *bits = (WB_LOCAL ushort *)word_at(sorted, row, 0, column / 8, across);
+        if (top + row < m && left + column < n)
+            ((__global ushort *)C)[(ulong)row * n + column] = bits[column % 8];
+    }
 }
 
 // Copy a matrix, and fill each row up to whole words with zeros.
