@@ -40,12 +40,6 @@ def _listing(arch: str | None, wave: int | None) -> Reply:
     return {"instructions": [each.to_dict() for each in found]}, lambda: table(headings, rows)
 
 
-def _text(subject: mx.Instruction | mx.Tile, chosen: dict[str, int], parts: list[str]) -> str:
-    one = subject.instruction if isinstance(subject, mx.Tile) else subject
-    head = [repr(subject), *one._effects(chosen), ARCHITECTURES[one.arch].evidence]
-    return "\n\n".join(["\n".join(head), *parts])
-
-
 def layout(
     instruction: Annotated[
         str | None,
@@ -110,13 +104,13 @@ def layout(
                 rows = (row for each in layouts for row in tables.records(each))
                 csv.writer(sys.stdout, lineterminator="\n").writerows([tables.COLUMNS, *rows])
             elif formulas:
-                head = re.sub(r"(?m)^", "// ", _text(subject, chosen, []))
+                head = re.sub(r"(?m)^", "// ", tables.preamble(subject, chosen))
                 print(head, *(each.formulas() for each in layouts), sep="\n\n")
             else:
                 parts = [*map(tables.by_lane if by_lane else tables.as_text, layouts)]
                 if isinstance(subject, mx.Tile):
                     parts.insert(0, tables.program(subject, chosen))
-                print(_text(subject, chosen, parts))
+                print(tables.preamble(subject, chosen), *parts, sep="\n\n")
 
         return data, show
 

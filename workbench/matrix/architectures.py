@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..runtime.errors import InputError, suggest
 from .rules import Cdna, Nvidia, Rdna3, Rdna4, Rule
 
-_CALCULATOR = "Matches AMD's Matrix Instruction Calculator 1.3.2."
+_CALCULATOR = "The instruction's layouts match AMD's Matrix Instruction Calculator 1.3.2."
 
 
 class Architecture(NamedTuple):
@@ -43,7 +43,7 @@ _ALL = (
         r"sm_?(8\.?\d|9\.?0|1\d\.?\d)[af]?|ampere|ada|hopper|blackwell|[ah]100|h200",
         Nvidia(),
         (32,),
-        "Follows the fragment layouts of the PTX ISA.",
+        "The instruction's layouts follow the PTX ISA, and were confirmed on an H100.",
     ),
 )
 ARCHITECTURES = {each.name: each for each in _ALL}

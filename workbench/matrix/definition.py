@@ -14,6 +14,7 @@ from .showing import Viewable
 if TYPE_CHECKING:
     from .tiles import Tile
 
+MODIFIERS = ("cbsz", "abid", "blgp", "opsel")
 #: What `cbsz` chooses for A, and `blgp` for B, in a scaled instruction.
 FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
 #: For the values of `blgp` that broadcast: how many lanes are read, and which group of that size.
@@ -78,9 +79,7 @@ class Instruction(Viewable):
         allowed = self.modifiers
         chosen = dict.fromkeys(allowed, 0)
         for name, value in given.items():
-            if name not in allowed and (
-                value != 0 or name not in ("cbsz", "abid", "blgp", "opsel")
-            ):
+            if name not in allowed and (value != 0 or name not in MODIFIERS):
                 takes = f"It takes {', '.join(allowed)}." if allowed else "It has no modifiers."
                 raise InputError(f"{self.name} on {self.arch} takes no {name}. {takes}")
             if name in allowed:
@@ -123,7 +122,7 @@ class Instruction(Viewable):
     def layout(self, matrix: str, **modifiers: int) -> Layout:
         """Where the instruction reads or writes a matrix, under `cbsz`, `abid`, `blgp`, `opsel`."""
         matrix, chosen = self._matrix(matrix), self._checked(modifiers)
-        cbsz, abid, blgp, opsel = (chosen.get(n, 0) for n in ("cbsz", "abid", "blgp", "opsel"))
+        cbsz, abid, blgp, opsel = (chosen.get(name, 0) for name in MODIFIERS)
         if matrix == "index":
             a = self._plain("A", self.a_type)
             which = only(8 // count(a._slots), opsel or (0 if cbsz else abid))
@@ -145,33 +144,40 @@ class Instruction(Viewable):
             return replace(plain, _slots=(only(2, 1), *plain._slots[1:]))
         return plain
 
-    def _effects(self, chosen: Mapping[str, int]) -> list[str]:
-        """What the modifiers do, in words."""
-        cbsz, abid, blgp, opsel = (chosen.get(n, 0) for n in ("cbsz", "abid", "blgp", "opsel"))
+    def _effect(self, matrix: str, chosen: Mapping[str, int]) -> str:
+        """What the modifiers do to a matrix, in words."""
+        cbsz, abid, blgp, opsel = (chosen.get(name, 0) for name in MODIFIERS)
         if self._scaled:
-            return [
-                f"cbsz={cbsz}, blgp={blgp}: A is {FORMATS[cbsz]} and B is {FORMATS[blgp]}.",
-                f"opsel={opsel}: a scale is byte {opsel} of its register.",
-            ]
+            return {
+                "A": f"cbsz={cbsz}: A is {FORMATS[cbsz]}.",
+                "B": f"blgp={blgp}: B is {FORMATS[blgp]}.",
+                "scale_a": f"opsel={opsel}: a scale is byte {opsel} of its register.",
+            }.get(matrix, "")
         if self.sparse:
+            if matrix != "index" or not (cbsz or abid or opsel):
+                return ""
             if cbsz:
-                return [f"cbsz={cbsz}: abid is ignored, and the first set of indices is read."]
+                return f"cbsz={cbsz}: abid is ignored, and the first set of indices is read."
             name, value = ("opsel", opsel) if opsel else ("abid", abid)
-            return [f"{name}={value}: set {value} of the register's indices is read."] * (value > 0)
-        said = []
-        if cbsz:
-            group = "all blocks" if 2**cbsz == self.blocks else f"each group of {2**cbsz} blocks"
-            said += [f"cbsz={cbsz}, abid={abid}: A's block {abid} is broadcast to {group}."]
-        if blgp and self.a_type == "fp64":
-            negated = " and ".join(name for bit, name in enumerate("ABC") if blgp >> bit & 1)
-            said += [f"blgp={blgp} negates {negated}, and moves no lanes."]
-        elif blgp in LANE_GROUPS:
+            return f"{name}={value}: set {value} of the register's indices is read."
+        if matrix == "A" and cbsz:
+            if 2**cbsz == self.blocks:
+                return f"cbsz={cbsz}, abid={abid}: A's block {abid} is broadcast to all blocks."
+            return (
+                f"cbsz={cbsz}, abid={abid}: in each group of {2**cbsz} blocks, all use the A of "
+                f"the group's block {abid}."
+            )
+        if matrix == "B" and blgp:
+            if self.a_type == "fp64":
+                negated = " and ".join(name for bit, name in enumerate("ABC") if blgp >> bit & 1)
+                return f"blgp={blgp} negates {negated}, and moves no lanes."
+            if blgp not in LANE_GROUPS:
+                return "blgp=3: each lane's B is read from 16 lanes further on, round the end."
             size, which = LANE_GROUPS[blgp]
             lanes = f"{size * which}-{size * which + size - 1}"
-            said += [f"blgp={blgp}: B's lanes {lanes} are broadcast to all 64."]
-        elif blgp:
-            said += ["blgp=3: each lane's B is read from 16 lanes further on, round the end."]
-        return said + ["opsel=4: C and D are in the registers' upper halves."] * (opsel > 0)
+            return f"blgp={blgp}: B's lanes {lanes} are broadcast to all 64."
+        upper = matrix == "D" and opsel
+        return "opsel=4: C and D are in the registers' upper halves." if upper else ""
 
     def tile(
         self,

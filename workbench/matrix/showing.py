@@ -14,7 +14,7 @@ def _view(module: str) -> Any:
 class Viewable:
     def explore(self, **modifiers: int) -> Any:
         """The viewer, as a widget."""
-        return _view("viewer").open_viewer(self, modifiers)
+        return _view("viewer").Viewer(self, modifiers)
 
     def save(self, path: str | Path, **modifiers: int) -> Path:
         """Write the viewer as one HTML page that needs neither a kernel nor a network."""

@@ -6,6 +6,8 @@ from itertools import product
 
 import numpy as np
 
+from .architectures import ARCHITECTURES
+from .definition import Instruction
 from .layout import Layout, count
 from .tiles import Tile
 
@@ -102,3 +104,10 @@ def program(tile: Tile, modifiers: dict[str, int]) -> str:
         own = " ".join(f"{name}:{value}" for name, value in issue.modifiers.items())
         rows.append([str(number), *parts, *registers, own])
     return _aligned(rows)
+
+
+def preamble(subject: Instruction | Tile, modifiers: dict[str, int]) -> str:
+    """What it is, what its modifiers do, and how far its layouts can be trusted."""
+    one = subject.instruction if isinstance(subject, Tile) else subject
+    effects = filter(None, (one._effect(name, modifiers) for name in one.matrices))
+    return "\n".join([repr(subject), *effects, ARCHITECTURES[one.arch].evidence])

@@ -1,0 +1,177 @@
+"""Enough of C's preprocessor to tell which matrix instructions a setting of the knobs calls.
+
+What depends on the compiler, such as `__gfx942__`, is not known here. Both sides of such a
+condition are kept, so that a kernel shows its instruction on a device that only emulates it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ...runtime.errors import InputError
+from ...runtime.expressions import expression
+
+_TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|\w+|##|&&|\|\||<<|>>|[<>=!]=|\S')
+_DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*)")
+_DEFINITION = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)")
+_FOREIGN = re.compile(r"_|cl_|CL_|WB_")
+#: Macros can multiply without end. Beyond these they are left as they stand.
+_MOST_TOKENS, _DEEPEST = 300_000, 40
+Tokens = list[str]
+
+
+class _Macro(NamedTuple):
+    parameters: list[str] | None
+    body: Tokens
+
+
+def arguments(tokens: Tokens, start: int) -> tuple[list[Tokens], int] | None:
+    """Those of a call whose "(" is at `start`, and where the call ends."""
+    found: list[Tokens] = [[]]
+    depth = 0
+    if tokens[start : start + 1] != ["("]:
+        return None
+    for at in range(start + 1, len(tokens)):
+        if (depth := depth + (tokens[at] == "(") - (tokens[at] == ")")) < 0:
+            return found, at + 1
+        if tokens[at] == "," and not depth:
+            found.append([])
+        else:
+            found[-1].append(tokens[at])
+    return None
+
+
+def number(tokens: Tokens) -> int | None:
+    """The value of a constant expression, if it is one."""
+    text = re.sub(r"(?<=\d)[uUlL]+\b", "", " ".join(tokens)).replace("/", "//")
+    try:
+        return int(expression(text)({"true": 1, "false": 0}))
+    except (InputError, TypeError, ValueError):
+        return None
+
+
+class _Preprocessor:
+    def __init__(self) -> None:
+        self.macros: dict[str, _Macro] = {}
+        #: Macros that were defined or removed under a condition that is not known.
+        self.unsure: set[str] = set()
+        self.budget = _MOST_TOKENS
+
+    def expand(self, tokens: Tokens, within: tuple[str, ...] = ()) -> Tokens:
+        result, at = [], 0
+        while at < len(tokens):
+            name, at = tokens[at], at + 1
+            macro = self.macros.get(name)
+            if macro is None or name in within or len(within) > _DEEPEST or self.budget < 0:
+                result.append(name)
+            elif macro.parameters is None:
+                body = self.expand(self.filled(macro, [], within), (*within, name))
+                # It may end in the name of a macro whose arguments follow.
+                if body and body[-1] in self.macros and (call := arguments(tokens, at)):
+                    last = self.expand([body.pop(), *tokens[at : call[1]]], (*within, name))
+                    body, at = body + last, call[1]
+                result += body
+            elif call := arguments(tokens, at):
+                result += self.expand(self.filled(macro, call[0], within), (*within, name))
+                at = call[1]
+            else:
+                result.append(name)
+        return result
+
+    def filled(self, macro: _Macro, given: list[Tokens], within: tuple[str, ...]) -> Tokens:
+        names = macro.parameters or []
+        values = dict(zip(names, given, strict=False))
+        if "..." in names:
+            values["__VA_ARGS__"] = [t for each in given[len(names) - 1 :] for t in (",", *each)][
+                1:
+            ]
+        result: Tokens = []
+        padded = ["", *macro.body, ""]
+        for before, token, after in zip(padded, macro.body, padded[2:], strict=False):
+            part = values.get(token, [token])
+            if token in ("#", "##"):
+                continue
+            if before == "#":
+                part = [f'"{"".join(part)}"']
+            elif token in values and "##" not in (before, after):
+                part = self.expand(part, (*within, ""))
+            if before == "##" and result and part:
+                part = [result.pop() + part[0], *part[1:]]
+            result += part
+        self.budget -= len(result) + 1
+        return result
+
+    def holds(self, word: str, text: str) -> bool | None:
+        text = {"ifdef": f"defined {text}", "ifndef": f"!defined {text}"}.get(word, text)
+        text = re.sub(
+            r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))", lambda m: self.defined(m[1] or m[2]), text
+        )
+        tokens = _TOKEN.findall(text)
+        if self.unsure.intersection(tokens):
+            return None
+        # In C a name without a value is 0. One that a compiler may define could be 0 or not.
+        tokens = self.expand(tokens)
+        if any(map(_FOREIGN.match, tokens)):
+            return self.settled(tokens)
+        value = number(["0" if t.isidentifier() and t != "true" else t for t in tokens])
+        return None if value is None else bool(value)
+
+    def settled(self, tokens: Tokens) -> bool | None:
+        """False if a known term of a chain of && is."""
+        terms = arguments(["(", *("," if token == "&&" else token for token in tokens), ")"], 0)
+        if terms and "||" not in tokens and any(number(term) == 0 for term in terms[0]):
+            return False
+        return None
+
+    def defined(self, name: str) -> str:
+        if name in self.unsure or (name not in self.macros and _FOREIGN.match(name)):
+            return "_unknown"
+        return str(int(name in self.macros))
+
+    def run(self, lines: Iterable[str]) -> Iterator[str]:
+        #: For each open #if: whether this branch is taken, and whether an earlier one was.
+        open_: list[tuple[bool | None, bool | None]] = []
+        waiting: Tokens = []
+        for line in lines:
+            taken = {branch for branch, _ in open_}
+            if not (found := _DIRECTIVE.match(line)):
+                waiting += [] if False in taken else _TOKEN.findall(line)
+                continue
+            word, text = found[1], found[2]
+            if word in ("if", "ifdef", "ifndef"):
+                open_.append((self.holds(word, text), False))
+            elif word in ("elif", "else") and open_:
+                last = open_.pop()
+                earlier = True if True in last else None if None in last else False
+                own = not earlier and (word == "else" or self.holds(word, text))
+                open_.append((None if own and earlier is None else own, earlier))
+            elif word == "endif" and open_:
+                open_.pop()
+            elif (
+                word in ("define", "undef")
+                and False not in taken
+                and (parts := _DEFINITION.match(text))
+            ):
+                yield from self.expand(waiting)
+                name, waiting = parts[1], []
+                old = self.macros.pop(name, None)
+                if None in taken:
+                    self.unsure.add(name)
+                    if old and word == "define":  # the other side's definition counts too
+                        yield from self.expand(old.body)
+                if word == "define":
+                    names = None if parts[2] is None else _TOKEN.findall(parts[2].replace(",", " "))
+                    if names and names[-3:] == ["."] * 3:
+                        names[-3:] = ["..."]
+                    self.macros[name] = _Macro(names, _TOKEN.findall(parts[3]))
+        yield from self.expand(waiting)
+
+
+def preprocess(text: str) -> Tokens:
+    """The tokens of a text without comments. Neighbouring strings are joined."""
+    result: Tokens = []
+    for token in _Preprocessor().run(text.replace("\\\n", "").splitlines()):
+        if token[0] == '"' and result and result[-1][0] == '"':
+            token = result.pop()[:-1] + token[1:]
+        result.append(token)
+    return result

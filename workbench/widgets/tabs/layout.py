@@ -1,0 +1,52 @@
+"""The layouts of the matrix instructions that the setting uses."""
+
+from markupsafe import Markup
+
+from ...runtime.errors import WorkbenchError
+from ..layouts.uses import Use, may_use, uses
+from ..layouts.viewer import LayoutWidget
+from ..scene import Scene
+from ..toolkit import styled, w
+from .tab import Host, Tab, placeholder
+
+
+class LayoutTab(Tab):
+    title = "Layout"
+
+    @classmethod
+    def suits(cls, scene: Scene) -> bool:
+        return may_use(scene.problem.template._definition.plan)
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._call = w.Dropdown(description="Call")
+        self._call.observe(lambda _: host.redraw(), "value")
+        self._calls = styled(w.HBox([self._call]), "wb-buttons", "wb-tools")
+        self._calls.layout.display = "none"
+        self._note, self._viewer = w.HTML(), LayoutWidget(free=False)
+        self.widget = w.VBox([self._calls, self._note, self._viewer])
+        self._shown: Use | None = None
+
+    def draw(self, scene: Scene) -> None:
+        try:
+            scope = scene.problem._evaluator.scope(scene.config)
+            found, problems = uses(scope, scene.problem.device.architecture)
+        except WorkbenchError as error:
+            found, problems = [], [str(error)]
+        by_name = {str(use): use for use in found}
+        if tuple(by_name) != self._call.options:
+            self._call.options = tuple(by_name)
+        self._calls.layout.display = None if len(by_name) > 1 else "none"
+        self._viewer.layout.display = None if found else "none"
+        if not found:
+            self._note.value = placeholder(
+                " ".join(problems) or "This setting uses no matrix instruction."
+            )
+            return
+        self._note.value = Markup().join(
+            map(Markup('<div class="wb-remark">{}</div>').format, problems)
+        )
+        self._call.value = self._call.value or next(iter(by_name))
+        if (use := by_name[self._call.value]) != self._shown:
+            self._shown = use
+            self._viewer.show(*use)
