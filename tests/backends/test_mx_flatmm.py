@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from workbench.kernels.reference.mx_flatmm import mx_flatmm as reference
 from workbench.matrix import microscaling as mx
 from workbench.runtime import Database, WorkbenchError
 
@@ -52,6 +53,14 @@ def test_every_code_is_decoded_exactly_with_nan_and_infinity(flatmm):
         subnormal = (np.abs(right) < 2.0**-126) & (right != 0)
         np.testing.assert_array_equal(got[~subnormal], right[~subnormal])
         assert (np.abs(got[subnormal]) <= 2.0**-126).all()
+
+
+def test_the_reference_obeys_the_same_rule():
+    (b, right), (ones, scales) = every_code("BF8"), mx.quantise(np.ones((1, 128)), "FP4")
+    got = reference(
+        mx.pack(ones, "FP4"), scales, *mx.preshuffle(*b, "BF8"), "FP4", "BF8", len(right)
+    )
+    np.testing.assert_array_equal(got[0], right)
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(9, 1, 32), (37, 150, 96), (16, 64, 128)])

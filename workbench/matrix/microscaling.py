@@ -88,7 +88,8 @@ def _quantised(blocks: NDArray[np.float64], form: Format) -> tuple[Bytes, NDArra
     exponent = exponent.clip(-SCALE_ONE, SCALE_ONE)
     elements = np.ldexp(blocks, -exponent[:, None]).clip(-form.largest, form.largest)
     # A cast may pass through float32, and so round twice. It is exact once this has rounded.
-    info = ml_dtypes.finfo(form.dtype)
+    finfo: Any = ml_dtypes.finfo
+    info = finfo(form.dtype)
     step = np.maximum(np.frexp(elements)[1] - 1, info.minexp) - info.nmant
     elements = np.ldexp(np.rint(np.ldexp(elements, -step)), step)
     codes = elements.astype(form.dtype).view(np.uint8)
@@ -97,8 +98,9 @@ def _quantised(blocks: NDArray[np.float64], form: Format) -> tuple[Bytes, NDArra
 
 @cache
 def _values(form: Format) -> NDArray[np.float64]:
+    elements = np.arange(1 << form.bits, dtype=np.uint8).view(form.dtype)
     with np.errstate(invalid="ignore"):
-        return np.arange(1 << form.bits, dtype=np.uint8).view(form.dtype).astype(np.float64)
+        return np.asarray(elements, np.float64)
 
 
 def dequantise(codes: ArrayLike, scales: ArrayLike, format: str) -> NDArray[np.float64]:
@@ -106,7 +108,7 @@ def dequantise(codes: ArrayLike, scales: ArrayLike, format: str) -> NDArray[np.f
     form = format_named(format)
     codes, scales = _blocks(codes, scales, form)
     factors = np.where(scales == SCALE_NAN, np.nan, np.ldexp(1.0, scales.astype(int) - SCALE_ONE))
-    values = _values(form)[codes.reshape(-1, BLOCK)]
+    values = _values(form).take(codes.reshape(-1, BLOCK))
     values *= factors.reshape(-1, 1)
     return values.reshape(codes.shape)
 
