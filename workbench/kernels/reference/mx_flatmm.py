@@ -17,8 +17,8 @@ def elements(rng: np.random.Generator, shape: tuple[int, ...], format: str) -> m
     if form.bits < 8:
         return drawn
     # Most 8-bit codes are tiny beside the largest, so the values are spread evenly, not the codes.
-    even: mx.Bytes = np.linspace(-form.largest, form.largest, 256).astype(form.dtype).view(np.uint8)
-    return even[drawn]
+    even = np.linspace(-form.largest, form.largest, 256).astype(form.dtype).view(np.uint8)
+    return np.asarray(even[drawn])
 
 
 def scales(rng: np.random.Generator, shape: tuple[int, ...], format: str) -> mx.Bytes:
