@@ -17,6 +17,9 @@ FORMATS: dict[str, tuple[str, Callable[[Sequence[Winner]], bytes]]] = {
     "csv": (".csv", csv_table.write),
 }
 
+#: By name, the module whose `render` takes a `Request` and gives an `Output`.
+MODULES = {"header": "header", "clblast": "clblast"}
+
 
 def render(store: Store, name: str | None, form: str) -> tuple[str, bytes]:
     """A file name and the content for one kernel's winners, or for all if `name` is None."""

@@ -1,0 +1,49 @@
+"""What a format's module is given, and what it gives back.
+
+Each module has one function, `render(request: Request) -> Output`. It writes nothing, and equal
+winners must give equal bytes: no date, row number or path of this machine.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..store.store import Store
+
+
+@dataclass(frozen=True)
+class Request:
+    store: Store
+    #: One kernel, or None for all that the database holds.
+    name: str | None = None
+    #: Part of a device's name, a back end, or a description such as "vendor=ARM,type=GPU".
+    device: str | None = None
+    #: Whether a built-in's shipped winners are wanted. None leaves it to the format.
+    shipped: bool | None = None
+    #: The name and the text of a user's `@VAR@` template.
+    template: tuple[str, str] | None = None
+    #: What `--set NAME=VALUE` gave. A name that is given again has several values.
+    values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Whether to write every combination, and not only those that won.
+    combinations: bool = False
+
+    @property
+    def stem(self) -> str:
+        """A name for the export that is safe as a file's name and as an identifier."""
+        return identifier(self.name or "winners")
+
+
+class Output(NamedTuple):
+    #: The name of the file, or of the folder, where the user gives none.
+    name: str
+    #: One file, or a folder's files by their relative paths.
+    content: bytes | Mapping[str, bytes]
+    #: Sentences for the user, on what was left out or not checked.
+    notes: tuple[str, ...] = ()
+
+
+def identifier(name: str) -> str:
+    """`name` in letters, digits and underscores, with a letter first."""
+    word = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:80]
+    return word if word[:1].isalpha() else f"kernel_{word}".rstrip("_")
