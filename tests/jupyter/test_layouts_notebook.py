@@ -9,7 +9,8 @@ NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "mfma_layouts.ipynb"
 def test_it_computes_what_it_teaches():
     notebook = nbformat.read(NOTEBOOK, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
-    NotebookClient(notebook, timeout=600, store_widget_state=False).execute()
+    NotebookClient(notebook, timeout=600).execute()
+    assert len(nbformat.writes(notebook)) < 300_000
     viewer, formulas, panel, runs, broadcast, tile, check, _ = (
         cell.outputs for cell in notebook.cells if cell.cell_type == "code"
     )

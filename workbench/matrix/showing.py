@@ -13,7 +13,7 @@ def _view(module: str) -> Any:
 
 class Viewable:
     def explore(self, **modifiers: int) -> Any:
-        """The viewer, as a widget."""
+        """The viewer, which shows itself in a notebook."""
         return _view("viewer").Viewer(self, modifiers)
 
     def save(self, path: str | Path, **modifiers: int) -> Path:

@@ -11,9 +11,9 @@ _SEGMENT = {"x0": "x0", "y0": "y0", "x1": "x1", "y1": "y1"}
 _COLUMNS = {
     **dict.fromkeys(("cells", "veil"), _IMAGE),
     **dict.fromkeys(("regions", "dashes"), _BOX | {"line_color": "colour"}),
-    "focus": _BOX | {"line_color": "colour", "line_width": "width"},
+    "focus": _BOX | {"line_color": "colour", "line_width": "width", "fill_color": "fill"},
     "lines": _SEGMENT | {"line_color": "colour"},
-    "labels": _TEXT | {"text_color": "colour"},
+    **dict.fromkeys(("labels", "focus_labels"), _TEXT | {"text_color": "colour"}),
     "captions": _TEXT | {"text_color": "colour", "text_align": "align", "text_font_style": "style"},
 }
 
@@ -43,5 +43,6 @@ def board() -> Any:
     draw("quad", "dashes", fill_color=None, line_dash=[4, 3], line_width=1.5)
     # Hovering paints only these, and so costs the same however many labels there are.
     draw("image_rgba", "veil", level="overlay")
-    draw("quad", "focus", fill_color=None, level="overlay")
+    draw("quad", "focus", level="overlay")
+    draw("text", "focus_labels", text_align="center", level="overlay", **text)
     return json_item(figure)

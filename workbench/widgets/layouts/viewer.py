@@ -53,24 +53,33 @@ class LayoutWidget(anywidget.AnyWidget):
 
 
 class Viewer:
-    """Shows itself in a notebook. `widget` is its root, to place in a layout of your own."""
+    """Shows itself in a notebook, with the C formulas to stand in where it can't run."""
 
     def __init__(self, subject: Subject, modifiers: Mapping[str, int]) -> None:
         self._subject, self._modifiers = subject, subject._checked(dict(modifiers))
-        self._view, self._bridge = LayoutWidget(free=True), Bridge()
-        self._view.show(subject, modifiers)
-        self._mark = f"wb-{uuid.uuid4().hex}"
+        self._mark, self._bridge = f"wb-{uuid.uuid4().hex}", Bridge()
         self._bridge.on_msg(lambda *_: self._reveal())
-        self.widget = styled(w.VBox([self._bridge, self._view]), "wb", "wb-panel", "wb-layout-root")
+        self._root = styled(w.VBox([self._bridge]), "wb", "wb-panel", "wb-layout-root")
         frontend.vacate()
         frontend.occupy(self.close)
 
+    @property
+    def widget(self) -> Any:
+        """The root, to place in a layout of your own."""
+        self._reveal()
+        return self._root
+
     def _reveal(self) -> None:
-        self.widget.layout.display = None
+        # Only now, since nbconvert stores every widget's script and data in the notebook.
+        if len(self._root.children) == 1:
+            view = LayoutWidget(free=True)
+            view.show(self._subject, self._modifiers)
+            self._root.children += (view,)
+        self._root.layout.display = None
         self._bridge.hides = self._mark
 
     def close(self) -> None:
-        for widget in (self.widget, self._bridge, self._view):
+        for widget in (*self._root.children, self._root):
             widget.close()
 
     def _formulas(self) -> str:
@@ -84,8 +93,8 @@ class Viewer:
         if frontend.attended():
             self._reveal()
         else:  # an exported page would show dead controls
-            self.widget.layout.display = "none"
-        frontend.publish(self.widget._repr_mimebundle_() | {"text/plain": ""})
+            self._root.layout.display = "none"
+        frontend.publish(self._root._repr_mimebundle_() | {"text/plain": ""})
         static = Markup('<div class="wb wb-static {}"><style>{}</style>{}{}</div>').format(
             self._mark,
             Markup(assets.text("summary.css")),

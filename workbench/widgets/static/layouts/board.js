@@ -5,6 +5,7 @@
 //   group(row, col)   neighbours with equal values form a region, with one border and one label
 //   label(region)     that label
 //   detail            {width, height, text(row, col)}: a label for each cell, where cells are as large
+//   relabel(row, col) the label of one cell, while it is under the pointer
 //   part(row, col)    like `group`, for larger regions with a dark border
 //   marked(row, col)  whether to draw a dashed line round it
 import { Figure } from "../figure.js";
@@ -126,7 +127,7 @@ export class Board {
   /** Draw the borders and labels that are in sight and large enough to be read. */
   letter() {
     const { x_range: xs, y_range: ys } = this.plot;
-    const zoom = this.drawing.width / (xs.end - xs.start);
+    const zoom = (this.zoom = this.drawing.width / (xs.end - xs.start));
     const seen = (b) =>
       b.right > xs.start && b.left < xs.end && b.bottom > ys.end && b.top < ys.start;
     const [lines, borders, labels] = [[], [], []];
@@ -154,7 +155,7 @@ export class Board {
         const y = grid.y + row * grid.ch;
         lines.push({ x0: all.left, x1: all.right, y0: y, y1: y, colour });
       }
-      const detailed = cw >= grid.detail?.width && ch >= grid.detail?.height;
+      const detailed = (grid.detailed = cw >= grid.detail?.width && ch >= grid.detail?.height);
       const own = [];
       for (const region of grid.regions) {
         const box = boxOf(grid, region);
@@ -195,6 +196,7 @@ export class Board {
     const outline = (grid, cell, width) => ({
       ...boxOf(grid, cell),
       width,
+      fill: null,
       colour: this.theme.ink,
     });
     const edges = [...veils].flatMap(([name, pixels]) => {
@@ -203,7 +205,22 @@ export class Board {
       return regions.map((region) => outline(grid, region, 0.75));
     });
     const rings = focus.map((cell) => outline(grids.get(cell.grid), cell, cell.guide ? 0.25 : 2));
+    // A region's label may be cut by the ring, so a lone cell is painted over and labelled afresh.
+    const cells = focus.filter((cell) => !cell.guide);
+    const grid = cells.length === 1 && grids.get(cells[0].grid);
+    const labels = [];
+    if (grid?.relabel && !grid.detailed) {
+      const [{ row, col }] = cells;
+      const ring = rings[focus.indexOf(cells[0])];
+      const [text, pixel] = [grid.relabel(row, col), grid.colour(row, col)];
+      const size = fontFor(text, grid.cw * this.zoom - 2, grid.ch * this.zoom - 2);
+      const [x, y] = [(ring.left + ring.right) / 2, (ring.top + ring.bottom) / 2];
+      ring.fill = `rgb(${[0, 8, 16].map((shift) => (pixel >>> shift) & 255)})`;
+      if (size >= SMALLEST_FONT)
+        labels.push({ x, y, text, size: `${size}px`, colour: this.theme.onColour });
+    }
     this.fill("focus", [...edges, ...rings]);
+    this.fill("focus_labels", labels);
   }
 
   grid(name) {

@@ -71,6 +71,7 @@ export class ProductView {
       ...{ name: `${name}${block}`, operand, block, rows, cols, ...frame },
       colour: (row, col) => this.palette[value(row, col)],
       group: value,
+      relabel: (row, col) => `${prefix === "v" ? "v" : ""}${value(row, col)}`,
       label: (region) => `${narrow(region) ? "" : prefix}${region.key}`,
       detail: {
         ...{ width: operand.bits < 32 ? 50 : 28, height: 26 },

@@ -205,7 +205,7 @@ export class Viewer {
     const count =
       issues && Object.values(issues.along).reduce((product, [size]) => product * size, 1);
     const tags = [
-      issues && `${count} for a ${choice.tile}×${choice.k} wave tile`,
+      issues && `${count} issue${count > 1 ? "s" : ""} for a ${choice.tile}×${choice.k} wave tile`,
       choice.waves !== "1×1" && `${choice.waves} waves`,
       !this.host.menu[choice.arch] && one.arch,
       one.sparse && "A is 2:4 sparse",
