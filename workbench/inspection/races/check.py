@@ -170,15 +170,17 @@ def _concluded(
     report: RaceReport, sizes: list[Values], findings: list[Finding], notes: list[str]
 ) -> RaceReport:
     """A finding stands, however the run ended."""
+    largest = [a for a in sizes if not any(a != b and _within(a, b) for b in sizes)]
+    reach = f" {'up to' if len(sizes) > 1 else 'at'} {'; '.join(map(describe, largest))}"
+    clean = f"No race, stray access or divergent barrier{reach * any(sizes)}."
     if findings:
         notes += [report.message] * (report.status != "ok")
         more = f" (and {len(findings) - 1} more)" * (len(findings) > 1)
         report = replace(report, status="wrong", message=findings[0].headline + more)
     elif report.status == "ok":
-        largest = [a for a in sizes if not any(a != b and _within(a, b) for b in sizes)]
-        where = " up to" * (len(sizes) > 1) or " at"
-        where = f"{where} {'; '.join(map(describe, largest))}" if any(sizes) else ""
-        report = replace(report, message=f"No race, stray access or divergent barrier{where}.")
+        report = replace(report, message=clean)
+    elif sizes:
+        notes.append(clean)
     return replace(
         report, sizes=tuple(sizes), findings=tuple(findings), notes=tuple(dict.fromkeys(notes))
     )

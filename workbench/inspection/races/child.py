@@ -84,7 +84,7 @@ def simulate(
     for index, simulation in simulations.items():
         _, after, growth = simulation.step
         # Each size's first step finds the most, so it may take longer.
-        share = 1 / 2 if after == 0 and growth <= 4 else 1 / 12
+        share = 1 / 2 if after == 0 else 1 / 12
         if taken and taken.get(after, math.inf) * growth > share * (deadline - time.monotonic()):
             continue
         if (source := simulation.binding.build) not in built:

@@ -90,6 +90,7 @@ def ladder(
         while move := larger(sizes, names):
             if move not in seen:
                 growth = math.prod(move[name] / sizes[name] for name in names if sizes[name])
+                growth = max(growth, load(move) / load(sizes))
                 steps.append(Step(point(move), seen.index(sizes), growth))
                 seen.append(move)
             sizes = move
