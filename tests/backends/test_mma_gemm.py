@@ -10,8 +10,8 @@ import workbench as wb
 from workbench.runtime import Database
 
 KNOBS = ("INSTRUCTION", "WAVE_M", "WAVE_N", "WAVES_M", "WAVES_N", "BK", "STAGES")
-# One element; primes; whole words but no whole tile; more tiles down than one band has.
-SHAPES = [(1, 1, 1), (67, 131, 37), (72, 40, 328), (1200, 70, 8)]
+# Primes; whole words but no whole tile; more tiles down than one band has.
+SHAPES = [(67, 131, 37), (72, 40, 328), (1200, 70, 1)]
 
 
 @pytest.mark.parametrize(

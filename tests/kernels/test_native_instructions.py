@@ -9,6 +9,7 @@ import workbench as wb
 from workbench import matrix
 from workbench.cli import layout_check
 from workbench.inspection.targets import device_for
+from workbench.runtime import Database
 from workbench.runtime.binding import scope_of
 from workbench.template.space import complete
 
@@ -105,3 +106,14 @@ def test_mma_gemms_default_is_allowed_on_every_kind_of_card(warp, local_kib, gro
         scope = scope_of(plan, {}, base, complete(base, {}))
         assert scope.violation() is None
         assert matrix.instruction(scope["MATRIX_INSTRUCTION"]).wave == scope["LANES"]
+
+
+def test_the_h100s_winner_ships_and_spares_cards_that_cannot_run_it():
+    with Database() as database:
+        h100, small, amd = (
+            database.lookup("mma_gemm", card, **LARGE)
+            for card in map(device_for, ("sm_90", "sm_86", "gfx942"))
+        )
+    assert (h100.device_match, h100.size_match, h100.shipped) == ("architecture", "exact", True)
+    assert small.config != h100.config  # its slabs need more than this card's 99 KiB
+    assert amd.config["INSTRUCTION"].startswith("mfma")
