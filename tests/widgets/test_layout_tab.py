@@ -31,7 +31,9 @@ def names(source, architecture="", **knobs):
     [
         f"#if T == 16\n{F16}(a, b, c, 0, 0, 0)\n#elif T > 16\n{F32}(a, b, c, 0, 0, 0)\n#endif",
         f"#if defined(__gfx908__) && T == 32\n{F32}(a)\n#endif\n#if T / 32 == 0\n{F16}(a)\n#endif",
-        f"#ifndef OTHER\n#if T == 32\n#define M {F32}\n#else\n#define M {F16}\n#endif\n"
+        f"#if T == 32 && (WB_CUDA || __NV_CL_C_VERSION)\n{F32}(a)\n#else\n#endif\n"
+        f"#if T == 16 || (T == 8 && __HIP__)\n{F16}(a)\n#endif",
+        f"#ifndef _MY_H\n#if T == 32\n#define M {F32}\n#else\n#define M {F16}\n#endif\n"
         "#endif\nM(a)",
         "#define S16 16x16x16f16\n#define S32 32x32x1f32\n#define JOIN(a, b) a ## b\n"
         "#define CAT(a, b) JOIN(a, b)\n"
@@ -104,6 +106,12 @@ def test_the_tab_offers_each_call_and_keeps_up_when_they_change(cpu):
     assert "uses no matrix instruction" in tab._note.value
     draw(T=16)
     assert (tab._viewer.spec["start"]["abid"], tab._note.value) == (0, "")
+
+
+def test_mx_flatmm_shows_its_instruction_only_where_a_knob_asks_for_it(cpu):
+    problem = wb.load("mx_flatmm").at(device=cpu)
+    scopes = (problem._evaluator.scope(problem.default | {"MMA": mma}) for mma in (0, 1))
+    assert [len(uses(scope, "")[0]) for scope in scopes] == [0, 1]
 
 
 def test_every_instruction_of_mma_gemm_is_known(cpu):

@@ -14,7 +14,8 @@ from ...runtime.expressions import expression
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|\w+|##|&&|\|\||<<|>>|[<>=!]=|\S')
 _DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*)")
 _DEFINITION = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)")
-_FOREIGN = re.compile(r"_|cl_|CL_|WB_")
+#: Names that a compiler or a header left out may define. An include guard is not one.
+_FOREIGN = re.compile(r"(?!\w*_(H|HPP)_*$)(_|cl_|CL_|WB_)")
 #: Macros can multiply without end. Beyond these they are left as they stand.
 _MOST_TOKENS, _DEEPEST = 300_000, 40
 Tokens = list[str]
@@ -48,6 +49,20 @@ def number(tokens: Tokens) -> int | None:
         return int(expression(text)({"true": 1, "false": 0}))
     except (InputError, TypeError, ValueError):
         return None
+
+
+def _settled(tokens: Tokens) -> bool | None:
+    """A condition's value, if its known terms decide it."""
+    for operator, decisive in (("||", True), ("&&", False)):
+        split = arguments(["(", *("," if token == operator else token for token in tokens), ")"], 0)
+        if split and len(split[0]) > 1:
+            terms = [[operator if token == "," else token for token in term] for term in split[0]]
+            values = set(map(_settled, terms))
+            return decisive if decisive in values else None if None in values else not decisive
+    if (inner := arguments(tokens, 0)) and inner[1] == len(tokens):
+        return _settled(tokens[1:-1])
+    value = number(tokens)
+    return None if value is None else bool(value)
 
 
 class _Preprocessor:
@@ -107,21 +122,13 @@ class _Preprocessor:
             r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))", lambda m: self.defined(m[1] or m[2]), text
         )
         tokens = _TOKEN.findall(text)
-        if self.unsure.intersection(tokens):
-            return None
+        tokens = ["_unknown" if token in self.unsure else token for token in tokens]
         # In C a name without a value is 0. One that a compiler may define could be 0 or not.
         tokens = self.expand(tokens)
         if any(map(_FOREIGN.match, tokens)):
-            return self.settled(tokens)
+            return _settled(tokens)
         value = number(["0" if t.isidentifier() and t != "true" else t for t in tokens])
         return None if value is None else bool(value)
-
-    def settled(self, tokens: Tokens) -> bool | None:
-        """False if a known term of a chain of && is."""
-        terms = arguments(["(", *("," if token == "&&" else token for token in tokens), ")"], 0)
-        if terms and "||" not in tokens and any(number(term) == 0 for term in terms[0]):
-            return False
-        return None
 
     def defined(self, name: str) -> str:
         if name in self.unsure or (name not in self.macros and _FOREIGN.match(name)):

@@ -18,6 +18,8 @@ from .spec import Subject
 
 #: A knob, option or `let` of this name says outright which instruction a template uses.
 DECLARED = "MATRIX_INSTRUCTION"
+#: These define every instruction, whether it is called or not.
+_LIBRARIES = ("workbench/mfma.h", "workbench/mma.h")
 _HINT = re.compile(r"mfma|wmma|mma\.sync|wb_mma_", re.IGNORECASE)
 _CALL = re.compile(r"(?:__builtin_amdgcn|wb|llvm_intrin_amdgcn)_(?:s?mfmac?|s?wmmac?|mma)_\w*\d\w*")
 _ASSEMBLY = re.compile(r"\b(v_(?:s?mfmac?|s?wmmac?)_\w+|mma\.sync[\w.]+)((?:(?!\\n)[^;])*)")
@@ -33,9 +35,8 @@ class Use(NamedTuple):
 
 
 def _own_lines(plan: Plan, code: str) -> str:
-    """The workbench's headers define every instruction, whether it is called or not."""
     lines = enumerate(without_comments(code).split("\n"), 1)
-    return "\n".join(t for n, t in lines if not plan.locate(n).file.startswith("workbench/"))
+    return "\n".join(t for n, t in lines if plan.locate(n).file not in _LIBRARIES)
 
 
 def may_use(plan: Plan) -> bool:
