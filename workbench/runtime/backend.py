@@ -171,7 +171,9 @@ def _devices_of(backend: str) -> tuple[Device, ...]:
 def present_devices(backends: Sequence[str] = BACKENDS) -> tuple[Device, ...]:
     """Every device of these back ends, the best first."""
     found = (device for name in BACKENDS if name in backends for device in _devices_of(name))
-    return tuple(sorted(found, key=lambda device: TYPES.index(device.type)))
+    return tuple(
+        sorted(found, key=lambda device: ("Oclgrind" in device.name, TYPES.index(device.type)))
+    )
 
 
 def _owner(target: object) -> Any:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .errors import Location, TemplateError
-from .plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan, Scope
+from .plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan, Point, Scope
 
 #: The file name under which the compiler reports lines of `Plan.code`.
 CODE_NAME = "wb_source"
@@ -167,6 +168,16 @@ def obstacle(scope: Scope) -> str | None:
                 f"{where}: global = {c_text(total)} is not a multiple of local = {c_text(local)}; "
                 "round it up with cdiv(global, local) * local"
             )
+    return None
+
+
+def hopeless(plan: Plan, point: Point) -> str | None:
+    """A `require` that these sizes and options fail, whatever the knobs and the device."""
+    scope = scope_of(plan, {}, *point)
+    for directive in plan.of("require"):
+        with suppress(TemplateError):  # it reads a knob or a limit
+            if scope.holds(directive) and not scope.value(directive):
+                return f"{directive.where}: require {directive.values[0]} fails"
     return None
 
 

@@ -7,7 +7,6 @@ import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import chain
 from types import MappingProxyType
@@ -15,27 +14,27 @@ from typing import TYPE_CHECKING, Any
 
 from . import rules
 from .backend import find_device, present_devices
-from .binding import obstacle, scope_of
+from .binding import hopeless, obstacle, scope_of
 from .devices import Device, described_device
 from .errors import DatabaseError, InputError, NotFoundError, suggest
-from .layout import BUSY_SECONDS, database_path, explain, format_version
+from .layout import database_path
+from .nearest import distance, rings
 from .plan import Plan, Point
+from .reader import Reader
 from .shipped import BuiltIn, built_in, shipped_names
 from .values import Value, canonical, describe
 
 if TYPE_CHECKING:
     from .kernel import Kernel
 
-#: A winner serves a request only if no size differs from its own by more than this factor.
-MAX_RATIO = 8.0
 _CACHE_SIZE = 65536
 
 _WINNERS = """
-    SELECT w.*, s.sizes, d.name AS device, d.limits, c.hash
-    FROM slots s JOIN winners w ON w.id = s.winner_id JOIN devices d ON d.id = w.device_id
-    JOIN sources c ON c.id = w.source_id
-    WHERE s.name = ? AND s.options = ? AND ? IN ('', s.backend)
+    FROM slots s {index} CROSS JOIN winners w ON w.id = s.winner_id
+    CROSS JOIN devices d ON d.id = w.device_id CROSS JOIN sources c ON c.id = w.source_id
 """
+_WHOLE = "SELECT w.*, s.sizes, d.name AS device, d.limits, c.hash" + _WINNERS.format(index="")
+_BRIEF = "SELECT s.id, w.id, s.sizes" + _WINNERS.format(index="INDEXED BY ix_slots_nearby")
 
 
 @dataclass(frozen=True)
@@ -88,23 +87,6 @@ class Selection:
         return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
 
 
-def _steps(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[float]:
-    """How many doublings apart each size is. Zero counts as half of one."""
-    if a.keys() != b.keys():
-        return [math.inf]
-    return [abs(math.log2((a[name] or 0.5) / (b[name] or 0.5))) for name in a]
-
-
-def _nearest(rows: Sequence[Any], point: Point, sized: bool, latest: str) -> list[Any]:
-    """Those within reach. Winners of the `latest` source come before nearer ones."""
-    ranked = []
-    for row in rows:
-        steps = _steps(point.sizes, json.loads(row["sizes"]))
-        if not sized or max(steps, default=0) <= math.log2(MAX_RATIO):
-            ranked.append((row["hash"] != latest, math.hypot(*steps), -row["id"], row))
-    return [row for *_, row in sorted(ranked)]
-
-
 def _least_limits(device: Device) -> dict[str, int]:
     """What to assume of a device that is only described: little enough for any to have it."""
     sizes = {"local_mem_size": 32 << 10, "global_mem_size": 1 << 30, "max_mem_alloc_size": 1 << 28}
@@ -116,28 +98,51 @@ class Database:
     """Winners, read from a file that is never written. Safe to share between threads.
 
     Under them lie the built-ins. Without a `path`, those are served even if there is no file.
+    `misses`, else `$WORKBENCH_MISSES`, names a file for the problems without an exact winner.
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        misses: str | os.PathLike[str] | None = None,
+    ) -> None:
         self.path = database_path(path)
+        self._optional = path is None
         self._lock = threading.RLock()
+        #: Replaced by `reload`, and so also what tells a `Kernel` to look again.
+        self._reader = self._open()
         self._answers: dict[object, Selection] = {}
         self._plans: dict[int, tuple[Plan, str]] = {}
-        if path is not None and not self.path.is_file():
+        self._misses = None
+        if misses := misses or os.environ.get("WORKBENCH_MISSES"):
+            from .misses import MissLog
+
+            self._misses = MissLog(misses, self.path)
+
+    def _open(self) -> Reader:
+        if not self._optional and not self.path.is_file():
             raise DatabaseError(f"There is no database at {self.path}. `workbench tune` makes one.")
-        uri = f"{self.path.as_uri()}?mode=ro" if self.path.exists() else "file::memory:"
-        try:
-            self._connection = sqlite3.connect(uri, BUSY_SECONDS, uri=True, check_same_thread=False)
-            with ExitStack() as on_refusal:
-                on_refusal.callback(self.close)
-                self._empty = format_version(self._connection, self.path) == 0
-                on_refusal.pop_all()
-        except sqlite3.Error as error:
-            raise explain(error, self.path) from None
-        self._connection.row_factory = sqlite3.Row
+        return Reader(self.path)
+
+    def reload(self) -> bool:
+        """Serve what the file holds now, through existing kernels too. True if it had changed.
+
+        If the new file can't be opened, this raises and the old answers stay.
+        """
+        with self._lock:
+            if not self._reader.outdated():
+                return False
+            new, old = self._open(), self._reader
+            self._answers, self._plans = {}, {}
+            self._reader = new
+            old.close()
+            if self._misses:
+                self._misses.forget()
+        return True
 
     def close(self) -> None:
-        self._connection.close()
+        self._reader.close()
 
     def __enter__(self) -> "Database":
         return self
@@ -150,14 +155,14 @@ class Database:
 
         `device` is a pyopencl device or queue, an index, part of a name, a description such as
         "vendor=ARM,type=GPU", or None for the best device here. Sizes and options that are left
-        out take the template's defaults. An answer is kept for the life of this object.
+        out take the template's defaults. An answer is kept until `reload`.
         """
         key = (name, device, *at.items())
         try:
             return self._answers[key]
         except (KeyError, TypeError):
             pass
-        with self._lock:
+        with self._lock, self._reader.snapshot():
             if device is None and "device" in at and "device" not in self._names(name):
                 device = at.pop("device")
             selection = self._select(name, self._identify(name, device), at)
@@ -178,11 +183,8 @@ class Database:
         return Kernel(self, name, queue, options)
 
     def _rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
-        try:
-            with self._lock:
-                return [] if self._empty else self._connection.execute(sql, parameters).fetchall()
-        except sqlite3.Error as error:
-            raise explain(error, self.path) from None
+        with self._lock:
+            return self._reader.rows(sql, *parameters)
 
     def _identify(self, name: str, device: object) -> Device:
         if isinstance(device, str) and "=" in device:
@@ -265,20 +267,36 @@ class Database:
 
         At each level the user's own come before those that ship.
         """
-        sizes = canonical(point.sizes)
+        sizes, nearby = canonical(point.sizes), "nearest" if sized else "any"
         for level, known in device.kinships():
-            sql = _WINNERS + "".join(f" AND d.{key} = ? COLLATE NOCASE" for key in known)
-            parameters = (name, canonical(point.options), device.backend, *known.values())
-            for row in self._rows(f"{sql} AND s.sizes = ? ORDER BY w.id DESC", *parameters, sizes):
-                yield row, level, "exact"
-            nearby = "nearest" if sized else "any"
-            own = self._rows(f"{sql} AND w.serves_nearby", *parameters)
-            yield from ((row, level, nearby) for row in _nearest(own, point, sized, latest))
+            kin = "".join(f" AND d.{key} = ? COLLATE NOCASE" for key in known)
+            where = f"WHERE s.name = ? AND s.options = ? AND ? IN ('', s.backend){kin}"
+            values = (name, canonical(point.options), device.backend, *known.values())
+            exact = f"{_WHOLE} {where} AND s.sizes = ? ORDER BY w.id DESC"
+            yield from ((row, level, "exact") for row in self._rows(exact, *values, sizes))
+            where += f" AND s.device_name IN (SELECT d.name FROM devices d WHERE 1{kin})"
+            for row in self._nearby(where, (*values, *known.values()), point, sized, latest):
+                yield row, level, nearby
             if base := self._base(name, device.backend):
-                rows = list(base.winners(point.options, device.backend, known))
-                yield from ((row, level, "exact") for row in rows if row["sizes"] == sizes)
-                lent = [row for row in rows if row["serves_nearby"]]
-                yield from ((row, level, nearby) for row in _nearest(lent, point, sized, latest))
+                rows = base.ranked(point, device.backend, known, sized)
+                yield from ((row, level, "exact" if same else nearby) for row, same in rows)
+
+    def _nearby(
+        self, where: str, values: Sequence[object], point: Point, sized: bool, latest: str
+    ) -> Iterator[sqlite3.Row]:
+        """Those within reach, the nearest first. The `latest` source's come before all others."""
+        for edit in ("c.hash = ?", "c.hash != ?"):
+            if not self._rows(f"SELECT 1 FROM sources c WHERE {edit} LIMIT 1", latest):
+                continue
+            for ring, bounds, inner, outer in rings(point.sizes, sized):
+                sql = f"{_BRIEF} {where} AND w.serves_nearby AND {edit} AND {ring}"
+                ranked = []
+                for slot, winner, sizes in self._rows(sql, *values, latest, *bounds):
+                    far = distance(point.sizes, json.loads(sizes), sized)
+                    if far is not None and inner <= far < outer:
+                        ranked.append((far, -winner, slot))
+                for *_, slot in sorted(ranked):
+                    yield from self._rows(f"{_WHOLE} WHERE s.id = ?", slot)
 
     def _defaults(
         self, name: str, device: Device, point: Point, variant: sqlite3.Row | None
@@ -289,9 +307,24 @@ class Database:
             yield base.default(point, device.limits or _least_limits(device)), "default", "any"
 
     def _select(self, name: str, device: Device, at: Mapping[str, object]) -> Selection:
+        plan = self._latest(name, device.backend)[0]
+        point, served = plan.point(at), "nothing"
+        try:
+            found = self._choose(name, device, point, any(size in at for size in point.sizes))
+            served = f"{found.device_match}, {found.size_match}{', outdated' * found.outdated}"
+            return found
+        except NotFoundError:
+            if reason := hopeless(plan, point):
+                served = ""
+                raise InputError(f"{name} can't run at {point}: {reason}.") from None
+            raise
+        finally:
+            if self._misses and served not in ("", "device, exact"):
+                self._misses.note(name, device, point, served)
+
+    def _choose(self, name: str, device: Device, point: Point, sized: bool) -> Selection:
         variants = self._variants(name, device.backend)
-        plan, latest = self._latest(name, device.backend)
-        point = plan.point(at)
+        latest = self._latest(name, device.backend)[1]
         variant = next((v for v in variants if v["options"] == canonical(point.options)), None)
         if variant is not None:
             latest = self._source(variant["source_id"])[1]
@@ -300,7 +333,6 @@ class Database:
             raise NotFoundError(
                 f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}."
             )
-        sized = any(size in at for size in point.sizes)
         offers = chain(
             self._candidates(name, device, point, sized, latest),
             self._defaults(name, device, point, variant),

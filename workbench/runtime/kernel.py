@@ -53,17 +53,24 @@ class Kernel:
         self._database = database
         self._backend = open_backend(queue, database._backends(name, queue))
         self._fixed = dict(fixed)
-        backend = self._backend.device.backend
-        self._plan = database._latest(name, backend)[0]
-        self._plan.point(fixed)
-        self._variants = [
-            (json.loads(row["options"]), json.loads(row["buffer_types"]))
-            for row in database._variants(name, backend)
-        ]
-        self._buffers = self._plan.names("in", "inout", "out")
         self._lock = threading.Lock()
         self._programs: dict[Build, tuple[Compiled, Any]] = {}
         self._prepared: dict[object, _Prepared] = {}
+        self._load()
+
+    def _load(self) -> None:
+        """Take the signature from the database as it is now. Built programs are kept."""
+        database, backend = self._database, self._backend.device.backend
+        with self._lock, database._lock:
+            plan = database._latest(self.name, backend)[0]
+            plan.point(self._fixed)
+            self._variants = [
+                (json.loads(row["options"]), json.loads(row["buffer_types"]))
+                for row in database._variants(self.name, backend)
+            ]
+            self._plan, self._buffers = plan, plan.names("in", "inout", "out")
+            self._prepared = {}
+            self._reader = database._reader
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}({', '.join(self._buffers)}) on {self._backend.device}>"
@@ -71,6 +78,8 @@ class Kernel:
     def __call__(self, /, *positional: object, **keywords: Any) -> Any:
         if positional:
             raise InputError(f"Pass arrays by name, as in {self.name}({self._buffers[0]}=…).")
+        if self._reader is not self._database._reader:
+            self._load()
         backend = self._backend
         arrays, views, memory, key = {}, {}, {}, []
         on_device: list[object] = []

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .binding import scope_of
+from .nearest import distance
 from .plan import Plan, Point
 from .values import Values, canonical
 
@@ -34,15 +35,43 @@ class BuiltIn:
         self._winners = data["winners"]
         self._common = {"source_id": self, "hash": self.hash, "checked_against": "expect"}
 
+    def _matching(self, options: Values, backend: str, known: Mapping[str, str]) -> list[int]:
+        alike = {
+            name
+            for name, device in self._devices.items()
+            if backend in ("", device["backend"])
+            and all(device[key].lower() == value.lower() for key, value in known.items())
+        }
+        return [
+            number
+            for number, winner in enumerate(self._winners)
+            if winner["device"] in alike and winner["options"] == options
+        ]
+
+    def _row(self, number: int) -> Row:
+        winner = self._winners[number]
+        device = self._devices[winner["device"]]
+        texts = {key: canonical(winner[key]) for key in ("sizes", "config", "typedefs")}
+        place = {"device": device["name"], "limits": canonical(device["limits"])}
+        return {**winner, **texts, **place, **self._common, "id": number}
+
     def winners(self, options: Values, backend: str, known: Mapping[str, str]) -> Iterator[Row]:
         """Those for these options on devices whose fields agree with `known`."""
-        for number, winner in enumerate(self._winners):
-            device = self._devices[winner["device"]]
-            alike = all(device[key].lower() == value.lower() for key, value in known.items())
-            if alike and backend in ("", device["backend"]) and winner["options"] == options:
-                texts = {key: canonical(winner[key]) for key in ("sizes", "config", "typedefs")}
-                place = {"device": device["name"], "limits": canonical(device["limits"])}
-                yield {**winner, **texts, **place, **self._common, "id": number}
+        return map(self._row, self._matching(options, backend, known))
+
+    def ranked(
+        self, point: Point, backend: str, known: Mapping[str, str], limited: bool
+    ) -> Iterator[tuple[Row, bool]]:
+        """The same as they serve `point`, each with whether it has exactly its sizes."""
+        lent = []
+        for number in self._matching(point.options, backend, known):
+            winner = self._winners[number]
+            if winner["sizes"] == point.sizes:
+                yield self._row(number), True
+            far = distance(point.sizes, winner["sizes"], limited)
+            if winner["serves_nearby"] and far is not None:
+                lent.append((far, -number))
+        yield from ((self._row(-number), False) for _, number in sorted(lent))
 
     def default(self, point: Point, limits: Mapping[str, int]) -> Row:
         """The default configuration, which the project's tests check in place of a study."""
