@@ -46,6 +46,12 @@ def test_a_window_or_layer_that_isnt_there_is_refused(device, scalars):
         database.kernel("bgmv", device)(**arrays(np.float16, 16, 8), **scalars)
 
 
+def test_a_refusal_names_the_one_array_of_a_wrong_type(device):
+    given = arrays(np.float32, 514, 8) | {"indices": np.zeros(5, np.int32)}
+    with Database() as database, pytest.raises(InputError, match=r"'indices' is int32.* int64"):
+        database.kernel("bgmv", device)(**given)
+
+
 @pytest.mark.parametrize(("feat_in", "feat_out"), [(1100, 7), (24, 301)])
 def test_other_configurations_are_right_too(device, feat_in, feat_out):
     problem = wb.load("bgmv").at(batch=6, feat_in=feat_in, feat_out=feat_out, device=device)

@@ -126,14 +126,17 @@ class Kernel:
         """Options that the arrays' types settle: float64 arrays mean the float64 variant.
 
         An option leaves its default only where the stored variants show that the default would
-        take other types, and that this one option makes the difference.
+        take other types, and that this one option makes the difference. Where no variant fits, the
+        closest is taken, so that the refusal names the odd array.
         """
         names = self._plan.names("option")
         wanted = self._plan.point({name: at[name] for name in names if name in at}).options
         dtypes = {name: view.dtype.name for name, view in views.items() if view.dtype is not None}
         base = self._database._base(self.name, self._backend.device.backend)
         variants = (base and base.typed(wanted)) or self._variants
-        fitting = [options for options, types in variants if _agree(dtypes, types)]
+        misfits = [(options, _misfits(dtypes, types)) for options, types in variants]
+        fewest = min((count for _, count in misfits), default=0)
+        fitting = [options for options, count in misfits if count == fewest]
         if wanted in fitting or all(options != wanted for options, _ in variants):
             return wanted
         near = [
@@ -160,6 +163,8 @@ class Kernel:
         point = plan.point(at)
         if len(shapes) == len(views):
             _check_told(plan, point, at, views)
+        if self._database._base(self.name, device.backend):
+            _check_all_told(plan, at)
 
         selection = self._database.lookup(self.name, device, **point.options, **point.sizes)
         scope = scope_of(selection.plan, device.limits, *point, selection.config, overrides)
@@ -181,8 +186,8 @@ class Kernel:
         return _Prepared(selection, executable, program, outputs)
 
 
-def _agree(given: Mapping[str, str], known: Mapping[str, str]) -> bool:
-    return all(known.get(name, dtype) == dtype for name, dtype in given.items())
+def _misfits(given: Mapping[str, str], known: Mapping[str, str]) -> int:
+    return sum(known.get(name, dtype) != dtype for name, dtype in given.items())
 
 
 def _number(name: str, value: Any) -> Any:
@@ -233,6 +238,15 @@ def _check_told(
                     )
 
 
+def _check_all_told(plan: Plan, told: Mapping[str, object]) -> None:
+    """A built-in's default sizes are examples. A band 65 wide need not have kl = ku = 32."""
+    if untold := [size for size in plan.names("size") if size not in told]:
+        raise InputError(
+            f"No array tells the size{'s' * (len(untold) > 1)} {', '.join(untold)} here. "
+            f"Pass {', '.join(f'{size}=…' for size in untold)}."
+        )
+
+
 def _check_arrays(
     views: Mapping[str, DeviceArray], binding: Binding, types: Mapping[str, np.dtype[Any]], at: str
 ) -> None:
@@ -241,7 +255,10 @@ def _check_arrays(
     for name, buffer in binding.buffers.items():
         if name not in views:
             if buffer.role in ("in", "inout"):
-                raise InputError(f"The array '{name}' of shape {buffer.shape} is missing.")
+                raise InputError(
+                    f"The array '{name}' of shape {buffer.shape} is missing. "
+                    "With these arguments the kernel needs its contents."
+                )
             continue
         view, needed = views[name], math.prod(buffer.shape) * types[name].itemsize
         if view.shape is None:
@@ -250,7 +267,7 @@ def _check_arrays(
         elif view.dtype != types[name]:
             raise InputError(
                 f"'{name}' is {view.dtype}, but the kernel takes {types[name]} at {at}. "
-                "Convert it, or name the option that selects its type."
+                "Convert it, or name the option that selects its type, if there is one."
             )
         elif view.shape != buffer.shape:
             raise InputError(
