@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from workbench.api.crossovers.request import ladder
 from workbench.runtime import Database, NotFoundError
 
 WAYS = Path(__file__).with_name("ways.cl")
@@ -42,6 +43,11 @@ def test_it_finds_the_switch_and_the_runtime_obeys(device):
     assert searched() == (12,)
     measure()
     assert searched() == (12,)
+
+
+def test_sizes_follow_each_other_in_any_order():
+    points = ladder(wb.load("gemm")._definition.plan, "m", {"n": "k", "k": "2*m", "m": "3,5"}, None)
+    assert [p.sizes for p in points] == [{"m": 3, "n": 6, "k": 6}, {"m": 5, "n": 10, "k": 10}]
 
 
 def test_an_alternative_that_gives_out_is_left_there(device):
@@ -89,6 +95,9 @@ def test_the_command_stores_draws_and_withdraws(command):
         ("WAY=flat", {"by": "width"}, "two values or more"),
         ("WAY=flat", {"n": 4}, "two values or more"),
         ("WAY=flat", {"n": "width"}, "follows a size that is given no values"),
+        ("WAY=flat", {"n": "width", "width": "n"}, "follows a size that is given no values"),
+        ("WAY=flat", {"width": "n * factor"}, "factor"),
+        ("WAY=flat", {"n": "2,many", "width": "2 * n"}, "only numbers"),
         ("WAY=flat", {"n": "1..9999999999"}, "at most 200"),
         ("WAY=flat", {"width": [1, 2, 3]}, "equally long"),
         ("WAY=flat", {"FAULT": ["none", "wrong"]}, "one set of options"),

@@ -65,7 +65,10 @@ class Crossover:
         """The result in a few sentences."""
         lines = [f"Stored as rule: {self.rule}."]
         if not self.rule.threshold:
-            lines.append("No switch gains anything at these sizes.")
+            lines.append(
+                "No switch gains anything at these sizes. "
+                "The rule holds at all others too, so measure the whole range that you use."
+            )
         worst = max(self.results, key=lambda result: result.loss or 0)
         if worst.loss:
             lines.append(f"Its choice loses at most {worst.loss:.1f}%, at {describe(worst.sizes)}.")

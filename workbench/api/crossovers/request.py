@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import islice
 
-from ...runtime.errors import InputError, suggest
+from ...runtime.errors import InputError, WorkbenchError, suggest
 from ...runtime.expressions import expression
 from ...runtime.plan import Plan, Point, listed
-from ...runtime.values import Values, describe, parse_assignments
+from ...runtime.values import Values, describe, parse_assignments, plain
 from ..sweeps.shapes import _values, points_of
 
 MOST_PROBLEMS = 200
@@ -57,15 +58,34 @@ def size_of(by: str, point: Point) -> float:
     return float(value)
 
 
+def _leaders(values: list[object], sizes: list[str]) -> set[str]:
+    """The sizes that a lone expression such as `2 * m` reads."""
+    with suppress(WorkbenchError):  # whatever else it is, the check of the points explains
+        if len(values) == 1 and isinstance(values[0], str):
+            return set(expression(values[0]).names) & set(sizes)
+    return set()
+
+
+def _follow(lists: dict[str, list[object]], sizes: list[str]) -> None:
+    """Replace each size that is an expression of others by its values."""
+    waiting = {name: found for name in sizes if (found := _leaders(lists.get(name, []), sizes))}
+    while waiting:
+        known = {name for name, values in lists.items() if values and name not in waiting}
+        name = next((name for name in waiting if waiting[name] <= known), next(iter(waiting)))
+        (text,), leaders = lists[name], waiting.pop(name)
+        if not leaders <= known:
+            raise InputError(f"{name}={text} follows a size that is given no values.")
+        # Lists of unequal length are refused afterwards.
+        steps = range(max(len(lists[leader]) for leader in leaders))
+        rows = ({key: plain(lists[key][i % len(lists[key])]) for key in leaders} for i in steps)
+        lists[name] = [expression(str(text))(row) for row in rows]
+
+
 def ladder(plan: Plan, by: str, given: Mapping[str, object], shapes: object) -> list[Point]:
-    """The problems in rising order. Lists advance together, and `n="m"` follows another size."""
+    """The problems in rising order. Lists advance together, and `n="2 * m"` follows a size."""
     sizes = plan.names("size")
     lists = {name: list(islice(_values(name, v), MOST_PROBLEMS + 1)) for name, v in given.items()}
-    for name, values in lists.items():
-        if name in sizes and len(values) == 1 and str(values[0]) in sizes:
-            if (leader := str(values[0])) not in lists:
-                raise InputError(f"{name}={leader} follows a size that is given no values.")
-            lists[name] = lists[leader]
+    _follow(lists, sizes)
     fixed = {name: values for name, values in lists.items() if len(values) <= 1}
     moving = {name: values for name, values in lists.items() if name not in fixed}
     if moving and shapes is not None:
