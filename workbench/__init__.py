@@ -13,10 +13,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api.exports import export
     from .api.problem import Problem
     from .api.study import Study
     from .api.sweeps.sweep import Sweep
     from .api.template import Template, TemplateWarning, load, parse
+    from .api.verification import verify
     from .runtime.errors import InputError, TemplateError, WorkbenchError
     from .tuning.search import Strategy
     from .tuning.trial import Trial
@@ -33,15 +35,19 @@ __all__ = [
     "TemplateWarning",
     "Trial",
     "WorkbenchError",
+    "export",
     "load",
     "parse",
+    "verify",
 ]
 
 _HOMES = {
+    "api.exports": ("export",),
     "api.problem": ("Problem",),
     "api.study": ("Study",),
     "api.sweeps.sweep": ("Sweep",),
     "api.template": ("Template", "TemplateWarning", "load", "parse"),
+    "api.verification": ("verify",),
     "runtime.errors": ("InputError", "TemplateError", "WorkbenchError"),
     "tuning.search": ("Strategy",),
     "tuning.trial": ("Trial",),

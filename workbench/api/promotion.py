@@ -140,7 +140,9 @@ def entry_for(
 
 
 def _newly_verified(stored: Winner | None, defender: Trial) -> bool:
-    """Whether an expect function has arrived, so that the winner's record is out of date."""
+    """Whether the record is out of date: it was imported, or an expect function has arrived."""
+    if stored is not None and stored.imported:
+        return True
     was_unverified = stored is not None and stored.checked_against == "default"
     return was_unverified and defender.checked_against == "expect"
 
@@ -151,7 +153,8 @@ def _reason(best: Trial, stored: Winner | None, defender: Trial | None) -> str:
     if defender is None:
         return "it supersedes the winner for an earlier edit"
     if best is defender:
-        return "the same configuration, now checked against an expect"
+        how = "here" if stored.imported else "against an expect"
+        return f"the same configuration, now checked {how}"
     if defender.time_ms and best.time_ms:
         return f"{defender.time_ms / best.time_ms:.3f}× as fast as {describe(defender.config)}"
     return f"the old one ({describe(defender.config)}) now ends as {defender.status}"

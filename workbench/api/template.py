@@ -145,6 +145,7 @@ class Template:
         /,
         *,
         shapes: object = None,
+        misses: str | os.PathLike[str] | None = None,
         evals: int | None = None,
         first_evals: int | None = None,
         seconds: float | None = None,
@@ -168,17 +169,21 @@ class Template:
         """Tune many problems, each starting from its neighbours' results, and store their winners.
 
         The problems are every combination of the values given for sizes and options, with every
-        row of `shapes`: a file, a DataFrame or a list of dicts. `evals` and `seconds` are each
-        problem's budget, and `first_evals` that of a problem with no tuned neighbour. Problems
-        that `db` holds as finished are skipped, unless `fresh`. The rest is as in `at` and `tune`.
+        row of `shapes`: a file, a DataFrame or a list of dicts. Or they are this template's in the
+        runtime's log `misses`. `evals` and `seconds` are each problem's budget, and `first_evals`
+        that of a problem with no tuned neighbour. Problems that `db` holds as finished are skipped,
+        unless `fresh`. The rest is as in `at` and `tune`.
         """
         from .study import Settings
+        from .sweeps.misses import missed_shapes
         from .sweeps.schedule import schedule
         from .sweeps.shapes import points_of
         from .sweeps.sweep import Sweep, wait_watching
 
         if isinstance(inputs or self._data.inputs, Mapping):
             raise InputError("Arrays fit one shape only. Give a sweep a function that makes them.")
+        if misses is not None:
+            shapes = missed_shapes(Path(misses), self.name, shapes)
         points = points_of(self._definition.plan, {**(grid or {}), **sizes_and_options}, shapes)
         limits = Limits(timeout, build_timeout)
         settings = Settings(

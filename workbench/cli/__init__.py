@@ -5,7 +5,7 @@ Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or in
 
 import typer
 
-from . import crossover, exchange, inspect, layout, machine, measure, replay, stored, sweep
+from . import crossover, exchange, inspect, layout, machine, measure, replay, stored, sweep, verify
 from .output import Commands
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(inspect.inspect)
 app.command()(layout.layout)
 app.command()(stored.lookup)
 app.command()(stored.winners)
+app.command()(verify.verify)
 app.command()(exchange.export)
 app.command()(machine.devices)
 app.command()(machine.doctor)

@@ -1,14 +1,14 @@
 """`workbench sweep`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import workbench as wb
 
-from ..runtime.errors import InputError
-from ..runtime.values import describe
+from ..runtime.errors import BuildError, DeviceError, InputError, NotFoundError
+from ..runtime.values import Values, describe
 from ..tuning.processes.worker import Limits
 from ..tuning.search import DEFAULT_STRATEGY
 from ..tuning.trial import duration
@@ -23,7 +23,10 @@ _LIMITS = Limits()
 
 
 def sweep(
-    template: o.TemplateArgument,
+    template: Annotated[
+        str | None,
+        typer.Argument(help="A file, or a built-in's name.", show_default="with --misses, all"),
+    ] = None,
     at: Annotated[
         list[str] | None,
         typer.Option(
@@ -34,6 +37,12 @@ def sweep(
     shapes: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Problems, one a line, under a heading of their names."),
+    ] = None,
+    misses: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Tune what the runtime logged as having no exact winner."
+        ),
     ] = None,
     evals: Annotated[
         int | None,
@@ -82,52 +91,110 @@ def sweep(
     from ..api.sweeps.shapes import parse_grid
     from ..api.sweeps.sweep import check_percentage
 
+    settings: dict[str, Any] = {
+        "evals": evals,
+        "first_evals": first_evals,
+        "seconds": seconds,
+        "strategy": strategy,
+        "cluster": cluster,
+        "rtol": rtol,
+        "atol": atol,
+        "cache": cache,
+        "seed": seed,
+        "timeout": timeout,
+        "build_timeout": build_timeout,
+        "db": db,
+        "fresh": fresh,
+    }
     with reporting(as_json):
         if cover is not None:
             check_percentage(cover)
         elif adopt:
             raise InputError("--adopt stores a cover. Ask for one too, such as --cover 5.")
-        swept = wb.load(template, include=include or ()).sweep(
-            parse_grid(",".join(at or ())),
-            shapes=shapes,
-            evals=evals,
-            first_evals=first_evals,
-            seconds=seconds,
-            device=device,
-            cluster=cluster,
-            rtol=rtol,
-            atol=atol,
-            cache=cache,
-            strategy=strategy,
-            seed=seed,
-            timeout=timeout,
-            build_timeout=build_timeout,
-            db=db,
-            fresh=fresh,
-        )
-        results, found = swept.results, None
-        winners = {describe(result.best.config) for result in results if result.best}
-        if cover is not None and swept.state == "done" and winners:
-            try:
-                found = swept.cover(cover)
-                if adopt:
-                    found.adopt()
-            except KeyboardInterrupt:
-                found = None
-                print("The cover was interrupted. The same command goes on from here.")
+        loaded = None if template is None else wb.load(template, include=include or ())
+        if misses is not None:
+            if at or shapes or cover is not None:
+                raise InputError("--misses names the problems: drop --at, --shapes and --cover.")
+            sweeps, skipped = _sweep_misses(misses, loaded, device, settings)
+        elif loaded is None:
+            raise InputError("Name a template, or give the runtime's log with --misses FILE.")
+        else:
+            grid = parse_grid(",".join(at or ()))
+            swept = loaded.sweep(grid, shapes=shapes, device=device, **settings)
+            found = _cover(swept, cover, adopt)
+
+    def show_misses() -> None:
+        for each in sweeps:
+            print(each.template.name)
+            _show(each)
+        print(*skipped or ([] if sweeps else [f"{misses} has no misses."]), sep="\n")
 
     def show() -> None:
-        several = len(swept.devices) > 1
-        headings = ("Device", "Problem", "Configuration", "Time", "Gain", "Notes")
-        table(headings[not several :], (_cells(result)[not several :] for result in results))
-        print(*swept.summary(), sep="\n")
+        _show(swept)
         if found is not None:
-            _show_cover(found, several, adopt)
-        elif cover is None and swept.state == "done" and len(winners) > 1:
+            _show_cover(found, len(swept.devices) > 1, adopt)
+        elif cover is None and swept.state == "done" and len(_winners(swept)) > 1:
             print("Add --cover 5 for the fewest configurations that lose at most 5% anywhere.")
 
-    failed = any(result.state == "failed" for result in results) or not winners
-    answer(as_json, swept.to_dict() | {"cover": found and found.to_dict()}, show, failed)
+    if misses is not None:
+        data = {"sweeps": [each.to_dict() for each in sweeps], "skipped": skipped}
+        answer(as_json, data, show_misses, bool(skipped) or any(map(_failed, sweeps)))
+    else:
+        answer(
+            as_json, swept.to_dict() | {"cover": found and found.to_dict()}, show, _failed(swept)
+        )
+
+
+def _sweep_misses(
+    path: Path, template: "wb.Template | None", device: str | None, settings: dict[str, Any]
+) -> tuple[list["wb.Sweep"], list[str]]:
+    """A sweep for each kernel and device in the log, and why there is none for some."""
+    from ..api.stored import latest_template
+    from ..api.sweeps.misses import read_misses
+
+    groups: dict[tuple[str, str | None], list[Values]] = {}
+    for miss in read_misses(path):
+        if template is None or miss.name == template.name:
+            own = f"{miss.backend}:{miss.device}" if miss.backend else miss.device or None
+            groups.setdefault((miss.name, device or own), []).append(miss.values)
+    sweeps, skipped = [], []
+    for (name, place), shapes in groups.items():
+        try:
+            source = template or latest_template(name, settings["db"])
+            sweeps.append(source.sweep(shapes=shapes, device=place, **settings))
+        except (InputError, NotFoundError, DeviceError, BuildError) as error:
+            skipped.append(f"{name} was not tuned: {error}")
+        if sweeps and sweeps[-1].state == "stopped":
+            break
+    return sweeps, skipped
+
+
+def _winners(swept: "wb.Sweep") -> set[str]:
+    return {describe(result.best.config) for result in swept.results if result.best}
+
+
+def _failed(swept: "wb.Sweep") -> bool:
+    return any(result.state == "failed" for result in swept.results) or not _winners(swept)
+
+
+def _cover(swept: "wb.Sweep", within: float | None, adopt: bool) -> "Cover | None":
+    if within is None or swept.state != "done" or not _winners(swept):
+        return None
+    try:
+        found = swept.cover(within)
+        if adopt:
+            found.adopt()
+    except KeyboardInterrupt:
+        print("The cover was interrupted. The same command goes on from here.")
+        return None
+    return found
+
+
+def _show(swept: "wb.Sweep") -> None:
+    first = len(swept.devices) == 1
+    headings = ("Device", "Problem", "Configuration", "Time", "Gain", "Notes")
+    table(headings[first:], (_cells(result)[first:] for result in swept.results))
+    print(*swept.summary(), sep="\n")
 
 
 def _cells(result: "Result") -> tuple[object, ...]:

@@ -1,0 +1,63 @@
+"""`workbench verify`."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..runtime.values import describe
+from ..tuning.processes.worker import Limits
+from ..tuning.trial import duration
+from . import options as o
+from .output import answer, reporting, table
+
+if TYPE_CHECKING:
+    from ..api.verification import Finding
+
+_LIMITS = Limits()
+
+
+def verify(
+    name: Annotated[str | None, typer.Argument(help="A template.", show_default="all")] = None,
+    slowdown: Annotated[
+        float, typer.Option(metavar="PERCENT", help="The loss that counts as a failure.")
+    ] = 10.0,
+    device: Annotated[
+        str | None, typer.Option(help="Only this device's winners.", show_default="all here")
+    ] = None,
+    db: o.Db = None,
+    timeout: o.Timeout = _LIMITS.run,
+    build_timeout: o.BuildTimeout = _LIMITS.build,
+    as_json: o.Json = False,
+) -> None:
+    """Check and time the stored winners again. This runs their stored expect lines."""
+    from ..api.verification import findings
+
+    found: list[Finding] = []
+    with reporting(as_json):
+        limits = Limits(timeout, build_timeout)
+        for finding in findings(name, o.existing(db), device, slowdown, limits, {}):
+            found.append(finding)
+            if sys.stderr.isatty():
+                print(f"{len(found)} done", end="\r", flush=True)
+    tally = Counter(finding.status for finding in found)
+    untried = tally["skipped"] == len(found)
+
+    def show() -> None:
+        table(("Id", "Kernel", "Problem", "Stored", "Now", "Status", "Notes"), map(_cells, found))
+        print(", ".join(f"{count} {status}" for status, count in tally.most_common()) + ".")
+        for old, new in sorted({(f.stored_driver, f.driver) for f in found if f.driver}):
+            if old != new:
+                print(f"The driver was {old}, and is now {new}.")
+        if untried:
+            print("No winner could be verified here.")
+
+    failed = untried or any(finding.failed for finding in found)
+    answer(as_json, {"ok": not failed, "winners": [f.to_dict() for f in found]}, show, failed)
+
+
+def _cells(finding: "Finding") -> tuple[object, ...]:
+    times = (duration(ms) if ms else "" for ms in (finding.stored_ms, finding.time_ms))
+    problem = describe(finding.options | finding.sizes)
+    return finding.id, finding.name, problem, *times, finding.status, finding.message
