@@ -13,7 +13,6 @@ from ...runtime.errors import InputError
 from .. import assets
 from ..report import _inline
 from .board import board
-from .scripts import bundle
 from .spec import Subject, describe, instruction_of, menu, offered_tiles
 
 
@@ -33,7 +32,7 @@ def render_page(subject: Subject, modifiers: Mapping[str, int]) -> str:
             sections=Markup('<main class="wb-layout-page"></main>'),
             figures=Markup(json.dumps(packed)),
             bokeh=_inline(assets.bokeh_js().decode()),
-            script=_inline(bundle("page.js")),
+            script=_inline(assets.script("layouts/page.js")),
         )
     )
 

@@ -17,12 +17,11 @@ from ..output import Bridge
 from ..toolkit import styled, w
 from .board import board
 from .page import render_page
-from .scripts import bundle
 from .spec import Subject, chosen, describe, instruction_of, menu
 
 
 class LayoutWidget(anywidget.AnyWidget):
-    _esm = bundle("widget.js")
+    _esm = assets.script("layouts/widget.js")
     _css = assets.text("layouts/viewer.css")
     bokeh_version = traitlets.Unicode(version("bokeh")).tag(sync=True)
     board: Any = traitlets.Dict().tag(sync=True)
