@@ -1,51 +1,51 @@
-"""Winners in other formats, one module to a format. Equal winners always give equal bytes."""
+"""Outside formats, one module to a format. `request` states what an export's module implements."""
 
-import os
-import re
-import tempfile
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from importlib import import_module
+from typing import NamedTuple
 
-from ..runtime.errors import InputError, NotFoundError, suggest
-from ..store.store import Store
-from ..store.winners import Winner, list_winners
-from . import csv_table, json_list
+from ..runtime.errors import InputError, suggest
+from .request import Output, Request
 
-#: By name: the file's ending, and what writes it.
-FORMATS: dict[str, tuple[str, Callable[[Sequence[Winner]], bytes]]] = {
-    "json": (".json", json_list.write),
-    "csv": (".csv", csv_table.write),
+
+class Format(NamedTuple):
+    module: str
+    #: What it is for, in a few words.
+    summary: str
+    #: The fields of a `Request` that it heeds, beyond `name` and `shipped`.
+    takes: tuple[str, ...] = ("device", "at")
+
+
+FORMATS = {
+    "bundle": Format("bundle", "An installable Python package", ("device", "at", "values")),
+    "header": Format("header", "One C header with the lookup and the source", ()),
+    "xmacro": Format("xmacro", "The tuned shapes as an X-macro list", ("device", "at", "values")),
+    "instances": Format(
+        "instances",
+        "Source files from your @VAR@ template, with a CMake list",
+        ("device", "at", "values", "template", "combinations"),
+    ),
+    "clblast": Format("clblast", "Parameters for CLBlast", ("device", "values")),
+    "sqlite": Format("sqlite_file", "A database with only the winners"),
+    "json": Format("json_list", "Winners and rules as JSON"),
+    "csv": Format("csv_table", "Winners as a table"),
+    "t4": Format("t4_results", "Every trial, in the auto-tuning community's format"),
+}
+_FLAGS = {
+    "device": "--device",
+    "at": "--at",
+    "values": "--set",
+    "template": "--template",
+    "combinations": "--combinations",
 }
 
-#: By name, the module whose `render` takes a `Request` and gives an `Output`.
-MODULES = {"header": "header", "clblast": "clblast"}
 
-
-def render(store: Store, name: str | None, form: str) -> tuple[str, bytes]:
-    """A file name and the content for one kernel's winners, or for all if `name` is None."""
+def render(request: Request, form: str) -> Output:
+    """The export's files. Nothing is written."""
     if form not in FORMATS:
         raise InputError(f"Unknown format '{form}'. {suggest(form, FORMATS)}")
-    if not (winners := list_winners(store, name)):
-        if name is None:
-            raise NotFoundError(f"{store.path.name} has no winners.")
-        hint = suggest(name, (winner.name for winner in list_winners(store)))
-        raise NotFoundError(f"{store.path.name} has no winner for '{name}'. {hint}")
-    ending, write = FORMATS[form]
-    return re.sub(r"[^\w-]", "_", name or "winners") + ending, write(winners)
-
-
-def export(store: Store, name: str | None, form: str, path: Path) -> None:
-    """Write the file whole or not at all."""
-    _, content = render(store, name, form)
-    if path.exists() and path.samefile(store.path):
-        raise InputError(f"{path} is the database itself. Export to another file.")
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_bytes(content)
-            return
-        target = Path(os.path.realpath(path))
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            (draft := Path(folder) / "export").write_bytes(content)
-            os.replace(draft, target)
-    except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}.") from None
+    for setting, flag in _FLAGS.items():
+        if getattr(request, setting) and setting not in FORMATS[form].takes:
+            others = ", ".join(name for name, other in FORMATS.items() if setting in other.takes)
+            raise InputError(f"The format {form} takes no {flag}. That is for: {others}.")
+    output: Output = import_module(f".{FORMATS[form].module}", __name__).render(request)
+    return output

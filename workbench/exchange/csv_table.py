@@ -2,30 +2,37 @@
 
 import csv
 import io
-from collections.abc import Sequence
 
-from ..store.winners import Winner
-from .json_list import FIELDS
-
-_NESTED = ("options", "sizes", "config")
+from .json_list import fields
+from .records import records, remarks
+from .request import Output, Request
 
 
 def _cell(value: object) -> object:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if formula else value
+    if isinstance(value, str) and (
+        value.startswith(("\t", "\r")) or value.lstrip().startswith(("=", "+", "-", "@"))
+    ):
+        return f"'{value}"
+    return value
 
 
-def write(winners: Sequence[Winner]) -> bytes:
-    rows = [
-        {field: getattr(winner, field) for field in FIELDS if field not in _NESTED}
-        | {f"{field}.{key}": v for field in _NESTED for key, v in getattr(winner, field).items()}
-        for winner in winners
-    ]
+def render(request: Request) -> Output:
+    winners = records(request)
+    rows: list[dict[str, object]] = []
+    for winner in winners:
+        row: dict[str, object] = {}
+        rows.append(row)
+        for name, value in fields(winner).items():
+            if isinstance(value, dict):
+                row |= {f"{name}.{key}": _cell(inner) for key, inner in value.items()}
+            else:
+                row[name] = _cell(value)
+    order = list(fields(winners[0]))
     names = {name for row in rows for name in row}
-    columns = sorted(names, key=lambda name: (FIELDS.index(name.partition(".")[0]), name))
     text = io.StringIO()
-    writer = csv.DictWriter(text, columns)
+    writer = csv.DictWriter(text, sorted(names, key=lambda n: (order.index(n.split(".")[0]), n)))
     writer.writeheader()
-    writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
-    return text.getvalue().encode()
+    writer.writerows(rows)
+    notes = remarks(request, winners, rules=False)
+    return Output(f"{request.stem}.csv", text.getvalue().encode(), notes)

@@ -1,17 +1,36 @@
-"""Winners as JSON."""
+"""Winners and crossover rules as JSON."""
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
-from ..store.winners import Winner
+from .records import Record, RuleRecord, device_fields, records, remarks, rule_records
+from .request import Output, Request
 
-#: What an export says of a winner. Row numbers and dates would only spoil a diff.
-FIELDS = (
-    *("name", "backend", "device", "driver", "options", "sizes", "config", "time_ms"),
-    *("spread_ms", "cache", "checked_against", "serves_nearby", "pinned", "source_hash"),
+#: What an export says of a winner, after its device. Row numbers and dates would spoil a diff.
+_FIELDS = (
+    *("options", "sizes", "config", "time_ms", "spread_ms", "cache", "checked_against"),
+    *("serves_nearby", "pinned", "shipped", "imported", "source_hash"),
 )
+_RULE_FIELDS = ("options", "expression", "threshold", "below", "above", "imported", "source_hash")
 
 
-def write(winners: Sequence[Winner]) -> bytes:
-    records = [{field: getattr(winner, field) for field in FIELDS} for winner in winners]
-    return f"{json.dumps({'winners': records}, indent=2, ensure_ascii=False)}\n".encode()
+def fields(entry: Record | RuleRecord) -> dict[str, Any]:
+    own = _FIELDS if isinstance(entry, Record) else _RULE_FIELDS
+    values = {name: getattr(entry, name) for name in own}
+    return {"name": entry.name} | device_fields(entry.device) | values
+
+
+def dump(data: object) -> bytes:
+    return f"{json.dumps(data, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
+
+
+def listing(winners: Sequence[Record], rules: Sequence[RuleRecord]) -> bytes:
+    return dump({"winners": list(map(fields, winners)), "rules": list(map(fields, rules))})
+
+
+def render(request: Request) -> Output:
+    rules = rule_records(request)
+    winners = records(request, required=not rules)
+    notes = remarks(request, winners, rules=True)
+    return Output(f"{request.stem}.json", listing(winners, rules), notes)

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..runtime.errors import InputError, suggest
+from ..runtime.values import Values
 from ..store.store import Store
 
 
@@ -19,6 +21,8 @@ class Request:
     name: str | None = None
     #: Part of a device's name, a back end, or a description such as "vendor=ARM,type=GPU".
     device: str | None = None
+    #: The sizes and options that a problem must have.
+    at: Values = field(default_factory=dict)
     #: Whether a built-in's shipped winners are wanted. None leaves it to the format.
     shipped: bool | None = None
     #: The name and the text of a user's `@VAR@` template.
@@ -32,6 +36,15 @@ class Request:
     def stem(self) -> str:
         """A name for the export that is safe as a file's name and as an identifier."""
         return identifier(self.name or "winners")
+
+    def settings(self, *known: str) -> dict[str, str]:
+        """`values`, for a format that takes these names, each at most once."""
+        for name, given in self.values.items():
+            if name not in known:
+                raise InputError(f"This format has no setting '{name}'. {suggest(name, known)}")
+            if len(given) > 1:
+                raise InputError(f"'{name}' is given twice.")
+        return {name: given[0] for name, given in self.values.items()}
 
 
 class Output(NamedTuple):

@@ -24,6 +24,7 @@ def _load_jupyter_server_extension(server: Any) -> None:
         (rf"{base}/winners/(\d+)/history", handlers.History, manager),
         (rf"{base}/winners/(\d+)/(pin|unpin|rollback)", handlers.Change, manager),
         (f"{base}/export", handlers.Export, manager),
+        (f"{base}/templates", handlers.Templates, manager),
         (f"{base}/language", handlers.Language, manager),
     ]
     # Found without importing Bokeh, which would slow the server's start.

@@ -60,7 +60,19 @@ class Export(_Route):
     @authorized
     async def get(self) -> None:
         name = self.get_query_argument("name", "", strip=False) or None
-        await self.reply(self.manager.export, self.db, name, self.get_query_argument("format"))
+        form, template, values, combinations = (
+            self.get_query_argument(key, "")
+            for key in ("format", "template", "values", "combinations")
+        )
+        settings = (template, values, combinations == "true")
+        await self.reply(self.manager.export, self.db, name, form, *settings)
+
+
+class Templates(_Route):
+    @web.authenticated
+    @authorized
+    async def get(self) -> None:
+        await self.reply(self.manager.templates, self.get_query_argument("folder", "", strip=False))
 
 
 class Language(_Route):

@@ -31,30 +31,32 @@ class Manager:
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
 
-    def _path(self, db: str) -> Path:
-        """`db` is a file or its folder, relative to the root. Links are followed, then checked."""
+    def _inside(self, name: str | Path, what: str = "") -> Path:
+        """`name` is relative to the root. Links are followed, then checked."""
         try:
-            path = (self._root / db).resolve()
-            if path.is_relative_to(self._root) and path.is_dir():
-                path = self._in_folder(path)
-            if path.is_relative_to(self._root):
+            if (path := (self._root / name).resolve()).is_relative_to(self._root):
                 path.exists()  # raises for a name that no file can have
                 return path
         except (OSError, ValueError, RuntimeError):
-            raise InputError(f"{db!r} is not a usable path.") from None
+            raise InputError(f"{what or name!r} is not a usable path.") from None
         raise OutsideRoot(
-            f"{db or 'The database'} lies outside the server's folder. "
+            f"{what or name} lies outside the server's folder. "
             "Start JupyterLab in a folder that holds it."
         )
+
+    def _path(self, db: str) -> Path:
+        """`db` is a file or its folder."""
+        path = self._inside(db)
+        return self._inside(self._in_folder(path), db or "The database") if path.is_dir() else path
 
     def _in_folder(self, folder: Path) -> Path:
         """What a notebook there would use; failing that, the nearest database in a folder above."""
         if chosen := os.environ.get("WORKBENCH_DB"):
-            return (folder / Path(chosen).expanduser()).resolve()
+            return folder / Path(chosen).expanduser()
         upward = (
             f / "db.sqlite" for f in (folder, *folder.parents) if f.is_relative_to(self._root)
         )
-        return next((path for path in upward if path.is_file()), folder / "db.sqlite").resolve()
+        return next((path for path in upward if os.path.isfile(path)), folder / "db.sqlite")
 
     def _store(self, db: str) -> "Store":
         from ...store.store import Store
@@ -69,8 +71,9 @@ class Manager:
         from ...store.winners import list_winners
 
         path = self._path(db)
-        matching = []
+        matching, tuned = [], set()
         for winner in list_winners(self._store(db)) if path.is_file() else []:
+            tuned.add(winner.name)
             settings = describe(winner.options | winner.sizes | winner.config)
             text = f"{winner.name} {winner.device} {winner.backend} {settings}".lower()
             if all(word in text for word in words.lower().split()):
@@ -80,7 +83,15 @@ class Manager:
             "exists": path.is_file(),
             "total": len(matching),
             "winners": [asdict(winner) for winner in matching[:PAGE]],
-            "formats": list(FORMATS),
+            "formats": [
+                {"name": name, "summary": form.summary, "templated": "template" in form.takes}
+                for name, form in FORMATS.items()
+            ],
+            "builtIns": [
+                name
+                for name in built_in_names()
+                if name not in tuned and all(word in name for word in words.lower().split())
+            ],
         }
 
     def history(self, db: str, winner: int) -> dict[str, Any]:
@@ -97,11 +108,34 @@ class Manager:
             return asdict(roll_back(store, winner))
         return asdict(pin(store, winner, pinned=action == "pin"))
 
-    def export(self, db: str, name: str | None, form: str) -> dict[str, str]:
-        from ...exchange import render
+    def export(
+        self, db: str, name: str | None, form: str, template: str, values: str, combinations: bool
+    ) -> dict[str, Any]:
+        """`template` is a file relative to the root, and `values` has a NAME=VALUE on each line."""
+        from ...api.exports import parse_settings, render_export
+        from ...exchange.writing import as_file
 
-        filename, content = render(self._store(db), name, form)
-        return {"filename": filename, "base64": base64.b64encode(content).decode()}
+        output = render_export(
+            name,
+            form,
+            db=self._path(db),
+            may_lack_db=True,
+            template=self._template(template) if template else None,
+            values=parse_settings(values.split("\n")),
+            combinations=combinations,
+        )
+        filename, content = as_file(output)
+        encoded = base64.b64encode(content).decode()
+        return {"filename": filename, "base64": encoded, "notes": output.notes}
+
+    def _template(self, name: str) -> Path:
+        if not (path := self._inside(name)).is_file():
+            raise NotFoundError(f"There is no file {name}.")
+        return path
+
+    def templates(self, folder: str) -> dict[str, list[str]]:
+        """The files in a folder that are named as CMake's templates are."""
+        return {"templates": sorted(path.name for path in self._inside(folder).glob("[!.]*.in"))}
 
     def language(self) -> dict[str, Any]:
         """What the editor completes, and the cells that it can insert."""

@@ -1,0 +1,163 @@
+"""Exporting winners. The command line and the sidebar come through here too."""
+
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..runtime.binding import c_text
+from ..runtime.errors import InputError, NotFoundError
+from ..runtime.layout import database_path
+from ..runtime.shipped import shipped_names
+from ..runtime.values import plain
+
+if TYPE_CHECKING:
+    from ..exchange.request import Output
+    from ..store.store import Store
+    from .template import Template
+
+PathLike = str | os.PathLike[str]
+_BY_SUFFIX = {".csv": "csv", ".sqlite": "sqlite", ".db": "sqlite", ".h": "header", ".hpp": "header"}
+
+
+class Exported(NamedTuple):
+    path: Path
+    format: str
+    #: A folder's or a zip's files.
+    files: list[str]
+    notes: tuple[str, ...]
+
+
+def export(
+    name: "str | Template | None",
+    format: str,
+    path: PathLike,
+    *,
+    db: PathLike | None = None,
+    device: str | int | None = None,
+    at: Mapping[str, object] | None = None,
+    shipped: bool | None = None,
+    template: PathLike | None = None,
+    values: Mapping[str, object] | None = None,
+    combinations: bool = False,
+) -> Path:
+    """Write the winners of one kernel, or of all if `name` is None, and return the path.
+
+    `format` is "bundle", "header", "xmacro", "instances", "clblast", "sqlite", "json", "csv" or
+    "t4". One of several files is written as a folder, or as a zip if `path` ends in ".zip".
+
+    `device` and `at` keep only some devices and problems. `shipped` says whether a built-in's
+    shipped winners join your own. `values` holds a format's settings; for "instances" they fill
+    placeholders of the `@VAR@` file `template`, a list giving a file for each item, and
+    `combinations` writes every combination instead of those that won. What was left out or not
+    checked is told in warnings.
+    """
+    done = write_export(
+        getattr(name, "name", name),
+        format,
+        path,
+        db=db,
+        device=device,
+        at=at,
+        shipped=shipped,
+        template=template,
+        values=values,
+        combinations=combinations,
+    )
+    for note in done.notes:
+        warnings.warn(note, stacklevel=2)
+    return done.path
+
+
+def write_export(name: Any, form: str | None, path: PathLike, **settings: Any) -> Exported:
+    from ..exchange.writing import write
+
+    target = Path(path).expanduser()
+    form = form or _BY_SUFFIX.get(target.suffix.lower(), "json")
+    inputs = {"database": database_path(settings.get("db")), "template": settings.get("template")}
+    for what, source in inputs.items():
+        if source and os.path.realpath(target) == os.path.realpath(os.path.expanduser(source)):
+            raise InputError(f"{path} is the {what} itself. Export to another file.")
+    if target.suffix == ".whl":
+        raise InputError("Export a bundle as a folder. `pip wheel --no-deps FOLDER` makes a wheel.")
+    output = render_export(name, form, **settings)
+    files = [] if isinstance(output.content, bytes) else sorted(output.content)
+    return Exported(target, form, files, (*output.notes, *write(output, target)))
+
+
+def render_export(
+    name: str | None,
+    form: str,
+    *,
+    db: PathLike | None = None,
+    may_lack_db: bool = False,
+    device: str | int | None = None,
+    at: Mapping[str, object] | None = None,
+    shipped: bool | None = None,
+    template: PathLike | None = None,
+    values: Mapping[str, object] | None = None,
+    combinations: bool = False,
+) -> "Output":
+    from ..exchange import render
+    from ..exchange.request import Request
+
+    if not isinstance(name, str | None):
+        raise InputError(f"{name!r} is not a kernel's name. Give None for all kernels.")
+    with _opened(database_path(db), name, may_lack_db or db is None) as store:
+        request = Request(
+            store,
+            name,
+            device=None if device is None else str(device),
+            at={key: plain(value) for key, value in (at or {}).items()},
+            shipped=shipped,
+            values={key: _texts(key, value) for key, value in (values or {}).items()},
+            combinations=combinations,
+        )
+        if template is not None:
+            request = replace(request, template=_read(Path(template).expanduser()))
+        return render(request, form)
+
+
+def parse_settings(lines: Iterable[str]) -> dict[str, list[str]]:
+    """One `NAME=VALUE` a line. The value is taken as it stands, commas and all."""
+    found: dict[str, list[str]] = {}
+    for line in filter(str.strip, lines):
+        if not (match := re.fullmatch(r"\s*([^\s=]+)\s*=\s*(.*?)\s*", line, re.DOTALL)):
+            raise InputError(f"'{line}' is not NAME=VALUE.")
+        found.setdefault(match[1], []).append(match[2])
+    return found
+
+
+def _texts(name: str, value: object) -> tuple[str, ...]:
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    items = list(value) if several else [value]  # type: ignore[call-overload]
+    if not items or any(item is None for item in items):
+        raise InputError(f"'{name}' has no value.")
+    return tuple(dict.fromkeys(map(c_text, items)))
+
+
+def _read(path: Path) -> tuple[str, str]:
+    """Bytes that aren't UTF-8 pass through, as they do in CMake."""
+    try:
+        return path.name, path.read_bytes().decode(errors="surrogateescape")
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+
+
+@contextmanager
+def _opened(path: Path, name: str | None, may_lack: bool) -> Iterator["Store"]:
+    """A built-in needs no database, since its winners ship. None is made for it."""
+    from ..store.store import Store
+
+    if path.exists():
+        yield Store(path, create=False)
+    elif may_lack and name in shipped_names():
+        with tempfile.TemporaryDirectory() as folder:
+            yield Store(Path(folder, path.name))
+    else:
+        raise NotFoundError(f"There is no database at {path}. `workbench tune` makes one.")

@@ -1,0 +1,202 @@
+"""An installable Python package: winners, their sources, and its own copy of the runtime."""
+
+import json
+import keyword
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from hashlib import sha256
+from importlib import metadata
+
+from .. import __version__
+from ..runtime.devices import Device
+from ..runtime.errors import InputError, NotFoundError
+from ..runtime.plan import Point
+from ..runtime.shipped import FOLDER, BuiltIn
+from ..store.extracts import buffer_types, source_texts
+from ..template.definition import load_definition
+from .json_list import listing
+from .records import Record, asks_for, bases, kernel_names, records, remarks, rule_records
+from .request import Output, Request, identifier
+from .sqlite_file import database
+
+_PACKAGE = FOLDER.parent.parent
+#: By extra. A test holds these to the workbench's own requirements.
+REQUIREMENTS = {
+    "": ["numpy>=2,<3"],
+    "opencl": ["pyopencl>=2026.1,<2027"],
+    "cuda": [
+        "cuda-bindings>=13,<14",
+        "cuda-core>=1.2,<2",
+        "cuda-toolkit[cccl,crt,cudart,nvrtc]>=13.0,<13.1",
+        "pyelftools>=0.31,<1",
+    ],
+    "dtypes": ["ml_dtypes>=0.5,<1"],
+    "pocl": [
+        "pocl-binary-distribution>=3,<4; sys_platform == 'linux' and platform_machine == 'x86_64'"
+    ],
+}
+_VERSION = re.compile(r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z\d]+(\.[a-z\d]+)*)?")
+
+_PROJECT = """\
+[build-system]
+requires = ["flit_core>=3.11,<5"]
+build-backend = "flit_core.buildapi"
+
+[project]
+name = "{package}"
+version = "{version}"
+description = "Tuned GPU kernels, exported from kernel-workbench {release}"
+requires-python = ">=3.11"
+dependencies = {dependencies}
+
+[project.optional-dependencies]
+{extras}
+"""
+_INIT = '''\
+"""Tuned GPU kernels, exported from kernel-workbench {release}.
+
+    import {package}
+
+    run = {package}.kernel(NAME)  # call it with arrays, by name
+    {package}.lookup(NAME, **sizes)  # the configuration, and where it came from
+
+winners.json gives each winner's device, source hash and measured time. The copies in sources/ are
+for reading: what runs is in db.sqlite.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .runtime import Database, Selection
+
+if TYPE_CHECKING:
+    from .runtime.kernel import Kernel
+
+__all__ = ["KERNELS", "database", "kernel", "lookup"]
+
+KERNELS = {names}
+
+
+@cache
+def database() -> Database:
+    """The winners, opened on first use."""
+    return Database(Path(__file__).with_name("db.sqlite"))
+
+
+def kernel(name: str, queue: object = None, /, **options: object) -> "Kernel":
+    """A callable that runs `name`'s winners on a queue, a stream, a device or the best one here."""
+    return database().kernel(name, queue, **options)
+
+
+def lookup(name: str, device: object = None, /, **at: object) -> Selection:
+    """The best configuration of `name` for a device at these sizes and options."""
+    return database().lookup(name, device, **at)
+'''
+
+
+def _package_name(request: Request, given: str | None) -> str:
+    if given is None:
+        return f"{request.stem.lower()}_kernels" if request.name else "tuned_kernels"
+    if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z\d])?", given, re.ASCII) or keyword.iskeyword(given):
+        raise InputError(f"package={given} is no name for a package. Use one like my_kernels.")
+    if given.lower() in {*sys.stdlib_module_names, "workbench", "numpy", "pyopencl", "cuda"}:
+        raise InputError(f"package={given} would hide the module of that name. Choose another.")
+    return given
+
+
+def _runtime(package: str) -> Iterator[tuple[str, bytes]]:
+    """Its imports are relative, so it works under any package, and beside the workbench."""
+    for path in sorted(FOLDER.parent.rglob("*")):
+        if path.suffix in (".py", ".h"):
+            code = path.read_bytes().replace(b"kernel-workbench[", f"{package}[".encode())
+            yield path.relative_to(_PACKAGE).as_posix(), code
+    with suppress(metadata.PackageNotFoundError):
+        if licence := metadata.distribution("kernel-workbench").read_text("licenses/LICENSE"):
+            yield "runtime/LICENSE", licence.encode()
+
+
+def _base(request: Request, base: BuiltIn) -> bytes:
+    """A built-in's file, with only the shipped winners that were asked for."""
+    data = json.loads(base.path.read_text("utf-8"))
+    kept = [
+        winner
+        for winner in data["winners"]
+        if request.shipped is not False
+        and asks_for(
+            request,
+            Device(**data["devices"][winner["device"]]),
+            Point(winner["options"], winner["sizes"]),
+        )
+    ]
+    if kept == data["winners"]:
+        return base.path.read_bytes()
+    return f"{json.dumps(data | {'winners': kept})}\n".encode()
+
+
+def _sources(request: Request, winners: Sequence[Record]) -> Iterator[tuple[str, bytes]]:
+    texts = source_texts(request.store, {winner.source_hash for winner in winners})
+    for winner in {(winner.name, winner.source_hash): winner for winner in winners}.values():
+        text = texts.get(winner.source_hash) or load_definition(winner.name).text
+        ending = "cu" if winner.plan and winner.plan.backend == "cuda" else "cl"
+        yield f"sources/{identifier(winner.name)}_{winner.source_hash[:8]}.{ending}", text.encode()
+
+
+def _needs(request: Request, winners: Sequence[Record]) -> set[str]:
+    """The back ends that the user tuned on or chose. A built-in runs on OpenCL untuned."""
+    chosen = [winner for winner in winners if request.device or not winner.shipped]
+    needs = {winner.device.backend for winner in chosen} or {"opencl"}
+    types = buffer_types(request.store, {winner.name for winner in chosen})
+    return needs | {"dtypes" for name in types if name.startswith(("bfloat", "float8"))}
+
+
+def render(request: Request) -> Output:
+    settings = request.settings("package", "version")
+    package = _package_name(request, settings.get("package"))
+    if "version" in settings and not _VERSION.fullmatch(settings["version"]):
+        raise InputError(f"version={settings['version']} is no version. Use one like 1.2.0.")
+    built_ins = {
+        name: base for name in kernel_names(request) for base in bases(request, name).values()
+    }
+    found = records(replace(request, shipped=request.shipped is not False), required=not built_ins)
+    winners = [winner for winner in found if winner.plan]
+    if not (names := sorted({winner.name for winner in winners} | built_ins.keys())):
+        raise NotFoundError(
+            "These winners were imported without a source, so a bundle would have nothing to run. "
+            "The formats sqlite and json hold them."
+        )
+    own = [winner for winner in winners if not winner.shipped]
+    rules = [rule for rule in rule_records(request) if rule.name in names]
+
+    files = {
+        "__init__.py": _INIT.format(
+            package=package, release=__version__, names=ascii(tuple(names))
+        ).encode(),
+        "py.typed": b"",
+        "db.sqlite": database(request, own, rules),
+        "winners.json": listing(winners, rules),
+        **dict(_sources(request, winners)),
+        **dict(_runtime(package)),
+        **{f"runtime/built_in/{name}.json": _base(request, b) for name, b in built_ins.items()},
+    }
+    needs = _needs(request, winners)
+    if "mx_flatmm" in built_ins:  # whose operands can't be made without it
+        files["matrix/__init__.py"] = b""
+        files["matrix/microscaling.py"] = (_PACKAGE / "matrix" / "microscaling.py").read_bytes()
+        needs.add("dtypes")
+    content = sha256(b"".join(files[name] for name in sorted(files))).hexdigest()
+    project = _PROJECT.format(
+        package=package,
+        version=settings.get("version", f"0+h{content[:12]}"),
+        release=__version__,
+        dependencies=json.dumps([r for extra in ("", *sorted(needs)) for r in REQUIREMENTS[extra]]),
+        extras="\n".join(f"{e} = {json.dumps(items)}" for e, items in REQUIREMENTS.items() if e),
+    )
+    notes = remarks(request, own, rules=True)
+    if bare := sorted({winner.name for winner in found if not winner.plan}):
+        notes += (f"Imported entries without a source were left out: {', '.join(bare)}.",)
+    tree = {f"{package}/{name}": data for name, data in files.items()}
+    return Output(package, tree | {"pyproject.toml": project.encode()}, notes)

@@ -1,0 +1,24 @@
+"""A database for production: winners, defaults and rules, without trials or history."""
+
+from collections.abc import Sequence
+
+from ..runtime.backend import BACKENDS
+from ..store.excerpt import excerpt
+from .records import Record, RuleRecord, kernel_names, records, remarks, rule_records
+from .request import Output, Request
+
+
+def database(request: Request, winners: Sequence[Record], rules: Sequence[RuleRecord]) -> bytes:
+    """With a choice of devices, a back end that has no winner left has no default either."""
+    if request.device:
+        variants = {(winner.name, winner.device.backend) for winner in winners}
+    else:
+        variants = {(name, backend) for name in kernel_names(request) for backend in BACKENDS}
+    return excerpt(request.store, winners, rules, variants)
+
+
+def render(request: Request) -> Output:
+    rules = rule_records(request)
+    winners = records(request, required=not rules)
+    notes = remarks(request, winners, rules=True)
+    return Output(f"{request.stem}.sqlite", database(request, winners, rules), notes)

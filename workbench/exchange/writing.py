@@ -1,0 +1,225 @@
+"""Putting an export on disk, whole or not at all, and without harm to anyone else's files.
+
+A folder holds a list of the files that were written into it, in the format of `sha256sum`. A later
+export replaces or removes only files that are on that list and are still as they were written.
+"""
+
+import ctypes
+import io
+import os
+import shutil
+import sqlite3
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+from ..runtime.errors import InputError
+from ..store.excerpt import EXPORTED
+from .request import Output
+
+Files = Mapping[str, bytes]
+
+
+def _list_name(output: Output) -> str:
+    """Named after the export, so that several can share a folder."""
+    return f".{output.name}.sha256"
+
+
+def _with_list(output: Output, files: Files) -> Files:
+    ordered = dict(sorted(files.items()))
+    lines = "".join(f"{sha256(data).hexdigest()}  {name}\n" for name, data in ordered.items())
+    return ordered | {_list_name(output): lines.encode()}
+
+
+def as_file(output: Output) -> tuple[str, bytes]:
+    """Its name and content as one file: a folder becomes a zip."""
+    if isinstance(output.content, bytes):
+        return output.name, output.content
+    files = _with_list(output, output.content)
+    return f"{output.name}.zip", _zip({f"{output.name}/{n}": data for n, data in files.items()})
+
+
+def _zip(files: Files) -> bytes:
+    """Without dates, and stored, since deflated bytes differ between builds of zlib."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            archive.writestr(entry, data)
+    return buffer.getvalue()
+
+
+def write(output: Output, path: Path) -> tuple[str, ...]:
+    """Write a file, a folder or, if `path` ends so, a zip. Returns notes for the user."""
+    content, zipped = output.content, path.suffix.lower() == ".zip"
+    try:
+        if isinstance(content, bytes):
+            _write_file(path, _zip({output.name: content}) if zipped else content)
+        elif zipped:
+            _write_file(path, as_file(output)[1])
+        else:
+            return _write_folder(path, _with_list(output, content), _list_name(output))
+    except OSError as error:
+        raise InputError(f"Can't write {path}: {error.strerror}.") from None
+    return ()
+
+
+@contextmanager
+def _drafts(beside: Path) -> Iterator[Path]:
+    """A folder on the same file system, from which a rename is atomic."""
+    with tempfile.TemporaryDirectory(prefix=".workbench-", dir=beside) as folder:
+        yield Path(folder)
+
+
+def _put(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
+
+
+def _is_working_database(path: Path) -> bool:
+    """Whether it is a SQLite file with more in it than an export has."""
+    with path.open("rb") as file:
+        if file.read(16) != b"SQLite format 3\0":
+            return False
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+            query = "SELECT 1 FROM studies UNION ALL SELECT 1 FROM events WHERE reason != ?"
+            return connection.execute(query, [EXPORTED]).fetchone() is not None
+    except sqlite3.Error:
+        return True
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe, a device or an open file must be written through, and never replaced."""
+    opened = path.as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
+    return opened or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def _write_file(path: Path, data: bytes) -> None:
+    if path.is_dir():
+        raise InputError(f"Can't write {path}: it is a folder, and this export is one file.")
+    if is_stream(path):
+        with path.open("ab") as stream:
+            stream.write(data)
+        return
+    target = Path(os.path.realpath(path))
+    if _holds(target, data):  # its date stays, so that nothing is rebuilt
+        return
+    if target.exists() and _is_working_database(target):
+        raise InputError(f"{path} is a database that no export wrote. Export to another file.")
+    with _drafts(target.parent) as drafts:
+        _put(draft := drafts / "file", data)
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+
+
+def _listed(folder: Path, list_name: str) -> dict[str, bool]:
+    """The earlier export's files that are still there, and whether each is as it was written."""
+    if not (folder / list_name).is_file():
+        return {}
+    found = {list_name: True}
+    for line in (folder / list_name).read_text("utf-8", "replace").splitlines():
+        digest, _, name = line.partition("  ")
+        path = folder / name
+        inside = "\0" not in name and path.is_relative_to(folder) and path.resolve() == path
+        if inside and path.is_file():
+            found[name] = sha256(path.read_bytes()).hexdigest() == digest
+    return found
+
+
+def _write_folder(path: Path, files: Files, list_name: str) -> tuple[str, ...]:
+    folder = Path(os.path.realpath(path))
+    if folder.exists() and not folder.is_dir():
+        raise InputError(
+            f"Can't write {path}: it is a file, and this export is a folder. "
+            "Name a folder, or a file that ends in .zip."
+        )
+    listed = _listed(folder, list_name)
+    ours = {name for name, intact in listed.items() if intact}
+    changed = {name: data for name, data in files.items() if not _holds(folder / name, data)}
+    for name in changed:
+        if name not in ours and os.path.lexists(folder / name):
+            why = "was edited after it was exported" if name in listed else "is not this export's"
+            raise InputError(
+                f"{path / name} {why}, so nothing was written. Move it, or export elsewhere."
+            )
+    stale = sorted(ours - files.keys())
+    if (changed or stale) and not _swap_in(folder, files, changed, ours):
+        _update(folder, changed, stale)
+    return tuple(
+        f"{path / name} is no longer part of the export. It was edited, so it was left."
+        for name in sorted(listed.keys() - ours - files.keys())
+    )
+
+
+def _only_holds(folder: Path, names: set[str]) -> bool:
+    known = {folder / part for name in names for part in (Path(name), *Path(name).parents)}
+    return all(path in known for path in folder.rglob("*"))
+
+
+def _swap_in(folder: Path, files: Files, changed: Files, ours: set[str]) -> bool:
+    """Put a whole new folder in place in one step. False where that can't or mustn't be done."""
+    if folder.exists() and (
+        Path.cwd().is_relative_to(folder)
+        or os.path.ismount(folder)
+        or not os.access(folder.parent, os.W_OK)
+        or not os.access(folder, os.W_OK)
+        or not _only_holds(folder, ours)
+    ):
+        return False
+    with _drafts(folder.parent) as drafts:
+        for name, data in files.items():
+            _put(draft := drafts / "new" / name, data)
+            if name not in changed:  # its date stays, so that nothing is rebuilt
+                shutil.copystat(folder / name, draft)
+        if folder.exists():
+            shutil.copymode(folder, drafts / "new")
+            return _exchange(drafts / "new", folder)
+        os.rename(drafts / "new", folder)
+    return True
+
+
+def _exchange(a: Path, b: Path) -> bool:
+    """Linux's `renameat2`, which Python doesn't offer, and which not every file system has."""
+    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    return rename is not None and rename(here, bytes(a), here, bytes(b), exchange) == 0
+
+
+def _update(folder: Path, changed: Files, stale: list[str]) -> None:
+    """In a folder that must stay: draft every file, then rename each. A failure undoes them all."""
+    with _drafts(folder) as drafts, ExitStack() as undo:
+        for name, data in changed.items():
+            _put(drafts / "new" / name, data)
+        for number, name in enumerate([*stale, *changed]):
+            target, backup = folder / name, drafts / str(number)
+            for parent in reversed(target.parents):
+                if not parent.exists():
+                    parent.mkdir()
+                    undo.callback(parent.rmdir)
+            if existed := target.exists():
+                shutil.copy2(target, backup)
+            if name in changed:
+                os.replace(drafts / "new" / name, target)
+            else:
+                target.unlink()
+            if existed:
+                undo.callback(os.replace, backup, target)
+            else:
+                undo.callback(target.unlink)
+        undo.pop_all()
+    for name in stale:
+        for parent in Path(name).parents[:-1]:
+            with suppress(OSError):  # it isn't empty
+                (folder / parent).rmdir()

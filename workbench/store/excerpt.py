@@ -1,0 +1,126 @@
+"""A new database with chosen winners and rules, all that they refer to, and nothing else."""
+
+import sqlite3
+import tempfile
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..runtime.nearest import scale_of
+from ..runtime.shipped import built_in
+from ..runtime.values import canonical
+from ..template.definition import load_definition
+from .extracts import Record, RuleRecord
+from .store import Store
+
+#: The reason in the one event that each winner keeps of its history.
+EXPORTED = "exported"
+#: Shipped winners have no date, and must be older than any of the user's.
+_NO_DATE = "1970-01-01T00:00:00.000+00:00"
+Row = dict[str, Any]
+
+
+class _Copy:
+    """Rows get new numbers, so that nothing which was left out shows in the bytes."""
+
+    def __init__(self, source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+        self._source, self._target = source, target
+        self._shared: dict[object, int] = {}
+
+    def read(self, table: str, where: str = "1", *values: object) -> Iterable[Row]:
+        cursor = self._source.execute(f"SELECT * FROM {table} WHERE {where} ORDER BY id", values)
+        names = [column[0] for column in cursor.description]
+        return (dict(zip(names, row, strict=True)) for row in cursor)
+
+    def add(self, table: str, row: Mapping[str, Any]) -> int:
+        names = [name for name in row if name != "id"]
+        values = [canonical(v) if isinstance(v := row[name], dict) else v for name in names]
+        marks = ", ".join("?" * len(names))
+        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks})"
+        return self._target.execute(sql, values).lastrowid or 0
+
+    def share(self, table: str, row: Row) -> int:
+        """A device or a source is added once."""
+        identity = {k: v for k, v in row.items() if k not in ("id", "limits")}
+        if (key := canonical(identity)) not in self._shared:
+            self._shared[key] = self.add(table, row)
+        return self._shared[key]
+
+    def linked(self, row: Row) -> Row:
+        """`row`, pointing at copies of its source and its device."""
+        for table, column in (("sources", "source_id"), ("devices", "device_id")):
+            if (key := (table, row[column])) not in self._shared:
+                (original,) = self.read(table, "id = ?", row[column])
+                self._shared[key] = self.share(table, original)
+            row[column] = self._shared[key]
+        return row
+
+    def add_winner(self, slot: Row, winner: Row) -> None:
+        slot_id = self.add("slots", slot | {"winner_id": None})
+        alone = {"slot_id": slot_id, "previous_id": None, "study_id": None}
+        ids = {"winner_id": self.add("winners", winner | alone), "slot_id": slot_id}
+        self._target.execute("UPDATE slots SET winner_id = :winner_id WHERE id = :slot_id", ids)
+        event = {"action": "promoted", "reason": EXPORTED, "created_at": winner["created_at"]}
+        self.add("events", ids | event)
+
+    def add_shipped(self, record: Record) -> None:
+        """It needs no variant, since the built-in stays under it."""
+        base, device = built_in(record.name), asdict(record.device)
+        assert base is not None
+        del device["address"]
+        if (key := ("shipped", record.name)) not in self._shared:
+            text = load_definition(record.name).text
+            source = {"hash": base.hash, "text": text, "plan": base.plan.to_json()}
+            self._shared[key] = self.share("sources", source)
+        slot = {"name": record.name, **record.point._asdict(), "pinned": False}
+        slot |= {"backend": device["backend"], "device_name": device["name"]}
+        build = {name: getattr(record, name) for name in ("config", "typedefs", "local_bytes")}
+        build["checked_against"] = record.checked_against
+        types = next(
+            types
+            for options, types in base.typed(record.options)
+            if options.items() <= record.options.items()
+        )
+        winner = {
+            **build,
+            **{name: getattr(record, name) for name in ("serves_nearby", "time_ms", "cache")},
+            "source_id": self._shared[key],
+            "device_id": self.share("devices", device),
+            "variant": build | {"config": None, "buffer_types": types},
+            "imported": "workbench",
+            "created_at": _NO_DATE,
+        }
+        self.add_winner(slot | {"scale": scale_of(record.sizes)}, winner)
+
+
+def excerpt(
+    store: Store,
+    winners: Sequence[Record],
+    rules: Sequence[RuleRecord],
+    variants: Collection[tuple[str, str]],
+) -> bytes:
+    """The file's bytes. `variants` has the kernels and back ends whose defaults are kept."""
+    with tempfile.TemporaryDirectory() as folder, store.reading() as transaction:
+        source: Any = transaction.connection().connection.driver_connection
+        path = Store(Path(folder, "db.sqlite")).path
+        with closing(sqlite3.connect(path)) as target:
+            copy = _Copy(source, target)
+            for record in winners:
+                if record.id is None:
+                    copy.add_shipped(record)
+                else:
+                    (winner,) = copy.read("winners", "id = ?", record.id)
+                    (slot,) = copy.read("slots", "id = ?", winner["slot_id"])
+                    copy.add_winner(slot, copy.linked(winner))
+            # Among variants and among rules, the order of the rows says which is the newest.
+            for variant in copy.read("variants"):
+                if (variant["name"], variant["backend"]) in variants:
+                    copy.add("variants", copy.linked(variant))
+            for number in sorted(rule.id for rule in rules):
+                (rule,) = copy.read("rules", "id = ?", number)
+                copy.add("rules", copy.linked(rule))
+            target.commit()
+            target.execute("VACUUM")
+        return path.read_bytes()

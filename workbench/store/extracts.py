@@ -1,0 +1,185 @@
+"""What stands in a database now, read in bulk for exports."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import select, union
+from sqlalchemy.orm import Session
+
+from ..runtime.devices import Device
+from ..runtime.plan import Plan, Point
+from ..runtime.values import Values, canonical
+from .models import (
+    DeviceRow,
+    RuleRow,
+    SlotRow,
+    SourceRow,
+    StudyRow,
+    TrialRow,
+    VariantRow,
+    WinnerRow,
+)
+from .store import Store
+
+
+@dataclass(frozen=True)
+class Record:
+    """A current winner, of the database or of those that ship."""
+
+    name: str
+    device: Device
+    options: Values
+    sizes: Values
+    config: Values
+    time_ms: float | None
+    source_hash: str
+    #: None if it came without a source.
+    plan: Plan | None = field(repr=False, compare=False)
+    typedefs: dict[str, str]
+    local_bytes: int
+    serves_nearby: bool
+    spread_ms: float | None = None
+    cache: str = "cold"
+    checked_against: str = "expect"
+    pinned: bool = False
+    #: The format that it was imported from. None if it was measured here.
+    imported: str | None = None
+    #: Its row in `winners`. None if it ships with the package.
+    id: int | None = None
+
+    @property
+    def shipped(self) -> bool:
+        return self.id is None
+
+    @property
+    def point(self) -> Point:
+        return Point(self.options, self.sizes)
+
+
+class RuleRecord(NamedTuple):
+    """A device's newest crossover rule."""
+
+    id: int
+    name: str
+    device: Device
+    options: Values
+    expression: str
+    threshold: float
+    below: Values
+    above: Values
+    source_hash: str
+    imported: str | None
+
+
+class Search(NamedTuple):
+    """Studies whose times can be compared."""
+
+    name: str
+    device: Device
+    point: Point
+    source_hash: str
+    cache: str
+    imported: str | None
+    studies: list[int]
+
+
+def _devices(transaction: Session) -> dict[int, Device]:
+    return {
+        d.id: Device(d.name, d.vendor, d.architecture, d.type, d.backend, d.driver, d.limits)
+        for d in transaction.scalars(select(DeviceRow))
+    }
+
+
+def stored_names(store: Store) -> list[str]:
+    """The kernels that have a winner or a rule."""
+    query = union(select(SlotRow.name).where(SlotRow.winner_id.is_not(None)), select(RuleRow.name))
+    with store.reading() as transaction:
+        return sorted(transaction.scalars(query))
+
+
+def stored_records(store: Store, name: str | None) -> list[Record]:
+    own = ("id", "config", "time_ms", "typedefs", "local_bytes", "serves_nearby", "spread_ms")
+    query = select(
+        *(WinnerRow.source_id, WinnerRow.device_id, WinnerRow.cache, WinnerRow.checked_against),
+        *(getattr(WinnerRow, column) for column in own),
+        *(SlotRow.name, SlotRow.options, SlotRow.sizes, SlotRow.pinned, WinnerRow.imported),
+    ).join(SlotRow, SlotRow.winner_id == WinnerRow.id)
+    if name is not None:
+        query = query.where(SlotRow.name == name)
+    found = []
+    sources: dict[int, dict[str, Any]] = {}
+    with store.reading() as transaction:
+        devices = _devices(transaction)
+        for row in transaction.execute(query).mappings().all():
+            columns = dict(row)
+            if (source_id := columns.pop("source_id")) not in sources:
+                source = transaction.get_one(SourceRow, source_id)
+                plan = Plan.from_json(source.plan)
+                sources[source_id] = {"source_hash": source.hash, "plan": plan}
+                if not plan.code:  # another tool's entry, whose plan only names its values
+                    sources[source_id] = {"source_hash": "", "plan": None}
+            device = devices[columns.pop("device_id")]
+            found.append(Record(**columns, **sources[source_id], device=device))
+    return found
+
+
+def stored_rules(store: Store, name: str | None) -> list[RuleRecord]:
+    """Without those that were withdrawn, or that are for a source which has since been edited."""
+    query = select(RuleRow, SourceRow.hash).join(SourceRow).order_by(RuleRow.id)
+    if name is not None:
+        query = query.where(RuleRow.name == name)
+    variants = select(VariantRow.name, VariantRow.options, SourceRow.hash).join(SourceRow)
+    newest: dict[str, RuleRecord | None] = {}
+    latest: dict[str, set[str]] = {}
+    with store.reading() as transaction:
+        devices = _devices(transaction)
+        for *variant, source_hash in transaction.execute(variants):
+            latest.setdefault(canonical(variant), set()).add(source_hash)
+        for row, source_hash in transaction.execute(query):
+            d = devices[row.device_id]
+            key = [row.name, row.options, d.name, d.backend, d.vendor, d.architecture, d.type]
+            newest[canonical(key)] = None
+            current = source_hash in latest.get(canonical(key[:2]), {source_hash})
+            if row.threshold is not None and current:
+                terms = (row.expression, row.threshold, row.below, row.above, source_hash)
+                newest[canonical(key)] = RuleRecord(
+                    row.id, row.name, d, row.options, *terms, row.imported
+                )
+    return [rule for key in sorted(newest) if (rule := newest[key])]
+
+
+def source_texts(store: Store, hashes: set[str]) -> dict[str, str]:
+    with store.reading() as transaction:
+        rows = transaction.execute(select(SourceRow.hash, SourceRow.text).order_by(SourceRow.id))
+        return {source_hash: text for source_hash, text in rows if source_hash in hashes}
+
+
+def buffer_types(store: Store, names: set[str]) -> set[str]:
+    """The names of the types that these kernels' buffers have, under any options tuned."""
+    with store.reading() as transaction:
+        rows = transaction.execute(select(VariantRow.name, VariantRow.buffer_types))
+        return {kind for name, types in rows if name in names for kind in types.values()}
+
+
+def searches(store: Store, name: str | None) -> list[Search]:
+    """In the order in which their latest studies began."""
+    query = select(StudyRow, SourceRow.hash).join(SourceRow).order_by(StudyRow.id)
+    if name is not None:
+        query = query.where(StudyRow.name == name)
+    found: dict[str, Search] = {}
+    with store.reading() as transaction:
+        devices = _devices(transaction)
+        for row, source_hash in transaction.execute(query):
+            shared = (Point(row.options, row.sizes), source_hash, row.cache, row.imported)
+            key = canonical([row.name, row.device_id, row.data_key, *shared])
+            search = Search(row.name, devices[row.device_id], *shared, [])
+            found[key] = found.pop(key, search)
+            found[key].studies.append(row.id)
+    return list(found.values())
+
+
+def latest_trials(store: Store, search: Search) -> list[TrialRow]:
+    """The last word on each configuration, in the order in which they were first tried."""
+    query = select(TrialRow).where(TrialRow.study_id.in_(search.studies)).order_by(TrialRow.id)
+    with store.reading() as transaction:
+        return list({canonical(row.config): row for row in transaction.scalars(query)}.values())
