@@ -39,6 +39,7 @@ CREATE TABLE studies (
     timeout_s DOUBLE NOT NULL,
     build_timeout_s DOUBLE NOT NULL,
     finished JSON,
+    imported TEXT,
     created_at TEXT NOT NULL,
     PRIMARY KEY (id),
     FOREIGN KEY(source_id) REFERENCES sources (id),
@@ -76,12 +77,14 @@ CREATE TABLE slots (
     sizes JSON NOT NULL,
     backend TEXT NOT NULL,
     device_name TEXT NOT NULL,
+    scale DOUBLE NOT NULL,
     winner_id INTEGER,
     pinned BOOLEAN NOT NULL,
     PRIMARY KEY (id),
     UNIQUE (name, options, sizes, backend, device_name),
     FOREIGN KEY(winner_id) REFERENCES winners (id)
 );
+CREATE INDEX ix_slots_nearby ON slots (name, options, device_name, scale, sizes);
 
 CREATE TABLE winners (
     id INTEGER NOT NULL,
@@ -99,6 +102,7 @@ CREATE TABLE winners (
     time_ms DOUBLE,
     spread_ms DOUBLE,
     cache TEXT NOT NULL,
+    imported TEXT,
     created_at TEXT NOT NULL,
     PRIMARY KEY (id),
     FOREIGN KEY(slot_id) REFERENCES slots (id),
@@ -134,6 +138,7 @@ CREATE TABLE variants (
     typedefs JSON NOT NULL,
     local_bytes INTEGER NOT NULL,
     checked_against TEXT NOT NULL,
+    created_at TEXT NOT NULL,
     PRIMARY KEY (id),
     UNIQUE (name, backend, options),
     FOREIGN KEY(source_id) REFERENCES sources (id),
@@ -151,6 +156,7 @@ CREATE TABLE rules (
     below JSON NOT NULL,
     above JSON NOT NULL,
     defaults JSON NOT NULL,
+    imported TEXT,
     created_at TEXT NOT NULL,
     PRIMARY KEY (id),
     FOREIGN KEY(source_id) REFERENCES sources (id),

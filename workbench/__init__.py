@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api.exports import export
+    from .api.importing import import_file
     from .api.problem import Problem
     from .api.study import Study
     from .api.sweeps.sweep import Sweep
@@ -36,6 +37,7 @@ __all__ = [
     "Trial",
     "WorkbenchError",
     "export",
+    "import_file",
     "load",
     "parse",
     "verify",
@@ -43,6 +45,7 @@ __all__ = [
 
 _HOMES = {
     "api.exports": ("export",),
+    "api.importing": ("import_file",),
     "api.problem": ("Problem",),
     "api.study": ("Study",),
     "api.sweeps.sweep": ("Sweep",),

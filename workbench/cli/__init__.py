@@ -5,7 +5,19 @@ Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or in
 
 import typer
 
-from . import crossover, exchange, inspect, layout, machine, measure, replay, stored, sweep, verify
+from . import (
+    crossover,
+    exchange,
+    importing,
+    inspect,
+    layout,
+    machine,
+    measure,
+    replay,
+    stored,
+    sweep,
+    verify,
+)
 from .output import Commands
 
 app = typer.Typer(
@@ -25,6 +37,7 @@ app.command()(layout.layout)
 app.command()(stored.lookup)
 app.command()(stored.winners)
 app.command()(verify.verify)
+app.command("import")(importing.import_file)
 app.command()(exchange.export)
 app.command()(machine.devices)
 app.command()(machine.doctor)

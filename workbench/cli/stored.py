@@ -36,6 +36,7 @@ def lookup(
 def _cells(winner: "Winner") -> tuple[object, ...]:
     marks = {
         "pinned": winner.pinned,
+        "imported, not checked here": winner.imported is not None,
         "exact sizes only": not winner.serves_nearby,
         "no expect": winner.checked_against == "default",
         "hot cache": winner.cache == "hot",

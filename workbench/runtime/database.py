@@ -7,22 +7,23 @@ import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import chain
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from . import rules
-from .backend import find_device, present_devices
+from .backend import BACKENDS, find_device, present_devices
 from .binding import hopeless, obstacle, scope_of
 from .devices import Device, described_device
 from .errors import DatabaseError, InputError, NotFoundError, suggest
+from .imported import Entries
 from .layout import database_path
 from .nearest import distance, rings
 from .plan import Plan, Point
 from .reader import Reader
+from .selection import Selection as Selection
 from .shipped import BuiltIn, built_in, shipped_names
-from .values import Value, canonical, describe
+from .values import canonical, describe
 
 if TYPE_CHECKING:
     from .kernel import Kernel
@@ -34,57 +35,12 @@ _WINNERS = """
     CROSS JOIN devices d ON d.id = w.device_id CROSS JOIN sources c ON c.id = w.source_id
 """
 _WHOLE = "SELECT w.*, s.sizes, d.name AS device, d.limits, c.hash" + _WINNERS.format(index="")
-_BRIEF = "SELECT s.id, w.id, s.sizes" + _WINNERS.format(index="INDEXED BY ix_slots_nearby")
+_BRIEF = "SELECT w.created_at, s.device_name, s.backend, s.sizes, s.id" + _WINNERS.format(
+    index="INDEXED BY ix_slots_nearby"
+)
 
-
-@dataclass(frozen=True)
-class Selection:
-    """A configuration, how well it matches the request, and where it came from."""
-
-    name: str
-    config: Mapping[str, Value]
-    #: "device", "architecture", "vendor", "type" or "default".
-    device_match: str
-    #: "exact", "nearest" or "any".
-    size_match: str
-    options: Mapping[str, Value]
-    #: The sizes and the device it was tuned for, and its time there. None for a default.
-    tuned_sizes: Mapping[str, Value] | None
-    tuned_device: str | None
-    time_ms: float | None
-    #: What its results were compared with: "expect", or "default" for the default's outputs.
-    checked_against: str
-    source_hash: str
-    #: Whether a later edit of the template has since been tuned, for other sizes or devices.
-    outdated: bool
-    #: Whether it came with the package, as a built-in's winner or default.
-    shipped: bool
-    #: The crossover rule that chose among its alternatives, if one did.
-    rule: Mapping[str, Any] | None
-    database: str
-    plan: Plan = field(repr=False, compare=False)
-    typedefs: Mapping[str, str] = field(repr=False, compare=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        public = (name for name, spec in self.__dataclass_fields__.items() if spec.repr)
-        values = ((name, getattr(self, name)) for name in public)
-        return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values}
-
-    def __str__(self) -> str:
-        if self.tuned_sizes is None:
-            origin = "the template's default, not tuned"
-        else:
-            origin = (
-                f"tuned on {self.tuned_device} at {describe(self.tuned_sizes) or 'its one size'}"
-            )
-        if self.outdated:
-            origin += ", from an earlier edit"
-        if self.shipped:
-            origin += ", shipped with the package"
-        if self.rule:
-            origin += f"; {rules.explained(self.rule)}"
-        matches = f"device match: {self.device_match}, size match: {self.size_match}"
-        return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
+#: The order of winners that match equally well. Row numbers would depend on the order of merges.
+_NEWEST = "ORDER BY w.created_at DESC, s.device_name, s.backend"
 
 
 def _least_limits(device: Device) -> dict[str, int]:
@@ -114,6 +70,7 @@ class Database:
         self._reader = self._open()
         self._answers: dict[object, Selection] = {}
         self._plans: dict[int, tuple[Plan, str]] = {}
+        self._imports: dict[str, Entries | None] = {}
         self._misses = None
         if misses := misses or os.environ.get("WORKBENCH_MISSES"):
             from .misses import MissLog
@@ -134,7 +91,7 @@ class Database:
             if not self._reader.outdated():
                 return False
             new, old = self._open(), self._reader
-            self._answers, self._plans = {}, {}
+            self._answers, self._plans, self._imports = {}, {}, {}
             self._reader = new
             old.close()
             if self._misses:
@@ -165,7 +122,8 @@ class Database:
         with self._lock, self._reader.snapshot():
             if device is None and "device" in at and "device" not in self._names(name):
                 device = at.pop("device")
-            selection = self._select(name, self._identify(name, device), at)
+            select = self._select_entry if self._entries(name) else self._select
+            selection = select(name, self._identify(name, device), at)
             if len(self._answers) >= _CACHE_SIZE:
                 self._answers.clear()
             self._answers[key] = selection
@@ -189,18 +147,55 @@ class Database:
     def _identify(self, name: str, device: object) -> Device:
         if isinstance(device, str) and "=" in device:
             return described_device(device)
+        if isinstance(device, Device):
+            return device
+        entries = self._entries(name)
         try:
-            return (
-                device
-                if isinstance(device, Device)
-                else find_device(device, self._backends(name, device))
-            )
+            return find_device(device, BACKENDS if entries else self._backends(name, device))
         except InputError:
-            if isinstance(device, str) and len(device) > 2:  # perhaps one that was tuned elsewhere
-                for row in self._rows("SELECT * FROM devices ORDER BY id DESC"):
-                    if device.lower() in row["name"].lower():
-                        return Device(row["name"], row["vendor"], row["architecture"], row["type"])
+            elsewhere = entries.device if entries else self._stored_device
+            if isinstance(device, str) and len(device) > 2 and (absent := elsewhere(device)):
+                return absent
             raise
+
+    def _stored_device(self, part: str) -> Device | None:
+        for row in self._rows("SELECT * FROM devices ORDER BY backend = '', length(name), name"):
+            if part.lower() in row["name"].lower():
+                return Device(row["name"], row["vendor"], row["architecture"], row["type"])
+        return None
+
+    def _entries(self, name: str) -> Entries | None:
+        """What other tools found for `name`. They answer only while no source has that name."""
+        if name not in self._imports:
+            if name in shipped_names() or self._rows("SELECT 1 FROM variants WHERE name = ?", name):
+                self._imports[name] = None
+            elif (entries := Entries(self._rows, name)).variants:
+                self._imports[name] = entries
+        return self._imports.get(name)
+
+    def _select_entry(self, name: str, device: Device, at: Mapping[str, object]) -> Selection:
+        entries = self._entries(name)
+        assert entries is not None
+        row, device_match, size_match, options = entries.select(device, at)
+        return Selection(
+            name,
+            MappingProxyType(json.loads(row["config"])),
+            device_match,
+            size_match,
+            MappingProxyType(options),
+            MappingProxyType(sizes) if (sizes := json.loads(row["sizes"])) else None,
+            row["label"],
+            row["time_ms"],
+            row["checked_against"],
+            source_hash="",
+            outdated=False,
+            shipped=False,
+            rule=None,
+            database=str(self.path),
+            imported=row["imported"],
+            plan=entries.plan,
+            typedefs={},
+        )
 
     def _source(self, source: int | BuiltIn) -> tuple[Plan, str]:
         if isinstance(source, BuiltIn):
@@ -225,7 +220,12 @@ class Database:
         rows = [r for r in found if r["own"] or not self._source(r["source_id"])[0].backend]
         if rows or (not found and name in shipped_names()):
             return rows
-        known = [row["name"] for row in self._rows("SELECT DISTINCT name FROM variants")]
+        if self._entries(name):
+            raise NotFoundError(
+                f"'{name}' was imported without a source, so it can be looked up but not run. "
+                "Tune a template of that name; the imported entries will start its search."
+            )
+        known = [row["name"] for row in self._rows("SELECT DISTINCT name FROM slots")]
         hint = suggest(name, [*known, *shipped_names()])
         if not self.path.is_file():
             raise NotFoundError(
@@ -258,7 +258,8 @@ class Database:
         return sorted({backend for plan, _ in plans for backend in plan.backends})
 
     def _names(self, name: str) -> list[str]:
-        return self._latest(name, "")[0].names("size", "option")
+        entries = self._entries(name)
+        return (entries.plan if entries else self._latest(name, "")[0]).names("size", "option")
 
     def _candidates(
         self, name: str, device: Device, point: Point, sized: bool, latest: str
@@ -271,8 +272,9 @@ class Database:
         for level, known in device.kinships():
             kin = "".join(f" AND d.{key} = ? COLLATE NOCASE" for key in known)
             where = f"WHERE s.name = ? AND s.options = ? AND ? IN ('', s.backend){kin}"
+            where += " AND s.backend != ''"
             values = (name, canonical(point.options), device.backend, *known.values())
-            exact = f"{_WHOLE} {where} AND s.sizes = ? ORDER BY w.id DESC"
+            exact = f"{_WHOLE} {where} AND s.sizes = ? {_NEWEST}"
             yield from ((row, level, "exact") for row in self._rows(exact, *values, sizes))
             where += f" AND s.device_name IN (SELECT d.name FROM devices d WHERE 1{kin})"
             for row in self._nearby(where, (*values, *known.values()), point, sized, latest):
@@ -291,20 +293,23 @@ class Database:
             for ring, bounds, inner, outer in rings(point.sizes, sized):
                 sql = f"{_BRIEF} {where} AND w.serves_nearby AND {edit} AND {ring}"
                 ranked = []
-                for slot, winner, sizes in self._rows(sql, *values, latest, *bounds):
+                for stamp, *place, sizes, slot in self._rows(sql, *values, latest, *bounds):
                     far = distance(point.sizes, json.loads(sizes), sized)
                     if far is not None and inner <= far < outer:
-                        ranked.append((far, -winner, slot))
-                for *_, slot in sorted(ranked):
+                        ranked.append((far, stamp, place, sizes, slot))
+                ranked.sort(key=lambda found: found[2:])
+                ranked.sort(key=lambda found: (-found[0], found[1]), reverse=True)
+                for *_, slot in ranked:
                     yield from self._rows(f"{_WHOLE} WHERE s.id = ?", slot)
 
     def _defaults(
         self, name: str, device: Device, point: Point, variant: sqlite3.Row | None
     ) -> Iterator[tuple[Any, str, str]]:
-        if variant is not None and variant["config"] is not None:
-            yield variant, "default", "any"
-        elif variant is None and (base := self._base(name, device.backend)):
+        """A built-in's own default suits each size. A stored one is that of the sizes tuned."""
+        if base := self._base(name, device.backend):
             yield base.default(point, device.limits or _least_limits(device)), "default", "any"
+        elif variant is not None and variant["config"] is not None:
+            yield variant, "default", "any"
 
     def _select(self, name: str, device: Device, at: Mapping[str, object]) -> Selection:
         plan = self._latest(name, device.backend)[0]
@@ -369,6 +374,7 @@ class Database:
                 isinstance(source, BuiltIn),
                 rule and MappingProxyType(rule),
                 str(source.path if isinstance(source, BuiltIn) else self.path),
+                dict(row).get("imported"),
                 plan,
                 json.loads(row["typedefs"]),
             )

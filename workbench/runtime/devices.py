@@ -36,12 +36,19 @@ _VENDORS = {
 }
 
 
+def known_vendor(text: str) -> str:
+    """The well-known vendor that `text` names, or an empty string."""
+    return next((name for name, mark in _VENDORS.items() if re.search(mark, text, re.I)), "")
+
+
 def normal_vendor(vendor: str) -> str:
     """One name for a vendor whose drivers spell it in several ways."""
-    for name, pattern in _VENDORS.items():
-        if re.search(pattern, vendor, re.IGNORECASE):
-            return name
-    return vendor.strip()
+    return known_vendor(vendor) or vendor.strip()
+
+
+def table_name(name: str) -> str:
+    """A device's name as CLBlast's tables hold it."""
+    return name.replace("pthread-", "")[:50].strip()
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,9 @@ class Device:
 
 def described_device(text: str) -> Device:
     """The absent device that `vendor=ARM,type=GPU` describes."""
-    fields = parse_assignments(text)
+    # A comma may be part of a name, as in "Advanced Micro Devices, Inc.".
+    masked = re.sub(r",(?= [^,=]+(,|$))", "\0", text)
+    fields = {name: value.replace("\0", ",") for name, value in parse_assignments(masked).items()}
     known = ("name", "vendor", "architecture", "type", "backend")
     for name in fields:
         if name not in known:

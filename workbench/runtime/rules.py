@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from . import imported
 from .devices import LEVELS, Device
 from .expressions import expression
 from .plan import Point
@@ -55,19 +56,30 @@ class Ruling(NamedTuple):
             "choice": self.choice,
             "device_match": self.device_match,
             "tuned_device": self.row["device"] or None,
+            "imported": self.row["imported"],
         }
 
 
 def _first_match(rows: list[Mapping[str, Any]], device: Device) -> tuple[Mapping[str, Any], str]:
+    """At each level, a measured rule comes before a table's."""
+    tables = [row for row in rows if _from_table(row)]
+    measured = [row for row in rows if not _from_table(row)]
     for level, known in device.kinships():
-        for row in rows:
+        for row in measured:
             own = {key: row["device" if key == "name" else key].lower() for key in known}
             # A rule for a whole vendor is no rule for another vendor's devices of that type.
             narrower = level == "type" and row["vendor"] and not row["device"]
             if own == {key: value.lower() for key, value in known.items()} and not narrower:
                 return row, level
-    general = (row for row in rows if not (row["device"] or row["vendor"] or row["type"]))
+        for row in tables:
+            if imported.fits(row, level, device, lends=False):
+                return row, level
+    general = (row for row in measured + tables if imported.own_level(row) == "default")
     return next(general, {}), "default"
+
+
+def _from_table(row: Mapping[str, Any]) -> bool:
+    return row["imported"] is not None and not row["backend"]
 
 
 def ruling(rows: Iterable[Any], device: Device, point: Point, latest: str) -> Ruling | None:
@@ -103,6 +115,9 @@ def in_order(
         elif ruling.agrees(json.loads(row["config"])):
             yield offer, rule
         else:
+            if level == "default" and _from_table(ruling.row):  # which brings no defaults
+                config = json.dumps(json.loads(row["config"]) | ruling.choice)
+                yield ({**row, "config": config}, level, size_match), rule
             last.append(offer)
     if default := ruling.default():
         yield (default, "default", "any"), rule
@@ -114,7 +129,8 @@ def explained(rule: Mapping[str, Any]) -> str:
     sign = "<" if rule["value"] < rule["threshold"] else "≥"
     test = f"{rule['expression']} {sign} {rule['threshold']:.3g}"
     origin = f" from {rule['tuned_device']}" if rule["tuned_device"] else ""
+    mark = f" ({imported.explained(rule['imported'])})" if rule["imported"] else ""
     return (
         f"{describe(rule['choice'])} {f'as {test}' if rule['threshold'] else 'at any size'}, "
-        f"by a rule{origin} with device match: {rule['device_match']}"
+        f"by a rule{origin} with device match: {rule['device_match']}{mark}"
     )

@@ -3,17 +3,31 @@
 Columns that hold JSON are written with sorted keys and no spaces, so equal values are equal text.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar
 
 from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from ..runtime.nearest import scale_of
 
 Json = dict[str, Any]
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def after(*stamps: str | None) -> str:
+    """Now, or just past the latest of `stamps` if the clock has not passed it.
+
+    A merge orders two files' rows by time, so what happens later must always read later.
+    """
+    present, latest = now(), max(filter(None, stamps), default="")
+    if present > latest:
+        return present
+    next_tick = datetime.fromisoformat(latest) + timedelta(milliseconds=1)
+    return next_tick.isoformat(timespec="milliseconds")
 
 
 class Row(DeclarativeBase):
@@ -65,6 +79,7 @@ class StudyRow(Row):
     timeout_s: Mapped[float]
     build_timeout_s: Mapped[float]
     finished: Mapped[Json | None]
+    imported: Mapped[str | None]
     created_at: Mapped[str] = mapped_column(default=now)
 
     source: Mapped[SourceRow] = relationship()
@@ -94,13 +109,19 @@ class TrialRow(Row):
 
 class SlotRow(Row):
     __tablename__ = "slots"
-    __table_args__ = (UniqueConstraint("name", "options", "sizes", "backend", "device_name"),)
+    __table_args__ = (
+        UniqueConstraint("name", "options", "sizes", "backend", "device_name"),
+        Index("ix_slots_nearby", "name", "options", "device_name", "scale", "sizes"),
+    )
 
     name: Mapped[str]
     options: Mapped[Json]
     sizes: Mapped[Json]
     backend: Mapped[str]
     device_name: Mapped[str]
+    scale: Mapped[float] = mapped_column(
+        default=lambda context: scale_of(context.get_current_parameters()["sizes"])
+    )
     winner_id: Mapped[int | None] = mapped_column(ForeignKey("winners.id", use_alter=True))
     pinned: Mapped[bool] = mapped_column(default=False)
 
@@ -122,6 +143,7 @@ class WinnerRow(Row):
     time_ms: Mapped[float | None]
     spread_ms: Mapped[float | None]
     cache: Mapped[str]
+    imported: Mapped[str | None]
     created_at: Mapped[str] = mapped_column(default=now)
 
 
@@ -147,6 +169,7 @@ class RuleRow(Row):
     below: Mapped[Json]
     above: Mapped[Json]
     defaults: Mapped[Json]
+    imported: Mapped[str | None]
     created_at: Mapped[str] = mapped_column(default=now)
 
     source: Mapped[SourceRow] = relationship()
@@ -167,3 +190,4 @@ class VariantRow(Row):
     typedefs: Mapped[Json]
     local_bytes: Mapped[int]
     checked_against: Mapped[str]
+    created_at: Mapped[str] = mapped_column(default=now)

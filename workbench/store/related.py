@@ -2,15 +2,19 @@
 
 import json
 import math
+import re
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
+from ..runtime import imported
 from ..runtime.shipped import built_in
 from ..runtime.values import Values, canonical
 from ..tuning.search import Prior
-from .models import DeviceRow, SourceRow, StudyRow, TrialRow
+from .models import DeviceRow, SlotRow, SourceRow, StudyRow, TrialRow, WinnerRow
 from .store import Store
 from .trials import Subject
 
@@ -35,6 +39,7 @@ def _remoteness(study: Any, subject: Subject) -> float:
     device = subject.device
     penalties = (
         (study.data_key != subject.data_key or study.driver != device.driver, 0.1),
+        (study.imported is not None, 0.05),
         (study.cache != subject.cache, 0.5),
         (study.hash != subject.definition.hash, 0.75),
         (study.options != subject.point.options, 2),
@@ -53,11 +58,11 @@ def related_results(store: Store, subject: Subject) -> list[Prior]:
         select(
             *(StudyRow.id, StudyRow.options, StudyRow.sizes, StudyRow.data_key, StudyRow.cache),
             *(DeviceRow.backend, DeviceRow.vendor, DeviceRow.architecture, DeviceRow.type),
-            *(DeviceRow.name.label("device"), DeviceRow.driver, SourceRow.hash),
+            *(DeviceRow.name.label("device"), DeviceRow.driver, SourceRow.hash, StudyRow.imported),
         )
         .join(SourceRow)
         .join(DeviceRow)
-        .where(StudyRow.name == subject.definition.name)
+        .where(StudyRow.name == subject.definition.name, DeviceRow.backend != "")
         .order_by(StudyRow.id.desc())  # so that of two earlier edits, the later comes first
     )
     problems: dict[tuple[float, str], list[int]] = defaultdict(list)
@@ -81,7 +86,72 @@ def related_results(store: Store, subject: Subject) -> list[Prior]:
                 found.append(list(latest.values()))
             if len(found) == _MOST:
                 break
-    return [*_shipped(subject), *found][:_MOST]
+        foreign = _foreign(transaction, subject)
+    own = [*_shipped(subject), *found][: _MOST - bool(foreign)]
+    return [*own, *foreign][:_MOST]
+
+
+def _is_about(subject: Subject, name: str, config: Values) -> bool:
+    """Other tools go by a kernel function's name. A file without any is known by its knobs."""
+    plan = subject.definition.plan
+    knobs = set(plan.names("tune"))
+    if name == subject.definition.name or re.search(rf"\b{re.escape(name)}\s*\(", plan.code):
+        return bool(knobs & config.keys())
+    return len(knobs) > 1 and knobs <= config.keys()
+
+
+def _foreign(transaction: Session, subject: Subject) -> list[Prior]:
+    """Other tools' results. A search gives all that it tried, and a table its one row."""
+    device = subject.device
+    rows = transaction.execute(
+        select(
+            *(SlotRow.name, SlotRow.options, SlotRow.sizes, WinnerRow.config, WinnerRow.time_ms),
+            *(DeviceRow.name.label("device"), DeviceRow.vendor, DeviceRow.architecture),
+            *(DeviceRow.type, WinnerRow.device_id, SlotRow.device_name),
+        )
+        .select_from(DeviceRow)
+        .join(WinnerRow, WinnerRow.device_id == DeviceRow.id)
+        .join(SlotRow, SlotRow.winner_id == WinnerRow.id)
+        .where(DeviceRow.backend == "")
+    ).mappings()
+    chain, ranked = imported.levels(device), []
+    about = cache(lambda name, knobs: _is_about(subject, name, dict.fromkeys(knobs, 0)))
+    for row in rows:
+        if about(row["name"], tuple(row["config"])):
+            timed = row["time_ms"] is not None
+            fitting = (
+                n for n, level in enumerate(chain) if imported.fits(row, level, device, timed)
+            )
+            if (step := next(fitting, len(chain))) < len(chain) or timed:
+                options = row["options"].items()
+                differ = sum(subject.point.options.get(key, v) != v for key, v in options)
+                far = 2 * differ + step + (_apart(subject, row["sizes"]) if timed else 0)
+                ranked.append(
+                    (far, row["device_name"], canonical([row["options"], row["sizes"]]), row)
+                )
+    priors: list[Prior] = []
+    for *_, row in sorted(ranked, key=lambda found: found[:3]):
+        key = {name: row[name] for name in ("name", "options", "sizes", "device_id")}
+        trials = (
+            select(TrialRow.config, TrialRow.time_ms)
+            .where(TrialRow.study_id.in_(select(StudyRow.id).filter_by(**key)))
+            .where(TrialRow.status != "invalid")
+            .order_by(TrialRow.time_ms.is_(None), TrialRow.time_ms)
+        )
+        # A tuner's clock may have read zero, which a search would take for a failure.
+        results = [(c, 1e-9 if t == 0 else t) for c, t in transaction.execute(trials)]
+        prior = _thinned(results) or [(row["config"], 1.0)]
+        if prior not in priors:
+            priors.append(prior)
+        if len(priors) == _MOST:
+            break
+    return priors
+
+
+def _thinned(ranked: Prior) -> Prior:
+    """Of a long list, the best and a spread of the others."""
+    half = _MOST_TRIALS // 2
+    return [*ranked[:half], *ranked[half :: max(len(ranked) // half, 1)]]
 
 
 def _shipped(subject: Subject) -> list[Prior]:

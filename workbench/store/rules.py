@@ -1,15 +1,16 @@
 """Crossover rules. Rows are only ever added: a device's newest stands."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from ..runtime.devices import Device
 from ..runtime.errors import NotFoundError
-from ..runtime.values import Values, describe
+from ..runtime.values import Values, canonical, describe
 from ..template.definition import Definition
-from .models import DeviceRow, RuleRow
+from .models import DeviceRow, RuleRow, after
 from .store import Store
 from .trials import _device_row, _source_row
 from .winners import Entry
@@ -30,6 +31,11 @@ class Rule(NamedTuple):
         return f"{describe(self.below)} if {test}, else {describe(self.above)}"
 
 
+def rule_stamp(transaction: Session, name: str) -> str:
+    latest = select(func.max(RuleRow.created_at)).where(RuleRow.name == name)
+    return after(transaction.scalar(latest))
+
+
 def add_rule(
     store: Store,
     definition: Definition,
@@ -43,23 +49,37 @@ def add_rule(
     with store.writing() as transaction:
         source, where = _source_row(transaction, definition), _device_row(transaction, device)
         own = {"name": definition.name, "options": options, "defaults": entries}
+        own["created_at"] = rule_stamp(transaction, definition.name)
         transaction.add(RuleRow(**own, **rule._asdict(), source=source, device=where))
 
 
+def _standing(transaction: Session, name: str, *conditions: Any) -> list[RuleRow]:
+    query = select(RuleRow).filter_by(name=name).join(DeviceRow).where(*conditions)
+    newest = {
+        (canonical(row.options), row.device.name, row.device.backend or row.device_id): row
+        for row in transaction.scalars(query.order_by(RuleRow.id))
+    }
+    return [row for row in newest.values() if row.threshold is not None]
+
+
 def withdraw_rule(store: Store, name: str, options: Values, device: Device) -> Rule:
-    """Leave a device without a rule of its own, and return the one that it had."""
-    query = (
-        select(RuleRow)
-        .filter_by(name=name, options=options)
-        .join(DeviceRow)
-        .where(DeviceRow.backend == device.backend, DeviceRow.name == device.name)
-        .order_by(RuleRow.id.desc())
-    )
+    """Leave a device without a rule of its own, and return the one that it had.
+
+    If it has none, an imported table is withdrawn, for all devices and options.
+    """
+    own = DeviceRow.backend == device.backend, DeviceRow.name == device.name
     with store.writing() as transaction:
-        row = transaction.scalar(query)
-        if row is None or row.threshold is None:
+        rows = _standing(transaction, name, RuleRow.options == options, *own)
+        if not rows:
+            tables = _standing(transaction, name, DeviceRow.backend == "")
+            rows = [row for row in tables if row.imported]
+            rows.sort(key=lambda row: (row.options != options, bool(row.device.vendor)))
+        if not rows:
             at = f" with {describe(options)}" if options else ""
             raise NotFoundError(f"{store.path} has no rule for '{name}'{at} on {device}.")
         kept = ("name", "options", "source_id", "device_id", "expression", "below", "above")
-        transaction.add(RuleRow(**{key: getattr(row, key) for key in kept}, defaults={}))
-        return Rule(row.expression, row.threshold, row.below, row.above)
+        stamp = rule_stamp(transaction, name)
+        for row in rows:
+            columns = {key: getattr(row, key) for key in kept}
+            transaction.add(RuleRow(**columns, defaults={}, created_at=stamp))
+        return Rule(rows[0].expression, rows[0].threshold or 0, rows[0].below, rows[0].above)

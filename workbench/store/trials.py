@@ -35,7 +35,7 @@ class Subject(NamedTuple):
 
 def _device_row(transaction: Session, device: Device) -> DeviceRow:
     identity = {"backend": device.backend, "name": device.name, "driver": device.driver}
-    if not device.name:  # a whole kind of device, which a rule may be for
+    if not (device.name and device.backend):  # a whole kind of device, or one that a file names
         identity |= {key: getattr(device, key) for key in ("vendor", "architecture", "type")}
     found = transaction.scalar(select(DeviceRow).filter_by(**identity))
     return found or DeviceRow(
@@ -116,6 +116,7 @@ def same_subject(subject: Subject) -> list[ColumnElement[bool]]:
         DeviceRow.driver == subject.device.driver,
         StudyRow.data_key == subject.data_key,
         StudyRow.cache == subject.cache,
+        StudyRow.imported.is_(None),  # not checked here
     ]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, delete, select
+from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from ..runtime.devices import Device
@@ -16,7 +16,7 @@ from ..runtime.errors import InputError, NotFoundError
 from ..runtime.plan import Point
 from ..runtime.values import Values
 from ..tuning.trial import Trial
-from .models import DeviceRow, EventRow, SlotRow, SourceRow, StudyRow, VariantRow, WinnerRow
+from .models import DeviceRow, EventRow, SlotRow, SourceRow, StudyRow, VariantRow, WinnerRow, after
 from .store import Store
 
 
@@ -44,6 +44,8 @@ class Winner:
     pinned: bool
     #: The winner that it replaced.
     previous: int | None
+    #: The format that it was imported from, in which case it was not checked here.
+    imported: str | None = None
 
 
 class Event(NamedTuple):
@@ -94,6 +96,7 @@ def _winners(rows: Iterable[Any]) -> list[Winner]:
         "checked_against",
         "serves_nearby",
         "created_at",
+        "imported",
     )
     return [
         Winner(
@@ -157,18 +160,27 @@ def history(store: Store, winner_id: int) -> list[Event]:
         return [Event(e.action, e.reason, e.created_at, winners[e.winner_id]) for e in events]
 
 
+def _stamp(transaction: Session, slot: SlotRow) -> str:
+    """A time after the kernel's last promotion and the slot's last event."""
+    promoted = select(func.max(VariantRow.created_at)).where(VariantRow.name == slot.name)
+    logged = select(func.max(EventRow.created_at)).where(EventRow.slot_id == slot.id)
+    return after(transaction.scalar(promoted), transaction.scalar(logged))
+
+
 def _log(transaction: Session, slot: SlotRow, winner_id: int, action: str, reason: str) -> None:
-    transaction.add(EventRow(slot_id=slot.id, winner_id=winner_id, action=action, reason=reason))
+    event = EventRow(slot_id=slot.id, winner_id=winner_id, action=action, reason=reason)
+    event.created_at = _stamp(transaction, slot)
+    transaction.add(event)
     transaction.flush()
 
 
 def _publish_variant(transaction: Session, slot: SlotRow, row: WinnerRow) -> None:
     """Make this winner's source the one that names the kernel's arguments and its default."""
     key = {"name": slot.name, "backend": slot.backend, "options": slot.options}
+    own = {"source_id": row.source_id, "device_id": row.device_id}
+    variant = VariantRow(**key, **own, **row.variant, created_at=_stamp(transaction, slot))
     transaction.execute(delete(VariantRow).filter_by(**key))
-    transaction.add(
-        VariantRow(**key, source_id=row.source_id, device_id=row.device_id, **row.variant)
-    )
+    transaction.add(variant)
 
 
 def _restore(transaction: Session, slot: SlotRow, winner_id: int) -> None:
@@ -176,7 +188,7 @@ def _restore(transaction: Session, slot: SlotRow, winner_id: int) -> None:
     row = transaction.get_one(WinnerRow, winner_id)
     leaving = transaction.get(WinnerRow, slot.winner_id) if slot.winner_id else None
     slot.winner_id = winner_id
-    if leaving is None or leaving.source_id != row.source_id:
+    if slot.backend and (leaving is None or leaving.source_id != row.source_id):
         _publish_variant(transaction, slot, row)
 
 
@@ -227,6 +239,7 @@ def _promote(
             source_id=study.source_id,
             device_id=study.device_id,
             variant=variant,
+            created_at=_stamp(transaction, slot),
             **entry.columns(),
         )
         transaction.add(row)

@@ -39,6 +39,7 @@ def upgrade() -> None:
         *_columns(sa.Integer, "seed"),
         *_columns(sa.Double, "timeout_s", "build_timeout_s"),
         *_columns(sa.JSON, "finished", nullable=True),
+        *_columns(sa.Text, "imported", nullable=True),
         *_columns(sa.Text, "created_at"),
     )
     _table(
@@ -56,7 +57,9 @@ def upgrade() -> None:
         *_columns(sa.JSON, "options", "sizes"),
         _link("winner_id", "winners", nullable=True),
         *_columns(sa.Boolean, "pinned"),
+        *_columns(sa.Double, "scale"),
         sa.UniqueConstraint("name", "options", "sizes", "backend", "device_name"),
+        sa.Index("ix_slots_nearby", "name", "options", "device_name", "scale", "sizes"),
     )
     _table(
         "winners",
@@ -70,6 +73,7 @@ def upgrade() -> None:
         *_columns(sa.Boolean, "serves_nearby"),
         *_columns(sa.Double, "time_ms", "spread_ms", nullable=True),
         *_columns(sa.Text, "checked_against", "cache", "created_at"),
+        *_columns(sa.Text, "imported", nullable=True),
     )
     _table(
         "events",
@@ -85,7 +89,7 @@ def upgrade() -> None:
         *_columns(sa.JSON, "options", "buffer_types", "typedefs"),
         *_columns(sa.JSON, "config", nullable=True),
         *_columns(sa.Integer, "local_bytes"),
-        *_columns(sa.Text, "checked_against"),
+        *_columns(sa.Text, "checked_against", "created_at"),
         sa.UniqueConstraint("name", "backend", "options"),
     )
     _table(
@@ -95,6 +99,7 @@ def upgrade() -> None:
         _link("device_id", "devices"),
         *_columns(sa.JSON, "options", "below", "above", "defaults"),
         *_columns(sa.Double, "threshold", nullable=True),
+        *_columns(sa.Text, "imported", nullable=True),
     )
     op.create_index("ix_rules_name", "rules", ["name"])
     op.create_index("ix_sources_hash", "sources", ["hash"])

@@ -1,0 +1,43 @@
+"""`workbench import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import options as o
+from .output import answer, reporting
+
+
+def import_file(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="A CLBlast header or tuner JSON, a Kernel Tuner cache, T4, or a db.sqlite.",
+            show_default=False,
+            readable=False,
+        ),
+    ],
+    name: Annotated[
+        str | None, typer.Option(help="The kernel's name here.", show_default="the file's")
+    ] = None,
+    device: Annotated[
+        str | None,
+        typer.Option(
+            help="Where it was measured: a name, or vendor=ARM,type=GPU.", show_default="the file's"
+        ),
+    ] = None,
+    at: o.At = None,
+    rule: Annotated[
+        bool, typer.Option(help="Whether gemm adopts CLBlast's table of direct and indirect.")
+    ] = True,
+    db: o.Db = None,
+    as_json: o.Json = False,
+) -> None:
+    """Add another tuner's results, or merge another database."""
+    from ..api import importing
+
+    with reporting(as_json):
+        given = o.assignments(at)
+        done = importing.import_file(file, db, name=name, device=device, at=given, rule=rule)
+    answer(as_json, done.to_dict(), lambda: print(done))

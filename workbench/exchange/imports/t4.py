@@ -1,0 +1,108 @@
+"""The auto-tuning community's T4 results. The format itself names no kernel, problem or device."""
+
+from collections import defaultdict
+from statistics import fmean
+from typing import Any
+
+from ...runtime.devices import TYPES, Device, normal_vendor
+from ...runtime.errors import InputError
+from ...runtime.plan import Point
+from ...store.entries import Result, Section
+from . import fields
+from .fields import Reading, typed
+from .kernel_tuner import FAILURES
+
+_STATUSES = {
+    "correct": "ok",
+    "timeout": "timeout",
+    "compile": "compile_error",
+    "runtime": "launch_error",
+    "correctness": "wrong",
+    "constraints": "invalid",
+}
+#: Milliseconds in each unit. Published files have the misspelling.
+_UNITS = {
+    **dict.fromkeys(("s", "seconds"), 1e3),
+    **dict.fromkeys(("ms", "milliseconds", "miliseconds"), 1.0),
+    **dict.fromkeys(("us", "µs", "microseconds"), 1e-3),
+    **dict.fromkeys(("ns", "nanoseconds"), 1e-6),
+}
+
+
+def _milliseconds(unit: object, what: str) -> float:
+    if not isinstance(unit, str) or unit.lower() not in _UNITS:
+        raise fields.wrong(what, "s, ms, us or ns", unit)
+    return _UNITS[unit.lower()]
+
+
+def _result(entry: dict[str, Any], what: str, unit: float) -> Result | None:
+    """None for a right result that has no time."""
+    config = fields.values(entry.get("configuration"), f"{what}.configuration")
+    if not isinstance(word := entry.get("invalidity"), str) or word not in _STATUSES:
+        raise fields.wrong(f"{what}.invalidity", f"one of {', '.join(_STATUSES)}", word)
+    if word != "correct":
+        return Result(config, _STATUSES[word])
+    if entry.get("correctness") == 0:
+        return Result(config, "wrong")
+    for one in typed(entry.get("measurements", []), list, f"{what}.measurements"):
+        if typed(one, dict, f"Each of {what}.measurements").get("name") in ("time", "runtime"):
+            if (time := one.get("value")) in list(FAILURES) or fields.is_nan(time):
+                return Result(config, FAILURES.get(time, "launch_error"))  # type: ignore[arg-type]
+            own = _milliseconds(one["unit"], f"The unit in {what}") if one.get("unit") else unit
+            runs = time if isinstance(time, list) and time else [time]
+            return Result(config, "ok", own * _mean(runs, what))
+    times = typed(entry.get("times", {}), dict, f"{what}.times")
+    runs = typed(times.get("runtimes", []), list, f"{what}.times.runtimes")
+    return Result(config, "ok", unit * _mean(runs, what)) if runs else None
+
+
+def _mean(runs: list[Any], what: str) -> float:
+    return fmean(fields.duration(run, f"The time of {what}") for run in runs)
+
+
+def _subject(problem: object, what: str) -> tuple[str, Point, Device]:
+    """What the workbench's own T4 files say in their metadata."""
+    problem = typed(problem, dict, what)
+    name, device, vendor, architecture, kind = (
+        fields.word(problem.get(key), f"{what}.{key}", optional=True)
+        for key in ("name", "device", "vendor", "architecture", "type")
+    )
+    if kind not in ("", *TYPES):
+        raise fields.wrong(f"{what}.type", " or ".join(TYPES), kind)
+    sizes = fields.values(problem.get("sizes", {}), f"{what}.sizes")
+    point = Point(
+        fields.values(problem.get("options", {}), f"{what}.options"),
+        {key: fields.size(size, f"{what}.sizes.{key}") for key, size in sizes.items()},
+    )
+    return name, point, Device(device, normal_vendor(vendor), architecture, kind)
+
+
+def read(data: dict[str, Any]) -> Reading:
+    if not str(version := data.get("schema_version", "1")).startswith(("0", "1")):
+        raise InputError(f"It is of T4's version {version!r}, and this release reads version 1.")
+    metadata = typed(data.get("metadata", {}), dict, "metadata")
+    unit = _milliseconds(metadata.get("timeunit", "ms"), "metadata.timeunit")
+    problems = typed(metadata.get("problems", [{}]), list, "metadata.problems")
+    subjects = [_subject(one, f"metadata.problems[{n}]") for n, one in enumerate(problems)]
+    results: dict[int, list[Result]] = defaultdict(list)
+    winners: dict[int, Result] = {}
+    untimed = 0
+    for place, entry in enumerate(typed(data["results"], list, "results")):
+        entry = typed(entry, dict, what := f"results[{place}]")
+        number = entry.get("problem", 0) if "problems" in metadata else 0
+        if type(number) is not int or not 0 <= number < len(subjects):
+            raise fields.wrong(f"{what}.problem", "an index of metadata.problems", number)
+        if (result := _result(entry, what, unit)) is None:
+            untimed += 1
+            continue
+        results[number].append(result)
+        if entry.get("winner") is True and result.status == "ok":
+            winners[number] = result
+    sections: list[Section] = []
+    for number, found in results.items():
+        section = fields.searched(*subjects[number], found)
+        sections.append(section._replace(best=winners.get(number, section.best)))
+    if untimed and not sections:
+        raise InputError("None of its results has a measurement named 'time', or runtimes.")
+    notes = [f"{untimed} results have no time, and were left out."] if untimed else []
+    return Reading(sections, tuple(notes))

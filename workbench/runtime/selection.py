@@ -1,0 +1,67 @@
+"""The answer to a lookup."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import imported as imports
+from . import rules
+from .plan import Plan
+from .values import Value, describe
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A configuration, how well it matches the request, and where it came from."""
+
+    name: str
+    config: Mapping[str, Value]
+    #: "device", "architecture", "vendor", "type" or "default".
+    device_match: str
+    #: "exact", "nearest" or "any".
+    size_match: str
+    options: Mapping[str, Value]
+    #: The sizes and the device it was tuned for, and its time there. None for a default.
+    tuned_sizes: Mapping[str, Value] | None
+    tuned_device: str | None
+    time_ms: float | None
+    #: What its results were compared with: "expect", "default" for the default's outputs, or
+    #: "nothing" if it came from another tool.
+    checked_against: str
+    source_hash: str
+    #: Whether a later edit of the template has since been tuned, for other sizes or devices.
+    outdated: bool
+    #: Whether it came with the package, as a built-in's winner or default.
+    shipped: bool
+    #: The crossover rule that chose among its alternatives, if one did.
+    rule: Mapping[str, Any] | None
+    database: str
+    #: The format that it was imported from, in which case it was not checked here.
+    imported: str | None
+    plan: Plan = field(repr=False, compare=False)
+    typedefs: Mapping[str, str] = field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        public = (name for name, spec in self.__dataclass_fields__.items() if spec.repr)
+        values = ((name, getattr(self, name)) for name in public)
+        return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values}
+
+    def __str__(self) -> str:
+        if self.checked_against == "nothing":
+            origin = f"for {self.tuned_device} at {describe(self.tuned_sizes or {}) or 'any size'}"
+        elif self.tuned_sizes is None:
+            origin = "the template's default, not tuned"
+        else:
+            origin = (
+                f"tuned on {self.tuned_device} at {describe(self.tuned_sizes) or 'its one size'}"
+            )
+        if self.outdated:
+            origin += ", from an earlier edit"
+        if self.shipped:
+            origin += ", shipped with the package"
+        if self.imported:
+            origin += f", {imports.explained(self.imported)}"
+        if self.rule:
+            origin += f"; {rules.explained(self.rule)}"
+        matches = f"device match: {self.device_match}, size match: {self.size_match}"
+        return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
