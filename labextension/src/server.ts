@@ -31,7 +31,29 @@ export interface IListing {
   /** How many match. `winners` may hold only the first of them. */
   total: number;
   winners: IWinner[];
-  formats: string[];
+  formats: IFormat[];
+  /** The built-ins that have no winner here. Theirs ship with the package. */
+  builtIns: string[];
+}
+
+export interface IFormat {
+  name: string;
+  summary: string;
+  /** Whether it needs an `ITemplating`. */
+  templated: boolean;
+}
+
+export interface ITemplating {
+  /** A file, relative to the server's root. */
+  template: string;
+  /** A NAME=VALUE on each line. */
+  values: string;
+  combinations: boolean;
+}
+
+export interface IExported {
+  file: File;
+  notes: string[];
 }
 
 export interface IEvent {
@@ -71,11 +93,24 @@ export class Server {
   }
 
   /** An empty `name` means every kernel. */
-  async export(db: string, name: string, format: string): Promise<File> {
-    const query = { db, name, format };
-    const answer = await this.request<{ filename: string; base64: string }>('export', query);
+  async export(db: string, name: string, format: string, more?: ITemplating): Promise<IExported> {
+    const query = {
+      db,
+      name,
+      format,
+      ...(more && { ...more, combinations: `${more.combinations}` })
+    };
+    const answer = await this.request<{ filename: string; base64: string; notes: string[] }>(
+      'export',
+      query
+    );
     const bytes = Uint8Array.from(atob(answer.base64), character => character.charCodeAt(0));
-    return new File([bytes], answer.filename);
+    return { file: new File([bytes], answer.filename), notes: answer.notes };
+  }
+
+  /** The files in a folder that end in `.in`. */
+  async templates(folder: string): Promise<string[]> {
+    return (await this.request<{ templates: string[] }>('templates', { folder })).templates;
   }
 
   async language(): Promise<ILanguage> {

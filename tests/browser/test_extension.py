@@ -169,6 +169,35 @@ def test_the_sidebar_filters_pins_rolls_back_and_exports(notebook, page, databas
     assert '"pinned": true' in arrival.value.path().read_text()
 
 
+def test_the_sidebar_asks_for_a_template_and_downloads_a_zip(notebook, page, database, complaints):
+    book = notebook("")
+    shutil.copy(database, book.folder)
+    (template := book.folder / "twice.c.in").write_text("@WG@ @WHO@")
+    book.command("filebrowser:go-to-path", path=book.folder.name)
+    book.command("kernel-workbench:show-winners")
+    sidebar = page.locator(".kw-sidebar")
+    sidebar.get_by_label("Export twice").select_option("instances")
+    expect(sidebar.get_by_label("Template")).to_have_value(template.name)
+    sidebar.get_by_role("button", name="Download").click()
+    expect(sidebar.get_by_role("alert")).to_contain_text("no value for @WHO@")
+    assert "400" in complaints.pop()
+
+    sidebar.get_by_label("Extra values").fill("WHO=a & b\nWHO=µ")
+    sidebar.get_by_label("Every combination").check()
+    with page.expect_download() as arrival:
+        sidebar.get_by_role("button", name="Download").click()
+    settings = {"template": template, "values": {"WHO": ["a & b", "µ"]}, "combinations": True}
+    same = wb.export("twice", "instances", "twice.zip", db=database, **settings)
+    assert arrival.value.suggested_filename == same.name
+    assert arrival.value.path().read_bytes() == same.read_bytes()
+
+    sidebar.get_by_text("Built-ins").click()
+    with page.expect_download() as arrival:
+        sidebar.get_by_label("Export bgmv").select_option("xmacro")
+    assert "FOR_BGMV_WIDE_NARROW" in arrival.value.path().read_text()
+    expect(sidebar.get_by_role("status")).to_contain_text("ship with the package")
+
+
 def ask(lab, route, method="GET", token=True, **query):
     """A route's status and answer."""
     url = f"{lab.url}kernel-workbench/{route}?{urllib.parse.urlencode(query)}"
@@ -182,7 +211,7 @@ def ask(lab, route, method="GET", token=True, **query):
 
 
 def test_every_route_needs_authentication(lab):
-    for route in ("winners", "winners/1/history", "export", "language"):
+    for route in ("winners", "winners/1/history", "export", "templates", "language"):
         assert ask(lab, route, token=False)[0] == 403
     assert ask(lab, "winners/1/pin", "POST", token=False)[0] == 403
     assert "/login" in ask(lab, "bokeh/js/bokeh.min.js", token=False)[1]
@@ -198,6 +227,9 @@ def test_routes_open_nothing_outside_the_root(lab, database):
         assert ask(lab, "winners", db=db)[0] == 403
         assert ask(lab, "export", db=db, format="csv")[0] == 403
         assert ask(lab, "winners/1/pin", "POST", db=db)[0] == 403
+    for file in ("../outside.sqlite", str(outside), "link.sqlite"):
+        assert ask(lab, "export", name="gemv", format="instances", template=file)[0] == 403
+    assert ask(lab, "templates", folder="..")[0] == 403
     assert outside.read_bytes() == database.read_bytes()
 
 

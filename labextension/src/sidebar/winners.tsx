@@ -4,6 +4,7 @@ import { refreshIcon, ToolbarButtonComponent } from '@jupyterlab/ui-components';
 import React, { useEffect, useState } from 'react';
 
 import { IListing, IWinner, Server } from '../server';
+import { Exportable } from './export';
 import { IWinnerActions, WinnerRow } from './winner';
 
 const TYPING_MS = 120;
@@ -14,31 +15,6 @@ function grouped(winners: IWinner[], key: (winner: IWinner) => string): [string,
     groups.set(key(winner), [...(groups.get(key(winner)) ?? []), winner]);
   }
   return [...groups];
-}
-
-function download(file: File): void {
-  const link = document.createElement('a');
-  link.href = URL.createObjectURL(file);
-  link.download = file.name;
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-}
-
-function Export(props: { label: string; formats: string[]; onChoice(format: string): void }) {
-  return (
-    <select
-      aria-label={props.label}
-      value=""
-      onChange={event => props.onChoice(event.target.value)}
-    >
-      <option value="" disabled hidden>
-        Export
-      </option>
-      {props.formats.map(format => (
-        <option key={format}>{format}</option>
-      ))}
-    </select>
-  );
 }
 
 function remark({ exists, total, winners }: IListing, filter: string): string {
@@ -89,25 +65,27 @@ export function Winners(props: { server: Server; folder: string; revision: numbe
     history: id => server.history(db, id).catch(reason => (fail(reason), [])),
     change: (id, action) => void server.change(db, id, action).then(refresh, fail)
   };
-  const exporter = (name: string) => (
-    <Export
-      label={`Export ${name || 'all'}`}
-      formats={listing?.formats ?? []}
-      onChoice={format => void server.export(db, name, format).then(download, fail)}
-    />
+  const formats = listing?.formats ?? [];
+  const exportable = (name: string, heading: React.ReactNode) => (
+    <Exportable key={name} {...{ server, db, folder, name, formats, heading }} />
   );
 
   return (
     <>
-      <header>
-        <h2>Winners</h2>
-        {!!listing?.total && exporter('')}
-        <ToolbarButtonComponent
-          icon={refreshIcon}
-          tooltip="Refresh the winners"
-          onClick={refresh}
-        />
-      </header>
+      <Exportable
+        key={`all of ${db}`}
+        {...{ server, db, folder }}
+        name=""
+        formats={listing?.total ? formats : []}
+        heading={<h2>Winners</h2>}
+        after={
+          <ToolbarButtonComponent
+            icon={refreshIcon}
+            tooltip="Refresh the winners"
+            onClick={refresh}
+          />
+        }
+      />
       <div className="kw-path" title={db}>
         {db}
       </div>
@@ -122,10 +100,7 @@ export function Winners(props: { server: Server; folder: string; revision: numbe
       <div className="kw-list" key={db}>
         {grouped(listing?.winners ?? [], winner => winner.name).map(([name, own]) => (
           <section key={name}>
-            <header>
-              <h3>{name}</h3>
-              {exporter(name)}
-            </header>
+            {exportable(name, <h3>{name}</h3>)}
             {grouped(own, winner => `${winner.device} · ${winner.backend}`).map(
               ([device, rows]) => (
                 <div key={device}>
@@ -139,6 +114,12 @@ export function Winners(props: { server: Server; folder: string; revision: numbe
           </section>
         ))}
         {listing && <p className="kw-remark">{remark(listing, filter)}</p>}
+        {!!listing?.builtIns.length && (
+          <details className="kw-built-ins">
+            <summary>Built-ins, as shipped</summary>
+            {listing.builtIns.map(name => exportable(name, <span>{name}</span>))}
+          </details>
+        )}
       </div>
     </>
   );
