@@ -73,6 +73,7 @@ def test_without_a_name_it_lists_the_instructions():
         ("v_mfma_f32_32x32x1f32 --matrix A --cbsz 2", "takes 0, 1"),
         ("v_mfma_f32_32x32x1f32 --tile big", "64x64"),
         ("v_mfma_f32_32x32x1f32 --csv", "--csv is not JSON"),
+        ("--arch cdna1 --wave 32", "--wave takes 64 on cdna1"),
         ("--matrix A", "Name an instruction"),
     ],
 )

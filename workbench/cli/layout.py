@@ -28,6 +28,9 @@ def _sizes(flag: str, text: str, form: str, most: int) -> list[int]:
 
 def _listing(arch: str | None, wave: int | None) -> Reply:
     found = [each for each in mx.instructions(arch) if wave in (None, each.wave)]
+    if not found:
+        sizes = " or ".join(map(str, sorted({each.wave for each in mx.instructions(arch)})))
+        raise InputError(f"--wave takes {sizes}{f' on {arch}' * bool(arch)}, not {wave}.")
     rows = (
         (
             *(each.arch, each.name, each.wave, each.blocks, each.cycles or ""),

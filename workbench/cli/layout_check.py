@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 import workbench as wb
 
 from .. import matrix
+from ..matrix.architectures import known_as
 from ..runtime.arguments import numpy_type
 from ..runtime.devices import Device
 
@@ -27,7 +28,6 @@ _DTYPES = {
     "int8": "int8",
     "int32": "int32",
 }
-_CDNA = ("gfx908", "gfx90a", "gfx942", "gfx950")
 #: The type of a and b in <workbench/mfma.h>, by their elements' type and their registers.
 _MFMA_OPERANDS = {
     ("fp32", 1): "float",
@@ -103,12 +103,9 @@ def _mfma_cases(target: str) -> Iterator[Case]:
             yield mfma_case(each, cbsz, abid, blgp)
 
 
-def _mma_cases(capability: float) -> Iterator[Case]:
+def _mma_cases(target: str) -> Iterator[Case]:
     """Each mma.sync that the card has, written out as PTX."""
-    for each in matrix.instructions("nvidia"):
-        needed = 7.5 if (each.a_type, each.k) == ("fp16", 8) else 8.0
-        if capability < (8.9 if each.a_type in ("fp8", "bf8") else needed):
-            continue
+    for each in matrix.instructions(target):
         a, b, d = _registers(each)
         numbers = iter(range(d + a + b))
         sums, *factors = (", ".join(f"%{next(numbers)}" for _ in range(n)) for n in (d, a, b))
@@ -121,11 +118,9 @@ def _mma_cases(capability: float) -> Iterator[Case]:
 
 def native_cases(device: Device) -> list[Case]:
     """What there is to check on a device. Nothing, unless it has MFMA or mma.sync."""
-    if device.architecture in _CDNA:
-        return list(_mfma_cases(device.architecture))
-    if device.architecture.startswith("SM"):
-        return list(_mma_cases(float(device.architecture.removeprefix("SM"))))
-    return []
+    if (family := known_as(device.architecture)) is None or family.name.startswith("rdna"):
+        return []
+    return list((_mma_cases if family.name == "nvidia" else _mfma_cases)(device.architecture))
 
 
 def template(cases: Sequence[Case]) -> wb.Template:

@@ -1,5 +1,6 @@
 """The architectures, the names that they go by, and what is known of each one's layouts."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ _ALL = (
     Architecture(
         "nvidia",
         "NVIDIA (mma.sync)",
-        r"sm_?(8\.?\d|9\.?0|1\d\.?\d)[af]?|ampere|ada|hopper|blackwell|[ah]100|h200",
+        r"sm_?(7\.?5|8\.?\d|9\.?0|1\d\.?\d)[af]?|ampere|ada|hopper|blackwell|[ah]100|h200",
         Nvidia(),
         (32,),
         "The instruction's layouts follow the PTX ISA, and were confirmed on an H100.",
@@ -52,6 +53,13 @@ ARCHITECTURES = {each.name: each for each in _ALL}
 def known_as(name: str) -> Architecture | None:
     plain = name.strip().lower().partition(":")[0]  # gfx90a:xnack-
     return next((a for a in _ALL if plain == a.name or re.fullmatch(a.aliases, plain)), None)
+
+
+def capability(name: str) -> float:
+    """80 for sm_80 or an A100. Infinite for a name that rules out none of NVIDIA's instructions."""
+    plain = re.sub("ampere|a100", "sm_80", name.strip().lower())
+    found = re.match(r"sm_?([\d.]+)", plain)
+    return int(found[1].replace(".", "")) if found else math.inf
 
 
 def architecture(name: str) -> Architecture:

@@ -123,7 +123,10 @@ def _nvidia() -> Iterator[Instruction]:
         in_llvm = {"f16": f"{output}.{output}", "e4m3": "", "e5m2": ""}.get(inputs, inputs)
         short = [f"m16n8k{k}{types}" for types in (in_llvm, inputs, f"{output}.{inputs}") if types]
         short += [f"m16n8k{k}"] * (inputs == "f16")
-        yield Instruction(name, "nvidia", 16, 8, k, a, a, d, wave=32, _spellings=tuple(short))
+        since = 75 if (inputs, k) == ("f16", 8) else 89 if a in ("fp8", "bf8") else 80
+        yield Instruction(
+            name, "nvidia", 16, 8, k, a, a, d, wave=32, _spellings=tuple(short), _since=since
+        )
 
 
 @cache

@@ -43,6 +43,8 @@ class Instruction(Viewable):
     #: Which of cbsz, blgp and opsel it takes, if that doesn't follow from the above.
     _takes: tuple[str, ...] = ()
     _spellings: tuple[str, ...] = ()
+    #: On NVIDIA, the first compute capability that has it, such as 80.
+    _since: int = 0
 
     @property
     def confirmed(self) -> bool:

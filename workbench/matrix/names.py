@@ -4,19 +4,21 @@ import re
 from functools import cache
 
 from ..runtime.errors import InputError, suggest
-from .architectures import ARCHITECTURES, architecture
+from .architectures import ARCHITECTURES, architecture, capability
 from .catalogue import catalogue
 from .definition import Instruction
 
-_PREFIX = re.compile(r"^(@?llvm[._](intrin_)?(amdgcn|nvvm)[._]|__builtin_amdgcn_|wb_|v_)")
+_PREFIX = re.compile(r"^((@?llvm|int|__builtin)[._](intrin_)?(amdgcn|nvvm)[._]|rocdl\.|wb_|v_)")
 #: Words that change no layout: PTX's qualifiers, LLVM's overloads, and the encoding.
-_NOISE = re.compile(r"^mma(?=[._])|[._](sync|aligned|row|col|satfinite|tied|e64)(?=[._]|$)|\.v\d.*")
+_NOISE = re.compile(r"^mma(?=[._])|[._](sync|aligned|row.col|satfinite|tied|e64)(?=[._]|$)|\.v\d.*")
 _SUFFIX = re.compile(r"_w(32|64)(_gfx12)?$")
+#: LLVM's first overload of a WMMA is a lane's part of D, which tells the size of the wave.
+_RESULT = re.compile(r"wmma.*?\.v(\d+)(?:bf|f|i)(\d+)")
 
 
 def _key(name: str) -> str:
-    bare = _NOISE.sub("", _PREFIX.sub("", _SUFFIX.sub("", name)))
-    return re.sub(r"[._\s]", "", bare.replace(".u8", ".s8"))
+    bare = _NOISE.sub("", _PREFIX.sub("", _SUFFIX.sub("", ".".join(name.split()))))
+    return re.sub(r"[._]", "", bare.replace(".u8", ".s8"))
 
 
 @cache
@@ -30,19 +32,23 @@ def _by_key(arch: str, wave: int) -> dict[str, Instruction]:
 
 def instructions(arch: str | None = None) -> list[Instruction]:
     """Those of one architecture, or of all. Each comes once for each size of wave."""
-    names = ARCHITECTURES if arch is None else [architecture(arch).name]
-    return [each for name in names for each in catalogue(name)]
+    if arch is None:
+        return [each for name in ARCHITECTURES for each in catalogue(name)]
+    return [each for each in catalogue(architecture(arch).name) if each._since <= capability(arch)]
 
 
 def homes(name: str) -> list[Instruction]:
     """What a name means on each architecture that has it, oldest first."""
     name = name.strip().lower()
-    suffix = _SUFFIX.search(name)
+    suffix, result = _SUFFIX.search(name), _RESULT.search(name)
     found = [
         each
         for arch in ARCHITECTURES.values()
-        if (each := _by_key(arch.name, int(suffix[1]) if suffix else arch.waves[0]).get(_key(name)))
+        for wave in (arch.waves if suffix or result else arch.waves[:1])
+        if (each := _by_key(arch.name, wave).get(_key(name)))
     ]
+    if result:
+        return [e for e in found if e.layout("D").registers * 32 == int(result[1]) * int(result[2])]
     if suffix:  # RDNA3 and RDNA4 have different builtins for instructions of one name
         return [e for e in found if (e.builtin or "").endswith(suffix[0])]
     return found
@@ -55,19 +61,23 @@ def instruction(name: str, arch: str | None = None, *, wave: int | None = None) 
     """
     found, spelt = homes(name), name.strip().lower()
     if arch is not None:
-        arch = architecture(arch).name
-        if found and not any(each.arch == arch for each in found):
-            elsewhere = ", ".join(each.arch for each in found)
+        own = [each for each in found if each in instructions(arch)]
+        if found and not own:
+            elsewhere = ", ".join(f"sm_{e._since} and later" if e._since else e.arch for e in found)
             raise InputError(f"{arch} has no {name}. It is an instruction of {elsewhere}.")
-        found = [each for each in found if each.arch == arch]
+        found = own
     if not found:
         hint = suggest(name, (each.name for each in instructions(arch)))
+        if not hint.startswith("Did you mean"):  # too many to choose from in one line
+            hint = "`workbench layout` lists them, as does `matrix.instructions()`."
         raise InputError(f"Unknown matrix instruction '{name}'. {hint}")
     if {"rdna3", "rdna4"} <= {each.arch for each in found}:
         raise InputError(f"{name} has different layouts on rdna3 and rdna4: give the architecture.")
     chosen = next((each for each in found if each.name == spelt), found[0])
     if wave is None or wave == chosen.wave:
         return chosen
-    if _SUFFIX.search(spelt) or wave not in ARCHITECTURES[chosen.arch].waves:
-        raise InputError(f"{name} runs in waves of {chosen.wave} lanes, not {wave}.")
+    told = _SUFFIX.search(spelt) or _RESULT.search(spelt)
+    if wave not in (sizes := (chosen.wave,) if told else ARCHITECTURES[chosen.arch].waves):
+        allowed = " or ".join(map(str, sizes))
+        raise InputError(f"{name} runs in waves of {allowed} lanes, not {wave}.")
     return _by_key(chosen.arch, wave)[_key(chosen.name)]
