@@ -64,7 +64,7 @@ namespace ops {
 template <int N, class T>
 __global__ void __launch_bounds__(N) flip(const T *x, float4 *y, __hip_bfloat16 *z, uint32_t *n) {
     __shared__ float tile[N];
-    tile[threadIdx.x] = __half2float(x[blockIdx.x * blockDim.x + threadIdx.x]);
+    tile[threadIdx.x] = __half2float(x[hipBlockIdx_x * blockDim.x + threadIdx.x]);
     __syncthreads();
     const float v = __shfl_xor(fminf(expf(tile[N - 1 - threadIdx.x]), INFINITY), 1);
     y[threadIdx.x] += make_float4(v, tanhf(v), max(v, 1.f), z[0]) * 2.f;
@@ -125,7 +125,7 @@ def test_the_launch_counts_towards_lds_and_occupancy(command, tmp_path):
 @pytest.mark.parametrize(("name", "chip"), list(zip(built_in_names(), cycle(CHIPS))))
 def test_every_built_in_compiles_whole_and_its_occupancy_is_the_compilers(name, chip):
     found = wb.load(name).inspect(chip)
-    assert (found.status, found.log, found.left_out) == ("ok", "", ())
+    assert (found.status, found.log, found.left_out, found.spills) == ("ok", "", (), 0)
     for kernel in found.kernels:
         stated = re.search(rf"(?s)\n{kernel.name}:.*?; Occupancy: (\d+)", found.assembly)
         if kernel.limited_by == "group size":  # which the compiler may not know
@@ -156,6 +156,12 @@ def test_spills_are_counted():
         for (int i = 0; i < 96; ++i) p[i] = v[95 - i];
     }""")
     assert 0 < found.spills <= found.kernels[0].scratch_bytes
+
+
+def test_a_name_like_a_registers_is_not_counted_as_one():
+    found = built("""__constant float v200[] = {1, 2, 3};
+    __kernel void a100(__global float *x) { *x = v200[(int)x[1]]; }""")
+    assert (found.vgprs < 8, found.agprs, found.occupancy) == (True, 0, 8)
 
 
 def test_a_hip_template_is_instantiated_by_its_launch(each_clang):
@@ -232,8 +238,10 @@ def test_other_failures_name_their_cause():
     assert "'flop'" in message(HIP.replace("ops::flip", "ops::flop"))
     with pytest.raises(wb.TemplateError, match="no kernel"):
         message("")
-    with pytest.raises(wb.InputError, match="Did you mean 'gfx942'"):
-        wb.parse(MFMA).inspect("gfx9422")
+    hints = {"gfx9422": "mean 'gfx942'", "MI300X": "from: gfx942.$", "gfx1100": "from: gfx908, "}
+    for target, hint in hints.items():
+        with pytest.raises(wb.InputError, match=hint):
+            wb.parse(MFMA).inspect(target)
 
 
 def test_a_clang_that_lacks_the_chip_is_passed_over(monkeypatch, tmp_path):

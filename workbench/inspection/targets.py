@@ -3,6 +3,7 @@
 import re
 from importlib.util import find_spec
 
+from ..matrix.architectures import known_as
 from ..runtime.devices import Device
 from ..runtime.errors import DeviceError, InputError, suggest
 from .amd.chips import CHIPS, WAVE
@@ -38,7 +39,10 @@ def device_for(target: str) -> Device:
     """A target says nothing of a card's memory or its count of units, so one card's are assumed."""
     name = re.sub(r"^(sm_\d+)a$", r"\1", str(target).strip().lower())
     if name not in TARGETS:
-        raise InputError(f"Unknown target '{target}'. {suggest(name, TARGETS)}")
+        hint = suggest(name, TARGETS)
+        if family := known_as(name):  # a real card, whose name is no slip of the finger
+            hint = suggest("", [each for each in TARGETS if known_as(each) is family] or TARGETS)
+        raise InputError(f"Unknown target '{target}'. {hint}")
     if chip := CHIPS.get(name):
         limits = _limits(chip.lds_bytes, chip.memory_gib, chip.units, WAVE)
         return Device(name, "AMD", name, "GPU", "opencl", find_clang(name).name, limits)

@@ -13,6 +13,8 @@ _MATRIX = re.compile(r"(?m)^\s*(v_s?mfmac?_\w+)")
 #: What a stand-in of library.h leaves, and a call to what isn't in the file.
 _LEFT_OUT = re.compile(r"; left out: (\w+)")
 _CALL = re.compile(r"([\w$.]+)@(?:gotpc)?rel32@lo")
+#: Comments, directives and symbols. A kernel or a variable may be named like a register.
+_NO_OPERANDS = re.compile(r"(?m);.*|^\s*\.\w+[ \t].*|[\w$.]+@")
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def functions(assembly: str) -> dict[str, Function]:
         reached = [symbol]
         for caller in reached:
             reached += (set(_CALL.findall(parts[caller]["code"])) & parts.keys()) - set(reached)
-        code = re.sub(r";.*", "", "".join(parts[name]["code"] for name in reached))
+        code = _NO_OPERANDS.sub("", "".join(parts[name]["code"] for name in reached))
         info, entry = part["info"], metadata.get(symbol, "")
         declared = _number(info, "; NumAgprs")
         usage = Usage(

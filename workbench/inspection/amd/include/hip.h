@@ -89,6 +89,18 @@ __device__ void barrier(uint) __asm__("_Z7barrierj");
 #define blockIdx WB_AXES(group_id)
 #define blockDim WB_AXES(local_size)
 #define gridDim WB_AXES(num_groups)
+#define hipThreadIdx_x (threadIdx.x)
+#define hipThreadIdx_y (threadIdx.y)
+#define hipThreadIdx_z (threadIdx.z)
+#define hipBlockIdx_x (blockIdx.x)
+#define hipBlockIdx_y (blockIdx.y)
+#define hipBlockIdx_z (blockIdx.z)
+#define hipBlockDim_x (blockDim.x)
+#define hipBlockDim_y (blockDim.y)
+#define hipBlockDim_z (blockDim.z)
+#define hipGridDim_x (gridDim.x)
+#define hipGridDim_y (gridDim.y)
+#define hipGridDim_z (gridDim.z)
 constexpr int warpSize = 64;
 
 WB_INLINE void __syncthreads() { wb_opencl::barrier(1); }
