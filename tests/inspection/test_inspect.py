@@ -7,11 +7,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import workbench as wb
+from workbench.cli import app
 from workbench.inspection.report import inspect
-from workbench.inspection.targets import NVIDIA_TARGETS
-from workbench.runtime.binding import Build
+from workbench.inspection.targets import NVIDIA_TARGETS, device_for
+from workbench.runtime.binding import Build, render, scope_of
+from workbench.template.space import complete
 from workbench.tuning.processes.worker import Limits
 
 pytestmark = pytest.mark.skipif(
@@ -71,8 +74,14 @@ def test_every_cuda_template_of_the_project_compiles_cleanly(name):
 
 
 def test_gemv_loads_vectors_and_shuffles_on_every_target():
-    for target in NVIDIA_TARGETS:
-        assembly = report(TEXTS["gemv.cl"], target).assembly
+    """In this process, since a worker for each target takes far longer to start than to build."""
+    from workbench.runtime.cuda.compiler import compile_source
+
+    plan = wb.load("gemv")._definition.plan
+    for target, device in zip(NVIDIA_TARGETS, map(device_for, NVIDIA_TARGETS), strict=True):
+        base = scope_of(plan, device.limits, *plan.point({}))
+        build = render(scope_of(plan, {}, base, complete(base, {})))
+        assembly = compile_source(build, device.architecture).assembly
         assert f".target {target}" in assembly
         assert re.search(r"ld\.global\.nc\.v4", assembly)
         assert "shfl.sync" in assembly
@@ -84,9 +93,9 @@ def test_the_command_gives_resources_that_follow_the_knobs(command, tmp_path):
     assert ".target sm_90a" in found["assembly"]
     assert (found["local_bytes"], found["spills"]) == (64 * 4 + 64 * 2, 0)
     assert 0 < found["registers"] < 32
-    refused = command("inspect", path, "--target", "sm_90", "--at", "n=128", status=1)
-    assert "require TILE <= n" in refused["message"]
-    assert "sm_90" in command("inspect", path, "--target", "sm90", status=2)["error"]
+    for flags, status, text in (("sm_90 --at n=128", 1, "require TILE <= n"), ("sm90", 2, "sm_90")):
+        done = CliRunner().invoke(app, f"inspect flip.cu --json --target {flags}")
+        assert (done.exit_code, text in done.stdout) == (status, True)
 
 
 def test_flags_reach_the_compiler_and_spills_are_counted():

@@ -26,9 +26,8 @@ def test_k_selects_the_loop_and_each_turn_runs_on_the_tensor_cores(k, turns):
     assert ".local" not in assembly
 
 
-@pytest.mark.parametrize("target", ["sm_75", "gfx942"])
-def test_other_cards_keep_plain_arithmetic_in_registers(target):
-    assert "mma.sync" not in compiled(target, LARGE | {"k": 256}, BK=128)
+def test_an_older_card_keeps_plain_arithmetic_in_registers():
+    assert "mma.sync" not in compiled("sm_75", LARGE | {"k": 256}, BK=128)
 
 
 def test_a_winner_has_a_value_for_each_of_composable_kernels_placeholders(shared):

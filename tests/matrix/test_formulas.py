@@ -2,14 +2,13 @@
 
 import ctypes
 import re
-import shutil
 import subprocess
 from itertools import product
 
 import numpy as np
-import pytest
 
 from workbench import matrix
+from workbench.inspection.amd.clang import find_clang
 
 
 def layouts():
@@ -41,14 +40,11 @@ def function(number, layout):
 
 
 def test_the_macros_agree_with_the_layouts(tmp_path):
-    if not shutil.which("cc"):
-        pytest.skip("there is no C compiler")
     distinct = list(dict.fromkeys(layouts()))
     functions = [function(number, layout) for number, layout in enumerate(distinct)]
     (tmp_path / "all.c").write_text("".join(source for source, _ in functions), "utf-8")
-    subprocess.run(
-        ["cc", "-Wall", "-Werror", "-shared", "-fPIC", "all.c", "-o", "all.so"], check=True
-    )
+    flags = "-Wall", "-Werror", "-shared", "-fPIC", "-nostdlib"
+    subprocess.run([*find_clang("gfx908").command, *flags, "all.c", "-o", "all.so"], check=True)
     library = ctypes.CDLL(str(tmp_path / "all.so"))
 
     def values(number, shape):
