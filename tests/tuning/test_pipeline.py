@@ -45,8 +45,8 @@ own = wb.load("twice.cl").at()._evaluator
 candidate = own.built(own.start(own.space.default, Limits()))[1]
 backend = open_backend(own.device)
 meter, real = module.Meter(backend, lambda *_: None), backend._time
-meter.install(*own._prepare(candidate))
-meter.check(own._setup.key, candidate)
+meter.install(*own._reference.prepare(candidate))
+meter.check(own._reference.setup.key, candidate)
 
 def timed(*arguments):
     start = time.monotonic()
@@ -60,8 +60,8 @@ Path(sys.argv[1]).touch()
 while not Path(sys.argv[2]).exists():
     time.sleep(0.001)
 for _ in range(3):
-    meter.measure(own._setup.key, candidate, False, None)
-    meter.race(own._setup.key, [candidate], False)
+    meter.measure(own._reference.setup.key, candidate, False, None)
+    meter.race(own._reference.setup.key, [candidate], False)
 """
 
 

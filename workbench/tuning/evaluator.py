@@ -1,9 +1,6 @@
 """From a configuration to a trial, for one problem on one device."""
 
 import hashlib
-import threading
-import uuid
-import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
@@ -22,10 +19,10 @@ from ..template.diagnostics import read_log, summarise
 from ..template.space import Space, space_of
 from .bench import Bench, Setup, bench_for
 from .checking.comparison import Fault
-from .checking.expectation import Data, from_default, from_expect
-from .checking.inputs import Spec, make_fixture
+from .checking.expectation import Data
 from .measuring.meter import Failure, Measurement
 from .processes.worker import Cancelled, Limits, WorkerLost, never
+from .reference import Reference, specs_of
 from .trial import Trial
 
 #: Build priorities: someone is waiting; a study's next trials; a guess at what comes next.
@@ -63,10 +60,7 @@ class Evaluator:
         self.cache = cache
         self.base = scope_of(definition.plan, device.limits, *point)
         self._typedefs: dict[str, str] = {}
-        self._lock = threading.Lock()
-        self._setup: Setup | None = None
-        self._unreferenced: list[str] = []
-        self._borrowed_reference = False
+        self._reference = Reference(self.base, data, device)
 
     @cached_property
     def space(self) -> Space:
@@ -80,7 +74,7 @@ class Evaluator:
     def checked_against(self) -> str:
         outputs = self.base.named("out", "inout").keys()
         covered = self.data.expect is not None or outputs <= self.base.named("expect").keys()
-        return "expect" if covered and not self._borrowed_reference else "default"
+        return "expect" if covered and not self._reference.unstated else "default"
 
     def scope(self, config: Values) -> Scope:
         return Scope(self.definition.plan, self.base, config)
@@ -128,7 +122,7 @@ class Evaluator:
             if pending.config == (self.space.nearest_to_default() or self.space.default):
                 raise  # the template is at fault, and not just one of its configurations
             return replace(trial, message=str(error)), None
-        specs = _specs(candidate)
+        specs = specs_of(candidate)
         code = compiled.binary or pending.binding.build
         identity = repr((code, candidate.calls, candidate.scratch)).encode()
         moved = sum(spec.nbytes * (2 if spec.role == "inout" else 1) for spec in specs.values())
@@ -221,10 +215,10 @@ class Evaluator:
         cancelled: Callable[[], bool],
     ) -> list[Trial]:
         """Time checked candidates in turn. Raises `Failure` or `WorkerLost` if any fails."""
-        assert self._setup is not None
+        assert self._reference.setup is not None
         candidates = [candidate for _, candidate in entrants]
         found: list[Measurement] = self.bench.call(
-            self._setup,
+            self._reference.setup,
             "race",
             candidates,
             self.cache == "cold",
@@ -241,11 +235,10 @@ class Evaluator:
     def prepare(self, limits: Limits, cancelled: Callable[[], bool]) -> None:
         """Make the inputs and expected outputs now, on the host, if the default builds."""
         config = self.space.nearest_to_default() or self.space.default
-        if self._setup is None and (
+        if self._reference.setup is None and (
             candidate := self.built(self.start(config, limits), cancelled)[1]
         ):
-            with self._lock:
-                self._prepare(candidate)
+            self._reference.prepare(candidate)
 
     def data_key(self, limits: Limits, cancelled: Callable[[], bool]) -> str:
         """Equal for two problems of one template and point only if they check the same thing.
@@ -256,63 +249,14 @@ class Evaluator:
         if self.data.inputs is None and self.data.expect is None:
             return settings
         self.prepare(limits, cancelled)
-        if self._setup is None:
-            return uuid.uuid4().hex
-        digest = hashlib.sha256(settings.encode())
-        stated = [
-            b.expected for name, b in self._setup.bounds.items() if name not in self._unreferenced
-        ]
-        for array in (*self._setup.fixture.inputs.values(), *stated):
-            digest.update(array.reshape(-1).view("u1").data)
-        return digest.hexdigest()
-
-    def _prepare(self, candidate: Executable) -> Setup:
-        """Make the inputs and what `expect` says, in the types that this build revealed."""
-        if self._setup is None:
-            specs = _specs(candidate)
-            outputs = [name for name, spec in specs.items() if spec.role != "in"]
-            if not outputs:
-                reason = "No buffer is declared out or inout, so there is nothing to check."
-                raise TemplateError(reason, candidate.binding.launches[0].where)
-            fixture = make_fixture(self.base, specs, self.data.inputs, self.data.seed)
-            fixture = replace(fixture, tables=candidate.tables)
-            bounds = from_expect(self.base, fixture, self.data)
-            self._unreferenced = [name for name in outputs if name not in bounds]
-            self._borrowed_reference = bool(self._unreferenced)
-            self._adopt(Setup(uuid.uuid4().hex, fixture, bounds))
-        assert self._setup is not None
-        return self._setup
-
-    def _adopt(self, setup: Setup) -> None:
-        self._setup = setup
-        weakref.finalize(self, self.bench.discarded.append, setup.key)
+        return self._reference.digest(settings)
 
     def _ready(
         self, config: Values, candidate: Executable, limits: Limits, cancelled: Callable[[], bool]
     ) -> Setup:
-        """The problem with bounds for every output."""
-        with self._lock:
-            setup = self._prepare(candidate)
-            if any(name not in setup.bounds for name in self._unreferenced):
-                results = self._default_outputs(setup, config, limits, cancelled)
-                bounds = {
-                    name: from_default(name, results[name], self.base, setup.fixture, self.data)
-                    for name in self._unreferenced
-                }
-                self.bench.discarded.append(setup.key)
-                setup = Setup(uuid.uuid4().hex, setup.fixture, {**setup.bounds, **bounds})
-                self._adopt(setup)
-        for name, spec in _specs(candidate).items():
-            if spec.dtype != (usual := setup.fixture.specs[name].dtype):
-                message = (
-                    f"Here {name} holds {spec.dtype}, but in other configurations {usual}. "
-                    "Use an option for that."
-                )
-                raise Failure("invalid", Fault(message))
-        if differing := candidate.tables ^ setup.fixture.tables:
-            message = f"{min(differing)} is a table of pointers in only some configurations."
-            raise Failure("invalid", Fault(f"{message} Use an option for that."))
-        return setup
+        return self._reference.complete(
+            candidate, lambda setup: self._default_outputs(setup, config, limits, cancelled)
+        )
 
     def _default_outputs(
         self, setup: Setup, asker: Values, limits: Limits, cancelled: Callable[[], bool]
@@ -335,15 +279,6 @@ NO_REFERENCE = (
     "There is no expect, and the default ({}), with which outputs would be compared, failed. "
     "Add an expect, or list a value that works first. The default's outcome was {}"
 )
-
-
-def _specs(candidate: Executable) -> dict[str, Spec]:
-    buffers = candidate.binding.buffers
-    return {
-        name: Spec(b.role, b.shape, candidate.types[name])
-        for name, b in buffers.items()
-        if b.role != "scratch"
-    }
 
 
 def _failed(trial: Trial, error: Failure | WorkerLost) -> Trial:

@@ -13,7 +13,7 @@ from ..runtime.values import Values, canonical
 from .evaluator import Evaluator
 from .measuring.meter import Failure
 from .processes.worker import Limits, WorkerLost
-from .trial import Trial
+from .trial import Trial, shared_with
 
 FINALISTS = 5
 #: A configuration this much behind the leader is not worth timing again.
@@ -74,7 +74,7 @@ def hold_finals(
                     strict=True,
                 )
             )
-            timed = [raced[trial.fingerprint].shared_with(trial) for trial, _ in entrants]
+            timed = [shared_with(raced[trial.fingerprint], trial) for trial, _ in entrants]
         except (Failure, WorkerLost) as error:
             # One of them fails only now and then. Alone, each shows whether it is the one.
             alone = [evaluator.measure(*entrant, limits, None, cancelled) for entrant in entrants]

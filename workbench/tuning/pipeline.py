@@ -11,7 +11,7 @@ from .evaluator import SOON, Evaluator, Pending
 from .processes.worker import Cancelled, Limits
 from .search import Strategy
 from .search.proposals import Proposals
-from .trial import Trial
+from .trial import Trial, shared_with
 
 
 def lookahead(builders: int, evals: int | None, learns: bool) -> int:
@@ -65,7 +65,7 @@ class _Judge:
             finally:
                 self._measuring(None)
             self._best_ms = min(filter(None, (self._best_ms, measured.time_ms)), default=None)
-        return self._twins[trial.fingerprint].shared_with(trial)
+        return shared_with(self._twins[trial.fingerprint], trial)
 
 
 def search(

@@ -75,10 +75,6 @@ class Trial:
     def gflop_per_s(self) -> float | None:
         return self.flops / self.time_ms / 1e6 if self.flops and self.time_ms else None
 
-    def shared_with(self, twin: "Trial") -> "Trial":
-        """This outcome, for another configuration that has the same fingerprint."""
-        return replace(self, config=twin.config, flops=twin.flops, bytes=twin.bytes, reused=False)
-
     def to_dict(self) -> dict[str, Any]:
         """The trial as plain data for JSON."""
         derived = ("time_ms", "spread_ms", "gb_per_s", "gflop_per_s")
@@ -101,3 +97,8 @@ class Trial:
 
     def __repr__(self) -> str:
         return f"<Trial {describe(self.config) or '(no knobs)'} | {self.outcome()}>"
+
+
+def shared_with(measured: Trial, twin: Trial) -> Trial:
+    """One outcome, for another configuration that has the same fingerprint."""
+    return replace(measured, config=twin.config, flops=twin.flops, bytes=twin.bytes, reused=False)

@@ -63,7 +63,7 @@ def test_every_problem_gets_its_own_winner(first, swept):
 
 def test_no_problem_keeps_its_arrays(first):
     gc.collect()
-    held = [o for o in gc.get_objects() if type(o) is Evaluator and o._setup is not None]
+    held = [o for o in gc.get_objects() if type(o) is Evaluator and o._reference.setup is not None]
     assert not [own for own in held if own.definition is first.template._definition]
 
 

@@ -21,7 +21,7 @@ from ..processes.worker import Cancelled, Limits, never
 from ..search import Strategy
 from ..search.proposals import Proposals
 from ..station import Clearances, Flag, Station, Types
-from ..trial import Trial
+from ..trial import Trial, shared_with
 from .link import Lost
 from .seats import Cluster, Seat
 from .service import Parcel, Request, Unknown, serve
@@ -183,7 +183,7 @@ class RemoteStation(Station):
                 own = self.evaluator
                 return Trial(config, "crashed", _FATAL, (), own.checked_against, own.cache)
             if trial.fingerprint and trial.status == "invalid" and trial.fingerprint in twins:
-                return twins[trial.fingerprint].shared_with(trial)
+                return shared_with(twins[trial.fingerprint], trial)
             if trial.fingerprint:
                 twins[trial.fingerprint] = trial
             return trial
