@@ -90,3 +90,9 @@ def test_a_users_kernel_of_the_same_name_hides_the_built_in(with_winner):
     with Database() as database:
         assert not database.lookup("gemv", "name=Card").shipped
         assert database.kernel("gemv")() == 1
+
+
+def test_tuning_one_shape_leaves_a_built_ins_other_defaults(device):
+    wb.load("bgmv").at(batch=2, feat_in=16, feat_out=8, device=device).save({})
+    with Database() as database:
+        assert database.lookup("bgmv", device, feat_in=4096).config["LANES"] == 128

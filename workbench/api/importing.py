@@ -126,9 +126,17 @@ def import_file(
         with store.writing() as transaction:
             added = merge(transaction, content)
         kernels, notes = _kernels(content), []
-    counts = (added[table] for table in ("winners", "trials", "rules"))
-    where = str(file), form, str(store.path), tuple(sorted(kernels))
-    return Imported(*where, *counts, changed=added.total() > 0, notes=tuple(notes))  # type: ignore[misc]
+    return Imported(
+        str(file),
+        form,
+        str(store.path),
+        tuple(sorted(kernels)),
+        added["winners"],
+        added["trials"],
+        added["rules"],
+        added.total() > 0,
+        tuple(notes),
+    )
 
 
 def _kernels(snapshot: Snapshot) -> set[str]:

@@ -24,7 +24,7 @@ FORMATS = {
         "Source files from your @VAR@ template, with a CMake list",
         ("device", "at", "values", "template", "combinations"),
     ),
-    "clblast": Format("clblast", "Parameters for CLBlast", ("device", "values")),
+    "clblast": Format("clblast", "Parameters for CLBlast", ("device", "at", "values")),
     "sqlite": Format("sqlite_file", "A database with only the winners"),
     "json": Format("json_list", "Winners and rules as JSON"),
     "csv": Format("csv_table", "Winners as a table"),

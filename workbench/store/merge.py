@@ -65,7 +65,7 @@ def _outclasses(current: Fields, newer: Fields) -> bool:
         return False
     checked = [winner["checked_against"] == "expect" for winner in (current, newer)]
     if checked[0] != checked[1]:
-        return checked[0]
+        return bool(checked[0])
     if current["time_ms"] is None or current["cache"] != newer["cache"]:
         return False
     return bool(newer["time_ms"] is None or current["time_ms"] < newer["time_ms"])
@@ -82,7 +82,7 @@ class _Merge:
 
     def _read(self, sql: str, *parameters: object) -> Iterable[sqlite3.Row]:
         cursor = self._connection.cursor()
-        cursor.row_factory = sqlite3.Row  # type: ignore[assignment]
+        cursor.row_factory = sqlite3.Row
         return cursor.execute(sql, parameters)
 
     def _insert(self, table: str, rows: Sequence[Fields]) -> None:

@@ -116,7 +116,7 @@ def _foreign(transaction: Session, subject: Subject) -> list[Prior]:
     ).mappings()
     chain, ranked = imported.levels(device), []
     about = cache(lambda name, knobs: _is_about(subject, name, dict.fromkeys(knobs, 0)))
-    for row in rows:
+    for row in map(dict, rows):
         if about(row["name"], tuple(row["config"])):
             timed = row["time_ms"] is not None
             fitting = (

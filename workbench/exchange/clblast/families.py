@@ -19,7 +19,6 @@ _TYPES = {"GPU": "GPU", "CPU": "CPU", "ACCELERATOR": "accelerator", "": "default
 class Family(NamedTuple):
     """One entry of CLBlast's database."""
 
-    name: str
     #: Its name in file names and in the tuner's JSON.
     stem: str
     #: All that CLBlast passes to the compiler. Any other macro keeps the source's own value.
@@ -27,96 +26,78 @@ class Family(NamedTuple):
     #: The kernel functions that they shape. The tuner reports the first.
     kernels: tuple[str, ...]
     #: The problem that CLBlast's own tuner times.
-    sizes: Values = {}  # noqa: RUF012
+    sizes: Values
+    scalars: tuple[str, ...]
     #: What must hold of the parameters. CLBlast checks none of it.
-    rules: tuple[str, ...] = ()
+    rules: tuple[str, ...]
     #: Macros that shape the kernel but are not parameters, with the source's own values.
-    fixed: Values = {}  # noqa: RUF012
+    fixed: Values
 
-
-def _family(name: str, stem: str, parameters: str, kernels: str, *rest: object) -> Family:
-    return Family(name, stem, tuple(parameters.split()), tuple(kernels.split()), *rest)  # type: ignore[arg-type]
-
-
-_VECTOR, _SQUARE = {"m": 2048, "n": 2048}, {"m": 1024, "n": 1024}
-_DIRECT = "KWID MDIMAD MDIMCD NDIMBD NDIMCD PADA PADB VWMD VWND WGD"
-_DIRECT_RULES = (
-    *("WGD % KWID == 0", "WGD % (MDIMCD * VWMD) == 0", "WGD % (NDIMCD * VWND) == 0"),
-    *("WGD % (MDIMAD * VWMD) == 0", "WGD % (NDIMBD * VWND) == 0"),
-)
-FAMILIES = {
-    family.name: family
-    for family in (
-        _family("Xaxpy", "xaxpy", "VW WGS WPT", "XaxpyFastest XaxpyFaster Xaxpy", {"n": 4194304}),
-        _family("Xdot", "xdot", "WGS1 WGS2", "Xdot XdotEpilogue", {"n": 2097152}),
-        _family(
-            "Xgemv",
-            "xgemv",
-            "WGS1 WPT1",
-            "Xgemv",
-            _VECTOR,
-            ("WGS1 % UNROLL1 == 0",),
-            {"UNROLL1": 32},
-        ),
-        _family(
-            "XgemvFast", "xgemv_fast", "VW2 WGS2 WPT2", "XgemvFast", _VECTOR, ("WPT2 % VW2 == 0",)
-        ),
-        _family(
-            "XgemvFastRot",
-            "xgemv_fast_rot",
-            "VW3 WGS3 WPT3",
-            "XgemvFastRot",
-            _VECTOR,
-            ("WPT3 % VW3 == 0", "WGS3 >= WPT3"),
-        ),
-        _family("Xger", "xger", "WGS1 WGS2 WPT", "Xger", _SQUARE),
-        _family(
-            "Xgemm",
-            "xgemm",
-            "GEMMK KREG KWG KWI MDIMA MDIMC MWG NDIMB NDIMC NWG SA SB STRM STRN VWM VWN",
-            "Xgemm",
-            _SQUARE | {"k": 1024},
-            (
-                *("KWG % KWI == 0", "MWG % (MDIMC * VWM) == 0", "NWG % (NDIMC * VWN) == 0"),
-                *("MWG % (MDIMA * VWM) == 0", "NWG % (NDIMB * VWN) == 0"),
-            ),
-        ),
-        _family(
-            "XgemmDirect",
-            "xgemm_direct",
-            _DIRECT,
-            "XgemmDirectTN XgemmDirectNN XgemmDirectNT XgemmDirectTT",
-            {"m": 256, "n": 256, "k": 256},
-            _DIRECT_RULES,
-        ),
-        _family("Xconvgemm", "xconvgemm", _DIRECT, "XconvgemmNormal Xconvgemm", {}, _DIRECT_RULES),
-        _family("Copy", "copy", "COPY_DIMX COPY_DIMY COPY_VW COPY_WPT", "CopyMatrixFast", _SQUARE),
-        _family(
-            "Pad", "pad", "PAD_DIMX PAD_DIMY PAD_WPTX PAD_WPTY", "CopyPadMatrix CopyMatrix", _SQUARE
-        ),
-        _family(
-            "Transpose",
-            "transpose",
-            "TRA_DIM TRA_PAD TRA_SHUFFLE TRA_WPT",
-            "TransposeMatrixFast",
-            _SQUARE,
-        ),
-        _family(
-            "Padtranspose",
-            "padtranspose",
-            "PADTRA_PAD PADTRA_TILE PADTRA_WPT",
-            "TransposePadMatrix TransposeMatrix",
-            _SQUARE,
-        ),
-        _family("GemmRoutine", "gemm_routine", SWITCH, "Gemm_kernel_selection"),
-        _family("TrsvRoutine", "trsv_routine", "TRSV_BLOCK_SIZE", "trsv_routine"),
-    )
-}
+    @property
+    def name(self) -> str:
+        return entry_name(self.stem)
 
 
 def entry_name(stem: str) -> str:
     """The database's name for the tuner's `xgemm_direct`."""
     return stem.title().replace("_", "")
+
+
+def _family(
+    stem: str, parameters: str, kernels: str, problem: str = "", *rules: str, **fixed: int
+) -> Family:
+    given = [word.partition("=") for word in problem.split()]
+    sizes: Values = {name: int(size) for name, _, size in given if size}
+    scalars = tuple(name for name, _, size in given if not size)
+    return Family(
+        stem, tuple(parameters.split()), tuple(kernels.split()), sizes, scalars, rules, dict(fixed)
+    )
+
+
+_GEMV, _MATRIX = "m=2048 n=2048 alpha beta", "m=1024 n=1024 alpha"
+_DIRECT = "KWID MDIMAD MDIMCD NDIMBD NDIMCD PADA PADB VWMD VWND WGD"
+_DIRECT_RULES = (
+    *("WGD % KWID == 0", "WGD % (MDIMCD * VWMD) == 0", "WGD % (NDIMCD * VWND) == 0"),
+    *("WGD % (MDIMAD * VWMD) == 0", "WGD % (NDIMBD * VWND) == 0"),
+)
+_ALL = (
+    _family("xaxpy", "VW WGS WPT", "XaxpyFastest XaxpyFaster Xaxpy", "n=4194304 alpha"),
+    _family("xdot", "WGS1 WGS2", "Xdot XdotEpilogue", "n=2097152"),
+    _family("xgemv", "WGS1 WPT1", "Xgemv", _GEMV, "WGS1 % UNROLL1 == 0", UNROLL1=32),
+    _family("xgemv_fast", "VW2 WGS2 WPT2", "XgemvFast", _GEMV, "WPT2 % VW2 == 0"),
+    _family(
+        "xgemv_fast_rot", "VW3 WGS3 WPT3", "XgemvFastRot", _GEMV, "WPT3 % VW3 == 0", "WGS3 >= WPT3"
+    ),
+    _family("xger", "WGS1 WGS2 WPT", "Xger", _MATRIX),
+    _family(
+        "xgemm",
+        "GEMMK KREG KWG KWI MDIMA MDIMC MWG NDIMB NDIMC NWG SA SB STRM STRN VWM VWN",
+        "Xgemm",
+        "m=1024 n=1024 k=1024 alpha beta",
+        *("KWG % KWI == 0", "MWG % (MDIMC * VWM) == 0", "NWG % (NDIMC * VWN) == 0"),
+        *("MWG % (MDIMA * VWM) == 0", "NWG % (NDIMB * VWN) == 0"),
+    ),
+    _family(
+        "xgemm_direct",
+        _DIRECT,
+        "XgemmDirectTN XgemmDirectNN XgemmDirectNT XgemmDirectTT",
+        "m=256 n=256 k=256 alpha beta",
+        *_DIRECT_RULES,
+    ),
+    _family("xconvgemm", _DIRECT, "Xconvgemm XconvgemmNormal", "", *_DIRECT_RULES),
+    _family("copy", "COPY_DIMX COPY_DIMY COPY_VW COPY_WPT", "CopyMatrixFast", _MATRIX),
+    _family("pad", "PAD_DIMX PAD_DIMY PAD_WPTX PAD_WPTY", "CopyPadMatrix CopyMatrix", _MATRIX),
+    _family("transpose", "TRA_DIM TRA_PAD TRA_SHUFFLE TRA_WPT", "TransposeMatrixFast", _MATRIX),
+    _family(
+        "padtranspose",
+        "PADTRA_PAD PADTRA_TILE PADTRA_WPT",
+        "TransposePadMatrix TransposeMatrix",
+        _MATRIX,
+    ),
+    _family("gemm_routine", SWITCH, "Gemm_kernel_selection"),
+    _family("trsv_routine", "TRSV_BLOCK_SIZE", "trsv_routine"),
+)
+FAMILIES = {family.name: family for family in _ALL}
 
 
 def device_of(name: str, vendor: str, architecture: str, kind: str) -> Device:

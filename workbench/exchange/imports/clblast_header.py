@@ -51,6 +51,11 @@ def _text(literal: str) -> str:
     return _ESCAPE.sub(character, literal[1:-1].encode()).decode(errors="replace")
 
 
+def _is_blank(name: Node) -> bool:
+    inner = name.value[0] if isinstance(name.value, list) and len(name.value) == 1 else name
+    return isinstance(inner.value, str) and not inner.value.strip()
+
+
 class _Header:
     def __init__(self, text: str) -> None:
         self._code = code = without_comments(text)
@@ -146,6 +151,8 @@ class _Header:
                 architecture, devices = self._word(head, "an architecture's name"), inner
             for device in devices:
                 name, values = self._list(device, "{name, {values}}", 2)
+                if _is_blank(name):  # some drivers report no name, and nothing can match that
+                    continue
                 words = self._word(name, "a device's name"), vendor_word, architecture, kind_word
                 yield device_of(*words), self._config(values, names)
 

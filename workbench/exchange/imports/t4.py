@@ -47,7 +47,7 @@ def _result(entry: dict[str, Any], what: str, unit: float) -> Result | None:
     for one in typed(entry.get("measurements", []), list, f"{what}.measurements"):
         if typed(one, dict, f"Each of {what}.measurements").get("name") in ("time", "runtime"):
             if (time := one.get("value")) in list(FAILURES) or fields.is_nan(time):
-                return Result(config, FAILURES.get(time, "launch_error"))  # type: ignore[arg-type]
+                return Result(config, FAILURES.get(time, "launch_error"))
             own = _milliseconds(one["unit"], f"The unit in {what}") if one.get("unit") else unit
             runs = time if isinstance(time, list) and time else [time]
             return Result(config, "ok", own * _mean(runs, what))
