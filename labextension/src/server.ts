@@ -20,6 +20,8 @@ export interface IWinner {
   checked_against: string;
   serves_nearby: boolean;
   source_hash: string;
+  /** The format that it was imported from. Null if it was measured here. */
+  imported: string | null;
   current: boolean;
   pinned: boolean;
   previous: number | null;

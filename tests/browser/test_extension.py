@@ -196,6 +196,8 @@ def test_the_sidebar_asks_for_a_template_and_downloads_a_zip(notebook, page, dat
         sidebar.get_by_label("Export bgmv").select_option("xmacro")
     assert "FOR_BGMV_WIDE_NARROW" in arrival.value.path().read_text()
     expect(sidebar.get_by_role("status")).to_contain_text("ship with the package")
+    sidebar.locator(".kw-built-ins").get_by_role("button", name="Close").click()
+    expect(sidebar.get_by_role("status")).to_have_count(0)
 
 
 def ask(lab, route, method="GET", token=True, **query):

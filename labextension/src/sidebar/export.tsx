@@ -162,6 +162,11 @@ export function Exportable({ server, db, folder, name, formats, heading, after }
               {line}
             </p>
           ))}
+          {!asking && !busy && (
+            <div className="kw-buttons">
+              <button onClick={() => ask('')}>Close</button>
+            </div>
+          )}
         </div>
       )}
     </>

@@ -17,6 +17,7 @@ interface IProps {
 
 function caveats(winner: IWinner): string[] {
   return [
+    winner.imported !== null && 'Imported, and not checked here.',
     winner.cache === 'hot' && 'Timed with a hot cache.',
     winner.checked_against === 'default' && 'Compared with the default configuration only.',
     !winner.serves_nearby && 'Serves these exact sizes only.'
@@ -35,8 +36,8 @@ function Details({ winner, actions }: IProps) {
       <code>{describe(winner.config) || 'no knobs'}</code>
       <p>
         {duration(winner.time_ms)}
-        {winner.spread_ms !== null && ` ± ${duration(winner.spread_ms)}`} · source{' '}
-        {winner.source_hash.slice(0, 8)}
+        {winner.spread_ms !== null && ` ± ${duration(winner.spread_ms)}`} ·{' '}
+        {winner.backend ? `source ${winner.source_hash.slice(0, 8)}` : 'no source'}
       </p>
       {caveats(winner).map(text => (
         <p key={text}>{text}</p>
@@ -82,8 +83,9 @@ export function WinnerRow({ winner, actions }: IProps) {
         <span className="kw-sizes">
           {describe({ ...winner.options, ...winner.sizes }) || 'any size'}
         </span>
+        {winner.imported && <span className="kw-imported">imported</span>}
         {winner.pinned && <span className="kw-pinned">pinned</span>}
-        <span className="kw-time">{duration(winner.time_ms)}</span>
+        {winner.time_ms !== null && <span className="kw-time">{duration(winner.time_ms)}</span>}
       </summary>
       {open && <Details winner={winner} actions={actions} />}
     </details>

@@ -101,16 +101,16 @@ export function Winners(props: { server: Server; folder: string; revision: numbe
         {grouped(listing?.winners ?? [], winner => winner.name).map(([name, own]) => (
           <section key={name}>
             {exportable(name, <h3>{name}</h3>)}
-            {grouped(own, winner => `${winner.device} · ${winner.backend}`).map(
-              ([device, rows]) => (
-                <div key={device}>
-                  <h4 title={device}>{device}</h4>
-                  {rows.map(winner => (
-                    <WinnerRow key={winner.slot} winner={winner} actions={actions} />
-                  ))}
-                </div>
-              )
-            )}
+            {grouped(own, winner =>
+              [winner.device, winner.backend].filter(Boolean).join(' · ')
+            ).map(([device, rows]) => (
+              <div key={device}>
+                <h4 title={device}>{device}</h4>
+                {rows.map(winner => (
+                  <WinnerRow key={winner.slot} winner={winner} actions={actions} />
+                ))}
+              </div>
+            ))}
           </section>
         ))}
         {listing && <p className="kw-remark">{remark(listing, filter)}</p>}
