@@ -114,16 +114,16 @@ def _place(record: Record) -> tuple[Any, ...]:
 def records(request: Request, *, required: bool = True) -> list[Record]:
     """The current winners, by kernel, device, options and sizes.
 
-    Unless the request says otherwise, a built-in's shipped winners stand in only where the
-    database has none of its own to give.
+    Unless the request says otherwise, a built-in's shipped winners stand in only if it was asked
+    for by name, and the database has none of its own to give.
     """
     names = kernel_names(request)
     known = stored_records(request.store, request.name)
     found = [record for record in known if asks_for(request, record.device, record.point)]
     taken = {slot(record.name, record.device, record.point) for record in found}
-    tuned = {record.name for record in found}
+    stand_in = request.shipped is None and request.name is not None and not found
     for name in names:
-        if request.shipped or (request.shipped is None and name not in tuned):
+        if request.shipped or stand_in:
             known += (more := list(_shipped(request, name)))
             found += [
                 record

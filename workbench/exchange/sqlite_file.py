@@ -1,6 +1,7 @@
 """A database for production: winners, defaults and rules, without trials or history."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..runtime.backend import BACKENDS
 from ..store.excerpt import excerpt
@@ -19,6 +20,8 @@ def database(request: Request, winners: Sequence[Record], rules: Sequence[RuleRe
 
 def render(request: Request) -> Output:
     rules = rule_records(request)
+    if rules and request.shipped is None:  # the runtime has the shipped winners, to go with them
+        request = replace(request, shipped=False)
     winners = records(request, required=not rules)
     notes = remarks(request, winners, rules=True)
     return Output(f"{request.stem}.sqlite", database(request, winners, rules), notes)

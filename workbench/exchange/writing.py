@@ -185,7 +185,8 @@ def _swap_in(folder: Path, files: Files, changed: Files, ours: set[str]) -> bool
                 shutil.copystat(folder / name, draft)
         if folder.exists():
             shutil.copymode(folder, drafts / "new")
-            return _exchange(drafts / "new", folder)
+            # Checked again, since drafting took time, and the old folder is about to be deleted.
+            return _only_holds(folder, ours) and _exchange(drafts / "new", folder)
         os.rename(drafts / "new", folder)
     return True
 

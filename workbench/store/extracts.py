@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import select, union
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ..runtime.devices import Device
@@ -92,9 +92,10 @@ def _devices(transaction: Session) -> dict[int, Device]:
 
 def stored_names(store: Store) -> list[str]:
     """The kernels that have a winner or a rule."""
-    query = union(select(SlotRow.name).where(SlotRow.winner_id.is_not(None)), select(RuleRow.name))
+    query = select(SlotRow.name).where(SlotRow.winner_id.is_not(None)).distinct()
+    ruled = {rule.name for rule in stored_rules(store, None)}
     with store.reading() as transaction:
-        return sorted(transaction.scalars(query))
+        return sorted(ruled.union(transaction.scalars(query)))
 
 
 def stored_records(store: Store, name: str | None) -> list[Record]:

@@ -84,6 +84,19 @@ def test_a_built_ins_bundle_has_its_base_and_no_other(content, device, kinds):
     assert needs == REQUIREMENTS[""] + REQUIREMENTS[device or "opencl"]
 
 
+def test_a_bundle_has_the_whole_runtime_and_what_mx_flatmm_needs(tree, python):
+    wb.export("mx_flatmm", "bundle", "out")
+    runtime = tree(Path(wb.__file__).parent / "runtime")
+    wanted = {name for name in runtime if not name.startswith("built_in") and "__pyc" not in name}
+    assert tree("out/mx_flatmm_kernels/runtime").keys() >= wanted
+    code = (
+        "import sys; sys.path.insert(0, 'out'); sys.modules['workbench'] = None; "
+        "from mx_flatmm_kernels.matrix import microscaling as mx; "
+        "print(mx.dequantise(*mx.quantise([3.0] * 32, 'FP4'), 'FP4')[0])"
+    )
+    assert python("-c", code) == "3.0\n"
+
+
 def test_a_bundle_requires_what_the_workbench_does():
     project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
     assert REQUIREMENTS["cuda"] == project["optional-dependencies"]["cuda"]
@@ -108,3 +121,33 @@ def test_t4_holds_the_last_word_on_each_configuration_of_the_winners_source(stoc
     sample = json.loads((shared / "data/search-spaces/formats/t4_results.json").read_text())
     assert data.keys() == sample.keys()
     assert best.keys() >= sample["results"][0].keys()
+
+
+def test_imported_entries_keep_their_mark_and_stay_out_of_a_bundle(stock, shared, content):
+    wb.import_file(shared / "data/search-spaces/formats/t4_results.json", name="theirs")
+    with pytest.raises(NotFoundError, match="without a source"):
+        content("theirs", "bundle")
+    results = json.loads(content("theirs", "t4"))["results"]
+    assert [result["correctness"] for result in results].count(1) == 44
+    assert len(results) == 50
+
+    stock(2)
+    with pytest.warns(UserWarning, match="left out: theirs"):
+        wb.export(None, "bundle", "bundle")
+    with pytest.warns(UserWarning, match="1 of the 2 winners were imported"):
+        wb.export(None, "sqlite", "out")
+    (answer,) = answers("out", "theirs", ["type=GPU"])
+    assert answer["imported"] == "t4"
+    assert [answer] == answers(None, "theirs", ["type=GPU"])
+
+
+def test_an_exported_database_can_be_merged(stock, card, rule, content):
+    stock(2), stock(4), pin(Store(), stock(8, m=8).id), rule(100, card("A"))
+    wb.export("k", "sqlite", "out"), wb.export("gemm", "sqlite", "frozen", shipped=True)
+    before = content("k", "json")
+    wb.import_file("out")
+    assert content("k", "json") == before
+    for file in ("out", "frozen"):
+        wb.import_file(file, db="other")
+    assert content("k", "json", db="other").replace(b'"workbench"', b"null") == before
+    assert answers("other", "gemm", ["type=GPU"])[0]["tuned_device"]

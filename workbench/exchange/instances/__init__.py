@@ -112,8 +112,9 @@ def _collect(request: Request, filler: _Filler, winners: Sequence[Record]) -> di
     for winner in winners:
         for text, values in dict(filler.instances(winner, values_of(winner))).items():
             add(text, values).winners.append(winner)
+    done: set[object] = set()
     for winner in winners if request.combinations else ():
-        for scope in combinations(winner, filler.read):
+        for scope in combinations(winner, filler.read, done):
             for text, values in filler.instances(winner, scope):
                 add(text, values)
     return found

@@ -63,8 +63,11 @@ def _possible(plan: Plan, name: str) -> list[Any] | None:
     return _joined([_outcomes(plan, ast.parse(text, mode="eval").body) for text in texts])
 
 
-def combinations(winner: Record, names: Collection[str]) -> Iterator[Scope]:
-    """Scopes at the winner's problem and device that differ in what `names` depend on."""
+def combinations(winner: Record, names: Collection[str], done: set[object]) -> Iterator[Scope]:
+    """Scopes at the winner's problem and device that differ in what `names` depend on.
+
+    `done` collects the settings that were given, so that other winners need not repeat them.
+    """
     if (plan := winner.plan) is None:  # nothing says what else it could have been
         yield values_of(winner)
         return
@@ -78,15 +81,20 @@ def combinations(winner: Record, names: Collection[str]) -> Iterator[Scope]:
     }
     read = {other for name in names for other in _reads(plan, name, free)}
     base = scope_of(plan, winner.device.limits, *winner.point)
+    given = dict(base)
     space = space_of(base)
     knobs = {name: values for name, values in space.knobs.items() if name in read}
     if (count := math.prod(map(len, [*knobs.values(), *free.values()]))) > _MOST_SETTINGS:
         raise InputError(
             f"{', '.join([*knobs, *free])} have {count:,} combinations. Fix some with --set."
         )
+    context = (winner.source_hash, *((name, given.get(name)) for name in sorted(read)))
     for setting in itertools.product(*knobs.values()):
+        if (context, setting) in done:
+            continue
         fixed = {name: (value,) for name, value in zip(knobs, setting, strict=True)}
         narrowed = Space(space.knobs | fixed, space._constraints, winner.config)
         if (config := narrowed.nearest_to_default()) is not None:
+            done.add((context, setting))
             for outcome in itertools.product(*free.values()):
                 yield Scope(plan, base, config, dict(zip(free, outcome, strict=True)))
