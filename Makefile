@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+# Tests start hundreds of processes, each of which would otherwise compile the package again.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: setup lab test test-install lint built-ins clean
+.PHONY: setup lab test test-slow test-install lint built-ins clean
 
 setup: $(READY)
 
@@ -18,7 +20,10 @@ lab: setup
 	$(BIN)/workbench lab $(ARGS)
 
 test: setup
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-slow: setup
+	$(PYTEST) -m slow $(ARGS)
 
 test-install: setup
 	$(BIN)/python -m pytest -m install tests/install $(ARGS)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -27,6 +28,23 @@ STOCK = """
 __kernel void k(__global float *y) {}
 """
 H100 = Device("NVIDIA H100", "NVIDIA", "SM9.0", "GPU", "opencl", "580", {"local_mem_size": 49152})
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "browser":
+            item.add_marker("slow")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI has every tool but a GPU, so there any other skip is a fault."""
+    report = yield
+    in_ci = os.environ.get("CI") == "true"
+    if in_ci and report.skipped and not re.search("GPU|CUDA", str(report.longrepr)):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    return report
 
 
 def pytest_runtest_setup(item):
