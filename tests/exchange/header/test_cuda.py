@@ -1,0 +1,87 @@
+"""The header hands CUDA's driver what the runtime would. NVRTC is real, and the driver is not."""
+
+import math
+from pathlib import Path
+
+import pytest
+
+import workbench as wb
+from workbench.inspection.targets import device_for
+from workbench.runtime import Database
+from workbench.runtime.arguments import link
+from workbench.runtime.binding import bind, scope_of
+from workbench.store import trials, winners
+from workbench.store.store import Store
+from workbench.tuning.processes.worker import Limits
+
+compiler = pytest.importorskip("workbench.runtime.cuda.compiler")
+
+SCALE = """
+#pragma wb option T = float, double
+#pragma wb size n = 1000
+#pragma wb tune N = 4, 2
+#pragma wb type pair = float32
+#pragma wb arg h = 0.1, tiny = -3e-7, b = 1 / 3, v = (1, 2, 3), p = (0.5, 2), big = 2**64 - 1
+#pragma wb flags --use_fast_math -DEXTRA=@N@
+#pragma wb in rows[3, n]
+#pragma wb out y[n]
+#pragma wb launch scale<T, N * 2>: grid = (cdiv(n, 64), 2), block = 64, shared = 60000
+#pragma wb launch clear: global = n * 3
+#include <cuda_fp16.h>
+#include <cuda_bf16.h>
+struct pair { float a, b; };
+template <class U, int COUNT>
+__global__ void scale(int n, __half h, __half tiny, __nv_bfloat16 b, int3 v, pair p,
+                      unsigned long long big, const U *const *rows, U *y) {
+    y[0] = rows[0][COUNT + EXTRA + N];
+}
+__global__ void clear(T *y) { y[0] = 0; }
+"""
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory, header, build):
+    folder, card = tmp_path_factory.mktemp("cuda"), device_for("sm_90")
+    store, definition = Store(db := folder / "db.sqlite"), wb.parse(SCALE)._definition
+    subject = trials.Subject(definition, definition.plan.point({}), card, "cold", "")
+    entry = winners.Entry(wb.Trial({"N": 2}, "ok", samples=(1.0,)), {}, {}, True)
+    study = trials.begin_study(store, subject, "manual", 0, Limits())
+    winners.promote(store, study, entry, entry, None, "stocked")
+    texts = [header(folder / f"{name}.h", name, db) for name in ("scale", "gemv")]
+    (folder / "kernels.h").write_text("".join(texts))
+    toolkit = compiler._folders()[1:]
+    library = next(Path(toolkit[0]).parent.glob("lib*/libnvrtc.so*"))
+    flags = ["-isystem", toolkit[0], "-x", "none", library, f"-Wl,-rpath,{library.parent}"]
+    flags += ["-Wl,--disable-new-dtags"]  # NVRTC loads a second library from that folder
+    return db, card, toolkit, build(folder, "cuda.cpp", language="c++", flags=flags)
+
+
+def in_python(executable):
+    for name, buffer in executable.binding.buffers.items():
+        dtype = executable.types[name]
+        size = math.prod(buffer.shape) * dtype.itemsize
+        yield f"{name} {dtype.name} {size} {int(name in executable.tables)}"
+    for call in executable.calls:
+        total, block = ((*e, 1, 1)[:3] for e in (call.global_size, call.local_size or (250,)))
+        grid = (size // width for size, width in zip(total, block, strict=True))
+        values = (value.hex() if isinstance(value, bytes) else value for value in call.arguments)
+        symbol = executable.compiled.symbols[call.kernel]
+        yield " ".join(map(str, (symbol, *grid, *block, call.shared_bytes, *values)))
+
+
+@pytest.mark.parametrize(
+    ("name", "at", "scalars"),
+    [("scale", {"n": 1000}, {}), ("gemv", {"m": 256, "n": 100000}, {"alpha": 0.1, "incx": -2})],
+)
+def test_launches_equal_the_runtimes(exported, name, at, scalars):
+    db, card, toolkit, run = exported
+    with Database(db) as database:
+        selection = database.lookup(name, card, **at)
+    point = selection.plan.point(at)
+    binding = bind(
+        scope_of(selection.plan, card.limits, *point, selection.config, scalars), scalars
+    )
+    executable = link(binding, compiler.compile_source(binding.build, card.architecture))
+    assert (len(executable.calls), selection.device_match != "default") == (2, True)
+    texts = (", ".join(f"{key}={value}" for key, value in part.items()) for part in (at, scalars))
+    assert run(name, *texts, *toolkit) == list(in_python(executable))

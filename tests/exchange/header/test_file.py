@@ -1,0 +1,61 @@
+"""The header as a file: its bytes, its diffs, and what it keeps company with."""
+
+import difflib
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from workbench.runtime import InputError, NotFoundError
+from workbench.runtime.devices import Device
+
+CARD = Device("Card", "NVIDIA", "SM9.0", "GPU", "opencl", "580", {"local_mem_size": 49152})
+
+
+def errors(*names):
+    line = ["gcc", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-x", "c", "-"]
+    source = "".join(f'#include "{name}"\n' for name in names)
+    return subprocess.run(line, input=source, capture_output=True, text=True).stderr
+
+
+def test_it_records_its_origin_and_another_process_writes_the_same_bytes(stock, header, command):
+    winner = stock(2, CARD)
+    text = header("first.h", "k")
+    command("export", "k", "--format", "header", "-o", "second.h")
+    assert Path("second.h").read_text() == text
+    assert '{"P=32", "m=1024, n=1024", "WG=2", 1.0, &on_opencl_Card, &source_' in text
+    assert all(part in text for part in (winner.source_hash, "Driver: 580", '"SM9.0"'))
+
+
+def test_a_new_winner_is_one_line_of_a_diff_besides_the_count_and_the_guard(stock, header):
+    for m in 64, 256, 512:
+        stock(2, CARD, m=m)
+    before = header("k.h").splitlines()
+    stock(4, CARD, m=128)
+    added = [line for line in difflib.ndiff(before, header("k.h").splitlines()) if line[0] == "+"]
+    assert len([line for line in added if "WBI_HAS_" not in line and "winners: 4" not in line]) == 1
+
+
+def test_headers_go_together_unless_they_differ_on_one_kernel(stock, header):
+    for name in "a-b", "a_b", "a b":
+        stock(2, CARD, name=name)
+        header(f"{name}.h", name)
+    header("all.h")
+    assert errors("a-b.h", "all.h", "a_b.h", "a b.h") == ""
+    stock(4, CARD, name="a_b")
+    header("newer.h", "a_b")
+    assert "other winners for wb_kernel_a_b" in errors("all.h", "newer.h")
+
+
+def test_devices_and_shipped_winners_can_be_left_out(stock, header):
+    stock(2, CARD)
+    stock(4, replace(CARD, name="Other"))
+    text = header("k.h", "k", device="card")
+    assert ('"WG=2"' in text, '"WG=4"' in text) == (True, False)
+    assert "H100" in header("gemv.h", "gemv")
+    assert "H100" not in header("gemv.h", "gemv", shipped=False)
+    with pytest.raises(NotFoundError, match="There are winners on Card"):
+        header("k.h", "k", device="voodoo")
+    with pytest.raises(InputError):
+        header("k.h", "k", values={"prefix": ("x",)})

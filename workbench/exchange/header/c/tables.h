@@ -1,0 +1,76 @@
+/* ---- The form of a kernel's tables. Each ends with a row of zeros. ---- */
+
+enum {
+    WBI_OPTION = 1, WBI_SIZE = 2, WBI_TUNE = 4, WBI_CONSTANT = 8, WBI_LET = 16, WBI_ARG = 32,
+    WBI_ARG_ONLY = 64, /* an `arg` whose name belongs to a size, an option, a knob or a `let` */
+    WBI_REQUIRE = 128, WBI_FLAGS = 256, WBI_TYPE = 512,
+    WBI_IN = 1024, WBI_OUT = 2048, WBI_INOUT = 4096, WBI_SCRATCH = 8192,
+    WBI_BUFFER = WBI_IN | WBI_OUT | WBI_INOUT | WBI_SCRATCH
+};
+
+typedef struct {
+    int kind;
+    const char *name, *value, *condition;
+    const char *text; /* a flag, a type's name, or a `require` as it was written */
+} wbi_directive;
+
+/* A `launch` directive. What it doesn't state is "". */
+typedef struct {
+    const char *kernel, *condition, *template_arguments, *global, *grid, *local, *shared;
+    const char *scalars; /* names, each followed by an expression */
+    const char *renamed; /* "parameter=buffer, ..." */
+} wbi_step;
+
+/* NVRTC tells a kernel's types but not its parameters' names. */
+typedef struct {
+    const char *kernel;
+    int is_template;
+    const char *parameters; /* "name=type, ..."; NULL if the text leaves doubt */
+} wbi_prototype;
+
+typedef struct wbi_source {
+    const char *hash, *backend;
+    const wbi_directive *directives;
+    const wbi_step *steps;
+    const wbi_prototype *prototypes;
+    const char *const *macros;
+    const char *const *code; /* NULL for another tool's entries */
+} wbi_source;
+
+/* A winner, or a default. */
+typedef struct {
+    const char *options, *sizes, *config;
+    double time_ms;
+    const wb_device *device;
+    const wbi_source *source;
+    int lends; /* to other sizes; or, for another tool's entry, to other devices */
+    int64_t local_bytes;
+    const char *checked_against, *imported, *typedefs;
+    const char *label; /* of another tool's entry: "any ARM GPU" */
+} wbi_entry;
+
+typedef struct {
+    const char *options, *text, *expression;
+    double threshold;
+    const char *below, *above;
+    const wb_device *device;
+    const char *source_hash;
+    int from_table;
+    const wbi_entry *below_default, *above_default;
+} wbi_rule;
+
+/* A kernel as one back end sees it. */
+typedef struct {
+    const wbi_source *latest; /* NULL if it has nothing for this back end */
+    const wbi_source *built_in;
+    const wbi_entry *variants; /* the options that were tuned, each with its default if it has one */
+} wbi_view;
+
+struct wb_kernel {
+    const char *name;
+    wbi_view any, opencl, cuda;
+    const wbi_entry *winners; /* by options, and then the newest first */
+    const wbi_entry *shipped;
+    const wbi_entry *types; /* a built-in's typedefs, by options */
+    const wbi_rule *rules;
+};

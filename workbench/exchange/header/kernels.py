@@ -1,0 +1,191 @@
+"""All that a lookup knows of one kernel, as C tables."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...runtime import rules
+from ...runtime.database import Database
+from ...runtime.devices import Device
+from ...runtime.errors import NotFoundError
+from ...runtime.imported import Entries
+from ...runtime.plan import Plan
+from ...runtime.shipped import BuiltIn
+from ...runtime.values import canonical
+from ..records import wanted
+from ..request import Request
+from .declarations import Code, Declarations, row
+from .sources import declare_source
+from .spelling import listing, translate
+
+_WINNERS = """
+    SELECT w.*, s.options, s.sizes FROM slots s JOIN winners w ON w.id = s.winner_id
+    WHERE s.name = ? AND s.backend != ''
+    ORDER BY s.options, w.created_at DESC, s.device_name, s.backend, s.sizes
+"""
+_COLUMNS = (
+    "options, sizes, config, ms, device, source, lends, local bytes, checked against, imported, "
+    "typedefs, label"
+)
+_END = row(None, None, None, 0, None, None, 0, 0, None, None, None, None)
+_IDENTITY = ("name", "vendor", "architecture", "type", "backend")
+
+
+def _listed(values: str | Mapping[str, Any] | None) -> str | None:
+    if values is None:
+        return None
+    return listing(json.loads(values) if isinstance(values, str) else values)
+
+
+class KernelTables:
+    """`c` has the declarations, and `address` is that of the `wb_kernel`."""
+
+    def __init__(self, request: Request, database: Database, name: str) -> None:
+        self.c = Declarations()
+        #: The back ends that its sources build for.
+        self.backends: set[str] = set()
+        #: How many winners it has, and how many of them were not checked here.
+        self.count = self.imported = 0
+        self._request, self._database, self._name = request, database, name
+        self._sources: dict[object, Code] = {}
+        self._places: dict[Device, Code] = {}
+        self._bases: dict[str, BuiltIn] = {}
+        self._devices = {
+            r["id"]: Device(*(r[key] for key in _IDENTITY), r["driver"], json.loads(r["limits"]))
+            for r in database._rows("SELECT * FROM devices")
+        }
+        if entries := database._entries(name):
+            source = self._source(entries.plan, "")
+            views = [row(source, None, self._table("none", []))] * 3
+            winners = list(self._imported(entries, source))
+        else:
+            views = [self._view(backend) for backend in ("", "opencl", "cuda")]
+            winners = list(self._own())
+        end = row(None, None, None, 0, None, None, None, None, 0, None, None)
+        columns = "options, test, threshold, below, above, device, source, imported, defaults"
+        tables = (
+            self._table("winners", winners),
+            self._table("shipped", list(self._shipped())),
+            self._table("types", list(self._types())),
+            self.c.table("wbi_rule", "rules", list(self._rules()), end, columns),
+        )
+        self.address = self.c.one("wb_kernel", "kernel", row(name, *views, *tables))
+
+    def _table(self, label: str, rows: list[Code]) -> Code:
+        return self.c.table(
+            "wbi_entry", label if rows else "none", rows, _END, _COLUMNS * bool(rows)
+        )
+
+    def _source(self, plan: Plan, source_hash: str) -> Code:
+        if (key := id(plan)) not in self._sources:  # the database keeps each of its plans
+            self._sources[key] = declare_source(self.c, plan, source_hash)
+            self.backends.update(plan.backends if plan.code else ())
+        return self._sources[key]
+
+    def _place(self, device: Device) -> Code:
+        if device not in self._places:
+            fields = row(*(getattr(device, key) for key in _IDENTITY), listing(device.limits))
+            comment = f"Driver: {device.driver}" * bool(device.driver)
+            label = f"on {device.backend} {device}"
+            self._places[device] = self.c.one("wb_device", label, fields, comment)
+        return self._places[device]
+
+    def _entry(self, stored: Mapping[str, Any], device: Device, source: Code | None = None) -> Code:
+        return row(
+            *(_listed(stored.get(key, {})) for key in ("options", "sizes", "config")),
+            stored.get("time_ms") or 0,
+            self._place(device),
+            source or self._source(*self._database._source(stored["source_id"])),
+            stored.get("serves_nearby", 0),
+            stored["local_bytes"],
+            stored["checked_against"],
+            stored.get("imported"),
+            _listed(stored["typedefs"]),
+            stored.get("label"),
+        )
+
+    def _wanted(self, device: Device) -> bool:
+        """What is for a whole kind of device goes with any device."""
+        return not (self._request.device and device.name) or wanted(self._request, device)
+
+    def _winner(
+        self, stored: Mapping[str, Any], device: Device, source: Code | None = None
+    ) -> list[Code]:
+        if not self._wanted(device):
+            return []
+        self.count += 1
+        self.imported += bool(stored.get("imported"))
+        return [self._entry(stored, device, source)]
+
+    def _view(self, backend: str) -> Code:
+        database = self._database
+        try:
+            variants = database._variants(self._name, backend)
+        except NotFoundError:
+            return row(None, None, None)
+        if base := database._base(self._name, backend):
+            self._bases[base.hash] = base
+        first: dict[str, Any] = {}
+        for variant in variants:
+            first.setdefault(variant["options"], dict(variant))
+        rows = [self._entry(v, self._devices[v["device_id"]]) for _, v in sorted(first.items())]
+        return row(
+            self._source(*database._latest(self._name, backend)),
+            self._source(base.plan, base.hash) if base else None,
+            self._table(f"defaults {backend}", rows),
+        )
+
+    def _own(self) -> Iterator[Code]:
+        for stored in self._database._rows(_WINNERS, self._name):
+            yield from self._winner(dict(stored), self._devices[stored["device_id"]])
+
+    def _imported(self, entries: Entries, source: Code) -> Iterator[Code]:
+        for options in entries.variants:
+            for stored in entries.rows(options):
+                own = {"options": options, "serves_nearby": stored["time_ms"] is not None}
+                yield from self._winner(
+                    dict(stored) | own, self._devices[stored["device_id"]], source
+                )
+
+    def _shipped(self) -> Iterator[Code]:
+        for base in self._bases.values() if self._request.shipped is not False else ():
+            for winner in sorted(base._winners, key=lambda w: canonical(w["options"])):
+                device = Device(**base._devices[winner["device"]])
+                yield from self._winner(winner | base._common, device)
+
+    def _types(self) -> Iterator[Code]:
+        for base in self._bases.values():
+            for typed in base._types:
+                options, typedefs = listing(typed["options"]), listing(typed["typedefs"])
+                yield row(options, None, None, 0, None, None, 0, 0, None, None, typedefs, None)
+
+    def _rules(self) -> Iterator[Code]:
+        """Those that stand: by options, the measured before the imported, the newest first."""
+        query = "SELECT DISTINCT options FROM rules WHERE name = ? ORDER BY options"
+        for (options,) in self._database._rows(query, self._name):
+            newest: dict[tuple[str, ...], dict[str, Any]] = {}
+            for stored in self._database._rows(rules.QUERY, self._name, options, ""):
+                newest.setdefault(
+                    (stored["device"], *(stored[k] for k in _IDENTITY[1:])), dict(stored)
+                )
+            for rule in sorted(newest.values(), key=rules._from_table):
+                device = self._devices[rule["device_id"]]
+                if rule["threshold"] is not None and self._wanted(device):
+                    yield self._rule(rule, device)
+
+    def _rule(self, rule: dict[str, Any], device: Device) -> Code:
+        defaults = {
+            side: self.c.one("wbi_entry", f"{side} {device}", self._entry(rule | entry, device))
+            for side, entry in sorted(json.loads(rule["defaults"]).items())
+        }
+        return row(
+            _listed(rule["options"]),
+            rule["expression"],
+            translate(rule["expression"]),
+            rule["threshold"],
+            *(_listed(rule[side]) for side in ("below", "above")),
+            self._place(device),
+            rule["hash"],
+            rules._from_table(rule),
+            *(defaults.get(side) for side in ("below", "above")),
+        )

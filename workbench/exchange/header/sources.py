@@ -1,0 +1,70 @@
+"""A launch plan as C tables."""
+
+from collections.abc import Iterator
+
+from ...runtime.binding import GEOMETRY
+from ...runtime.plan import BUFFER_ROLES, Directive, Plan
+from .cuda import prototypes
+from .declarations import Code, Declarations, pieces, row
+from .spelling import bracket, listing, literal, translate
+
+
+def _directives(plan: Plan) -> Iterator[Code]:
+    def line(kind: str, d: Directive, value: str = "", text: str = "") -> Code:
+        return row(Code(f"WBI_{kind.upper()}"), d.name, value, translate(d.condition), text)
+
+    for name, value in sorted(plan.constants.items()):
+        yield row(Code("WBI_CONSTANT"), name, literal(value), "", "")
+    for d in plan.directives:
+        if d.kind in ("option", "tune"):
+            yield line(d.kind, d, bracket(",", *map(literal, d.values)))
+        elif d.kind in BUFFER_ROLES:
+            shape = bracket(",", *map(translate, d.values))
+            yield line(d.kind, d, shape, d.settings.get("type", ""))
+        elif d.kind in ("flags", "type"):
+            yield from (line(d.kind, d, text=word) for word in d.values)
+        elif d.kind in ("size", "let", "arg", "require"):
+            lends_name = d.kind != "arg" or d in plan.definitions.get(d.name, ())
+            text = d.values[0] * (d.kind == "require")
+            yield line(d.kind if lends_name else "arg_only", d, translate(d.values[0]), text)
+
+
+def _step(plan: Plan, d: Directive) -> Code:
+    stated = {key: d.settings.get(key, "") for key in GEOMETRY}
+    own = {key: text for key, text in d.settings.items() if key not in GEOMETRY}
+    shared = own.pop("shared", "") if plan.backend != "opencl" else ""
+    renamed = {key: text for key, text in own.items() if text in plan.names(*BUFFER_ROLES)}
+    return row(
+        d.name,
+        translate(d.condition),
+        bracket(",", *map(translate, d.values)) if d.values else "",
+        *map(translate, (stated["global"], stated["grid"], stated["local"] or stated["block"])),
+        translate(shared),
+        " ".join(f"{key} {translate(own[key])}" for key in sorted(own.keys() - renamed.keys())),
+        listing(renamed),
+    )
+
+
+def declare_source(c: Declarations, plan: Plan, source_hash: str) -> Code:
+    tag = source_hash[:8]
+    steps = [_step(plan, d) for d in plan.of("launch")]
+    parts = (
+        c.table(
+            "wbi_directive",
+            f"directives {tag}",
+            _directives(plan),
+            row(0, *[None] * 4),
+            "kind, name, value, condition, text",
+        ),
+        c.table(
+            "wbi_step",
+            f"launches {tag}",
+            steps,
+            row(*[None] * 9),
+            "kernel, condition, template arguments, global, grid, local, shared, scalars, buffers",
+        ),
+        c.table("wbi_prototype", f"prototypes {tag}", prototypes(plan), row(None, 0, None)),
+        c.texts(f"macros {tag}", plan.macros),
+        c.texts(f"code {tag}", pieces(plan.code)) if plan.code else None,
+    )
+    return c.one("wbi_source", f"source {tag}", row(source_hash, plan.backend, *parts))
