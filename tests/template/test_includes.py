@@ -97,3 +97,29 @@ def test_pragma_once_holds_whichever_branch_includes_the_header(wide):
     trial = wb.parse(text).at(WIDE=wide).run()
     assert trial.status == "ok"
     assert [diagnostic.where.line for diagnostic in trial.diagnostics] == [11]
+
+
+def test_a_header_saved_on_windows_keeps_the_hash_in_a_folder_of_any_name():
+    header = "// José\n#define TILE \\\n 16\n#pragma wb size n = 2 * TILE\n"
+    write("Données (2)/en tête.h", header)
+    clean = wb.parse('#include "Données (2)\\en tête.h"')
+    saved = header.replace("\n", " \r\n").rstrip().encode("utf-8-sig")
+    Path("Données (2)/en tête.h").write_bytes(saved)
+    assert (wb.parse(clean.text).hash, clean.sizes) == (clean.hash, {"n": 32})
+    Path("Données (2)/en tête.h").write_bytes(header.encode("cp1252"))
+    assert wb.parse(clean.text).sizes == {"n": 32}
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("#pragma WB size n = 1", "1:9: Write #pragma wb in lower case"),
+        ("#pragma wb size n = 5 \u2013 1", r"1:23: .* U\+2013 \(en dash\)"),
+        ("#pragma wb size n = 5\u200b + 1", "zero width space"),
+        ("#pragma wb require 4096 is 4096", "compare with =="),
+        (f'#include "{"long" * 99}/a.h"', "Can't find"),
+    ],
+)
+def test_a_slip_that_is_hard_to_see_is_named(text, reason):
+    with pytest.raises(wb.TemplateError, match=reason):
+        wb.parse(text)

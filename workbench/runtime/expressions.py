@@ -8,6 +8,7 @@ operators with which a short text can exhaust time or memory.
 
 import ast
 import re
+import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -39,7 +40,10 @@ def _bound(bits: float) -> None:
 def _power(base: Any, exponent: Any) -> Any:
     if isinstance(base, int) and isinstance(exponent, int):
         _bound((base.bit_length() - 1) * exponent)
-    return base**exponent
+    power = base**exponent
+    if type(power) is int:
+        _bound(power.bit_length())
+    return power
 
 
 def _shift(value: Any, count: Any) -> Any:
@@ -105,6 +109,8 @@ class _Checker(ast.NodeTransformer):
         return self.offsets[min(getattr(node, "col_offset", 0), len(self.offsets) - 1)]
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.Compare) and {ast.Is, ast.IsNot} & set(map(type, node.ops)):
+            raise ExpressionError("compare with == or !=, not with 'is'", self.offset(node))
         if not isinstance(node, _ALLOWED) or isinstance(node, ast.MatMult):
             raise ExpressionError(
                 f"only arithmetic, comparisons and {', '.join(FUNCTIONS)} are allowed here",
@@ -113,6 +119,8 @@ class _Checker(ast.NodeTransformer):
         return super().generic_visit(node)
 
     def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        if isinstance(node.value, int) and node.value.bit_length() > MAX_BITS:
+            raise ExpressionError(f"a number may have at most {MAX_BITS} bits", self.offset(node))
         return (
             node if isinstance(node.value, (int, float, complex, str)) else self.generic_visit(node)
         )
@@ -142,6 +150,16 @@ def _call(name: str, arguments: list[ast.expr]) -> ast.Call:
     return ast.Call(ast.Name(f" {name}", ast.Load()), arguments, [])
 
 
+def _malformed(text: str, offset: int) -> ExpressionError:
+    hint = "; write a ? b : c as b if a else c" if "?" in text else ""
+    # A dash for a minus, or a space without width, is hard to see in a quotation.
+    if odd := re.search(r"[^\w\t -~]", text):
+        name = unicodedata.name(odd[0], "a control character").lower()
+        hint, offset = f"; it has U+{ord(odd[0]):04X} ({name})", odd.start()
+    shown = text if len(text) <= 120 else f"{text[:120]}…"
+    return ExpressionError(f"'{shown}' is not an expression{hint}", offset)
+
+
 class Expression:
     """A checked expression. `names` maps each name it reads to where it first stands."""
 
@@ -159,21 +177,30 @@ class Expression:
             self._code = compile(ast.fix_missing_locations(tree), "<directive>", "eval")
         except SyntaxError as error:
             offset = offsets[min(max((error.offset or 1) - 1, 0), len(offsets) - 1)]
-            hint = "; write a ? b : c as b if a else c" if "?" in text else ""
-            raise ExpressionError(f"'{text}' is not an expression{hint}", offset) from None
+            raise _malformed(text, offset) from None
+        except ExpressionError:
+            raise
+        except ValueError:  # a NUL, or half of a surrogate pair
+            raise _malformed(text, 0) from None
         except (RecursionError, MemoryError):
             raise ExpressionError("the expression is nested too deeply") from None
         self.names = checker.names
 
     def __call__(self, scope: Mapping[str, Any]) -> Any:
         try:
-            return eval(self._code, _GLOBALS, scope)
+            value = eval(self._code, _GLOBALS, scope)
         except InputError:
             raise
         except NameError as error:
             raise ExpressionError(f"'{error.name}' has no value here") from None
         except (ArithmeticError, TypeError, ValueError) as error:
             raise ExpressionError(f"can't evaluate '{self.text}': {error}") from None
+        except RecursionError:
+            raise ExpressionError("too many names are defined in terms of each other") from None
+        # Each of a row of `let`s can double a tuple or a word by adding it to itself.
+        if type(value) in (tuple, str) and len(value) > MAX_LENGTH:
+            raise ExpressionError(f"'{self.text}' gives more than {MAX_LENGTH} items")
+        return value
 
 
 @lru_cache(maxsize=4096)

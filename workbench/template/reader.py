@@ -5,20 +5,24 @@ This is not a preprocessor. It evaluates no `#if`, and leaves every macro to the
 
 import bisect
 import hashlib
+import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from ..runtime.comments import blank, without_comments
 from ..runtime.errors import InputError, Location, TemplateError, suggest
+from .text import MAX_SOURCE_BYTES, trimmed
+from .text import read_text as read_text
 
 #: Where `#include <workbench/…>` is found.
 OWN_HEADERS = Path(__file__).parent.parent / "kernels" / "include"
-MAX_SOURCE_BYTES = 8 << 20
 MAX_INCLUDE_DEPTH = 32
+MAX_INCLUDES = 1000
+MAX_DIRECTIVES = 1000
 
 #: The CUDA toolkit's headers are left to NVRTC, whose version is part of a device's identity.
 _TOOLKIT = re.compile(
@@ -33,29 +37,15 @@ _HOST_HEADERS = {
     **dict.fromkeys(("cuda.h", "cuda_runtime.h", "device_launch_parameters.h"), ""),
 }
 _RAW_STRING_EDGE = re.compile(r'^[ \t]*(?:R"\w*\(|\)\w*"[;,]?)[ \t]*(?=$|//)', re.MULTILINE)
-_LOGICAL_LINE = re.compile(r"(?:\\\n|[^\n])*\n")
-_PREPROCESSOR = re.compile(r"\s*#\s*(\w+)\s*(.*?)\s*", re.DOTALL)
-_DIRECTIVE = re.compile(r"\s*#\s*pragma(?:\s|\\\n)+wb\b")
+#: A run of lines that can't be the preprocessor's, or else one line with its continuations.
+_PIECE = re.compile(r"(?:[^#\\\n]*\n)+|(?:[^\n]*\\\n)*[^\n]*\n?")
+_PREPROCESSOR = re.compile(r"\s*#\s*(\w+)\s*(.*)", re.DOTALL)
+_DIRECTIVE = re.compile(r"\s*#\s*pragma(?:\s|\\\n)+((?i:wb))\b")
 # With nothing before its #endif, `#define UNROLL 1` is a default and guards nothing.
 _GUARD = re.compile(
     r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*#\s*define\s+\1\b[ \t]*(?:1[ \t]*)?\n"
     r"(?!\s*#\s*endif)"
 )
-
-
-def read_text(path: Path) -> str:
-    """A source file's text. Bytes that aren't UTF-8 can only stand in comments, so they pass."""
-    try:
-        if path.stat().st_size > MAX_SOURCE_BYTES:
-            raise InputError(
-                f"{path} is larger than {MAX_SOURCE_BYTES >> 20} MB, the limit for a source."
-            )
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from None
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    return text
 
 
 @dataclass
@@ -131,12 +121,13 @@ class _Reader:
         self.own_guards: dict[Path, str] = {}
         self.conditions: list[str] = []
         self.size = 0
+        self.includes = 0
+        self.macros: set[tuple[str, Macro]] = set()
 
     def read(self, file: File, path: Path) -> None:
+        file = replace(file, text=trimmed(file.text))
         self.digest.update(hashlib.sha256(file.text.encode(errors="replace")).digest())
-        text = (
-            _RAW_STRING_EDGE.sub(lambda match: blank(match[0]), file.text).removesuffix("\n") + "\n"
-        )
+        text = _RAW_STRING_EDGE.sub(lambda match: blank(match[0]), file.text)
         bare = without_comments(text)
         if guard := _GUARD.match(bare):
             self.guarded.add(path)
@@ -144,17 +135,19 @@ class _Reader:
         self.seen.add(path)
         self.stack.append(path)
         self._resume(file, 0)
-        for match in _LOGICAL_LINE.finditer(text):
+        for match in _PIECE.finditer(text):
             line, code = match[0], bare[match.start() : match.end()]
             span = Span(code, file, match.start())
             if pragma := _DIRECTIVE.match(code):
+                if pragma[1] != "wb":
+                    raise span.error("Write #pragma wb in lower case.", pragma.start(1))
                 if first_reading and "0" not in self.conditions:
                     self._directive(Span(line, file, match.start()), pragma.end())
                 # Its comments stay, since one may run on to the next line.
                 line = "".join(a if b.isspace() else " " for a, b in zip(line, code, strict=True))
                 line = re.sub(r"(?m) +$", "", line)
             elif statement := _PREPROCESSOR.fullmatch(code):
-                word, rest = statement[1], statement[2].replace("\\\n", " ")
+                word, rest = statement[1], statement[2].rstrip().replace("\\\n", " ")
                 if word == "include" and "0" not in self.conditions:
                     self._include(span.cut(statement.start(2)))
                     self._resume(file, match.end())
@@ -165,7 +158,7 @@ class _Reader:
                     continue
                 is_guard = guard is not None and match.start() < guard.end()
                 self._track(word, rest, span.cut(0), is_guard)
-            self.source.lines += (f"{part}\n" for part in line.split("\n")[:-1])
+            self.source.lines += [f"{part}\n" for part in line.split("\n")[:-1]]
         if path in self.own_guards:
             self.source.lines.append("#endif\n")
         self.stack.pop()
@@ -182,7 +175,8 @@ class _Reader:
 
     def _resume(self, file: File, offset: int) -> None:
         start = len(self.source.lines) + 1
-        self.source.origins = [origin for origin in self.source.origins if origin[0] < start]
+        if self.source.origins and self.source.origins[-1][0] == start:
+            self.source.origins.pop()
         self.source.origins.append((start, file.name, file.locate(offset).line))
 
     def _directive(self, line: Span, start: int) -> None:
@@ -191,9 +185,11 @@ class _Reader:
                 "Directives are read before the preprocessor runs, so an #if around one has no "
                 "effect. Move it out, and end it in 'if CONDITION' instead."
             )
-        text = re.sub(
-            r"\\\n|/\*.*?(?:\*/|$)", lambda m: " " * len(m[0]), line.text, flags=re.DOTALL
-        )
+        if len(self.source.directives) == MAX_DIRECTIVES:
+            raise line.cut(0).error(f"A template may have at most {MAX_DIRECTIVES:,} directives.")
+        # Text copied from a web page has no-break spaces, which Python's parser refuses.
+        spaces = r"\\\n|/\*.*?(?:\*/|$)|[^\S \t\n]"
+        text = re.sub(spaces, lambda match: " " * len(match[0]), line.text, flags=re.DOTALL)
         self.source.directives.append(line._replace(text=text).cut(start))
 
     def _track(self, word: str, rest: str, span: Span, is_guard: bool) -> None:
@@ -216,16 +212,24 @@ class _Reader:
             elif word == "define" and open_conditions == [f"!{match[1]}"]:
                 when = "default"
             macro = Macro(match[2] or "", when, span.locate())
-            if macro not in (known := self.source.macros.setdefault(match[1], [])):
-                known.append(macro)  # a header that is included twice defines it once
+            if (match[1], macro) not in self.macros:  # a header included twice defines it once
+                self.macros.add((match[1], macro))
+                self.source.macros.setdefault(match[1], []).append(macro)
 
     def _include(self, target: Span) -> None:
         match = re.fullmatch(r'"([^"]+)"|<([^>]+)>', target.text)
         if not match:
             raise target.error('Write the file\'s name out, as in #include "file.h".')
-        name = match[1] or match[2]
+        self.includes += 1
+        if self.includes > MAX_INCLUDES:
+            raise target.error(
+                f"A template may meet at most {MAX_INCLUDES:,} #include lines. "
+                "Give headers that are included often a #pragma once."
+            )
+        name = (match[1] or match[2]).replace("\\", "/")
         folders = [target.file.folder, *self.search]
-        path = next((p.resolve() for folder in folders if (p := folder / name).is_file()), None)
+        # Unlike Path.is_file, this takes a name that is too long or forbidden as absent.
+        path = next((p.resolve() for f in folders if os.path.isfile(p := f / name)), None)
         if path is None and (name in _HOST_HEADERS or _TOOLKIT.fullmatch(name)):
             self.source.lines.append(_HOST_HEADERS.get(name, f"#include <{name}>") + "\n")
         elif path is None:
@@ -241,7 +245,7 @@ class _Reader:
                 text = read_text(path)
             except InputError as error:
                 raise target.error(str(error)) from None
-            self.size += len(text) + 1024  # the surcharge bounds the count of tiny files too
+            self.size += len(text)
             if self.size > MAX_SOURCE_BYTES:
                 raise target.error(
                     f"With its includes the source passes {MAX_SOURCE_BYTES >> 20} MB."
@@ -261,7 +265,8 @@ class _Reader:
 
 def _siblings(folder: Path, name: str) -> Iterator[str]:
     parent = Path(name).parent
-    return (str(parent / path.name) for path in (folder / parent).glob("*.*"))
+    paths = (folder / parent).glob("*.*") if os.path.isdir(folder / parent) else ()
+    return (str(parent / path.name) for path in paths)
 
 
 def read_source(file: File, search: Sequence[Path] = ()) -> Source:
@@ -270,6 +275,7 @@ def read_source(file: File, search: Sequence[Path] = ()) -> Source:
         raise InputError(f"A source may have at most {MAX_SOURCE_BYTES >> 20} MB.")
     file.text = re.sub(r"\r\n?", "\n", file.text.removeprefix("\ufeff"))
     reader = _Reader(search)
+    reader.size = len(file.text)
     reader.read(file, (file.folder / file.name).resolve())
     reader.source.hash = reader.digest.hexdigest()
     return reader.source
