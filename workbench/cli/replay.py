@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ..runtime.errors import InputError
 from ..tuning.search import DEFAULT_STRATEGY, strategy_class
 from ..tuning.search.replay import Recording
 from . import options as o
@@ -31,7 +32,14 @@ def replay(
     """Run the search on a recorded space, and score it against the known optimum."""
     with reporting(as_json, runs=[]):
         kind, recording = strategy_class(strategy), Recording(space)
-        priors = [Recording(path).results for path in prior or ()]
+        priors = []
+        for path in prior or ():
+            related = Recording(path)
+            if not related.space.knobs.keys() & recording.space.knobs.keys():
+                raise InputError(
+                    f"{path} has none of the knobs of {space}: {', '.join(recording.space.knobs)}."
+                )
+            priors.append(related.results)
         runs = [recording.replay(kind, seed, evals, priors, batch) for seed in range(seeds)]
     suggestion_ms = mean(run.suggestion_ms for run in runs)
 

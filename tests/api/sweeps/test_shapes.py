@@ -53,8 +53,29 @@ def test_a_grid_is_crossed_with_the_rows_and_defaults_fill_the_rest():
     ]
     Path("s.json").write_text('[{"m": 1, "n": 2}, {"m": 3}]')
     rows = [{"m": 1, "n": 2}, {"m": 3}]
-    for shapes in (Path("s.json"), rows, pandas.DataFrame(rows)):
+    for shapes in (
+        Path("s.json"),
+        rows,
+        pandas.DataFrame(rows),
+        pandas.DataFrame(rows, dtype="Int64"),
+    ):
         assert listed(shapes=shapes) == [(32, 1, 2), (32, 3, 3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("s.csv", "Größen, März\r\n\r\nm;n\r\n1;2\r\n;\r\n3;4096\r\n".encode("cp1252")),
+        ("s.csv", b'sep=,\n"M ", N,\n1,2,\n  \n3,4.096e3\n,,\n'),
+        ("s.csv", b'n,m # sizes\r2,1 # small, "odd\r#9,9\r4096.0,3'),
+        ("my shapes é.TSV", b"Layers\t\t\n\tm\tn\n\t1\t2\t# first\n\t3\t4096\n"),
+        ("s.json", '[{"M": 1, "N": "2"},\r\n{"n": 4096.0, "m": 3}]'.encode("utf-8-sig")),
+        ("s.h", "// José\r\n#define L(f) \\ \r\n\tf(1, 2) f(3, 4096)".encode("cp1252")),
+    ],
+)
+def test_a_list_as_people_save_it_gives_the_clean_lists_problems(name, content):
+    Path(name).write_bytes(content)
+    assert listed(shapes=name) == [(32, 1, 2), (32, 3, 4096)]
 
 
 @pytest.mark.parametrize(
@@ -73,10 +94,22 @@ def test_a_grid_is_crossed_with_the_rows_and_defaults_fill_the_rest():
         ("", "s.xls", "", r"must end in one of: \.csv"),
         ("", "s.csv", None, "Can't read s.csv"),
         ("", "s.csv", "m,n\n", "lists no problems"),
-        ("", "s.csv", "1,2\n3,4", "s.csv:1: The first line must name"),
+        ("", "s.csv", "1,2\n3,4", "s.csv:1: A line that names the columns"),
+        ("", "s.csv", "x,y\n1,2\nm,n\n3,4", "s.csv:2: A line that names the columns"),
+        ("", "s.csv", "m,M\n1,2", "Two columns are named 'm'"),
+        ("", "s.csv", "m,nn\n1,2", "Did you mean 'n'"),
+        ("", "s.csv", "m,,n\n1,2,3", "s.csv:2: Column 2 has no name"),
+        ("", "s.csv", "m,n\n1,024,8", "s.csv:2: This line has 3 values for 2"),
+        ("", "s.csv", "m;n\n1.024;8", "s.csv:2: m = 1.024 .* Write 1024, or 1.0240"),
+        ("", "s.csv", "m;n\n8;1\xa0024", "n = 1.024 .* Write 1024"),
+        ("", "s.csv", "m,n\n#DIV/0!,2\n3,4", "s.csv:2: .* not '#DIV/0!'"),
+        ("", "s.csv", "m,n\n1, #N/A", "s.csv:2: .* not '#N/A'"),
+        pytest.param("", "s.csv", "m\n" + "1\n" * 20_001, "more than 20,000", id="long"),
+        ("", "s.json", '[{"m": 1, "m": 2}]', "gives 'm' twice"),
+        ("m=512,1,024", None, "", "write 1024, not 1,024"),
         ("", "s.csv", "m,n\n1,2\n\n3", "s.csv:4: This line has 1 values for 2"),
         ("", "s.csv", "m\n1\nbig", "s.csv:3: The size m must be a number"),
-        ("", "s.csv", "m\n\udcff", "not UTF-8"),
+        ("", "s.csv", "\udcff\udcfem\0\n\0", "not UTF-8"),
         ("m=1", "s.csv", "m\n1", "in the grid too"),
         ("", "s.json", "[", "not JSON"),
         ("", "s.json", "[[1]]", "list of objects"),

@@ -26,12 +26,23 @@ def test_numbers_fill_the_first_sizes(tmp_path):
     assert [(s["m"], s["n"]) for s in sizes("gemv", path)] == [(1, 7), (1, 256), (2, 7), (2, 256)]
 
 
+def test_constants_octal_and_disabled_lists_are_read_as_c_reads_them(tmp_path):
+    (path := tmp_path / "shapes.h").write_text(
+        "#define WIDE HIDDEN\n#define HIDDEN (256)\n#define WRAP(x) x\n"
+        "#if 0\n#ifdef X\n#else\n#endif\n#define ALL(f) f(9, 9)\n"
+        "#else\n#define ALL(f) WRAP(f(WIDE, 010))\n#endif\n"
+    )
+    assert [(s["m"], s["n"]) for s in sizes("gemv", path)] == [(256, 8)]
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
         ("int x;", "lists no problems"),
         ("#define A(f) f(1, 2) A(f)", "calls itself"),
         ("#define A(f) f(2 * 64, 2)", "neither a whole number"),
+        ("#define A(f) f(1, 2) f(MAX(3, 4), 5)", r"'MAX\(3, 4\)' is neither"),
+        ("#define A(f) f(1, 2) f(ELSEWHERE, 4)", "must be defined in this file"),
         ("#define A(f, n) f(n, 2)\n#define B(f) A(f)", "wrong number"),
         ("#if X\n#define A(f) f(1, 2)\n#else\n#define A(f) f(3, 4)\n#endif", "twice"),
         (f"#define A(f) f({', '.join('1' * 40)})", "more numbers"),

@@ -1,14 +1,16 @@
 """Files that list problems. To read a new kind, add its suffix to `READERS`."""
 
-import csv
-import io
+import itertools
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from ...runtime.errors import InputError
 from ...runtime.plan import Plan
+from ...template.text import read_text
+from ...tuning.table import read_table, spelt
 from .xmacros import entries
 
 
@@ -23,37 +25,40 @@ class Row(NamedTuple):
 Reader = Callable[[str, str, Plan], Iterable[Row]]
 
 
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[.,'\u2019\s]\d{3})+")
+
+
 def _table(name: str, text: str, plan: Plan) -> Iterator[Row]:
-    """A heading of names, then a problem a line. Blank lines and `#` comments are skipped."""
-    lines = ["\n" if line.lstrip().startswith("#") else line for line in io.StringIO(text, None)]
-    first = next((line for line in lines if line.strip()), "")
-    rows = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
-    heading: list[str] = []
-    try:
-        for row in rows:
-            cells, place = [cell.strip() for cell in row], f"{name}:{rows.line_num}"
-            if not any(cells):
-                continue
-            if not heading:
-                heading = cells
-                if len(set(cells)) < len(cells) or not all(map(str.isidentifier, cells)):
-                    example = ",".join(plan.names("size", "option"))
-                    raise InputError(
-                        f"{place}: The first line must name each column once: {example}"
-                    )
-            elif len(cells) != len(heading):
+    """A heading of names, then a problem a line. An empty cell takes the default."""
+    sizes = plan.names("size")
+    for place, cells in read_table(name, text, plan.names("size", "option")):
+        for size in sizes:
+            # A size may be a fraction, so much of Europe's 1.024 would pass for one.
+            if _THOUSANDS.fullmatch(cell := cells.get(size, "")):
+                whole = re.sub(r"\D", "", cell)
+                other = f", or {cell}0 for the fraction" if cell.count(".") == 1 else ""
                 raise InputError(
-                    f"{place}: This line has {len(cells)} values for {len(heading)} columns."
+                    f"{place}: {size} = {cell} seems to have a thousands separator. "
+                    f"Write {whole}{other}."
                 )
-            else:
-                yield Row(place, {n: cell for n, cell in zip(heading, cells, strict=True) if cell})
-    except csv.Error as error:
-        raise InputError(f"{name}:{rows.line_num}: {error}") from None
+        yield Row(place, {column: cell for column, cell in cells.items() if cell})
 
 
 def _objects(name: str, text: str, plan: Plan) -> Iterator[Row]:
+    known = plan.names("size", "option")
+
+    def once_each(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        found: dict[str, object] = {}
+        for key, value in pairs:
+            if (key := spelt(key, known)) in found:
+                raise InputError(f"{name}: An object gives '{key}' twice. Remove one.")
+            found[key] = value
+        return found
+
     try:
-        items = json.loads(text)
+        items = json.loads(text, object_pairs_hook=once_each)
+    except InputError:
+        raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not JSON: {error}") from None
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
@@ -86,16 +91,13 @@ READERS: dict[str, Reader] = {
 }
 
 
-def read_rows(path: Path, plan: Plan) -> list[Row]:
+def read_rows(path: Path, plan: Plan, most: int) -> list[Row]:
     if (reader := READERS.get(path.suffix.lower())) is None:
         raise InputError(
             f"Can't tell how to read problems from '{path}'. Its name must end in one of: "
             f"{', '.join(READERS)}."
         )
-    try:
-        text = path.expanduser().read_text("utf-8-sig")  # spreadsheets write a byte-order mark
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as such.") from None
-    return list(reader(str(path), text, plan))
+    rows = reader(str(path), read_text(path.expanduser()), plan)
+    if len(found := list(itertools.islice(rows, most + 1))) > most:
+        raise InputError(f"{path} lists more than {most:,} problems, the limit. Split it.")
+    return found

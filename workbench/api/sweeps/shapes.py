@@ -53,6 +53,10 @@ def _range(name: str, text: str) -> Iterator[int]:
 def _values(name: str, given: object) -> Iterator[object]:
     if isinstance(given, str):
         for text in map(str.strip, given.split(",")):
+            if re.match(r"0\d\d(?!\d)", text):
+                raise InputError(
+                    f"{name} lists {text}. A comma starts a new value, so write 1024, not 1,024."
+                )
             yield from _range(name, text) if ".." in text else (text,)
     elif isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
         for item in given:
@@ -65,11 +69,11 @@ def _rows(plan: Plan, shapes: Any) -> list[Row]:
     if shapes is None:
         return [Row("", {})]
     if isinstance(shapes, (str, os.PathLike)):
-        rows = read_rows(Path(shapes), plan)
+        rows = read_rows(Path(shapes), plan, MOST_PROBLEMS)
     else:
         if hasattr(shapes, "to_dict") and hasattr(shapes, "columns"):  # NaN is an empty cell
-            records = shapes.to_dict("records")
-            shapes = [{name: v for name, v in row.items() if v == v} for row in records]
+            records = zip(shapes.to_dict("records"), shapes.notna().to_dict("records"), strict=True)
+            shapes = [{name: v for name, v in row.items() if has[name]} for row, has in records]
         items = list(itertools.islice(shapes, 2**20)) if isinstance(shapes, Iterable) else [shapes]
         if not all(isinstance(item, Mapping) for item in items):
             raise InputError(

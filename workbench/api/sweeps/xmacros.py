@@ -7,9 +7,11 @@ from typing import NamedTuple
 from ...runtime.comments import without_comments
 from ...runtime.errors import InputError
 from ...runtime.values import parse_value
+from ...template.text import trimmed
 
-_DEFINE = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(([^()\n]*)\))?(.*)")
-_CALL = re.compile(r"\b(\w+)\s*\(([^()]*)\)")
+_DEFINE = re.compile(r"[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(([^()\n]*)\))?(.*)")
+_PUNCTUATION = re.compile(r"(?:\b(\w+)\s*)?\(|[,)]")
+_CONDITIONAL = re.compile(r"\s*#\s*(if\s+0\s*$|if|el|endif)")
 _MOST_CALLS = 100_000
 
 
@@ -19,8 +21,44 @@ class _Macro(NamedTuple):
     calls: list[tuple[str, list[str]]]
 
 
-def _split(arguments: str) -> list[str]:
-    return [argument.strip() for argument in arguments.split(",")]
+def _calls(body: str) -> list[tuple[str, list[str]]]:
+    """Every call, with its arguments. Only a comma outside further brackets divides them."""
+    calls: list[tuple[str, list[str]]] = []
+    # For each open bracket, its arguments so far and where the next one starts.
+    opened: list[tuple[list[str], int]] = []
+    for match in _PUNCTUATION.finditer(body):
+        if match[0].endswith("("):
+            opened.append(([], match.end()))
+            if match[1]:
+                calls.append((match[1], opened[-1][0]))
+        elif opened:
+            arguments, start = opened.pop()
+            arguments.append(body[start : match.start()].strip())
+            if match[0] == ",":
+                opened.append((arguments, match.end()))
+    return calls
+
+
+def _definitions(text: str) -> Iterator[re.Match[str]]:
+    """Each `#define` that is not inside `#if 0`."""
+    disabled: list[bool] = []
+    for line in without_comments(trimmed(text)).replace("\\\n", " ").split("\n"):
+        if conditional := _CONDITIONAL.match(line):
+            if conditional[1].startswith("if"):
+                disabled.append(conditional[1] != "if")
+            else:
+                disabled[-1:] = [False] if conditional[1] == "el" else []
+        elif not any(disabled) and (match := _DEFINE.match(line)):
+            yield match
+
+
+def _resolved(word: str, constants: dict[str, str]) -> str:
+    """What a word stands for, through one constant after another."""
+    seen = set()
+    while word in constants and word not in seen:
+        seen.add(word)
+        word = re.sub(r"^\((\w+)\)$", r"\1", constants[word])
+    return word
 
 
 def entries(file: str, text: str) -> Iterator[tuple[str, tuple[int, ...]]]:
@@ -30,15 +68,15 @@ def entries(file: str, text: str) -> Iterator[tuple[str, tuple[int, ...]]]:
     """
     macros: dict[str, _Macro] = {}
     constants: dict[str, str] = {}
-    for match in _DEFINE.finditer(without_comments(text).replace("\\\n", " ")):
+    for match in _definitions(text):
         name, parameters, body = match.groups()
         if name in macros or name in constants:
             raise InputError(f"{file} defines {name} twice. #if is not evaluated: keep only one.")
         if parameters is None:
             constants[name] = body.strip()
         else:
-            calls = [(callee, _split(arguments)) for callee, arguments in _CALL.findall(body)]
-            macros[name] = _Macro(_split(parameters), calls)
+            macros[name] = _Macro([p.strip() for p in parameters.split(",")], _calls(body))
+    constants = {name: _resolved(name, constants) for name in constants}
     left = _MOST_CALLS
 
     def expand(chain: list[str], arguments: list[str]) -> Iterator[tuple[str, tuple[int, ...]]]:
@@ -46,9 +84,9 @@ def entries(file: str, text: str) -> Iterator[tuple[str, tuple[int, ...]]]:
         macro = macros[chain[-1]]
         if len(arguments) != len(macro.parameters):
             raise InputError(f"{file}: {chain[-1]} is called with the wrong number of arguments.")
-        meanings = constants | dict(zip(macro.parameters, arguments, strict=True))
+        meanings = dict(zip(macro.parameters, arguments, strict=True))
         for callee, given in macro.calls:
-            callee, *given = (meanings.get(word, word) for word in (callee, *given))
+            callee, *given = (meanings.get(w, constants.get(w, w)) for w in (callee, *given))
             left -= 1
             if callee in chain or len(chain) > 50 or left < 0:
                 raise InputError(f"{file}: {chain[0]} calls itself, or has too many entries.")
@@ -60,14 +98,22 @@ def entries(file: str, text: str) -> Iterator[tuple[str, tuple[int, ...]]]:
     called = {word for macro in macros.values() for c, given in macro.calls for word in (c, *given)}
     for name, macro in macros.items():
         if name not in called or any(c == name for c, _ in macro.calls):
-            yield from ((n, found) for n, found in expand([name], macro.parameters) if found)
+            found = [entry for entry in expand([name], macro.parameters) if entry[1]]
+            for holder, numbers in found:
+                if len(numbers) != len(found[0][1]):  # they would fill the wrong sizes
+                    raise InputError(
+                        f"{file}, {holder}: One entry has the numbers {found[0][1]} and another "
+                        f"{numbers}. A name that stands for a number must be defined in this file."
+                    )
+            yield from found
 
 
 def _numbers(place: str, arguments: list[str]) -> tuple[int, ...]:
     """Words, such as a type, are left out. Arithmetic is refused rather than misread."""
     found = []
     for argument in arguments:
-        value = parse_value(re.sub(r"^(\d\w*?)[uUlL]+$", r"\1", argument))
+        digits = re.sub(r"^(\d\w*?)[uUlL]+$", r"\1", argument)
+        value = parse_value(re.sub(r"^0(?=[0-7]+$)", "0o", digits))
         if isinstance(value, int):
             found.append(value)
         elif not re.fullmatch(r"[A-Za-z_][\w: ]*", argument):
