@@ -17,7 +17,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     "bundle": Format("bundle", "An installable Python package", ("device", "at", "values")),
-    "header": Format("header", "One C header with the lookup and the source", ()),
+    "header": Format("header", "One C header with the lookup and the source", ("device",)),
     "xmacro": Format("xmacro", "The tuned shapes as an X-macro list", ("device", "at", "values")),
     "instances": Format(
         "instances",

@@ -9,7 +9,8 @@ static void text(const char *value) {
     }
     putchar('"');
     for (; *value; ++value)
-        printf(*value == '"' || *value == '\\' || (unsigned char)*value < 32 ? "\\u%04x" : "%c", *value);
+        printf(*value == '"' || *value == '\\' || (unsigned char)*value < 32 ? "\\u%04x" : "%c",
+               *value);
     printf("\",");
 }
 
@@ -24,7 +25,8 @@ static void print_binding(const wb_selection *s) {
     for (const wb_buffer *b = s->buffers; b < s->buffers + s->buffer_count; ++b)
         text(b->name), text(b->role), numbers(b->shape, b->rank), text(b->type);
     for (const wb_launch *l = s->launches; l < s->launches + s->launch_count; ++l) {
-        text(l->kernel), numbers(l->global, l->dimensions), numbers(l->local, l->local[0] ? l->dimensions : 0);
+        text(l->kernel), numbers(l->global, l->dimensions),
+            numbers(l->local, l->local[0] ? l->dimensions : 0);
         printf("%zu,", l->shared_bytes), text(l->scalars);
     }
 }
@@ -42,9 +44,12 @@ int main(void) {
         wb_status status = wb_lookup(&s, *kernel, &device, "%s", f[7]);
         putchar('[');
         if (!status) {
-            text(s.config), text(s.options), text(s.device_match), text(s.size_match), text(s.tuned_device);
-            text(s.tuned_sizes), text(s.checked_against), text(s.source_hash), text(s.imported), text(s.rule);
-            printf("%.17g,%d,%d,%.17g,%.17g,", s.time_ms, s.outdated, s.shipped, s.rule_value, s.rule_threshold);
+            text(s.config), text(s.options), text(s.device_match), text(s.size_match),
+                text(s.tuned_device);
+            text(s.tuned_sizes), text(s.checked_against), text(s.source_hash), text(s.imported),
+                text(s.rule);
+            printf("%.17g,%d,%d,%.17g,%.17g,", s.time_ms, s.outdated, s.shipped, s.rule_value,
+                   s.rule_threshold);
             if (*f[8] != '-' && !(status = wb_bind(&s, "%s", f[8]))) print_binding(&s);
         }
         text(s.message);

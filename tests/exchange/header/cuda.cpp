@@ -1,5 +1,5 @@
-/* Builds a kernel with the real NVRTC, and prints what a stand-in for the driver is asked to launch.
-   The arguments are a kernel's name, sizes, scalars, and the toolkit's include folders. */
+/* Builds a kernel with the real NVRTC, and prints what a stand-in for the driver is asked to
+   launch. The arguments are a kernel's name, sizes, scalars, and the toolkit's include folders. */
 #include <cuda.h>
 #include <nvrtc.h>
 
@@ -10,15 +10,20 @@ static size_t launched;
 static int allowed = 48 * 1024;
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute what, CUdevice device) {
-    *value = device + (what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
-                       : what == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024
+    *value = device + (what == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR            ? 9
+                       : what == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK             ? 1024
                        : what == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN ? 227 * 1024
-                       : what == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 132
-                       : what == CU_DEVICE_ATTRIBUTE_WARP_SIZE ? 32 : 0);
+                       : what == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT              ? 132
+                       : what == CU_DEVICE_ATTRIBUTE_WARP_SIZE                         ? 32
+                                                                                       : 0);
     return CUDA_SUCCESS;
 }
-CUresult cuDeviceGetName(char *name, int size, CUdevice) { return snprintf(name, size, "sm_90"), CUDA_SUCCESS; }
-CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return *bytes = (size_t)80 << 30, CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char *name, int size, CUdevice) {
+    return snprintf(name, size, "sm_90"), CUDA_SUCCESS;
+}
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) {
+    return *bytes = (size_t)80 << 30, CUDA_SUCCESS;
+}
 CUresult cuCtxGetCurrent(CUcontext *context) { return *context = (CUcontext)&s, CUDA_SUCCESS; }
 CUresult cuCtxGetDevice(CUdevice *device) { return *device = 0, CUDA_SUCCESS; }
 CUresult cuCtxSynchronize(void) { return CUDA_SUCCESS; }
@@ -33,18 +38,24 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *symbol)
     return *function = (CUfunction)strcpy(symbols[count++], symbol), CUDA_SUCCESS;
 }
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute what, CUfunction) {
-    return *value = what == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? allowed : 0, CUDA_SUCCESS;
+    return *value = what == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? allowed : 0,
+           CUDA_SUCCESS;
 }
-CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int value) { return allowed = value, CUDA_SUCCESS; }
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int value) {
+    return allowed = value, CUDA_SUCCESS;
+}
 
-CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                        unsigned bz, unsigned shared, CUstream, void **values, void **) {
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                        unsigned by, unsigned bz, unsigned shared, CUstream, void **values,
+                        void **) {
     const wb_launch *launch = &s.launches[launched++];
     printf("%s %u %u %u %u %u %u %u", (const char *)function, gx, gy, gz, bx, by, bz, shared);
     for (size_t i = 0; i < launch->argument_count; ++i) {
         putchar(' ');
-        for (size_t j = 0; j < launch->arguments[i].size; ++j) printf("%02x", ((unsigned char *)values[i])[j]);
-        if (!launch->arguments[i].size) printf("%s", *(char **)values[i] ? *(char **)values[i] : "None");
+        for (size_t j = 0; j < launch->arguments[i].size; ++j)
+            printf("%02x", ((unsigned char *)values[i])[j]);
+        if (!launch->arguments[i].size)
+            printf("%s", *(char **)values[i] ? *(char **)values[i] : "None");
     }
     puts("");
     return shared > (unsigned)allowed ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
@@ -54,7 +65,8 @@ int main(int, char **arguments) {
     static wb_cuda_program program;
     const wb_kernel *kernel = strcmp(arguments[1], "gemv") ? wb_kernel_scale() : wb_kernel_gemv();
     if (wb_cuda_lookup(&s, kernel, 0, "%s", arguments[2]) || wb_bind(&s, "%s", arguments[3]) ||
-        wb_cuda_prepare(&s, &program, arguments + 4) || wb_cuda_prepare(&s, &program, arguments + 4))
+        wb_cuda_prepare(&s, &program, arguments + 4) ||
+        wb_cuda_prepare(&s, &program, arguments + 4))
         return puts(s.message), 1;
     for (wb_buffer *b = s.buffers; b < s.buffers + s.buffer_count; ++b) {
         b->memory = (void *)b->name;

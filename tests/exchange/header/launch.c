@@ -13,11 +13,13 @@ static int transfer(cl_command_queue queue, wb_buffer *b, int number, int writin
     FILE *file = fopen(path, writing ? "wb" : "rb");
     int failed = 0;
     if (file && writing)
-        failed = clEnqueueReadBuffer(queue, (cl_mem)b->memory, CL_TRUE, 0, b->bytes, data, 0, NULL, NULL) ||
+        failed = clEnqueueReadBuffer(queue, (cl_mem)b->memory, CL_TRUE, 0, b->bytes, data, 0, NULL,
+                                     NULL) ||
                  fwrite(data, 1, b->bytes, file) != b->bytes;
     else if (file)
         failed = fread(data, 1, b->bytes, file) != b->bytes ||
-                 clEnqueueWriteBuffer(queue, (cl_mem)b->memory, CL_TRUE, 0, b->bytes, data, 0, NULL, NULL);
+                 clEnqueueWriteBuffer(queue, (cl_mem)b->memory, CL_TRUE, 0, b->bytes, data, 0, NULL,
+                                      NULL);
     if (file) fclose(file);
     free(data);
     return failed;
@@ -27,12 +29,15 @@ int main(int count, char **arguments) {
     static wb_cl_program program;
     cl_platform_id platform;
     cl_device_id device;
-    if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL)) return 1;
+    if (clGetPlatformIDs(1, &platform, NULL) ||
+        clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL))
+        return 1;
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
     for (int number = 0; 3 + 2 * number < count; ++number) {
         wb_selection s;
-        if (wb_cl_lookup(&s, kernel_from_another_file(arguments[1]), device, "%s", arguments[2 + 2 * number]) ||
+        if (wb_cl_lookup(&s, kernel_from_another_file(arguments[1]), device, "%s",
+                         arguments[2 + 2 * number]) ||
             wb_bind(&s, "%s", arguments[3 + 2 * number]) || wb_cl_prepare(&s, &program, queue)) {
             printf("%.*s\n", (int)strcspn(s.message, "\n"), s.message);
             wb_release(&s);

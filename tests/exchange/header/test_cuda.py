@@ -71,7 +71,10 @@ def in_python(executable):
 
 @pytest.mark.parametrize(
     ("name", "at", "scalars"),
-    [("scale", {"n": 1000}, {}), ("gemv", {"m": 256, "n": 100000}, {"alpha": 0.1, "incx": -2})],
+    [
+        ("scale", {"n": 1000}, {}),
+        ("gemv", {"m": 100000, "n": 256, "TRANS": "yes"}, {"alpha": 0.1, "incx": -2}),
+    ],
 )
 def test_launches_equal_the_runtimes(exported, name, at, scalars):
     db, card, toolkit, run = exported

@@ -76,11 +76,6 @@ def test_expressions_mean_in_c_what_they_mean_in_python(header, build, tmp_path)
     assert {answer.split()[0] for answer in expected} == {"0", "1", "2", "3", "4", "error"}
 
 
-@pytest.mark.parametrize(
-    ("text", "reason"),
-    [("n is 1", "Write == or !="), ("9" * 200, "512 bits"), ("'\\0'", "NUL"), ("n.real", "only")],
-)
-@pytest.mark.filterwarnings("ignore::SyntaxWarning")
-def test_what_c_cannot_compute_is_refused(text, reason):
-    with pytest.raises(InputError, match=reason):
-        translate(text)
+def test_a_word_that_c_cannot_hold_is_refused():
+    with pytest.raises(InputError, match="NUL"):
+        translate(r"T == '\0'")

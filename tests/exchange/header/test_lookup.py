@@ -287,9 +287,13 @@ def queries(folder):
     return found
 
 
-@pytest.mark.parametrize("language", ["c", "c++"])
-def test_it_agrees_with_python_on_10000_random_requests(folder, queries, build, language):
-    answers = build(folder, "answer.c", language=language)(lines=(line for line, _ in queries))
+@pytest.fixture(scope="module", params=["c", "c++"])
+def program(request, folder, build):
+    return build(folder, "answer.c", language=request.param)
+
+
+def test_it_agrees_with_python_on_10000_random_requests(queries, program):
+    answers = program(lines=(line for line, _ in queries))
     for (line, expected), answer in zip(queries, answers, strict=True):
         assert in_c(answer) == expected, f"{line}\n{answer[-600:]}"
 
@@ -312,7 +316,7 @@ def test_those_requests_reach_every_kind_of_answer(queries):
     assert [kind for kind in wanted if seen[kind] < 10] == []
 
 
-def test_a_bad_request_gets_a_message_that_names_the_cause(folder, build):
+def test_a_bad_request_gets_a_message_that_names_the_cause(program):
     cases = [
         (H100, "WG=1", "-", "'WG' is a knob"),
         (H100, "P=8", "-", "listed values: 32, 64, 16"),
@@ -330,5 +334,5 @@ def test_a_bad_request_gets_a_message_that_names_the_cause(folder, build):
         (H100, "", "alpha=two", "must be a number"),
     ]
     lines = [f"{request_line('k', d, {}, {})[:-1]}{at}\t{scalars}" for d, at, scalars, _ in cases]
-    for answer, (*_, words) in zip(build(folder, "answer.c")(lines=lines), cases, strict=True):
+    for answer, (*_, words) in zip(program(lines=lines), cases, strict=True):
         assert words in json.loads(answer)[-2]

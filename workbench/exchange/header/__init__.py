@@ -58,7 +58,8 @@ def _runtime(backends: set[str]) -> list[str]:
     parts = [_once("WBI_RUNTIME", "\n".join(map(_text, _CORE)), clash)]
     for backend, included in _INCLUDED.items():
         if backend in backends:
-            text = (f"{cuda.support()}\n" if backend == "cuda" else "") + _text(backend)
+            first = cuda.support() if backend == "cuda" else _text("opencl_device")
+            text = f"{first}\n{_text(backend)}"
             parts.append(f"#if {included}\n{_once(f'WBI_{backend.upper()}', text, clash)}#endif\n")
     return parts
 

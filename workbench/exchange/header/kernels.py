@@ -51,7 +51,9 @@ class KernelTables:
         self._places: dict[Device, Code] = {}
         self._bases: dict[str, BuiltIn] = {}
         self._devices = {
-            r["id"]: Device(*(r[key] for key in _IDENTITY), r["driver"], json.loads(r["limits"]))
+            r["id"]: Device(
+                **{key: r[key] for key in (*_IDENTITY, "driver")}, limits=json.loads(r["limits"])
+            )
             for r in database._rows("SELECT * FROM devices")
         }
         if entries := database._entries(name):

@@ -68,17 +68,16 @@ def bracket(*parts: str) -> str:
     return f"({' '.join(parts)})"
 
 
+def _operator(node: ast.AST) -> str:
+    return _OPERATORS[type(node)]
+
+
 def translate(text: str) -> str:
     """An expression with each operator first: `cdiv(n, 4) * 4` is `(* (cdiv n 4) 4)`."""
     if not text:
         return ""
     text = expression(text).text  # which also holds it against the allow-list
     python, offsets = _to_python(text)
-
-    def operator(node: ast.AST) -> str:
-        if type(node) not in _OPERATORS:
-            raise InputError(f"'is' has no meaning in C. Write == or != in '{text}'.")
-        return _OPERATORS[type(node)]
 
     def visit(node: ast.expr) -> str:
         match node:
@@ -89,15 +88,15 @@ def translate(text: str) -> str:
             case ast.UnaryOp(op, operand):
                 start = len(python.encode()[: node.col_offset].decode())
                 return bracket(
-                    "not" if text[offsets[start]] == "!" else operator(op), visit(operand)
+                    "not" if text[offsets[start]] == "!" else _operator(op), visit(operand)
                 )
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                return bracket(operator(op), visit(left), visit(right))
+                return bracket(_operator(op), visit(left), visit(right))
             case ast.Compare(left, ops, rest):
-                links = (f"{operator(o)} {visit(n)}" for o, n in zip(ops, rest, strict=True))
+                links = (f"{_operator(o)} {visit(n)}" for o, n in zip(ops, rest, strict=True))
                 return bracket("chain", visit(left), *links)
             case ast.BoolOp(op, values):
-                return bracket(operator(op), *map(visit, values))
+                return bracket(_operator(op), *map(visit, values))
             case ast.IfExp(test, body, otherwise):
                 return bracket("if", *map(visit, (test, body, otherwise)))
             case ast.Call(ast.Name(name), arguments):

@@ -21,9 +21,9 @@
 
 typedef enum {
     WB_OK,
-    WB_NOT_FOUND,     /* nothing that was exported serves the request */
-    WB_BAD_INPUT,     /* a wrong name or value, or one that the template can't compute with */
-    WB_BUILD_FAILED,  /* `log` has the compiler's words */
+    WB_NOT_FOUND,    /* nothing that was exported serves the request */
+    WB_BAD_INPUT,    /* a wrong name or value, or one that the template can't compute with */
+    WB_BUILD_FAILED, /* `log` has the compiler's words */
     WB_DEVICE_FAILED,
     WB_NO_MEMORY
 } wb_status;
@@ -71,7 +71,6 @@ typedef struct {
     wb_argument *arguments;
     struct wbi_pair *scalars_, *renamed_;
     const char *named_;
-    size_t kernel_;
 } wb_launch;
 
 typedef struct wbi_block {
@@ -125,7 +124,8 @@ typedef struct wb_kernel wb_kernel;
 WBI_FUNCTION wb_status wb_lookup(wb_selection *s, const wb_kernel *kernel, const wb_device *device,
                                  const char *at, ...) WBI_FORMAT(4, 5);
 
-/* Work out the source, buffers and launches. `scalars`, such as "alpha=2", replace the template's. */
+/* Work out the source, buffers and launches. `scalars`, such as "alpha=2", replace the template's.
+ */
 WBI_FUNCTION wb_status wb_bind(wb_selection *s, const char *scalars, ...) WBI_FORMAT(2, 3);
 
 /* A knob's, size's or option's value; `otherwise` if there is none, or it is a word. */

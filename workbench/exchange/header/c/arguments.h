@@ -27,23 +27,30 @@ typedef struct {
 typedef struct {
     const char *name;
     size_t bytes;
-    char kind;         /* 'i', 'u', 'f' or 'c' */
+    char kind;          /* 'i', 'u', 'f' or 'c' */
     int mantissa, bias; /* of a float that C lacks, which has a `largest` too */
     double largest;
 } wbi_type;
 
 WBI_FUNCTION const wbi_type *wbi_type_named(wb_selection *s, const char *name) {
-    static const wbi_type types[] = {
-        {"int8", 1, 'i', 0, 0, 0},      {"int16", 2, 'i', 0, 0, 0},   {"int32", 4, 'i', 0, 0, 0},
-        {"int64", 8, 'i', 0, 0, 0},     {"uint8", 1, 'u', 0, 0, 0},   {"uint16", 2, 'u', 0, 0, 0},
-        {"uint32", 4, 'u', 0, 0, 0},    {"uint64", 8, 'u', 0, 0, 0},  {"float64", 8, 'f', 0, 0, 0},
-        {"complex128", 16, 'c', 0, 0, 0},
-        {"float32", 4, 'f', 23, 127, 3.4028234663852886e38},
-        {"complex64", 8, 'c', 23, 127, 3.4028234663852886e38},
-        {"bfloat16", 2, 'f', 7, 127, 3.3895313892515355e38},
-        {"float16", 2, 'f', 10, 15, 65504},
-        {"float8_e4m3fn", 1, 'f', 3, 7, 448},   {"float8_e5m2", 1, 'f', 2, 15, 57344},
-        {"float8_e4m3fnuz", 1, 'f', 3, 8, 240}, {"float8_e5m2fnuz", 1, 'f', 2, 16, 57344}};
+    static const wbi_type types[] = {{"int8", 1, 'i', 0, 0, 0},
+                                     {"int16", 2, 'i', 0, 0, 0},
+                                     {"int32", 4, 'i', 0, 0, 0},
+                                     {"int64", 8, 'i', 0, 0, 0},
+                                     {"uint8", 1, 'u', 0, 0, 0},
+                                     {"uint16", 2, 'u', 0, 0, 0},
+                                     {"uint32", 4, 'u', 0, 0, 0},
+                                     {"uint64", 8, 'u', 0, 0, 0},
+                                     {"float64", 8, 'f', 0, 0, 0},
+                                     {"complex128", 16, 'c', 0, 0, 0},
+                                     {"float32", 4, 'f', 23, 127, 3.4028234663852886e38},
+                                     {"complex64", 8, 'c', 23, 127, 3.4028234663852886e38},
+                                     {"bfloat16", 2, 'f', 7, 127, 3.3895313892515355e38},
+                                     {"float16", 2, 'f', 10, 15, 65504},
+                                     {"float8_e4m3fn", 1, 'f', 3, 7, 448},
+                                     {"float8_e5m2", 1, 'f', 2, 15, 57344},
+                                     {"float8_e4m3fnuz", 1, 'f', 3, 8, 240},
+                                     {"float8_e5m2fnuz", 1, 'f', 2, 16, 57344}};
     for (size_t i = 0; i < sizeof types / sizeof *types; ++i)
         if (wbi_same(types[i].name, name)) return &types[i];
     wbi_fail(s, WB_BAD_INPUT, "Unknown type '%s'.", name);
@@ -52,8 +59,9 @@ WBI_FUNCTION const wbi_type *wbi_type_named(wb_selection *s, const char *name) {
 WBI_FUNCTION const wbi_type *wbi_element(wb_selection *s, const wbi_parameter *p) {
     const wbi_value *stated = wbi_get(s->types_, p->type_name);
     if (!stated && !*p->scalar)
-        wbi_fail(s, WB_BAD_INPUT, "The compiler can't tell what '%s' (%s) holds. Add a type directive.",
-                 p->name, p->type_name);
+        wbi_fail(s, WB_BAD_INPUT,
+                 "The compiler can't tell what '%s' (%s) holds. Add a type directive.", p->name,
+                 p->type_name);
     return wbi_type_named(s, stated ? stated->word : p->scalar);
 }
 
@@ -93,7 +101,8 @@ WBI_FUNCTION int wbi_store_item(wb_selection *s, char *to, const wbi_type *type,
     const size_t half = type->bytes / 2;
     if (item.kind > (type->kind == 'c' ? WBI_COMPLEX : WBI_FLOAT)) return 0;
     if (type->kind == 'c')
-        return wbi_store_real(to, half, type, wbi_real(&item)) && wbi_store_real(to + half, half, type, item.im);
+        return wbi_store_real(to, half, type, wbi_real(&item)) &&
+               wbi_store_real(to + half, half, type, item.im);
     if (type->kind == 'f') return wbi_store_real(to, type->bytes, type, wbi_real(&item));
     if (!wbi_make_whole(s, &item)) return 0;
     const double end = ldexp(1, 8 * (int)type->bytes - (type->kind == 'i'));
@@ -103,24 +112,29 @@ WBI_FUNCTION int wbi_store_item(wb_selection *s, char *to, const wbi_type *type,
     return wbi_real_order(&item, &below) >= 0 && wbi_real_order(&item, &above) < 0;
 }
 
-WBI_FUNCTION void wbi_pass_scalar(wb_selection *s, const wb_launch *launch, const wbi_parameter *p, wb_argument *a) {
+WBI_FUNCTION void wbi_pass_scalar(wb_selection *s, const wb_launch *launch, const wbi_parameter *p,
+                                  wb_argument *a) {
     const wbi_value *value = wbi_get(launch->scalars_, p->name);
     if (!value) wbi_fail(s, WB_BAD_INPUT, "The kernel's parameter '%s' has no value.", p->name);
     const wbi_type *type = wbi_element(s, p);
-    const size_t lanes = p->bytes ? p->bytes / type->bytes : type->kind == 'c' && p->lanes > 1 ? p->lanes / 2 : p->lanes;
+    const size_t lanes = p->bytes                            ? p->bytes / type->bytes
+                         : type->kind == 'c' && p->lanes > 1 ? p->lanes / 2
+                                                             : p->lanes;
     const int several = value->kind == WBI_TUPLE;
     int fits = p->bytes % type->bytes == 0 && (!several || value->count == lanes);
     /* In OpenCL, a three-lane vector is as large as one of four. */
     a->size = type->bytes * (lanes + (lanes == 3 && !p->bytes));
     a->value = wbi_allocate(s, a->size);
     for (size_t i = 0; fits && i < lanes; ++i)
-        fits = wbi_store_item(s, (char *)a->value + i * type->bytes, type, several ? value->items[i] : *value);
+        fits = wbi_store_item(s, (char *)a->value + i * type->bytes, type,
+                              several ? value->items[i] : *value);
     if (!fits)
         wbi_fail(s, WB_BAD_INPUT, "The argument %s = %s doesn't fit its type, %s (%s).", p->name,
                  wbi_spelt(s, value), p->type_name, type->name);
 }
 
-WBI_FUNCTION void wbi_pass_buffer(wb_selection *s, const wb_launch *launch, const wbi_parameter *p, wb_argument *a) {
+WBI_FUNCTION void wbi_pass_buffer(wb_selection *s, const wb_launch *launch, const wbi_parameter *p,
+                                  wb_argument *a) {
     const wbi_value *renamed = wbi_get(launch->renamed_, p->name);
     const char *name = renamed ? renamed->word : p->name;
     wb_buffer *buffer = wb_buffer_named(s, name);
@@ -137,44 +151,55 @@ WBI_FUNCTION void wbi_pass_buffer(wb_selection *s, const wb_launch *launch, cons
     }
 }
 
+WBI_FUNCTION const wbi_function *wbi_launched(wb_selection *s, const wbi_build *build,
+                                              const wb_launch *launch) {
+    for (size_t i = 0; i < build->count; ++i)
+        if (*launch->kernel ? wbi_same(build->functions[i].name, launch->kernel)
+                            : build->count == 1)
+            return &build->functions[i];
+    wbi_fail(s, WB_BUILD_FAILED, "The source has no single kernel '%s'.", launch->kernel);
+}
+
 WBI_FUNCTION void wbi_link(wb_selection *s, const wbi_build *build, const char *key) {
+    if (s->prepared_) return;
     const wbi_value *room = wbi_get(s->limits_, "local_mem_size");
     for (wb_launch *launch = s->launches; launch < s->launches + s->launch_count; ++launch) {
-        size_t index = 0;
-        while (*launch->kernel && index < build->count && !wbi_same(build->functions[index].name, launch->kernel)) ++index;
-        if (*launch->kernel ? index == build->count : build->count != 1)
-            wbi_fail(s, WB_BUILD_FAILED, "The source has no single kernel '%s'.", launch->kernel);
-        const wbi_function *f = &build->functions[launch->kernel_ = index];
+        const wbi_function *f = wbi_launched(s, build, launch);
         size_t local_bytes = f->local_bytes + launch->shared_bytes;
         launch->kernel = wbi_field(s, f->name);
         launch->arguments = WBI_NEW(s, wb_argument, f->count);
         for (size_t i = 0; i < f->count; ++i) {
             const wbi_parameter *p = &f->parameters[i];
             launch->arguments[i].name = wbi_field(s, p->name);
-            (p->space == WBI_BY_VALUE ? wbi_pass_scalar : wbi_pass_buffer)(s, launch, p, &launch->arguments[i]);
+            (p->space == WBI_BY_VALUE ? wbi_pass_scalar : wbi_pass_buffer)(s, launch, p,
+                                                                           &launch->arguments[i]);
             if (p->space == WBI_LOCAL) local_bytes += launch->arguments[i].size;
         }
         launch->argument_count = f->count;
         if (room && (double)local_bytes > wbi_real(room)) /* PoCL would end the process instead */
-            wbi_fail(s, WB_DEVICE_FAILED, "%s needs %.0f bytes of local memory, and the device has %.0f.",
-                     f->name, (double)local_bytes, wbi_real(room));
+            wbi_fail(s, WB_DEVICE_FAILED,
+                     "%s needs %.0f bytes of local memory, and the device has %.0f.", f->name,
+                     (double)local_bytes, wbi_real(room));
     }
     s->prepared_ = key;
 }
 
 /* Start to prepare a selection, and say what its program must have been built from. */
 WBI_FUNCTION const char *wbi_build_key(wb_selection *s, int with_kernels) {
-    s->prepared_ = s->log = NULL;
+    s->log = NULL;
+    if (s->prepared_) return s->prepared_;
     if (!s->source) wbi_refuse(s, "The selection has no source yet. Call wb_bind first.");
     wbi_text key = wbi_new_text(s, strlen(s->source) + 255);
-    for (size_t i = 0; with_kernels && i < s->launch_count; ++i) wbi_print(s, &key, "%s\n", s->launches[i].named_);
+    for (size_t i = 0; with_kernels && i < s->launch_count; ++i)
+        wbi_print(s, &key, "%s\n", s->launches[i].named_);
     wbi_print(s, &key, "%s\n", s->build_options);
     wbi_put(s, &key, s->source);
     return key.data;
 }
 
 /* Run a job in a build's own memory. Its failure becomes the selection's. */
-WBI_FUNCTION void wbi_run_build(wb_selection *s, wbi_build *build, void (*job)(wb_selection *, void *), void *data) {
+WBI_FUNCTION void wbi_run_build(wb_selection *s, wbi_build *build,
+                                void (*job)(wb_selection *, void *), void *data) {
     const wb_status status = wbi_try(&build->own, job, data);
     if (build->own.log) s->log = wbi_field(s, build->own.log);
     if (status) wbi_fail(s, status, "%s", build->own.message);
@@ -185,5 +210,6 @@ WBI_FUNCTION void wbi_check_prepared(wb_selection *s, const wbi_build *build) {
         wbi_refuse(s, "The selection is not prepared with this program. Prepare it after wb_bind.");
     for (const wb_buffer *b = s->buffers; b < s->buffers + s->buffer_count; ++b)
         if (b->bytes && !b->memory)
-            wbi_fail(s, WB_BAD_INPUT, "The buffer '%s' has no memory. It needs %.0f bytes.", b->name, (double)b->bytes);
+            wbi_fail(s, WB_BAD_INPUT, "The buffer '%s' has no memory. It needs %.0f bytes.",
+                     b->name, (double)b->bytes);
 }

@@ -2,8 +2,18 @@
 
 /* In the order of their spellings in wbi_apply. */
 typedef enum {
-    WBI_ADD, WBI_SUBTRACT, WBI_MULTIPLY, WBI_DIVIDE, WBI_POWER, WBI_FLOOR_DIVIDE, WBI_REMAINDER,
-    WBI_LEFT, WBI_RIGHT, WBI_AND, WBI_OR, WBI_XOR
+    WBI_ADD,
+    WBI_SUBTRACT,
+    WBI_MULTIPLY,
+    WBI_DIVIDE,
+    WBI_POWER,
+    WBI_FLOOR_DIVIDE,
+    WBI_REMAINDER,
+    WBI_LEFT,
+    WBI_RIGHT,
+    WBI_AND,
+    WBI_OR,
+    WBI_XOR
 } wbi_operator;
 
 WBI_FUNCTION void wbi_bound(wb_selection *s, double bits) {
@@ -52,8 +62,10 @@ WBI_FUNCTION wbi_value wbi_on_floats(wb_selection *s, wbi_operator op, double a,
     if (op == WBI_MULTIPLY) return wbi_float(a * b);
     if (op == WBI_POWER) {
         if (!isfinite(a) || !isfinite(b)) return wbi_float(pow(a, b));
-        if (a < 0 && b != floor(b)) return wbi_complex_power(s, wbi_complex(a, 0), wbi_complex(b, 0));
-        if (isinf(pow(a, b))) wbi_refuse(s, a == 0 ? "division by zero" : "the result is too large");
+        if (a < 0 && b != floor(b))
+            return wbi_complex_power(s, wbi_complex(a, 0), wbi_complex(b, 0));
+        if (isinf(pow(a, b)))
+            wbi_refuse(s, a == 0 ? "division by zero" : "the result is too large");
         return wbi_float(pow(a, b));
     }
     if (b == 0) wbi_refuse(s, "division by zero");
@@ -63,7 +75,8 @@ WBI_FUNCTION wbi_value wbi_on_floats(wb_selection *s, wbi_operator op, double a,
     else if ((rest < 0) != (b < 0)) rest += b, quotient -= 1;
     if (op == WBI_REMAINDER) return wbi_float(rest);
     if (quotient == 0) return wbi_float(copysign(0.0, a / b));
-    return wbi_float(floor(quotient) + (quotient - floor(quotient) > 0.5)); /* it may be just short */
+    return wbi_float(floor(quotient) +
+                     (quotient - floor(quotient) > 0.5)); /* it may be just short */
 }
 
 WBI_FUNCTION wbi_value wbi_product(wb_selection *s, const wbi_value *a, const wbi_value *b) {
@@ -82,6 +95,7 @@ WBI_FUNCTION wbi_value wbi_whole_power(wb_selection *s, const wbi_value *a, cons
     const int count = exponent <= 256 ? (int)exponent : 2 + (int)(wbi_widened(b).limb[0] & 1);
     wbi_value result = wbi_int(1);
     for (int i = 0; i < count; ++i) result = wbi_product(s, &result, a);
+    wbi_bound(s, wbi_bits(&result));
     return result;
 }
 
@@ -134,7 +148,8 @@ WBI_FUNCTION wbi_value wbi_compute(wb_selection *s, wbi_operator op, const wbi_v
                                    const wbi_value *b) {
     const wbi_kind kind = a->kind > b->kind ? a->kind : b->kind;
     if (kind == WBI_INT) return wbi_on_integers(s, op, a, b);
-    if (kind == WBI_FLOAT && op <= WBI_REMAINDER) return wbi_on_floats(s, op, wbi_real(a), wbi_real(b));
+    if (kind == WBI_FLOAT && op <= WBI_REMAINDER)
+        return wbi_on_floats(s, op, wbi_real(a), wbi_real(b));
     if (kind == WBI_COMPLEX && op <= WBI_POWER) {
         const wbi_value x = wbi_complex(wbi_real(a), a->im), y = wbi_complex(wbi_real(b), b->im);
         if (op == WBI_ADD) return wbi_complex(x.re + y.re, x.im + y.im);
@@ -142,12 +157,14 @@ WBI_FUNCTION wbi_value wbi_compute(wb_selection *s, wbi_operator op, const wbi_v
         if (op == WBI_MULTIPLY) return wbi_complex_times(x, y);
         return op == WBI_DIVIDE ? wbi_complex_ratio(s, x, y) : wbi_complex_power(s, x, y);
     }
-    if (op != WBI_ADD || a->kind != b->kind) wbi_refuse(s, "an operator has values of the wrong type");
+    if (op != WBI_ADD || a->kind != b->kind)
+        wbi_refuse(s, "an operator has values of the wrong type");
     if (kind == WBI_WORD) {
         wbi_text text = wbi_new_text(s, 0);
         wbi_print(s, &text, "%s%s", a->word, b->word);
         return wbi_word(text.data);
     }
+    if (a->count + b->count > 4000) wbi_refuse(s, "a tuple would have more than 4000 items");
     wbi_value *items = WBI_NEW(s, wbi_value, a->count + b->count);
     for (size_t i = 0; i < a->count + b->count; ++i)
         items[i] = i < a->count ? a->items[i] : b->items[i - a->count];
@@ -157,7 +174,8 @@ WBI_FUNCTION wbi_value wbi_compute(wb_selection *s, wbi_operator op, const wbi_v
 WBI_FUNCTION wbi_value wbi_negated(wb_selection *s, wbi_value a) {
     const wbi_value zero = wbi_int(0);
     if (a.kind == WBI_FLOAT) return wbi_float(-a.re);
-    return a.kind == WBI_COMPLEX ? wbi_complex(-a.re, -a.im) : wbi_compute(s, WBI_SUBTRACT, &zero, &a);
+    return a.kind == WBI_COMPLEX ? wbi_complex(-a.re, -a.im)
+                                 : wbi_compute(s, WBI_SUBTRACT, &zero, &a);
 }
 
 WBI_FUNCTION wbi_value wbi_absolute(wb_selection *s, wbi_value a) {

@@ -8,7 +8,8 @@ WBI_FUNCTION void wbi_fill(wb_selection *s, wbi_scope *scope, wbi_text *text, co
         const char *end = at + 1;
         while (wbi_in_word(*end)) ++end;
         const int named = wbi_is_letter(at[1]) && *end == '@';
-        const wbi_value *value = named ? wbi_find(s, scope, wbi_copy(s, at + 1, (size_t)(end - at - 1))) : NULL;
+        const wbi_value *value =
+            named ? wbi_find(s, scope, wbi_copy(s, at + 1, (size_t)(end - at - 1))) : NULL;
         wbi_append(s, text, code, (size_t)((value ? at : end + named) - code));
         if (value) wbi_write(s, text, value);
         code = end + named;
@@ -54,7 +55,8 @@ WBI_FUNCTION wb_buffer *wb_buffer_named(const wb_selection *s, const char *name)
 
 WBI_FUNCTION void wbi_bind_buffers(wb_selection *s, wbi_scope *scope) {
     size_t most = 0;
-    for (const wbi_directive *d = scope->source->directives; d->kind; ++d) most += !!(d->kind & WBI_BUFFER);
+    for (const wbi_directive *d = scope->source->directives; d->kind; ++d)
+        most += !!(d->kind & WBI_BUFFER);
     s->buffers = WBI_NEW(s, wb_buffer, most);
     for (const wbi_directive *first = scope->source->directives; first->kind; ++first) {
         if (!(first->kind & WBI_BUFFER) || wb_buffer_named(s, first->name)) continue;
@@ -69,7 +71,10 @@ WBI_FUNCTION void wbi_bind_buffers(wb_selection *s, wbi_scope *scope) {
             elements = wbi_product(s, &elements, &shape.items[i]);
         }
         buffer->name = d->name;
-        buffer->role = d->kind == WBI_IN ? "in" : d->kind == WBI_OUT ? "out" : d->kind == WBI_INOUT ? "inout" : "scratch";
+        buffer->role = d->kind == WBI_IN      ? "in"
+                       : d->kind == WBI_OUT   ? "out"
+                       : d->kind == WBI_INOUT ? "inout"
+                                              : "scratch";
         buffer->rank = shape.count;
         buffer->shape = extents;
         buffer->elements = wbi_size(s, &elements, d->name);
@@ -93,8 +98,10 @@ WBI_FUNCTION void wbi_bind_launches(wb_selection *s, wbi_scope *scope, const wbi
             launch->local[i] = g.has_local ? wbi_size(s, &g.local[i], "A launch") : 0;
         }
         launch->shared_bytes = wbi_size(s, &g.shared, "shared");
-        for (const wbi_pair *p = scalars; p; p = p->next) wbi_set(s, &launch->scalars_, p->name, p->value);
-        for (const wbi_pair *p = g.scalars; p; p = p->next) wbi_set(s, &launch->scalars_, p->name, p->value);
+        for (const wbi_pair *p = scalars; p; p = p->next)
+            wbi_set(s, &launch->scalars_, p->name, p->value);
+        for (const wbi_pair *p = g.scalars; p; p = p->next)
+            wbi_set(s, &launch->scalars_, p->name, p->value);
         launch->scalars = wbi_described(s, launch->scalars_);
         launch->renamed_ = wbi_read_list(s, step->renamed);
     }
@@ -104,23 +111,29 @@ WBI_FUNCTION void wbi_bind(wb_selection *s, void *data) {
     const wbi_source *source = s->source_;
     const int arguments = WBI_ARG | WBI_ARG_ONLY;
     if (!source) wbi_refuse(s, "Nothing is selected. A lookup must succeed first.");
-    if (!source->code) wbi_fail(s, WB_NOT_FOUND, "This entry was imported without a source, so it can't be run.");
+    if (!source->code)
+        wbi_fail(s, WB_NOT_FOUND, "This entry was imported without a source, so it can't be run.");
     wbi_pair *given = wbi_read_list(s, wbi_expanded(s, (wbi_formatted *)data)), *scalars = NULL;
     for (wbi_pair *p = given; p; p = p->next) {
         const char *word = p->value.word ? p->value.word + (*p->value.word == '-') : "";
         if (wbi_declared(source, WBI_SIZE | WBI_OPTION, p->name))
-            wbi_fail(s, WB_BAD_INPUT, "'%s' is a size or an option. Give it to the lookup.", p->name);
+            wbi_fail(s, WB_BAD_INPUT, "'%s' is a size or an option. Give it to the lookup.",
+                     p->name);
         if (!wbi_declared(source, arguments, p->name))
             wbi_fail(s, WB_BAD_INPUT, "The kernel takes no scalar argument '%s'.", p->name);
-        if (wbi_alike(word, "inf") || wbi_alike(word, "nan")) p->value = wbi_float(strtod(p->value.word, NULL));
-        if (p->value.word) wbi_fail(s, WB_BAD_INPUT, "%s must be a number, not '%s'.", p->name, p->value.word);
+        if (wbi_alike(word, "inf") || wbi_alike(word, "nan"))
+            p->value = wbi_float(strtod(p->value.word, NULL));
+        if (p->value.word)
+            wbi_fail(s, WB_BAD_INPUT, "%s must be a number, not '%s'.", p->name, p->value.word);
     }
     wbi_scope scope = wbi_scope_of(s, source, s->limits_, s->point_, s->config_);
     wbi_cover(s, &scope, given);
     const wb_status status = given ? wbi_try(s, wbi_check, &scope) : WB_OK;
-    if (status) wbi_fail(s, status, "It can't run with %s: %s.", wbi_described(s, given), s->message);
+    if (status)
+        wbi_fail(s, status, "It can't run with %s: %s.", wbi_described(s, given), s->message);
     for (const wbi_pair *p = s->point_; p; p = p->next)
-        if (wbi_declared(source, WBI_SIZE | WBI_OPTION, p->name)) wbi_set(s, &scalars, p->name, p->value);
+        if (wbi_declared(source, WBI_SIZE | WBI_OPTION, p->name))
+            wbi_set(s, &scalars, p->name, p->value);
     for (const wbi_directive *d = source->directives; d->kind; ++d) {
         if (d->kind == WBI_TYPE && wbi_holds(s, &scope, d->condition))
             wbi_set(s, &s->types_, d->name, wbi_word(d->text));

@@ -13,7 +13,8 @@ WBI_FUNCTION void wbi_cu(wb_selection *s, CUresult code, const char *doing) {
 }
 
 WBI_FUNCTION void wbi_nvrtc(wb_selection *s, nvrtcResult code) {
-    if (code != NVRTC_SUCCESS) wbi_fail(s, WB_BUILD_FAILED, "NVRTC failed: %s.", nvrtcGetErrorString(code));
+    if (code != NVRTC_SUCCESS)
+        wbi_fail(s, WB_BUILD_FAILED, "NVRTC failed: %s.", nvrtcGetErrorString(code));
 }
 
 WBI_FUNCTION int wbi_cu_read(wb_selection *s, CUdevice device, CUdevice_attribute what) {
@@ -30,7 +31,8 @@ WBI_FUNCTION const wb_device *wbi_cu_describe(wb_selection *s, const void *handl
     size_t memory = 0;
     wbi_cu(s, cuDeviceGetName(name, 256, id), "Reading the device");
     wbi_cu(s, cuDeviceTotalMem(&memory, id), "Reading the device");
-    wbi_print(s, &architecture, "SM%d.%d", wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+    wbi_print(s, &architecture, "SM%d.%d",
+              wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
               wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
     wbi_print(s, &limits,
               "max_work_group_size=%d, local_mem_size=%d, global_mem_size=%llu, "
@@ -46,8 +48,8 @@ WBI_FUNCTION const wb_device *wbi_cu_describe(wb_selection *s, const void *handl
 }
 
 /* wb_lookup for a device that is here. */
-WBI_FUNCTION WBI_FORMAT(4, 5) wb_status wb_cuda_lookup(wb_selection *s, const wb_kernel *kernel,
-                                                       CUdevice device, const char *at, ...) {
+WBI_FUNCTION WBI_FORMAT(4, 5) wb_status
+    wb_cuda_lookup(wb_selection *s, const wb_kernel *kernel, CUdevice device, const char *at, ...) {
     va_list arguments;
     va_start(arguments, at);
     const wb_status status = wbi_start(s, kernel, &device, wbi_cu_describe, at, arguments);
@@ -79,11 +81,13 @@ WBI_FUNCTION void wbi_cu_shield(wb_selection *s, wbi_text *text, const char *sou
     for (const char *line = code; *line; line += *line == '\n', ++number) {
         const int shielded = wbi_starts(line, "#include <");
         for (const char *d = source; shielded && d < code; d = strchr(d, '\n') + 1)
-            if (wbi_starts(d, "#define ")) wbi_print(s, text, "#undef %.*s\n", (int)strcspn(d + 8, " "), d + 8);
+            if (wbi_starts(d, "#define "))
+                wbi_print(s, text, "#undef %.*s\n", (int)strcspn(d + 8, " "), d + 8);
         wbi_append(s, text, line, strcspn(line, "\n"));
         wbi_put(s, text, "\n");
         line += strcspn(line, "\n");
-        if (shielded) wbi_print(s, text, "%.*s#line %d\n", (int)(code - source), source, number + 2);
+        if (shielded)
+            wbi_print(s, text, "%.*s#line %d\n", (int)(code - source), source, number + 2);
     }
 }
 
@@ -100,7 +104,8 @@ WBI_FUNCTION void wbi_cu_list(wb_selection *s, const wb_selection *selection, wb
     for (const wbi_step *step = selection->source_->steps; step->kernel; ++step)
         if (!*step->kernel && all->kernel && !all->is_template) wbi_cu_add(build, all->kernel);
     for (size_t i = 0; i < selection->launch_count; ++i)
-        if (*selection->launches[i].kernel) wbi_cu_add(build, wbi_field(s, selection->launches[i].kernel));
+        if (*selection->launches[i].kernel)
+            wbi_cu_add(build, wbi_field(s, selection->launches[i].kernel));
 }
 
 WBI_FUNCTION const char *wbi_cu_question(wb_selection *s, const char *kernel) {
@@ -110,7 +115,8 @@ WBI_FUNCTION const char *wbi_cu_question(wb_selection *s, const char *kernel) {
 }
 
 /* The types are numbers in the mangled `answer`, and the names are those of the prototype. */
-WBI_FUNCTION void wbi_cu_parameters(wb_selection *s, const wbi_source *source, const char *answer, wbi_function *f) {
+WBI_FUNCTION void wbi_cu_parameters(wb_selection *s, const wbi_source *source, const char *answer,
+                                    wbi_function *f) {
     const char *name = wbi_copy(s, f->name, strcspn(f->name, "< "));
     const wbi_pair *written = NULL;
     int matches = 0;
@@ -131,7 +137,8 @@ WBI_FUNCTION void wbi_cu_parameters(wb_selection *s, const wbi_source *source, c
         if (count == f->count) written = list, ++matches;
     }
     if (matches != 1)
-        wbi_fail(s, WB_BUILD_FAILED, "The names of %s's parameters hang on the preprocessor. Write them out.", name);
+        wbi_fail(s, WB_BUILD_FAILED,
+                 "The names of %s's parameters hang on the preprocessor. Write them out.", name);
     for (wbi_parameter *p = f->parameters; written; written = written->next, ++p) {
         p->name = written->name;
         p->type_name = written->value.word;
@@ -165,10 +172,12 @@ WBI_FUNCTION void wbi_cu_compile(wb_selection *s, const wbi_cu_job *job) {
         standard |= wbi_starts(flag + strspn(flag, "-"), "std");
     }
     if (!standard) options[count++] = "--std=c++17";
-    wbi_nvrtc(s, nvrtcCreateProgram(&p->compiler_, source.data, "kernel.cu", 1, &header, &header_name));
+    wbi_nvrtc(
+        s, nvrtcCreateProgram(&p->compiler_, source.data, "kernel.cu", 1, &header, &header_name));
     for (size_t i = 0; i < p->build_.count; ++i) {
         wbi_nvrtc(s, nvrtcAddNameExpression(p->compiler_, p->build_.functions[i].name));
-        wbi_nvrtc(s, nvrtcAddNameExpression(p->compiler_, wbi_cu_question(s, p->build_.functions[i].name)));
+        wbi_nvrtc(s, nvrtcAddNameExpression(p->compiler_,
+                                            wbi_cu_question(s, p->build_.functions[i].name)));
     }
     if (nvrtcCompileProgram(p->compiler_, count, options) == NVRTC_SUCCESS) return;
     wbi_nvrtc(s, nvrtcGetProgramLogSize(p->compiler_, &size));
@@ -195,7 +204,8 @@ WBI_FUNCTION void wbi_cu_build(wb_selection *s, void *data) {
         wbi_nvrtc(s, nvrtcGetLoweredName(p->compiler_, wbi_cu_question(s, f->name), &answer));
         wbi_cu_parameters(s, job->selection->source_, answer, f);
         wbi_cu(s, cuModuleGetFunction(&function, p->module, symbol), f->name);
-        wbi_cu(s, cuFuncGetAttribute(&local_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function), f->name);
+        wbi_cu(s, cuFuncGetAttribute(&local_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function),
+               f->name);
         f->handle = function;
         f->local_bytes = (size_t)local_bytes;
     }
@@ -209,29 +219,35 @@ WBI_FUNCTION void wbi_cu_prepare(wb_selection *s, void *data) {
     wb_cuda_program *p = job->program;
     CUcontext context = NULL;
     job->key = wbi_build_key(s, 1);
-    if (wbi_same(s->source_->backend, "opencl")) wbi_refuse(s, "This kernel is OpenCL C. Use wb_cl_prepare.");
+    if (wbi_same(s->source_->backend, "opencl"))
+        wbi_refuse(s, "This kernel is OpenCL C. Use wb_cl_prepare.");
     wbi_cu(s, cuCtxGetCurrent(&context), "Finding the current context");
-    if (!context) wbi_fail(s, WB_DEVICE_FAILED, "This thread has no CUDA context. Call cudaSetDevice or cuCtxSetCurrent.");
+    if (!context)
+        wbi_fail(s, WB_DEVICE_FAILED,
+                 "This thread has no CUDA context. Call cudaSetDevice or cuCtxSetCurrent.");
     if (!p->build_.key || p->context_ != context || !wbi_same(p->build_.key, job->key)) {
-        if (p->module && p->context_ == context) wbi_cu(s, cuCtxSynchronize(), "Awaiting the old program");
+        if (p->module && p->context_ == context)
+            wbi_cu(s, cuCtxSynchronize(), "Awaiting the old program");
         wb_cuda_release(p);
         p->context_ = context;
         wbi_run_build(s, &p->build_, wbi_cu_build, job);
     }
     wbi_link(s, &p->build_, job->key);
     for (const wb_launch *launch = s->launches; launch < s->launches + s->launch_count; ++launch) {
-        CUfunction function = (CUfunction)p->build_.functions[launch->kernel_].handle;
+        CUfunction function = (CUfunction)wbi_launched(s, &p->build_, launch)->handle;
         const CUfunction_attribute most = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         int allowed = 0;
         wbi_cu(s, cuFuncGetAttribute(&allowed, most, function), launch->kernel);
         if (launch->shared_bytes > (size_t)allowed)
-            wbi_cu(s, cuFuncSetAttribute(function, most, (int)launch->shared_bytes), launch->kernel);
+            wbi_cu(s, cuFuncSetAttribute(function, most, (int)launch->shared_bytes),
+                   launch->kernel);
     }
 }
 
 /* Build a bound selection for the current context, unless `program` holds its source already, and
    work out its arguments. `folders` ends with NULL, and has the toolkit's headers. */
-WBI_FUNCTION wb_status wb_cuda_prepare(wb_selection *s, wb_cuda_program *program, const char *const *folders) {
+WBI_FUNCTION wb_status wb_cuda_prepare(wb_selection *s, wb_cuda_program *program,
+                                       const char *const *folders) {
     wbi_cu_job job = {s, program, folders, NULL, NULL};
     return wbi_try(s, wbi_cu_prepare, &job);
 }
@@ -242,20 +258,27 @@ WBI_FUNCTION void wbi_cu_launch(wb_selection *s, void *data) {
     for (const wb_launch *launch = s->launches; launch < s->launches + s->launch_count; ++launch) {
         void *values[512], *null = NULL;
         unsigned grid[3], block[3] = {256, 1, 1};
-        if (launch->argument_count > 512) wbi_refuse(s, "A kernel may have at most 512 parameters.");
-        while (!launch->local[0] && launch->global[0] % block[0]) --block[0]; /* CUDA doesn't choose one */
+        if (launch->argument_count > 512)
+            wbi_refuse(s, "A kernel may have at most 512 parameters.");
+        while (!launch->local[0] && launch->global[0] % block[0])
+            --block[0]; /* CUDA doesn't choose one */
         for (int i = 0; i < 3; ++i) {
             if (launch->local[0]) block[i] = (unsigned)launch->local[i];
-            if (launch->global[i] / block[i] > INT32_MAX) wbi_fail(s, WB_DEVICE_FAILED, "%s: the grid is too large.", launch->kernel);
+            if (launch->global[i] / block[i] > INT32_MAX)
+                wbi_fail(s, WB_DEVICE_FAILED, "%s: the grid is too large.", launch->kernel);
             grid[i] = (unsigned)(launch->global[i] / block[i]);
         }
         for (size_t i = 0; i < launch->argument_count; ++i) {
             const wb_argument *a = &launch->arguments[i];
-            values[i] = a->buffer ? (void *)&a->buffer->memory : a->value ? a->value : (void *)&null;
+            values[i] = a->buffer  ? (void *)&a->buffer->memory
+                        : a->value ? a->value
+                                   : (void *)&null;
         }
-        wbi_cu(s, cuLaunchKernel((CUfunction)job->program->build_.functions[launch->kernel_].handle, grid[0],
-                                 grid[1], grid[2], block[0], block[1], block[2], (unsigned)launch->shared_bytes,
-                                 job->stream, values, NULL), launch->kernel);
+        wbi_cu(s,
+               cuLaunchKernel((CUfunction)wbi_launched(s, &job->program->build_, launch)->handle,
+                              grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                              (unsigned)launch->shared_bytes, job->stream, values, NULL),
+               launch->kernel);
     }
 }
 

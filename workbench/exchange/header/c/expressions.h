@@ -32,12 +32,14 @@ WBI_FUNCTION int wbi_compare(wb_selection *s, const char *op, size_t length, con
     }
     if (!wbi_spells(op, length, "in") && !wbi_spells(op, length, "not-in")) return -1;
     if (b->kind == WBI_TUPLE) return !wbi_among(a, b) == (*op == 'n');
-    if (a->kind != WBI_WORD || b->kind != WBI_WORD) wbi_refuse(s, "'in' needs a tuple, or two words");
+    if (a->kind != WBI_WORD || b->kind != WBI_WORD)
+        wbi_refuse(s, "'in' needs a tuple, or two words");
     return !strstr(b->word, a->word) == (*op == 'n');
 }
 
 WBI_FUNCTION wbi_value wbi_apply(wb_selection *s, const char *op, size_t length, wbi_value all) {
-    static const char *const operators[] = {"+", "-", "*", "/", "**", "//", "%", "<<", ">>", "&", "|", "^"};
+    static const char *const operators[] = {"+", "-",  "*",  "/", "**", "//",
+                                            "%", "<<", ">>", "&", "|",  "^"};
     const wbi_value *a = all.items, ones = wbi_int(-1);
     if (*op == ',') return all;
     if (*op == 'm') return wbi_extreme(s, all, op[1] == 'a' ? 1 : -1);
@@ -49,7 +51,8 @@ WBI_FUNCTION wbi_value wbi_apply(wb_selection *s, const char *op, size_t length,
         if (wbi_spells(op, length, "abs")) return wbi_absolute(s, *a);
     } else if (all.count == 2) {
         for (int i = WBI_ADD; i <= WBI_XOR; ++i)
-            if (wbi_spells(op, length, operators[i])) return wbi_compute(s, (wbi_operator)i, a, a + 1);
+            if (wbi_spells(op, length, operators[i]))
+                return wbi_compute(s, (wbi_operator)i, a, a + 1);
         if (wbi_spells(op, length, "cdiv")) {
             const wbi_value negative = wbi_negated(s, *a);
             return wbi_negated(s, wbi_compute(s, WBI_FLOOR_DIVIDE, &negative, a + 1));
@@ -92,7 +95,8 @@ WBI_FUNCTION wbi_value wbi_next(wb_selection *s, wbi_scope *scope, const char **
             left = right;
         } while (**at != ')' && value.whole);
     } else {
-        for (wbi_value *room = NULL; **at != ')';) wbi_push(s, &value, &room, wbi_next(s, scope, at));
+        for (wbi_value *room = NULL; **at != ')';)
+            wbi_push(s, &value, &room, wbi_next(s, scope, at));
         value = wbi_apply(s, op, length, value);
     }
     wbi_skip(s, at, 0);
@@ -101,7 +105,11 @@ WBI_FUNCTION wbi_value wbi_next(wb_selection *s, wbi_scope *scope, const char **
 }
 
 WBI_FUNCTION wbi_value wbi_evaluate(wb_selection *s, wbi_scope *scope, const char *expression) {
-    return wbi_next(s, scope, &expression);
+    const wbi_value value = wbi_next(s, scope, &expression);
+    size_t letters = 0;
+    for (const char *at = value.word; at && *at; ++at) letters += (*at & 0xC0) != 0x80;
+    if (letters > 4000) wbi_refuse(s, "a word would have more than 4000 letters");
+    return value;
 }
 
 WBI_FUNCTION int wbi_holds(wb_selection *s, wbi_scope *scope, const char *condition) {
@@ -109,7 +117,8 @@ WBI_FUNCTION int wbi_holds(wb_selection *s, wbi_scope *scope, const char *condit
 }
 
 /* The first directive of a kind and name, or NULL. */
-WBI_FUNCTION const wbi_directive *wbi_declared(const wbi_source *source, int kinds, const char *name) {
+WBI_FUNCTION const wbi_directive *wbi_declared(const wbi_source *source, int kinds,
+                                               const char *name) {
     for (const wbi_directive *d = source->directives; d->kind; ++d)
         if ((d->kind & kinds) && wbi_same(d->name, name)) return d;
     return NULL;
@@ -120,7 +129,8 @@ WBI_FUNCTION const wbi_directive *wbi_standing(wb_selection *s, wbi_scope *scope
                                                const char *name) {
     const wbi_directive *last = NULL;
     for (const wbi_directive *d = scope->source->directives; d->kind; ++d)
-        if ((d->kind & kinds) && wbi_same(d->name, name) && wbi_holds(s, scope, d->condition)) last = d;
+        if ((d->kind & kinds) && wbi_same(d->name, name) && wbi_holds(s, scope, d->condition))
+            last = d;
     return last;
 }
 
@@ -132,7 +142,9 @@ WBI_FUNCTION const wbi_value *wbi_find(wb_selection *s, wbi_scope *scope, const 
     const wbi_directive *first = wbi_declared(scope->source, kinds, name), *d = first;
     while (d && d->kind) ++d;
     while (d != first) {
-        if (!((--d)->kind & kinds) || !wbi_same(d->name, name) || !wbi_holds(s, scope, d->condition)) continue;
+        if (!((--d)->kind & kinds) || !wbi_same(d->name, name) ||
+            !wbi_holds(s, scope, d->condition))
+            continue;
         const wbi_value value = wbi_evaluate(s, scope, d->value);
         scope->known = wbi_before(s, scope->known, d->name, value);
         return &scope->known->value;

@@ -15,7 +15,9 @@ WBI_FUNCTION wbi_big wbi_big_of(int64_t number) {
     return a;
 }
 
-WBI_FUNCTION uint64_t wbi_big_low(const wbi_big *a) { return (uint64_t)a->limb[1] << 32 | a->limb[0]; }
+WBI_FUNCTION uint64_t wbi_big_low(const wbi_big *a) {
+    return (uint64_t)a->limb[1] << 32 | a->limb[0];
+}
 
 WBI_FUNCTION int wbi_big_negative(const wbi_big *a) { return (int)(a->limb[WBI_LIMBS - 1] >> 31); }
 

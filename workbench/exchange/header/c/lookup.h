@@ -6,11 +6,13 @@ WBI_FUNCTION size_t wbi_in_common(const char *a, size_t m, const char *b, size_t
     for (size_t i = 0; i < m; ++i)
         for (size_t j = 0; j < n; ++j) {
             size_t run = 0;
-            while (i + run < m && j + run < n && wbi_lower(a[i + run]) == wbi_lower(b[j + run])) ++run;
+            while (i + run < m && j + run < n && wbi_lower(a[i + run]) == wbi_lower(b[j + run]))
+                ++run;
             if (run > best) best = run, p = i, q = j;
         }
     if (!best) return 0;
-    return best + wbi_in_common(a, p, b, q) + wbi_in_common(a + p + best, m - p - best, b + q + best, n - q - best);
+    return best + wbi_in_common(a, p, b, q) +
+           wbi_in_common(a + p + best, m - p - best, b + q + best, n - q - best);
 }
 
 /* Entries without sizes hold at any, so other names are dropped, unless they look like a slip. */
@@ -35,11 +37,13 @@ WBI_FUNCTION const wbi_entry *wbi_imported_options(wb_selection *s, wbi_search *
     int others = 0;
     wbi_drop_sizes(point);
     for (const wbi_pair *p = point->given; p; p = p->next) {
-        if (wbi_declared(point->source, WBI_OPTION, p->name)) wbi_set(s, &options, p->name, p->value);
+        if (wbi_declared(point->source, WBI_OPTION, p->name))
+            wbi_set(s, &options, p->name, p->value);
         else others = 1;
     }
     const wb_status status = wbi_try(s, wbi_complete, point);
-    if (status) wbi_fail(s, status == WB_BAD_INPUT && !others ? WB_NOT_FOUND : status, "%s", s->message);
+    if (status)
+        wbi_fail(s, status == WB_BAD_INPUT && !others ? WB_NOT_FOUND : status, "%s", s->message);
     const wbi_entry *first = wbi_with_options(s, q->kernel->winners, point->options);
     if (first->options) return first;
     for (first = q->kernel->winners; first->options; first = wbi_next_options(first)) {
@@ -50,20 +54,26 @@ WBI_FUNCTION const wbi_entry *wbi_imported_options(wb_selection *s, wbi_search *
 }
 
 WBI_FUNCTION int wbi_choose_imported(wb_selection *s, wbi_search *q) {
-    const wbi_entry *first = wbi_imported_options(s, q), *end = first->options ? wbi_next_options(first) : first;
+    const wbi_entry *first = wbi_imported_options(s, q),
+                    *end = first->options ? wbi_next_options(first) : first;
     q->latest = "";
     q->refusal = "none of its imported entries is near";
     for (int level = WBI_DEVICE; level <= WBI_DEFAULT; ++level) {
         wbi_ranked best = {NULL, 0, 0, 0, 0};
         for (const wbi_entry *e = first; e < end && wbi_knows(&q->device, level); ++e) {
             wbi_ranked r = {e, 0, 0, e - first, 0};
-            if (!wbi_fits(s, e->device, level, &q->device, e->lends) || !wbi_measure(s, &q->point, 1, &r)) continue;
+            if (!wbi_fits(s, e->device, level, &q->device, e->lends) ||
+                !wbi_measure(s, &q->point, 1, &r))
+                continue;
             r.group = !*e->sizes ? 2 : !r.exact;
             if (!best.entry || wbi_rank_order(&r, &best) < 0) best = r;
         }
         if (!best.entry) continue;
-        const char *match = !best.group ? "exact" : best.group == 1 && q->point.sized ? "nearest" : "any";
-        const wbi_offer offer = {best.entry, wbi_read_list(s, best.entry->config), level, match, 0, NULL};
+        const char *match = !best.group                         ? "exact"
+                            : best.group == 1 && q->point.sized ? "nearest"
+                                                                : "any";
+        const wbi_offer offer = {best.entry, wbi_read_list(s, best.entry->config), level, match, 0,
+                                 NULL};
         wbi_answer(s, q, &offer);
         return 1;
     }
@@ -77,17 +87,21 @@ WBI_FUNCTION void wbi_look_up(wb_selection *s, void *data) {
     q->device = wbi_described_device(s, q->asked);
     q->limits = wbi_read_list(s, device->limits);
     for (const wbi_pair *limit = q->limits; limit; limit = limit->next)
-        if (limit->value.kind != WBI_INT) wbi_fail(s, WB_BAD_INPUT, "The limit %s must be a whole number.", limit->name);
-    const wbi_view *view = !*device->backend ? &kernel->any
-                           : wbi_alike(device->backend, "cuda") ? &kernel->cuda : &kernel->opencl;
+        if (limit->value.kind != WBI_INT)
+            wbi_fail(s, WB_BAD_INPUT, "The limit %s must be a whole number.", limit->name);
+    const wbi_view *view = !*device->backend                    ? &kernel->any
+                           : wbi_alike(device->backend, "cuda") ? &kernel->cuda
+                                                                : &kernel->opencl;
     if (!(q->point.source = view->latest))
-        wbi_fail(s, WB_NOT_FOUND, "'%s' has no winner for the %s back end.", kernel->name, device->backend);
+        wbi_fail(s, WB_NOT_FOUND, "'%s' has no winner for the %s back end.", kernel->name,
+                 device->backend);
     q->point.given = wbi_read_list(s, wbi_expanded(s, &q->at));
     if (view->latest->code) wbi_complete(s, &q->point);
     if (view->latest->code ? wbi_choose(s, q, view) : wbi_choose_imported(s, q)) return;
     wbi_refuse_hopeless(s, kernel->name, &q->point);
-    wbi_fail(s, WB_NOT_FOUND, "No exported configuration of '%s' serves %s on %s: %s.", kernel->name,
-             wbi_described(s, q->point.all), *device->name ? device->name : "this device", q->refusal);
+    wbi_fail(s, WB_NOT_FOUND, "No exported configuration of '%s' serves %s on %s: %s.",
+             kernel->name, wbi_described(s, q->point.all),
+             *device->name ? device->name : "this device", q->refusal);
 }
 
 typedef struct {

@@ -12,8 +12,9 @@ WBI_FUNCTION WBI_NO_RETURN WBI_FORMAT(3, 4) void wbi_fail(wb_selection *s, wb_st
     longjmp(*s->handler_, 1);
 }
 
-WBI_FUNCTION wb_status wbi_try(wb_selection *volatile s, void (*volatile job)(wb_selection *, void *),
-                               void *volatile data) {
+WBI_FUNCTION wb_status wbi_try(wb_selection *selection, void (*job)(wb_selection *, void *),
+                               void *data) {
+    wb_selection *volatile s = selection;
     jmp_buf handler;
     jmp_buf *volatile outer = s->handler_;
     s->handler_ = &handler;

@@ -12,14 +12,15 @@ WBI_FUNCTION const char *wbi_normal_vendor(const char *vendor) {
     static const struct {
         const char *name, *part;
         int first, word;
-    } known[] = {{"NVIDIA", "nvidia", 0, 0},      {"AMD", "amd", 0, 1},
-                 {"AMD", "authenticamd", 0, 0},   {"AMD", "advanced micro", 0, 0},
-                 {"Intel", "intel", 0, 0},        {"ARM", "arm", 1, 1},
-                 {"Apple", "apple", 1, 0},        {"Qualcomm", "qualcomm", 0, 0}};
+    } known[] = {{"NVIDIA", "nvidia", 0, 0},    {"AMD", "amd", 0, 1},
+                 {"AMD", "authenticamd", 0, 0}, {"AMD", "advanced micro", 0, 0},
+                 {"Intel", "intel", 0, 0},      {"ARM", "arm", 1, 1},
+                 {"Apple", "apple", 1, 0},      {"Qualcomm", "qualcomm", 0, 0}};
     for (size_t i = 0; i < sizeof known / sizeof *known; ++i)
         for (const char *at = vendor; *at && (at == vendor || !known[i].first); ++at) {
             if (!wbi_starts_like(at, known[i].part)) continue;
-            const int joined = (at > vendor && wbi_in_word(at[-1])) || wbi_in_word(at[strlen(known[i].part)]);
+            const int joined =
+                (at > vendor && wbi_in_word(at[-1])) || wbi_in_word(at[strlen(known[i].part)]);
             if (!known[i].word || !joined) return known[i].name;
         }
     return vendor;
@@ -31,11 +32,14 @@ WBI_FUNCTION const char *wbi_field(wb_selection *s, const char *text) {
 
 WBI_FUNCTION wb_device wbi_described_device(wb_selection *s, const wb_device *given) {
     if (!given) wbi_refuse(s, "The device is NULL. Describe one, if only by its type.");
-    wb_device d = {wbi_field(s, given->name), wbi_normal_vendor(wbi_field(s, given->vendor)),
-                   wbi_field(s, given->architecture), wbi_field(s, given->type),
-                   wbi_field(s, given->backend), wbi_field(s, given->limits)};
-    if (*d.type && !wbi_alike(d.type, "GPU") && !wbi_alike(d.type, "ACCELERATOR") && !wbi_alike(d.type, "CPU"))
-        wbi_fail(s, WB_BAD_INPUT, "Unknown device type '%s'. Choose GPU, ACCELERATOR or CPU.", d.type);
+    wb_device d = {
+        wbi_field(s, given->name),         wbi_normal_vendor(wbi_field(s, given->vendor)),
+        wbi_field(s, given->architecture), wbi_field(s, given->type),
+        wbi_field(s, given->backend),      wbi_field(s, given->limits)};
+    if (*d.type && !wbi_alike(d.type, "GPU") && !wbi_alike(d.type, "ACCELERATOR") &&
+        !wbi_alike(d.type, "CPU"))
+        wbi_fail(s, WB_BAD_INPUT, "Unknown device type '%s'. Choose GPU, ACCELERATOR or CPU.",
+                 d.type);
     if (*d.backend && !wbi_alike(d.backend, "opencl") && !wbi_alike(d.backend, "cuda"))
         wbi_fail(s, WB_BAD_INPUT, "Unknown back end '%s'. Choose opencl or cuda.", d.backend);
     return d;
@@ -53,7 +57,9 @@ WBI_FUNCTION int wbi_own_level(const wb_device *d) {
     return level;
 }
 
-WBI_FUNCTION int wbi_agrees(const char *stored, const char *wanted) { return !*wanted || wbi_alike(stored, wanted); }
+WBI_FUNCTION int wbi_agrees(const char *stored, const char *wanted) {
+    return !*wanted || wbi_alike(stored, wanted);
+}
 
 WBI_FUNCTION int wbi_kin(const wb_device *stored, int level, const wb_device *wanted) {
     if (level == WBI_DEVICE) return wbi_agrees(stored->name, wanted->name);
@@ -75,12 +81,14 @@ WBI_FUNCTION const char *wbi_table_name(wb_selection *s, const char *name) {
 }
 
 /* Whether another tool's row serves a device at a level. Unless it `lends`, only at its own. */
-WBI_FUNCTION int wbi_fits(wb_selection *s, const wb_device *row, int level, const wb_device *wanted, int lends) {
+WBI_FUNCTION int wbi_fits(wb_selection *s, const wb_device *row, int level, const wb_device *wanted,
+                          int lends) {
     if (level != wbi_own_level(row) && (!lends || level == WBI_DEFAULT)) return 0;
     if (level != WBI_DEVICE) return wbi_kin(row, level, wanted);
     return (!*row->vendor || wbi_agrees(row->vendor, wanted->vendor)) &&
            (!*row->architecture || wbi_agrees(row->architecture, wanted->architecture)) &&
-           (wbi_alike(row->name, wanted->name) || wbi_alike(row->name, wbi_table_name(s, wanted->name)));
+           (wbi_alike(row->name, wanted->name) ||
+            wbi_alike(row->name, wbi_table_name(s, wanted->name)));
 }
 
 typedef struct {
@@ -140,12 +148,15 @@ WBI_FUNCTION int wbi_has_options(wb_selection *s, const char *stored, const wbi_
 /* The first entry after this one that has other options. */
 WBI_FUNCTION const wbi_entry *wbi_next_options(const wbi_entry *entry) {
     const char *options = entry->options;
-    while (entry->options && (entry->options == options || wbi_same(entry->options, options))) ++entry;
+    while (entry->options && (entry->options == options || wbi_same(entry->options, options)))
+        ++entry;
     return entry;
 }
 
 /* The first entry for these options, or the end of the table. */
-WBI_FUNCTION const wbi_entry *wbi_with_options(wb_selection *s, const wbi_entry *entry, const wbi_pair *options) {
-    while (entry->options && !wbi_has_options(s, entry->options, options)) entry = wbi_next_options(entry);
+WBI_FUNCTION const wbi_entry *wbi_with_options(wb_selection *s, const wbi_entry *entry,
+                                               const wbi_pair *options) {
+    while (entry->options && !wbi_has_options(s, entry->options, options))
+        entry = wbi_next_options(entry);
     return entry;
 }

@@ -1,6 +1,7 @@
-/* ---- OpenCL: include <CL/cl.h> before this file to get these. ---- */
+/* ---- OpenCL: building and launching. ---- */
 
-/* One built source. Start it as all zeros. It may serve many selections, but one thread at a time. */
+/* One built source. Start it as all zeros. It may serve many selections, but one thread at a time.
+ */
 typedef struct {
     cl_program program;
     cl_context context_;
@@ -8,72 +9,9 @@ typedef struct {
     wbi_build build_;
 } wb_cl_program;
 
-WBI_FUNCTION void wbi_cl(wb_selection *s, cl_int code, const char *doing) {
-    if (code != CL_SUCCESS) wbi_fail(s, WB_DEVICE_FAILED, "%s: OpenCL error %d.", doing, (int)code);
-}
-
-/* NULL where the driver lacks the query. A number is read through the pointer. */
-WBI_FUNCTION const void *wbi_cl_ask(wb_selection *s, cl_device_id device, cl_device_info what) {
-    size_t size = 0;
-    if (clGetDeviceInfo(device, what, 0, NULL, &size) != CL_SUCCESS) return NULL;
-    void *answer = wbi_allocate(s, size + 8);
-    return clGetDeviceInfo(device, what, size, answer, NULL) == CL_SUCCESS ? answer : NULL;
-}
-
-WBI_FUNCTION const void *wbi_cl_need(wb_selection *s, cl_device_id device, cl_device_info what) {
-    const void *answer = wbi_cl_ask(s, device, what);
-    if (!answer) wbi_fail(s, WB_DEVICE_FAILED, "The OpenCL device can't be read. Is it valid?");
-    return answer;
-}
-
-WBI_FUNCTION const wb_device *wbi_cl_describe(wb_selection *s, const void *handle) {
-    enum { NV_MAJOR = 0x4000, NV_MINOR, NV_WARP = 0x4003, AMD_BOARD = 0x4038, AMD_WAVE = 0x4043 };
-    const cl_device_id id = *(const cl_device_id *)handle;
-    wb_device *d = WBI_NEW(s, wb_device, 1);
-    wbi_text architecture = wbi_new_text(s, 15), limits = wbi_new_text(s, 255);
-    unsigned warp = 1;
-    d->name = wbi_field(s, (const char *)wbi_cl_need(s, id, CL_DEVICE_NAME));
-    d->vendor = (const char *)wbi_cl_need(s, id, CL_DEVICE_VENDOR);
-    if (strstr((const char *)wbi_cl_need(s, id, CL_DEVICE_EXTENSIONS), "cl_nv_device_attribute_query")) {
-        wbi_print(s, &architecture, "SM%u.%u", *(const unsigned *)wbi_cl_need(s, id, NV_MAJOR),
-                  *(const unsigned *)wbi_cl_need(s, id, NV_MINOR));
-        warp = *(const unsigned *)wbi_cl_need(s, id, NV_WARP);
-    } else if (wbi_starts(d->name, "gfx") && strspn(d->name + 3, "0123456789abcdef")) {
-        const char *board = (const char *)wbi_cl_ask(s, id, AMD_BOARD);
-        const unsigned *wave = (const unsigned *)wbi_cl_ask(s, id, AMD_WAVE);
-        wbi_append(s, &architecture, d->name, 3 + strspn(d->name + 3, "0123456789abcdef"));
-        if (board && *board) d->name = board; /* AMD's drivers name the chip, not the card */
-        warp = wave && *wave ? *wave : 64;
-    }
-    const cl_device_type kind = *(const cl_device_type *)wbi_cl_need(s, id, CL_DEVICE_TYPE) &
-                                (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU);
-    wbi_print(s, &limits,
-              "max_work_group_size=%llu, local_mem_size=%llu, global_mem_size=%llu, "
-              "max_mem_alloc_size=%llu, max_compute_units=%u, warp_size=%u, is_gpu=%d",
-              (unsigned long long)*(const size_t *)wbi_cl_need(s, id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
-              (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_LOCAL_MEM_SIZE),
-              (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_GLOBAL_MEM_SIZE),
-              (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-              *(const unsigned *)wbi_cl_need(s, id, CL_DEVICE_MAX_COMPUTE_UNITS), warp, kind == CL_DEVICE_TYPE_GPU);
-    d->architecture = architecture.data;
-    d->type = kind == CL_DEVICE_TYPE_GPU ? "GPU" : kind == CL_DEVICE_TYPE_CPU ? "CPU" : "ACCELERATOR";
-    d->backend = "opencl";
-    d->limits = limits.data;
-    return d;
-}
-
-/* wb_lookup for a device that is here. */
-WBI_FUNCTION WBI_FORMAT(4, 5) wb_status wb_cl_lookup(wb_selection *s, const wb_kernel *kernel,
-                                                     cl_device_id device, const char *at, ...) {
-    va_list arguments;
-    va_start(arguments, at);
-    const wb_status status = wbi_start(s, kernel, &device, wbi_cl_describe, at, arguments);
-    va_end(arguments);
-    return status;
-}
-
 WBI_FUNCTION void wb_cl_release(wb_cl_program *p) {
-    for (size_t i = 0; i < p->build_.count; ++i) clReleaseKernel((cl_kernel)p->build_.functions[i].handle);
+    for (size_t i = 0; i < p->build_.count; ++i)
+        clReleaseKernel((cl_kernel)p->build_.functions[i].handle);
     if (p->program) clReleaseProgram(p->program);
     wb_release(&p->build_.own);
     memset(p, 0, sizeof *p);
@@ -96,7 +34,8 @@ WBI_FUNCTION cl_program wbi_cl_compile(wb_selection *s, const wbi_cl_job *job, c
     wbi_print(s, &options, "-cl-kernel-arg-info %s", job->selection->build_options);
     cl_program program = clCreateProgramWithSource(p->context_, 3, parts, NULL, &code);
     wbi_cl(s, code, "Making a program");
-    if (clBuildProgram(program, 1, &p->device_, options.data, NULL, NULL) == CL_SUCCESS) return program;
+    if (clBuildProgram(program, 1, &p->device_, options.data, NULL, NULL) == CL_SUCCESS)
+        return program;
     clGetProgramBuildInfo(program, p->device_, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = WBI_NEW(s, char, size + 1);
     clGetProgramBuildInfo(program, p->device_, CL_PROGRAM_BUILD_LOG, size, log, NULL);
@@ -107,12 +46,14 @@ WBI_FUNCTION cl_program wbi_cl_compile(wb_selection *s, const wbi_cl_job *job, c
 
 enum { WBI_CL_WIDTHS = 6, WBI_CL_TYPES = 11 * WBI_CL_WIDTHS + 1 };
 
-/* The built-in types by number. Sets a parameter's scalar and lanes, and returns the scalar's C name. */
+/* The built-in types by number. Sets a parameter's scalar and lanes, and returns the scalar's C
+ * name. */
 WBI_FUNCTION const char *wbi_cl_type(int number, wbi_parameter *p) {
     static const char *const names[][2] = {
-        {"char", "int8"},    {"uchar", "uint8"},   {"short", "int16"},    {"ushort", "uint16"},
-        {"int", "int32"},    {"uint", "uint32"},   {"long", "int64"},     {"ulong", "uint64"},
-        {"half", "float16"}, {"float", "float32"}, {"double", "float64"}, {"struct wb_bfloat16", "bfloat16"}};
+        {"char", "int8"},     {"uchar", "uint8"},    {"short", "int16"},
+        {"ushort", "uint16"}, {"int", "int32"},      {"uint", "uint32"},
+        {"long", "int64"},    {"ulong", "uint64"},   {"half", "float16"},
+        {"float", "float32"}, {"double", "float64"}, {"struct wb_bfloat16", "bfloat16"}};
     static const size_t widths[] = {1, 2, 3, 4, 8, 16};
     p->scalar = names[number / WBI_CL_WIDTHS][1];
     p->lanes = widths[number % WBI_CL_WIDTHS];
@@ -125,7 +66,9 @@ WBI_FUNCTION int wbi_cl_recognise(const char *name, wbi_parameter *p) {
         const char *scalar = wbi_cl_type(number, p);
         if (!wbi_starts(name, scalar)) continue;
         const char *width = name + strlen(scalar);
-        if (p->lanes == 1 ? !*width : !width[strspn(width, "0123456789")] && atoi(width) == (int)p->lanes) return 1;
+        if (p->lanes == 1 ? !*width
+                          : !width[strspn(width, "0123456789")] && atoi(width) == (int)p->lanes)
+            return 1;
     }
     p->scalar = "";
     p->lanes = 1;
@@ -135,7 +78,8 @@ WBI_FUNCTION int wbi_cl_recognise(const char *name, wbi_parameter *p) {
 /* The driver reports `real` as `real`. So a build that is made to fail adds two lines for each
    built-in type, the second an error if the name stands for it, and its log has the answer. */
 WBI_FUNCTION const char *wbi_cl_resolve(wb_selection *s, const wbi_cl_job *job, const char *name) {
-    const char *extensions = (const char *)wbi_cl_need(s, job->program->device_, CL_DEVICE_EXTENSIONS);
+    const char *extensions =
+        (const char *)wbi_cl_need(s, job->program->device_, CL_DEVICE_EXTENSIONS);
     wbi_text probe = wbi_new_text(s, 16000), meaning = wbi_new_text(s, 31);
     wbi_parameter type;
     long before = 2; /* NVIDIA's compiler and Oclgrind count lines from the top */
@@ -147,9 +91,12 @@ WBI_FUNCTION const char *wbi_cl_resolve(wb_selection *s, const wbi_cl_job *job, 
             continue;
         }
         wbi_print(s, &probe, "typedef %s wb_t%d", scalar, number);
-        if (type.lanes > 1) wbi_print(s, &probe, " __attribute__((ext_vector_type(%d)))", (int)type.lanes);
-        wbi_print(s, &probe, ";\ntypedef char wb_probe%d[__builtin_types_compatible_p(%s, wb_t%d) ? -1 : 1];\n",
-                  number, name, number);
+        if (type.lanes > 1)
+            wbi_print(s, &probe, " __attribute__((ext_vector_type(%d)))", (int)type.lanes);
+        wbi_print(
+            s, &probe,
+            ";\ntypedef char wb_probe%d[__builtin_types_compatible_p(%s, wb_t%d) ? -1 : 1];\n",
+            number, name, number);
     }
     wbi_put(s, &probe, "typedef char wb_stop[-1];\n");
     wbi_cl_compile(s, job, probe.data);
@@ -158,7 +105,8 @@ WBI_FUNCTION const char *wbi_cl_resolve(wb_selection *s, const wbi_cl_job *job, 
         const long skipped = mark ? 0 : before;
         at += strlen(line);
         if (!mark && !(mark = strstr(line, "<kernel>:"))) mark = strstr(line, "input.cl:");
-        const long number = mark && strstr(line, "negative") ? atol(strchr(mark, ':') + 1) - skipped : 0;
+        const long number =
+            mark && strstr(line, "negative") ? atol(strchr(mark, ':') + 1) - skipped : 0;
         if (number < 2 || number > 2 * WBI_CL_TYPES || number % 2 || meaning.length) continue;
         wbi_put(s, &meaning, wbi_cl_type((int)number / 2 - 1, &type));
         if (type.lanes > 1) wbi_print(s, &meaning, "%d", (int)type.lanes);
@@ -167,7 +115,8 @@ WBI_FUNCTION const char *wbi_cl_resolve(wb_selection *s, const wbi_cl_job *job, 
     return meaning.data;
 }
 
-WBI_FUNCTION const char *wbi_cl_about(wb_selection *s, cl_kernel kernel, cl_uint index, cl_kernel_arg_info what) {
+WBI_FUNCTION const char *wbi_cl_about(wb_selection *s, cl_kernel kernel, cl_uint index,
+                                      cl_kernel_arg_info what) {
     size_t size = 0;
     wbi_cl(s, clGetKernelArgInfo(kernel, index, what, 0, NULL, &size), "Reading a parameter");
     char *text = WBI_NEW(s, char, size + 1);
@@ -175,33 +124,38 @@ WBI_FUNCTION const char *wbi_cl_about(wb_selection *s, cl_kernel kernel, cl_uint
     return text;
 }
 
-WBI_FUNCTION void wbi_cl_parameter(wb_selection *s, const wbi_cl_job *job, cl_kernel kernel, cl_uint index,
-                                   wbi_pair **typedefs, wbi_parameter *p) {
+WBI_FUNCTION void wbi_cl_parameter(wb_selection *s, const wbi_cl_job *job, cl_kernel kernel,
+                                   cl_uint index, wbi_pair **typedefs, wbi_parameter *p) {
     const char *written = wbi_cl_about(s, kernel, index, CL_KERNEL_ARG_TYPE_NAME);
     wbi_text type = wbi_new_text(s, 31);
     cl_kernel_arg_address_qualifier space;
     memcpy(&space, wbi_cl_about(s, kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER), sizeof space);
     p->space = space == CL_KERNEL_ARG_ADDRESS_PRIVATE ? WBI_BY_VALUE
-               : space == CL_KERNEL_ARG_ADDRESS_LOCAL ? WBI_LOCAL : WBI_GLOBAL;
+               : space == CL_KERNEL_ARG_ADDRESS_LOCAL ? WBI_LOCAL
+                                                      : WBI_GLOBAL;
     p->name = wbi_cl_about(s, kernel, index, CL_KERNEL_ARG_NAME);
-    if (wbi_starts(p->name, "_cl_")) p->name += 4; /* PoCL's name for what is called like a built-in */
+    if (wbi_starts(p->name, "_cl_"))
+        p->name += 4; /* PoCL's name for what is called like a built-in */
     if (wbi_starts(written, "unsigned ")) wbi_put(s, &type, "u"), written += strlen("unsigned ");
     if (wbi_starts(written, "signed ")) written += strlen("signed ");
     wbi_put(s, &type, wbi_trimmed(s, written, strcspn(written, "*")));
     if (wbi_cl_recognise(p->type_name = type.data, p)) return;
-    if (!wbi_get(*typedefs, type.data)) wbi_set(s, typedefs, type.data, wbi_word(wbi_cl_resolve(s, job, type.data)));
+    if (!wbi_get(*typedefs, type.data))
+        wbi_set(s, typedefs, type.data, wbi_word(wbi_cl_resolve(s, job, type.data)));
     wbi_cl_recognise(wbi_get(*typedefs, type.data)->word, p);
 }
 
 WBI_FUNCTION void wbi_cl_build(wb_selection *s, void *data) {
     const wbi_cl_job *job = (const wbi_cl_job *)data;
     wb_cl_program *p = job->program;
-    wbi_pair *typedefs = wbi_read_list(s, job->selection->typedefs_); /* as they were when it was tuned */
+    wbi_pair *typedefs =
+        wbi_read_list(s, job->selection->typedefs_); /* as they were when it was tuned */
     wbi_text claims = wbi_new_text(s, 255);
     size_t size = 0;
     for (const wbi_pair *t = typedefs; t; t = t->next)
         if (*t->value.word)
-            wbi_print(s, &claims, "typedef char wb_is_%d[__builtin_types_compatible_p(%s, %s) ? 1 : -1];\n",
+            wbi_print(s, &claims,
+                      "typedef char wb_is_%d[__builtin_types_compatible_p(%s, %s) ? 1 : -1];\n",
                       (int)claims.length, t->name, t->value.word);
     if (!(p->program = wbi_cl_compile(s, job, claims.data)) && claims.length) {
         typedefs = NULL;
@@ -209,9 +163,11 @@ WBI_FUNCTION void wbi_cl_build(wb_selection *s, void *data) {
     }
     if (!p->program) wbi_fail(s, WB_BUILD_FAILED, "The kernel doesn't build: %s", s->log);
     s->log = NULL;
-    wbi_cl(s, clGetProgramInfo(p->program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size), "Listing kernels");
+    wbi_cl(s, clGetProgramInfo(p->program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size),
+           "Listing kernels");
     char *names = WBI_NEW(s, char, size + 1);
-    wbi_cl(s, clGetProgramInfo(p->program, CL_PROGRAM_KERNEL_NAMES, size, names, NULL), "Listing kernels");
+    wbi_cl(s, clGetProgramInfo(p->program, CL_PROGRAM_KERNEL_NAMES, size, names, NULL),
+           "Listing kernels");
     p->build_.functions = WBI_NEW(s, wbi_function, size / 2 + 1);
     for (const char *at = names; *at; at += *at == ';') {
         wbi_function *f = &p->build_.functions[p->build_.count];
@@ -224,11 +180,14 @@ WBI_FUNCTION void wbi_cl_build(wb_selection *s, void *data) {
         f->handle = kernel;
         ++p->build_.count;
         wbi_cl(s, clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL), f->name);
-        wbi_cl(s, clGetKernelWorkGroupInfo(kernel, p->device_, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes,
-                                           &local_bytes, NULL), f->name);
+        wbi_cl(s,
+               clGetKernelWorkGroupInfo(kernel, p->device_, CL_KERNEL_LOCAL_MEM_SIZE,
+                                        sizeof local_bytes, &local_bytes, NULL),
+               f->name);
         f->local_bytes = (size_t)local_bytes;
         f->parameters = WBI_NEW(s, wbi_parameter, f->count = count);
-        for (cl_uint i = 0; i < count; ++i) wbi_cl_parameter(s, job, kernel, i, &typedefs, &f->parameters[i]);
+        for (cl_uint i = 0; i < count; ++i)
+            wbi_cl_parameter(s, job, kernel, i, &typedefs, &f->parameters[i]);
     }
     p->build_.key = wbi_copy(s, job->key, strlen(job->key));
 }
@@ -239,10 +198,14 @@ WBI_FUNCTION void wbi_cl_prepare(wb_selection *s, void *data) {
     cl_context context;
     cl_device_id device;
     job->key = wbi_build_key(s, 0);
-    if (wbi_same(s->source_->backend, "cuda")) wbi_refuse(s, "This kernel is CUDA C++. Use wb_cuda_prepare.");
-    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL), "Reading the queue");
-    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL), "Reading the queue");
-    if (!p->build_.key || p->context_ != context || p->device_ != device || !wbi_same(p->build_.key, job->key)) {
+    if (wbi_same(s->source_->backend, "cuda"))
+        wbi_refuse(s, "This kernel is CUDA C++. Use wb_cuda_prepare.");
+    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL),
+           "Reading the queue");
+    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL),
+           "Reading the queue");
+    if (!p->build_.key || p->context_ != context || p->device_ != device ||
+        !wbi_same(p->build_.key, job->key)) {
         wb_cl_release(p);
         p->context_ = context;
         p->device_ = device;
@@ -251,8 +214,10 @@ WBI_FUNCTION void wbi_cl_prepare(wb_selection *s, void *data) {
     wbi_link(s, &p->build_, job->key);
 }
 
-/* Build a bound selection, unless `program` holds its source already, and work out its arguments. */
-WBI_FUNCTION wb_status wb_cl_prepare(wb_selection *s, wb_cl_program *program, cl_command_queue queue) {
+/* Build a bound selection, unless `program` holds its source already, and work out its arguments.
+ */
+WBI_FUNCTION wb_status wb_cl_prepare(wb_selection *s, wb_cl_program *program,
+                                     cl_command_queue queue) {
     wbi_cl_job job = {s, program, queue, NULL};
     return wbi_try(s, wbi_cl_prepare, &job);
 }
@@ -261,32 +226,43 @@ WBI_FUNCTION void wbi_cl_launch(wb_selection *s, void *data) {
     const wbi_cl_job *job = (const wbi_cl_job *)data;
     cl_command_queue_properties properties;
     wbi_check_prepared(s, &job->program->build_);
-    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL),
+    wbi_cl(s,
+           clGetCommandQueueInfo(job->queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties,
+                                 NULL),
            "Reading the queue");
     if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
         wbi_refuse(s, "A template's launches run in order: give an in-order queue.");
     for (const wb_buffer *b = s->buffers; b < s->buffers + s->buffer_count; ++b) {
         size_t size = 0;
-        if (b->bytes) wbi_cl(s, clGetMemObjectInfo((cl_mem)b->memory, CL_MEM_SIZE, sizeof size, &size, NULL), b->name);
+        if (b->bytes)
+            wbi_cl(s, clGetMemObjectInfo((cl_mem)b->memory, CL_MEM_SIZE, sizeof size, &size, NULL),
+                   b->name);
         if (size < b->bytes)
-            wbi_fail(s, WB_BAD_INPUT, "'%s' has %.0f bytes, but needs %.0f.", b->name, (double)size, (double)b->bytes);
+            wbi_fail(s, WB_BAD_INPUT, "'%s' has %.0f bytes, but needs %.0f.", b->name, (double)size,
+                     (double)b->bytes);
     }
     for (const wb_launch *launch = s->launches; launch < s->launches + s->launch_count; ++launch) {
-        cl_kernel kernel = (cl_kernel)job->program->build_.functions[launch->kernel_].handle;
-        if (launch->shared_bytes) wbi_refuse(s, "Only CUDA has `shared =`. In OpenCL, use a __local parameter.");
+        cl_kernel kernel = (cl_kernel)wbi_launched(s, &job->program->build_, launch)->handle;
+        if (launch->shared_bytes)
+            wbi_refuse(s, "Only CUDA has `shared =`. In OpenCL, use a __local parameter.");
         for (cl_uint i = 0; i < launch->argument_count; ++i) {
             const wb_argument *a = &launch->arguments[i];
             cl_mem memory = a->buffer ? (cl_mem)a->buffer->memory : NULL;
-            wbi_cl(s, a->size ? clSetKernelArg(kernel, i, a->size, a->value)
-                              : clSetKernelArg(kernel, i, sizeof memory, &memory), a->name);
+            wbi_cl(s,
+                   a->size ? clSetKernelArg(kernel, i, a->size, a->value)
+                           : clSetKernelArg(kernel, i, sizeof memory, &memory),
+                   a->name);
         }
-        wbi_cl(s, clEnqueueNDRangeKernel(job->queue, kernel, launch->dimensions, NULL, launch->global,
-                                         launch->local[0] ? launch->local : NULL, 0, NULL, NULL), launch->kernel);
+        wbi_cl(s,
+               clEnqueueNDRangeKernel(job->queue, kernel, launch->dimensions, NULL, launch->global,
+                                      launch->local[0] ? launch->local : NULL, 0, NULL, NULL),
+               launch->kernel);
     }
 }
 
 /* Queue all launches. Each buffer whose `bytes` isn't 0 must have its `memory`. */
-WBI_FUNCTION wb_status wb_cl_launch(wb_selection *s, wb_cl_program *program, cl_command_queue queue) {
+WBI_FUNCTION wb_status wb_cl_launch(wb_selection *s, wb_cl_program *program,
+                                    cl_command_queue queue) {
     wbi_cl_job job = {s, program, queue, NULL};
     return wbi_try(s, wbi_cl_launch, &job);
 }

@@ -26,7 +26,8 @@ WBI_FUNCTION void wbi_complete(wb_selection *s, void *data) {
         const wbi_directive *d = wbi_standing(s, &scope, kinds, first->name);
         const wbi_value *given = wbi_get(point->given, first->name);
         if (!d && given)
-            wbi_fail(s, WB_BAD_INPUT, "'%s' doesn't apply when %s.", first->name, wbi_described(s, point->all));
+            wbi_fail(s, WB_BAD_INPUT, "'%s' doesn't apply when %s.", first->name,
+                     wbi_described(s, point->all));
         if (!d) continue;
         wbi_value value = given && d->kind == WBI_SIZE ? *given : wbi_evaluate(s, &scope, d->value);
         if (d->kind == WBI_OPTION) {
@@ -37,7 +38,8 @@ WBI_FUNCTION void wbi_complete(wb_selection *s, void *data) {
             value = *listed;
         } else {
             const wbi_value most = wbi_float(ldexp(1, 63));
-            if (value.kind > WBI_FLOAT || wbi_real(&value) < 0 || wbi_real_order(&value, &most) != -1)
+            if (value.kind > WBI_FLOAT || wbi_real(&value) < 0 ||
+                wbi_real_order(&value, &most) != -1)
                 wbi_fail(s, WB_BAD_INPUT, "The size %s must be a number from 0 to 2**63, not %s.",
                          d->name, wbi_spelt(s, &value));
             wbi_make_whole(s, &value);
@@ -50,12 +52,14 @@ WBI_FUNCTION void wbi_complete(wb_selection *s, void *data) {
 }
 
 WBI_FUNCTION void wbi_cover(wb_selection *s, wbi_scope *scope, const wbi_pair *values) {
-    for (; values; values = values->next) scope->known = wbi_before(s, scope->known, values->name, values->value);
+    for (; values; values = values->next)
+        scope->known = wbi_before(s, scope->known, values->name, values->value);
 }
 
 /* The template's own names win over device limits of the same name. */
-WBI_FUNCTION wbi_scope wbi_scope_of(wb_selection *s, const wbi_source *source, const wbi_pair *limits,
-                                    const wbi_pair *point, const wbi_pair *config) {
+WBI_FUNCTION wbi_scope wbi_scope_of(wb_selection *s, const wbi_source *source,
+                                    const wbi_pair *limits, const wbi_pair *point,
+                                    const wbi_pair *config) {
     wbi_scope scope = {source, NULL};
     for (; limits; limits = limits->next)
         if (!wbi_declared(source, WBI_LET | WBI_ARG, limits->name))
@@ -68,26 +72,30 @@ WBI_FUNCTION wbi_scope wbi_scope_of(wb_selection *s, const wbi_source *source, c
 /* The values open to a knob, the default first. If no line applies, only the default. */
 WBI_FUNCTION wbi_value wbi_choices(wb_selection *s, wbi_scope *scope, const char *knob) {
     const wbi_directive *d = wbi_standing(s, scope, WBI_TUNE, knob);
-    wbi_value values = wbi_evaluate(s, scope, (d ? d : wbi_declared(scope->source, WBI_TUNE, knob))->value);
+    wbi_value values =
+        wbi_evaluate(s, scope, (d ? d : wbi_declared(scope->source, WBI_TUNE, knob))->value);
     if (!d) values.count = 1;
     return values;
 }
 
 WBI_FUNCTION wbi_value wbi_count(wb_selection *s, wbi_value value, const char *what) {
     if (!wbi_make_whole(s, &value) || wbi_real(&value) < 1)
-        wbi_fail(s, WB_BAD_INPUT, "%s has %s, but a positive whole number is needed", what, wbi_spelt(s, &value));
+        wbi_fail(s, WB_BAD_INPUT, "%s has %s, but a positive whole number is needed", what,
+                 wbi_spelt(s, &value));
     return value;
 }
 
 WBI_FUNCTION wbi_value wbi_shape(wb_selection *s, wbi_scope *scope, const wbi_directive *buffer) {
     const wbi_value shape = wbi_evaluate(s, scope, buffer->value);
     wbi_value *extents = WBI_NEW(s, wbi_value, shape.count);
-    for (size_t i = 0; i < shape.count; ++i) extents[i] = wbi_count(s, shape.items[i], buffer->name);
+    for (size_t i = 0; i < shape.count; ++i)
+        extents[i] = wbi_count(s, shape.items[i], buffer->name);
     return wbi_tuple(extents, shape.count);
 }
 
 /* Fills three extents, and returns how many were stated. */
-WBI_FUNCTION size_t wbi_extents(wb_selection *s, wbi_scope *scope, const char *text, wbi_value *extents) {
+WBI_FUNCTION size_t wbi_extents(wb_selection *s, wbi_scope *scope, const char *text,
+                                wbi_value *extents) {
     extents[0] = extents[1] = extents[2] = wbi_int(1);
     if (!*text) return 0;
     const wbi_value value = wbi_evaluate(s, scope, text);
@@ -105,12 +113,14 @@ typedef struct {
     wbi_pair *scalars;
 } wbi_geometry;
 
-WBI_FUNCTION void wbi_lay_out(wb_selection *s, wbi_scope *scope, const wbi_step *step, wbi_geometry *g) {
+WBI_FUNCTION void wbi_lay_out(wb_selection *s, wbi_scope *scope, const wbi_step *step,
+                              wbi_geometry *g) {
     const size_t outer = wbi_extents(s, scope, *step->grid ? step->grid : step->global, g->global);
     const size_t inner = wbi_extents(s, scope, step->local, g->local);
     g->rank = outer > inner ? outer : inner;
     g->has_local = inner > 0;
-    for (int i = 0; i < 3 && *step->grid; ++i) g->global[i] = wbi_product(s, &g->global[i], &g->local[i]);
+    for (int i = 0; i < 3 && *step->grid; ++i)
+        g->global[i] = wbi_product(s, &g->global[i], &g->local[i]);
     g->shared = *step->shared ? wbi_evaluate(s, scope, step->shared) : wbi_int(0);
     g->shared = wbi_truth(g->shared) ? wbi_count(s, g->shared, "shared") : wbi_int(0);
     g->scalars = NULL;
@@ -128,7 +138,8 @@ WBI_FUNCTION void wbi_lay_out(wb_selection *s, wbi_scope *scope, const wbi_step 
     }
 }
 
-WBI_FUNCTION void wbi_require(wb_selection *s, wbi_scope *scope, const wbi_directive *d, wb_status status) {
+WBI_FUNCTION void wbi_require(wb_selection *s, wbi_scope *scope, const wbi_directive *d,
+                              wb_status status) {
     if (wbi_holds(s, scope, d->condition) && !wbi_holds(s, scope, d->value))
         wbi_fail(s, status, "require %s fails", d->text);
 }
@@ -140,7 +151,8 @@ WBI_FUNCTION void wbi_check(wb_selection *s, void *data) {
     int launches = 0;
     for (const wbi_directive *d = directives; d->kind; ++d) {
         if (d->kind != WBI_TUNE || !*d->condition) continue;
-        const wbi_value value = wbi_evaluate(s, scope, d->name), choices = wbi_choices(s, scope, d->name);
+        const wbi_value value = wbi_evaluate(s, scope, d->name),
+                        choices = wbi_choices(s, scope, d->name);
         if (!wbi_among(&value, &choices))
             wbi_fail(s, WB_BAD_INPUT, "%s=%s is ruled out here", d->name, wbi_spelt(s, &value));
     }
@@ -186,6 +198,8 @@ WBI_FUNCTION void wbi_require_alone(wb_selection *s, void *data) {
 WBI_FUNCTION void wbi_refuse_hopeless(wb_selection *s, const char *name, const wbi_point *point) {
     wbi_requirement one = {wbi_scope_of(s, point->source, NULL, point->all, NULL), NULL};
     for (one.directive = point->source->directives; one.directive->kind; ++one.directive)
-        if (one.directive->kind == WBI_REQUIRE && wbi_try(s, wbi_require_alone, &one) == WB_NOT_FOUND)
-            wbi_fail(s, WB_BAD_INPUT, "%s can't run at %s: %s.", name, wbi_described(s, point->all), s->message);
+        if (one.directive->kind == WBI_REQUIRE &&
+            wbi_try(s, wbi_require_alone, &one) == WB_NOT_FOUND)
+            wbi_fail(s, WB_BAD_INPUT, "%s can't run at %s: %s.", name, wbi_described(s, point->all),
+                     s->message);
 }

@@ -78,8 +78,9 @@ WBI_FUNCTION int wbi_take(wb_selection *s, wbi_search *q, const wbi_offer *offer
    is better evidence than the rule need not agree with it. */
 WBI_FUNCTION int wbi_consider(wb_selection *s, wbi_search *q, wbi_offer offer) {
     if (!offer.config) offer.config = wbi_read_list(s, offer.entry->config);
-    const int governs = q->rule && (offer.level > q->rule_level ||
-                                    (offer.level == q->rule_level && !wbi_same(offer.size_match, "exact")));
+    const int governs =
+        q->rule && (offer.level > q->rule_level ||
+                    (offer.level == q->rule_level && !wbi_same(offer.size_match, "exact")));
     if (!governs || wbi_within(q->choice, offer.config)) return wbi_take(s, q, &offer, governs);
     *q->end = (wbi_offer *)memcpy(WBI_NEW(s, wbi_offer, 1), &offer, sizeof offer);
     q->end = &(*q->end)->next;
@@ -92,14 +93,18 @@ WBI_FUNCTION int wbi_consider(wb_selection *s, wbi_search *q, wbi_offer offer) {
 }
 
 /* One level of the chain: exact sizes, and then the nearest, those of the latest edit first. */
-WBI_FUNCTION int wbi_consider_level(wb_selection *s, wbi_search *q, const wbi_entry *first, int level, int shipped) {
+WBI_FUNCTION int wbi_consider_level(wb_selection *s, wbi_search *q, const wbi_entry *first,
+                                    int level, int shipped) {
     if (!first->options) return 0;
     const wbi_entry *end = wbi_next_options(first);
     wbi_ranked *ranked = WBI_NEW(s, wbi_ranked, (size_t)(end - first));
     size_t count = 0;
     for (const wbi_entry *e = first; e < end; ++e) {
-        wbi_ranked r = {e, !wbi_same(e->source->hash, q->latest), 0, shipped ? first - e : e - first, 0};
-        if (!wbi_agrees(e->device->backend, q->device.backend) || !wbi_kin(e->device, level, &q->device)) continue;
+        wbi_ranked r = {e, !wbi_same(e->source->hash, q->latest), 0,
+                        shipped ? first - e : e - first, 0};
+        if (!wbi_agrees(e->device->backend, q->device.backend) ||
+            !wbi_kin(e->device, level, &q->device))
+            continue;
         if (!wbi_measure(s, &q->point, 0, &r)) continue;
         const wbi_offer offer = {e, NULL, level, "exact", shipped, NULL};
         if (r.exact && wbi_consider(s, q, offer)) return 1;
@@ -107,7 +112,8 @@ WBI_FUNCTION int wbi_consider_level(wb_selection *s, wbi_search *q, const wbi_en
     }
     qsort(ranked, count, sizeof *ranked, wbi_rank_order);
     for (size_t i = 0; i < count; ++i) {
-        const wbi_offer offer = {ranked[i].entry, NULL, level, q->point.sized ? "nearest" : "any", shipped, NULL};
+        const wbi_offer offer = {ranked[i].entry, NULL, level, q->point.sized ? "nearest" : "any",
+                                 shipped,         NULL};
         if (wbi_consider(s, q, offer)) return 1;
     }
     return 0;
@@ -119,7 +125,8 @@ WBI_FUNCTION int wbi_consider_default(wb_selection *s, wbi_search *q, const wbi_
     wbi_entry *e = WBI_NEW(s, wbi_entry, 1);
     wbi_offer offer = {e, NULL, WBI_DEFAULT, "any", 1, NULL};
     wbi_text limits = wbi_new_text(s, 255);
-    wbi_put(s, &limits, "local_mem_size=32768, global_mem_size=1073741824, max_mem_alloc_size=268435456, ");
+    wbi_put(s, &limits,
+            "local_mem_size=32768, global_mem_size=1073741824, max_mem_alloc_size=268435456, ");
     wbi_put(s, &limits, "max_work_group_size=256, max_compute_units=1, warp_size=1, ");
     wbi_print(s, &limits, "is_gpu=%d", !wbi_alike(q->device.type, "CPU"));
     least->limits = limits.data;
@@ -132,7 +139,8 @@ WBI_FUNCTION int wbi_consider_default(wb_selection *s, wbi_search *q, const wbi_
         scope.known = wbi_before(s, scope.known, d->name, value);
     }
     const wbi_entry *typed = q->kernel->types;
-    while (typed->options && !wbi_within(wbi_read_list(s, typed->options), q->point.options)) ++typed;
+    while (typed->options && !wbi_within(wbi_read_list(s, typed->options), q->point.options))
+        ++typed;
     e->config = "";
     e->device = least;
     e->source = source;
@@ -141,7 +149,8 @@ WBI_FUNCTION int wbi_consider_default(wb_selection *s, wbi_search *q, const wbi_
     return wbi_consider(s, q, offer);
 }
 
-WBI_FUNCTION int wbi_rule_fits(wb_selection *s, const wbi_search *q, const wbi_rule *rule, int level) {
+WBI_FUNCTION int wbi_rule_fits(wb_selection *s, const wbi_search *q, const wbi_rule *rule,
+                               int level) {
     const wb_device *own = rule->device;
     if (*own->backend && !wbi_agrees(own->backend, q->device.backend)) return 0;
     if (rule->from_table || level == WBI_DEFAULT) return wbi_fits(s, own, level, &q->device, 0);
@@ -152,8 +161,10 @@ WBI_FUNCTION int wbi_rule_fits(wb_selection *s, const wbi_search *q, const wbi_r
 /* The rule of the nearest device. The table has measured ones before those of other tools. */
 WBI_FUNCTION void wbi_find_rule(wb_selection *s, wbi_search *q) {
     for (int level = WBI_DEVICE; level <= WBI_DEFAULT; ++level)
-        for (const wbi_rule *rule = q->kernel->rules; rule->options && wbi_knows(&q->device, level); ++rule) {
-            if (!wbi_same(rule->source_hash, q->latest) || !wbi_rule_fits(s, q, rule, level)) continue;
+        for (const wbi_rule *rule = q->kernel->rules; rule->options && wbi_knows(&q->device, level);
+             ++rule) {
+            if (!wbi_same(rule->source_hash, q->latest) || !wbi_rule_fits(s, q, rule, level))
+                continue;
             if (!wbi_has_options(s, rule->options, q->point.options)) continue;
             wbi_scope sizes = {NULL, q->point.sizes};
             const wbi_value value = wbi_evaluate(s, &sizes, rule->expression);

@@ -2,7 +2,8 @@
 
 /* The end of the decimal number that starts here, or NULL. */
 WBI_FUNCTION const char *wbi_read_real(wb_selection *s, const char *at, double *real) {
-    wbi_text digits = wbi_new_text(s, 47); /* without the point, which strtod takes from the locale */
+    wbi_text digits =
+        wbi_new_text(s, 47); /* without the point, which strtod takes from the locale */
     long exponent = 0;
     int seen = 0, point = 0;
     if (*at == '-' || *at == '+') wbi_append(s, &digits, at++, 1);
@@ -21,7 +22,8 @@ WBI_FUNCTION const char *wbi_read_real(wb_selection *s, const char *at, double *
     return at;
 }
 
-WBI_FUNCTION int wbi_read_integer(wb_selection *s, const char *at, const char *end, wbi_value *value) {
+WBI_FUNCTION int wbi_read_integer(wb_selection *s, const char *at, const char *end,
+                                  wbi_value *value) {
     const int negative = *at == '-';
     at += negative || *at == '+';
     const int hex = end - at > 2 && at[0] == '0' && wbi_lower(at[1]) == 'x';
@@ -44,7 +46,8 @@ WBI_FUNCTION int wbi_read_integer(wb_selection *s, const char *at, const char *e
 }
 
 /* Whether all of this text is a number: 12, 0x1F, 1.5e3, 2j or 1-2j. */
-WBI_FUNCTION int wbi_read_number(wb_selection *s, const char *at, const char *end, wbi_value *value) {
+WBI_FUNCTION int wbi_read_number(wb_selection *s, const char *at, const char *end,
+                                 wbi_value *value) {
     double re = 0, im = 0;
     if (wbi_is_letter(*at)) return 0;
     if (wbi_read_integer(s, at, end, value)) return 1;
@@ -88,9 +91,13 @@ WBI_FUNCTION wbi_pair *wbi_read_list(wb_selection *s, const char *text) {
     wbi_pair *list = NULL;
     for (const char *at = text; *(at += strspn(at, ", \t\n"));) {
         const size_t length = strcspn(at, "=,");
-        const char *name = *at == '\'' ? wbi_read_quoted(s, &at) : wbi_trimmed(s, (at += length) - length, length);
-        if (*at != '=') wbi_fail(s, WB_BAD_INPUT, "'%s' is not NAME=VALUE. Write the list as a=1,b=2.", name);
-        if (wbi_get(list, name)) wbi_fail(s, WB_BAD_INPUT, "'%s' is given twice in '%s'.", name, text);
+        const int quoted = *at == '\'';
+        const char *name = quoted ? wbi_read_quoted(s, &at) : wbi_trimmed(s, at, length);
+        if (!quoted) at += length;
+        if (*at != '=')
+            wbi_fail(s, WB_BAD_INPUT, "'%s' is not NAME=VALUE. Write the list as a=1,b=2.", name);
+        if (wbi_get(list, name))
+            wbi_fail(s, WB_BAD_INPUT, "'%s' is given twice in '%s'.", name, text);
         wbi_value value = wbi_tuple(NULL, 0), *room = NULL;
         if (*(at = wbi_past_spaces(at + 1)) == '(') {
             do ++at, wbi_push(s, &value, &room, wbi_read_item(s, &at));
@@ -131,12 +138,10 @@ WBI_FUNCTION void wbi_write_real(wb_selection *s, wbi_text *text, double real, c
     }
     if (exponent < -4 || exponent >= 16)
         wbi_print(s, text, "%c%s%se%+03d", digits[0], count > 1 ? "." : "", digits + 1, exponent);
-    else if (exponent < 0)
-        wbi_print(s, text, "0.%.*s%s", -exponent - 1, "000", digits);
+    else if (exponent < 0) wbi_print(s, text, "0.%.*s%s", -exponent - 1, "000", digits);
     else if (count > exponent + 1)
         wbi_print(s, text, "%.*s.%s", exponent + 1, digits, digits + exponent + 1);
-    else
-        wbi_print(s, text, "%s%.*s%s", digits, exponent + 1 - count, "000000000000000", whole);
+    else wbi_print(s, text, "%s%.*s%s", digits, exponent + 1 - count, "000000000000000", whole);
 }
 
 /* A value as C source. */
@@ -144,7 +149,8 @@ WBI_FUNCTION void wbi_write(wb_selection *s, wbi_text *text, const wbi_value *a)
     if (a->kind == WBI_WORD) {
         wbi_put(s, text, a->word);
     } else if (a->kind == WBI_TUPLE) {
-        for (size_t i = 0; i < a->count; ++i) wbi_put(s, text, i ? ", " : ""), wbi_write(s, text, &a->items[i]);
+        for (size_t i = 0; i < a->count; ++i)
+            wbi_put(s, text, i ? ", " : ""), wbi_write(s, text, &a->items[i]);
     } else if (a->kind == WBI_FLOAT) {
         wbi_write_real(s, text, a->re, ".0");
     } else if (a->kind == WBI_COMPLEX) {

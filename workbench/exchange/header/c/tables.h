@@ -1,10 +1,20 @@
 /* ---- The form of a kernel's tables. Each ends with a row of zeros. ---- */
 
 enum {
-    WBI_OPTION = 1, WBI_SIZE = 2, WBI_TUNE = 4, WBI_CONSTANT = 8, WBI_LET = 16, WBI_ARG = 32,
+    WBI_OPTION = 1,
+    WBI_SIZE = 2,
+    WBI_TUNE = 4,
+    WBI_CONSTANT = 8,
+    WBI_LET = 16,
+    WBI_ARG = 32,
     WBI_ARG_ONLY = 64, /* an `arg` whose name belongs to a size, an option, a knob or a `let` */
-    WBI_REQUIRE = 128, WBI_FLAGS = 256, WBI_TYPE = 512,
-    WBI_IN = 1024, WBI_OUT = 2048, WBI_INOUT = 4096, WBI_SCRATCH = 8192,
+    WBI_REQUIRE = 128,
+    WBI_FLAGS = 256,
+    WBI_TYPE = 512,
+    WBI_IN = 1024,
+    WBI_OUT = 2048,
+    WBI_INOUT = 4096,
+    WBI_SCRATCH = 8192,
     WBI_BUFFER = WBI_IN | WBI_OUT | WBI_INOUT | WBI_SCRATCH
 };
 
@@ -63,7 +73,8 @@ typedef struct {
 typedef struct {
     const wbi_source *latest; /* NULL if it has nothing for this back end */
     const wbi_source *built_in;
-    const wbi_entry *variants; /* the options that were tuned, each with its default if it has one */
+    const wbi_entry
+        *variants; /* the options that were tuned, each with its default if it has one */
 } wbi_view;
 
 struct wb_kernel {

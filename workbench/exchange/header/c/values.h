@@ -62,7 +62,9 @@ WBI_FUNCTION void wbi_push(wb_selection *s, wbi_value *tuple, wbi_value **room, 
     (*room)[count] = item;
 }
 
-WBI_FUNCTION wbi_big wbi_widened(const wbi_value *a) { return a->big ? *a->big : wbi_big_of(a->whole); }
+WBI_FUNCTION wbi_big wbi_widened(const wbi_value *a) {
+    return a->big ? *a->big : wbi_big_of(a->whole);
+}
 
 WBI_FUNCTION wbi_value wbi_narrowed(wb_selection *s, wbi_big big) {
     const int bits = wbi_big_bits(&big);
@@ -141,7 +143,8 @@ WBI_FUNCTION const wbi_value *wbi_get(const wbi_pair *list, const char *name) {
     return NULL;
 }
 
-WBI_FUNCTION wbi_pair *wbi_before(wb_selection *s, wbi_pair *list, const char *name, wbi_value value) {
+WBI_FUNCTION wbi_pair *wbi_before(wb_selection *s, wbi_pair *list, const char *name,
+                                  wbi_value value) {
     wbi_pair *pair = WBI_NEW(s, wbi_pair, 1);
     pair->name = name;
     pair->value = value;
