@@ -53,6 +53,7 @@ def test_a_rule_overrules_the_nearest_winner_and_the_selection_says_so(rule):
     selection = lookup(299)
     assert (selection.tuned_sizes["m"], selection.size_match) == (100, "nearest")
     assert selection.to_dict()["rule"] == {
+        "imported": None,
         "expression": "2 * m",
         "threshold": 600,
         "value": 598,

@@ -17,11 +17,12 @@ from .binding import hopeless, obstacle, scope_of
 from .devices import Device, described_device
 from .errors import DatabaseError, InputError, NotFoundError, suggest
 from .imported import Entries
+from .kin import Kin
 from .layout import database_path
-from .nearest import distance, rings
 from .plan import Plan, Point
 from .reader import Reader
 from .selection import Selection as Selection
+from .selection import from_entries
 from .shipped import BuiltIn, built_in, shipped_names
 from .values import canonical, describe
 
@@ -29,18 +30,6 @@ if TYPE_CHECKING:
     from .kernel import Kernel
 
 _CACHE_SIZE = 65536
-
-_WINNERS = """
-    FROM slots s {index} CROSS JOIN winners w ON w.id = s.winner_id
-    CROSS JOIN devices d ON d.id = w.device_id CROSS JOIN sources c ON c.id = w.source_id
-"""
-_WHOLE = "SELECT w.*, s.sizes, d.name AS device, d.limits, c.hash" + _WINNERS.format(index="")
-_BRIEF = "SELECT w.created_at, s.device_name, s.backend, s.sizes, s.id" + _WINNERS.format(
-    index="INDEXED BY ix_slots_nearby"
-)
-
-#: The order of winners that match equally well. Row numbers would depend on the order of merges.
-_NEWEST = "ORDER BY w.created_at DESC, s.device_name, s.backend"
 
 
 def _least_limits(device: Device) -> dict[str, int]:
@@ -122,8 +111,11 @@ class Database:
         with self._lock, self._reader.snapshot():
             if device is None and "device" in at and "device" not in self._names(name):
                 device = at.pop("device")
-            select = self._select_entry if self._entries(name) else self._select
-            selection = select(name, self._identify(name, device), at)
+            identity = self._identify(name, device)
+            if entries := self._entries(name):
+                selection = from_entries(entries, identity, at, str(self.path))
+            else:
+                selection = self._select(name, identity, at)
             if len(self._answers) >= _CACHE_SIZE:
                 self._answers.clear()
             self._answers[key] = selection
@@ -172,30 +164,6 @@ class Database:
             elif (entries := Entries(self._rows, name)).variants:
                 self._imports[name] = entries
         return self._imports.get(name)
-
-    def _select_entry(self, name: str, device: Device, at: Mapping[str, object]) -> Selection:
-        entries = self._entries(name)
-        assert entries is not None
-        row, device_match, size_match, options = entries.select(device, at)
-        return Selection(
-            name,
-            MappingProxyType(json.loads(row["config"])),
-            device_match,
-            size_match,
-            MappingProxyType(options),
-            MappingProxyType(sizes) if (sizes := json.loads(row["sizes"])) else None,
-            row["label"],
-            row["time_ms"],
-            row["checked_against"],
-            source_hash="",
-            outdated=False,
-            shipped=False,
-            rule=None,
-            database=str(self.path),
-            imported=row["imported"],
-            plan=entries.plan,
-            typedefs={},
-        )
 
     def _source(self, source: int | BuiltIn) -> tuple[Plan, str]:
         if isinstance(source, BuiltIn):
@@ -268,39 +236,14 @@ class Database:
 
         At each level the user's own come before those that ship.
         """
-        sizes, nearby = canonical(point.sizes), "nearest" if sized else "any"
+        nearby = "nearest" if sized else "any"
         for level, known in device.kinships():
-            kin = "".join(f" AND d.{key} = ? COLLATE NOCASE" for key in known)
-            where = f"WHERE s.name = ? AND s.options = ? AND ? IN ('', s.backend){kin}"
-            where += " AND s.backend != ''"
-            values = (name, canonical(point.options), device.backend, *known.values())
-            exact = f"{_WHOLE} {where} AND s.sizes = ? {_NEWEST}"
-            yield from ((row, level, "exact") for row in self._rows(exact, *values, sizes))
-            where += f" AND s.device_name IN (SELECT d.name FROM devices d WHERE 1{kin})"
-            for row in self._nearby(where, (*values, *known.values()), point, sized, latest):
-                yield row, level, nearby
+            kin = Kin(self._rows, name, point, device.backend, known)
+            yield from ((row, level, "exact") for row in kin.exact())
+            yield from ((row, level, nearby) for row in kin.nearby(sized, latest))
             if base := self._base(name, device.backend):
                 rows = base.ranked(point, device.backend, known, sized)
                 yield from ((row, level, "exact" if same else nearby) for row, same in rows)
-
-    def _nearby(
-        self, where: str, values: Sequence[object], point: Point, sized: bool, latest: str
-    ) -> Iterator[sqlite3.Row]:
-        """Those within reach, the nearest first. The `latest` source's come before all others."""
-        for edit in ("c.hash = ?", "c.hash != ?"):
-            if not self._rows(f"SELECT 1 FROM sources c WHERE {edit} LIMIT 1", latest):
-                continue
-            for ring, bounds, inner, outer in rings(point.sizes, sized):
-                sql = f"{_BRIEF} {where} AND w.serves_nearby AND {edit} AND {ring}"
-                ranked = []
-                for stamp, *place, sizes, slot in self._rows(sql, *values, latest, *bounds):
-                    far = distance(point.sizes, json.loads(sizes), sized)
-                    if far is not None and inner <= far < outer:
-                        ranked.append((far, stamp, place, sizes, slot))
-                ranked.sort(key=lambda found: found[2:])
-                ranked.sort(key=lambda found: (-found[0], found[1]), reverse=True)
-                for *_, slot in ranked:
-                    yield from self._rows(f"{_WHOLE} WHERE s.id = ?", slot)
 
     def _defaults(
         self, name: str, device: Device, point: Point, variant: sqlite3.Row | None

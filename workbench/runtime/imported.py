@@ -62,7 +62,7 @@ class Entries:
 
     def __init__(self, query: Callable[..., list[Any]], name: str) -> None:
         self._query = query
-        self._name = name
+        self.name = name
         self._rows: dict[str, list[Any]] = {}
         found = query(f"SELECT DISTINCT s.options {_FROM} ORDER BY s.options", name)
         self.variants: list[Values] = [json.loads(row[0]) for row in found]
@@ -72,7 +72,7 @@ class Entries:
         if (key := canonical(options)) not in self._rows:
             order = "ORDER BY w.created_at DESC, s.device_name, s.sizes"
             sql = f"SELECT {_COLUMNS} {_FROM} AND s.options = ? {order}"
-            self._rows[key] = self._query(sql, self._name, key)
+            self._rows[key] = self._query(sql, self.name, key)
         return self._rows[key]
 
     @cached_property
@@ -86,7 +86,7 @@ class Entries:
                 for kind, values in parts.items():
                     for name, value in values.items():
                         listed.setdefault((kind, name), {})[value] = None
-        where = Location(self._name, 1)
+        where = Location(self.name, 1)
         directives = (
             Directive(kind, name, tuple(values)[: 1 if kind == "size" else None], {}, "", where)
             for (kind, name), values in listed.items()
@@ -98,7 +98,7 @@ class Entries:
         sql = (
             f"SELECT DISTINCT d.name, d.vendor, d.architecture, d.type {_FROM} ORDER BY 1, 2, 3, 4"
         )
-        known = [Device(*row) for row in self._query(sql, self._name)]
+        known = [Device(*row) for row in self._query(sql, self.name)]
         vendor = known_vendor(text) or text
         if all(text.lower() != device.vendor.lower() for device in known):
             named = (device for device in known if text.lower() in device.name.lower())
@@ -133,7 +133,7 @@ class Entries:
             point = self.plan.point(at)
         except InputError as error:
             if at.keys() <= set(self.plan.names("option")):
-                raise NotFoundError(f"No entry of '{self._name}' was imported: {error}") from None
+                raise NotFoundError(f"No entry of '{self.name}' was imported: {error}") from None
             raise
         if point.options not in self.variants:  # two files may differ in the options they name
             given = {name: point.options[name] for name in point.options if name in at}
@@ -144,7 +144,7 @@ class Entries:
         rows = self.rows(point.options)
         have = [f"{r['label']} {describe(json.loads(r['sizes']))}".strip() for r in rows[:6]]
         raise NotFoundError(
-            f"No imported entry of '{self._name}' serves {device}{f' at {point}' * bool(at)}. "
+            f"No imported entry of '{self.name}' serves {device}{f' at {point}' * bool(at)}. "
             f"With these options it has: {'; '.join(have) or 'none'}{'; …' * (len(rows) > 6)}."
         )
 

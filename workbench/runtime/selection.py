@@ -1,11 +1,14 @@
 """The answer to a lookup."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
 from . import imported as imports
 from . import rules
+from .devices import Device
 from .plan import Plan
 from .values import Value, describe
 
@@ -65,3 +68,29 @@ class Selection:
             origin += f"; {rules.explained(self.rule)}"
         matches = f"device match: {self.device_match}, size match: {self.size_match}"
         return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
+
+
+def from_entries(
+    entries: imports.Entries, device: Device, at: Mapping[str, object], database: str
+) -> Selection:
+    """The answer for a name that has only other tools' entries."""
+    row, device_match, size_match, options = entries.select(device, at)
+    return Selection(
+        entries.name,
+        MappingProxyType(json.loads(row["config"])),
+        device_match,
+        size_match,
+        MappingProxyType(options),
+        MappingProxyType(sizes) if (sizes := json.loads(row["sizes"])) else None,
+        row["label"],
+        row["time_ms"],
+        row["checked_against"],
+        source_hash="",
+        outdated=False,
+        shipped=False,
+        rule=None,
+        database=database,
+        imported=row["imported"],
+        plan=entries.plan,
+        typedefs={},
+    )

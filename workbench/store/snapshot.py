@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, Double, Text
 
+from ..runtime.binding import obstacle, scope_of
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.expressions import expression
 from ..runtime.layout import BUSY_SECONDS, explain, format_version
@@ -135,22 +136,25 @@ def _check_links(found: Snapshot) -> None:
 
 def _check_plans(found: Snapshot) -> None:
     """That a lookup can read each plan, and finds a value for each of its knobs."""
-    knobs: dict[int, set[str]] = {}
-    row: Mapping[str, Any]
+    plans: dict[int, Plan] = {}
+    evaluated = set()
     try:
         for number, row in found["sources"].items():
             what = f"the plan of source {number} can't be read"
-            plan = Plan.from_json(row["plan"])
-            knobs[number] = set(plan.names("tune"))
+            plans[number] = Plan.from_json(row["plan"])
         for number, row in found["variants"].items():
             what = f"variant {number} doesn't fit its source"
-            Plan.from_json(found["sources"][row["source_id"]]["plan"]).point(
-                json.loads(row["options"])
-            )
+            plans[row["source_id"]].point(json.loads(row["options"]))
         for number, row in found["winners"].items():
             what = f"winner {number} doesn't fit its source"
-            if not knobs[row["source_id"]] <= json.loads(row["config"]).keys():
+            plan, config = plans[row["source_id"]], json.loads(row["config"])
+            if not config.keys() >= set(plan.names("tune")):
                 raise ValueError
+            if row["source_id"] not in evaluated:
+                evaluated.add(row["source_id"])
+                slot, device = found["slots"][row["slot_id"]], found["devices"][row["device_id"]]
+                layers = (device["limits"], slot["options"], slot["sizes"], row["config"])
+                obstacle(scope_of(plan, *map(json.loads, layers)))
         for number, row in found["rules"].items():
             what = f"the expression of rule {number} can't be read"
             expression(row["expression"])

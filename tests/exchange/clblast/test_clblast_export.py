@@ -102,7 +102,8 @@ def test_clblast_computes_a_right_sgemv_with_what_we_tuned(shared, cpu, library,
 def test_the_check_drops_what_clblast_accepts_and_gets_wrong(cpu, library):
     notes, bad = [], Setting(FAMILIES["Xgemv"], 32, cpu, {"WGS1": 16, "WPT1": 1}, "")
     elsewhere = bad._replace(device=CARD)
-    assert check.checked([bad, elsewhere], notes) == [elsewhere]
+    native = bad._replace(precision=64, native=True)
+    assert check.checked([bad, elsewhere, native], notes) == [elsewhere, native]
     assert notes[0].startswith("Left out Xgemv")
     assert "1 for devices that are not here" in notes[1]
 

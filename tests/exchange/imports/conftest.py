@@ -42,7 +42,7 @@ const DatabaseEntry XgemvSingle = {
         } },
         { "gfx90a:xnack-", { { Name{"Pebble      "}, Params{ 96, 2, 0, 0 } } } },
         { "gfx1100", { { Name{"            "}, Params{ 8, 8, 0, 0 } } } },
-        { "default", { { kDeviceNameDefault, Params{ 128, 1, 0, 0 } } } },
+        { "default", { { "default", { 128, 1 } } } },
     } },
     { kDeviceTypeCPU, "Intel", { { "default", {
         { Name{"A processor with a name that runs past fifty chara"}, Params{ 160, 1 } },

@@ -5,8 +5,10 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 
 from ...runtime import imported
@@ -16,7 +18,8 @@ from ...tuning.processes.locks import lock_name, shared
 from .overrides import by_preference
 from .settings import Setting
 
-_SECONDS = 180
+#: The limit for one check, and the time after which no further one starts.
+_SECONDS, _ALL_SECONDS = 120, 300
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     f"from {__package__}.probe import main; main()"
@@ -51,32 +54,42 @@ def _applies(setting: Setting, device: Device) -> bool:
     return any(imported.fits(row, level, device, lends=False) for level in imported.levels(device))
 
 
+def _verdict(library: str, setting: Setting, device: Device, deadline: float) -> tuple[bool, str]:
+    """Whether the setting may be exported, and a sentence on why."""
+    if setting.family.name in _UNTRIED:
+        return True, f"Not checked: {setting}. No check runs that kernel."
+    if time.monotonic() > deadline:
+        return True, f"Not checked: {setting}. Time ran out; export it alone with --at."
+    if not (found := fault(library, setting, device)):
+        return True, f"Checked: CLBlast's result is right with {setting}."
+    if own := fault(library, setting, device, override=False):
+        return True, f"Not checked: {setting}. CLBlast fails here without it too: {own}."
+    return False, f"Left out {setting}: in CLBlast on {device}, {found}."
+
+
 def checked(settings: Sequence[Setting], notes: list[str]) -> list[Setting]:
-    """Without those that fail. Each is tried on the devices here that it would be applied to."""
+    """Without those that fail. Each is tried on the devices here that it would be applied to.
+
+    CLBlast's own values need no check, nor does a threshold between two of its routes.
+    """
+    doubtful = {s.place() for s in settings if not s.native and s.family.name != "GemmRoutine"}
+    if not doubtful:
+        return list(settings)
     if not (library := ctypes.util.find_library("clblast")):
         notes.append("Nothing was checked through CLBlast, because it is not installed.")
         return list(settings)
     devices = {d.name: d for d in present_devices(["opencl"]) if "oclgrind" not in d.name.lower()}
-    kept, tried = list(settings), set()
-    for group in by_preference(settings):
-        for device in devices.values():
-            for setting in group:
-                if setting not in kept or not _applies(setting, device):
-                    continue
-                tried.add(setting.place())
-                if setting.family.name in _UNTRIED:
-                    notes.append(f"Not checked: {setting}. No check runs that kernel.")
-                elif not (found := fault(library, setting, device)):
-                    notes.append(f"Checked: CLBlast's result is right with {setting}.")
-                elif own := fault(library, setting, device, override=False):
-                    notes.append(
-                        f"Not checked: {setting}. CLBlast fails here without it too: {own}."
-                    )
-                else:
-                    notes.append(f"Left out {setting}: in CLBlast on {device}, {found}.")
-                    kept.remove(setting)
-                    continue
+    failed, tried, deadline = set(), set(), time.monotonic() + _ALL_SECONDS
+    for group, device in product(by_preference(settings), devices.values()):
+        for setting in (s for s in group if s.place() not in failed and _applies(s, device)):
+            if setting.place() not in doubtful:
                 break
-    if absent := len(settings) - len(tried):
+            right, note = _verdict(library, setting, device, deadline)
+            tried.add(setting.place())
+            notes.append(note)
+            if right:
+                break
+            failed.add(setting.place())
+    if absent := len(doubtful - tried):
         notes.append(f"Not checked through CLBlast: {absent} for devices that are not here.")
-    return kept
+    return [setting for setting in settings if setting.place() not in failed]

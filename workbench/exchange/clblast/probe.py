@@ -128,8 +128,6 @@ def _outcomes(library: Library, kernel: str, given: dict[str, int]) -> Iterator[
         stage = 2 + (turned := kernel == "XgemvFastRot")
         whole = 2 * given[f"WGS{stage}"] * given[f"WPT{stage}"]
         yield library.gemv(whole, whole, turned)
-    elif kernel == "GemmRoutine":
-        yield library.gemm(33, False)
     else:  # the copies and transposes are steps of indirect GEMM
         library.override("GemmRoutine", {SWITCH: 4096 if kernel == "XgemmDirect" else 0})
         yield from (library.gemm(n, turned) for n in (256, 259) for turned in (False, True))

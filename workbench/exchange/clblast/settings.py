@@ -42,6 +42,8 @@ class Setting(NamedTuple):
     timings: tuple[tuple[Values, float], ...] = ()
     #: The source's own values, for devices that were never tuned.
     fallback: Values | None = None
+    #: Whether CLBlast's own table or tuner gave these very values.
+    native: bool = False
 
     def __str__(self) -> str:
         return f"{self.family.name} at PRECISION={self.precision} on {label(self.device)}"
@@ -182,6 +184,7 @@ def _from_winner(request: Request, record: Record, family: Family, notes: list[s
         source_hash=record.source_hash,
         timings=((parameters, time_ms), *slower) if time_ms else (),
         fallback=fallback if usable else None,
+        native=record.imported in ("clblast-header", "clblast-tuner"),
     )
 
 

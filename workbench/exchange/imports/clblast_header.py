@@ -1,11 +1,13 @@
 """CLBlast's database headers, which are nested C++ initialiser lists.
 
 An entry is `{kernel, precision, [parameter names,] {vendors}}`, and a vendor `{type, name, {…}}`.
-Three generations differ in what a vendor lists:
+Its generations differ in what a vendor lists:
 
     { "Tahiti", { {"WGS1", 256}, {"WPT1", 1} } }                      names in every row
     { "Tahiti", { 256, 1 } }                                          names once, above
     { "SM9.0", { { Name{"H100   "}, Params{ 256, 1, 0, … } }, … } }   architectures, then devices
+
+The words `Name` and `Params`, and the padding, came later than the architectures.
 """
 
 import math
