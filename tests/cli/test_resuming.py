@@ -98,6 +98,8 @@ def test_the_sweep_command_reports_failures_and_bad_usage():
     assert result.exit_code == 1
     assert "failed: No configuration is allowed" in result.stdout
     assert "1 failed, 1 tuned" in result.stdout
+    shared, _, *rows = result.stdout.splitlines()[:4]
+    assert (shared, sorted(row.split()[0] for row in rows)) == ("At P=1:", ["n=13", "n=64"])
     assert "--cover 5" in answer("sweep", LADDER, "--at=n=1", "--adopt", status=2)["error"]
     assert "percentage" in answer("sweep", LADDER, "--at=n=1", "--cover=nan", status=2)["error"]
     assert "Say which problems" in answer("sweep", LADDER, status=2)["error"]

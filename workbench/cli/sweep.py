@@ -1,5 +1,7 @@
 """`workbench sweep`."""
 
+from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -190,16 +192,29 @@ def _cover(swept: "wb.Sweep", within: float | None, adopt: bool) -> "Cover | Non
     return found
 
 
+def _say_shared(rows: Sequence[Values]) -> list[Values]:
+    """Print the sizes and options that all rows have alike, and return what is left of each."""
+    shared = {n: v for row in rows[:1] for n, v in row.items() if all(r.get(n) == v for r in rows)}
+    if shared:
+        print(f"At {describe(shared)}:")
+    return [{name: value for name, value in row.items() if name not in shared} for row in rows]
+
+
 def _show(swept: "wb.Sweep") -> None:
-    first = len(swept.devices) == 1
+    problems = _say_shared([result.options | result.sizes for result in swept.results])
+    rows = [
+        (result.device, describe(problem), *_cells(result))
+        for result, problem in zip(swept.results, problems, strict=True)
+    ]
     headings = ("Device", "Problem", "Configuration", "Time", "Gain", "Notes")
-    table(headings[first:], (_cells(result)[first:] for result in swept.results))
+    shown = (len(swept.devices) > 1, any(problems), True, True, True, True)
+    table(list(compress(headings, shown)), (list(compress(row, shown)) for row in rows))
     print(*swept.summary(), sep="\n")
 
 
 def _cells(result: "Result") -> tuple[object, ...]:
     if (best := result.best) is None:
-        return result.device, result.point, "", "", "", f"{result.state}: {result.message}"
+        return "", "", "", f"{result.state}: {result.message}"
     gain = f"{result.speedup:.2f}×" if result.speedup else ""
     marks = {
         "from the database": result.state == "reused",
@@ -209,15 +224,16 @@ def _cells(result: "Result") -> tuple[object, ...]:
     }
     notes = ", ".join(mark for mark, applies in marks.items() if applies)
     time = duration(best.time_ms or 0)
-    return result.device, result.point, describe(best.config), time, gain, notes
+    return describe(best.config), time, gain, notes
 
 
 def _show_cover(cover: "Cover", several: bool, adopted: bool) -> None:
-    rows = [
-        (m.device, describe(m.options | m.config), len(m.sizes), f"{max(m.losses):.1f}%")
-        for m in cover.members
-    ]
     print()
+    options = _say_shared([member.options for member in cover.members])
+    rows = [
+        (m.device, describe(own | m.config), len(m.sizes), f"{max(m.losses):.1f}%")
+        for m, own in zip(cover.members, options, strict=True)
+    ]
     headings = ("Device", "Cover", "Problems", "Worst loss")
     table(headings[not several :], (row[not several :] for row in rows))
     print(*cover.summary(), sep="\n")
