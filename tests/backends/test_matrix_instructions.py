@@ -2,7 +2,6 @@
 
 import gzip
 import json
-from dataclasses import replace
 from itertools import product
 
 import ml_dtypes
@@ -130,7 +129,7 @@ def test_the_modifiers_that_the_tables_leave_out_match_the_computed_layouts(devi
             if case.instruction.name == record["name"]:
                 yield case.modifiers, [layout.to_dict() for layout in case.layouts]
 
-    cases = layout_check.native_cases(replace(device, architecture="gfx90a"))
+    cases = layout_check.native_cases(device._replace(architecture="gfx90a"))
     trial = run_every_mfma(device, records, variants)
     assert trial.ok, trial.outcome()
 

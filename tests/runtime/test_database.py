@@ -1,7 +1,5 @@
 """The lookup and its fallback chain, over winners for devices that are not here."""
 
-from dataclasses import replace
-
 import pytest
 
 from workbench.runtime import Database, InputError, NotFoundError
@@ -81,7 +79,7 @@ def test_a_winner_whose_constraint_fails_is_skipped(stock):
 def test_a_winner_beyond_the_devices_limits_is_skipped(stock, limits):
     stock(2, MI300)
     stock(256, local=32768)
-    assert lookup(replace(A100, limits=limits), m=1024) == (2, "type", "exact")
+    assert lookup(A100._replace(limits=limits), m=1024) == (2, "type", "exact")
 
 
 def test_a_winner_that_failed_at_other_sizes_serves_its_own_only(stock):

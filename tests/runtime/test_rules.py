@@ -1,7 +1,5 @@
 """Crossover rules in a lookup. The alternatives are WG=2 and WG=4; the default is WG=1."""
 
-from dataclasses import replace
-
 import pytest
 from sqlalchemy import select
 
@@ -14,7 +12,7 @@ from workbench.store.store import Store
 from workbench.store.winners import Entry
 
 CARD = Device("Card", "NVIDIA", "SM9.0", "GPU", "opencl", "1", {"local_mem_size": 49152})
-OTHER = replace(CARD, name="Other", vendor="AMD", architecture="gfx942")
+OTHER = CARD._replace(name="Other", vendor="AMD", architecture="gfx942")
 
 
 @pytest.fixture
@@ -105,13 +103,13 @@ def test_rules_follow_the_fallback_chain(rule, device, expected):
 
 def test_a_rule_keeps_to_its_options_and_back_end(rule):
     rule(1000, P=64)
-    rule(1000, replace(CARD, backend="cuda"))
+    rule(1000, CARD._replace(backend="cuda"))
     assert chosen(401) == (4, None)
 
 
 def test_a_rule_is_replaced_withdrawn_and_outlived(rule, stock):
     rule(1000)
-    rule(110, replace(CARD, driver="2"))
+    rule(110, CARD._replace(driver="2"))
     assert chosen(120) == (4, "device")
     assert withdraw_rule(Store(), "k", {"P": 32}, CARD).threshold == 220
     assert chosen(120) == (2, None)

@@ -73,7 +73,7 @@ def state(db):
                 with suppress(NotFoundError):
                     one = database.lookup("k", device, m=m)
                     rule = one.rule and one.rule["threshold"]
-                    found.append((device, m, replace(one, database="", imported=None, rule=rule)))
+                    found.append((device, m, one._replace(database="", imported=None, rule=rule)))
         counted = ("trials", "winners", "events", "rules")
         return found, [tuple(database._rows(f"SELECT count(*) FROM {t}")[0]) for t in counted]
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -38,7 +37,7 @@ def devices(as_json: o.Json = False) -> None:
         for i, d in enumerate(found)
     ]
     headings = ("Index", "Name", "Type", "Back end", "Vendor", "Architecture", "Driver", "Memory")
-    data = {"devices": [{"index": index, **asdict(device)} for index, device in enumerate(found)]}
+    data = {"devices": [{"index": index, **device._asdict()} for index, device in enumerate(found)]}
     answer(as_json, data, lambda: table(headings, rows))
 
 

@@ -12,7 +12,6 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from . import rules
-from .backend import BACKENDS, find_device, present_devices
 from .binding import hopeless, obstacle, scope_of
 from .devices import Device, described_device
 from .errors import DatabaseError, InputError, NotFoundError, suggest
@@ -141,6 +140,8 @@ class Database:
             return described_device(device)
         if isinstance(device, Device):
             return device
+        from .backend import BACKENDS, find_device  # a described device needs no back end
+
         entries = self._entries(name)
         try:
             return find_device(device, BACKENDS if entries else self._backends(name, device))
@@ -217,6 +218,8 @@ class Database:
 
     def _backends(self, name: str, wanted: object) -> Sequence[str]:
         """Those that can build `name`. Where `wanted` leaves it open, those with winners."""
+        from .backend import present_devices
+
         variants = self._variants(name, "")
         tuned = sorted({row["backend"] for row in variants})
         by_name = isinstance(wanted, str) and not re.match(r"\d+$|cuda|opencl", wanted.lower())

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from .errors import DeviceError, InputError, suggest
+from .record import Record
 from .values import parse_assignments
 
 #: The device limits that directives may read.
@@ -51,8 +51,7 @@ def table_name(name: str) -> str:
     return name.replace("pthread-", "")[:50].strip()
 
 
-@dataclass(frozen=True)
-class Device:
+class Device(Record):
     """A device, present or only described. An empty field is unknown."""
 
     name: str = ""
@@ -61,9 +60,12 @@ class Device:
     type: str = ""
     backend: str = ""
     driver: str = ""
-    limits: Mapping[str, int] = field(default_factory=dict, hash=False)
+    limits: Mapping[str, int] = {}
     #: Tells equal cards in one machine apart: a PCI address, or a count.
     address: str = ""
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.vendor, self.backend, self.address))
 
     def kinships(self) -> Iterator[tuple[str, dict[str, str]]]:
         """The levels that it is known well enough for, each with its own values there."""

@@ -4,12 +4,12 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from .errors import InputError, Location, TemplateError, suggest
 from .expressions import ExpressionError, expression
+from .record import Record
 from .values import Value, Values, canonical, describe, plain
 
 BUFFER_ROLES = ("in", "out", "inout", "scratch")
@@ -119,8 +119,7 @@ class Scope(dict[str, Any]):
         return None
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Record):
     """Everything needed to build and launch any configuration at any size."""
 
     #: "opencl", "cuda", or "" for a source that builds as both.
@@ -140,7 +139,7 @@ class Plan:
         return (self.backend,) if self.backend else ("cuda", "opencl")
 
     def to_json(self) -> str:
-        return canonical({name: getattr(self, name) for name in self.__dataclass_fields__})
+        return canonical(self._asdict())
 
     @classmethod
     def from_json(cls, text: str) -> "Plan":

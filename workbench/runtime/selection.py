@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
@@ -10,11 +9,11 @@ from . import imported as imports
 from . import rules
 from .devices import Device
 from .plan import Plan
+from .record import Record
 from .values import Value, describe
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Record):
     """A configuration, how well it matches the request, and where it came from."""
 
     name: str
@@ -41,12 +40,11 @@ class Selection:
     database: str
     #: The format that it was imported from, in which case it was not checked here.
     imported: str | None
-    plan: Plan = field(repr=False, compare=False)
-    typedefs: Mapping[str, str] = field(repr=False, compare=False)
+    _plan: Plan
+    _typedefs: Mapping[str, str]
 
     def to_dict(self) -> dict[str, Any]:
-        public = (name for name, spec in self.__dataclass_fields__.items() if spec.repr)
-        values = ((name, getattr(self, name)) for name in public)
+        values = self._asdict().items()
         return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values}
 
     def __str__(self) -> str:
@@ -91,6 +89,6 @@ def from_entries(
         rule=None,
         database=database,
         imported=row["imported"],
-        plan=entries.plan,
-        typedefs={},
+        _plan=entries.plan,
+        _typedefs={},
     )

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Mapping
-from numbers import Integral, Real
 
 from .errors import InputError
 
@@ -28,6 +27,10 @@ def parse_value(text: str) -> Value:
 
 def plain(value: object) -> Value:
     """`value` as a built-in type, so that NumPy's integers compare and store like Python's."""
+    if type(value) is int:
+        return value
+    from numbers import Integral, Real
+
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):

@@ -1,7 +1,6 @@
 """Recording trials, and finding the earlier ones that bear on a problem."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, insert, select
@@ -39,7 +38,7 @@ def _device_row(transaction: Session, device: Device) -> DeviceRow:
         identity |= {key: getattr(device, key) for key in ("vendor", "architecture", "type")}
     found = transaction.scalar(select(DeviceRow).filter_by(**identity))
     return found or DeviceRow(
-        **{key: value for key, value in asdict(device).items() if key != "address"}
+        **{key: value for key, value in device._asdict().items() if key != "address"}
     )
 
 

@@ -80,9 +80,9 @@ def test_launches_equal_the_runtimes(exported, name, at, scalars):
     db, card, toolkit, run = exported
     with Database(db) as database:
         selection = database.lookup(name, card, **at)
-    point = selection.plan.point(at)
+    point = selection._plan.point(at)
     binding = bind(
-        scope_of(selection.plan, card.limits, *point, selection.config, scalars), scalars
+        scope_of(selection._plan, card.limits, *point, selection.config, scalars), scalars
     )
     executable = link(binding, compiler.compile_source(binding.build, card.architecture))
     assert (len(executable.calls), selection.device_match != "default") == (2, True)

@@ -2,7 +2,6 @@
 
 import difflib
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -50,7 +49,7 @@ def test_headers_go_together_unless_they_differ_on_one_kernel(stock, header):
 
 def test_devices_and_shipped_winners_can_be_left_out(stock, header):
     stock(2, CARD)
-    stock(4, replace(CARD, name="Other"))
+    stock(4, CARD._replace(name="Other"))
     text = header("k.h", "k", device="card")
     assert ('"WG=2"' in text, '"WG=4"' in text) == (True, False)
     assert "H100" in header("gemv.h", "gemv")

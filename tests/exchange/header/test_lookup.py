@@ -4,7 +4,6 @@ import json
 import random
 import re
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 
@@ -62,8 +61,8 @@ H100 = Device(
 )
 CARDS = [
     H100,
-    replace(H100, backend="cuda"),
-    replace(H100, name="A100", architecture="SM8.0", backend="cuda"),
+    H100._replace(backend="cuda"),
+    H100._replace(name="A100", architecture="SM8.0", backend="cuda"),
     Device(AWKWARD, "AMD", "gfx942", "GPU", "opencl", "*/ ??/", limits(512, 65536, 304)),
     Device("pthread-EPYC", "AMD", "", "CPU", "opencl", "3", limits(4096, 1 << 20, 2, 0)),
 ]
@@ -122,7 +121,7 @@ def stock_imports(rng, store, gemm):
 
     places = [
         *TABLE_ROWS,
-        *(replace(card, backend="", limits={}, driver="") for card in CARDS[2:4]),
+        *(card._replace(backend="", limits={}, driver="") for card in CARDS[2:4]),
     ]
     sections = [section("table", {"PRECISION": p}, {}, d, None) for p in (16, 32) for d in places]
     for _ in range(30):
@@ -173,7 +172,7 @@ def invent_device(rng):
     }
     chances = {"name": 0.7}
     drawn = {k: rng.choice(v) for k, v in changes.items() if rng.random() < chances.get(k, 0.3)}
-    return replace(device, **drawn)
+    return device._replace(**drawn)
 
 
 def invent_problem(rng, name):
@@ -213,7 +212,7 @@ def read(text):
 def bound(database, selection, device, at, scalars):
     """What `answer.c` prints of a binding, for a device whose limits are known."""
     point = database._latest(selection.name, device.backend)[0].point(at)
-    scope = scope_of(selection.plan, device.limits, *point, selection.config, scalars)
+    scope = scope_of(selection._plan, device.limits, *point, selection.config, scalars)
     if obstacle(scope):
         raise InputError("refused")
     binding = bind(scope, scalars)
@@ -230,7 +229,7 @@ def bound(database, selection, device, at, scalars):
 def in_python(database, name, device, at, scalars):
     found = []
     try:
-        s = database.lookup(name, replace(device, vendor=normal_vendor(device.vendor)), **at)
+        s = database.lookup(name, device._replace(vendor=normal_vendor(device.vendor)), **at)
         rule = s.rule or {"expression": None, "value": 0, "threshold": 0}
         found += [
             sorted(spelt(s.config).split(", ")),
@@ -327,8 +326,8 @@ def test_a_bad_request_gets_a_message_that_names_the_cause(program):
         (H100, "m=(1, 2", "-", "bracket is not closed"),
         (H100, "n=333", "-", "require n != 333 fails"),
         (H100, "P=16", "-", "never tuned with these options"),
-        (replace(H100, type="TPU"), "", "-", "Unknown device type 'TPU'"),
-        (replace(H100, backend="hip"), "", "-", "Unknown back end 'hip'"),
+        (H100._replace(type="TPU"), "", "-", "Unknown device type 'TPU'"),
+        (H100._replace(backend="hip"), "", "-", "Unknown back end 'hip'"),
         (H100, "", "beta=1", "no scalar argument 'beta'"),
         (H100, "", "m=1", "Give it to the lookup"),
         (H100, "", "alpha=two", "must be a number"),

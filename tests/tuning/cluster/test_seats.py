@@ -2,7 +2,6 @@
 
 import pickle
 from concurrent.futures import Future
-from dataclasses import replace
 
 import pytest
 
@@ -12,8 +11,8 @@ from workbench.tuning.cluster import seats
 from workbench.tuning.cluster.service import Survey
 
 H100 = Device("NVIDIA H100", "NVIDIA", "SM9.0", "GPU", "cuda", "13.0", address="0000:01")
-A10 = replace(H100, name="NVIDIA A10", address="0000:02")
-H100_CL, A10_CL = (replace(card, backend="opencl", driver="580") for card in (H100, A10))
+A10 = H100._replace(name="NVIDIA A10", address="0000:02")
+H100_CL, A10_CL = (card._replace(backend="opencl", driver="580") for card in (H100, A10))
 RADEON = Device("Radeon", "AMD", "gfx1100", "GPU", "opencl", "6", address="0")
 CPU = Device("Xeon", "Intel", "", "CPU", "opencl", "3", address="0")
 MACHINE = (H100, A10, H100_CL, A10_CL, RADEON, CPU)

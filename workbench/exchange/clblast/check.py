@@ -30,7 +30,7 @@ _UNTRIED = ("Xconvgemm", "TrsvRoutine")
 
 def fault(library: str, setting: Setting, device: Device, override: bool = True) -> str:
     """What went wrong in a routine that runs the setting's kernel. Empty if its result is right."""
-    job = {"library": library, "device": asdict(device), "precision": setting.precision}
+    job = {"library": library, "device": device._asdict(), "precision": setting.precision}
     job |= {"kernel": setting.family.name, "parameters": setting.parameters, "override": override}
     paths = [*(p for p in sys.path if p and isinstance(p, str)), str(Path(__file__).parents[3])]
     command = [sys.executable, "-P", "-c", _START, json.dumps(paths)]

@@ -17,8 +17,8 @@ from ...runtime.arguments import link
 from ...runtime.backend import Backend, Compiled, Typedefs, open_backend, present_devices
 from ...runtime.binding import Binding, Build
 from ...runtime.errors import DeviceError, WorkbenchError
-from ...tuning.evaluator import _specs
 from ...tuning.processes.child import _die_with
+from ...tuning.reference import specs_of
 from .findings import Buffer
 from .sizes import Step
 
@@ -52,7 +52,7 @@ def _run(simulation: Simulation, compiled: Compiled, index: int) -> float:
     """Seconds taken. What Oclgrind says goes to a file at once, and so outlives a timeout."""
     executable = link(simulation.binding, compiled)
     backend, types = _backend(), executable.types
-    sizes = {name: spec.nbytes for name, spec in _specs(executable).items()} | executable.scratch
+    sizes = {name: spec.nbytes for name, spec in specs_of(executable).items()} | executable.scratch
     # Oclgrind numbers a context's buffers from 1, and a program takes numbers too.
     memory = {name: backend.allocate(nbytes) for name, nbytes in sizes.items()}
     numbered = [Buffer(n, sizes[n] // types[n].itemsize, types[n].itemsize) for n in memory]

@@ -10,7 +10,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import workbench
@@ -31,7 +31,7 @@ _SURVEY_S = 15.0
 
 def kind_of(device: Device) -> Device:
     """A device without what tells it from others like it."""
-    return replace(device, address="")
+    return device._replace(address="")
 
 
 def _alike(a: Device, b: Device) -> bool:
