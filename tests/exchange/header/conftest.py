@@ -37,8 +37,7 @@ def build():
 
     def compile_program(folder, *sources, language="c", flags=()):
         if not shutil.which(COMPILERS[language][0]):
-            report = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-            report(f"{COMPILERS[language][0]} is absent")
+            pytest.skip(f"{COMPILERS[language][0]} is absent")
         program = Path(folder).absolute() / f"program-{language}"
         files = [Path(__file__).parent / source for source in sources]
         extra = shlex.split(os.environ.get("CFLAGS", ""))

@@ -45,6 +45,10 @@ CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int value) {
     return allowed = value, CUDA_SUCCESS;
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr name, unsigned char byte, size_t count, CUstream) {
+    return printf("fill %s %d %zu\n", (const char *)name, byte, count), CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                         unsigned by, unsigned bz, unsigned shared, CUstream, void **values,
                         void **) {

@@ -25,6 +25,7 @@ SCALE = """
 #pragma wb flags --use_fast_math -DEXTRA=@N@
 #pragma wb in rows[3, n]
 #pragma wb out y[n]
+#pragma wb init y = 0 if N == 2
 #pragma wb launch scale<T, N * 2>: grid = (cdiv(n, 64), 2), block = 64, shared = 60000
 #pragma wb launch clear: global = n * 3
 #include <cuda_fp16.h>
@@ -61,6 +62,9 @@ def in_python(executable):
         dtype = executable.types[name]
         size = math.prod(buffer.shape) * dtype.itemsize
         yield f"{name} {dtype.name} {size} {int(name in executable.tables)}"
+    for name in executable.binding.zeroed:
+        size = math.prod(executable.binding.buffers[name].shape) * executable.types[name].itemsize
+        yield f"fill {name} 0 {size}"
     for call in executable.calls:
         total, block = ((*e, 1, 1)[:3] for e in (call.global_size, call.local_size or (250,)))
         grid = (size // width for size, width in zip(total, block, strict=True))

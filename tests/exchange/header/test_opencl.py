@@ -22,6 +22,7 @@ MIXED = r"""
 #pragma wb in x[n]
 #pragma wb in unused[n] if n == 1
 #pragma wb out y[n]
+#pragma wb init y = 0
 #pragma wb scratch tile[WG]
 #pragma wb launch global = cdiv(n, WG) * WG, local = WG
 #pragma wb expect y = alpha * x + offset + 3 + small + 7
@@ -39,7 +40,7 @@ __kernel void mixed(int length, real alpha, long offset, int3 steps, unsigned ch
     const int i = get_global_id(0), l = get_local_id(0);
     if (i >= length) return;
     tile[l] = alpha * x[i];
-    y[i] = tile[l] + offset + steps.z + small + (sizeof "\"\\*/" + TWICE / WG) + (unused != 0);
+    y[i] += tile[l] + offset + steps.z + small + (sizeof "\"\\*/" + TWICE / WG) + (unused != 0);
 }
 """
 
@@ -71,6 +72,7 @@ def test_the_manuals_example_runs(header, build, tmp_path):
 def test_a_tuned_kernel_gets_each_kind_of_argument(launch):
     narrow, wide = np.arange(100, dtype=np.float32), np.arange(1001, dtype=np.float64) / 3
     narrow.tofile("x.0")
+    narrow.tofile("y.0")  # which `init y = 0` must clear
     narrow[:77].tofile("x.1")
     wide.tofile("x.2")  # of a type that was never tuned, so the compiler must be asked
     lines = launch("mixed", "", "", "n=77", "alpha=-2, steps=(0, 0, 9), small=0", "n=1001", "")

@@ -21,6 +21,8 @@ def _directives(plan: Plan) -> Iterator[Code]:
         elif d.kind in BUFFER_ROLES:
             shape = bracket(",", *map(translate, d.values))
             yield line(d.kind, d, shape, d.settings.get("type", ""))
+        elif d.kind == "init" and d.name in plan.names("out", "scratch"):
+            yield line(d.kind, d, text="0" * (d.values[0] == "0"))
         elif d.kind in ("flags", "type"):
             yield from (line(d.kind, d, text=word) for word in d.values)
         elif d.kind in ("size", "let", "arg", "require"):

@@ -42,6 +42,7 @@ typedef struct {
     size_t rank;
     const size_t *shape;
     size_t elements;
+    int zeroed; /* it must be cleared before the first launch, each time; the launch functions do */
     /* Known once the selection is prepared. `bytes` is 0 where no device memory is needed. */
     const char *type;
     size_t bytes;

@@ -57,7 +57,8 @@ WBI_FUNCTION const wbi_type *wbi_type_named(wb_selection *s, const char *name) {
 }
 
 WBI_FUNCTION const wbi_type *wbi_element(wb_selection *s, const wbi_parameter *p) {
-    const wbi_value *stated = wbi_get(s->types_, p->type_name);
+    const size_t keyword = wbi_starts(p->type_name, "struct ") ? strlen("struct ") : 0;
+    const wbi_value *stated = wbi_get(s->types_, p->type_name + keyword);
     if (!stated && !*p->scalar)
         wbi_fail(s, WB_BAD_INPUT,
                  "The compiler can't tell what '%s' (%s) holds. Add a type directive.", p->name,

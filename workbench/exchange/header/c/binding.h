@@ -79,6 +79,9 @@ WBI_FUNCTION void wbi_bind_buffers(wb_selection *s, wbi_scope *scope) {
         buffer->shape = extents;
         buffer->elements = wbi_size(s, &elements, d->name);
         buffer->type = d->text;
+        const wbi_directive *init =
+            d->kind & (WBI_OUT | WBI_SCRATCH) ? wbi_standing(s, scope, WBI_INIT, d->name) : NULL;
+        buffer->zeroed = init && *init->text;
     }
 }
 

@@ -255,6 +255,14 @@ WBI_FUNCTION wb_status wb_cuda_prepare(wb_selection *s, wb_cuda_program *program
 WBI_FUNCTION void wbi_cu_launch(wb_selection *s, void *data) {
     const wbi_cu_job *job = (const wbi_cu_job *)data;
     wbi_check_prepared(s, &job->program->build_);
+    for (const wb_buffer *b = s->buffers; b < s->buffers + s->buffer_count; ++b) {
+        if (!b->zeroed || !b->bytes) continue;
+        if (b->is_table)
+            wbi_fail(s, WB_BAD_INPUT,
+                     "Clear the slices of '%s' yourself, and set its `zeroed` to 0.", b->name);
+        wbi_cu(s, cuMemsetD8Async((CUdeviceptr)(uintptr_t)b->memory, 0, b->bytes, job->stream),
+               b->name);
+    }
     for (const wb_launch *launch = s->launches; launch < s->launches + s->launch_count; ++launch) {
         void *values[512], *null = NULL;
         unsigned grid[3], block[3] = {256, 1, 1};

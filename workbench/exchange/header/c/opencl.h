@@ -241,6 +241,12 @@ WBI_FUNCTION void wbi_cl_launch(wb_selection *s, void *data) {
             wbi_fail(s, WB_BAD_INPUT, "'%s' has %.0f bytes, but needs %.0f.", b->name, (double)size,
                      (double)b->bytes);
     }
+    for (const wb_buffer *b = s->buffers; b < s->buffers + s->buffer_count; ++b)
+        if (b->zeroed && b->bytes)
+            wbi_cl(s,
+                   clEnqueueFillBuffer(job->queue, (cl_mem)b->memory, "", 1, 0, b->bytes, 0, NULL,
+                                       NULL),
+                   b->name);
     for (const wb_launch *launch = s->launches; launch < s->launches + s->launch_count; ++launch) {
         cl_kernel kernel = (cl_kernel)wbi_launched(s, &job->program->build_, launch)->handle;
         if (launch->shared_bytes)

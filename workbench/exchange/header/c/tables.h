@@ -15,6 +15,7 @@ enum {
     WBI_OUT = 2048,
     WBI_INOUT = 4096,
     WBI_SCRATCH = 8192,
+    WBI_INIT = 16384, /* its text is "0" if it clears its buffer */
     WBI_BUFFER = WBI_IN | WBI_OUT | WBI_INOUT | WBI_SCRATCH
 };
 
