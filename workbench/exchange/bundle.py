@@ -125,7 +125,7 @@ def _base(request: Request, base: BuiltIn) -> bytes:
     kept = [
         winner
         for winner in data["winners"]
-        if request.shipped is not False
+        if request.shipped
         and asks_for(
             request,
             Device(**data["devices"][winner["device"]]),
@@ -161,7 +161,8 @@ def render(request: Request) -> Output:
     built_ins = {
         name: base for name in kernel_names(request) for base in bases(request, name).values()
     }
-    found = records(replace(request, shipped=request.shipped is not False), required=not built_ins)
+    request = replace(request, shipped=request.shipped is not False)
+    found = records(request, required=not built_ins)
     winners = [winner for winner in found if winner.plan]
     if not (names := sorted({winner.name for winner in winners} | built_ins.keys())):
         raise NotFoundError(
@@ -195,7 +196,7 @@ def render(request: Request) -> Output:
         dependencies=json.dumps([r for extra in ("", *sorted(needs)) for r in REQUIREMENTS[extra]]),
         extras="\n".join(f"{e} = {json.dumps(items)}" for e, items in REQUIREMENTS.items() if e),
     )
-    notes = remarks(request, own, rules=True)
+    notes = remarks(request, winners, rules=True)
     if bare := sorted({winner.name for winner in found if not winner.plan}):
         notes += (f"Imported entries without a source were left out: {', '.join(bare)}.",)
     tree = {f"{package}/{name}": data for name, data in files.items()}

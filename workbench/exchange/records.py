@@ -13,6 +13,7 @@ from ..runtime.errors import NotFoundError, suggest
 from ..runtime.plan import Plan, Point, Scope
 from ..runtime.shipped import BuiltIn, built_in, shipped_names
 from ..runtime.values import canonical, describe
+from ..store.entries import label
 from ..store.extracts import Record, RuleRecord, stored_names, stored_records, stored_rules
 from ..tuning.trial import duration
 from .request import Request
@@ -38,7 +39,7 @@ def wanted(request: Request, device: Device) -> bool:
     """Whether `device` is among those that the request names."""
     text = (request.device or "").strip().lower()
     if "=" in text:
-        described = vars(described_device(request.device or ""))
+        described = described_device(request.device or "")._asdict()
         return all(v.lower() == getattr(device, k).lower() for k, v in described.items() if v)
     backend, _, rest = text.partition(":")
     part = rest if backend in BACKENDS else text
@@ -83,7 +84,7 @@ def _shipped(request: Request, name: str) -> Iterator[Record]:
 
 
 def slot(name: str, device: Device, point: Point) -> str:
-    return canonical([name, str(device), device.backend, point])
+    return canonical([name, label(device), device.backend, point])
 
 
 def in_order(record: Record) -> dict[str, Any]:
@@ -136,16 +137,35 @@ def records(request: Request, *, required: bool = True) -> list[Record]:
     return sorted(found, key=_place)
 
 
-def nothing_found(request: Request, known: Sequence[Record] = ()) -> NotFoundError:
+def for_code(request: Request) -> tuple[list[Record], tuple[str, ...]]:
+    """The winners to generate code from, and the notes on them.
+
+    As in a lookup, a template's winners hide other tools' entries of that name. Those may have
+    other sizes and knobs, and have nothing that the template derives.
+    """
+    found = records(request)
+    hidden = {r.name for r in found if r.plan} & {r.name for r in found if not r.plan}
+    kept = [record for record in found if record.plan or record.name not in hidden]
+    notes = remarks(request, kept, rules=False)
+    if hidden:
+        notes += (f"Imported entries without a source were left out: {', '.join(sorted(hidden))}.",)
+    return kept, notes
+
+
+def _no_winner(request: Request) -> str:
     whose = f" of '{request.name}'" if request.name else ""
     where = f" on '{request.device}'" if request.device else ""
     at = f" with {describe(request.at)}" if request.at else ""
+    return f"There is no winner{whose}{where}{at}"
+
+
+def nothing_found(request: Request, known: Sequence[Record] = ()) -> NotFoundError:
     hint = "`workbench tune` finds one."
     if known:
         devices = sorted({f"{r.device} ({r.device.backend})" for r in known})
         problem = f", for problems such as {known[0].point}" if request.at else ""
         hint = f"There are winners on {', '.join(devices)}{problem}."
-    return NotFoundError(f"There is no winner{whose}{where}{at}. {hint}")
+    return NotFoundError(f"{_no_winner(request)}. {hint}")
 
 
 def rule_records(request: Request) -> list[RuleRecord]:
@@ -161,6 +181,8 @@ def rule_records(request: Request) -> list[RuleRecord]:
 def remarks(request: Request, found: Sequence[Record], *, rules: bool) -> tuple[str, ...]:
     """What the user may not expect of these winners. `rules` is whether the format holds those."""
     notes = []
+    if rules and not found and (request.device or request.at):
+        notes.append(f"{_no_winner(request)}, so this holds only defaults and rules.")
     if request.shipped is None and (names := sorted({r.name for r in found if r.shipped})):
         notes.append(f"The winners of {', '.join(names)} are those that ship with the package.")
     if unchecked := sum(bool(record.imported) for record in found):

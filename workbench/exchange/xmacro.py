@@ -12,7 +12,7 @@ from typing import Any
 from ..runtime.binding import c_text
 from ..runtime.errors import InputError, NotFoundError, suggest
 from .quoting import c_comment, c_string
-from .records import Record, in_order, provenance, records, remarks, value_names, values_of
+from .records import Record, for_code, in_order, provenance, value_names, values_of
 from .request import Output, Request, identifier
 
 Rows = list[tuple[Any, ...]]
@@ -98,8 +98,7 @@ def _lists(winners: Sequence[Record], chosen: Sequence[str], taken: set[str]) ->
 
 def render(request: Request) -> Output:
     chosen = request.settings("columns").get("columns", "").replace(",", " ").split()
-    winners = records(request)
-    notes = remarks(request, winners, rules=False)
+    winners, notes = for_code(request)
     lists: list[str] = []
     taken: set[str] = set()
     for name, own in itertools.groupby(winners, lambda winner: winner.name):

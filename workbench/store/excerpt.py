@@ -4,7 +4,6 @@ import sqlite3
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,8 @@ from .store import Store
 EXPORTED = "exported"
 #: Shipped winners have no date, and must be older than any of the user's.
 _NO_DATE = "1970-01-01T00:00:00.000+00:00"
+#: The `data_key` of a study with the usual seed, tolerances, inputs and `expect`.
+_USUAL_CHECK = canonical([0, None, None])
 Row = dict[str, Any]
 
 
@@ -57,17 +58,31 @@ class _Copy:
             row[column] = self._shared[key]
         return row
 
+    def _study(self, winner: Row) -> int | None:
+        """Kept, without its trials, if `verify` and a sweep need it to check as it did."""
+        where = "id = ? AND data_key NOT IN ('', ?)"
+        for study in self.read("studies", where, winner.get("study_id"), _USUAL_CHECK):
+            return self.add("studies", self.linked(study) | {"finished": None})
+        return None
+
+    def _arrival(self, slot: Row, winner: Row) -> Row:
+        """The event that put it in its slot, so that a merge knows of a pin or a rollback."""
+        actions = "('pinned')" if slot["pinned"] else "('promoted', 'restored')"
+        where = f"slot_id = ? AND winner_id = ? AND action IN {actions}"
+        events = self.read("events", where, slot.get("id"), winner.get("id"))
+        made_up = {"action": "promoted", "created_at": winner["created_at"]}
+        return max(events, key=lambda event: event["created_at"], default=made_up)
+
     def add_winner(self, slot: Row, winner: Row) -> None:
         slot_id = self.add("slots", slot | {"winner_id": None})
-        alone = {"slot_id": slot_id, "previous_id": None, "study_id": None}
+        alone = {"slot_id": slot_id, "previous_id": None, "study_id": self._study(winner)}
         ids = {"winner_id": self.add("winners", winner | alone), "slot_id": slot_id}
         self._target.execute("UPDATE slots SET winner_id = :winner_id WHERE id = :slot_id", ids)
-        event = {"action": "promoted", "reason": EXPORTED, "created_at": winner["created_at"]}
-        self.add("events", ids | event)
+        self.add("events", self._arrival(slot, winner) | ids | {"reason": EXPORTED})
 
     def add_shipped(self, record: Record) -> None:
         """It needs no variant, since the built-in stays under it."""
-        base, device = built_in(record.name), asdict(record.device)
+        base, device = built_in(record.name), record.device._asdict()
         assert base is not None
         del device["address"]
         if (key := ("shipped", record.name)) not in self._shared:

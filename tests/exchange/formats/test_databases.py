@@ -14,7 +14,7 @@ from workbench.exchange.bundle import REQUIREMENTS
 from workbench.runtime import Database, NotFoundError
 from workbench.store.store import Store
 from workbench.store.trials import add_trials
-from workbench.store.winners import history, list_winners, pin
+from workbench.store.winners import history, list_winners, pin, roll_back
 from workbench.tuning.trial import STATUSES
 
 DEVICES = ("name=A", "name=NVIDIA H100", "vendor=AMD,type=GPU", "type=GPU", "type=CPU")
@@ -141,11 +141,19 @@ def test_imported_entries_keep_their_mark_and_stay_out_of_a_bundle(stock, shared
     assert [answer] == answers(None, "theirs", ["type=GPU"])
 
 
+def test_a_rollback_reaches_a_database_that_is_fed_with_exports(stock):
+    _, regretted = stock(2), stock(4)
+    wb.import_file(wb.export("k", "sqlite", "out"), db="service")
+    roll_back(Store(), regretted.id)
+    wb.import_file(wb.export("k", "sqlite", "out"), db="service")
+    assert [winner.config for winner in list_winners(Store("service"))] == [{"WG": 2}]
+
+
 def test_an_exported_database_can_be_merged(stock, card, rule, content):
     stock(2), stock(4), pin(Store(), stock(8, m=8).id), rule(100, card("A"))
     wb.export("k", "sqlite", "out"), wb.export("gemm", "sqlite", "frozen", shipped=True)
     before = content("k", "json")
-    wb.import_file("out")
+    assert not wb.import_file("out").changed
     assert content("k", "json") == before
     for file in ("out", "frozen"):
         wb.import_file(file, db="other")

@@ -110,6 +110,21 @@ def test_a_kernel_under_a_built_ins_name_hides_it(stock, content):
     assert not any("built_in" in name for name in content("gemv", "bundle"))
 
 
+def test_generated_code_leaves_out_entries_that_a_template_hides(stock, content):
+    stock(2, edit="#pragma wb let HALF = WG // 2")
+    wb.import_file(wb.export("k", "t4", "k.json"), at={"x": 5})
+    Path("k.c.in").write_text("@HALF@")
+    output = render_export("k", "instances", template="k.c.in")
+    assert output.content["k_1.c"] == b"1\n"
+    assert output.notes == ("Imported entries without a source were left out: k.",)
+    assert content("k", "xmacro").count(b"#define") == 1
+
+
+def test_a_choice_that_leaves_a_built_in_no_winner_is_told():
+    with pytest.warns(UserWarning, match="no winner of 'gemv' on 'H1000', so this holds only"):
+        wb.export("gemv", "bundle", "out", device="H1000")
+
+
 def test_rules_that_stand_are_exported_or_said_to_be_left_out(stock, card, rule, content):
     def thresholds():
         return [entry["threshold"] for entry in json.loads(content("k", "json"))["rules"]]

@@ -123,6 +123,23 @@ def test_t4_takes_what_it_lacks_from_the_user(samples, take, look):
         take(samples["old"], device="Card")
 
 
+def test_t4_1_1_has_its_unit_and_device_in_groups(samples, take, look):
+    metadata = {"session": {"timeunit": "microseconds"}, "compute": {"device": "NVIDIA A100"}}
+    take(json.dumps(json.loads(samples["t4"]) | {"schema_version": "1.1.0", "metadata": metadata}))
+    found = look("sample", "vendor=NVIDIA,type=GPU")
+    assert (found.time_ms, found.tuned_device) == (pytest.approx(1.5e-3), "NVIDIA A100")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_table_comes_back_from_t4(samples, take):
+    rows = take(samples["current"], db="other.sqlite").winners
+    assert wb.import_file(wb.export(None, "t4", "out", db="other.sqlite")).winners == rows
+    before, after = (
+        wb.export(None, "json", "out", db=db).read_text() for db in ("other.sqlite", None)
+    )
+    assert after == before.replace("clblast-header", "t4")
+
+
 def test_our_own_t4_comes_back_with_its_problems(samples, take, look):
     take(samples["tuner"], db="other.sqlite")
     take(samples["cache"], db="other.sqlite")

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
@@ -50,7 +49,7 @@ def fault(library: str, setting: Setting, device: Device, override: bool = True)
 
 
 def _applies(setting: Setting, device: Device) -> bool:
-    row = asdict(setting.device) | {"device": setting.device.name}
+    row = setting.device._asdict() | {"device": setting.device.name}
     return any(imported.fits(row, level, device, lends=False) for level in imported.levels(device))
 
 

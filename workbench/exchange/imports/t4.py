@@ -1,4 +1,4 @@
-"""The auto-tuning community's T4 results. The format itself names no kernel, problem or device."""
+"""The auto-tuning community's T4 results. The format itself names no kernel or problem."""
 
 from collections import defaultdict
 from statistics import fmean
@@ -35,8 +35,7 @@ def _milliseconds(unit: object, what: str) -> float:
     return _UNITS[unit.lower()]
 
 
-def _result(entry: dict[str, Any], what: str, unit: float) -> Result | None:
-    """None for a right result that has no time."""
+def _result(entry: dict[str, Any], what: str, unit: float) -> Result:
     config = fields.values(entry.get("configuration"), f"{what}.configuration")
     if not isinstance(word := entry.get("invalidity"), str) or word not in _STATUSES:
         raise fields.wrong(f"{what}.invalidity", f"one of {', '.join(_STATUSES)}", word)
@@ -53,7 +52,7 @@ def _result(entry: dict[str, Any], what: str, unit: float) -> Result | None:
             return Result(config, "ok", own * _mean(runs, what))
     times = typed(entry.get("times", {}), dict, f"{what}.times")
     runs = typed(times.get("runtimes", []), list, f"{what}.times.runtimes")
-    return Result(config, "ok", unit * _mean(runs, what)) if runs else None
+    return Result(config, "ok", unit * _mean(runs, what) if runs else None)
 
 
 def _mean(runs: list[Any], what: str) -> float:
@@ -77,13 +76,26 @@ def _subject(problem: object, what: str) -> tuple[str, Point, Device]:
     return name, point, Device(device, normal_vendor(vendor), architecture, kind)
 
 
+def _subjects(metadata: dict[str, Any]) -> list[tuple[str, Point, Device]]:
+    if "problems" in metadata:
+        problems = typed(metadata["problems"], list, "metadata.problems")
+        return [_subject(one, f"metadata.problems[{n}]") for n, one in enumerate(problems)]
+    name = _stated(metadata, "compute", "device")
+    device = fields.named_device(fields.word(name, "The device in metadata", optional=True))
+    return [("", Point({}, {}), device)]
+
+
+def _stated(metadata: dict[str, Any], group: str, key: str) -> object:
+    """Version 1.1 moved the metadata into groups."""
+    return typed(metadata.get(group, {}), dict, f"metadata.{group}").get(key, metadata.get(key))
+
+
 def read(data: dict[str, Any]) -> Reading:
     if not str(version := data.get("schema_version", "1")).startswith(("0", "1")):
         raise InputError(f"It is of T4's version {version!r}, and this release reads version 1.")
     metadata = typed(data.get("metadata", {}), dict, "metadata")
-    unit = _milliseconds(metadata.get("timeunit", "ms"), "metadata.timeunit")
-    problems = typed(metadata.get("problems", [{}]), list, "metadata.problems")
-    subjects = [_subject(one, f"metadata.problems[{n}]") for n, one in enumerate(problems)]
+    unit = _milliseconds(_stated(metadata, "session", "timeunit") or "ms", "The timeunit")
+    subjects = _subjects(metadata)
     results: dict[int, list[Result]] = defaultdict(list)
     winners: dict[int, Result] = {}
     untimed = 0
@@ -92,15 +104,16 @@ def read(data: dict[str, Any]) -> Reading:
         number = entry.get("problem", 0) if "problems" in metadata else 0
         if type(number) is not int or not 0 <= number < len(subjects):
             raise fields.wrong(f"{what}.problem", "an index of metadata.problems", number)
-        if (result := _result(entry, what, unit)) is None:
+        result = _result(entry, what, unit)
+        if won := entry.get("winner") is True and result.status == "ok":
+            winners[number] = result  # without a time, it was a row of a table
+        if result.status != "ok" or result.time_ms is not None:
+            results[number].append(result)
+        elif not won:
             untimed += 1
-            continue
-        results[number].append(result)
-        if entry.get("winner") is True and result.status == "ok":
-            winners[number] = result
     sections: list[Section] = []
-    for number, found in results.items():
-        section = fields.searched(*subjects[number], found)
+    for number in sorted({*results, *winners}):
+        section = fields.searched(*subjects[number], results[number])
         sections.append(section._replace(best=winners.get(number, section.best)))
     if untimed and not sections:
         raise InputError("None of its results has a measurement named 'time', or runtimes.")

@@ -16,7 +16,7 @@ from ...runtime.plan import Scope
 from ...runtime.values import describe
 from ..json_list import dump, fields
 from ..quoting import one_line
-from ..records import Record, provenance, records, remarks, value_names, values_of
+from ..records import Record, for_code, provenance, value_names, values_of
 from ..request import Output, Request, identifier
 from .combinations import combinations
 from .configure import PLACEHOLDER, Form, fill, missing
@@ -171,7 +171,7 @@ def render(request: Request) -> Output:
     if request.template is None:
         raise InputError("instances needs a file with @VAR@ placeholders: give it as --template.")
     filler = _Filler(*request.template, request.values)
-    winners = records(request)
+    winners, notes = for_code(request)
     found = _collect(request, filler, winners)
 
     bare = re.sub(r"\.in$", "", filler.file)
@@ -188,4 +188,4 @@ def render(request: Request) -> Output:
     files = {name: _bytes(text) for name, text in texts.items()}
     files[f"{stem}.cmake"] = _cmake_list(stem, instances)
     files[f"{stem}.json"] = dump({"instances": index})
-    return Output(stem, files, (*remarks(request, winners, rules=False), *_notes(filler, winners)))
+    return Output(stem, files, (*notes, *_notes(filler, winners)))
