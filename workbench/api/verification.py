@@ -129,7 +129,7 @@ def _problem(
 ) -> Problem:
     """Raises `InputError` with the reason why this winner can't be tried."""
     if not winner.backend:
-        raise InputError("It was imported without a source.")
+        raise InputError("Entries that were imported without a source can't be run.")
     wanted = (winner.backend, winner.device)
     if (device := next((d for d in devices if (d.backend, d.name) == wanted), None)) is None:
         raise InputError(f"{winner.device} is not among the {winner.backend} devices in use.")

@@ -19,7 +19,7 @@ _LIMITS = Limits()
 
 
 def verify(
-    name: Annotated[str | None, typer.Argument(help="A template.", show_default="all")] = None,
+    name: Annotated[str | None, typer.Argument(help="A kernel's name.", show_default="all")] = None,
     slowdown: Annotated[
         float, typer.Option(metavar="PERCENT", help="The loss that counts as a failure.")
     ] = 10.0,
@@ -45,7 +45,11 @@ def verify(
     untried = tally["skipped"] == len(found)
 
     def show() -> None:
-        table(("Id", "Kernel", "Problem", "Stored", "Now", "Status", "Notes"), map(_cells, found))
+        if tried := [_cells(finding) for finding in found if finding.status != "skipped"]:
+            table(("Id", "Kernel", "Problem", "Stored", "Now", "Status", "Notes"), tried)
+        skipped = Counter((f.name, f.message) for f in found if f.status == "skipped")
+        for (kernel, reason), count in skipped.items():  # an imported table has hundreds of rows
+            print(f"Skipped {count} of {kernel}: {reason}")
         print(", ".join(f"{count} {status}" for status, count in tally.most_common()) + ".")
         for old, new in sorted({(f.stored_driver, f.driver) for f in found if f.driver}):
             if old != new:

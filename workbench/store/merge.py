@@ -222,7 +222,7 @@ class _Merge:
 
 
 def _with_full_histories(theirs: Snapshot) -> Snapshot:
-    """An export keeps a slot's state but not the events that led to it. These are put back."""
+    """A slot's state is replayed from events. Those that a file lacks for it are put back."""
     histories = defaultdict(list)
     for _, event in sorted(theirs["events"].items()):
         histories[event["slot_id"]].append(event)
