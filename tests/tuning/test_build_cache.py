@@ -2,9 +2,11 @@
 
 import os
 import random
+import resource
 
 from workbench.runtime.backend import Compiled
 from workbench.runtime.binding import Build
+from workbench.tuning.bench import Bench
 from workbench.tuning.build_cache import BuildCache
 
 
@@ -39,3 +41,24 @@ def test_a_damaged_entry_or_an_unusable_folder_only_costs_a_build(tmp_path):
     unusable = BuildCache(tmp_path / "key" / "below a file")
     unusable.put("key", built(0, 100))
     assert unusable.get("key") is None
+
+
+def test_a_write_without_room_leaves_no_draft(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        BuildCache(tmp_path).put("key", built(0, 40_000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_what_dead_processes_left_goes_after_an_hour(tmp_path, monkeypatch, cpu):
+    monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path))
+    for name in ("tmp-old", "tempfile_old.cl", "other", "tmp-new", "tempfile_new"):
+        (tmp_path / name).touch()
+        if "new" not in name:
+            os.utime(tmp_path / name, (0, 0))
+    BuildCache(tmp_path).put("key", built(0, 100))
+    Bench(cpu).close()
+    assert {path.name for path in tmp_path.iterdir()} == {"other", "tmp-new", "tempfile_new", "key"}

@@ -45,6 +45,12 @@ class Background(Generic[Item]):
 
     def wait(self, tick: Callable[[], object] | None = None) -> Self:
         """Block until the end. One interrupt stops the search; a second skips the finals too."""
+        self._join(tick)
+        if self.error is not None:
+            raise self.error
+        return self
+
+    def _join(self, tick: Callable[[], object] | None = None) -> None:
         while self.running:
             try:
                 self._finished.wait(0.1)
@@ -54,9 +60,6 @@ class Background(Generic[Item]):
                 if self._abandoned:
                     raise
                 self.stop(finals=self._stopped_at is None)
-        if self.error is not None:
-            raise self.error
-        return self
 
     def _so_far(self) -> Iterable[Item]:
         raise NotImplementedError

@@ -147,7 +147,7 @@ class Study(Background[Trial]):
 
     def resume(self, evals: int | None = None, seconds: float | None = None) -> "Study":
         """A new study that goes on from this one: `evals` more trials, or its budget once again."""
-        self.wait()
+        self._join()  # one that failed, say on a full disk, can go on too
         settings = replace(self._settings, fresh=False)
         if evals is not None or seconds is not None:
             more = replace(settings, evals=evals, seconds=seconds).checked().evals
@@ -278,9 +278,9 @@ class Study(Background[Trial]):
                     checks = evaluator.checked_against
                     record(Trial(config, "crashed", _FATAL, (), checks, evaluator.cache))
             grace = partial(self._stopping, _GRACE_S)
-            found = station.search(strategy, self.trials, limits, self._stopping, grace, notes)
-            for trial in found:
-                record(trial)
+            # Named, the search and its builds would live on in the traceback of a failure to store.
+            for new in station.search(strategy, self.trials, limits, self._stopping, grace, notes):
+                record(new)
 
         if self._abandoned or not self._trials:
             raise Cancelled

@@ -5,6 +5,7 @@ export replaces or removes only files that are on that list and are still as the
 """
 
 import ctypes
+import errno
 import io
 import os
 import shutil
@@ -16,8 +17,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
-from ..runtime.errors import InputError
-from ..store.excerpt import EXPORTED
+from ..runtime.errors import MAKE_ROOM, InputError
 from .request import Output
 
 Files = Mapping[str, bytes]
@@ -63,8 +63,15 @@ def write(output: Output, path: Path) -> tuple[str, ...]:
         else:
             return _write_folder(path, _with_list(output, content), _list_name(output))
     except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}.") from None
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = f" {MAKE_ROOM}. Nothing was replaced." * full
+        raise InputError(f"Can't write {path}: {error.strerror}.{advice}") from None
     return ()
+
+
+def write_text(text: str, path: Path) -> None:
+    """A report or a picture, with the same care."""
+    write(Output(path.name, text.encode()), path.expanduser())
 
 
 @contextmanager
@@ -91,9 +98,11 @@ def _is_working_database(path: Path) -> bool:
     with path.open("rb") as file:
         if file.read(16) != b"SQLite format 3\0":
             return False
+    from ..store.excerpt import EXPORTED
+
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
-            query = "SELECT 1 FROM studies UNION ALL SELECT 1 FROM events WHERE reason != ?"
+            query = "SELECT 1 FROM trials UNION ALL SELECT 1 FROM events WHERE reason != ?"
             return connection.execute(query, [EXPORTED]).fetchone() is not None
     except sqlite3.Error:
         return True

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+#: The way out of a full disk, whatever was being written.
+MAKE_ROOM = "Free some disk space, or raise the quota or the file size limit"
+
 
 class Location(NamedTuple):
     """A place in the user's own text. Lines and columns count from 1."""

@@ -1,16 +1,25 @@
 """What marks a file as a workbench database, for its readers and its writer alike."""
 
 import os
+import re
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from json import JSONDecodeError
 from pathlib import Path
 
-from .errors import DatabaseError
+from .errors import MAKE_ROOM, DatabaseError
 
 #: SQLite's `application_id`: "KWBN".
 APPLICATION_ID = 0x4B57424E
 #: SQLite's `user_version`. Each migration raises it by one.
 FORMAT_VERSION = 1
 BUSY_SECONDS = 60
+_DAMAGED = "It is damaged. Restore a copy, or salvage it with the sqlite3 shell's .recover."
+#: Damage for which SQLite has no code of its own.
+_GARBLED = re.compile(
+    "no such (table|column|index)|malformed JSON|Could not decode|unsupported file"
+)
 
 
 def database_path(path: str | os.PathLike[str] | None) -> Path:
@@ -39,16 +48,31 @@ def format_version(connection: sqlite3.Connection, path: Path) -> int:
 
 
 def explain(error: BaseException, path: Path) -> DatabaseError:
-    """One of SQLite's errors, with the way out."""
+    """One of SQLite's errors, or a stored value that can't be decoded, with the way out."""
     name = getattr(error, "sqlite_errorname", "")
+    if isinstance(error, (JSONDecodeError, UnicodeDecodeError)) or _GARBLED.match(str(error)):
+        return DatabaseError(f"Can't use {path}: it holds something unreadable. {_DAMAGED}")
     advice = {
-        "SQLITE_NOTADB": "It is not a SQLite file and was left untouched. Choose another file.",
-        "SQLITE_CORRUPT": "Restore a copy, or salvage it with the sqlite3 shell's .recover.",
-        "SQLITE_FULL": "Free some disk space; all that was committed is safe.",
+        "SQLITE_NOTADB": "It is not a SQLite file, or its start is damaged, and was left "
+        "untouched. Choose another file, or restore a copy.",
+        "SQLITE_CORRUPT": _DAMAGED,
+        "SQLITE_FULL": f"{MAKE_ROOM}; all that was committed is safe.",
+        "SQLITE_IOERR": f"{MAKE_ROOM}, or else check the disk; all that was committed is safe.",
         "SQLITE_BUSY": f"Another program held it for {BUSY_SECONDS} s. Close that one and retry.",
-        "SQLITE_READONLY_ROLLBACK": "A writer died in mid-commit. `workbench winners` repairs it.",
+        "SQLITE_READONLY_ROLLBACK": "A writer died in mid-commit. Keep the -journal file, and run "
+        f"`workbench winners --db {path}` as a user who may write there: that repairs it.",
         "SQLITE_READONLY": "Make the file and its folder writable, or choose another file.",
-        "SQLITE_CANTOPEN": "Check that its folder exists and that you may use it.",
+        "SQLITE_CANTOPEN": "Check that its folder exists, that you may use it, and that its disk "
+        "has room.",
     }
     hint = next((text for prefix, text in advice.items() if name.startswith(prefix)), "")
     return DatabaseError(f"Can't use {path}: {error}. {hint}".strip())
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    """Around the use of a database, and the decoding of what it holds."""
+    try:
+        yield
+    except (sqlite3.Error, JSONDecodeError, UnicodeDecodeError) as error:
+        raise explain(error, path) from None

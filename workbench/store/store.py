@@ -21,6 +21,7 @@ from ..runtime.layout import (
     FORMAT_VERSION,
     database_path,
     explain,
+    explaining,
     format_version,
 )
 from ..runtime.values import canonical
@@ -84,13 +85,15 @@ class Store:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Session]:
         try:
-            with Session(self._engine, expire_on_commit=False) as transaction, transaction.begin():
+            with (
+                explaining(self.path),
+                Session(self._engine, expire_on_commit=False) as transaction,
+                transaction.begin(),
+            ):
                 transaction.connection().exec_driver_sql(begin)
                 yield transaction
         except DBAPIError as error:
             raise explain(error.orig or error, self.path) from None
-        except sqlite3.Error as error:
-            raise explain(error, self.path) from None
 
     def reading(self) -> AbstractContextManager[Session]:
         return self._transaction("BEGIN")

@@ -4,6 +4,7 @@ They are shared by all problems of this process, and stay warm from one cell to 
 """
 
 import atexit
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -15,8 +16,13 @@ from ..runtime.errors import DeviceError, WorkbenchError
 from .builders import Builders
 from .checking.comparison import Bounds
 from .checking.inputs import Fixture
+from .folders import remove_driver_litter
+from .full_disk import blaming_a_full_disk
 from .measuring.meter import Failure, NotInstalled
 from .processes.worker import Cancelled, Limits, Worker, WorkerLost
+
+#: After this many bytes of new problems, the arrays of those that were dropped are looked for.
+_COLLECT_BYTES = 64 << 20
 
 
 class Setup(NamedTuple):
@@ -26,6 +32,11 @@ class Setup(NamedTuple):
     fixture: Fixture
     bounds: Mapping[str, Bounds]
 
+    @property
+    def nbytes(self) -> int:
+        bounds = (array for arrays in self.bounds.values() for array in arrays)
+        return sum(array.nbytes for array in (*self.fixture.inputs.values(), *bounds))
+
 
 class Bench:
     def __init__(self, device: Device) -> None:
@@ -33,6 +44,7 @@ class Bench:
         self.builders = Builders(device)
         #: Keys of problems that no longer exist. Finalizers add to it, and so take no lock.
         self.discarded: list[str] = []
+        self._uncollected = 0
         self._worker = Worker()
         self._turnstile = threading.Lock()
         self._lock = threading.Lock()
@@ -59,6 +71,13 @@ class Bench:
         finally:
             self._lock.release()
 
+    def _collect(self, newcomer: Setup) -> None:
+        """A closed panel's problem lies in a cycle, and Python's collector ignores sizes."""
+        self._uncollected += newcomer.nbytes
+        if self._uncollected > _COLLECT_BYTES:
+            self._uncollected = 0
+            gc.collect()
+
     def call(
         self,
         setup: Setup,
@@ -74,13 +93,18 @@ class Bench:
                 "meter", self.device, *request, limits=limits, cancelled=cancelled
             )
 
-        with self._turn(cancelled):
+        def forget() -> None:
+            while self.discarded:
+                ask("forget", [self.discarded.pop()])
+
+        with self._turn(cancelled), blaming_a_full_disk(self.device):
             try:
-                while self.discarded:
-                    ask("forget", [self.discarded.pop()])
+                forget()
                 with suppress(NotInstalled):
                     return ask(method, setup.key, *arguments)
+                self._collect(setup)
                 try:
+                    forget()
                     ask("install", *setup)
                 except (WorkerLost, DeviceError) as error:  # no fault of the candidate's
                     self._worker.close()
@@ -99,6 +123,7 @@ class Bench:
         if self._lock.acquire(blocking=False):
             self._worker.close()
             self._lock.release()
+        remove_driver_litter(self.device)
 
 
 _benches: dict[Device, Bench] = {}

@@ -10,11 +10,10 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-import platformdirs
-
 from ..runtime.backend import Compiled, Parameter
 from ..runtime.binding import Build
 from ..runtime.devices import Device
+from .folders import ORPHAN_SECONDS, cache_folder, remove_older
 
 _FORMAT = 2
 DEFAULT_CAP_MB = 512
@@ -29,8 +28,7 @@ class BuildCache:
     """A cache that can't be read or written only costs a build, so its errors are not raised."""
 
     def __init__(self, folder: Path | None = None, cap_bytes: int | None = None) -> None:
-        root = os.environ.get("WORKBENCH_CACHE") or platformdirs.user_cache_dir("kernel-workbench")
-        self._folder = folder or Path(root) / "builds"
+        self._folder = folder or cache_folder("builds")
         megabytes = os.environ.get("WORKBENCH_CACHE_MB", "")
         default = (int(megabytes) if megabytes.isdecimal() else DEFAULT_CAP_MB) << 20
         self._cap = default if cap_bytes is None else cap_bytes
@@ -40,9 +38,10 @@ class BuildCache:
         path = self._folder / key
         try:
             data = json.loads(zlib.decompress(path.read_bytes()))  # zlib's checksum catches damage
-            os.utime(path)
         except (OSError, ValueError, zlib.error):
             return None
+        with suppress(OSError):  # a folder that is only readable still serves
+            os.utime(path)
         source, flags, kernels = data["build"]
         return Compiled(
             Build(source, tuple(flags), tuple(kernels)),
@@ -62,15 +61,21 @@ class BuildCache:
         packed = zlib.compress(text.encode(), 1)
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
-                file.write(packed)
-            os.replace(file.name, self._folder / key)
+            descriptor, draft = tempfile.mkstemp(dir=self._folder, prefix="tmp")
+            try:
+                with open(descriptor, "wb") as file:
+                    file.write(packed)
+                os.replace(draft, self._folder / key)
+            except BaseException:
+                os.unlink(draft)  # or it would hold the last room on a full disk
+                raise
             self._room -= len(packed)
             if self._room < 0:
                 self._trim()
 
     def _trim(self) -> None:
         """Drop the least recently used entries until a tenth of the cap is free."""
+        remove_older(self._folder, "tmp*", ORPHAN_SECONDS)
         entries = sorted(
             (e.stat().st_mtime, e.stat().st_size, e.path) for e in os.scandir(self._folder)
         )

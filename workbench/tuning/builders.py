@@ -13,6 +13,7 @@ from ..runtime.binding import Build
 from ..runtime.devices import Device
 from ..runtime.errors import BuildError, WorkbenchError
 from .build_cache import BuildCache, build_key
+from .full_disk import blaming_a_full_disk
 from .processes.worker import Limits, Worker, WorkerLost
 
 #: An idle builder gives its memory, on the host and on the GPU, back after this long.
@@ -65,7 +66,7 @@ class Builders:
     def submit(
         self, build: Build, typedefs: Typedefs, limits: Limits, priority: float
     ) -> Future[Compiled]:
-        """The future fails with `BuildError` or `WorkerLost`. A lower `priority` runs sooner."""
+        """A lower `priority` runs sooner. The future fails with our errors or `WorkerLost`."""
         key = build_key(self._device, build)
         future: Future[Compiled] = Future()
         with self._lock:
@@ -118,7 +119,7 @@ class Builders:
     def _open(self, worker: Worker) -> None:
         """Get a new process ready before it takes a job that a warm one could be doing."""
         # A failure here comes again, and is reported, at the first build.
-        with suppress(WorkerLost, WorkbenchError, OSError):
+        with suppress(WorkerLost, WorkbenchError):
             worker.start()
             with self._opening:
                 if self._jobs:
@@ -140,9 +141,10 @@ class Builders:
     def _build(self, worker: Worker, key: str, job: _Job) -> None:
         result: Compiled | Exception
         try:
-            result = worker.call(
-                "compile", self._device, job.build, dict(job.typedefs), limits=job.limits
-            )
+            with blaming_a_full_disk(self._device):
+                result = worker.call(
+                    "compile", self._device, job.build, dict(job.typedefs), limits=job.limits
+                )
         except Exception as error:
             result = error
         with self._lock:

@@ -17,14 +17,15 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
 from ..runtime.values import Values, canonical
+from .folders import cache_folder, remove_older
 
 #: A configuration that was running at this many deaths is taken for their cause.
 STRIKES = 2
 #: Notes are padded to whole blocks of this size, so that each overwrites the last in one write.
 _BLOCK = 4096
+#: The note of a search that nobody resumes goes after a month.
+_KEPT_SECONDS = 30 * 86400
 
 
 class InFlight:
@@ -32,8 +33,8 @@ class InFlight:
 
     def __init__(self, identity: str, durable: bool) -> None:
         """`durable` notes outlast a power cut, at the price of a flush to disk for each trial."""
-        root = os.environ.get("WORKBENCH_CACHE") or platformdirs.user_cache_dir("kernel-workbench")
-        self._folder = Path(root) / "in-flight"
+        self._folder = cache_folder("in-flight")
+        remove_older(self._folder, "*", _KEPT_SECONDS)
         self._prefix = f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}-"
         self._durable = durable
         self._own: tuple[int, str] | None = None

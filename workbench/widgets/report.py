@@ -9,7 +9,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from ..api.study import Study
-from ..runtime.errors import InputError
+from ..exchange.writing import write_text
 from . import assets, ceilings, listings, summary
 from .charts.chart import Chart
 from .charts.effects import by_influence, effects
@@ -82,7 +82,4 @@ def render_report(study: Study) -> str:
 
 def write_report(study: Study, path: Path) -> None:
     page = render_report(study)
-    try:
-        path.expanduser().write_text(page, "utf-8")
-    except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}.") from None
+    write_text(page, path)

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ...exchange.writing import write_text
 from ...runtime.devices import Device
-from ...runtime.errors import InputError, NotFoundError
+from ...runtime.errors import NotFoundError
 from ...runtime.plan import Point
 from ...runtime.values import Values, describe
 from ...store.rules import Rule, add_rule
@@ -112,10 +113,7 @@ class Crossover:
 
     def plot(self, path: str | os.PathLike[str]) -> Path:
         """Write both times, their ratio and the threshold as an SVG image."""
-        try:
-            Path(path).write_text(views.crossovers().plot(self), "utf-8")
-        except OSError as error:
-            raise InputError(f"Can't write {path}: {error.strerror}.") from None
+        write_text(views.crossovers().plot(self), Path(path))
         return Path(path)
 
     def _repr_html_(self) -> str:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import IO, Any, NamedTuple
 
-from ...runtime.errors import InputError
+from ...runtime.errors import DeviceError, InputError
 from .channel import receive, send
 
 # A new interpreter, not a fork: drivers don't survive forking, and `multiprocessing` would run
@@ -75,6 +75,16 @@ class Worker:
         if self._process is not None and self._process.poll() is None:
             return
         self.close()
+        try:
+            self._spawn()
+        except OSError as error:
+            self.close()
+            raise DeviceError(
+                f"Can't start a worker process: {error}. Check the room in the temporary folder, "
+                "and the limits on memory, processes and open files."
+            ) from None
+
+    def _spawn(self) -> None:
         self._connection, theirs = socket.socketpair()
         self._resources.enter_context(self._connection)
         self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from ...exchange.writing import write_text
 from ...matrix import instructions
-from ...runtime.errors import InputError
 from .. import assets
 from ..report import _inline
 from .board import board
@@ -39,7 +39,4 @@ def render_page(subject: Subject, modifiers: Mapping[str, int]) -> str:
 
 def write_page(subject: Subject, modifiers: Mapping[str, int], path: Path) -> None:
     page = render_page(subject, modifiers)
-    try:
-        path.expanduser().write_text(page, "utf-8")
-    except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}.") from None
+    write_text(page, path)
