@@ -15,6 +15,9 @@ from typer.core import TyperGroup
 
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 
+#: Rich takes a millisecond to fit a row to the terminal. Longer tables are only aligned.
+_MOST_FOLDED = 300
+
 
 def answer(
     as_json: bool, data: dict[str, Any], show: Callable[[], object], failed: bool = False
@@ -61,6 +64,11 @@ class Commands(TyperGroup):
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if len(rows := list(rows)) > _MOST_FOLDED:
+        cells = [[" ".join(str(cell).split()) for cell in row] for row in (headings, *rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+        return
     grid = Table(box=None, pad_edge=False)
     for heading in headings:
         grid.add_column(heading, overflow="fold")

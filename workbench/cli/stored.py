@@ -80,7 +80,9 @@ def winners(
             found = [records.pin(store, unpin, pinned=False)]
         elif rollback is not None:
             found = [records.roll_back(store, rollback)]
-        elif not (found := records.list_winners(store, name)) and not events:
+        elif events:
+            found = []
+        elif not (found := records.list_winners(store, name)):
             raise NotFoundError(f"{store.path} has no winners{f' for {name!r}' if name else ''}.")
 
     shared = ("Configuration", "Time", "Source", "Notes")
@@ -93,6 +95,6 @@ def winners(
             as_json, data, lambda: table(("When (UTC)", "Event", "ID", *shared, "Reason"), lines)
         )
     else:
-        rows = [(w.id, w.name, w.device, describe(w.options | w.sizes), *_cells(w)) for w in found]
-        data = {"winners": [asdict(winner) for winner in found]}
+        rows = ((w.id, w.name, w.device, describe(w.options | w.sizes), *_cells(w)) for w in found)
+        data = {"winners": list(map(vars, found))}  # `asdict` would copy each value
         answer(as_json, data, lambda: table(("ID", "Kernel", "Device", "Problem", *shared), rows))

@@ -1,13 +1,15 @@
 """What the database knows of a kernel at other sizes, on other devices and in earlier edits."""
 
+import heapq
 import json
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from ..runtime import imported
@@ -34,8 +36,8 @@ def _apart(subject: Subject, sizes: Any) -> float:
     return total
 
 
-def _remoteness(study: Any, subject: Subject) -> float:
-    """How unlike the subject a study was, in doublings of a size. 0 is the very same problem."""
+def _unlikeness(study: Any, subject: Subject) -> float:
+    """How unlike the subject a study was in all but its sizes, counted in doublings of a size."""
     device = subject.device
     penalties = (
         (study.data_key != subject.data_key or study.driver != device.driver, 0.1),
@@ -49,32 +51,56 @@ def _remoteness(study: Any, subject: Subject) -> float:
         (study.vendor != device.vendor, 2),
         (study.type != device.type, 8),
     )
-    return _apart(subject, study.sizes) + sum(penalty for differs, penalty in penalties if differs)
+    return sum(penalty for differs, penalty in penalties if differs)
 
 
-def related_results(store: Store, subject: Subject) -> list[Prior]:
-    """The results of the most closely related problems, the closest first."""
+def _problems(transaction: Session, subject: Subject) -> Iterator[list[int]]:
+    """The studies of each other problem, the closest problem first and the latest study first.
+
+    Studies are many, but the ways in which they differ beside their sizes are few. So SQLite
+    gathers those of each way, and only their sizes are gone through one by one.
+    """
+    way = (
+        *(StudyRow.options, StudyRow.data_key, StudyRow.cache, StudyRow.imported, SourceRow.hash),
+        *(DeviceRow.backend, DeviceRow.vendor, DeviceRow.architecture, DeviceRow.type),
+        *(DeviceRow.name.label("device"), DeviceRow.driver),
+    )
     studies = (
         select(
-            *(StudyRow.id, StudyRow.options, StudyRow.sizes, StudyRow.data_key, StudyRow.cache),
-            *(DeviceRow.backend, DeviceRow.vendor, DeviceRow.architecture, DeviceRow.type),
-            *(DeviceRow.name.label("device"), DeviceRow.driver, SourceRow.hash, StudyRow.imported),
+            *way,
+            func.group_concat(StudyRow.id).label("ids"),
+            func.group_concat(cast(StudyRow.sizes, Text)).label("sizes"),
         )
         .join(SourceRow)
         .join(DeviceRow)
         .where(StudyRow.name == subject.definition.name, DeviceRow.backend != "")
-        .order_by(StudyRow.id.desc())  # so that of two earlier edits, the later comes first
+        .group_by(*way)
     )
-    problems: dict[tuple[float, str], list[int]] = defaultdict(list)
+    ranked = []
+    for kind, group in enumerate(transaction.execute(studies)):
+        unlike = _unlikeness(group, subject)
+        ids, shapes = json.loads(f"[{group.ids}]"), json.loads(f"[{group.sizes}]")
+        for number, sizes in zip(ids, shapes, strict=True):
+            if remoteness := _apart(subject, sizes) + unlike:
+                ranked.append((remoteness, -number, kind, sizes))
+    heapq.heapify(ranked)
+    while ranked:
+        problems: dict[tuple[int, str], list[int]] = defaultdict(list)
+        nearest = ranked[0][0]
+        while ranked and ranked[0][0] == nearest:
+            _, number, kind, sizes = heapq.heappop(ranked)
+            problems[kind, canonical(sizes)].append(-number)
+        yield from problems.values()
+
+
+def related_results(store: Store, subject: Subject) -> list[Prior]:
+    """The results of the most closely related problems, the closest first."""
     found: list[Prior] = []
     with store.reading() as transaction:
-        for study in transaction.execute(studies):
-            if remoteness := _remoteness(study, subject):
-                problems[remoteness, canonical(study[1:])].append(study.id)
-        for problem in sorted(problems, key=lambda problem: problem[0]):
+        for studies in _problems(transaction, subject):
             trials = (
                 select(TrialRow.config, TrialRow.time_ms)
-                .where(TrialRow.study_id.in_(problems[problem][:100]))
+                .where(TrialRow.study_id.in_(studies[:100]))
                 .where(TrialRow.status != "invalid")
                 .order_by(TrialRow.id.desc())
                 .limit(_MOST_TRIALS)

@@ -77,41 +77,31 @@ class Overtaken(Exception):
     """The slot changed while its winner was being challenged."""
 
 
-def _query() -> Select[WinnerRow, SlotRow, str, str]:
+def _query() -> Select[Any]:
+    """Columns in the order of `Winner`'s fields. Whole ORM rows would cost four times as much."""
+    w, s = WinnerRow, SlotRow
+    current = s.winner_id.is_not_distinct_from(w.id)
+    columns: list[Any] = [
+        *(w.id, s.id, s.name, s.options, s.sizes, s.backend, s.device_name, DeviceRow.driver),
+        *(w.config, w.time_ms, w.spread_ms, w.cache, w.checked_against, w.serves_nearby),
+        *(SourceRow.hash, w.created_at, current, current & s.pinned, w.previous_id, w.imported),
+    ]
     return (
-        select(WinnerRow, SlotRow, DeviceRow.driver, SourceRow.hash)
-        .join(SlotRow, SlotRow.id == WinnerRow.slot_id)
-        .join(DeviceRow, DeviceRow.id == WinnerRow.device_id)
-        .join(SourceRow, SourceRow.id == WinnerRow.source_id)
+        select(*columns)
+        .select_from(w)
+        .join(s, s.id == w.slot_id)
+        .join(DeviceRow, DeviceRow.id == w.device_id)
+        .join(SourceRow, SourceRow.id == w.source_id)
     )
 
 
 def _winners(rows: Iterable[Any]) -> list[Winner]:
-    own = (
-        "id",
-        "config",
-        "time_ms",
-        "spread_ms",
-        "cache",
-        "checked_against",
-        "serves_nearby",
-        "created_at",
-        "imported",
-    )
-    return [
-        Winner(
-            **{name: getattr(row, name) for name in own},
-            **{name: getattr(slot, name) for name in ("name", "options", "sizes", "backend")},
-            slot=slot.id,
-            device=slot.device_name,
-            driver=driver,
-            source_hash=source_hash,
-            current=slot.winner_id == row.id,
-            pinned=slot.pinned and slot.winner_id == row.id,
-            previous=row.previous_id,
-        )
-        for row, slot, driver, source_hash in rows
-    ]
+    return [Winner(*row) for row in rows]
+
+
+def place(name: str, device: str, options: Values, sizes: Values) -> tuple[Any, ...]:
+    """What lists of winners are sorted by."""
+    return name, device, str(options), *sizes.values()
 
 
 def _get(transaction: Session, winner_id: int) -> Winner:
@@ -133,7 +123,7 @@ def list_winners(
         query = query.where(SlotRow.backend == device.backend, SlotRow.device_name == device.name)
     with store.reading() as transaction:
         found = _winners(transaction.execute(query))
-    return sorted(found, key=lambda w: (w.name, w.device, str(w.options), list(w.sizes.values())))
+    return sorted(found, key=lambda w: (place(w.name, w.device, w.options, w.sizes), w.id))
 
 
 def _slot_key(name: str, point: Point, backend: str, device_name: str) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from ...runtime.devices import LIMITS
 from ...runtime.errors import InputError, NotFoundError
 from ...runtime.expressions import FUNCTIONS
-from ...runtime.values import describe
 from ...template.definition import BUILT_INS, built_in_names
 from ...template.directives import TYPE_NAMES
 from ...template.vocabulary import DIRECTIVES
@@ -68,21 +67,15 @@ class Manager:
     def winners(self, db: str, words: str = "") -> dict[str, Any]:
         """The current winners whose kernel, device, sizes or knobs contain all of `words`."""
         from ...exchange import FORMATS
-        from ...store.winners import list_winners
+        from ...store.pages import Page, first_page
 
         path = self._path(db)
-        matching, tuned = [], set()
-        for winner in list_winners(self._store(db)) if path.is_file() else []:
-            tuned.add(winner.name)
-            settings = describe(winner.options | winner.sizes | winner.config)
-            text = f"{winner.name} {winner.device} {winner.backend} {settings}".lower()
-            if all(word in text for word in words.lower().split()):
-                matching.append(winner)
+        page = first_page(self._store(db), words, PAGE) if path.is_file() else Page([], 0, set())
         return {
             "path": path.relative_to(self._root).as_posix(),
             "exists": path.is_file(),
-            "total": len(matching),
-            "winners": [asdict(winner) for winner in matching[:PAGE]],
+            "total": page.total,
+            "winners": [asdict(winner) for winner in page.winners],
             "formats": [
                 {"name": name, "summary": form.summary, "templated": "template" in form.takes}
                 for name, form in FORMATS.items()
@@ -90,7 +83,7 @@ class Manager:
             "builtIns": [
                 name
                 for name in built_in_names()
-                if name not in tuned and all(word in name for word in words.lower().split())
+                if name not in page.kernels and all(word in name for word in words.lower().split())
             ],
         }
 

@@ -1,0 +1,48 @@
+"""The first of very many winners, found without making an object of each."""
+
+import heapq
+import json
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..runtime.values import describe
+from .models import WinnerRow
+from .store import Store
+from .winners import Winner, _query, _winners, place
+
+_BRIEF = """
+    SELECT s.winner_id, s.name, s.device_name, s.backend, s.options, s.sizes, w.config
+    FROM slots s JOIN winners w ON w.id = s.winner_id
+"""
+
+
+class Page(NamedTuple):
+    winners: list[Winner]
+    #: How many match, on this page and beyond it.
+    total: int
+    #: The kernels that have any winner, matching or not.
+    kernels: set[str]
+
+
+def first_page(store: Store, words: str, most: int) -> Page:
+    """As `list_winners`, for those whose kernel, device, sizes or knobs contain all of `words`."""
+    wanted, decoded = words.lower().split(), cache(json.loads)
+    spelt = cache(lambda text: describe(decoded(text)))
+    with store.reading() as transaction:
+        connection: Any = transaction.connection().connection.driver_connection
+        rows = connection.execute(_BRIEF).fetchall()
+        shapes = json.loads(f"[{','.join(str(row[5]) for row in rows)}]")  # one call is far quicker
+        matching = []
+        for (number, name, device, backend, options, _, config), sizes in zip(
+            rows, shapes, strict=True
+        ):
+            if wanted:
+                settings = ", ".join(filter(None, (spelt(options), describe(sizes), spelt(config))))
+                text = f"{name} {device} {backend} {settings}".lower()
+                if not all(word in text for word in wanted):
+                    continue
+            matching.append((place(name, device, decoded(options), sizes), number))
+        first = [number for _, number in heapq.nsmallest(most, matching)]
+        found = _winners(transaction.execute(_query().where(WinnerRow.id.in_(first))))
+    order = {number: rank for rank, number in enumerate(first)}
+    return Page(sorted(found, key=lambda w: order[w.id]), len(matching), {row[1] for row in rows})
