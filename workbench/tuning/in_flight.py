@@ -13,6 +13,7 @@ import hashlib
 import json
 import os
 import tempfile
+import weakref
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,11 @@ STRIKES = 2
 _BLOCK = 4096
 #: The note of a search that nobody resumes goes after a month.
 _KEPT_SECONDS = 30 * 86400
+
+
+def _remove(path: str | Path) -> None:
+    with suppress(OSError):
+        os.unlink(path)
 
 
 class InFlight:
@@ -53,8 +59,7 @@ class InFlight:
     def settle(self, config: Values) -> None:
         """Drop the strikes against a configuration, because its outcome is now on record."""
         for path in self._left.pop(canonical(config), ()):
-            with suppress(OSError):
-                path.unlink()
+            _remove(path)
 
     def note(self, config: Values | None) -> None:
         """`config` is about to run. With None, nothing is running."""
@@ -62,6 +67,8 @@ class InFlight:
             if self._own is None:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 self._own = tempfile.mkstemp(prefix=self._prefix, dir=self._folder)
+                # This runs at an orderly exit too, such as a notebook's restart, which is no death.
+                self._remove = weakref.finalize(self, _remove, self._own[1])
                 fcntl.flock(self._own[0], fcntl.LOCK_EX)
             text = canonical(config).encode()
             size = max(len(text) + -len(text) % _BLOCK, os.fstat(self._own[0]).st_size)
@@ -71,7 +78,6 @@ class InFlight:
 
     def close(self) -> None:
         if self._own is not None:
-            (descriptor, path), self._own = self._own, None
-            with suppress(OSError):
-                os.unlink(path)
+            (descriptor, _), self._own = self._own, None
+            self._remove()
             os.close(descriptor)
