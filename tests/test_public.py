@@ -1,0 +1,67 @@
+"""What users may rely on. `public.txt` lists it, and a released line may never leave that file.
+
+`python tests/test_public.py` adds the new lines.
+"""
+
+import inspect
+from importlib import import_module
+from pathlib import Path
+
+from typer.main import get_command
+
+from workbench.cli import app
+
+LISTING = Path(__file__).with_name("public.txt")
+MODULES = ("workbench", "workbench.runtime", "workbench.matrix", "workbench.matrix.microscaling")
+#: Users make these themselves. Other classes are only handed to them.
+CONSTRUCTED = ("Database", "Strategy")
+
+
+def signature(name, function):
+    """A line for each parameter, which tells its place unless it is only a keyword."""
+    yield name
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for place, parameter in enumerate(parameters):
+        shown = str(parameter.replace(annotation=parameter.empty, default=parameter.empty))
+        positional = parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+        optional = "=" * (parameter.default is not parameter.empty)
+        yield f"{name}({f'{place}: ' * positional}{shown}{optional})"
+
+
+def python_names():
+    for module in map(import_module, MODULES):
+        for name in module.__all__:
+            path, value = f"{module.__name__}.{name}", getattr(module, name)
+            called = inspect.isfunction(inspect.unwrap(value)) or name in CONSTRUCTED
+            yield from signature(path, value) if called else [path]
+            if inspect.isclass(value) and not issubclass(value, BaseException):
+                for member in {*dir(value), *inspect.get_annotations(value)}:
+                    if not member.startswith("_"):
+                        found, full = getattr(value, member, None), f"{path}.{member}"
+                        yield from signature(full, found) if inspect.isfunction(found) else [full]
+
+
+def flags():
+    for name, command in get_command(app).commands.items():
+        yield f"command {name}"
+        yield from (f"command {name} {word}" for option in command.params for word in option.opts)
+
+
+def present():
+    return {*python_names(), *flags()}
+
+
+def listed():
+    return set(LISTING.read_text("utf-8").splitlines())
+
+
+def test_nothing_public_has_gone():
+    assert sorted(listed() - present()) == []
+
+
+def test_nothing_has_become_public_by_accident():
+    assert sorted(present() - listed()) == []
+
+
+if __name__ == "__main__":
+    LISTING.write_text("".join(f"{line}\n" for line in sorted(present() | listed())), "utf-8")
