@@ -24,17 +24,22 @@ def test_runs_and_leaves_static_summaries(tmp_path, device):
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert not [output for output in outputs if output.output_type in ("stream", "error")]
-    panel, study = (output.data for output in outputs if "text/html" in output.get("data", ()))
+    panel, fault, study = (
+        output.data for output in outputs if "text/html" in output.get("data", ())
+    )
     assert re.search(r"WG=64, UNROLL=1: ok: [\d.]+ .s", panel["text/plain"])
+    for form in ("text/plain", "text/html"):
+        assert "y was written out of bounds, at index 1000" in fault[form]
+        assert "1024 work-items for 1000 elements" in fault[form]
     assert "6 trials" in study["text/plain"]
     assert "Stored as winner" in study["text/html"]
     found = Database(tmp_path / "db.sqlite").lookup("matvec", device, m=2048, n=1024)
     assert found.size_match == "exact"
 
     page, _ = HTMLExporter().from_notebook_node(notebook)
-    assert page.count('class="wb-headline"') == 2
+    assert page.count('class="wb-headline"') == 3
     states = [
         model["state"] for model in next(iter(notebook.metadata.widgets.values())).state.values()
     ]
     sliders = [s["description"] for s in states if s["_model_name"] == "SelectionSliderModel"]
-    assert sliders == ["WG", "UNROLL"]
+    assert sliders == ["WG", "UNROLL", "WG"]
