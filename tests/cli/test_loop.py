@@ -81,6 +81,14 @@ def test_verify_finds_a_wrong_result(tuned, fault, named):
     assert named in found.message
 
 
+def test_an_export_is_verified_with_the_tolerance_that_it_was_tuned_with():
+    wb.parse(TWICE.replace("= 2 * x[i]", "= 2.005f * x[i]")).at(rtol=0.01).tune(evals=1)
+    for _ in range(2):  # it is still an export, which the next one may replace
+        wb.export("twice", "sqlite", "out")
+    wb.import_file("out", db="merged")
+    assert [found.status for found in wb.verify(db="merged", slowdown=float("inf"))] == ["ok"]
+
+
 def test_verify_says_what_it_could_not_try(stock, command):
     stock(4)
 

@@ -4,13 +4,17 @@ The tuner and the production runtime both launch what `link` returns.
 """
 
 import math
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .backend import Call, Compiled, LocalMemory, Parameter
 from .binding import Binding, Launch
-from .errors import InputError, TemplateError, suggest
+from .errors import TemplateError, suggest
+from .packing import packed
+from .structs import numpy_type as numpy_type
+from .structs import struct_type
 
 Types = dict[str, np.dtype[Any]]
 
@@ -38,18 +42,10 @@ def link(binding: Binding, compiled: Compiled) -> Executable:
     """Match the directives to the kernels' parameters."""
     types = _buffer_types(binding, compiled)
     calls = _calls(binding, compiled, types)
-    scratch = _scratch_bytes(binding, compiled, types)
-    return Executable(binding, compiled, calls, types, scratch, _tables(binding, compiled))
-
-
-def numpy_type(name: str) -> np.dtype[Any]:
-    """The dtype called `name` by NumPy or by ml_dtypes (bfloat16, float8_e4m3fn, …)."""
-    if name.startswith(("bfloat", "float8")):
-        import ml_dtypes
-
-        extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
-        return extended
-    return np.dtype(name)
+    scratch, tables = _scratch_bytes(binding, compiled, types), _tables(binding, compiled)
+    if zeroed := _zeroed_bytes(binding, types, scratch, tables):
+        calls[0] = calls[0]._replace(zeroed=zeroed)
+    return Executable(binding, compiled, calls, types, scratch, tables)
 
 
 def _kernel_name(launch: Launch, compiled: Compiled) -> str:
@@ -70,16 +66,21 @@ def _kernel_name(launch: Launch, compiled: Compiled) -> str:
 
 
 def _element(parameter: Parameter, binding: Binding, launch: Launch) -> np.dtype[Any]:
-    if name := binding.types.get(parameter.type_name) or parameter.scalar:
+    if name := binding.types.get(parameter.type_name.removeprefix("struct ")) or parameter.scalar:
         return numpy_type(name)
+    if parameter.layout:
+        return struct_type(parameter.layout)
     raise TemplateError(
-        f"The compiler can't tell what '{parameter.name}' ({parameter.type_name}) holds. "
-        f"Add, for example: #pragma wb type {parameter.type_name} = float32",
+        f"The compiler can't tell what '{parameter.name}' ({parameter.type_name}) holds. A struct "
+        "may have numbers, vectors, arrays and structs as fields, but no pointer, union, "
+        "bit-field, base class or #if. To pass it as plain numbers, add, for example: "
+        f"#pragma wb type {parameter.type_name.removeprefix('struct ')} = float32",
         launch.where,
     )
 
 
-def _pointers(binding: Binding, compiled: Compiled) -> list[tuple[str, Parameter, Launch]]:
+def pointers(binding: Binding, compiled: Compiled) -> list[tuple[str, Parameter, Launch]]:
+    """Each launch's pointer parameters, with the name of the buffer that feeds each."""
     return [
         (launch.buffers.get(parameter.name, parameter.name), parameter, launch)
         for launch in binding.launches
@@ -93,7 +94,7 @@ def _buffer_types(binding: Binding, compiled: Compiled) -> Types:
     types = {
         name: numpy_type(b.stated_type) for name, b in binding.buffers.items() if b.stated_type
     }
-    for name, parameter, launch in _pointers(binding, compiled):
+    for name, parameter, launch in pointers(binding, compiled):
         if name in binding.absent:
             continue
         if name not in binding.buffers:
@@ -110,14 +111,20 @@ def _buffer_types(binding: Binding, compiled: Compiled) -> Types:
             types[name] = _element(parameter, binding, launch)
     for name, buffer in binding.buffers.items():
         if name not in types and buffer.role != "scratch":
-            known = [pointer[0] for pointer in _pointers(binding, compiled)]
+            known = [pointer[0] for pointer in pointers(binding, compiled)]
             reason = f"No launched kernel takes a buffer '{name}'. {suggest(name, known)}"
+            if re.search(rf"\b__constant__\b[^;(]*\b{name}\b", compiled.build.source):
+                reason = (
+                    f"'{name}' is a __constant__ variable, and only parameters are filled. Make it "
+                    "a const pointer, or an array in a struct that is passed by value, which lies "
+                    "in constant memory too."
+                )
             raise TemplateError(reason, buffer.where)
     return types
 
 
 def _tables(binding: Binding, compiled: Compiled) -> frozenset[str]:
-    used = [pointer for pointer in _pointers(binding, compiled) if pointer[0] in binding.buffers]
+    used = [pointer for pointer in pointers(binding, compiled) if pointer[0] in binding.buffers]
     tables = frozenset(name for name, parameter, _ in used if parameter.space == "table")
     for name, parameter, _ in used:
         role, shape, _, where = binding.buffers[name]
@@ -134,46 +141,24 @@ def _scratch_bytes(binding: Binding, compiled: Compiled, types: Types) -> dict[s
     """The size of each scratch buffer that needs device memory."""
     return {
         name: math.prod(binding.buffers[name].shape) * types[name].itemsize
-        for name, parameter, _ in _pointers(binding, compiled)
+        for name, parameter, _ in pointers(binding, compiled)
         if name in types and binding.buffers[name].role == "scratch" and parameter.space != "local"
     }
 
 
-def _scalar(parameter: Parameter, value: Any, dtype: np.dtype[Any]) -> bytes:
-    """The bytes of a by-value argument. A value that would change on the way is refused."""
-    lanes = parameter.lanes
-    if dtype.kind == "c":
-        lanes = max(lanes // 2, 1)
-    if parameter.nbytes:
-        lanes, rest = divmod(parameter.nbytes, dtype.itemsize)
-        if rest:
-            raise InputError(
-                f"The argument {parameter.name} has {parameter.nbytes} bytes, which is no whole "
-                f"number of {dtype}. Correct the type directive for {parameter.type_name}."
-            )
-    items = (
-        list(value)
-        if isinstance(value, (tuple, list, np.ndarray)) and np.ndim(value)
-        else [value] * lanes
-    )
-    problem = (
-        f"The argument {parameter.name} = {value!r} doesn't fit its type, {parameter.type_name}"
-    )
-    if len(items) != lanes or any(isinstance(item, str) for item in items):
-        raise InputError(f"{problem}.")
-    try:
-        if dtype.kind != "c" and any(np.iscomplexobj(item) for item in items):
-            raise ValueError
-        if dtype.kind in "iu":
-            if any(item != int(item) for item in items):
-                raise ValueError
-            items = [int(item) for item in items]
-        # In OpenCL, a three-lane vector is as large as one of four.
-        padding = [0] * (lanes == 3 and not parameter.nbytes)
-        with np.errstate(over="raise"):
-            return np.array(items + padding, dtype).tobytes()
-    except (ArithmeticError, TypeError, ValueError):
-        raise InputError(f"{problem} ({dtype}).") from None
+def _zeroed_bytes(
+    binding: Binding, types: Types, scratch: dict[str, int], tables: frozenset[str]
+) -> tuple[tuple[str, int], ...]:
+    found = []
+    for name in binding.zeroed:
+        role, shape, _, where = binding.buffers[name]
+        if name in tables or (role == "scratch" and name not in scratch):
+            if name not in types:  # no launch of this configuration takes it
+                continue
+            kind = "a table of pointers" if name in tables else "local memory"
+            raise TemplateError(f"'{name}' is {kind}, which only a kernel can set to 0.", where)
+        found.append((name, math.prod(shape) * types[name].itemsize))
+    return tuple(found)
 
 
 def _calls(binding: Binding, compiled: Compiled, types: Types) -> list[Call]:
@@ -186,7 +171,7 @@ def _calls(binding: Binding, compiled: Compiled, types: Types) -> list[Call]:
                     f"Add: #pragma wb arg {parameter.name} = …",
                     launch.where,
                 )
-            return _scalar(parameter, value, _element(parameter, binding, launch))
+            return packed(parameter, value, _element(parameter, binding, launch))
         name = launch.buffers.get(parameter.name, parameter.name)
         if name in binding.absent:
             return None

@@ -37,6 +37,8 @@ class Parameter(NamedTuple):
     const: bool
     #: Its size, where the compiler tells.
     nbytes: int = 0
+    #: For a struct whose fields are known, what `structs.struct_type` takes.
+    layout: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Call(NamedTuple):
     arguments: tuple[Any, ...]
     #: CUDA's dynamic shared memory.
     shared_bytes: int = 0
+    #: Buffers to fill with zeros first, and their bytes.
+    zeroed: tuple[tuple[str, int], ...] = ()
 
     @property
     def local_bytes(self) -> int:

@@ -53,6 +53,8 @@ class Binding(NamedTuple):
     types: dict[str, str]
     #: Buffers whose every declaration has a false condition. They are passed as null.
     absent: frozenset[str]
+    #: The `out` and `scratch` buffers that each run starts by setting to zero.
+    zeroed: tuple[str, ...]
 
 
 def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> Binding:
@@ -70,7 +72,17 @@ def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> Binding:
         {name: value for name, value in scalars.items() if value is not None},
         {name: directive.values[0] for name, directive in scope.named("type").items()},
         frozenset(plan.names(*BUFFER_ROLES)) - declared.keys(),
+        zeroed(scope, declared),
     )
+
+
+def zeroed(scope: Scope, declared: Mapping[str, Buffer]) -> tuple[str, ...]:
+    """An `init` is Python and is never run here. Only the text `0` means anything to a launch."""
+    own = [name for name, buffer in declared.items() if buffer.role in ("out", "scratch")]
+    starts = {
+        d.name: d.values[0] for d in scope.plan.of("init") if d.name in own and scope.holds(d)
+    }
+    return tuple(name for name, text in starts.items() if text == "0")
 
 
 def buffers(scope: Scope, *roles: str) -> dict[str, Buffer]:

@@ -14,7 +14,9 @@ from .backend import Compiled, DeviceArray, open_backend
 from .binding import Binding, Build, bind, obstacle, scope_of
 from .errors import DeviceError, InputError, TemplateError, suggest
 from .plan import Plan, Point, Scope
+from .room import check_room
 from .staging import Staging, described
+from .structs import same_fields
 from .values import Values, describe, plain
 
 if TYPE_CHECKING:
@@ -81,13 +83,14 @@ class Kernel:
         if self._reader is not self._database._reader:
             self._load()
         backend = self._backend
-        arrays, views, memory, key = {}, {}, {}, []
+        arrays, views, memory = {}, {}, {}
+        key: list[object] = []
         on_device: list[object] = []
         for name in self._buffers:
             if name in keywords:
                 array = arrays[name] = keywords.pop(name)
                 view = views[name] = backend.borrow(name, array) or described(backend, name, array)
-                key.append((name, view[1:]))
+                key.append((name, view[1:], view.memory is None))
                 if view.memory is not None:
                     memory[name] = view.memory
                     on_device.append(array[0] if type(view.memory) is tuple else array)
@@ -167,16 +170,22 @@ class Kernel:
             _check_all_told(plan, at)
 
         selection = self._database.lookup(self.name, device, **point.options, **point.sizes)
-        scope = scope_of(selection.plan, device.limits, *point, selection.config, overrides)
+        scope = scope_of(selection._plan, device.limits, *point, selection.config, overrides)
         if reason := obstacle(scope):
             raise InputError(f"{self.name} can't run with {describe(overrides)}: {reason}")
         binding = bind(scope, overrides)
         if binding.build not in self._programs:
-            compiled = self._backend.compile(binding.build, selection.typedefs)
+            compiled = self._backend.compile(binding.build, selection._typedefs)
             self._programs[binding.build] = compiled, self._backend.load(compiled)
         compiled, program = self._programs[binding.build]
         executable = link(binding, compiled)
         _check_arrays(views, binding, executable.types, str(point))
+        ours = {  # the caller's device arrays exist already
+            name: math.prod(buffer.shape) * executable.types[name].itemsize
+            for name, buffer in binding.buffers.items()
+            if buffer.role != "scratch" and (name not in views or views[name].memory is None)
+        }
+        check_room(ours | executable.scratch, device.limits)
         if executable.local_bytes > (limit := device.limits["local_mem_size"]):
             raise DeviceError(  # PoCL would end the caller's process instead
                 f"At {point} the winner needs {executable.local_bytes:,} bytes of local memory, "
@@ -192,10 +201,18 @@ def _misfits(given: Mapping[str, str], known: Mapping[str, str]) -> int:
 
 def _number(name: str, value: Any) -> Any:
     """A keyword's value in Python's own types, which are those that directives compute with."""
+    if isinstance(value, Mapping):
+        return {field: _number(name, item) for field, item in value.items()}
+    if isinstance(value, (tuple, list)):
+        return tuple(_number(name, item) for item in value)
     with suppress(TypeError, ValueError):
-        if (array := np.asarray(value)).dtype != object and array.ndim <= 1:
-            return tuple(array.tolist()) if array.ndim else array.item()
-    raise InputError(f"{name} must be a number, or a list of them for a vector.")
+        if (array := np.asarray(value)).dtype != object:
+            return (
+                _number(name, array.tolist()) if array.ndim or array.dtype.names else array.item()
+            )
+    raise InputError(
+        f"{name} must be a number, or a list of them for a vector, or a dict for a struct."
+    )
 
 
 def _hashable(name: str, value: Any) -> Any:
@@ -264,7 +281,9 @@ def _check_arrays(
         if view.shape is None:
             if view.nbytes < needed:
                 raise InputError(f"'{name}' has {view.nbytes} bytes, but needs {needed} at {at}.")
-        elif view.dtype != types[name]:
+        elif view.dtype != types[name] and not (
+            view.memory is None and same_fields(view.dtype, types[name])
+        ):
             raise InputError(
                 f"'{name}' is {view.dtype}, but the kernel takes {types[name]} at {at}. "
                 "Convert it, or name the option that selects its type, if there is one."

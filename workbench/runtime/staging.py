@@ -51,7 +51,7 @@ class Staging:
         on_device: Sequence[object],
     ) -> None:
         self._backend = backend
-        self._returning: list[tuple[NDArray[Any], Memory]] = []
+        self._returning: list[tuple[NDArray[Any], Memory, Any]] = []
         self._held: list[Memory] = []
         for name, (role, shape, _, _) in executable.binding.buffers.items():
             if role == "scratch":
@@ -65,7 +65,8 @@ class Staging:
                 if role != "in" and not arrays[name].flags.writeable:
                     raise InputError(f"'{name}' is an output, but its array is read-only.")
                 pieces = [
-                    self._copy(a, role) for a in (arrays[name] if is_table else [arrays[name]])
+                    self._copy(a, role, dtype)
+                    for a in (arrays[name] if is_table else [arrays[name]])
                 ]
                 memory[name] = tuple(pieces) if is_table else pieces[0]
             if is_table:
@@ -84,12 +85,13 @@ class Staging:
             return [self._backend.empty(shape[1:], dtype, on_device[0]) for _ in range(shape[0])]
         return self._backend.empty(shape, dtype, on_device[0])
 
-    def _copy(self, array: NDArray[Any], role: str) -> Memory:
-        self._held.append(memory := self._backend.temporary(array.nbytes))
+    def _copy(self, array: NDArray[Any], role: str, dtype: Any) -> Memory:
+        """Only in the padding of structs may `dtype` differ from the array's."""
+        self._held.append(memory := self._backend.temporary(array.size * dtype.itemsize))
         if role != "out":
-            self._backend.write(memory, np.ascontiguousarray(array))
+            self._backend.write(memory, np.ascontiguousarray(array, dtype))
         if role != "in":
-            self._returning.append((array, memory))
+            self._returning.append((array, memory, dtype))
         return memory
 
     def _slices(
@@ -107,8 +109,9 @@ class Staging:
 
     def read_back(self) -> None:
         """Bring results to the host arrays that await them."""
-        for array, memory in self._returning:
-            packed = array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
+        for array, memory, dtype in self._returning:
+            direct = array.flags.c_contiguous and array.dtype == dtype
+            packed = array if direct else np.empty(array.shape, dtype)
             self._backend.read(packed, memory)
             if packed is not array:
                 array[...] = packed

@@ -1,5 +1,6 @@
 """A whole template: its directives checked against each other and against the source."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from ..runtime.plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan
 from ..runtime.values import Values, parse_value
 from .diagnostics import Diagnostic
 from .directives import PYTHON_NAMES, Statement, parse_directives
-from .reader import File, Source, read_source, read_text
+from .reader import File, Source, read_source
+from .text import read_text
 
 BUILT_INS = Path(__file__).parent.parent / "kernels"
 
@@ -51,10 +53,11 @@ def load_definition(
 ) -> Definition:
     """Read a file, or the built-in of that name."""
     path = Path(template).expanduser()
-    if not path.is_file() and str(template) in built_in_names():
+    if not os.path.isfile(path) and str(template) in built_in_names():
         path = BUILT_INS / f"{template}.cl"
-    if not path.is_file():
-        nearby = [str(p) for p in path.parent.glob("*") if p.suffix in (".cl", ".opencl", ".cu")]
+    if not os.path.isfile(path):  # unlike Path.is_file, it takes a name that is too long
+        beside = path.parent.glob("*") if os.path.isdir(path.parent) else ()
+        nearby = [str(p) for p in beside if p.suffix in (".cl", ".opencl", ".cu")]
         hint = suggest(str(template), [*built_in_names(), *nearby])
         raise InputError(f"'{template}' is neither a file nor a built-in template. {hint}")
     return define(
@@ -137,6 +140,11 @@ def _constants(source: Source, statements: list[Statement]) -> Values:
     return {name: value for name, value in found.items() if name in read - declared}
 
 
+def _only_zeroed(plan: Plan, name: str) -> bool:
+    """Whether an `init` of this buffer is part of each run, rather than of the problem."""
+    return name in plan.names("out", "scratch") and name not in plan.names("in", "inout")
+
+
 def _check_declarations(
     plan: Plan, source: Source, mentioned: set[str], statements: list[Statement]
 ) -> None:
@@ -167,7 +175,13 @@ def _check_declarations(
             raise TemplateError(
                 f"No kernel has a parameter '{name}'. {suggest(name, mentioned)}", where
             )
-        roles = {"expect": ("out", "inout"), "tolerance": ("out", "inout"), "init": ("in", "inout")}
+        roles = {"expect": ("out", "inout"), "tolerance": ("out", "inout"), "init": BUFFER_ROLES}
+        if kind == "init" and _only_zeroed(plan, name) and directive.values[0] != "0":
+            raise TemplateError(
+                f"'{name}' is no input, so it can start only at 0. For other values declare it "
+                "inout, or fill it in an earlier launch.",
+                where,
+            )
         if kind in roles and name and name not in (names := plan.names(*roles[kind])):
             reason = (
                 f"'{name}' is not declared as {' or '.join(roles[kind])}. {suggest(name, names)}"
@@ -177,14 +191,15 @@ def _check_declarations(
 
 def _check_reads(plan: Plan, statements: list[Statement]) -> None:
     values = {*plan.names(*_VALUE_KINDS, "arg"), *plan.constants, *LIMITS}
-    earlier = set(plan.constants)
+    earlier, expected = set(plan.constants), set[str]()
     for directive, reads, in_condition in statements:
         allowed = set(values)
         if directive.kind in ("size", "option"):
             allowed = earlier.copy()
             earlier.add(directive.name)
         elif directive.kind == "expect":
-            allowed |= set(plan.names("in", "inout"))
+            allowed |= {*plan.names("in", "inout"), *expected}
+            expected.add(directive.name)
         elif directive.kind == "launch":
             passed = {text for key, text in directive.settings.items() if key not in GEOMETRY}
             allowed |= passed & set(plan.names(*BUFFER_ROLES))
@@ -197,6 +212,8 @@ def _check_reads(plan: Plan, statements: list[Statement]) -> None:
                     f"A {directive.kind} may depend only on earlier sizes and options, "
                     f"not on '{name}'."
                 )
+            elif directive.kind == "expect" and name in plan.names("out"):
+                reason = f"The output '{name}' has no value here. Put its own expect first."
             elif name in plan.names(*BUFFER_ROLES):
                 reason = f"The buffer '{name}' has no value here."
             else:
@@ -220,12 +237,15 @@ def _check_placeholders(plan: Plan, bare: str) -> set[str]:
 
 def _reach(plan: Plan, statements: list[Statement], names: Iterable[str]) -> set[str]:
     """`names`, and all that they are derived from."""
+    reads: dict[str, list[str]] = {}
+    for s in statements:
+        if s.directive in plan.definitions.get(s.directive.name, ()):
+            reads.setdefault(s.directive.name, []).extend(s.reads)
     reached, todo = set(), list(names)
     while todo:
         if (name := todo.pop()) not in reached:
             reached.add(name)
-            definitions = plan.definitions.get(name, [])
-            todo += (read for s in statements if s.directive in definitions for read in s.reads)
+            todo += reads.get(name, ())
     return reached
 
 
@@ -245,6 +265,8 @@ def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
         ):
             reason = f"A knob's condition may read only earlier knobs, not {used[-1]}."
             raise TemplateError(reason, directive.where)
+        if directive.kind == "init" and _only_zeroed(plan, directive.name):
+            continue
         if used and directive.kind in ("in", "out", "inout", "expect", "init", "tolerance"):
             raise TemplateError(
                 f"This depends on the knob {used[0]}, but all configurations must solve the same "
@@ -256,7 +278,7 @@ def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
 def _unused_knobs(
     plan: Plan, statements: list[Statement], mentioned: set[str]
 ) -> tuple[Diagnostic, ...]:
-    effective = ("launch", "arg", "scratch", "flags", "type")
+    effective = ("launch", "arg", "scratch", "flags", "type", "init")
     roots = [name for s in statements if s.directive.kind in effective for name in s.reads]
     used = _reach(plan, statements, [*roots, *mentioned])
     warnings = []

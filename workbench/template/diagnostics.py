@@ -72,4 +72,8 @@ def summarise(log: str, diagnostics: tuple[Diagnostic, ...]) -> str:
         return " ".join(line.strip() for line in lines[first : first + 1 + heads_a_list])
     where, more = errors[0].where, len(errors) - 1
     tail = f" (and {more} more)" if more else ""
+    if re.search(
+        r"(undeclared identifier|unknown builtin) '__builtin_amdgcn_mfma", errors[0].message
+    ):
+        tail += ". To run it on any device, include <workbench/mfma.h> and call wb_mfma_… instead."
     return f"{where}: {errors[0].message} (line {where.line}, column {where.column}){tail}"

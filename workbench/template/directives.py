@@ -83,6 +83,10 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
         )
         has_arithmetic = not lists_values or _outermost(span.cut(0, match.start()), "if")
         if not (divides and has_arithmetic) or span.text[: match.start()].endswith(("  ", "\t")):
+            if "\\\n" in span.file.text[span.start + match.end() : span.start + len(span.text)]:
+                raise span.error(
+                    "This comment swallows the continued line. Write it as /* … */.", match.start()
+                )
             return span.cut(0, match.start())
     return span
 
@@ -120,6 +124,8 @@ class _Parser:
     def definitions(self, body: Span) -> Iterator[Statement]:
         for item in _items(body):
             name, value = self.assignment(item, "m = 4096, n = 64")
+            if self.kind == "arg" and value.text.startswith(("{", "[", "dict(")):
+                raise value.error("Give a vector or a struct as a tuple, in order: (1.5, 2).")
             yield self.emit(name, item, self.arithmetic(value))
 
     def choices(self, body: Span) -> Iterator[Statement]:
@@ -132,6 +138,10 @@ class _Parser:
                     raise item.error(f"A range must run upward, to at most {MAX_VALUES} values.")
                 values += range(low, high + 1)
                 continue
+            if re.fullmatch(r"-?0\d+", item.text):  # 1,024 is two values, and C's 010 is 8
+                raise item.error(
+                    f"Write '{item.text}' without leading zeros or a thousands separator."
+                )
             value = parse_value(item.text)
             if isinstance(value, str) and not re.fullmatch(
                 rf"{_NAME}( {_NAME})*|-?[\d.]+(e-?\d+)?[fFuUlL]+", value
@@ -224,7 +234,8 @@ class _Parser:
         for node in names:
             if node.id not in own:
                 self.reads.setdefault(node.id, value.locate(node.col_offset))
-        yield self.emit(name, body, value.text)
+        is_zero = self.kind == "init" and re.fullmatch(r"0(\.0*)?", value.text)
+        yield self.emit(name, body, "0" if is_zero else value.text)
 
     def flags(self, body: Span) -> Iterator[Statement]:
         words = body.text.split()
@@ -256,12 +267,22 @@ _SYNTAX: dict[str, Callable[[_Parser, Span], Iterator[Statement]]] = {
     "flags": _Parser.flags,
 }
 KINDS = tuple(_SYNTAX)
+#: Words that people reach for, which no likeness of spelling would correct.
+_MEANT = {
+    **dict.fromkeys(("local", "__local"), "Declare a __local parameter as scratch."),
+    **dict.fromkeys(("const", "constant", "__constant"), "Declare a __constant buffer as in."),
+    **dict.fromkeys(("zero", "clear", "fill"), "To start y at zero: #pragma wb init y = 0"),
+    "shared": "Dynamic shared memory belongs to a launch: launch …, shared = BYTES",
+    "struct": "A struct needs no directive. Declare its buffer or its arg like any other.",
+    "options": "Compiler options go in flags, and variants of the problem in option.",
+}
 
 
 def _parse(line: Span, declared: Collection[str]) -> list[Statement]:
     kind = re.split(r"\W", line.text)[0]
     if kind not in _SYNTAX:
-        raise line.error(f"Unknown directive '{kind}'. {suggest(kind, KINDS)}")
+        hint = _MEANT.get(kind) or suggest(kind, KINDS)
+        raise line.error(f"Unknown directive '{kind}'. {hint}")
     body, condition = line.cut(len(kind)), None
     # An `if` that no `else` answers starts the condition.
     unanswered: list[re.Match[str]] = []

@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 from ..runtime.comments import blank, without_comments
 from ..runtime.errors import InputError, Location, TemplateError, suggest
-from .text import MAX_SOURCE_BYTES, trimmed
-from .text import read_text as read_text
+from .text import MAX_SOURCE_BYTES, read_text, trimmed
 
 #: Where `#include <workbench/…>` is found.
 OWN_HEADERS = Path(__file__).parent.parent / "kernels" / "include"

@@ -153,12 +153,14 @@ def _ordered(values: Sequence[Value]) -> tuple[Value, ...]:
 def _knobs_read(plan: Plan, *directives: Directive) -> frozenset[str]:
     """The knobs on which these directives depend, through derived constants too."""
     found: set[str] = set()
-    for directive in directives:
+    todo = list(directives)
+    while todo:
+        directive = todo.pop()
         texts = [directive.condition, *(directive.values if directive.kind != "tune" else ())]
-        for name in (name for text in texts if text for name in expression(text).names):
-            found |= _knobs_read(plan, *plan.definitions.get(name, ()))
-            found |= {name} & set(plan.names("tune"))
-    return frozenset(found)
+        for name in {name for text in texts if text for name in expression(text).names} - found:
+            found.add(name)
+            todo += plan.definitions.get(name, ())
+    return frozenset(found.intersection(plan.names("tune")))
 
 
 def complete(base: Scope, given: Mapping[str, object]) -> Values:

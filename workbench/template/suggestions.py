@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from ..runtime.backend import Parameter
 from ..runtime.comments import without_comments
 from ..runtime.plan import BUFFER_ROLES
+from ..runtime.structs import struct_type
 from ..runtime.values import Value
 from .definition import Definition
 
@@ -22,13 +24,30 @@ def _around(default: Value) -> str:
     return ", ".join(map(str, dict.fromkeys(values)))
 
 
+def _summed(parameter: Parameter, code: str) -> bool:
+    return bool(re.search(rf"atom\w+(?:[aA]dd|inc)\s*\(\s*&?\s*{parameter.name}\b", code))
+
+
+def _value(parameter: Parameter) -> str:
+    def of(dtype: Any) -> str:
+        if not dtype.names:
+            return "1" if dtype.kind in "iu" else "1.5"
+        return f"({', '.join(of(dtype[name].base) for name in dtype.names)})"
+
+    if parameter.layout:
+        return of(struct_type(parameter.layout))
+    return str(int(bool(_ONE.search(parameter.name))) if "int" in parameter.scalar else 1.5)
+
+
 def _role(parameter: Parameter, code: str) -> str:
     if parameter.space == "local":
         return "scratch"
-    element = rf"\b{parameter.name}\s*\[(?:[^][]|\[[^][]*\])*\]\s*"
+    element = rf"\b{parameter.name}\s*\[(?:[^][]|\[[^][]*\])*\](?:\.\w+)*\s*"
     writes = len(re.findall(rf"{element}=(?!=)", code))
     if parameter.const:
         return "in"
+    if _summed(parameter, code):
+        return "out"
     if re.search(rf"{element}(?:[-+*/|&^]=|\+\+|--)|atom\w+\s*\(\s*&?\s*{parameter.name}\b", code):
         return "inout"
     if len(re.findall(element, code)) == writes:
@@ -40,10 +59,15 @@ def missing_directives(definition: Definition, kernels: Mapping[str, tuple[Param
     """Lines to paste. Shapes and the launch are first guesses, since no signature tells them."""
     plan = definition.plan
     code = without_comments(plan.code)
+
+    def width(p: Parameter) -> int:
+        return 4 if p.lanes == 3 and plan.backend != "cuda" else p.lanes
+
     declared = plan.names("size", "option", "tune", "let", "arg", *BUFFER_ROLES)
-    parameters = {
-        p.name: p for signature in kernels.values() for p in signature if p.name not in declared
-    }
+    every = [p for signature in kernels.values() for p in signature if p.name not in declared]
+    parameters = {p.name: p for p in every}
+    # What one kernel writes and a later one only reads is working memory.
+    handed_on = {p.name for p in every if not p.const and parameters[p.name].const}
     scalars = [p for p in parameters.values() if p.space == "value"]
     whole = [p.name for p in scalars if "int" in p.scalar and p.lanes == 1]
     counts = [name for name in whole if not _ZERO.search(name) and not _ONE.search(name)]
@@ -56,16 +80,19 @@ def missing_directives(definition: Definition, kernels: Mapping[str, tuple[Param
     extent = [*plan.names("size"), *counts, "n"][0]
     group = next((name for name in [*plan.names("tune"), *knobs] if _GROUP_KNOB.search(name)), "64")
     roles = {p.name: _role(p, code) for p in parameters.values() if p.space != "value"}
+    roles |= dict.fromkeys(handed_on & roles.keys(), "scratch")
+    shapes = {
+        p.name: "2, " * (p.space == "table")
+        + (group if p.space == "local" else extent)
+        + f", {width(p)}" * (p.lanes > 1)
+        for p in parameters.values()
+    }
     for role in BUFFER_ROLES:
-        shape = group if role == "scratch" else extent
-        tables = {p.name: f"2, {shape}" for p in parameters.values() if p.space == "table"}
         if names := [name for name, own in roles.items() if own == role]:
-            lines.append(
-                f"{role} " + ", ".join(f"{name}[{tables.get(name, shape)}]" for name in names)
-            )
-    if others := [p.name for p in scalars if p.name not in counts]:
-        values = (f"{n} = {1.5 if n not in whole else int(bool(_ONE.search(n)))}" for n in others)
-        lines.append("arg " + ", ".join(values))
+            lines.append(f"{role} " + ", ".join(f"{name}[{shapes[name]}]" for name in names))
+    lines += [f"init {n} = 0" for n in roles if roles[n] == "out" and _summed(parameters[n], code)]
+    if others := [f"{p.name} = {_value(p)}" for p in scalars if p.name not in counts]:
+        lines.append("arg " + ", ".join(others))
     if not plan.of("launch"):
         for kernel in kernels:
             target = f"{kernel}: " if len(kernels) > 1 else ""

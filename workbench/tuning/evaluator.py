@@ -1,6 +1,7 @@
 """From a configuration to a trial, for one problem on one device."""
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from ..template.space import Space, space_of
 from .bench import Bench, Setup, bench_for
 from .checking.comparison import Fault
 from .checking.expectation import Data
+from .checking.hints import stray_access
 from .measuring.meter import Failure, Measurement
 from .processes.worker import Cancelled, Limits, WorkerLost, never
 from .reference import Reference, specs_of
@@ -179,7 +181,11 @@ class Evaluator:
                 setup, "measure", candidate, cold, best_ms, limits=limits, cancelled=cancelled
             )
         except (Failure, WorkerLost) as error:
-            return _failed(trial, error)
+            failed = _failed(trial, error)
+            if failed.status == "crashed" or re.search("out of bounds|is nan", failed.message):
+                hint = stray_access(self.definition.plan, self.data, candidate)
+                return replace(failed, message=failed.message + hint)
+            return failed
         return replace(trial, status="ok", checked_against=self.checked_against, **found._asdict())
 
     def check(

@@ -10,6 +10,7 @@ from ..tuning.trial import Trial, duration, rate
 from .error_map import error_map
 from .scene import Scene, explain
 
+_PRINTED_LINES = 8
 _VERDICTS = {
     "ok": "Right",
     "invalid": "Not allowed",
@@ -70,7 +71,19 @@ def remarks(scene: Scene) -> list[str]:
         found[2:] = [f"{len(found) - 2} more warnings."]
     if scene.trial and scene.trial.checked_against == "default":
         found.insert(0, "No expect: outputs are compared with the default configuration's only.")
+    if scene.trial and scene.trial.ok and scene.trial.output:
+        found.append("The time includes printf. Take it out before you tune.")
     return [*found, scene.warning] if scene.warning else found
+
+
+def printed(scene: Scene) -> str:
+    """The start of what the kernel printed. The Build tab has more."""
+    lines = scene.trial.output.rstrip().splitlines() if scene.trial else []
+    shown = [line if len(line) <= 200 else f"{line[:200]}…" for line in lines[:_PRINTED_LINES]]
+    return "\n".join(
+        shown
+        + ["… more in the Build tab, or in the trial's .output"] * (len(lines) > _PRINTED_LINES)
+    )
 
 
 def _figures(items: list[Comparison]) -> Markup:
@@ -105,6 +118,10 @@ def headline(scene: Scene) -> Markup:
         body = Markup('<div class="wb-message">{}</div>').format(message)
         if trial and trial.mismatch:
             body += error_map(trial.mismatch)
+    if text := printed(scene):
+        body += Markup(
+            '<pre class="wb-code wb-printed" title="Printed by the kernel">{}</pre>'
+        ).format(text)
     verdict = _VERDICTS[status]
     roles = [name for name, config in _rivals(scene).items() if config == scene.config]
     if trial and trial.ok and trial.checked_against == "default":

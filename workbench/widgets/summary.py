@@ -9,7 +9,7 @@ from markupsafe import Markup
 from ..runtime.values import describe
 from ..tuning.trial import duration
 from . import assets, palette
-from .headline import comparisons, headline, remarks
+from .headline import comparisons, headline, printed, remarks
 from .ledger import Entry, Ledger
 from .scene import Scene, explain
 
@@ -104,5 +104,12 @@ def as_text(scene: Scene, lines: Sequence[str] = ()) -> str:
     else:
         outcome = explain(scene.error) if scene.error else "not measured yet"
     gains = "; ".join(f"{figure} {rival}" for figure, rival, _ in comparisons(scene))
-    parts = [str(scene.problem), f"{setting}: {outcome}", gains, *remarks(scene), *lines]
+    parts = [
+        str(scene.problem),
+        f"{setting}: {outcome}",
+        gains,
+        printed(scene),
+        *remarks(scene),
+        *lines,
+    ]
     return "\n".join(filter(None, parts))

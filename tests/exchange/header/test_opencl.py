@@ -43,6 +43,16 @@ __kernel void mixed(int length, real alpha, long offset, int3 steps, unsigned ch
     y[i] += tile[l] + offset + steps.z + small + (sizeof "\"\\*/" + TWICE / WG) + (unused != 0);
 }
 """
+PAIRED = """
+#pragma wb tune WG = 1
+#pragma wb arg p = (3, 0.5)
+#pragma wb out y[1]
+#pragma wb init y = 0
+#pragma wb launch global = 1, local = WG
+#pragma wb expect y = [1.5]
+typedef struct { char count; float each; } pair;
+__kernel void paired(pair p, __global float *y) { y[0] += p.count * p.each; }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +77,15 @@ def test_the_manuals_example_runs(header, build, tmp_path):
     header("gemv.h", "gemv")
     run = build(tmp_path, tmp_path / "example.c", flags=["-lOpenCL"])
     assert run() == ["y = 10000 20000 30000"]
+
+
+def test_the_export_warns_of_a_struct_and_a_bundle_runs_it(python):
+    wb.parse(PAIRED).at(device="opencl").save({})
+    with pytest.warns(UserWarning, match="takes a struct"):
+        wb.export("paired", "header", "kernels.h")
+    wb.export("paired", "bundle", ".")
+    code = "import paired_kernels as k; run = k.kernel('paired'); print(run(), run(p=(2, 4)))"
+    assert python("-c", code) == "[1.5] [8.]\n"
 
 
 def test_a_tuned_kernel_gets_each_kind_of_argument(launch):

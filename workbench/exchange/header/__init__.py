@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...runtime.database import Database
 from ...runtime.shipped import shipped_names
+from ...store.extracts import buffer_types
 from ..quoting import c_comment
 from ..records import kernel_names, nothing_found, records
 from ..request import Output, Request, identifier
@@ -85,6 +86,11 @@ def render(request: Request) -> Output:
         if tables.imported:
             notes.append(
                 f"{tables.imported} winners of {name} were imported, and not checked here."
+            )
+        if tables.structs or any(t.startswith("void") for t in buffer_types(request.store, {name})):
+            notes.append(
+                f"{name} takes a struct, which the header can look up and bind, but not launch. "
+                "Pass its fields apart, launch it with code of your own, or export a bundle."
             )
         if not tables.count:
             notes.append(f"{name} has no winners in this header, so it gives only defaults.")

@@ -9,7 +9,7 @@ from ...runtime.database import Database
 from ...runtime.devices import Device
 from ...runtime.errors import NotFoundError
 from ...runtime.imported import Entries
-from ...runtime.plan import Plan
+from ...runtime.plan import BUFFER_ROLES, Plan
 from ...runtime.shipped import BuiltIn
 from ...runtime.values import canonical
 from ..records import wanted
@@ -37,6 +37,12 @@ def _listed(values: str | Mapping[str, Any] | None) -> str | None:
     return listing(json.loads(values) if isinstance(values, str) else values)
 
 
+def _has_struct(plan: Plan, typedefs: Mapping[str, str]) -> bool:
+    unknown = {name.removeprefix("struct ") for name, meaning in typedefs.items() if not meaning}
+    stated = any("type" in d.settings for d in plan.of(*BUFFER_ROLES))  # it may be that buffer's
+    return bool(unknown - set(plan.names("type"))) and not stated
+
+
 class KernelTables:
     """`c` has the declarations, and `address` is that of the `wb_kernel`."""
 
@@ -46,6 +52,8 @@ class KernelTables:
         self.backends: set[str] = set()
         #: How many winners it has, and how many of them were not checked here.
         self.count = self.imported = 0
+        #: Whether a parameter is sure to be a struct that no directive gives a type.
+        self.structs = False
         self._request, self._database, self._name = request, database, name
         self._sources: dict[object, Code] = {}
         self._places: dict[Device, Code] = {}
@@ -138,7 +146,10 @@ class KernelTables:
         )
 
     def _own(self) -> Iterator[Code]:
-        for stored in self._database._rows(_WINNERS, self._name):
+        stored_rows = self._database._rows(_WINNERS, self._name)
+        for source, typedefs in {(r["source_id"], r["typedefs"]) for r in stored_rows}:
+            self.structs |= _has_struct(self._database._source(source)[0], json.loads(typedefs))
+        for stored in stored_rows:
             yield from self._winner(dict(stored), self._devices[stored["device_id"]])
 
     def _imported(self, entries: Entries, source: Code) -> Iterator[Code]:

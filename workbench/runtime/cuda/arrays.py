@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..arguments import numpy_type
 from ..backend import DeviceArray
 from ..errors import InputError
+from ..structs import numpy_type
 
 #: Kernels are checked on aligned buffers, and a misaligned vector load ends the whole context.
 ALIGNMENT = 16
@@ -68,6 +68,11 @@ class _Torch:
         return self._types[dtype]
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any], ordinal: int) -> Any:
+        if dtype.names:
+            raise InputError(
+                "An output holds structs, and torch has no such type. Use NumPy or CuPy arrays, "
+                "or declare it as plain numbers, as in: out y[n, 2]: float32"
+            )
         return self._torch.empty(shape, dtype=getattr(self._torch, _name(dtype)), device=ordinal)
 
 

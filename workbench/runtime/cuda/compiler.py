@@ -2,6 +2,8 @@
 
 import io
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,7 +13,8 @@ from cuda.bindings import nvrtc
 from cuda.core import Program, ProgramOptions
 from cuda.pathfinder import find_nvidia_header_directory
 
-from ..backend import Compiled
+from .. import structs
+from ..backend import Compiled, Parameter
 from ..binding import CODE_NAME, Build
 from ..errors import BuildError
 from . import signature
@@ -81,7 +84,9 @@ def _shielded(source: str) -> str:
     return head + mark + "\n".join(lines)
 
 
-def _run(build: Build, target: str, kernels: list[str], *more: str) -> _Output:
+def _run(
+    build: Build, target: str, kernels: list[str], *more: str, asking: Sequence[str] = ()
+) -> _Output:
     flags = [*build.flags, *more]
     options = _Options(
         name="kernel.cu",
@@ -94,7 +99,9 @@ def _run(build: Build, target: str, kernels: list[str], *more: str) -> _Output:
     program = Program(signature.PROBE + _shielded(build.source), "c++", options)
     log = io.StringIO()
     try:
-        code = program.compile("cubin", [*kernels, *map(signature.question, kernels)], logs=log)
+        code = program.compile(
+            "cubin", [*kernels, *map(signature.question, kernels), *asking], logs=log
+        )
     except Exception as error:
         if "NVRTC" not in type(error).__name__:
             raise
@@ -141,6 +148,26 @@ def _with_kernels(build: Build, target: str) -> tuple[list[str], _Output]:
         kernels = [name for name in kernels if name not in absent]
 
 
+def _with_layouts(
+    build: Build, target: str, signatures: dict[str, tuple[Parameter, ...]]
+) -> dict[str, tuple[Parameter, ...]]:
+    """Where a parameter is a struct, one more build asks for the layouts."""
+    asked = {
+        (kernel, index): (fields, signature.struct_question(kernel, index, fields))
+        for kernel, parameters in signatures.items()
+        for index, parameter in enumerate(parameters)
+        if not parameter.scalar and (fields := structs.fields_of(build.source, parameter.type_name))
+    }
+    found = {kernel: list(parameters) for kernel, parameters in signatures.items()}
+    if asked:
+        with suppress(BuildError):  # a field that the text has misled about; `link` will say so
+            answers = _run(build, target, [], asking=[text for _, text in asked.values()]).symbols
+            for (kernel, index), (fields, text) in asked.items():
+                layout = signature.struct_layout(fields, answers[text])
+                found[kernel][index] = found[kernel][index]._replace(layout=layout)
+    return {kernel: tuple(parameters) for kernel, parameters in found.items()}
+
+
 def compile_source(build: Build, architecture: str) -> Compiled:
     target = target_of(architecture)
     kernels, output = _with_kernels(build, target)
@@ -162,6 +189,7 @@ def compile_source(build: Build, architecture: str) -> Compiled:
         signatures[kernel] = tuple(
             signature.parameter(code, *name) for code, name in zip(codes, names, strict=True)
         )
+    signatures = _with_layouts(build, target, signatures)
     symbols = {kernel: output.symbols[kernel] for kernel in kernels}
     resources = _resources(output.log)
     return Compiled(build, output.cubin, signatures, {}, output.log, resources, output.ptx, symbols)

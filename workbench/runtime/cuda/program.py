@@ -7,7 +7,7 @@ from typing import Any
 
 from ..backend import Call, Compiled
 from ..errors import DeviceError
-from .driver import checked, cu
+from .driver import SUCCESS, checked, cu
 
 #: More dynamic shared memory than fits in this beside the static has to be asked for.
 _USUAL_SHARED_BYTES = 48 * 1024
@@ -30,6 +30,7 @@ class Launcher:
         if max(grid) >= 2**31:
             raise DeviceError(f"{self.doing}: the grid is too large.")
         self._head = (function, *(*grid, 1, 1)[:3], *(*block, 1, 1)[:3], call.shared_bytes)
+        self._zeroed = call.zeroed
         self._values = [
             ctypes.create_string_buffer(a, len(a)) if isinstance(a, bytes) else ctypes.c_uint64()
             for a in call.arguments
@@ -44,6 +45,10 @@ class Launcher:
         self._lock = threading.Lock()
 
     def __call__(self, memory: Mapping[str, Any], stream: Any) -> tuple[Any, ...]:
+        for name, nbytes in self._zeroed:
+            cleared: tuple[Any, ...] = cu.cuMemsetD8Async(int(memory[name]), 0, nbytes, stream)
+            if cleared[0] != SUCCESS:
+                return cleared
         with self._lock:
             for name, value in self._pointers:
                 value.value = memory[name]

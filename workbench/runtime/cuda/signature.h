@@ -19,3 +19,18 @@ template <long long... CODES> struct wb_codes {};
 template <class... T>
 __device__ wb_codes<(long long)sizeof(T) * 100000 + wb_parameter<T>::value...> wb_describe(void (*)(T...));
 template <class CODES> __device__ char wb_answer;
+
+// The struct that a kernel's parameter holds or points to, and the number of a field's type.
+template <class T> struct wb_bare { typedef T type; };
+template <class T> struct wb_bare<T *> : wb_bare<T> {};
+template <class T> struct wb_bare<T *__restrict__> : wb_bare<T> {};
+template <class T> struct wb_bare<T &> : wb_bare<T> {};
+template <class T> struct wb_bare<const T> : wb_bare<T> {};
+template <class T> struct wb_bare<volatile T> : wb_bare<T> {};
+template <class T> struct wb_bare<const volatile T> : wb_bare<T> {};
+template <int I, class T, class... MORE> struct wb_nth : wb_nth<I - 1, MORE...> {};
+template <class T, class... MORE> struct wb_nth<0, T, MORE...> : wb_bare<T> {};
+template <int I, class... T> __device__ typename wb_nth<I, T...>::type wb_held(void (*)(T...));
+template <class T> struct wb_field : wb_number<T> {};
+template <class T> struct wb_field<T &> : wb_field<T> {};
+template <class T> struct wb_field<const T> : wb_field<T> {};

@@ -8,10 +8,11 @@ it, and otherwise from the debugging information of a second build.
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import structs
 from ..backend import Parameter
 from ..comments import without_comments
 
@@ -72,6 +73,26 @@ _QUALIFIERS = r"\b(?:const|volatile|restrict|struct|__restrict(?:__)?|__global|_
 def question(kernel: str) -> str:
     """A name expression whose mangled form spells out the kernel's parameters."""
     return f"&wb_answer<decltype(wb_describe({kernel}))>"
+
+
+def struct_question(kernel: str, index: int, fields: Sequence[structs.Field]) -> str:
+    """The same for the layout of the struct in one parameter."""
+    held = f"decltype(wb_held<{index}>({kernel}))"
+
+    def asked(subject: str, path: str) -> str:
+        value = f"(*({held} *)0){path}"
+        return {
+            "offset": f"(long long)__INTADDR__(&{value})",
+            "type": f"wb_field<decltype({value})>::value",
+            "size": f"sizeof({value})",
+            "alignment": f"alignof({held})",
+        }[subject]
+
+    return f"&wb_answer<wb_codes<{', '.join(asked(*q) for q in structs.questions(fields))}>>"
+
+
+def struct_layout(fields: Sequence[structs.Field], answer: str) -> str:
+    return structs.layout(fields, codes(answer), lambda number: _TYPES[number][1:])
 
 
 def defined_kernels(source: str) -> dict[str, bool]:

@@ -7,11 +7,13 @@ template only assert it; if a knob has changed the type, the question is asked a
 """
 
 import re
+from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
 import pyopencl as cl
 
+from .. import structs
 from ..backend import Compiled, Parameter, Typedefs
 from ..binding import CODE_NAME, Build
 from ..errors import BuildError
@@ -96,8 +98,8 @@ def _assertions(typedefs: Typedefs) -> str:
     )
 
 
-def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[str, str]:
-    """The built-in type behind each name, or "" where there is none."""
+def _candidates(device: Any) -> tuple[list[tuple[str, str]], list[str]]:
+    """Every built-in scalar and vector type, and lines that declare them as `wb_t0` and so on."""
     candidates = [
         (scalar, lanes)
         for scalar in _SCALARS
@@ -110,6 +112,12 @@ def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[
         # Declared here, because half2 and its kin exist only where cl_khr_fp16 does.
         vector = f" __attribute__((ext_vector_type({lanes})))" if lanes else ""
         lines.append(f"typedef {scalar} wb_t{number}{vector};")
+    return candidates, lines
+
+
+def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[str, str]:
+    """The built-in type behind each name, or "" where there is none."""
+    candidates, lines = _candidates(device)
     claims = {}
     for name, (number, candidate) in product(names, enumerate(candidates)):
         test = f"__builtin_types_compatible_p({name}, wb_t{number})"
@@ -126,12 +134,44 @@ def _resolve(context: Any, device: Any, build: Build, names: list[str]) -> dict[
     return meanings
 
 
+def _layout(context: Any, device: Any, build: Build, name: str) -> str:
+    """A struct's layout. The answers are the extents in a type that an error message spells out."""
+    if not (fields := structs.fields_of(build.source, name)):
+        return ""
+    candidates, lines = _candidates(device)
+
+    def asked(subject: str, path: str) -> str:
+        if subject == "offset":
+            return f"__builtin_offsetof({name}, {path[1:]})"
+        if subject == "type":  # the comma drops the address space
+            test = f"__builtin_types_compatible_p(__typeof__((0, wb_v{path})), wb_t{{}})"
+            return " + ".join(f"{n + 1} * {test.format(n)}" for n in range(len(candidates)))
+        return f"{'sizeof' if subject == 'size' else '__alignof__'}(wb_v{path})"
+
+    def meaning(number: int) -> tuple[str, int]:
+        scalar, lanes = candidates[number - 1]
+        return (_NUMPY_NAMES[scalar], int(lanes or 1)) if number else ("", 1)
+
+    extents = ",\n".join(f"char (*)[1 + {asked(*q)}]" for q in structs.questions(fields))
+    lines.append(f"void wb_ask(void) {{ {name} wb_v;")
+    lines.append(f"typedef void wb_answer({extents});\ntypedef int wb_answer; }}")
+    answers = []
+    try:
+        build_program(context, device, _extended(build, "\n".join(lines)))
+    except BuildError as error:
+        if told := re.search(r"redefinition with different types.*?'void \(([^']*)'", str(error)):
+            answers = [int(extent) - 1 for extent in re.findall(r"\[(\d+)\]", told[1])]
+    return structs.layout(fields, answers, meaning)
+
+
 def _type_name(kernel: Any, index: int) -> str:
     written = kernel.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME).rstrip("* \0")
     return re.sub(r"^unsigned (?=char|short|int|long)", "u", written).removeprefix("signed ")
 
 
-def _parameter(kernel: Any, index: int, typedefs: Typedefs) -> Parameter:
+def _parameter(
+    kernel: Any, index: int, typedefs: Typedefs, layouts: Mapping[str, str]
+) -> Parameter:
     info = cl.kernel_arg_info
     written = _type_name(kernel, index)
     match = _BUILT_IN.fullmatch(typedefs.get(written, written))
@@ -145,6 +185,7 @@ def _parameter(kernel: Any, index: int, typedefs: Typedefs) -> Parameter:
         _NUMPY_NAMES[match[1]] if match else "",
         int(match[2] or 1) if match else 1,
         bool(const) or space == "constant",
+        layout=layouts.get(written, ""),
     )
 
 
@@ -177,12 +218,15 @@ def compile_source(context: Any, device: Any, build: Build, guesses: Typedefs) -
     typedefs = {name: guesses[name] for name in names if name in guesses}
     while unknown := [name for name in names if name not in typedefs]:
         typedefs |= _resolve(context, device, plain, unknown[:_MOST_ERRORS])
+    layouts = {n: _layout(context, device, plain, n) for n in names if not typedefs[n]}
     log = _log(program, device, built.source)
     # For a binary, PoCL compiles each kernel for any work-group size, which takes longer than
     # the build and is thrown away at the first launch.
     binary = None if is_pocl(device) else bytes(program.get_info(cl.program_info.BINARIES)[0])
     signature = {
-        kernel.function_name: tuple(_parameter(kernel, i, typedefs) for i in range(kernel.num_args))
+        kernel.function_name: tuple(
+            _parameter(kernel, i, typedefs, layouts) for i in range(kernel.num_args)
+        )
         for kernel in kernels
     }
     # NVIDIA's "binary" is PTX.

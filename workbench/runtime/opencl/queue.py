@@ -72,12 +72,17 @@ class Queue:
         return self
 
     def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
-        name, total, local, arguments, shared = call
+        name, total, local, arguments, shared, zeroed = call
         if shared:
             raise DeviceError("Only CUDA has `shared =`. In OpenCL, use a __local parameter.")
         kernel = program[name]
         try:
             with self._lock:
+                for buffer, nbytes in zeroed:
+                    zero = np.zeros(1, np.uint8 if nbytes % 4 else np.uint32)
+                    cleared = cl.enqueue_fill_buffer(self._queue, memory[buffer], zero, 0, nbytes)
+                    if self._timed is not None:
+                        self._timed.append(cleared)
                 for index, value in enumerate(arguments):
                     if type(value) is bytes:
                         # set_arg tries every other type first, which takes 11 µs an argument.

@@ -1,10 +1,13 @@
 """Comparing an output with its bounds, and saying what is wrong with it."""
 
+import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .fields import joined, leaves
 from .numbers import is_inexact, parts
 
 #: Outputs start as this byte, which makes a NaN in the usual float formats.
@@ -29,6 +32,13 @@ class Fault(NamedTuple):
 
 def integer_poison(expected: NDArray[Any]) -> NDArray[Any]:
     """Any fixed poison might be right, so each integer starts half its range from the answer."""
+    if expected.dtype.names:
+        start = {path: integer_poison(leaf) for path, leaf in leaves("", expected).items()}
+        return joined("", expected.shape, expected.dtype, start)
+    if is_inexact(expected.dtype):
+        return (
+            np.full(expected.nbytes, POISON, np.uint8).view(expected.dtype).reshape(expected.shape)
+        )
     limits = np.iinfo(expected.dtype)
     return np.asarray(expected ^ np.array(limits.min or limits.max // 2 + 1, expected.dtype))
 
@@ -65,12 +75,30 @@ def _fault(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...], first: s
     )
 
 
+def _from_zero(name: str, fault: Fault) -> Fault:
+    buffer = re.split(r"[.\[]", name)[0]
+    advice = f"If the kernel adds to it, start it at zero: #pragma wb init {buffer} = 0"
+    return fault._replace(message=f"{fault.message} {advice}")
+
+
 def _number(value: Any) -> str:
     return str(value) if value.dtype.kind in "iufc" else f"{float(value):.5g}"
 
 
+def _by_field(name: str, *arrays: NDArray[Any]) -> Iterator[tuple[str, list[NDArray[Any]]]]:
+    views = [leaves(name, array) for array in arrays]
+    for path in views[0]:
+        yield path, [np.ascontiguousarray(view[path]) for view in views]
+
+
 def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fault | None:
     """None if every element is within bounds. A NaN is right only where one is expected."""
+    if got.dtype.names:
+        faults = (
+            compare(path, own, Bounds(*limits), poisoned)
+            for path, (own, *limits) in _by_field(name, got, *bounds)
+        )
+        return next(filter(None, faults), None)
     expected, low, high = bounds
     with np.errstate(invalid="ignore"):
         right = (parts(got) >= parts(low)) & (parts(got) <= parts(high))
@@ -86,16 +114,24 @@ def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fau
         return None
     index = int(wrong.argmax())
     if untouched[index]:
-        return _fault(
+        fault = _fault(
             name, wrong, got.shape, "was never written (or was read first: then declare it inout)"
         )
+        return _from_zero(name, fault) if is_inexact(got.dtype) and untouched.all() else fault
     first = f"is {_number(got.flat[index])}, expected {_number(expected.flat[index])}"
     if margin := (float(parts(high)[index, 0]) - float(parts(low)[index, 0])) / 2:
         first += f" ± {margin:.2g}" if np.isfinite(margin) else ""
-    return _fault(name, wrong, got.shape, first)
+    fault = _fault(name, wrong, got.shape, first)
+    if poisoned and is_inexact(got.dtype):
+        return _from_zero(name, fault) if np.isnan(got).all() else fault
+    if poisoned and np.array_equal(got - integer_poison(expected), expected):
+        return _from_zero(name, _fault(name, wrong, got.shape, "was added to, but never set"))
+    return fault
 
 
 def unwritten(name: str, over_poison: NDArray[Any], over_zeros: NDArray[Any]) -> Fault | None:
     """Without a reference: elements that held the poison after one run, but not after another."""
-    wrong = _all_bytes(over_poison, POISON) & ~_all_bytes(over_zeros, POISON)
-    return _fault(name, wrong, over_poison.shape, "was never written") if wrong.any() else None
+    for path, (first, second) in _by_field(name, over_poison, over_zeros):
+        if (wrong := _all_bytes(first, POISON) & ~_all_bytes(second, POISON)).any():
+            return _fault(path, wrong, first.shape, "was never written")
+    return None

@@ -16,6 +16,7 @@ from ..blas import one_blas_thread
 from . import python
 from .chunks import in_chunks
 from .comparison import Bounds
+from .fields import given_leaves, joined, leaves, retyped
 from .inputs import Fixture, Inputs, Spec, as_array
 from .numbers import is_inexact, wide_type
 from .tolerance import Arrays, Conditioning, bounds_for, probe
@@ -59,6 +60,18 @@ def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     return array.astype(wide_type(spec.dtype), order="C").reshape(spec.shape)
 
 
+def _leaves_of(arrays: Arrays) -> Arrays:
+    return {path: leaf for n, array in arrays.items() for path, leaf in leaves(n, array).items()}
+
+
+def _fitted_leaves(name: str, value: Any, spec: Spec, inputs: Arrays) -> Arrays:
+    """The same for each field. One of an `inout` struct that is left out must stay as it was."""
+    stated = inputs | dict(given_leaves(name, value, spec.dtype))
+    if missing := [path for path in spec.leaves(name) if path not in stated]:
+        raise InputError(f"Nothing is expected of {', '.join(missing)}. Give every field.")
+    return {path: _fitted(path, stated[path], leaf) for path, leaf in spec.leaves(name).items()}
+
+
 def _from_function(result: Any, outputs: list[str]) -> Mapping[str, Any]:
     if isinstance(result, Mapping):
         for name in result.keys() - outputs:
@@ -91,23 +104,29 @@ def _chosen(name: str, scope: Scope, data: Data) -> dict[str, float]:
 
 def _bounds(
     name: str,
-    expected: NDArray[Any],
-    conditioning: Conditioning | None,
+    expected: Arrays,
+    conditioning: Mapping[str, Conditioning],
     scope: Scope,
     fixture: Fixture,
     data: Data,
 ) -> Bounds:
-    input_types = [array.dtype for array in fixture.inputs.values()]
-    bounds = bounds_for(
-        expected, fixture.specs[name].dtype, input_types, conditioning, _chosen(name, scope, data)
-    )
-    if is_inexact(expected.dtype) and not np.isfinite(bounds.expected).any():
+    """One output's, from what is known of its leaves."""
+    input_types = [leaf.dtype for leaf in _leaves_of(fixture.inputs).values()]
+    spec, chosen, found = fixture.specs[name], _chosen(name, scope, data), {}
+    for path, leaf in spec.leaves(name).items():
+        # A tolerance for a struct is meant for its floats, and not for the indices beside them.
+        own = chosen if path == name or is_inexact(leaf.dtype) else {}
+        found[path] = bounds_for(
+            expected[path], leaf.dtype, input_types, conditioning.get(path), own
+        )
+    if not any(np.isfinite(bounds.expected).any() for bounds in found.values()):
         raise InputError(
             f"Every expected element of {name} is NaN or infinite, "
             "so the check would prove nothing. "
             "Give inputs that suit the kernel, with '#pragma wb init' or inputs=."
         )
-    return bounds
+    parts = ({path: bounds[part] for path, bounds in found.items()} for part in range(3))
+    return Bounds(*(joined(name, spec.shape, spec.dtype, part) for part in parts))
 
 
 def from_expect(scope: Scope, fixture: Fixture, data: Data) -> dict[str, Bounds]:
@@ -116,24 +135,37 @@ def from_expect(scope: Scope, fixture: Fixture, data: Data) -> dict[str, Bounds]
     if not directives and data.expect is None:
         return {}
     outputs = [name for name, spec in fixture.specs.items() if spec.role != "in"]
-    wide = {name: _widened(array) for name, array in fixture.inputs.items()}
-    views = {name: array.view() for name, array in wide.items()}
-    for view in views.values():
-        view.flags.writeable = False
+    wide = {path: _widened(leaf) for path, leaf in _leaves_of(fixture.inputs).items()}
+
+    def view(name: str, found: Arrays) -> NDArray[Any]:
+        _, shape, dtype = fixture.specs[name]
+        array = joined(name, shape, retyped(dtype, wide_type), found).view()
+        array.flags.writeable = False
+        return array
 
     def reference() -> Arrays:
-        results = {}
+        views = {name: view(name, wide) for name in fixture.inputs}
+        results: Arrays = {}
+        values: Mapping[str, Any] = {}
+
+        def take(name: str, value: Any) -> None:
+            results.update(_fitted_leaves(name, value, fixture.specs[name], wide))
+            if name not in views:  # a later `expect` may read an `out`
+                views[name] = view(name, results)
+
         if data.expect is not None:
             values = _from_function(python.call("expect", data.expect, scope, views), outputs)
-            results = {
-                name: _fitted(name, value, fixture.specs[name]) for name, value in values.items()
-            }
-        for name in (name for name in outputs if name in directives and name not in results):
-            value = python.evaluate(directives[name], scope, views)
-            try:
-                results[name] = _fitted(name, value, fixture.specs[name])
-            except InputError as error:
-                raise TemplateError(str(error), directives[name].where) from None
+            for name, value in values.items():
+                take(name, value)
+        for name, directive in sorted(
+            directives.items(), key=lambda d: scope.plan.directives.index(d[1])
+        ):
+            if name in outputs and name not in values:
+                value = python.evaluate(directive, scope, views)
+                try:
+                    take(name, value)
+                except InputError as error:
+                    raise TemplateError(str(error), directive.where) from None
         return results
 
     # BLAS threads spin long after their work, on the cores that the builders need. That pays only
@@ -144,10 +176,8 @@ def from_expect(scope: Scope, fixture: Fixture, data: Data) -> dict[str, Bounds]
         expected = reference()
         with np.errstate(all="ignore"):
             conditioning = probe(reference, wide, expected)
-    return {
-        n: _bounds(n, array, conditioning.get(n), scope, fixture, data)
-        for n, array in expected.items()
-    }
+    stated = dict.fromkeys(path.partition(".")[0] for path in expected)
+    return {name: _bounds(name, expected, conditioning, scope, fixture, data) for name in stated}
 
 
 def from_default(
@@ -155,6 +185,6 @@ def from_default(
 ) -> Bounds:
     """Bounds around the default's own output. Its sums may be as long as any input's extent."""
     lengths = [n for a in fixture.inputs.values() for n in (*a.shape, a.size / result.size)]
-    return _bounds(
-        name, _widened(result), Conditioning(max(lengths, default=1)), scope, fixture, data
-    )
+    expected = {path: _widened(leaf) for path, leaf in leaves(name, result).items()}
+    conditioning = dict.fromkeys(expected, Conditioning(max(lengths, default=1)))
+    return _bounds(name, expected, conditioning, scope, fixture, data)

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError, suggest
 from ...runtime.plan import Scope
+from ...runtime.room import check_room
 from . import python
 from .chunks import in_chunks
+from .fields import given_leaves, joined, leaves
 from .numbers import is_inexact, parts
 
 Inputs = Mapping[str, Any] | Callable[..., Mapping[str, Any]]
@@ -26,6 +28,13 @@ class Spec(NamedTuple):
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
+
+    def leaves(self, name: str) -> dict[str, "Spec"]:
+        """Each plain field as a buffer of its own."""
+        return {
+            path: Spec(self.role, self.shape + leaf.shape[1:], leaf.dtype)
+            for path, leaf in leaves(name, np.empty(0, self.dtype)).items()
+        }
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,10 @@ def _random(spec: Spec, seed: list[int]) -> NDArray[Any]:
     return array
 
 
+def _own_seed(seed: int, name: str) -> list[int]:
+    return [seed, zlib.crc32(name.encode())]
+
+
 def as_array(subject: str, value: Any) -> NDArray[Any]:
     try:
         return np.asarray(value)
@@ -103,44 +116,35 @@ def check_names(given: Mapping[str, Any], known: list[str]) -> None:
 
 def make_fixture(scope: Scope, specs: dict[str, Spec], inputs: Inputs | None, seed: int) -> Fixture:
     """Each input comes from the user's arrays or function, else its `init`, else at random."""
-    _check_room(scope, specs)
+    check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
     given = inputs or {}
     if callable(given):
         given = python.call("inputs", given, scope, {"rng": np.random.default_rng(seed)})
         if not isinstance(given, Mapping):
             raise InputError("The inputs function must return a dict of arrays by buffer name.")
     check_names(given, scope.plan.names("in", "inout"))
-    initialisers = scope.named("init")
+    read = {name: spec for name, spec in specs.items() if spec.role != "out" or name in given}
+    initialisers = {d.name: d for d in scope.plan.of("init") if d.name in read and scope.holds(d)}
     arrays = {}
-    for name, spec in specs.items():
-        own_seed = [seed, zlib.crc32(name.encode())]
+    for name, spec in read.items():
+        stated: dict[str, Any] = {}
         if name in given:
-            arrays[name] = _converted(name, given[name], spec)
+            stated.update(given_leaves(name, given[name], spec.dtype))
         elif name in initialisers:
-            value = python.evaluate(
-                initialisers[name], scope, {"rng": np.random.default_rng(own_seed)}
-            )
-            array = as_array(f"The input {name}", value)
-            arrays[name] = _converted(
-                name, np.full(spec.shape, array) if array.ndim == 0 else array, spec
-            )
-        elif spec.role != "out":
-            arrays[name] = _random(spec, own_seed)
+            rng = np.random.default_rng(_own_seed(seed, name))
+            value = python.evaluate(initialisers[name], scope, {"rng": rng})
+            if isinstance(value, (int, float)):
+                stated = dict.fromkeys(spec.leaves(name), value)
+            else:
+                stated.update(given_leaves(name, value, spec.dtype))
+        made = {}
+        for path, leaf in spec.leaves(name).items():
+            if path not in stated:
+                made[path] = _random(leaf, _own_seed(seed, path))
+                continue
+            array = as_array(f"The input {path}", stated[path])
+            if array.ndim == 0 and path not in given:
+                array = np.full(leaf.shape, array)
+            made[path] = _converted(path, array, leaf)
+        arrays[name] = joined(name, spec.shape, spec.dtype, made)
     return Fixture(specs, arrays)
-
-
-def _check_room(scope: Scope, specs: Mapping[str, Spec]) -> None:
-    needs = {
-        f"The buffer {name} needs": (spec.nbytes, "max_mem_alloc_size")
-        for name, spec in specs.items()
-    }
-    needs["Together the buffers need"] = (
-        sum(spec.nbytes for spec in specs.values()),
-        "global_mem_size",
-    )
-    for subject, (nbytes, limit) in needs.items():
-        if nbytes > scope[limit]:
-            raise InputError(
-                f"{subject} {nbytes / 1e9:,.1f} GB, but the device's {limit} is "
-                f"{scope[limit] / 1e9:,.1f} GB. Choose smaller sizes."
-            )

@@ -11,7 +11,9 @@ def is_inexact(dtype: np.dtype[Any]) -> bool:
 
 
 def part_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The type of a complex number's halves; any other type itself."""
+    """The type of a complex number's halves; a byte for a struct; any other type itself."""
+    if dtype.names:
+        return np.dtype(np.uint8)
     return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
 
 

@@ -13,6 +13,12 @@ from ...runtime.expressions import cdiv
 from ...runtime.plan import Directive, Scope
 
 
+def _shapes(tree: ast.AST, given: Mapping[str, Any]) -> str:
+    read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    arrays = {name: a for name, a in given.items() if name in read and isinstance(a, np.ndarray)}
+    return ", ".join(f"{name}{list(array.shape)}" for name, array in arrays.items())
+
+
 def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any]) -> Any:
     """The value of an `expect` or `init`."""
     tree = ast.parse(directive.values[0], mode="eval")
@@ -24,6 +30,8 @@ def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any]) -> An
             return eval(compile(tree, str(directive.where), "eval"), namespace)
     except (Exception, SystemExit) as error:
         reason = f"{directive.kind} {directive.name} raised {type(error).__name__}: {error}"
+        if isinstance(error, (ValueError, IndexError)) and (shapes := _shapes(tree, given)):
+            reason = f"{reason.rstrip('. ')}. It reads {shapes}."
         raise TemplateError(reason, directive.where) from error
 
 

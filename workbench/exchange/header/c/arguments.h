@@ -61,8 +61,9 @@ WBI_FUNCTION const wbi_type *wbi_element(wb_selection *s, const wbi_parameter *p
     const wbi_value *stated = wbi_get(s->types_, p->type_name + keyword);
     if (!stated && !*p->scalar)
         wbi_fail(s, WB_BAD_INPUT,
-                 "The compiler can't tell what '%s' (%s) holds. Add a type directive.", p->name,
-                 p->type_name);
+                 "The header can't fill '%s' (%s), which is no plain number. Pass its fields "
+                 "apart, say what it holds with a type directive, or export a bundle.",
+                 p->name, p->type_name);
     return wbi_type_named(s, stated ? stated->word : p->scalar);
 }
 
