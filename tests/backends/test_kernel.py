@@ -112,7 +112,7 @@ def test_threads_may_share_a_kernel(axpy):
         ({"alpha": 1j}, "doesn't fit"),
         ({"alpha": 1e99}, "doesn't fit"),
         ({"alpha": None}, "alpha must be a number"),
-        ({"alpha": [1, [2]]}, "alpha must be a number"),
+        ({"alpha": [1, [2]]}, r"alpha = \(1, \(2,\)\) doesn't fit its type"),
         ({"alpha": 0}, "require alpha != 0"),
     ],
 )

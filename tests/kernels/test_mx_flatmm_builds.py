@@ -35,7 +35,7 @@ def test_a_winner_has_a_value_for_each_of_composable_kernels_placeholders(shared
     with Database() as database:
         winner = database.lookup("mx_flatmm", "vendor=NVIDIA,architecture=SM9.0", **LARGE)
     assert (winner.shipped, winner.size_match) == (True, "exact")
-    scope = scope_of(winner.plan, {}, winner.options, LARGE, winner.config)
+    scope = scope_of(winner._plan, {}, winner.options, LARGE, winner.config)
     values = {name: scope.find(name) for name in re.findall(r"@(\w+)@", text)}
     assert values.pop("MXFLATMM_ARCH_TRAITS") is None  # which names a class of theirs
     assert set(values.values()) <= {0, 1, *re.findall(r"(?:using|auto) (\w+) +=", text)}

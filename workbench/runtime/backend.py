@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .binding import Build
 from .devices import TYPES, Device, choose, on_backend
-from .errors import InputError
+from .errors import DeviceError, InputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 #: In the order of preference, for a card that both reach and a source that suits both.
 BACKENDS = ("cuda", "opencl")
+GET_NEWER_POCL = (
+    "Install a newer one: `apt install pocl-opencl-icd` or `conda install -c conda-forge pocl`."
+)
 
 #: Device memory, in the back end's own type.
 Memory = Any
@@ -180,6 +183,13 @@ def present_devices(backends: Sequence[str] = BACKENDS) -> tuple[Device, ...]:
     )
 
 
+def driver_defects() -> list[str]:
+    """Why a device that a driver lists is not among the present ones."""
+    with suppress(ModuleNotFoundError):
+        return list(_module("opencl").defects())
+    return []
+
+
 def _owner(target: object) -> Any:
     """The back end's module, if `target` is a device or a queue of some driver's library."""
     library = {kind.__module__.partition(".")[0] for kind in type(target).__mro__}
@@ -198,6 +208,13 @@ def find_device(wanted: object = None, backends: Sequence[str] = BACKENDS) -> De
 
     If another back end than one of `backends` lists it, the same card is sought among those.
     """
+    if (
+        "opencl" in backends
+        and isinstance(wanted, int | str | None)
+        and not present_devices(backends)
+    ):
+        for defect in driver_defects():
+            raise DeviceError(f"No device was found. {defect} {GET_NEWER_POCL}")
     if wanted is None:
         return choose(present_devices(backends), None, backends)
     if isinstance(wanted, Device):

@@ -1,6 +1,6 @@
 """The OpenCL back end, on pyopencl."""
 
-from .discovery import devices, identify
+from .discovery import defects, devices, identify
 from .queue import connect
 
-__all__ = ["connect", "devices", "identify"]
+__all__ = ["connect", "defects", "devices", "identify"]
