@@ -62,6 +62,14 @@ def test_a_caller_passes_structs_without_knowing_their_padding(problem, device):
         move(bodies=bodies, pace=(1, 2, 3))
 
 
+def test_a_service_builds_a_kernel_with_structs_silently(problem, device, capfd):
+    problem(MOVE).save({})
+    bodies = np.ones(100, [("tag", "i1"), ("at", [("x", "f4"), ("y", "f4")]), ("v", "f4", 2)])
+    capfd.readouterr()
+    Database().kernel("move", device)(bodies=bodies)
+    assert capfd.readouterr() == ("", "")
+
+
 def test_an_output_starts_at_zero_in_every_call(problem, device):
     problem(COUNT).save({})
     count, counts = Database().kernel("count", device), np.full(7, 99, np.int32)
@@ -83,3 +91,18 @@ def test_an_overrun_points_at_random_indices(problem):
     ).run()
     assert "out of bounds" in trial.message
     assert "#pragma wb init data = rng.integers" in trial.message
+
+
+def test_a_knob_may_change_a_structs_layout(problem):
+    padded = problem("""
+    #pragma wb tune FIRST = char, int, float, short
+    #pragma wb out y[1]
+    #pragma wb arg pair = (2, 3)
+    #pragma wb launch global = 1
+    #pragma wb expect y = np.full(1, 23)
+    typedef struct { FIRST tens; short ones; } Pair;
+    __kernel void k(Pair pair, __global int *y) { y[0] = 10 * pair.tens + pair.ones; }
+    """)
+    assert [padded.run(FIRST=name).status for name in ("char", "int", "float", "short")] == [
+        "ok"
+    ] * 4

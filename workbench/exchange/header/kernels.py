@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...runtime import rules
+from ...runtime.backend import STRUCT
 from ...runtime.database import Database
 from ...runtime.devices import Device
 from ...runtime.errors import NotFoundError
@@ -37,8 +38,14 @@ def _listed(values: str | Mapping[str, Any] | None) -> str | None:
     return listing(json.loads(values) if isinstance(values, str) else values)
 
 
-def _has_struct(plan: Plan, typedefs: Mapping[str, str]) -> bool:
-    unknown = {name.removeprefix("struct ") for name, meaning in typedefs.items() if not meaning}
+def _aliases(typedefs: str | Mapping[str, str]) -> dict[str, str]:
+    """The header has no use for a struct's layout."""
+    stored = json.loads(typedefs) if isinstance(typedefs, str) else typedefs
+    return {name: "" if meaning.startswith(STRUCT) else meaning for name, meaning in stored.items()}
+
+
+def _has_struct(plan: Plan, aliases: Mapping[str, str]) -> bool:
+    unknown = {name.removeprefix("struct ") for name, meaning in aliases.items() if not meaning}
     stated = any("type" in d.settings for d in plan.of(*BUFFER_ROLES))  # it may be that buffer's
     return bool(unknown - set(plan.names("type"))) and not stated
 
@@ -110,7 +117,7 @@ class KernelTables:
             stored["local_bytes"],
             stored["checked_against"],
             stored.get("imported"),
-            _listed(stored["typedefs"]),
+            listing(_aliases(stored["typedefs"])),
             stored.get("label"),
         )
 
@@ -148,7 +155,7 @@ class KernelTables:
     def _own(self) -> Iterator[Code]:
         stored_rows = self._database._rows(_WINNERS, self._name)
         for source, typedefs in {(r["source_id"], r["typedefs"]) for r in stored_rows}:
-            self.structs |= _has_struct(self._database._source(source)[0], json.loads(typedefs))
+            self.structs |= _has_struct(self._database._source(source)[0], _aliases(typedefs))
         for stored in stored_rows:
             yield from self._winner(dict(stored), self._devices[stored["device_id"]])
 

@@ -3,7 +3,7 @@
 import re
 
 from ...runtime.backend import Parameter
-from ...runtime.opencl.compiler import _BUILT_IN, _NUMPY_NAMES
+from ...runtime.opencl.types import built_in_type
 
 _SPACES = {"0": "value", "1": "global", "2": "constant", "3": "local"}
 
@@ -33,12 +33,10 @@ def opencl_kernels(ir: str) -> dict[str, tuple[Parameter, ...]]:
 
 def _parameter(name: str, space: str, written: str, base: str, qualifiers: str) -> Parameter:
     base = re.sub(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)", r"\1", base.rstrip("*"))
-    match = _BUILT_IN.fullmatch(base)
     return Parameter(
         name,
         _SPACES.get(space, "global"),
         written.rstrip("*"),
-        _NUMPY_NAMES[match[1]] if match else "",
-        int(match[2] or 1) if match else 1,
+        *built_in_type(base),
         "const" in qualifiers,
     )
