@@ -22,8 +22,10 @@ GET_NEWER_POCL = (
 
 #: Device memory, in the back end's own type.
 Memory = Any
-#: What the compiler said type names stand for, such as {"real": "float2"}. "" is a struct.
+#: What the compiler said type names stand for, such as {"real": "float2"}. A struct's meaning is
+#: `STRUCT` and the answers to `structs.questions`, or "" if its layout can't be told.
 Typedefs = Mapping[str, str]
+STRUCT = "struct: "
 
 
 class Parameter(NamedTuple):
@@ -160,7 +162,7 @@ class Backend(Protocol):
 
 
 def _module(backend: str) -> Any:
-    return import_module(f".{backend}", __package__)
+    return import_module(f".{backend}.entry", __package__)
 
 
 @cache

@@ -47,7 +47,7 @@ _SCALARS = {
     "double": "float64",
 }
 #: Each type that the compiler may name, with its scalar type and lanes. Its place is its number.
-_TYPES = [
+TYPES = [
     ("void", "", 1),
     *((name, scalar, 1) for name, scalar in _SCALARS.items()),
     *((f"struct {name}{n}", s, n) for name, s in _VECTORS.items() for n in (1, 2, 3, 4)),
@@ -61,7 +61,7 @@ _TYPES = [
 ]
 #: Put before a source, so that `question` can be asked of it.
 PROBE = Path(__file__).with_suffix(".h").read_text() + "".join(
-    f"WB_NUMBER({name}, {number})\n" for number, (name, _, _) in enumerate(_TYPES) if number
+    f"WB_NUMBER({name}, {number})\n" for number, (name, _, _) in enumerate(TYPES) if number
 )
 _KERNEL = re.compile(
     r"(template\s*<[^;{]*?>\s*)?(?:extern\s*\"C\"\s*|static\s+)?(?:void\s+)?"
@@ -92,7 +92,7 @@ def struct_question(kernel: str, index: int, fields: Sequence[structs.Field]) ->
 
 
 def struct_layout(fields: Sequence[structs.Field], answer: str) -> str:
-    return structs.layout(fields, codes(answer), lambda number: _TYPES[number][1:])
+    return structs.layout(fields, codes(answer), lambda number: TYPES[number][1:])
 
 
 def defined_kernels(source: str) -> dict[str, bool]:
@@ -100,7 +100,7 @@ def defined_kernels(source: str) -> dict[str, bool]:
     return {match[2]: bool(match[1]) for match in _KERNEL.finditer(without_comments(source))}
 
 
-def _parameter_lists(source: str, kernel: str) -> Iterator[list[str]]:
+def parameter_lists(source: str, kernel: str) -> Iterator[list[str]]:
     name = re.split(r"\s*<", kernel)[0].split("::")[-1]
     pattern = rf"\b{re.escape(name)}\s*\(((?:[^(){{}};]|\([^(){{}};]*\))*)\)\s*\{{"
     for match in re.finditer(pattern, without_comments(source)):
@@ -112,7 +112,7 @@ def written(source: str, kernel: str, count: int) -> list[tuple[str, str]] | Non
     """Each parameter's name and type as written; None if the preprocessor may have had a say."""
     macros = set(re.findall(r"#\s*define\s+(\w+)", source))
     found = []
-    for items in _parameter_lists(source, kernel):
+    for items in parameter_lists(source, kernel):
         parts = [re.fullmatch(r"([^#=]*[\s*&])(\w+)\s*(?:\[[^]]*\]\s*)*", i.strip()) for i in items]
         found.append(
             [
@@ -164,7 +164,7 @@ def parameter(code: int, name: str, type_name: str) -> Parameter:
         code // 1000 % 10,
         code % 1000,
     )
-    _, scalar, lanes = _TYPES[number]
+    _, scalar, lanes = TYPES[number]
     space = ("value", "global", "table")[min(depth, 2)]
     return Parameter(
         name, space, type_name, scalar if depth < 3 else "", lanes, bool(const), nbytes

@@ -1,0 +1,6 @@
+"""What `runtime.backend` calls. Importing it needs the driver's bindings."""
+
+from .discovery import devices, identify
+from .stream import connect
+
+__all__ = ["connect", "devices", "identify"]
