@@ -13,4 +13,4 @@ def test_each_kernel_is_right_and_tuned_and_serves_other_sizes():
     NotebookClient(notebook, timeout=600).execute()
     *cells, studies, _ = [cell.outputs for cell in notebook.cells if cell.cell_type == "code"][1:]
     assert [": ok: " in outputs[-1].data["text/plain"] for outputs in cells] == [True] * 3
-    assert sum("Stored as winner" in output.data["text/html"] for output in studies) == 3
+    assert sum("Stored as winner" in shown.data.get("text/html", "") for shown in studies) == 3

@@ -47,6 +47,9 @@ class Selection(Record):
         values = self._asdict().items()
         return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values}
 
+    def __repr__(self) -> str:
+        return f"<Selection {self}>"
+
     def __str__(self) -> str:
         if self.checked_against == "nothing":
             origin = f"for {self.tuned_device} at {describe(self.tuned_sizes or {}) or 'any size'}"
