@@ -75,7 +75,9 @@ def state(db):
                     rule = one.rule and one.rule["threshold"]
                     found.append((device, m, one._replace(database="", imported=None, rule=rule)))
         counted = ("trials", "winners", "events", "rules")
-        return found, [tuple(database._rows(f"SELECT count(*) FROM {t}")[0]) for t in counted]
+        return found, [
+            tuple(database._catalogue.rows(f"SELECT count(*) FROM {t}")[0]) for t in counted
+        ]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..runtime.binding import c_text
 from ..runtime.errors import InputError, NotFoundError
-from ..runtime.layout import database_path
+from ..runtime.layout import database_path, missing
 from ..runtime.shipped import shipped_names
 from ..runtime.values import plain
 
@@ -160,4 +160,4 @@ def _opened(path: Path, name: str | None, may_lack: bool) -> Iterator["Store"]:
         with tempfile.TemporaryDirectory() as folder:
             yield Store(Path(folder, path.name))
     else:
-        raise NotFoundError(f"There is no database at {path}. `workbench tune` makes one.")
+        raise NotFoundError(missing(path))

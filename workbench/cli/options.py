@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..runtime.errors import NotFoundError
-from ..runtime.layout import database_path
+from ..runtime.layout import database_path, missing
 from ..runtime.values import parse_assignments
 
 TemplateArgument = Annotated[
@@ -65,5 +65,5 @@ def assignments(lists: list[str] | None) -> dict[str, str]:
 def existing(db: Path | None) -> Path:
     """The database's path. To a command that only reads, a missing one means nothing was found."""
     if not (path := database_path(db)).exists():
-        raise NotFoundError(f"There is no database at {path}. `workbench tune` makes one.")
+        raise NotFoundError(missing(path))
     return path

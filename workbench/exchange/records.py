@@ -1,13 +1,12 @@
 """Which winners and rules a request asks for, and how exports say where one came from."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from ..runtime.backend import BACKENDS, find_device
 from ..runtime.binding import scope_of
-from ..runtime.database import Database
+from ..runtime.catalogue import Catalogue
 from ..runtime.devices import Device, described_device
 from ..runtime.errors import NotFoundError, suggest
 from ..runtime.plan import Plan, Point, Scope
@@ -59,19 +58,18 @@ def bases(request: Request, name: str) -> dict[str, BuiltIn]:
     """By back end, the built-in of this name, where no kernel of the user's hides it."""
     found = {}
     if built_in(name):
-        with Database(request.store.path) as database:
+        with closing(Catalogue(request.store.path)) as catalogue:
             for backend in BACKENDS:
                 with suppress(NotFoundError):
-                    if base := database._base(name, backend):
+                    if base := catalogue.base(name, backend):
                         found[backend] = base
     return found
 
 
 def _shipped(request: Request, name: str) -> Iterator[Record]:
     for backend, base in bases(request, name).items():
-        data = json.loads(base.path.read_text("utf-8"))
-        for winner in data["winners"]:
-            if (device := Device(**data["devices"][winner["device"]])).backend == backend:
+        for winner, device in base.all_winners():
+            if device.backend == backend:
                 kept = ("options", "sizes", "config", "time_ms", "typedefs", "local_bytes")
                 yield Record(
                     name,

@@ -3,24 +3,23 @@
 import json
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .arguments import Executable, link
 from .backend import Compiled, DeviceArray, open_backend
 from .binding import Binding, Build, bind, obstacle, scope_of
+from .catalogue import Catalogue
 from .errors import DeviceError, InputError, TemplateError, suggest
 from .plan import Plan, Point, Scope
 from .room import check_room
+from .selection import Selection
 from .staging import Staging, described
 from .structs import same_fields
 from .values import Values, describe, plain
-
-if TYPE_CHECKING:
-    from .database import Database, Selection
 
 _CACHE_SIZE = 1024
 
@@ -28,7 +27,7 @@ _CACHE_SIZE = 1024
 class _Prepared(NamedTuple):
     """All that calls with the same shapes, types and scalars have in common."""
 
-    selection: "Selection"
+    selection: Selection
     executable: Executable
     program: Any
     outputs: list[str]
@@ -47,13 +46,18 @@ class Kernel:
     """
 
     def __init__(
-        self, database: "Database", name: str, queue: object, fixed: Mapping[str, object]
+        self,
+        catalogue: Catalogue,
+        lookup: Callable[..., Selection],
+        name: str,
+        queue: object,
+        fixed: Mapping[str, object],
     ) -> None:
         self.name = name
         #: The selection behind the latest call.
         self.selection: Selection | None = None
-        self._database = database
-        self._backend = open_backend(queue, database._backends(name, queue))
+        self._catalogue, self._lookup = catalogue, lookup
+        self._backend = open_backend(queue, catalogue.backends(name, queue))
         self._fixed = dict(fixed)
         self._lock = threading.Lock()
         self._programs: dict[Build, tuple[Compiled, Any]] = {}
@@ -62,17 +66,17 @@ class Kernel:
 
     def _load(self) -> None:
         """Take the signature from the database as it is now. Built programs are kept."""
-        database, backend = self._database, self._backend.device.backend
-        with self._lock, database._lock:
-            plan = database._latest(self.name, backend)[0]
+        catalogue, backend = self._catalogue, self._backend.device.backend
+        with self._lock, catalogue.lock:
+            plan = catalogue.latest(self.name, backend)[0]
             plan.point(self._fixed)
             self._variants = [
                 (json.loads(row["options"]), json.loads(row["buffer_types"]))
-                for row in database._variants(self.name, backend)
+                for row in catalogue.variants(self.name, backend)
             ]
             self._plan, self._buffers = plan, plan.names("in", "inout", "out")
             self._prepared = {}
-            self._reader = database._reader
+            self._reader = catalogue.reader
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}({', '.join(self._buffers)}) on {self._backend.device}>"
@@ -80,7 +84,7 @@ class Kernel:
     def __call__(self, /, *positional: object, **keywords: Any) -> Any:
         if positional:
             raise InputError(f"Pass arrays by name, as in {self.name}({self._buffers[0]}=…).")
-        if self._reader is not self._database._reader:
+        if self._reader is not self._catalogue.reader:
             self._load()
         backend = self._backend
         arrays, views, memory = {}, {}, {}
@@ -135,7 +139,7 @@ class Kernel:
         names = self._plan.names("option")
         wanted = self._plan.point({name: at[name] for name in names if name in at}).options
         dtypes = {name: view.dtype.name for name, view in views.items() if view.dtype is not None}
-        base = self._database._base(self.name, self._backend.device.backend)
+        base = self._catalogue.base(self.name, self._backend.device.backend)
         variants = (base and base.typed(wanted)) or self._variants
         misfits = [(options, _misfits(dtypes, types)) for options, types in variants]
         fewest = min((count for _, count in misfits), default=0)
@@ -166,10 +170,10 @@ class Kernel:
         point = plan.point(at)
         if len(shapes) == len(views):
             _check_told(plan, point, at, views)
-        if self._database._base(self.name, device.backend):
+        if self._catalogue.base(self.name, device.backend):
             _check_all_told(plan, at)
 
-        selection = self._database.lookup(self.name, device, **point.options, **point.sizes)
+        selection = self._lookup(self.name, device, **point.options, **point.sizes)
         scope = scope_of(selection._plan, device.limits, *point, selection.config, overrides)
         if reason := obstacle(scope):
             raise InputError(f"{self.name} can't run with {describe(overrides)}: {reason}")

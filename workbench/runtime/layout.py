@@ -27,6 +27,11 @@ def database_path(path: str | os.PathLike[str] | None) -> Path:
     return Path(path or os.environ.get("WORKBENCH_DB") or "db.sqlite").expanduser().absolute()
 
 
+def missing(path: Path) -> str:
+    """What to say of a database that isn't there."""
+    return f"There is no database at {path}. `workbench tune` makes one."
+
+
 def format_version(connection: sqlite3.Connection, path: Path) -> int:
     """The file's format, 0 if it is empty. A foreign or newer file is refused."""
     application, version, objects = connection.execute(

@@ -62,8 +62,8 @@ class Ruling(NamedTuple):
 
 def _first_match(rows: list[Mapping[str, Any]], device: Device) -> tuple[Mapping[str, Any], str]:
     """At each level, a measured rule comes before a table's."""
-    tables = [row for row in rows if _from_table(row)]
-    measured = [row for row in rows if not _from_table(row)]
+    tables = [row for row in rows if from_table(row)]
+    measured = [row for row in rows if not from_table(row)]
     for level, known in device.kinships():
         for row in measured:
             own = {key: row["device" if key == "name" else key].lower() for key in known}
@@ -78,7 +78,7 @@ def _first_match(rows: list[Mapping[str, Any]], device: Device) -> tuple[Mapping
     return next(general, {}), "default"
 
 
-def _from_table(row: Mapping[str, Any]) -> bool:
+def from_table(row: Mapping[str, Any]) -> bool:
     return row["imported"] is not None and not row["backend"]
 
 
@@ -115,7 +115,7 @@ def in_order(
         elif ruling.agrees(json.loads(row["config"])):
             yield offer, rule
         else:
-            if level == "default" and _from_table(ruling.row):  # which brings no defaults
+            if level == "default" and from_table(ruling.row):  # which brings no defaults
                 config = json.dumps(json.loads(row["config"]) | ruling.choice)
                 yield ({**row, "config": config}, level, size_match), rule
             last.append(offer)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .binding import scope_of
+from .devices import Device
 from .nearest import distance
 from .plan import Plan, Point
 from .values import Values, canonical
@@ -30,10 +31,16 @@ class BuiltIn:
         data = json.loads(self.path.read_text("utf-8"))
         self.hash: str = data["hash"]
         self.plan = Plan.from_json(json.dumps(data["plan"]))
-        self._types = data["types"]
+        #: For each choice of element type: its `options`, `buffers` and `typedefs`.
+        self.types: list[dict[str, Any]] = data["types"]
         self._devices = data["devices"]
         self._winners = data["winners"]
         self._common = {"source_id": self, "hash": self.hash, "checked_against": "expect"}
+
+    def all_winners(self) -> Iterator[tuple[Row, Device]]:
+        """Each with its device. Its sizes, configuration and typedefs are dicts, and not JSON."""
+        for winner in self._winners:
+            yield winner | self._common, Device(**self._devices[winner["device"]])
 
     def _matching(self, options: Values, backend: str, known: Mapping[str, str]) -> list[int]:
         alike = {
@@ -80,7 +87,7 @@ class BuiltIn:
             config[knob] = scope_of(self.plan, limits, *point, config).choices(knob)[0]
         # Right guesses spare OpenCL a second build, and PoCL's complaints about it.
         fitting = (
-            e["typedefs"] for e in self._types if e["options"].items() <= point.options.items()
+            e["typedefs"] for e in self.types if e["options"].items() <= point.options.items()
         )
         parts = {"config": config, "limits": dict(limits), "typedefs": next(fitting, {})}
         texts = {key: canonical(part) for key, part in parts.items()}
@@ -88,7 +95,7 @@ class BuiltIn:
 
     def typed(self, options: Values) -> list[tuple[Values, dict[str, str]]]:
         """`options` with each choice of element type, and the buffers' types under it."""
-        return [(options | entry["options"], entry["buffers"]) for entry in self._types]
+        return [(options | entry["options"], entry["buffers"]) for entry in self.types]
 
 
 @cache

@@ -13,7 +13,6 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from ..runtime.database import Database
 from ..runtime.errors import DatabaseError
 from ..runtime.layout import (
     APPLICATION_ID,
@@ -23,7 +22,9 @@ from ..runtime.layout import (
     explain,
     explaining,
     format_version,
+    missing,
 )
+from ..runtime.reader import Reader
 from ..runtime.values import canonical
 
 _migrating = threading.Lock()  # Alembic's context is a module-level global
@@ -53,10 +54,10 @@ class Store:
     def __init__(self, path: str | os.PathLike[str] | None = None, create: bool = True) -> None:
         self.path = database_path(path)
         if not create and not self.path.is_file():
-            raise DatabaseError(f"There is no database at {self.path}. `workbench tune` makes one.")
+            raise DatabaseError(missing(self.path))
         if self.path.is_file() and Path(f"{self.path}-wal").exists():
             # Merely closing a writable connection would fold another program's log into its file.
-            Database(self.path).close()
+            Reader(self.path).close()
         self._engine = _engine_for(self.path)
         with self.reading() as transaction:
             version = self._version(transaction.connection())

@@ -178,7 +178,7 @@ def invent_device(rng):
 def invent_problem(rng, name):
     if base := built_in(name):
         at = {d.name: rng.choice(d.values) for d in base.plan.of("option") if rng.random() < 0.2}
-        near = [winner["sizes"] for winner in base._winners] + [base.plan.point({}).sizes]
+        near = [winner["sizes"] for winner, _ in base.all_winners()] + [base.plan.point({}).sizes]
         sizes = rng.choice(near)
     else:
         at = dict(rng.choice([*OPTIONS * 4, {}, {"P": 16}, {"P": 8}, {"MODE": "fancy"}]))
@@ -211,7 +211,7 @@ def read(text):
 
 def bound(database, selection, device, at, scalars):
     """What `answer.c` prints of a binding, for a device whose limits are known."""
-    point = database._latest(selection.name, device.backend)[0].point(at)
+    point = database._catalogue.latest(selection.name, device.backend)[0].point(at)
     scope = scope_of(selection._plan, device.limits, *point, selection.config, scalars)
     if obstacle(scope):
         raise InputError("refused")

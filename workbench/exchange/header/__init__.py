@@ -6,9 +6,10 @@ adds a function that holds its tables.
 
 import hashlib
 import re
+from contextlib import closing
 from pathlib import Path
 
-from ...runtime.database import Database
+from ...runtime.catalogue import Catalogue
 from ...runtime.shipped import shipped_names
 from ...store.extracts import buffer_types
 from ..quoting import c_comment
@@ -67,8 +68,8 @@ def _runtime(backends: set[str]) -> list[str]:
 
 def render(request: Request) -> Output:
     request.settings()
-    with Database(request.store.path) as database, database._reader.snapshot():
-        kernels = {name: KernelTables(request, database, name) for name in kernel_names(request)}
+    with closing(Catalogue(request.store.path)) as catalogue, catalogue.snapshot():
+        kernels = {name: KernelTables(request, catalogue, name) for name in kernel_names(request)}
     if not any(tables.count or name in shipped_names() for name, tables in kernels.items()):
         raise nothing_found(request, records(Request(request.store, request.name), required=False))
     contents = "".join(

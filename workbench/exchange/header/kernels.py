@@ -6,7 +6,7 @@ from typing import Any
 
 from ...runtime import rules
 from ...runtime.backend import STRUCT
-from ...runtime.database import Database
+from ...runtime.catalogue import Catalogue
 from ...runtime.devices import Device
 from ...runtime.errors import NotFoundError
 from ...runtime.imported import Entries
@@ -53,7 +53,7 @@ def _has_struct(plan: Plan, aliases: Mapping[str, str]) -> bool:
 class KernelTables:
     """`c` has the declarations, and `address` is that of the `wb_kernel`."""
 
-    def __init__(self, request: Request, database: Database, name: str) -> None:
+    def __init__(self, request: Request, catalogue: Catalogue, name: str) -> None:
         self.c = Declarations()
         #: The back ends that its sources build for.
         self.backends: set[str] = set()
@@ -61,7 +61,7 @@ class KernelTables:
         self.count = self.imported = 0
         #: Whether a parameter is sure to be a struct that no directive gives a type.
         self.structs = False
-        self._request, self._database, self._name = request, database, name
+        self._request, self._catalogue, self._name = request, catalogue, name
         self._sources: dict[object, Code] = {}
         self._places: dict[Device, Code] = {}
         self._bases: dict[str, BuiltIn] = {}
@@ -69,9 +69,9 @@ class KernelTables:
             r["id"]: Device(
                 **{key: r[key] for key in (*_IDENTITY, "driver")}, limits=json.loads(r["limits"])
             )
-            for r in database._rows("SELECT * FROM devices")
+            for r in catalogue.rows("SELECT * FROM devices")
         }
-        if entries := database._entries(name):
+        if entries := catalogue.entries(name):
             source = self._source(entries.plan, "")
             views = [row(source, None, self._table("none", []))] * 3
             winners = list(self._imported(entries, source))
@@ -94,7 +94,7 @@ class KernelTables:
         )
 
     def _source(self, plan: Plan, source_hash: str) -> Code:
-        if (key := id(plan)) not in self._sources:  # the database keeps each of its plans
+        if (key := id(plan)) not in self._sources:  # the catalogue keeps each of its plans
             self._sources[key] = declare_source(self.c, plan, source_hash)
             self.backends.update(plan.backends if plan.code else ())
         return self._sources[key]
@@ -112,7 +112,7 @@ class KernelTables:
             *(_listed(stored.get(key, {})) for key in ("options", "sizes", "config")),
             stored.get("time_ms") or 0,
             self._place(device),
-            source or self._source(*self._database._source(stored["source_id"])),
+            source or self._source(*self._catalogue.source(stored["source_id"])),
             stored.get("serves_nearby", 0),
             stored["local_bytes"],
             stored["checked_against"],
@@ -135,27 +135,27 @@ class KernelTables:
         return [self._entry(stored, device, source)]
 
     def _view(self, backend: str) -> Code:
-        database = self._database
+        catalogue = self._catalogue
         try:
-            variants = database._variants(self._name, backend)
+            variants = catalogue.variants(self._name, backend)
         except NotFoundError:
             return row(None, None, None)
-        if base := database._base(self._name, backend):
+        if base := catalogue.base(self._name, backend):
             self._bases[base.hash] = base
         first: dict[str, Any] = {}
         for variant in variants:
             first.setdefault(variant["options"], dict(variant))
         rows = [self._entry(v, self._devices[v["device_id"]]) for _, v in sorted(first.items())]
         return row(
-            self._source(*database._latest(self._name, backend)),
+            self._source(*catalogue.latest(self._name, backend)),
             self._source(base.plan, base.hash) if base else None,
             self._table(f"defaults {backend}", rows),
         )
 
     def _own(self) -> Iterator[Code]:
-        stored_rows = self._database._rows(_WINNERS, self._name)
+        stored_rows = self._catalogue.rows(_WINNERS, self._name)
         for source, typedefs in {(r["source_id"], r["typedefs"]) for r in stored_rows}:
-            self.structs |= _has_struct(self._database._source(source)[0], _aliases(typedefs))
+            self.structs |= _has_struct(self._catalogue.source(source)[0], _aliases(typedefs))
         for stored in stored_rows:
             yield from self._winner(dict(stored), self._devices[stored["device_id"]])
 
@@ -169,26 +169,27 @@ class KernelTables:
 
     def _shipped(self) -> Iterator[Code]:
         for base in self._bases.values() if self._request.shipped is not False else ():
-            for winner in sorted(base._winners, key=lambda w: canonical(w["options"])):
-                device = Device(**base._devices[winner["device"]])
-                yield from self._winner(winner | base._common, device)
+            for winner, device in sorted(
+                base.all_winners(), key=lambda w: canonical(w[0]["options"])
+            ):
+                yield from self._winner(winner, device)
 
     def _types(self) -> Iterator[Code]:
         for base in self._bases.values():
-            for typed in base._types:
+            for typed in base.types:
                 options, typedefs = listing(typed["options"]), listing(typed["typedefs"])
                 yield row(options, None, None, 0, None, None, 0, 0, None, None, typedefs, None)
 
     def _rules(self) -> Iterator[Code]:
         """Those that stand: by options, the measured before the imported, the newest first."""
         query = "SELECT DISTINCT options FROM rules WHERE name = ? ORDER BY options"
-        for (options,) in self._database._rows(query, self._name):
+        for (options,) in self._catalogue.rows(query, self._name):
             newest: dict[tuple[str, ...], dict[str, Any]] = {}
-            for stored in self._database._rows(rules.QUERY, self._name, options, ""):
+            for stored in self._catalogue.rows(rules.QUERY, self._name, options, ""):
                 newest.setdefault(
                     (stored["device"], *(stored[k] for k in _IDENTITY[1:])), dict(stored)
                 )
-            for rule in sorted(newest.values(), key=rules._from_table):
+            for rule in sorted(newest.values(), key=rules.from_table):
                 device = self._devices[rule["device_id"]]
                 if rule["threshold"] is not None and self._wanted(device):
                     yield self._rule(rule, device)
@@ -206,6 +207,6 @@ class KernelTables:
             *(_listed(rule[side]) for side in ("below", "above")),
             self._place(device),
             rule["hash"],
-            rules._from_table(rule),
+            rules.from_table(rule),
             *(defaults.get(side) for side in ("below", "above")),
         )
