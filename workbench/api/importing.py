@@ -16,8 +16,9 @@ from ..runtime.imported import ORIGINS
 from ..runtime.plan import Point
 from ..runtime.shipped import shipped_names
 from ..runtime.values import plain
-from ..store.entries import Section, add_sections, add_table_rules, names_with_source
+from ..store.entries import Section, add_sections, names_with_source
 from ..store.merge import merge
+from ..store.rules import add_table_rules
 from ..store.snapshot import Snapshot
 from ..store.store import Store
 from ..template.definition import BUILT_INS, load_definition

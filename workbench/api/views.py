@@ -70,6 +70,12 @@ def crossovers() -> Any:
     return _view("crossover_summary")
 
 
+def layouts(module: str) -> Any:
+    """A module of the layout viewer."""
+    with _needing_libraries("The layout viewer"):
+        return _view(f"layouts.{module}")
+
+
 def explore(template: "Template", point: dict[str, object], settings: dict[str, Any]) -> Any:
     with _needing_libraries("The panel"):
         return _view("panel").open_panel(template, point, settings)

@@ -32,10 +32,7 @@ def crossover(
             metavar="m=64..512:x2,n=m", help="Options, and sizes, whose lists advance together."
         ),
     ] = None,
-    shapes: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Problems, one a line, under a heading of their names."),
-    ] = None,
+    shapes: o.Shapes = None,
     evals: Annotated[
         int, typer.Option(metavar="N", help="Configurations for each alternative and problem.")
     ] = 12,

@@ -26,6 +26,10 @@ ClusterOption = Annotated[
     str | None,
     typer.Option("--cluster", metavar="ADDRESS", help="Measure on this Dask scheduler's workers."),
 ]
+Shapes = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Problems from a CSV, TSV or JSON file, or X-macros."),
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Measure again what the database knows.")]
 Db = Annotated[
     Path | None,

@@ -36,10 +36,7 @@ def sweep(
             help="Values for sizes and options. A range is 1..4, 0..96:32 or 64..512:x2.",
         ),
     ] = None,
-    shapes: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Problems, one a line, under a heading of their names."),
-    ] = None,
+    shapes: o.Shapes = None,
     misses: Annotated[
         Path | None,
         typer.Option(

@@ -6,9 +6,7 @@ from typing import Any
 
 
 def _view(module: str) -> Any:
-    views = import_module("..api.views", __package__)
-    with views._needing_libraries("The layout viewer"):
-        return views._view(f"layouts.{module}")
+    return import_module("..api.views", __package__).layouts(module)
 
 
 class Viewable:

@@ -81,7 +81,7 @@ _ALLOWED = (
 _C_OPERATOR = re.compile(r"""("[^"]*"|'[^']*')|&&|\|\||!(?!=)""")
 
 
-def _to_python(text: str) -> tuple[str, list[int]]:
+def to_python(text: str) -> tuple[str, list[int]]:
     """Respell C's operators. Also returns, for each new character, its offset in `text`.
 
     `!` becomes `~`, which binds as tightly as `!` does in C (Python's `not` does not).
@@ -167,7 +167,7 @@ class Expression:
         if len(text) > MAX_LENGTH:
             raise ExpressionError(f"an expression may have at most {MAX_LENGTH} characters")
         self.text = text = text.strip()
-        python, offsets = _to_python(text)
+        python, offsets = to_python(text)
         # The tree counts columns in bytes of UTF-8, and a SyntaxError in characters.
         widths = (len(character.encode(errors="replace")) for character in f"{python} ")
         by_byte = [at for at, width in zip(offsets, widths, strict=True) for _ in range(width)]

@@ -1,6 +1,6 @@
 """Storing what other tools' files hold: tables of settings, and their searches' results."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,10 +11,8 @@ from ..runtime.devices import Device, known_vendor
 from ..runtime.imported import ORIGINS
 from ..runtime.plan import Plan, Point
 from ..runtime.values import Values, canonical
-from ..template.definition import Definition
 from .models import (
     EventRow,
-    RuleRow,
     SlotRow,
     SourceRow,
     StudyRow,
@@ -23,8 +21,7 @@ from .models import (
     WinnerRow,
     after,
 )
-from .rules import Rule, rule_stamp
-from .trials import _device_row, _source_row
+from .shared import device_row
 
 _NO_SOURCE = {"hash": "", "text": "", "plan": Plan("", "", (), (), {}, ()).to_json()}
 
@@ -71,7 +68,7 @@ def add_sections(transaction: Session, sections: Iterable[Section], origin: str)
     devices: dict[Device, int] = {}
     for section in sections:
         if section.device not in devices:
-            row = _device_row(transaction, section.device)
+            row = device_row(transaction, section.device)
             transaction.add_all([source, row])
             transaction.flush()
             devices[section.device] = row.id
@@ -146,34 +143,3 @@ def _add_best(transaction: Session, section: Section, common: dict[str, Any], st
     event = {"action": "promoted", "reason": f"imported from {ORIGINS[common['imported']]}"}
     transaction.add(EventRow(slot_id=slot.id, winner_id=row.id, **event, created_at=stamp))
     return True
-
-
-def add_table_rules(
-    transaction: Session,
-    definition: Definition,
-    rules: Sequence[tuple[Values, Device, Rule]],
-    origin: str,
-) -> int:
-    """Store those that are new, or that have been withdrawn."""
-    devices = {
-        device: _device_row(transaction, device) for device in dict.fromkeys(r[1] for r in rules)
-    }
-    source = _source_row(transaction, definition)
-    transaction.add_all([source, *devices.values()])
-    transaction.flush()
-    own = {"name": definition.name, "source_id": source.id}
-    stored = select(RuleRow.options, RuleRow.device_id, RuleRow.threshold).filter_by(**own)
-    known: dict[tuple[str, int], list[float]] = defaultdict(list)
-    for options, device_id, threshold in transaction.execute(stored.order_by(RuleRow.id)):
-        key = canonical(options), device_id
-        known[key] = [] if threshold is None else [*known[key], threshold]
-    own |= {"defaults": {}, "imported": origin}
-    own["created_at"] = rule_stamp(transaction, definition.name)
-    rows = [
-        {**own, **rule._asdict(), "options": options, "device_id": devices[device].id}
-        for options, device, rule in rules
-        if rule.threshold not in known[canonical(options), devices[device].id]
-    ]
-    if rows:
-        transaction.connection().execute(insert(RuleRow), rows)
-    return len(rows)

@@ -6,9 +6,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..runtime.values import describe
-from .models import WinnerRow
 from .store import Store
-from .winners import Winner, _query, _winners, place
+from .winners import Winner, numbered, place
 
 _BRIEF = """
     SELECT s.winner_id, s.name, s.device_name, s.backend, s.options, s.sizes, w.config
@@ -43,6 +42,4 @@ def first_page(store: Store, words: str, most: int) -> Page:
                     continue
             matching.append((place(name, device, decoded(options), sizes), number))
         first = [number for _, number in heapq.nsmallest(most, matching)]
-        found = _winners(transaction.execute(_query().where(WinnerRow.id.in_(first))))
-    order = {number: rank for rank, number in enumerate(first)}
-    return Page(sorted(found, key=lambda w: order[w.id]), len(matching), {row[1] for row in rows})
+        return Page(numbered(transaction, first), len(matching), {row[1] for row in rows})

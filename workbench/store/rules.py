@@ -1,9 +1,10 @@
 """Crossover rules. Rows are only ever added: a device's newest stands."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from ..runtime.devices import Device
@@ -11,8 +12,8 @@ from ..runtime.errors import NotFoundError
 from ..runtime.values import Values, canonical, describe
 from ..template.definition import Definition
 from .models import DeviceRow, RuleRow, after
+from .shared import device_row, source_row
 from .store import Store
-from .trials import _device_row, _source_row
 from .winners import Entry
 
 
@@ -31,7 +32,7 @@ class Rule(NamedTuple):
         return f"{describe(self.below)} if {test}, else {describe(self.above)}"
 
 
-def rule_stamp(transaction: Session, name: str) -> str:
+def _stamp(transaction: Session, name: str) -> str:
     latest = select(func.max(RuleRow.created_at)).where(RuleRow.name == name)
     return after(transaction.scalar(latest))
 
@@ -47,10 +48,41 @@ def add_rule(
     """`defaults` has, by side, the configuration to run where no winner of that side is near."""
     entries = {side: e.columns() | {"config": e.trial.config} for side, e in defaults.items()}
     with store.writing() as transaction:
-        source, where = _source_row(transaction, definition), _device_row(transaction, device)
+        source, where = source_row(transaction, definition), device_row(transaction, device)
         own = {"name": definition.name, "options": options, "defaults": entries}
-        own["created_at"] = rule_stamp(transaction, definition.name)
+        own["created_at"] = _stamp(transaction, definition.name)
         transaction.add(RuleRow(**own, **rule._asdict(), source=source, device=where))
+
+
+def add_table_rules(
+    transaction: Session,
+    definition: Definition,
+    rules: Sequence[tuple[Values, Device, Rule]],
+    origin: str,
+) -> int:
+    """Store an imported table's rules that are new, or that have been withdrawn."""
+    devices = {
+        device: device_row(transaction, device) for device in dict.fromkeys(r[1] for r in rules)
+    }
+    source = source_row(transaction, definition)
+    transaction.add_all([source, *devices.values()])
+    transaction.flush()
+    own = {"name": definition.name, "source_id": source.id}
+    stored = select(RuleRow.options, RuleRow.device_id, RuleRow.threshold).filter_by(**own)
+    known: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for options, device_id, threshold in transaction.execute(stored.order_by(RuleRow.id)):
+        key = canonical(options), device_id
+        known[key] = [] if threshold is None else [*known[key], threshold]
+    own |= {"defaults": {}, "imported": origin}
+    own["created_at"] = _stamp(transaction, definition.name)
+    rows = [
+        {**own, **rule._asdict(), "options": options, "device_id": devices[device].id}
+        for options, device, rule in rules
+        if rule.threshold not in known[canonical(options), devices[device].id]
+    ]
+    if rows:
+        transaction.connection().execute(insert(RuleRow), rows)
+    return len(rows)
 
 
 def _standing(transaction: Session, name: str, *conditions: Any) -> list[RuleRow]:
@@ -78,7 +110,7 @@ def withdraw_rule(store: Store, name: str, options: Values, device: Device) -> R
             at = f" with {describe(options)}" if options else ""
             raise NotFoundError(f"{store.path} has no rule for '{name}'{at} on {device}.")
         kept = ("name", "options", "source_id", "device_id", "expression", "below", "above")
-        stamp = rule_stamp(transaction, name)
+        stamp = _stamp(transaction, name)
         for row in rows:
             columns = {key: getattr(row, key) for key in kept}
             transaction.add(RuleRow(**columns, defaults={}, created_at=stamp))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, insert, select
-from sqlalchemy.orm import Session
 
 from ..runtime.devices import Device
 from ..runtime.plan import Point
@@ -14,6 +13,7 @@ from ..template.diagnostics import Diagnostic
 from ..tuning.processes.worker import Limits
 from ..tuning.trial import Trial
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
+from .shared import device_row, source_row
 from .store import Store
 
 
@@ -32,28 +32,12 @@ class Subject(NamedTuple):
         return canonical([source, self.point, device, self.cache, self.data_key])
 
 
-def _device_row(transaction: Session, device: Device) -> DeviceRow:
-    identity = {"backend": device.backend, "name": device.name, "driver": device.driver}
-    if not (device.name and device.backend):  # a whole kind of device, or one that a file names
-        identity |= {key: getattr(device, key) for key in ("vendor", "architecture", "type")}
-    found = transaction.scalar(select(DeviceRow).filter_by(**identity))
-    return found or DeviceRow(
-        **{key: value for key, value in device._asdict().items() if key != "address"}
-    )
-
-
-def _source_row(transaction: Session, definition: Definition) -> SourceRow:
-    identity = {"hash": definition.hash, "plan": definition.plan.to_json()}
-    found = transaction.scalar(select(SourceRow).filter_by(**identity))
-    return found or SourceRow(text=definition.text, **identity)
-
-
 def begin_study(store: Store, subject: Subject, strategy: str, seed: int, limits: Limits) -> int:
     with store.writing() as transaction:
         study = StudyRow(
             name=subject.definition.name,
-            source=_source_row(transaction, subject.definition),
-            device=_device_row(transaction, subject.device),
+            source=source_row(transaction, subject.definition),
+            device=device_row(transaction, subject.device),
             options=subject.point.options,
             sizes=subject.point.sizes,
             data_key=subject.data_key,

@@ -4,7 +4,7 @@ A slot is one kernel name, set of options and sizes, back end and device. It poi
 winner. Winner rows are never changed or removed, so any earlier one can be put back.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -99,15 +99,19 @@ def _winners(rows: Iterable[Any]) -> list[Winner]:
     return [Winner(*row) for row in rows]
 
 
+def numbered(transaction: Session, ids: Sequence[int]) -> list[Winner]:
+    """The winners with these numbers, in that order."""
+    found = {w.id: w for w in _winners(transaction.execute(_query().where(WinnerRow.id.in_(ids))))}
+    return [found[number] for number in ids if number in found]
+
+
 def place(name: str, device: str, options: Values, sizes: Values) -> tuple[Any, ...]:
     """What lists of winners are sorted by."""
     return name, device, str(options), *sizes.values()
 
 
 def _get(transaction: Session, winner_id: int) -> Winner:
-    if 0 < winner_id < 2**63 and (
-        found := _winners(transaction.execute(_query().where(WinnerRow.id == winner_id)))
-    ):
+    if 0 < winner_id < 2**63 and (found := numbered(transaction, [winner_id])):
         return found[0]
     raise NotFoundError(f"There is no winner {winner_id}. `workbench winners` lists their numbers.")
 

@@ -15,7 +15,7 @@ from workbench.runtime.plan import Point
 from workbench.runtime.shipped import built_in
 from workbench.runtime.values import parse_assignments, parse_value
 from workbench.store import entries, trials, winners
-from workbench.store.rules import Rule, add_rule, withdraw_rule
+from workbench.store.rules import Rule, add_rule, add_table_rules, withdraw_rule
 from workbench.store.store import Store
 from workbench.template.space import complete
 from workbench.tuning.processes.worker import Limits
@@ -135,7 +135,7 @@ def stock_imports(rng, store, gemm):
     rules = [(options, d, Rule("m * n * k", rng.choice(SIZES) ** 3, *sides)) for d in TABLE_ROWS]
     with store.writing() as transaction:
         entries.add_sections(transaction, sections, "clblast-header")
-        entries.add_table_rules(transaction, gemm, rules, "clblast-header")
+        add_table_rules(transaction, gemm, rules, "clblast-header")
     add_rule(store, gemm, options, CARDS[2], Rule("m * n * k", 1e8, *sides), {})
 
 

@@ -9,8 +9,7 @@ import pytest
 import workbench as wb
 from workbench.runtime.backend import find_device
 from workbench.runtime.devices import Device
-from workbench.store.entries import add_table_rules
-from workbench.store.rules import Rule
+from workbench.store.rules import Rule, add_table_rules
 from workbench.store.store import Store
 
 MIXED = r"""

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...runtime.errors import InputError
-from ...runtime.expressions import _to_python, expression
+from ...runtime.expressions import expression, to_python
 
 #: `WBI_MOST_BITS` in c/integers.h.
 _MOST_BITS = 512
@@ -77,7 +77,7 @@ def translate(text: str) -> str:
     if not text:
         return ""
     text = expression(text).text  # which also holds it against the allow-list
-    python, offsets = _to_python(text)
+    python, offsets = to_python(text)
 
     def visit(node: ast.expr) -> str:
         match node:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...runtime.binding import scope_of
 from ...runtime.errors import InputError
-from ...runtime.expressions import _to_python, expression
+from ...runtime.expressions import expression, to_python
 from ...runtime.plan import Plan, Scope
 from ...template.space import Space, space_of
 from ..records import Record, values_of
@@ -59,7 +59,7 @@ def _joined(parts: list[list[Any] | None]) -> list[Any] | None:
 
 
 def _possible(plan: Plan, name: str) -> list[Any] | None:
-    texts = (_to_python(d.values[0].strip())[0] for d in plan.definitions[name])
+    texts = (to_python(d.values[0].strip())[0] for d in plan.definitions[name])
     return _joined([_outcomes(plan, ast.parse(text, mode="eval").body) for text in texts])
 
 
