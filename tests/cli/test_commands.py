@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from workbench import __version__
 from workbench.cli import app
 
 NOISY = """
@@ -169,12 +170,22 @@ def test_winners_lists_pins_rolls_back_and_shows_history(stock):
     assert actions == ["unpinned", "pinned", "restored", "promoted", "promoted"]
     assert "rolled back from winner 2" in invoke("winners --history 1").stdout
     assert answer("winners absent", 1)["winners"] == []
+    assert "belongs to 'other'" in answer("winners k --pin 3", 2)["error"]
+    assert current("winners other") == [(3, False)]
 
 
 def test_export_writes_a_file(stock):
     stock(2)
     assert answer("export k --format csv -o k.csv")["path"] == "k.csv"
     assert "config.WG" in Path("k.csv").read_text()
+
+
+def test_an_export_cannot_share_standard_output_with_json(command):
+    assert "to itself" in command("export", "gemv", "-o", "/dev/stdout", status=2)["error"]
+
+
+def test_the_version_is_the_packages():
+    assert invoke("--version").stdout == f"kernel-workbench {__version__}\n"
 
 
 def test_everything_headless_works_without_jupyter_and_bokeh(python):

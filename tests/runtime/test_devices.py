@@ -34,6 +34,8 @@ def test_an_absent_device_is_described():
     assert device == Device(vendor="AMD", type="GPU")
     with pytest.raises(InputError, match="Did you mean 'vendor'"):
         described_device("vender=ARM")
+    with pytest.raises(InputError, match="Did you mean 'opencl'"):
+        described_device("vendor=NVIDIA,backend=opencll")
 
 
 def test_devices_are_listed_once_and_gpus_first():

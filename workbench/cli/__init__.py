@@ -3,8 +3,11 @@
 Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or input.
 """
 
+from typing import Annotated
+
 import typer
 
+from .. import __version__
 from . import (
     crossover,
     exchange,
@@ -44,6 +47,21 @@ app.command()(machine.doctor)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
     machine.lab
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"kernel-workbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the release.")
+    ] = False,
+) -> None:
+    """Declares the options that come before a command."""
 
 
 def main() -> None:

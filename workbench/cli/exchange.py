@@ -1,15 +1,24 @@
 """`workbench export`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..runtime.errors import InputError
 from . import options as o
 from .output import answer, reporting
 
 _FORMATS = "bundle, header, xmacro, instances, clblast, sqlite, json, csv or t4."
+
+
+def _is_standard_output(path: Path) -> bool:
+    try:
+        return not path.is_char_device() and os.path.samestat(path.stat(), os.fstat(1))
+    except OSError:
+        return False
 
 
 def export(
@@ -60,6 +69,8 @@ def export(
     from ..exchange.writing import is_stream
 
     with reporting(as_json):
+        if as_json and _is_standard_output(output):
+            raise InputError(f"--json needs standard output to itself. Drop it, or -o {output}.")
         done = write_export(
             name,
             form,

@@ -70,9 +70,12 @@ def winners(
     from ..store.store import Store
 
     with reporting(as_json, winners=[]):
-        if sum(choice is not None for choice in (history, pin, unpin, rollback)) > 1:
+        chosen = [number for number in (history, pin, unpin, rollback) if number is not None]
+        if len(chosen) > 1:
             raise InputError("Give only one of --history, --pin, --unpin and --rollback.")
         store = Store(o.existing(db), create=False)
+        if chosen and name is not None:
+            records.check_owner(store, chosen[0], name)
         events = [] if history is None else records.history(store, history)
         if pin is not None:
             found = [records.pin(store, pin)]

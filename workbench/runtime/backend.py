@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .binding import Build
+from .devices import BACKENDS as BACKENDS
 from .devices import TYPES, Device, choose, on_backend
 from .errors import DeviceError, InputError
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 #: In the order of preference, for a card that both reach and a source that suits both.
-BACKENDS = ("cuda", "opencl")
 GET_NEWER_POCL = (
     "Install a newer one: `apt install pocl-opencl-icd` or `conda install -c conda-forge pocl`."
 )

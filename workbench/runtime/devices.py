@@ -17,6 +17,7 @@ LIMITS = (
     "warp_size",
     "is_gpu",
 )
+BACKENDS = ("cuda", "opencl")
 TYPES = ("GPU", "ACCELERATOR", "CPU")
 #: The fallback chain: each level with the fields of the device that must agree.
 LEVELS = (
@@ -89,12 +90,15 @@ def described_device(text: str) -> Device:
     kind = fields.get("type", "").upper()
     if kind and kind not in TYPES:
         raise InputError(f"Unknown device type '{fields['type']}'. {suggest(kind, TYPES)}")
+    backend = fields.get("backend", "").lower()
+    if backend and backend not in BACKENDS:
+        raise InputError(f"Unknown back end '{fields['backend']}'. {suggest(backend, BACKENDS)}")
     return Device(
         name=fields.get("name", ""),
         vendor=normal_vendor(fields.get("vendor", "")),
         architecture=fields.get("architecture", ""),
         type=kind,
-        backend=fields.get("backend", "").lower(),
+        backend=backend,
     )
 
 
@@ -134,7 +138,7 @@ def choose(
         return matches[0]
     text = str(wanted).strip().lower()
     backend, _, rest = text.partition(":")
-    if backend in ("cuda", "opencl"):
+    if backend in BACKENDS:
         return choose([d for d in devices if d.backend == backend], rest or None, [backend])
     if text.isdecimal() and int(text) < len(devices):
         return devices[int(text)]

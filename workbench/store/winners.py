@@ -116,6 +116,13 @@ def _get(transaction: Session, winner_id: int) -> Winner:
     raise NotFoundError(f"There is no winner {winner_id}. `workbench winners` lists their numbers.")
 
 
+def check_owner(store: Store, winner_id: int, name: str) -> None:
+    """Refuse the number of another kernel's winner."""
+    with store.reading() as transaction:
+        if (owner := _get(transaction, winner_id).name) != name:
+            raise InputError(f"Winner {winner_id} belongs to '{owner}', and not to '{name}'.")
+
+
 def list_winners(
     store: Store, name: str | None = None, device: Device | None = None
 ) -> list[Winner]:
