@@ -4,6 +4,7 @@
 """
 
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -28,6 +29,15 @@ def signature(name, function):
         yield f"{name}({f'{place}: ' * positional}{shown}{optional})"
 
 
+def members(kind):
+    """With the attributes that its methods set, which the class itself doesn't show."""
+    ours = (base for base in kind.__mro__ if base.__module__.startswith("workbench"))
+    assigned = re.findall(
+        r"\bself\.(\w+)(?=(?:: [^=\n]+)? = |, self\.\w+ = )", "".join(map(inspect.getsource, ours))
+    )
+    return {*dir(kind), *inspect.get_annotations(kind), *assigned}
+
+
 def python_names():
     for module in map(import_module, MODULES):
         for name in module.__all__:
@@ -35,16 +45,19 @@ def python_names():
             called = inspect.isfunction(inspect.unwrap(value)) or name in CONSTRUCTED
             yield from signature(path, value) if called else [path]
             if inspect.isclass(value) and not issubclass(value, BaseException):
-                for member in {*dir(value), *inspect.get_annotations(value)}:
+                for member in members(value):
                     if not member.startswith("_"):
                         found, full = getattr(value, member, None), f"{path}.{member}"
                         yield from signature(full, found) if inspect.isfunction(found) else [full]
 
 
 def flags():
-    for name, command in get_command(app).commands.items():
+    group = get_command(app)
+    yield from (f"command {word}" for option in group.params for word in option.opts)
+    for name, command in group.commands.items():
         yield f"command {name}"
-        yield from (f"command {name} {word}" for option in command.params for word in option.opts)
+        for option in command.params:
+            yield from (f"command {name} {word}" for word in option.opts + option.secondary_opts)
 
 
 def present():

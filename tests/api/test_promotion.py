@@ -133,7 +133,7 @@ def test_a_winner_gives_way_only_to_a_faster_one_and_never_while_pinned():
 @pytest.mark.filterwarnings("ignore::workbench.TemplateWarning")
 def test_a_tie_is_reported_and_the_stored_winner_stays():
     problem = at(EXPECTED.replace("SLOW = 1, 0", "SLOW = 0") + "#pragma wb tune IDLE = 0, 1")
-    problem.save({"IDLE": 1})
+    problem.save(IDLE=1)
     study = tune(problem)
     assert (study.best.config["IDLE"], study.promoted) == (1, False)
     assert "Tied within the noise: SLOW=0, REACH=100000, IDLE=0." in study.summary()

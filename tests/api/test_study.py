@@ -1,7 +1,9 @@
 """A study ends, and says why, whatever it is given."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -51,6 +53,22 @@ def test_numpys_numbers_are_budgets_and_seeds():
     assert len(json.loads(json.dumps(study.to_dict()))["trials"]) == 2
     sweep = wb.parse(TWICE).sweep(n=[32], first_evals=np.int64(3), cache="hot", **given)
     assert sweep.results[0].trials == 3
+
+
+def test_a_study_resumes_in_its_own_database_from_any_folder(tmp_path, monkeypatch):
+    study = wb.parse(TWICE).at(cache="hot").tune(evals=2, db="own.sqlite")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(elsewhere)
+    trials = study.resume(evals=1, wait=False).wait().trials
+    assert [trial.reused for trial in trials] == [True, True, False]
+    assert list(elsewhere.iterdir()) == []
+
+
+def test_endless_seconds_are_stored_as_json():
+    wb.parse(TWICE).at(cache="hot").tune(evals=1, seconds=float("inf"))
+    with closing(sqlite3.connect("db.sqlite")) as connection:
+        stored = connection.execute("SELECT finished FROM studies").fetchall()
+    assert stored == [('{"evals":1,"seconds":null}',)]
 
 
 def test_a_knob_named_like_a_column_keeps_its_own(tmp_path):

@@ -126,7 +126,7 @@ def test_a_damaged_database_gives_an_answer_or_a_clear_error(writers, tmp_path):
         lambda: sidebar.winners(path.name, "k"),
         lambda: sidebar.history(path.name, 1),
         lambda: wb.export(None, "t4", "out.json", db=path),
-        lambda: wb.import_file(path, "merged.sqlite"),
+        lambda: wb.import_file(path, db="merged.sqlite"),
         lambda: sidebar.change(path.name, 1, "pin"),
     )
     for content in damaged(writers.path.read_bytes()):

@@ -62,14 +62,14 @@ def import_cache(store, tag, count, rng):
     cache = {str(step): {"STEP": step, "time": 1 + step} for step in range(count)}
     head = {"device_name": "Card", "kernel_name": tag, "tune_params_keys": ["STEP"]}
     (file := Path(f"{tag}.json")).write_text(json.dumps(head | {"cache": cache}))
-    wb.import_file(file, store.path)
+    wb.import_file(file, db=store.path)
     file.unlink()
 
 
 def merge(store, tag, count, rng):
     other = Store(shutil.copy("empty.sqlite", f"{tag}.sqlite"))
     add_trials(other, tag, count, rng)
-    wb.import_file(other.path, store.path)
+    wb.import_file(other.path, db=store.path)
     other.path.unlink()
 
 

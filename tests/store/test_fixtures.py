@@ -91,7 +91,7 @@ def test_lookups_answer_as_they_did(copy, original, said, way):
     if way == "migrated":
         Store(copy)
     elif way == "merged":
-        path = wb.import_file(copy, "merged.sqlite").database
+        path = wb.import_file(copy, db="merged.sqlite").database
     with Database(path) as database:
         for case in said["lookups"]:
             found = database.lookup(case["name"], case["device"], **case["at"]).to_dict()

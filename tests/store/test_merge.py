@@ -89,21 +89,21 @@ def test_any_order_gives_the_same_and_a_repeat_changes_nothing(seed, monkeypatch
     shutil.copy("a", "b")  # these two have a past in common
     for db in "bca":
         live(db, rng)
-    wb.import_file("a", "alone")
+    wb.import_file("a", db="alone")
     assert state("alone") == state("a")
 
     states = []
     for first, *others in permutations("abc"):
         shutil.copy(first, "all")
         for other in others:
-            wb.import_file(other, "all")
+            wb.import_file(other, db="all")
         states.append(state("all"))
     assert all(one == states[0] for one in states)
     live("all", rng)
     before = Path("all").read_bytes()
-    assert not any(wb.import_file(db, "all").changed for db in ("a", "b", "c", "all"))
+    assert not any(wb.import_file(db, db="all").changed for db in ("a", "b", "c", "all"))
     assert Path("all").read_bytes() == before
-    wb.import_file("all", "a")
+    wb.import_file("all", db="a")
     assert state("a") == state("all")
 
 
@@ -111,9 +111,9 @@ def test_which_winner_stands():
     tuned("a", 1, time=1.0, m=1), tuned("b", 2, time=2.0, m=1)  # the faster
     tuned("a", 3, time=1.0, m=2), tuned("b", 4, time=2.0, m=2, edit=1)  # the later edit
     winners.pin(Store("a"), tuned("a", 5, time=2.0, m=3).id), tuned("b", 6, m=3)  # the pinned
-    tuned("a", 7, time=1.0, m=4), wb.import_file("a", "b")
+    tuned("a", 7, time=1.0, m=4), wb.import_file("a", db="b")
     tuned("b", 8, time=2.0, m=4)  # it won a race, whatever the clocks said on other days
-    wb.import_file("b", "a")
+    wb.import_file("b", db="a")
     found = [(w.config["WG"], w.imported) for w in winners.list_winners(Store("a"))]
     assert found == [(1, None), (4, "workbench"), (5, None), (8, "workbench")]
 
@@ -130,10 +130,10 @@ def test_merged_trials_guide_a_search_but_are_no_results():
 def test_an_export_keeps_its_pin_and_adds_no_twin():
     tuned("a", 1), winners.pin(Store("a"), tuned("a", 2).id)
     wb.export("k", "sqlite", "export.sqlite", db="a")
-    wb.import_file("export.sqlite", "b")
+    wb.import_file("export.sqlite", db="b")
     assert winners.list_winners(Store("b"))[0].pinned
-    assert wb.import_file("export.sqlite", "a").winners == 0
-    wb.import_file("a", "b")
+    assert wb.import_file("export.sqlite", db="a").winners == 0
+    wb.import_file("a", db="b")
     assert state("a") == state("b")
 
 

@@ -100,8 +100,8 @@ def _completed(
 
 def import_file(
     path: str | os.PathLike[str],
-    db: str | os.PathLike[str] | None = None,
     *,
+    db: str | os.PathLike[str] | None = None,
     name: str | None = None,
     device: str | None = None,
     at: Mapping[str, object] | None = None,

@@ -18,7 +18,6 @@ from ..tuning.processes.worker import Limits, never
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.station import Clearances, Station
 from ..tuning.trial import Trial
-from . import views
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
@@ -127,18 +126,17 @@ class Problem:
         )
         if failure := self._unfinished(limits):
             raise BuildError(failure.message)
-        study = Study(self, settings)
-        if not wait:
-            return study
-        return views.watch(study) if progress else study.wait()
+        return Study(self, settings)._followed(wait, progress)
 
     def save(
         self,
-        config: Mapping[str, object],
+        config: Mapping[str, object] | None = None,
+        /,
         *,
         timeout: float = _LIMITS.run,
         build_timeout: float = _LIMITS.build,
         db: str | os.PathLike[str] | None = None,
+        **knobs: object,
     ) -> str:
         """Offer one configuration as the winner, and say what came of it.
 
@@ -150,7 +148,7 @@ class Problem:
         from .promotion import Promotion
 
         limits = Limits(timeout, build_timeout).checked()
-        full = complete(self._evaluator.base, config)
+        full = complete(self._evaluator.base, {**(config or {}), **knobs})
         store = Store(db)
         study_id = begin_study(store, self._subject(limits, never), "manual", 0, limits)
         with closing(self._station()) as station:

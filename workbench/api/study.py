@@ -145,14 +145,21 @@ class Study(Background[Trial]):
             left.append(self._settings.seconds - self.seconds)
         return min(max(shares), 1.0), max(min(left), 0.0) if left else None
 
-    def resume(self, evals: int | None = None, seconds: float | None = None) -> "Study":
+    def resume(
+        self,
+        *,
+        evals: int | None = None,
+        seconds: float | None = None,
+        wait: bool = True,
+        progress: bool = True,
+    ) -> "Study":
         """A new study that goes on from this one: `evals` more trials, or its budget once again."""
         self._join()  # one that failed, say on a full disk, can go on too
-        settings = replace(self._settings, fresh=False)
+        settings = replace(self._settings, db=self._store.path, fresh=False)
         if evals is not None or seconds is not None:
             more = replace(settings, evals=evals, seconds=seconds).checked().evals
             settings = replace(settings, evals=more and more + len(self._trials), seconds=seconds)
-        return Study(self.problem, settings).wait()
+        return Study(self.problem, settings)._followed(wait, progress)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each trial and a column for each knob."""
@@ -212,6 +219,11 @@ class Study(Background[Trial]):
 
     def __repr__(self) -> str:
         return "\n".join([f"Study of {self.problem}", *self.summary()])
+
+    def _followed(self, wait: bool, progress: bool) -> "Study":
+        if not wait:
+            return self
+        return views.watch(self) if progress else self.wait()
 
     def _main(self) -> None:
         station, self._station = self._station, None  # or it would keep its arrays alive

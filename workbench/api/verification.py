@@ -58,7 +58,7 @@ class Finding:
 
 
 def verify(
-    template: str | Template | None = None,
+    name: str | Template | None = None,
     *,
     db: str | os.PathLike[str] | None = None,
     device: object = None,
@@ -76,7 +76,7 @@ def verify(
     """
     limits = Limits(timeout, build_timeout)
     data = {"inputs": inputs, "expect": expect}
-    return list(findings(template, db, device, slowdown, limits, data))
+    return list(findings(name, db, device, slowdown, limits, data))
 
 
 def findings(

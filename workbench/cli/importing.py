@@ -39,5 +39,5 @@ def import_file(
 
     with reporting(as_json):
         given = o.assignments(at)
-        done = importing.import_file(file, db, name=name, device=device, at=given, rule=rule)
+        done = importing.import_file(file, db=db, name=name, device=device, at=given, rule=rule)
     answer(as_json, done.to_dict(), lambda: print(done))

@@ -1,5 +1,6 @@
 """Which problems are finished, and how their races ended, so that a sweep repeats neither."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ class Race(NamedTuple):
 
 
 def mark_finished(store: Store, study_id: int, budget: Budget) -> None:
+    if budget.seconds == math.inf:  # which JSON can't spell
+        budget = budget._replace(seconds=None)
     with store.writing() as transaction:
         study = update(StudyRow).filter_by(id=study_id)
         transaction.execute(study.values(finished=budget._asdict()))

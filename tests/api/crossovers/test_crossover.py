@@ -45,6 +45,13 @@ def test_it_finds_the_switch_and_the_runtime_obeys(device):
     assert searched() == (12,)
 
 
+def test_a_size_named_like_a_column_keeps_its_own(device):
+    template = wb.parse(WAYS.read_text().replace("width", "value"))
+    found = template.crossover(*BOTH, by="n", n=[2, 4], evals=1, refine=0, device=device)
+    table = found.to_pandas()
+    assert (set(table["value"]), set(table["value_"])) == ({2, 4}, {32})
+
+
 def test_sizes_follow_each_other_in_any_order():
     points = ladder(wb.load("gemm")._definition.plan, "m", {"n": "k", "k": "2*m", "m": "3,5"}, None)
     assert [p.sizes for p in points] == [{"m": 3, "n": 6, "k": 6}, {"m": 5, "n": 10, "k": 10}]

@@ -79,7 +79,7 @@ def rendered(name="mine", **settings):
 
 def read_back(text, name, device, **at):
     Path("back").write_text(text)
-    wb.import_file("back", "back.sqlite", rule=False)
+    wb.import_file("back", db="back.sqlite", rule=False)
     with Database("back.sqlite") as database:
         return dict(database.lookup(name, device, **at).config)
 

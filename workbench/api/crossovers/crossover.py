@@ -20,7 +20,7 @@ from ...tuning.threshold import Race, Split, best_split, midway
 from ...tuning.trial import Trial, duration
 from .. import views
 from ..study import Settings
-from ..tables import data_frame
+from ..tables import data_frame, row_of
 from .duel import Duel, duel
 from .request import size_of
 
@@ -104,9 +104,11 @@ class Crossover:
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each problem and alternative."""
         return data_frame(
-            result.sizes
-            | {"value": result.value, **trial.config, "status": trial.status}
-            | {"time_ms": trial.time_ms, "chosen": index == result.choice}
+            row_of(
+                result.sizes | trial.config,
+                {"value": result.value, "status": trial.status}
+                | {"time_ms": trial.time_ms, "chosen": index == result.choice},
+            )
             for result in self.results
             for index, trial in enumerate(result.trials)
         )
