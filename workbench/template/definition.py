@@ -178,8 +178,8 @@ def _check_declarations(
         roles = {"expect": ("out", "inout"), "tolerance": ("out", "inout"), "init": BUFFER_ROLES}
         if kind == "init" and _only_zeroed(plan, name) and directive.values[0] != "0":
             raise TemplateError(
-                f"'{name}' is no input, so it can start only at 0. For other values declare it "
-                "inout, or fill it in an earlier launch.",
+                f"'{name}' is no input, so it can start only at 0, written as init {name} = 0. "
+                "For other values declare it inout, or fill it in an earlier launch.",
                 where,
             )
         if kind in roles and name and name not in (names := plan.names(*roles[kind])):
@@ -216,9 +216,26 @@ def _check_reads(plan: Plan, statements: list[Statement]) -> None:
                 reason = f"The output '{name}' has no value here. Put its own expect first."
             elif name in plan.names(*BUFFER_ROLES):
                 reason = f"The buffer '{name}' has no value here."
+            elif in_python:
+                usable = allowed - {*LIMITS, *plan.names("tune")}
+                reason = f"Unknown name '{name}'. {_python_hint(directive.kind, name, usable)}"
             else:
                 reason = f"Unknown name '{name}'. {suggest(name, allowed)}"
             raise TemplateError(reason, where)
+
+
+def _python_hint(kind: str, name: str, usable: set[str]) -> str:
+    import numpy
+
+    if name in numpy.__all__ and len(name) > 1:
+        return f"Did you mean 'np.{name}'?"
+    if (hint := suggest(name, usable)).startswith("Did"):
+        return hint
+    option = "expect" if kind == "expect" else "inputs"
+    return (
+        f"{hint} The only module here is np. To use others, or a notebook's variables, "
+        f"give a function as --{option} or {option}=."
+    )
 
 
 def _check_placeholders(plan: Plan, bare: str) -> set[str]:

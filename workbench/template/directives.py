@@ -9,10 +9,11 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from ..runtime.devices import LIMITS
-from ..runtime.errors import Location, suggest
+from ..runtime.errors import Location, TemplateError, suggest
 from ..runtime.expressions import FUNCTIONS, ExpressionError, expression
 from ..runtime.plan import BUFFER_ROLES, Directive
 from ..runtime.values import Value, parse_value
+from .habits import explain_refusal, refuse_misreading
 from .reader import Span
 
 MAX_VALUES = 65536
@@ -223,8 +224,9 @@ class _Parser:
         try:
             nodes = list(ast.walk(ast.parse(value.text, mode="eval")))
         except SyntaxError as error:
+            hint = " To continue a line, end it in \\." if "never closed" in error.msg else ""
             raise value.error(
-                f"This is not Python: {error.msg}.", max((error.offset or 1) - 1, 0)
+                f"This is not Python: {error.msg}.{hint}", max((error.offset or 1) - 1, 0)
             ) from None
         except (RecursionError, MemoryError):
             raise value.error("The expression is nested too deeply.") from None
@@ -295,7 +297,13 @@ def _parse(line: Span, declared: Collection[str]) -> list[Statement]:
         body, condition = body.cut(0, unanswered[0].start()), body.cut(unanswered[0].end())
     if not body.text:
         raise line.error(f"'{kind}' needs something after it.")
-    return list(_SYNTAX[kind](_Parser(kind, condition, declared), body))
+    try:
+        statements = list(_SYNTAX[kind](_Parser(kind, condition, declared), body))
+    except TemplateError:
+        explain_refusal(line, kind)
+        raise
+    refuse_misreading(line, kind)
+    return statements
 
 
 def parse_directives(lines: list[Span], other_names: Collection[str]) -> list[Statement]:

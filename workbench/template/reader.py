@@ -40,6 +40,11 @@ _RAW_STRING_EDGE = re.compile(r'^[ \t]*(?:R"\w*\(|\)\w*"[;,]?)[ \t]*(?=$|//)', r
 _PIECE = re.compile(r"(?:[^#\\\n]*\n)+|(?:[^\n]*\\\n)*[^\n]*\n?")
 _PREPROCESSOR = re.compile(r"\s*#\s*(\w+)\s*(.*)", re.DOTALL)
 _DIRECTIVE = re.compile(r"\s*#\s*pragma(?:\s|\\\n)+((?i:wb))\b")
+_WITHOUT_WB = re.compile(
+    r"(?:(?:size|tune|let|arg|expect|init|launch)\s+\w+\s*[=:]|(?:in|out|inout|scratch)\s+\w+\[)"
+)
+#: Text copied from a web page is indented with no-break spaces, which compilers refuse.
+_ODD_SPACE = re.compile(r"""("(?:\\.|[^"\\\n])*")|[\xa0\u2000-\u200a\u202f\u3000]""")
 # With nothing before its #endif, `#define UNROLL 1` is a default and guards nothing.
 _GUARD = re.compile(
     r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*#\s*define\s+\1\b[ \t]*(?:1[ \t]*)?\n"
@@ -127,6 +132,8 @@ class _Reader:
         file = replace(file, text=trimmed(file.text))
         self.digest.update(hashlib.sha256(file.text.encode(errors="replace")).digest())
         text = _RAW_STRING_EDGE.sub(lambda match: blank(match[0]), file.text)
+        if not text.isascii():
+            text = _ODD_SPACE.sub(lambda match: match[1] or " ", text)
         bare = without_comments(text)
         if guard := _GUARD.match(bare):
             self.guarded.add(path)
@@ -155,6 +162,8 @@ class _Reader:
                     self._once(path)
                     self._resume(file, match.end())
                     continue
+                if word == "pragma" and _WITHOUT_WB.match(rest) and "0" not in self.conditions:
+                    raise span.error("Write #pragma wb, or this is ignored.", statement.start(2))
                 is_guard = guard is not None and match.start() < guard.end()
                 self._track(word, rest, span.cut(0), is_guard)
             self.source.lines += [f"{part}\n" for part in line.split("\n")[:-1]]
