@@ -2,6 +2,7 @@
 
 import argparse
 import keyword
+import re
 import shlex
 from typing import NoReturn
 
@@ -27,6 +28,9 @@ _OPTIONS: tuple[tuple[str, str, type, str], ...] = (
     ("--build-timeout", "SECONDS", float, "the limit for one build"),
 )
 
+_BARE_PYTHON = re.compile(r"""(?<!\S)--(?:inputs|expect)(?:=|\s+)(?=(lambda\b)|[^\s"'-])""")
+_PYTHON_TOKEN = re.compile(r""""[^"]*"|'[^']*'|[][(){}]|\s+""")
+
 PARSER = _Parser(prog="%%gpukernel", add_help=False, allow_abbrev=False)
 PARSER.add_argument("name", nargs="?", metavar="NAME", help="by default, the first kernel's name")
 for _flag, _shape, _kind, _help in _OPTIONS:
@@ -42,9 +46,28 @@ def checked_name(name: str) -> str:
     return name
 
 
+def _with_python_quoted(line: str) -> str:
+    """Quote each bare Python value, whose own quotes and spaces a shell's rules would take apart.
+
+    It ends at a space outside its brackets; a lambda, at the next option.
+    """
+    position = 0
+    while found := _BARE_PYTHON.search(line, position):
+        start, end, depth = found.end(), len(line), 0
+        for token in _PYTHON_TOKEN.finditer(line, start):
+            depth += (token[0] in "([{") - (token[0] in ")]}")
+            goes_on = found[1] and not line.startswith(("--", "#"), token.end())
+            if token[0].isspace() and depth <= 0 and not goes_on:
+                end = token.start()
+                break
+        quoted = shlex.quote(line[start:end])
+        line, position = line[:start] + quoted + line[end:], start + len(quoted)
+    return line
+
+
 def parse_line(line: str) -> argparse.Namespace:
     try:
-        words = shlex.split(line, comments=True)
+        words = shlex.split(_with_python_quoted(line), comments=True)
     except ValueError as error:
         raise InputError(f"%%gpukernel: {error}.") from None
     flags = [*(option[0] for option in _OPTIONS), "--include"]
