@@ -64,6 +64,15 @@ def settled(panel, setting):
     return headline
 
 
+def test_printf_is_shown_as_text(notebook):
+    printing = TWICE.replace("if (i < n)", 'if (!i) printf("<b>%d</b>\\n", n);\nif (i < n)')
+    book = notebook(LOAD, f"%%gpukernel\n{printing}")
+    book.run(0)
+    printed = settled(book.run(1).locator(".wb-panel"), "WG=32, PAD=0").locator(".wb-printed")
+    expect(printed).to_have_text("<b>4096</b>")
+    expect(printed).to_have_css("word-break", "normal")
+
+
 def test_type_move_crash_and_run_again(notebook, page):
     book = notebook(LOAD, "", "print(kept + 1, twice.name)")
     book.run(0)

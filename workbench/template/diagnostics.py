@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ..runtime.binding import CODE_NAME, c_text
 from ..runtime.errors import Location
 from ..runtime.plan import PLACEHOLDER, Scope
+from .advice import advice
 
 _PLACE = re.compile(rf"{CODE_NAME}:(\d+):(\d+)")
 _SEVERITY = r"(?:fatal )?(error|warning|note)"
@@ -33,11 +34,14 @@ class Diagnostic(NamedTuple):
         )
 
 
+def _code_line(scope: Scope, line: int) -> str:
+    lines = scope.plan.code.split("\n")
+    return lines[line - 1] if 0 < line <= len(lines) else ""
+
+
 def _locate(scope: Scope, line: int, column: int) -> Location:
     """Undo includes, the filling in of `@NAME@`, and the compiler's counting in bytes."""
-    lines = scope.plan.code.split("\n")
-    text = lines[line - 1] if 0 < line <= len(lines) else ""
-    for match in re.finditer(rf"{PLACEHOLDER.pattern}|[^\x00-\x7f]", text):
+    for match in re.finditer(rf"{PLACEHOLDER.pattern}|[^\x00-\x7f]", _code_line(scope, line)):
         if column <= match.start():
             break
         if not match[1]:
@@ -52,14 +56,19 @@ def _locate(scope: Scope, line: int, column: int) -> Location:
 
 def read_log(log: str, scope: Scope) -> tuple[str, tuple[Diagnostic, ...]]:
     """The log with its places rewritten, and its errors and warnings one by one."""
-    found = []
+    found: dict[Diagnostic, str] = {}
     for line in log.splitlines():
         if match := _ENTRY.match(line.strip()):
             before, row, column, after, message = match.groups()
             if (severity := before or after or "error") != "note":
-                found.append(Diagnostic(severity, _locate(scope, int(row), int(column)), message))
+                where = _locate(scope, int(row), int(column))
+                hint = advice(message, scope.plan, _code_line(scope, int(row)), where.column)
+                is_news = severity == "error" and hint not in found.values()
+                found.setdefault(Diagnostic(severity, where, message), hint if is_news else "")
     rewritten = _PLACE.sub(lambda match: str(_locate(scope, int(match[1]), int(match[2]))), log)
-    return rewritten, tuple(dict.fromkeys(found))
+    return rewritten, tuple(
+        d._replace(message=f"{d.message}. {hint}") if hint else d for d, hint in found.items()
+    )
 
 
 def summarise(log: str, diagnostics: tuple[Diagnostic, ...]) -> str:
@@ -72,8 +81,4 @@ def summarise(log: str, diagnostics: tuple[Diagnostic, ...]) -> str:
         return " ".join(line.strip() for line in lines[first : first + 1 + heads_a_list])
     where, more = errors[0].where, len(errors) - 1
     tail = f" (and {more} more)" if more else ""
-    if re.search(
-        r"(undeclared identifier|unknown builtin) '__builtin_amdgcn_mfma", errors[0].message
-    ):
-        tail += ". To run it on any device, include <workbench/mfma.h> and call wb_mfma_… instead."
     return f"{where}: {errors[0].message} (line {where.line}, column {where.column}){tail}"

@@ -15,6 +15,8 @@ _GROUP_KNOB = re.compile(r"WG|GROUP|BLOCK|LOCAL|THREADS", re.IGNORECASE)
 # Integers that say where or how, rather than how many.
 _ZERO = re.compile(r"off|start|begin|flag|conj|rotat|trans|^do_|^is_|^use_", re.IGNORECASE)
 _ONE = re.compile(r"inc|step|stride", re.IGNORECASE)
+_SECOND_AXIS = re.compile(r"get_(?:global|group)_id\s*\(\s*1\s*\)|blockIdx\s*\.\s*y")
+_ACROSS = re.compile(r"w|width|n?_?cols|nx", re.IGNORECASE)
 
 
 def _around(default: Value) -> str:
@@ -79,6 +81,11 @@ def missing_directives(definition: Definition, kernels: Mapping[str, tuple[Param
     lines += [f"tune {name} = {_around(value)}" for name, value in knobs.items()]
     extent = [*plan.names("size"), *counts, "n"][0]
     group = next((name for name in [*plan.names("tune"), *knobs] if _GROUP_KNOB.search(name)), "64")
+    axes = [*plan.names("size"), *counts][:2]
+    is_planar = len(kernels) == 1 and len(axes) == 2 and bool(_SECOND_AXIS.search(code))
+    if is_planar:
+        axes.sort(key=lambda name: bool(_ACROSS.fullmatch(name)))
+        extent = ", ".join(axes)
     roles = {p.name: _role(p, code) for p in parameters.values() if p.space != "value"}
     roles |= dict.fromkeys(handed_on & roles.keys(), "scratch")
     shapes = {
@@ -93,7 +100,9 @@ def missing_directives(definition: Definition, kernels: Mapping[str, tuple[Param
     lines += [f"init {n} = 0" for n in roles if roles[n] == "out" and _summed(parameters[n], code)]
     if others := [f"{p.name} = {_value(p)}" for p in scalars if p.name not in counts]:
         lines.append("arg " + ", ".join(others))
-    if not plan.of("launch"):
+    if is_planar and not plan.of("launch"):
+        lines.append(f"launch grid = (cdiv({axes[1]}, 16), cdiv({axes[0]}, 8)), block = (16, 8)")
+    elif not plan.of("launch"):
         for kernel in kernels:
             target = f"{kernel}: " if len(kernels) > 1 else ""
             groups = f"cdiv({extent}, {group})"

@@ -37,6 +37,10 @@ def _coarse(target: int) -> int:
     return 1 << max(target - 1, 0).bit_length()
 
 
+def _with_way_out(objection: str) -> str:
+    return f"{objection.rstrip('.')}. If it isn't meant for such sizes, add a require."
+
+
 class AwkwardCheck:
     """`others` holds the problems at awkward sizes. Problems with the same data may share it."""
 
@@ -144,7 +148,7 @@ class AwkwardCheck:
                     evaluator.check(trial, candidate, limits, cancelled) if candidate else trial
                 )
             except WorkbenchError as error:
-                return f"it couldn't be checked at {describe(sizes)}: {error}"
+                return _with_way_out(f"it couldn't be checked at {describe(sizes)}: {error}")
             if failure:
-                return f"at {describe(sizes)} its outcome was {failure.outcome()}"
+                return _with_way_out(f"at {describe(sizes)} its outcome was {failure.outcome()}")
         return None

@@ -21,7 +21,7 @@ from ..template.space import Space, space_of
 from .bench import Bench, Setup, bench_for
 from .checking.comparison import Fault
 from .checking.expectation import Data
-from .checking.hints import stray_access
+from .checking.hints import stray_access, unlaunched
 from .measuring.meter import Failure, Measurement
 from .processes.worker import Cancelled, Limits, WorkerLost, never
 from .reference import Reference, specs_of
@@ -73,10 +73,16 @@ class Evaluator:
         return bench_for(self.device)
 
     @property
+    def unstated(self) -> list[str]:
+        """The outputs that are known to have no `expect`."""
+        if self._reference.unstated or self.data.expect is not None:
+            return self._reference.unstated
+        stated = self.base.named("expect")
+        return [name for name in self.base.named("out", "inout") if name not in stated]
+
+    @property
     def checked_against(self) -> str:
-        outputs = self.base.named("out", "inout").keys()
-        covered = self.data.expect is not None or outputs <= self.base.named("expect").keys()
-        return "expect" if covered and not self._reference.unstated else "default"
+        return "default" if self.unstated else "expect"
 
     def scope(self, config: Values) -> Scope:
         return Scope(self.definition.plan, self.base, config)
@@ -185,6 +191,10 @@ class Evaluator:
             if failed.status == "crashed" or re.search("out of bounds|is nan", failed.message):
                 hint = stray_access(self.definition.plan, self.data, candidate)
                 return replace(failed, message=failed.message + hint)
+            if "never written" in failed.message:
+                hint = unlaunched(self.definition.plan, candidate)
+                message = failed.message.replace(" wrong.", f" wrong.{hint}", 1)
+                return replace(failed, message=message)
             return failed
         return replace(trial, status="ok", checked_against=self.checked_against, **found._asdict())
 

@@ -1,6 +1,7 @@
 """A problem's inputs and right outputs. They are made once, in the types that a build reveals."""
 
 import hashlib
+import re
 import threading
 import uuid
 import weakref
@@ -15,6 +16,7 @@ from ..runtime.plan import Scope
 from .bench import Setup, bench_for
 from .checking.comparison import Fault
 from .checking.expectation import Data, from_default, from_expect
+from .checking.hints import random_indices
 from .checking.inputs import Spec, make_fixture
 from .measuring.meter import Failure
 
@@ -51,7 +53,13 @@ class Reference:
                 raise TemplateError(reason, candidate.binding.launches[0].where)
             fixture = make_fixture(self._scope, specs, self._data.inputs, self._data.seed)
             fixture = replace(fixture, tables=candidate.tables)
-            bounds = from_expect(self._scope, fixture, self._data)
+            try:
+                bounds = from_expect(self._scope, fixture, self._data)
+            except TemplateError as error:
+                if not re.search("is out of bounds for|expected .* has shape", error.reason):
+                    raise
+                hint = random_indices(self._scope.plan, self._data, candidate)
+                raise TemplateError(error.reason + hint, error.where) from error.__cause__
             self.unstated = [name for name in outputs if name not in bounds]
             return self._adopt(Setup(uuid.uuid4().hex, fixture, bounds))
 

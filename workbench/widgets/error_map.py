@@ -9,6 +9,8 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ..tuning.checking.comparison import mapped_shape
+
 _RIGHT = bytes((128, 128, 128, 40))
 
 
@@ -29,7 +31,8 @@ def _png(grid: Sequence[Sequence[float]]) -> bytes:
 
 def error_map(mismatch: Mapping[str, Any]) -> Markup:
     name, shape, grid = mismatch["output"], mismatch["shape"], mismatch["grid"]
-    rows, flat = math.prod(shape[:-1]), len(grid) == 1
+    *outer, across = mapped_shape(shape)
+    rows, flat = math.prod(outer), len(grid) == 1
     down = "" if flat else f", rows 0 to {rows - 1:,} downwards"
     return Markup(
         '<div class="wb-map"><img alt="Where {name} is wrong" width="{width}" height="{height}" '
@@ -41,5 +44,5 @@ def error_map(mismatch: Mapping[str, Any]) -> Markup:
         height=20 if flat else 128,
         image=base64.b64encode(_png(grid)).decode(),
         down=down,
-        last=f"{shape[-1] - 1:,}",
+        last=f"{across - 1:,}",
     )

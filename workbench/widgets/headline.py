@@ -1,16 +1,20 @@
 """The verdict on one configuration: right or wrong, how fast, and against what."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from markupsafe import Markup
 
+from ..runtime.comments import without_comments
 from ..runtime.values import Values, canonical, describe
+from ..template.definition import BUILT_INS
 from ..tuning.trial import Trial, duration, rate
 from .error_map import error_map
 from .scene import Scene, explain
 
 _PRINTED_LINES = 8
+_LOCAL_MEMORY = re.compile(r"\b__local\b|\bbarrier\s*\(")
 _VERDICTS = {
     "ok": "Right",
     "invalid": "Not allowed",
@@ -64,15 +68,38 @@ def comparisons(scene: Scene) -> Iterator[Comparison]:
         yield _against(trial, before, trial.spread_ms or 0, "the previous edit")
 
 
+def _unchecked(scene: Scene) -> str:
+    evaluator = scene.problem._evaluator
+    unstated = evaluator.unstated
+    if not unstated or len(unstated) == len(evaluator.base.named("out", "inout")):
+        return "No expect: outputs are compared with the default configuration's only."
+    return (
+        f"No expect for {', '.join(unstated)}: compared with the default configuration's only. "
+        "Declare working memory as scratch."
+    )
+
+
+def _may_hide_races(scene: Scene) -> bool:
+    """A CPU runs a group's work-items in turn, so a missing atomic often does no harm."""
+    evaluator = scene.problem._evaluator
+    return (
+        evaluator.device.type == "CPU"
+        and evaluator.definition.folders[0] != BUILT_INS
+        and bool(_LOCAL_MEMORY.search(without_comments(evaluator.definition.text)))
+    )
+
+
 def remarks(scene: Scene) -> list[str]:
     """What a reader must know to trust the verdict."""
     found = [str(d) for d in scene.diagnostics if d.severity == "warning"]
     if len(found) > 3:
         found[2:] = [f"{len(found) - 2} more warnings."]
     if scene.trial and scene.trial.checked_against == "default":
-        found.insert(0, "No expect: outputs are compared with the default configuration's only.")
+        found.insert(0, _unchecked(scene))
     if scene.trial and scene.trial.ok and scene.trial.output:
         found.append("The time includes printf. Take it out before you tune.")
+    if scene.trial and scene.trial.ok and _may_hide_races(scene):
+        found.append("A CPU can hide races in local memory. The Assembly tab has a race check.")
     return [*found, scene.warning] if scene.warning else found
 
 

@@ -1,7 +1,7 @@
 """Comparing an output with its bounds, and saying what is wrong with it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,10 @@ from .numbers import is_inexact, parts
 #: Outputs start as this byte, which makes a NaN in the usual float formats.
 POISON = 0xFF
 _GRID = 64
+#: A last axis up to this long holds a vector's lanes or a pixel's channels.
+_LANES = 4
+#: Errors up to this many times the tolerance may be an algorithm's own rounding.
+_NEAR_MISS = 4
 
 
 class Bounds(NamedTuple):
@@ -54,9 +58,17 @@ def _all_bytes(array: NDArray[Any], byte: int) -> NDArray[np.bool_]:
     return np.asarray((words == int.from_bytes(bytes([byte]) * width)).any(axis=1))
 
 
+def mapped_shape(shape: Sequence[int]) -> Sequence[int]:
+    """The axes that an error map shows. Lanes share a cell, or an image's edge would be a blur."""
+    has_lanes = len(shape) > 2 and shape[-1] <= _LANES
+    return shape[:-1] if has_lanes else shape
+
+
 def _error_map(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...]) -> dict[str, Any]:
     """The share of wrong elements in each cell of a coarse grid over rows and the last axis."""
-    table: NDArray[Any] = wrong.reshape(-1, shape[-1])
+    mapped = mapped_shape(shape)
+    table: NDArray[Any] = wrong if mapped == shape else wrong.reshape(-1, shape[-1]).mean(axis=1)
+    table = table.reshape(-1, mapped[-1])
     cells = _GRID if len(table) > 1 else 4 * _GRID
     for axis in (1, 0):
         edges = np.linspace(0, table.shape[axis], min(cells, table.shape[axis]) + 1).astype(int)
@@ -75,10 +87,26 @@ def _fault(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...], first: s
     )
 
 
+def _buffer(path: str) -> str:
+    return re.split(r"[.\[]", path)[0]
+
+
 def _from_zero(name: str, fault: Fault) -> Fault:
-    buffer = re.split(r"[.\[]", name)[0]
-    advice = f"If the kernel adds to it, start it at zero: #pragma wb init {buffer} = 0"
+    advice = f"If the kernel adds to it, start it at zero: #pragma wb init {_buffer(name)} = 0"
     return fault._replace(message=f"{fault.message} {advice}")
+
+
+def _near_miss(name: str, got: NDArray[Any], bounds: Bounds, wrong: NDArray[np.bool_]) -> str:
+    """A sentence if every wrong element is only just outside its bounds."""
+    value, expected, low, high = (parts(a)[wrong].astype(np.float64) for a in (got, *bounds))
+    with np.errstate(all="ignore"):
+        worst = np.max(np.abs(value - expected) / ((high - low) / 2))
+    if not worst <= _NEAR_MISS:
+        return ""
+    return (
+        f" No error is over {np.ceil(worst * 10) / 10:g} times the tolerance. If your method "
+        f"rounds that much, allow it: #pragma wb tolerance {_buffer(name)}: rtol = …"
+    )
 
 
 def _number(value: Any) -> str:
@@ -122,8 +150,10 @@ def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fau
     if margin := (float(parts(high)[index, 0]) - float(parts(low)[index, 0])) / 2:
         first += f" ± {margin:.2g}" if np.isfinite(margin) else ""
     fault = _fault(name, wrong, got.shape, first)
-    if poisoned and is_inexact(got.dtype):
-        return _from_zero(name, fault) if np.isnan(got).all() else fault
+    if is_inexact(got.dtype):
+        if poisoned and np.isnan(got).all():
+            return _from_zero(name, fault)
+        return fault._replace(message=fault.message + _near_miss(name, got, bounds, wrong))
     if poisoned and np.array_equal(got - integer_poison(expected), expected):
         return _from_zero(name, _fault(name, wrong, got.shape, "was added to, but never set"))
     return fault

@@ -1,4 +1,4 @@
-"""Slips in a template's directives that look like a kernel's stray reads and writes."""
+"""Slips in a template's directives that look like faults of its kernel or its `expect`."""
 
 from collections.abc import Mapping
 
@@ -7,23 +7,36 @@ from ...runtime.plan import Plan
 from .expectation import Data
 
 
+def random_indices(plan: Plan, data: Data, candidate: Executable) -> str:
+    """Sentences about an integer input that nobody chose."""
+    given = data.inputs if isinstance(data.inputs, Mapping) else {}
+    for name, buffer in candidate.binding.buffers.items():
+        chosen = name in given or name in plan.names("init") or callable(data.inputs)
+        if buffer.role == "in" and candidate.types[name].kind in "iu" and not chosen:
+            return (
+                f" {name} holds random numbers from 0 to 99. If they are indices, add: "
+                f"#pragma wb init {name} = rng.integers(0, LIMIT, SHAPE)"
+            )
+    return ""
+
+
+def unlaunched(plan: Plan, candidate: Executable) -> str:
+    """A sentence to add to an output that was never written."""
+    launched = {launch.name for launch in plan.of("launch")}
+    idle = [name for name in candidate.compiled.kernels if name.split("<")[0] not in launched]
+    return f" No launch names the kernel {idle[0]}." if idle and "" not in launched else ""
+
+
 def stray_access(plan: Plan, data: Data, candidate: Executable) -> str:
     """Sentences to add to a crash, an overrun or a NaN from a guard band."""
-    given = data.inputs if isinstance(data.inputs, Mapping) else {}
-    hints = {}
+    hint = ""
     for name, parameter, _ in pointers(candidate.binding, candidate.compiled):
         if (buffer := candidate.binding.buffers.get(name)) is None:
             continue
         dtype, lanes = candidate.types[name], parameter.lanes + (parameter.lanes == 3)
         if lanes > 1 and dtype.kind != "c" and buffer.shape[-1] not in (lanes, parameter.lanes):
-            hints["shape"] = (
+            hint = (
                 f" Shapes count scalars: if {name} has n elements of {parameter.type_name}, "
                 f"declare {name}[n, {lanes}]."
             )
-        chosen = name in given or name in plan.names("init") or callable(data.inputs)
-        if buffer.role == "in" and dtype.kind in "iu" and not chosen:
-            hints["index"] = (
-                f" {name} holds random numbers from 0 to 99. If they are indices, add: "
-                f"#pragma wb init {name} = rng.integers(0, LIMIT, SHAPE)"
-            )
-    return hints.get("shape", "") + hints.get("index", "")
+    return hint + random_indices(plan, data, candidate)

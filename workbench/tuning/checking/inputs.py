@@ -93,18 +93,18 @@ def _converted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
         raise InputError(
             f"The input {name} has shape {array.shape}, but the template says {spec.shape}."
         )
+    example = ""
     numeric = is_inexact(array.dtype) or array.dtype.kind in "biu"
     if numeric and (array.dtype.kind != "c" or spec.dtype.kind == "c"):
         with np.errstate(all="ignore"):
             copy = array.astype(spec.dtype, order="C")
-        if is_inexact(spec.dtype):
-            kept = not (np.isfinite(array) & ~np.isfinite(copy)).any()
-        else:
-            kept = np.array_equal(copy, array)
-        if kept:
+        lost = np.isfinite(array) & ~np.isfinite(copy) if is_inexact(spec.dtype) else copy != array
+        if not lost.any():
             return copy
+        example = f", such as {array.flat[lost.argmax()]}"
     raise InputError(
-        f"The input {name} holds {array.dtype} values that don't fit the kernel's {spec.dtype}."
+        f"The input {name} holds {array.dtype} values that don't fit the kernel's "
+        f"{spec.dtype}{example}."
     )
 
 

@@ -172,7 +172,7 @@ class Worker:
         said = os.pread(self._output.fileno(), 600, max(size - 600, 0)).decode(errors="replace")
         if -code in (signal.SIGSEGV, signal.SIGBUS):
             said = f"Look for an access far out of bounds. {said}"
-        return f"The worker process {cause}. {' '.join(said.split())}".strip()
+        return f"The worker process {cause}. {' '.join(said.split())}".rstrip(". ") + "."
 
 
 def _overrun(phase: str, limits: Limits) -> str:
