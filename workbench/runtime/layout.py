@@ -15,7 +15,9 @@ APPLICATION_ID = 0x4B57424E
 #: SQLite's `user_version`. Each migration raises it by one.
 FORMAT_VERSION = 1
 BUSY_SECONDS = 60
-_DAMAGED = "It is damaged. Restore a copy, or salvage it with the sqlite3 shell's .recover."
+#: The way out of a damaged database.
+SALVAGE = "Restore a copy, or salvage it as docs/reliability.md shows."
+_DAMAGED = f"It is damaged. {SALVAGE}"
 #: Damage for which SQLite has no code of its own.
 _GARBLED = re.compile(
     "no such (table|column|index)|malformed JSON|Could not decode|unsupported file"

@@ -14,7 +14,7 @@ from sqlalchemy import JSON, Column, Double, Text
 from ..runtime.binding import obstacle, scope_of
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.expressions import expression
-from ..runtime.layout import BUSY_SECONDS, explain, format_version
+from ..runtime.layout import BUSY_SECONDS, SALVAGE, explain, format_version
 from ..runtime.plan import Plan
 from ..runtime.values import canonical
 from ..template.diagnostics import Diagnostic
@@ -85,9 +85,7 @@ _FAULTS = (ValueError, TypeError, LookupError, AttributeError, RecursionError, W
 
 
 def _damaged(what: str) -> InputError:
-    return InputError(
-        f"It is damaged: {what}. Restore a copy, or salvage it with the sqlite3 shell's .recover."
-    )
+    return InputError(f"It is damaged: {what}. {SALVAGE}")
 
 
 def _tables(connection: sqlite3.Connection) -> Snapshot:
