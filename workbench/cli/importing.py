@@ -28,9 +28,10 @@ def import_file(
         ),
     ] = None,
     at: o.At = None,
-    rule: Annotated[
-        bool, typer.Option(help="Whether gemm adopts CLBlast's table of direct and indirect.")
-    ] = True,
+    no_rule: Annotated[
+        bool,
+        typer.Option("--no-rule", help="Keep CLBlast's table of direct and indirect from gemm."),
+    ] = False,
     db: o.Db = None,
     as_json: o.Json = False,
 ) -> None:
@@ -39,5 +40,7 @@ def import_file(
 
     with reporting(as_json):
         given = o.assignments(at)
-        done = importing.import_file(file, db=db, name=name, device=device, at=given, rule=rule)
+        done = importing.import_file(
+            file, db=db, name=name, device=device, at=given, rule=not no_rule
+        )
     answer(as_json, done.to_dict(), lambda: print(done))
