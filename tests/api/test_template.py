@@ -59,3 +59,17 @@ def test_a_bad_configuration_is_refused(knobs, reason):
 def test_a_link_error_names_the_symbol(cpu):
     text = "float absent(float);" + BARE.replace("x[i]", "absent(x[i])")
     assert "absent" in wb.parse(text).at(device=cpu).run().message
+
+
+def test_a_problems_method_called_on_a_template_points_to_at():
+    with pytest.raises(AttributeError, match=r"\.at\(\)\.tune\("):
+        wb.parse(BARE).tune()
+    assert not hasattr(wb.parse(BARE), "anything")
+
+
+@pytest.mark.parametrize("parameter", ["read_only image2d_t odd", "sampler_t odd"])
+def test_an_image_or_sampler_is_refused_by_name(parameter):
+    head = "#pragma wb out y[1]\n#pragma wb launch global = 1\n"
+    source = f"{head}__kernel void k({parameter}, __global float *y) {{ y[0] = 1; }}"
+    with pytest.raises(wb.TemplateError, match=r"'odd' has the type .* __global buffer"):
+        wb.parse(source).at(device="opencl").run()

@@ -43,7 +43,7 @@ class Background(Generic[Item]):
         self._stopped_at = self._stopped_at or time.monotonic()
         self._abandoned |= not finals
 
-    def wait(self, tick: Callable[[], object] | None = None) -> Self:
+    def wait(self, *, tick: Callable[[], object] | None = None) -> Self:
         """Block until the end. One interrupt stops the search; a second skips the finals too."""
         self._join(tick)
         if self.error is not None:

@@ -26,7 +26,9 @@ def status_line(study: Study) -> str:
 
 def wait_in_terminal(study: Study) -> Study:
     name = study.problem.template.name
-    return wait_with_bar(name, study.wait, lambda: (study.progress()[0], status_line(study)))
+    return wait_with_bar(
+        name, lambda tick: study.wait(tick=tick), lambda: (study.progress()[0], status_line(study))
+    )
 
 
 def wait_with_bar(

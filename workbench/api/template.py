@@ -333,6 +333,14 @@ class Template:
         error.directives = lines
         raise error
 
+    if not TYPE_CHECKING:  # or any name would pass the type check
+
+        def __getattr__(self, name: str) -> Any:
+            reason = f"A Template has no '{name}'."
+            if not name.startswith("_") and callable(getattr(Problem, name, None)):
+                reason += f" Choose the sizes first, or take the defaults: .at().{name}(…)"
+            raise AttributeError(reason, name=name, obj=self)
+
     def __repr__(self) -> str:
         knobs = ", ".join(f"{name}×{len(values)}" for name, values in self.knobs.items())
         return f"<Template {self.name} {self.hash[:8]}: {knobs or 'no knobs'}>"

@@ -89,8 +89,20 @@ def pointers(binding: Binding, compiled: Compiled) -> list[tuple[str, Parameter,
     ]
 
 
+def _refuse_images(binding: Binding, compiled: Compiled) -> None:
+    for launch in binding.launches:
+        for parameter in compiled.kernels[_kernel_name(launch, compiled)]:
+            if re.fullmatch(r"image[123]d\w*_t|sampler_t", parameter.type_name):
+                raise TemplateError(
+                    f"'{parameter.name}' has the type {parameter.type_name}, but images and "
+                    "samplers can't be parameters. Pass the pixels as a __global buffer.",
+                    launch.where,
+                )
+
+
 def _buffer_types(binding: Binding, compiled: Compiled) -> Types:
     """The element type of each buffer that a launch uses or whose type is stated."""
+    _refuse_images(binding, compiled)
     types = {
         name: numpy_type(b.stated_type) for name, b in binding.buffers.items() if b.stated_type
     }

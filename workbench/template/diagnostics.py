@@ -39,7 +39,7 @@ def _code_line(scope: Scope, line: int) -> str:
     return lines[line - 1] if 0 < line <= len(lines) else ""
 
 
-def _locate(scope: Scope, line: int, column: int) -> Location:
+def locate(scope: Scope, line: int, column: int) -> Location:
     """Undo includes, the filling in of `@NAME@`, and the compiler's counting in bytes."""
     for match in re.finditer(rf"{PLACEHOLDER.pattern}|[^\x00-\x7f]", _code_line(scope, line)):
         if column <= match.start():
@@ -61,11 +61,11 @@ def read_log(log: str, scope: Scope) -> tuple[str, tuple[Diagnostic, ...]]:
         if match := _ENTRY.match(line.strip()):
             before, row, column, after, message = match.groups()
             if (severity := before or after or "error") != "note":
-                where = _locate(scope, int(row), int(column))
+                where = locate(scope, int(row), int(column))
                 hint = advice(message, scope.plan, _code_line(scope, int(row)), where.column)
                 is_news = severity == "error" and hint not in found.values()
                 found.setdefault(Diagnostic(severity, where, message), hint if is_news else "")
-    rewritten = _PLACE.sub(lambda match: str(_locate(scope, int(match[1]), int(match[2]))), log)
+    rewritten = _PLACE.sub(lambda match: str(locate(scope, int(match[1]), int(match[2]))), log)
     return rewritten, tuple(
         d._replace(message=f"{d.message}. {hint}") if hint else d for d, hint in found.items()
     )

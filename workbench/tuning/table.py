@@ -64,7 +64,8 @@ def read_table(
         if not any(cells := _cells(place, line, delimiter)):
             continue
         if len(cells) < width or any(cells[len(names) :]):
-            raise InputError(f"{place}: This line has {len(cells)} values for {width} columns.")
+            values = "1 value" if len(cells) == 1 else f"{len(cells)} values"
+            raise InputError(f"{place}: This line has {values} for {width} columns.")
         row = {}
         for number, (name, cell) in enumerate(zip(names, cells, strict=False), 1):
             if name:

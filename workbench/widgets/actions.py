@@ -136,7 +136,7 @@ class Actions:
                 study.stop(finals=False)
             explorer.announce()
 
-        study.wait(tick)
+        study.wait(tick=tick)
         for trial in study.finals:
             scene.ledger.add(trial, final=True)
         # A user who went on exploring keeps the controls.

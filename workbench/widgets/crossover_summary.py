@@ -10,7 +10,7 @@ from ..runtime.values import describe
 from ..tuning.trial import duration
 from . import palette
 from .summary import framed, notes
-from .sweep_summary import _table, _title
+from .sweep_summary import html_table, html_title
 
 _WIDTH, _LEFT, _RIGHT = 640, 72, 610
 #: The top and bottom of the two panels, and the image's height.
@@ -98,8 +98,8 @@ def as_html(crossover: Crossover) -> str:
     image = Markup('<img alt="Both times by size" src="data:image/svg+xml;base64,{}">')
     at = f" at {describe(crossover.options)}" if crossover.options else ""
     return framed(
-        _title(crossover.name, f"crossover{at} on {crossover.device}")
+        html_title(crossover.name, f"crossover{at} on {crossover.device}")
         + notes(crossover.summary())
         + image.format(base64.b64encode(plot(crossover).encode()).decode())
-        + _table(["problem", *names, "the rule picks", "loss"], rows)
+        + html_table(["problem", *names, "the rule picks", "loss"], rows)
     )

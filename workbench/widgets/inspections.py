@@ -9,7 +9,7 @@ from ..inspection.outcome import Report
 from ..inspection.races.findings import Finding
 from ..inspection.races.outcome import RaceReport
 from . import listings
-from .listings import _BLOCK, _clipped, _figures, _highlighted, aside, heading
+from .listings import CODE_BLOCK, aside, clipped, heading, highlighted, resource_figures
 
 _TOKEN = re.compile(
     r"""(?P<comment>;[^\n]*)
@@ -43,7 +43,7 @@ def _remarks(notes: tuple[str, ...]) -> Markup:
 
 
 def _log(log: str) -> Markup:
-    return _BLOCK.format(_clipped(log)) if log else Markup()
+    return CODE_BLOCK.format(clipped(log)) if log else Markup()
 
 
 def amd_assembly(report: Report) -> Markup:
@@ -55,7 +55,7 @@ def amd_assembly(report: Report) -> Markup:
     parts = sorted(_CODE.findall(report.assembly), key=lambda p: rank.get(plain_name(p[0]), 0))
     text = "\n".join(f"{symbol}:\n{code}" for symbol, code in parts)
     text = re.sub(r"(?m)^(?:\s*;(?! left out).*|\t\.\w.*)\n|[ \t]+; %.*", "", text)
-    return _highlighted(text.expandtabs(4), _TOKEN)
+    return highlighted(text.expandtabs(4), _TOKEN)
 
 
 def inspection(report: Report) -> Markup:
@@ -65,7 +65,7 @@ def inspection(report: Report) -> Markup:
         return listings.inspection(report)
     return Markup().join(
         [
-            _figures({name: getattr(report, name) for name in _LABELS}, _LABELS),
+            resource_figures({name: getattr(report, name) for name in _LABELS}, _LABELS),
             *(aside(str(kernel)) for kernel in report.kernels),
             _remarks(report.notes),
             _log(report.log),
@@ -79,7 +79,7 @@ def _finding(finding: Finding) -> Markup:
     side = Markup('<span class="wb-removed">{}</span>  {}  <span class="wb-comment">{}</span>')
     sides = (side.format(p.where or "unknown line", p.text, p.who) for p in finding.places)
     title = Markup('<div><b>{}</b> <span class="wb-aside">{}</span></div>')
-    shown = _BLOCK.format(Markup("\n").join(sides)) if finding.places else ""
+    shown = CODE_BLOCK.format(Markup("\n").join(sides)) if finding.places else ""
     return title.format(finding.message, finding.circumstances) + shown
 
 

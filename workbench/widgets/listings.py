@@ -37,10 +37,10 @@ _RESOURCES = {
     "spills": "bytes spilled",
 }
 _SPAN = Markup('<span class="wb-{}">{}</span>')
-_BLOCK = Markup('<pre class="wb-code">{}</pre>')
+CODE_BLOCK = Markup('<pre class="wb-code">{}</pre>')
 
 
-def _clipped(text: str) -> str:
+def clipped(text: str) -> str:
     more = len(text) - _LONGEST
     return text if more <= 0 else f"{text[:_LONGEST]}\n… and {more:,} more characters"
 
@@ -55,7 +55,7 @@ def aside(text: str) -> Markup:
 
 def code(source: str) -> Markup:
     """Highlighted, and without the gaps that directives left."""
-    return _highlighted(source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1), _TOKEN)
+    return highlighted(source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1), _TOKEN)
 
 
 def ptx(assembly: str) -> Markup:
@@ -65,29 +65,31 @@ def ptx(assembly: str) -> Markup:
     )
     uses = Counter(re.findall(r"[\w$]+", text))
     text = _PTX_VARIABLE.sub(lambda found: found[0] if uses[found[1]] > 1 else "", text)
-    return _highlighted(text.expandtabs(4), _PTX_TOKEN)
+    return highlighted(text.expandtabs(4), _PTX_TOKEN)
 
 
-def _highlighted(text: str, tokens: re.Pattern[str]) -> Markup:
-    text = _clipped(re.sub(r"\n{3,}", "\n\n", text).strip("\n"))
+def highlighted(text: str, tokens: re.Pattern[str]) -> Markup:
+    text = clipped(re.sub(r"\n{3,}", "\n\n", text).strip("\n"))
     parts, done = [], 0
     for token in tokens.finditer(text):
         parts += [escape(text[done : token.start()]), _SPAN.format(token.lastgroup, token[0])]
         done = token.end()
-    return _BLOCK.format(Markup().join([*parts, text[done:]]))
+    return CODE_BLOCK.format(Markup().join([*parts, text[done:]]))
 
 
 def difference(before: str, after: str) -> Markup:
     kinds = {"+": "added", "-": "removed", "@": "hunk"}
-    old, new = (_clipped(text).splitlines() for text in (before, after))
+    old, new = (clipped(text).splitlines() for text in (before, after))
     lines = list(difflib.unified_diff(old, new, lineterm="", n=1))[2:]
     if not lines:
         return aside("The text is the same, so the change is in a file that it includes.")
     marked = (_SPAN.format(kinds.get(line[0], "same"), line) for line in lines)
-    return _BLOCK.format(Markup("\n").join(marked))
+    return CODE_BLOCK.format(Markup("\n").join(marked))
 
 
-def _figures(resources: Mapping[str, int], labels: Mapping[str, str] = _RESOURCES) -> Markup:
+def resource_figures(
+    resources: Mapping[str, int], labels: Mapping[str, str] = _RESOURCES
+) -> Markup:
     figure = Markup('<div class="wb-figure"><b>{:,}</b> <span>{}</span></div>')
     figures = (figure.format(n, labels.get(name, name)) for name, n in resources.items())
     return Markup('<div class="wb-figures">{}</div>').format(Markup().join(figures))
@@ -95,25 +97,25 @@ def _figures(resources: Mapping[str, int], labels: Mapping[str, str] = _RESOURCE
 
 def inspection(report: Report) -> Markup:
     if report.status != "ok":
-        return _BLOCK.format(_clipped(report.log or report.message))
+        return CODE_BLOCK.format(clipped(report.log or report.message))
     # In PTX, "local" is a thread's own memory.
     labels = _RESOURCES | {"local_bytes": "bytes of shared memory"}
-    figures = _figures({name: getattr(report, name) for name in labels}, labels)
+    figures = resource_figures({name: getattr(report, name) for name in labels}, labels)
     return figures + heading("PTX") + ptx(report.assembly)
 
 
 def build_report(trial: Trial) -> Markup:
     """What the compiler said of a trial, and what its kernel printed."""
-    parts = [_figures(trial.resources)]
+    parts = [resource_figures(trial.resources)]
     if trial.fingerprint and "registers" not in trial.resources:
         parts.append(aside("This driver doesn't tell how many registers a kernel uses."))
     if trial.flags:
-        parts += [heading("Compiler options"), _BLOCK.format(" ".join(trial.flags))]
+        parts += [heading("Compiler options"), CODE_BLOCK.format(" ".join(trial.flags))]
     parts.append(heading("Build log"))
     if log := trial.log.strip():
-        parts.append(_BLOCK.format(_clipped(log)))
+        parts.append(CODE_BLOCK.format(clipped(log)))
     else:
         parts.append(aside("The compiler said nothing." if trial.fingerprint else trial.message))
     if trial.output:
-        parts += [heading("Printed by the kernel"), _BLOCK.format(trial.output.rstrip())]
+        parts += [heading("Printed by the kernel"), CODE_BLOCK.format(trial.output.rstrip())]
     return Markup().join(parts)

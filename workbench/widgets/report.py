@@ -43,7 +43,7 @@ def _failures(ledger: Ledger) -> Markup:
     return Markup().join(shown) + summary.notes([f"… and {more:,} more."] * (more > 0))
 
 
-def _inline(script: str) -> Markup:
+def inline_script(script: str) -> Markup:
     """Script text that can't end its own element."""
     return Markup(re.sub(r"<(?=/script|!--)", r"\\x3C", script, flags=re.IGNORECASE))
 
@@ -74,8 +74,8 @@ def render_report(study: Study) -> str:
             opening=opening,
             sections=Markup().join(_SECTION.format(*part) for part in parts.items() if part[1]),
             figures=Markup(figures.replace("<", "\\u003c")),
-            bokeh=_inline(assets.bokeh_js().decode()),
-            script=_inline(assets.script("report.js")),
+            bokeh=inline_script(assets.bokeh_js().decode()),
+            script=inline_script(assets.script("report.js")),
         )
     )
 

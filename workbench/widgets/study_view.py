@@ -95,7 +95,7 @@ def watch(study: Study) -> None:
         study.stop(finals=False)
         raise
     try:
-        study.wait(lambda: view.draw(study))
+        study.wait(tick=lambda: view.draw(study))
     finally:
         view.finish(study)
 

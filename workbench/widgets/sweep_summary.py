@@ -16,11 +16,11 @@ from .summary import notes
 _MOST_ROWS = 12
 
 
-def _title(name: str, rest: str) -> Markup:
+def html_title(name: str, rest: str) -> Markup:
     return Markup('<div class="wb-title"><b>{}</b> <span>{}</span></div>').format(name, rest)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
+def html_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
     def row(cell: str, values: Sequence[object]) -> Markup:
         cells = (Markup("<{0}>{1}</{0}>").format(cell, value) for value in values)
         return Markup("<tr>{}</tr>").format(Markup().join(cells))
@@ -31,7 +31,9 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
 
 def sweep_title(sweep: Sweep) -> Markup:
     devices = " and ".join(map(str, sweep.devices))
-    return _title(sweep.template.name, f"sweep of {counted(sweep.total, 'problem')} on {devices}")
+    return html_title(
+        sweep.template.name, f"sweep of {counted(sweep.total, 'problem')} on {devices}"
+    )
 
 
 def sweep_table(sweep: Sweep) -> Markup:
@@ -50,7 +52,7 @@ def sweep_table(sweep: Sweep) -> Markup:
 
     headings = ["device", "problem", *knobs, "time", "gain"]
     rest = f"{len(shown)} of {len(results):,} rows; to_pandas() has them all."
-    rows = _table(headings[not several :], (cells(result)[not several :] for result in shown))
+    rows = html_table(headings[not several :], (cells(result)[not several :] for result in shown))
     return rows + notes([rest] * (len(shown) < len(results)))
 
 
@@ -62,8 +64,8 @@ def cover_body(cover: Cover) -> Markup:
     )
     headings = ("device", "configuration", "problems", "worst loss")
     return (
-        _title(cover._model.template.name, f"cover within {cover.within:g}%")
-        + _table(headings[not several :], (row[not several :] for row in rows))
+        html_title(cover._model.template.name, f"cover within {cover.within:g}%")
+        + html_table(headings[not several :], (row[not several :] for row in rows))
         + notes(cover.summary())
         + notes(["Its adopt() stores these as the winners."] * (not cover._notes))
     )

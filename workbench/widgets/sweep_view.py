@@ -133,7 +133,7 @@ def watch(sweep: Sweep) -> None:
         sweep.stop(finals=False)
         raise
     try:
-        sweep.wait(view.draw)
+        sweep.wait(tick=view.draw)
     finally:
         view.finish()
 

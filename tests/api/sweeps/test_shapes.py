@@ -107,7 +107,7 @@ def test_a_list_as_people_save_it_gives_the_clean_lists_problems(name, content):
         pytest.param("", "s.csv", "m\n" + "1\n" * 20_001, "more than 20,000", id="long"),
         ("", "s.json", '[{"m": 1, "m": 2}]', "gives 'm' twice"),
         ("m=512,1,024", None, "", "write 1024, not 1,024"),
-        ("", "s.csv", "m,n\n1,2\n\n3", "s.csv:4: This line has 1 values for 2"),
+        ("", "s.csv", "m,n\n1,2\n\n3", "s.csv:4: This line has 1 value for 2"),
         ("", "s.csv", "m\n1\nbig", "s.csv:3: The size m must be a number"),
         ("", "s.csv", "\udcff\udcfem\0\n\0", "not UTF-8"),
         ("m=1", "s.csv", "m\n1", "in the grid too"),

@@ -9,7 +9,7 @@ from ...runtime.errors import InputError, WorkbenchError, suggest
 from ...runtime.expressions import expression
 from ...runtime.plan import Plan, Point, listed
 from ...runtime.values import Values, describe, parse_assignments, plain
-from ..sweeps.shapes import _values, points_of
+from ..sweeps.shapes import axis_values, points_of
 
 MOST_PROBLEMS = 200
 
@@ -84,7 +84,9 @@ def _follow(lists: dict[str, list[object]], sizes: list[str]) -> None:
 def ladder(plan: Plan, by: str, given: Mapping[str, object], shapes: object) -> list[Point]:
     """The problems in rising order. Lists advance together, and `n="2 * m"` follows a size."""
     sizes = plan.names("size")
-    lists = {name: list(islice(_values(name, v), MOST_PROBLEMS + 1)) for name, v in given.items()}
+    lists = {
+        name: list(islice(axis_values(name, v), MOST_PROBLEMS + 1)) for name, v in given.items()
+    }
     _follow(lists, sizes)
     fixed = {name: values for name, values in lists.items() if len(values) <= 1}
     moving = {name: values for name, values in lists.items() if name not in fixed}

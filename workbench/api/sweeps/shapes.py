@@ -50,7 +50,7 @@ def _range(name: str, text: str) -> Iterator[int]:
         value = value * step if times else value + step
 
 
-def _values(name: str, given: object) -> Iterator[object]:
+def axis_values(name: str, given: object) -> Iterator[object]:
     if isinstance(given, str):
         for text in map(str.strip, given.split(",")):
             if re.match(r"0\d\d(?!\d)", text):
@@ -60,7 +60,7 @@ def _values(name: str, given: object) -> Iterator[object]:
             yield from _range(name, text) if ".." in text else (text,)
     elif isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
         for item in given:
-            yield from _values(name, item) if isinstance(item, str) else (item,)
+            yield from axis_values(name, item) if isinstance(item, str) else (item,)
     else:
         yield given
 
@@ -96,7 +96,7 @@ def points_of(plan: Plan, grid: Mapping[str, object], shapes: object = None) -> 
         )
     axes = {}
     for name, given in grid.items():
-        listed = [plain(v) for v in itertools.islice(_values(name, given), MOST_PROBLEMS + 1)]
+        listed = [plain(v) for v in itertools.islice(axis_values(name, given), MOST_PROBLEMS + 1)]
         if not listed:
             raise InputError(f"{name} has no values.")
         if len(listed) > MOST_PROBLEMS:

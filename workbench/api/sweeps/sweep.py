@@ -268,5 +268,7 @@ def wait_watching(sweep: Sweep) -> Sweep:
         view.watch(sweep)
         return sweep
     return wait_with_bar(
-        sweep.template.name, sweep.wait, lambda: (sweep.progress()[0], status_line(sweep))
+        sweep.template.name,
+        lambda tick: sweep.wait(tick=tick),
+        lambda: (sweep.progress()[0], status_line(sweep)),
     )

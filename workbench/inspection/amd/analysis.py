@@ -14,7 +14,7 @@ from ...runtime.errors import BuildError, TemplateError
 from ...runtime.plan import Plan, Scope
 from ...template.diagnostics import read_log, summarise
 from ...tuning.processes.locks import HOST, shared
-from ...tuning.processes.worker import Limits, _overrun
+from ...tuning.processes.worker import Limits, out_of_time
 from ..outcome import Report
 from . import usage
 from .chips import CHIPS, occupancy
@@ -95,7 +95,7 @@ def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[],
         try:
             compiled = build_for(chip)
         except TimeoutError:
-            return replace(blank, status="timeout", message=_overrun("build", limits))
+            return replace(blank, status="timeout", message=out_of_time("build", limits))
         except BuildError as error:
             log, diagnostics = read_log(str(error), scope)
             message = explained(chip, log, scope.plan, build_for) or summarise(log, diagnostics)

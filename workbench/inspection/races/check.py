@@ -19,7 +19,7 @@ from ...template.space import complete
 from ...tuning.checking.expectation import Data
 from ...tuning.checking.inputs import Spec, make_fixture
 from ...tuning.checking.numbers import is_inexact
-from ...tuning.processes.worker import Limits, WorkerLost, _overrun, never
+from ...tuning.processes.worker import Limits, WorkerLost, never, out_of_time
 from . import child
 from .findings import Finding, read_findings
 from .outcome import RaceReport
@@ -110,7 +110,7 @@ def check_races(
         return RaceReport(config, "invalid", reason)
     steps = ladder(plan, device, start, config, {*fixed, *_pinned(plan, start, data)})
     scopes = [scope_of(plan, device, *step.point, config) for step in steps]
-    report, late = RaceReport(config, "ok"), _overrun("build", limits)
+    report, late = RaceReport(config, "ok"), out_of_time("build", limits)
     notes: list[str] = []
     with tempfile.TemporaryDirectory(prefix="workbench-") as name:
         folder = Path(name)

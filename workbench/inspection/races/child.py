@@ -17,7 +17,7 @@ from ...runtime.arguments import link
 from ...runtime.backend import Backend, Compiled, Typedefs, open_backend, present_devices
 from ...runtime.binding import Binding, Build
 from ...runtime.errors import DeviceError, WorkbenchError
-from ...tuning.processes.child import _die_with
+from ...tuning.processes.child import die_with
 from ...tuning.reference import specs_of
 from .findings import Buffer
 from .sizes import Step
@@ -95,7 +95,7 @@ def simulate(
 
 
 def main(parent: int) -> None:
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=die_with, args=(parent,), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # a kernel's printf
     job, arguments = pickle.loads(Path("job").read_bytes())

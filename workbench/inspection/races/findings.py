@@ -9,7 +9,7 @@ from ...runtime.binding import CODE_NAME
 from ...runtime.errors import Location
 from ...runtime.plan import Scope
 from ...runtime.values import Values, describe
-from ...template.diagnostics import _locate
+from ...template.diagnostics import locate
 
 _BLOCK = re.compile(r"(?m)^\S.*(?:\n\t.*)*")
 _ACCESS = re.compile(
@@ -105,7 +105,7 @@ def _places(block: str, scope: Scope) -> tuple[Place, ...]:
         if seen and seen["item"]:
             who = f"work-item ({seen['item']}) of {who}"
         if 0 < (line := int(place[1] or 0)) <= len(lines):
-            where = _locate(scope, line, max(int(place[2]), 1))
+            where = locate(scope, line, max(int(place[2]), 1))
             found.append(Place(where, lines[line - 1].strip(), who))
         else:
             found.append(Place(None, "", who))

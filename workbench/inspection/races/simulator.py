@@ -15,7 +15,7 @@ from typing import Any
 from ...runtime.backend import present_devices
 from ...runtime.errors import DeviceError, WorkbenchError
 from ...tuning.processes.locks import HOST, shared
-from ...tuning.processes.worker import _ENVIRONMENT, _PACKAGE_PARENT, WorkerLost
+from ...tuning.processes.worker import PACKAGE_PARENT, WORKER_ENVIRONMENT, WorkerLost
 from ..programs import run_program
 from .child import is_oclgrind
 
@@ -39,11 +39,11 @@ class Simulator:
                 "or `pip install 'pyopencl[oclgrind]'`."
             )
         paths = [os.path.abspath(path) for path in sys.path if path and isinstance(path, str)]
-        start = [sys.executable, "-P", "-c", _START, json.dumps([*paths, _PACKAGE_PARENT])]
+        start = [sys.executable, "-P", "-c", _START, json.dumps([*paths, PACKAGE_PARENT])]
         self._command = [*([os.path.abspath(wrapper)] if wrapper else []), *start, str(os.getpid())]
         # A user's own settings, such as OCLGRIND_QUICK, could hide a race.
         self._environment = {k: v for k, v in os.environ.items() if not k.startswith("OCLGRIND_")}
-        self._environment |= _ENVIRONMENT | {
+        self._environment |= WORKER_ENVIRONMENT | {
             "OCLGRIND_DATA_RACES": "1",
             "OCLGRIND_MAX_ERRORS": str(MOST_REPORTS),
             "OCLGRIND_LOCAL_MEM_SIZE": str(limits["local_mem_size"]),

@@ -45,7 +45,7 @@ class Jobs:
         return getattr(self._meters[device], method)(*arguments)
 
 
-def _die_with(parent: int) -> None:
+def die_with(parent: int) -> None:
     """Linux's PR_SET_PDEATHSIG won't do: it fires when the starting thread ends."""
     while os.getppid() == parent:
         time.sleep(0.2)
@@ -53,7 +53,7 @@ def _die_with(parent: int) -> None:
 
 
 def main(descriptor: int, parent: int) -> None:
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=die_with, args=(parent,), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are routine here
     os.set_inheritable(descriptor, False)
     connection = socket.socket(fileno=descriptor)

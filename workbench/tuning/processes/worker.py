@@ -23,8 +23,8 @@ _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from workbench.tuning.processes.child import main; main(int(sys.argv[2]), int(sys.argv[3]))"
 )
-_PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
-_ENVIRONMENT = {
+PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
+WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "PYOPENCL_NO_CACHE": "1",
     # A worker uses one queue. With NVIDIA's usual eight, a context takes thrice as long to open.
@@ -89,7 +89,7 @@ class Worker:
         self._resources.enter_context(self._connection)
         self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         # The working folder may hold a user's own `random.py`; the package needs nothing from it.
-        paths = [path for path in sys.path if path and isinstance(path, str)] + [_PACKAGE_PARENT]
+        paths = [path for path in sys.path if path and isinstance(path, str)] + [PACKAGE_PARENT]
         with theirs:
             self._process = subprocess.Popen(
                 [
@@ -105,7 +105,7 @@ class Worker:
                 stdout=self._output,
                 stderr=self._output,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | _ENVIRONMENT,
+                env=os.environ | WORKER_ENVIRONMENT,
                 start_new_session=True,  # so that Ctrl-C reaches the workbench alone
             )
 
@@ -154,7 +154,7 @@ class Worker:
                     phase, runs = value
                     deadline = time.monotonic() + runs * limits._asdict().get(phase, math.inf)
                 elif time.monotonic() > deadline:
-                    raise WorkerLost("timeout", _overrun(phase, limits))
+                    raise WorkerLost("timeout", out_of_time(phase, limits))
                 if cancelled():
                     raise Cancelled
 
@@ -175,7 +175,7 @@ class Worker:
         return f"The worker process {cause}. {' '.join(said.split())}".rstrip(". ") + "."
 
 
-def _overrun(phase: str, limits: Limits) -> str:
+def out_of_time(phase: str, limits: Limits) -> str:
     if phase == "build":
         return (
             f"The build took longer than the limit of {limits.build:g} s. "

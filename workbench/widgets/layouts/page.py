@@ -11,7 +11,7 @@ from markupsafe import Markup
 from ...exchange.writing import write_text
 from ...matrix import instructions
 from .. import assets
-from ..report import _inline
+from ..report import inline_script
 from .board import board
 from .spec import Subject, describe, instruction_of, menu, offered_tiles
 
@@ -31,8 +31,8 @@ def render_page(subject: Subject, modifiers: Mapping[str, int]) -> str:
             opening="",
             sections=Markup('<main class="wb-layout-page"></main>'),
             figures=Markup(json.dumps(packed)),
-            bokeh=_inline(assets.bokeh_js().decode()),
-            script=_inline(assets.script("layouts/page.js")),
+            bokeh=inline_script(assets.bokeh_js().decode()),
+            script=inline_script(assets.script("layouts/page.js")),
         )
     )
 
