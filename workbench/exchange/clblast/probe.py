@@ -20,6 +20,9 @@ from .families import SWITCH
 
 _TYPES = {16: ("H", "f2"), 32: ("S", "f4"), 64: ("D", "f8"), 3232: ("C", "c8"), 6464: ("Z", "c16")}
 _COLUMN_MAJOR, _PLAIN, _TRANSPOSED = map(ctypes.c_int, (102, 111, 112))
+#: NaNs follow each array, this many more than it has elements. Otherwise a kernel that reads too
+#: far would be right whenever that memory happened to hold zeros.
+_GUARD = 4096
 #: An output and what it should hold.
 Outcome = tuple[Any, Any]
 
@@ -66,7 +69,8 @@ class Library:
         for one in arguments:
             if isinstance(one, np.ndarray):
                 flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-                host = one.astype(self._dtype).ravel("F")
+                guard = np.full(one.size + _GUARD, np.nan)
+                host = np.concatenate([one.ravel("F"), guard]).astype(self._dtype)
                 buffers[id(one)] = cl.Buffer(self._queue.context, flags, hostbuf=host)
                 stride = [len(one) if one.ndim == 2 else 1] if one.ndim else []
                 passed += [
