@@ -1,5 +1,9 @@
 """Structs, and outputs that start at zero, in the tuner and through `db.kernel`."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -62,12 +66,18 @@ def test_a_caller_passes_structs_without_knowing_their_padding(problem, device):
         move(bodies=bodies, pace=(1, 2, 3))
 
 
-def test_a_service_builds_a_kernel_with_structs_silently(problem, device, capfd):
+def test_a_service_builds_a_kernel_with_structs_silently(problem, device):
     problem(MOVE).save({})
-    bodies = np.ones(100, [("tag", "i1"), ("at", [("x", "f4"), ("y", "f4")]), ("v", "f4", 2)])
-    capfd.readouterr()
-    Database().kernel("move", device)(bodies=bodies)
-    assert capfd.readouterr() == ("", "")
+    service = f"""
+import numpy as np
+from workbench.runtime import Database
+bodies = np.ones(100, [("tag", "i1"), ("at", [("x", "f4"), ("y", "f4")]), ("v", "f4", 2)])
+print(Database().kernel("move", {device.name!r})(bodies=bodies)[1]["tag"].sum())
+"""
+    # A driver says nothing of a source that it has built before.
+    uncached = os.environ | {"POCL_KERNEL_CACHE": "0", "CUDA_CACHE_DISABLE": "1"}
+    done = subprocess.run([sys.executable, "-c", service], env=uncached, capture_output=True)
+    assert (done.stdout, done.stderr) == (b"300\n", b"")
 
 
 def test_an_output_starts_at_zero_in_every_call(problem, device):

@@ -101,11 +101,9 @@ def _claims(source: str, name: str, meaning: str) -> Iterator[str]:
 
 def assertions(source: str, typedefs: Typedefs) -> list[str]:
     """Lines that build only if the names still stand for the same."""
-    return [
-        f"typedef char wb_is_{index}[{' && '.join(_claims(source, name, meaning))} ? 1 : -1];"
-        for index, (name, meaning) in enumerate(typedefs.items())
-        if meaning
-    ]
+    claims = (c for name, known in typedefs.items() if known for c in _claims(source, name, known))
+    # One line each: older compilers warn of && between constants.
+    return [f"typedef char wb_is_{index}[{claim} ? 1 : -1];" for index, claim in enumerate(claims)]
 
 
 def _aliases(names: list[str], declared: dict[int, str], ask: Ask) -> dict[str, str]:
