@@ -32,13 +32,13 @@ def run_program(
     ) as process:
         try:
             while True:
-                with suppress(subprocess.TimeoutExpired):
-                    said = process.communicate(timeout=0.05)[0]
-                    return process.returncode, said.decode(errors="replace")
                 if cancelled():
                     raise Cancelled
                 if time.monotonic() > deadline:
                     raise TimeoutError
+                with suppress(subprocess.TimeoutExpired):
+                    said = process.communicate(timeout=0.05)[0]
+                    return process.returncode, said.decode(errors="replace")
         except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
