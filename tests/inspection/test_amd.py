@@ -123,15 +123,25 @@ def test_the_launch_counts_towards_lds_and_occupancy(command, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "chip"), list(zip(built_in_names(), cycle(CHIPS))))
-def test_every_built_in_compiles_whole_and_its_occupancy_is_the_compilers(name, chip):
-    found = wb.load(name).inspect(chip)
-    assert (found.status, found.log, found.left_out, found.spills) == ("ok", "", (), 0)
+def test_every_built_in_compiles_whole_and_its_occupancy_is_the_compilers(name, chip, monkeypatch):
+    for path in (os.environ["PATH"], ""):
+        monkeypatch.setenv("PATH", path)
+        found = wb.load(name).inspect(chip)
+        assert (found.status, found.log, found.left_out, found.spills) == ("ok", "", (), 0)
+    # Not any clang is a judge: release 15 states a whole unit's waves for one SIMD's.
+    assert "(ziglang)" in found.compiler
     for kernel in found.kernels:
         stated = re.search(rf"(?s)\n{kernel.name}:.*?; Occupancy: (\d+)", found.assembly)
         if kernel.limited_by == "group size":  # which the compiler may not know
             assert kernel.occupancy <= int(stated[1])
         else:
             assert kernel.occupancy == int(stated[1])
+
+
+def test_the_groups_that_fit_in_lds_are_shared_among_four_simds():
+    found = built(MFMA, "gfx90a", WG=512, WORDS=4096)
+    # Three groups of eight waves.
+    assert (found.local_bytes, found.occupancy) == (18 << 10, 6)
 
 
 def test_built_in_functions_are_supplied_and_what_is_missing_is_named(each_clang):
