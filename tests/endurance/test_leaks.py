@@ -118,9 +118,9 @@ def test_fifty_runs_of_a_cell_and_restarts_leave_nothing(notebook, spread, survi
     def rerun(times):
         for _ in range(times):
             notebook.run(CELL, "kernel")
-        notebook.run(
-            "from workbench.widgets import frontend; frontend._tenants[-1].explorer.wait()"
-        )
+        notebook.run("from workbench.widgets import frontend")
+        # IPython would keep a value, and the problem with it, as `_`.
+        notebook.run("frontend._tenants[-1].explorer.wait(); None")
         return notebook.usage()
 
     # Dropped problems are collected 64 MB at a time. Fifty of them would take 800.

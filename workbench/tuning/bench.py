@@ -19,6 +19,7 @@ from .checking.inputs import Fixture
 from .folders import remove_driver_litter
 from .full_disk import blaming_a_full_disk
 from .measuring.meter import Failure, NotInstalled
+from .processes.heap import release_freed
 from .processes.worker import Cancelled, Limits, Worker, WorkerLost
 
 #: After this many bytes of new problems, the arrays of those that were dropped are looked for.
@@ -77,6 +78,7 @@ class Bench:
         if self._uncollected > _COLLECT_BYTES:
             self._uncollected = 0
             gc.collect()
+            release_freed()
 
     def call(
         self,

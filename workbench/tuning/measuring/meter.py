@@ -15,6 +15,7 @@ from ...runtime.binding import Build
 from ...runtime.errors import BuildError, DeviceError, WorkbenchError
 from ..checking.comparison import POISON, Bounds, Fault, unwritten
 from ..checking.inputs import Fixture
+from ..processes.heap import release_freed
 from ..processes.locks import exclusive, lock_name, shared
 from . import sampling
 from .instruments import Instruments
@@ -104,7 +105,9 @@ class Meter:
 
     def forget(self, keys: Sequence[str]) -> None:
         for key in keys:
-            self._rigs.pop(key, None)
+            if key in self._rigs:
+                del self._rigs[key]
+                release_freed()
 
     def outputs(self, key: str, candidate: Executable) -> dict[str, NDArray[Any]]:
         """Run a candidate that is to serve as the reference for the others."""
