@@ -78,6 +78,7 @@ def main():
             "a stored size": (own, stored),
             "between stored sizes": (own, middle),
             "beyond them": (own, {"m": 100_000, "n": 40, "k": 2000}),
+            "out of their reach": (own, {"m": 2000, "n": 1_000_000, "k": 2000}),
             "another device": (f"name=other,vendor=other,type={device.type}", middle),
         }
         print(f"{count:,} winners, Python {sys.version.split()[0]}; medians of {RUNS} processes")
