@@ -1,7 +1,6 @@
 """Isolation for every test, and the fixtures that several folders share."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -37,14 +36,27 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", metavar="FILE", help="write the tests that lacked a tool")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that lacks a tool")
+
+
+def lacked_a_tool(report):
+    return report.skipped and not re.search("GPU|CUDA", str(report.longrepr))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """CI has every tool but a GPU, so there any other skip is a fault."""
     report = yield
-    in_ci = os.environ.get("CI") == "true"
-    if in_ci and report.skipped and not re.search("GPU|CUDA", str(report.longrepr)):
-        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    if item.config.getoption("--no-skips") and lacked_a_tool(report):
+        report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr}"
     return report
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--list-skipped"):
+        skipped = filter(lacked_a_tool, terminalreporter.stats.get("skipped", ()))
+        Path(path).write_text("".join(f"{report.nodeid}\n" for report in skipped))
 
 
 def pytest_runtest_setup(item):

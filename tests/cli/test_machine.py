@@ -1,7 +1,6 @@
 import json
 import os
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -9,7 +8,6 @@ from typer.testing import CliRunner
 from workbench.cli import app
 from workbench.cli.doctor import unreachable_gpus
 from workbench.runtime.devices import Device
-from workbench.runtime.opencl import discovery
 
 
 def test_devices_lists_the_best_first(device):
@@ -71,31 +69,3 @@ def test_pocls_one_thread_device_gets_a_winner(command, cpu, monkeypatch):
         pytest.skip("PoCL is not installed")
     study = command("tune", "gemv", "--at=m=64,n=64", "--evals=1", "--device", name)
     assert (study["best"]["status"], study["promoted"]) == ("ok", True)
-
-
-@pytest.mark.parametrize(
-    ("target", "driver", "works"),
-    [
-        ("pthread-x86_64-unknown-linux-gnu-generic", "3.0-rc2", False),
-        ("pthread-x86_64-pc-linux-gnu-skylake-avx512", "3.1+debian", True),
-        ("cpu-x86_64-pc-linux-gnu-generic", "7.0", True),
-    ],
-)
-def test_a_pocl_that_is_older_than_the_processor_is_recognised(target, driver, works):
-    device = SimpleNamespace(version=f"OpenCL 3.0 PoCL HSTR: {target}", driver_version=driver)
-    assert (discovery.defect(device) == "") == works
-
-
-def test_without_a_pocl_that_can_compile_every_command_names_the_way_out(python, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    code = """
-from workbench.runtime.opencl import discovery
-discovery.defect = lambda device: "PoCL 3.0 is older than this processor."
-from workbench.cli import app
-for command in ["doctor"], ["run", "gemv", "--device=cpu"]:
-    assert app([*command, "--json"], standalone_mode=False)
-"""
-    doctor, run = python("-c", code).splitlines()
-    for answer in doctor, run:
-        assert "older than this processor" in answer
-        assert "apt install pocl-opencl-icd" in answer

@@ -1,7 +1,6 @@
 """CUDA sources, compiled by NVRTC without a GPU."""
 
 import json
-import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,9 +16,7 @@ from workbench.runtime.binding import Build, render, scope_of
 from workbench.template.space import complete
 from workbench.tuning.processes.worker import Limits
 
-pytestmark = pytest.mark.skipif(
-    find_spec("cuda") is None and os.environ.get("CI") != "true", reason="NVRTC is not installed"
-)
+pytestmark = pytest.mark.skipif(find_spec("cuda") is None, reason="NVRTC is not installed")
 ROOT = Path(__file__).resolve().parents[2]
 TEXTS = {path.name: path.read_text() for path in sorted((ROOT / "workbench").rglob("*.c[lu]"))} | {
     f"{path.name}:{cell['id']}": "".join(cell["source"][1:])

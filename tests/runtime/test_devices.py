@@ -5,14 +5,14 @@ from workbench.runtime.backend import present_devices
 from workbench.runtime.devices import TYPES, Device, choose, described_device
 
 DEVICES = [
-    Device("Oclgrind Simulator", type="GPU"),
+    Device("Arc A770", type="GPU"),
     Device("GeForce RTX 4090", type="GPU"),
     Device("pthread", type="CPU"),
 ]
 
 
 @pytest.mark.parametrize(
-    ("wanted", "index"), [(None, 1), (0, 0), ("2", 2), ("rtx", 1), ("4090", 1), ("cpu", 2)]
+    ("wanted", "index"), [(None, 0), (0, 0), ("2", 2), ("rtx", 1), ("4090", 1), ("cpu", 2)]
 )
 def test_a_device_is_chosen_by_index_name_or_type(wanted, index):
     assert choose(DEVICES, wanted) is DEVICES[index]
@@ -24,9 +24,9 @@ def test_a_wrong_choice_lists_the_devices(wanted):
         choose(DEVICES, wanted)
 
 
-def test_a_simulator_is_never_the_default():
+def test_without_a_device_the_way_out_is_named():
     with pytest.raises(DeviceError, match="workbench doctor"):
-        choose(DEVICES[:1], None)
+        choose([], None)
 
 
 def test_an_absent_device_is_described():
@@ -41,4 +41,5 @@ def test_an_absent_device_is_described():
 def test_devices_are_listed_once_and_gpus_first():
     found = present_devices()
     assert len(set(found)) == len(found) > 0
+    assert not any("clgrind" in device.name for device in found)
     assert list(found) == sorted(found, key=lambda device: TYPES.index(device.type))

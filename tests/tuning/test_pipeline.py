@@ -1,6 +1,5 @@
 """What the pipeline promises: timings to themselves, none twice, none impossible, and a seed."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.util import find_spec
@@ -101,9 +100,7 @@ def test_identical_binaries_are_timed_once(monkeypatch):
     assert calls.count("measure") == len({trial.samples for trial in study.trials}) == 2
 
 
-@pytest.mark.skipif(
-    find_spec("cuda") is None and os.environ.get("CI") != "true", reason="NVRTC is not installed"
-)
+@pytest.mark.skipif(find_spec("cuda") is None, reason="NVRTC is not installed")
 def test_sources_that_differ_but_compile_alike_are_twins():
     text = TWICE.replace("2 * x[i]", "(K < 2 ? 2 : 3) * x[i]") + "#pragma wb tune K = 0..2"
     template = wb.parse(f"#include <workbench/portable.h>{text}")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import workbench as wb
 
-from ..runtime.backend import GET_NEWER_POCL, driver_defects, present_devices
+from ..runtime.backend import present_devices
 from ..runtime.devices import Device
 from .layout_check import first_failure, native_cases
 
@@ -127,12 +127,7 @@ def examine() -> Iterator[Finding]:
     nvidia = {device.backend for device in devices if device.vendor == "NVIDIA"}
     if nvidia == {"opencl"}:
         yield Finding("note", "CUDA kernels and torch tensors can't be used yet.", _GET_CUDA)
-    for defect in (defects := driver_defects()):
-        if devices:
-            yield Finding("note", f"{defect} Its device is left out.")
-        else:
-            yield Finding("problem", defect, GET_NEWER_POCL)
-    if not devices and not defects:
+    if not devices:
         yield Finding(
             "problem", "No OpenCL driver is registered: the ICD loader lists no device.", _GET_POCL
         )

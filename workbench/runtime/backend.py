@@ -10,15 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from .binding import Build
 from .devices import BACKENDS as BACKENDS
 from .devices import TYPES, Device, choose, on_backend
-from .errors import DeviceError, InputError
+from .errors import InputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-#: In the order of preference, for a card that both reach and a source that suits both.
-GET_NEWER_POCL = (
-    "Install a newer one: `apt install pocl-opencl-icd` or `conda install -c conda-forge pocl`."
-)
 
 #: Device memory, in the back end's own type.
 Memory = Any
@@ -180,16 +175,7 @@ def _devices_of(backend: str) -> tuple[Device, ...]:
 def present_devices(backends: Sequence[str] = BACKENDS) -> tuple[Device, ...]:
     """Every device of these back ends, the best first."""
     found = (device for name in BACKENDS if name in backends for device in _devices_of(name))
-    return tuple(
-        sorted(found, key=lambda device: ("Oclgrind" in device.name, TYPES.index(device.type)))
-    )
-
-
-def driver_defects() -> list[str]:
-    """Why a device that a driver lists is not among the present ones."""
-    with suppress(ModuleNotFoundError):
-        return list(_module("opencl").defects())
-    return []
+    return tuple(sorted(found, key=lambda device: TYPES.index(device.type)))
 
 
 def _owner(target: object) -> Any:
@@ -210,13 +196,6 @@ def find_device(wanted: object = None, backends: Sequence[str] = BACKENDS) -> De
 
     If another back end than one of `backends` lists it, the same card is sought among those.
     """
-    if (
-        "opencl" in backends
-        and isinstance(wanted, int | str | None)
-        and not present_devices(backends)
-    ):
-        for defect in driver_defects():
-            raise DeviceError(f"No device was found. {defect} {GET_NEWER_POCL}")
     if wanted is None:
         return choose(present_devices(backends), None, backends)
     if isinstance(wanted, Device):

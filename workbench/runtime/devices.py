@@ -126,16 +126,14 @@ def on_backend(device: Device, others: Sequence[Device], backends: Sequence[str]
 def choose(
     devices: Sequence[Device], wanted: int | str | None, backends: Sequence[str] = ()
 ) -> Device:
-    """Pick by index, by part of a name or by type; without a wish, the first real device.
+    """Pick by index, by part of a name or by type; without a wish, the first device.
 
     "cuda" or "opencl" narrows the list to one back end, alone or in front as in "cuda:1".
     """
     if wanted is None:
-        # Oclgrind simulates a device, thousands of times slower than any real one.
-        matches = [device for device in devices if "oclgrind" not in device.name.lower()]
-        if not matches:
+        if not devices:
             raise _nothing_for(backends)
-        return matches[0]
+        return devices[0]
     text = str(wanted).strip().lower()
     backend, _, rest = text.partition(":")
     if backend in BACKENDS:

@@ -1,6 +1,7 @@
 """Launching from C and C++ on the first OpenCL device."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,17 @@ __kernel void paired(pair p, __global float *y) { y[0] += p.count * p.each; }
 
 
 @pytest.fixture(scope="module")
-def launch(tmp_path_factory, header, build):
+def _opencl_for_c(tmp_path_factory):
+    """A C program can't use the loader and the PoCL that pip brings."""
+    program = tmp_path_factory.mktemp("probe") / "probe"
+    source = "#include <CL/cl.h>\nint main(void) { cl_uint n; return clGetPlatformIDs(0, 0, &n); }"
+    command = f"gcc -x c - -lOpenCL -o '{program}' && '{program}'"
+    if subprocess.run(command, shell=True, input=source.encode(), capture_output=True).returncode:
+        pytest.skip("this needs gcc, and Debian's ocl-icd-opencl-dev and pocl-opencl-icd")
+
+
+@pytest.fixture(scope="module")
+def launch(_opencl_for_c, tmp_path_factory, header, build):
     folder, device = tmp_path_factory.mktemp("opencl"), find_device("opencl")
     db = folder / "db.sqlite"
     wb.parse(MIXED).at(device=device).save({"WG": 16}, db=db)
@@ -70,6 +81,7 @@ def launch(tmp_path_factory, header, build):
     return build(folder, "launch.c", "another.c", language="c++", flags=["-lOpenCL"])
 
 
+@pytest.mark.usefixtures("_opencl_for_c")
 def test_the_manuals_example_runs(header, build, tmp_path):
     manual = (Path(__file__).parents[3] / "docs/header.md").read_text()
     Path("example.c").write_text(re.search(r"```c\n(.*?)```", manual, re.DOTALL)[1])

@@ -77,7 +77,7 @@ def checked(settings: Sequence[Setting], notes: list[str]) -> list[Setting]:
     if not (library := ctypes.util.find_library("clblast")):
         notes.append("Nothing was checked through CLBlast, because it is not installed.")
         return list(settings)
-    devices = {d.name: d for d in present_devices(["opencl"]) if "oclgrind" not in d.name.lower()}
+    devices = {d.name: d for d in present_devices(["opencl"])}
     failed, tried, deadline = set(), set(), time.monotonic() + _ALL_SECONDS
     for group, device in product(by_preference(settings), devices.values()):
         for setting in (s for s in group if s.place() not in failed and _applies(s, device)):

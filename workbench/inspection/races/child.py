@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from ...runtime.arguments import link
-from ...runtime.backend import Backend, Compiled, Typedefs, open_backend, present_devices
+from ...runtime.backend import Backend, Compiled, Typedefs, open_backend
 from ...runtime.binding import Binding, Build
 from ...runtime.errors import DeviceError, WorkbenchError
+from ...runtime.opencl.discovery import simulator
 from ...tuning.processes.child import die_with
 from ...tuning.reference import specs_of
 from .findings import Buffer
@@ -32,15 +33,10 @@ class Simulation(NamedTuple):
     inputs: dict[str, NDArray[Any]]
 
 
-def is_oclgrind(name: str) -> bool:
-    return "oclgrind" in name.lower()
-
-
 def _backend() -> Backend:
     """A new context each time."""
-    for device in present_devices(["opencl"]):
-        if is_oclgrind(device.name):
-            return open_backend(device)
+    if device := simulator():
+        return open_backend(device)
     raise DeviceError("Oclgrind is installed, but OpenCL shows no device of it. Reinstall it.")
 
 

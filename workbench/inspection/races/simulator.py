@@ -12,12 +12,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...runtime.backend import present_devices
 from ...runtime.errors import DeviceError, WorkbenchError
+from ...runtime.opencl.discovery import simulator
 from ...tuning.processes.locks import HOST, shared
 from ...tuning.processes.worker import PACKAGE_PARENT, WORKER_ENVIRONMENT, WorkerLost
 from ..programs import run_program
-from .child import is_oclgrind
 
 #: Each takes Oclgrind a fraction of a millisecond to write.
 MOST_REPORTS = 5000
@@ -33,7 +32,7 @@ class Simulator:
     def __init__(self, limits: Mapping[str, int]) -> None:
         # The command preloads it. pyopencl's extra registers it as a driver instead.
         wrapper = shutil.which("oclgrind")
-        if not wrapper and not any(is_oclgrind(d.name) for d in present_devices(["opencl"])):
+        if not wrapper and not simulator():
             raise DeviceError(
                 "The race check needs Oclgrind, which isn't installed. Run `apt install oclgrind`, "
                 "or `pip install 'pyopencl[oclgrind]'`."

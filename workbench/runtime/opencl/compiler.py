@@ -9,6 +9,7 @@ from ..backend import Compiled, Parameter, Typedefs
 from ..binding import CODE_NAME, Build
 from ..errors import BuildError
 from . import types
+from .pocl import CACHE_OPTION, is_pocl
 from .types import ADDED
 
 _NOISE = re.compile(r"overriding noinline|^Device .* failed to build the program")
@@ -18,10 +19,6 @@ _SPACES = {
     cl.kernel_arg_address_qualifier.LOCAL: "local",
     cl.kernel_arg_address_qualifier.PRIVATE: "value",
 }
-
-
-def is_pocl(device: Any) -> bool:
-    return bool(device.platform.name == "Portable Computing Language")
 
 
 def build_program(context: Any, device: Any, build: Build, binary: bytes | None = None) -> Any:
@@ -35,8 +32,9 @@ def build_program(context: Any, device: Any, build: Build, binary: bytes | None 
         program = cl._cl._Program(context, build.source)
     else:
         program = cl._cl._Program(context, [device], [binary])
+    options = [*build.flags, *[CACHE_OPTION] * is_pocl(device)]
     try:
-        program._build(options=" ".join(build.flags).encode(), devices=[device])
+        program._build(options=" ".join(options).encode(), devices=[device])
     except cl.Error as error:
         raise BuildError(
             _log(program, device, build.source) or f"{error} (flags: {' '.join(build.flags)})"

@@ -8,6 +8,7 @@ import pyopencl as cl
 
 from ..devices import Device, normal_vendor
 from ..errors import DeviceError, InputError
+from .pocl import name_the_processor
 
 
 def _optional(device: Any, attribute: str) -> Any:
@@ -47,42 +48,33 @@ def _describe(device: Any, ordinal: int = 0) -> Device:
     return Device(name, vendor, architecture, kind, "opencl", driver, limits, address)
 
 
-def defect(device: Any) -> str:
-    """Why a listed device can build nothing, or ""."""
-    # Its LLVM calls a processor that is newer than itself "generic", and then refuses that name.
-    # That is known of releases up to 3.
-    if re.search(r"(?i)pocl hstr: \w+-x86_64-.*-generic$", device.version.strip()) and (
-        re.match(r"[0-3]\.", driver := device.driver_version.strip())
-    ):
-        return f"PoCL {driver} is older than this processor, and can't compile for it."
-    return ""
+def _is_simulator(platform: Any) -> bool:
+    return bool(platform.name == "Oclgrind")
+
+
+def simulator() -> Any:
+    """Oclgrind's pyopencl device, or None. It is far too slow to be among the `devices`."""
+    return next((p.get_devices()[0] for p in cl.get_platforms() if _is_simulator(p)), None)
 
 
 @cache
-def _listed() -> list[tuple[Device, Any]]:
+def _found() -> list[tuple[Device, Any]]:
     try:
         platforms = cl.get_platforms()
     except cl.Error:
         return []
     found = []
     # A driver that is registered twice shows as two platforms of one name and version.
-    for platform in {(p.name, p.version): p for p in platforms}.values():
+    for platform in {(p.name, p.version): p for p in platforms if not _is_simulator(p)}.values():
         try:
             handles = platform.get_devices()
         except cl.Error:
             continue
+        for handle in handles:
+            name_the_processor(handle)
         found += [(_describe(handle, ordinal), handle) for ordinal, handle in enumerate(handles)]
     # Among GPUs, a discrete card comes before one that shares the host's memory.
     return sorted(found, key=lambda pair: bool(_optional(pair[1], "host_unified_memory")))
-
-
-def _found() -> list[tuple[Device, Any]]:
-    return [(device, handle) for device, handle in _listed() if not defect(handle)]
-
-
-def defects() -> list[str]:
-    """Why `devices` leaves out some that a driver lists."""
-    return sorted({defect(handle) for _, handle in _listed()} - {""})
 
 
 def devices() -> list[Device]:

@@ -16,8 +16,9 @@ from ..backend import Call, Compiled, DeviceArray, LocalMemory, Memory, Typedefs
 from ..binding import Build
 from ..devices import Device
 from ..errors import DeviceError, InputError
-from .compiler import build_program, compile_source, is_pocl
+from .compiler import build_program, compile_source
 from .discovery import handle_of, identify
+from .pocl import is_pocl
 
 _MIB = 1 << 20
 _POOLED_BYTES = 1 << 30
@@ -214,7 +215,8 @@ def connect(target: Any) -> Queue:
     """A back end on a pyopencl queue, or on a new queue for a pyopencl device or a `Device`."""
     if isinstance(target, cl.CommandQueue):
         return Queue(target)
-    handle = handle_of(target if isinstance(target, Device) else identify(target))
+    handle = handle_of(target) if isinstance(target, Device) else target
+    identify(handle)  # which refuses what is no device
     with _driver(f"Opening {handle.name}"):
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         return Queue(cl.CommandQueue(cl.Context([handle]), properties=profiling))
