@@ -1,7 +1,7 @@
--- db.sqlite, format 1. README.md in this folder describes each table and column.
+-- db.sqlite, format 2. README.md in this folder describes each table and column.
 
 PRAGMA application_id = 0x4B57424E;
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 
 CREATE TABLE devices (
     id INTEGER NOT NULL,
@@ -41,6 +41,7 @@ CREATE TABLE studies (
     finished JSON,
     imported TEXT,
     created_at TEXT NOT NULL,
+    checker INTEGER,
     PRIMARY KEY (id),
     FOREIGN KEY(source_id) REFERENCES sources (id),
     FOREIGN KEY(device_id) REFERENCES devices (id)
@@ -104,6 +105,7 @@ CREATE TABLE winners (
     cache TEXT NOT NULL,
     imported TEXT,
     created_at TEXT NOT NULL,
+    race_check TEXT,
     PRIMARY KEY (id),
     FOREIGN KEY(slot_id) REFERENCES slots (id),
     FOREIGN KEY(previous_id) REFERENCES winners (id),
@@ -168,4 +170,4 @@ CREATE TABLE alembic_version (
     version_num VARCHAR(32) NOT NULL,
     CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
 );
-INSERT INTO alembic_version VALUES ('1');
+INSERT INTO alembic_version VALUES ('2');

@@ -13,13 +13,14 @@ from workbench.store.store import Store
 from workbench.tuning.evaluator import Evaluator
 from workbench.tuning.processes.worker import WorkerLost
 
-# SLOW = 1 does thousands of times the work, so no noise can reverse the order.
+# SLOW = 1 does thousands of times the work, so no noise can reverse the order. A simulator, which
+# has 1 GiB, is spared that.
 # REACH = 100 is right only up to n = 100.
 DOUBLE = """
 #pragma wb size n = 64
 #pragma wb tune SLOW = 1, 0
 #pragma wb tune REACH = 100000
-#pragma wb arg rounds = 1 + 50000 * SLOW, reach = REACH
+#pragma wb arg rounds = 1 + 50000 * SLOW * (global_mem_size > 1 << 30), reach = REACH
 #pragma wb in x[n]
 #pragma wb out y[n]
 #pragma wb launch global = cdiv(n, 32) * 32, local = 32

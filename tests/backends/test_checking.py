@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from workbench.tuning.measuring.rig import ON_DEVICE_BYTES
-from workbench.tuning.processes.worker import Worker
+from workbench.tuning.processes.worker import Limits, Worker
 
 DOT = """
 #pragma wb size n = 1000
@@ -126,8 +126,12 @@ def test_inputs_are_made_and_sent_once_for_a_problem(problem, monkeypatch):
 
     monkeypatch.setattr(Worker, "call", watched)
     copy = problem(COPY, inputs=inputs)
-    assert [copy.run(OFF=off).status for off in (0, 1, 0)] == ["ok", "wrong", "ok"]
+    own = copy._evaluator
+    trials = [own.run({"OFF": off}, Limits()) for off in (0, 1, 0)]
+    assert [trial.status for trial in trials] == ["ok", "wrong", "ok"]
     assert (made, sent.count("install")) == ([64], 1)
+    assert [copy.run(OFF=off).status for off in (0, 1, 0)] == ["ok", "wrong", "ok"]
+    assert (made, sent.count("install")) == ([64] * 3, 2)  # the full check has two more sets
 
 
 def test_what_a_kernel_prints_is_kept_once(problem):

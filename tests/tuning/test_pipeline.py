@@ -43,9 +43,10 @@ module._printed = str  # only a worker's output is a file that can be read back
 own = wb.load("twice.cl").at()._evaluator
 candidate = own.built(own.start(own.space.default, Limits()))[1]
 backend = open_backend(own.device)
-meter, real = module.Meter(backend, lambda *_: None), backend._time
-meter.install(*own._reference.prepare(candidate))
-meter.check(own._reference.setup.key, candidate)
+meter, real = module.Meter(backend, lambda *_: None, print), backend._time
+key, fixture, judge = own._reference.prepare(candidate)
+meter.install(key, fixture, judge.bounds)
+meter.check(key, candidate, module.Conditions())
 
 def timed(*arguments):
     start = time.monotonic()
@@ -59,8 +60,8 @@ Path(sys.argv[1]).touch()
 while not Path(sys.argv[2]).exists():
     time.sleep(0.001)
 for _ in range(3):
-    meter.measure(own._reference.setup.key, candidate, False, None)
-    meter.race(own._reference.setup.key, [candidate], False)
+    meter.measure(key, candidate, False, None)
+    meter.race(key, [candidate], False)
 """
 
 
@@ -113,12 +114,15 @@ def test_sources_that_differ_but_compile_alike_are_twins():
 def test_an_impossible_time_never_wins(monkeypatch, device, reported):
     """The meter runs in this process, where its timer can be made to lie about A=2."""
     backend = open_backend(device)
-    meter, real = Meter(backend, lambda *_: None), backend._time
+    real = backend._time
+    meter = Meter(backend, lambda *_: None, lambda *question: current[0].ruling(*question))
+    current = []
 
     def call(bench, setup, method, candidate, *arguments, **settings):
         lies = method == "measure" and candidate.calls[0][1][0] == 64 + 24 + 1
         backend._time = (lambda *_: reported) if lies else real
-        meter.install(*setup)
+        current[:] = [setup]
+        meter.install(setup.key, setup.fixture, setup.judge.bounds)
         return getattr(meter, method)(setup.key, candidate, *arguments)
 
     monkeypatch.setattr(Bench, "call", call)

@@ -45,7 +45,7 @@ def explore():
 
     def opened(template, **settings):
         panels.append(template.explore(**settings))
-        panels[-1]._explorer.build_ahead = False
+        panels[-1]._explorer.works_ahead = False
         return panels[-1].wait()
 
     yield opened

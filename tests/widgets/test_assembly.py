@@ -1,10 +1,5 @@
 """The Assembly tab with AMD's targets, and its race check."""
 
-import os
-import shutil
-
-import pytest
-
 import workbench as wb
 
 FLIP = """\
@@ -21,10 +16,6 @@ __kernel void flip(__global const float *x, __global float *y) {
 }"""
 
 
-@pytest.mark.skipif(
-    not shutil.which("oclgrind") and os.environ.get("CI") != "true",
-    reason="Oclgrind is not installed",
-)
 def test_figures_and_findings_belong_to_the_setting_shown(screen):
     view = screen(wb.parse(FLIP))
     view.open("Assembly")

@@ -1,6 +1,8 @@
 """The panel, driven through its widgets without a browser."""
 
+import re
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,9 +89,33 @@ def test_neighbours_are_built_while_idle(explore, scale, monkeypatch):
 
     panel._explorer._worker.wait()
     monkeypatch.setattr(Evaluator, "build", noted)
-    panel._explorer.build_ahead = True
+    panel._explorer.works_ahead = True
     panel.move()._explorer._worker.wait()
-    assert sorted(built) == [(16, 0), (32, 1), (64, 0)]
+    assert sorted(built[:3]) == [(16, 0), (32, 1), (64, 0)]
+    assert set(built[3:]) == {(32, 0)}  # for its wide check
+
+
+@pytest.mark.parametrize(
+    ("name", "at_rest", "when_idle", "said"),
+    [
+        ("wrong/range_softmax", "Wrong full", "Wrong full", "With large values in x"),
+        ("races/shared_row_mean", "Right full", "Wrong wide", "mean = sum / 64"),
+        ("wrong/sizes_vector_tail", "Right full", "Right, but only here wide", "At m=5, n=65"),
+        ("right/keep_silu", "Right full", "Right wide", "GB/s"),
+    ],
+)
+def test_the_verdict_deepens_while_the_knobs_rest(screen, cpu, name, at_rest, when_idle, said):
+    def verdict():
+        return " ".join(re.search(r'wb-badge">(.*?)<.*?data-depth="(\w+)"', view.html).groups())
+
+    view = screen(wb.load(Path(__file__).parents[1] / f"verdicts/{name}.cl"), device=cpu)
+    view.panel.wait()
+    assert verdict() == at_rest
+    view.panel._explorer.works_ahead = True
+    view.panel.move()._explorer._worker.wait()
+    view.panel.wait()
+    assert (verdict(), said in view.html) == (when_idle, True)
+    assert ("wb-time" in view.html) == when_idle.startswith("Right")
 
 
 def test_tune_stores_a_winner_that_a_new_panel_loads(screen, scale, device):

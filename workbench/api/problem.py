@@ -7,23 +7,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..inspection.races import RACE_SECONDS
 from ..runtime.binding import render
 from ..runtime.devices import Device
 from ..runtime.errors import BuildError, InputError
 from ..runtime.values import Values
 from ..template.space import complete
+from ..tuning.depths.cases import Checked
+from ..tuning.depths.outcome import Check
 from ..tuning.evaluator import Evaluator
 from ..tuning.processes.worker import Limits, never
+from ..tuning.races import RACE_SECONDS
+from ..tuning.races.check import check_races
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
-from ..tuning.station import Clearances, Station
+from ..tuning.station import Station
 from ..tuning.trial import Trial
+from .repeating import with_commands
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
-    from ..inspection.races.outcome import RaceReport
     from ..store.trials import Subject
     from ..tuning.cluster.seats import Cluster, Seat
+    from ..tuning.races.outcome import RaceReport
     from .study import Study
     from .template import Template
 
@@ -51,6 +55,7 @@ class Problem:
         self.template = template
         self._evaluator = evaluator
         self._cluster = cluster
+        self._checked = Checked()
 
     @property
     def sizes(self) -> Values:
@@ -83,7 +88,7 @@ class Problem:
         build_timeout: float = _LIMITS.build,
         **knobs: object,
     ) -> Trial:
-        """Build, check and time one configuration. Knobs that are left out take their defaults.
+        """Build, check fully and time one configuration. Knobs left out take their defaults.
 
         A kernel that fails gives a trial that says so; only bad input raises. Nothing is stored.
         """
@@ -93,6 +98,30 @@ class Problem:
             return failure
         with closing(self._station()) as station:
             return station.run(full, limits, never)
+
+    def check(
+        self,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        timeout: float = _LIMITS.run,
+        build_timeout: float = _LIMITS.build,
+        **knobs: object,
+    ) -> Check:
+        """The wide check: all that `run` tries, and also races, other sizes and other scalars.
+
+        Each of its `findings` says what showed the fault, and how to repeat it. Nothing is timed.
+        """
+        limits = Limits(timeout, build_timeout).checked()
+        full = complete(self._evaluator.base, {**(config or {}), **knobs})
+        if failure := self._unfinished(limits):
+            return Check(full, failure.status, failure.message)
+        return self._check(full, limits, never)
+
+    def _check(self, config: Values, limits: Limits, cancelled: Callable[[], bool]) -> Check:
+        with closing(self._station()) as station:
+            check = station.check(config, limits, cancelled)
+        return with_commands(check, self._evaluator, self.template._file)
 
     def tune(
         self,
@@ -186,19 +215,17 @@ class Problem:
     def _check_races(
         self, knobs: Mapping[str, object], limits: Limits, cancelled: Callable[[], bool]
     ) -> "RaceReport":
-        from ..inspection.races.check import check_races
-
         own = self._evaluator
         return check_races(
-            own.definition, own.point, (), knobs, own.data, limits, own.device.limits, cancelled
+            own.definition, own.point, (), knobs, own.data, limits, own.device, cancelled
         )
 
-    def _station(self, seat: "Seat | None" = None, clearances: Clearances | None = None) -> Station:
+    def _station(self, seat: "Seat | None" = None, checked: Checked | None = None) -> Station:
         if self._cluster is None:
-            return Station(self._evaluator, clearances)
+            return Station(self._evaluator, checked or self._checked)
         from ..tuning.cluster.remote import RemoteStation
 
-        return RemoteStation(self._evaluator, self._cluster, seat, clearances)
+        return RemoteStation(self._evaluator, self._cluster, seat, checked or self._checked)
 
     def _unfinished(self, limits: Limits) -> Trial | None:
         with closing(self._station()) as station:

@@ -13,13 +13,12 @@ from typing import Any
 
 from ..runtime.binding import obstacle
 from ..runtime.errors import InputError
-from ..runtime.values import describe
+from ..runtime.values import canonical, describe
 from ..store.finished import Budget, mark_finished
 from ..store.related import related_results
 from ..store.store import Store
 from ..store.trials import add_trials, begin_study, known_trials
 from ..template.space import Space
-from ..tuning.finals import leaders
 from ..tuning.in_flight import STRIKES, InFlight
 from ..tuning.processes.worker import Cancelled, Limits
 from ..tuning.search import Strategy
@@ -199,6 +198,11 @@ class Study(Background[Trial]):
             lines.append(f"Best: {describe(best.config) or 'no knobs'}: {result}{gain}.")
         elif not self.running and (failed := self.finals or self.trials):
             lines.append(f"No configuration was right. The first ended as {failed[0].outcome()}")
+        if best and (late := [t for t in self.finals if not t.ok and t.depth != "quick"]):
+            more = f" It rejected {len(late) - 1} more too." * (len(late) > 1)
+            lines.append(
+                f"A deeper check found {describe(late[0].config)} wrong.{more} {late[0].message}"
+            )
         if self.ties:
             lines.append(
                 f"Tied within the noise: {'; '.join(describe(t.config) for t in self.ties)}."
@@ -299,9 +303,11 @@ class Study(Background[Trial]):
         self.state = "finals"
         works = any(trial.ok and trial.config == default for trial in self._trials)
         promotion = Promotion(self._store, study_id, station, limits, lambda: self._abandoned)
-        self._outcome = promotion.decide(
-            leaders(self._trials), default if works else None, settings.promote
-        )
+        outcome = promotion.decide(self.trials, default if works else None, settings.promote)
+        # What a deeper check has shown wrong loses the time that the search gave it.
+        failed = {canonical(t.config): t for t in outcome.verdict.trials if t.status == "wrong"}
+        self._trials = [failed.get(canonical(t.config), t) for t in self._trials]
+        self._outcome = outcome
         if settings.promote and self._stopped_at is None:
             exhausted = listing is not None and len(self._trials) >= len(listing)
             budget = Budget(None, None) if exhausted else Budget(settings.evals, settings.seconds)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..inspection.races import RACE_SECONDS
 from ..runtime.backend import find_device
 from ..runtime.errors import BuildError, InputError, TemplateError
 from ..runtime.plan import Point
@@ -15,10 +14,14 @@ from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
 from ..template.reader import File
 from ..template.suggestions import missing_directives
-from ..tuning.checking.expectation import Data, checked_tolerance
+from ..tuning.checking.expectation import Data
 from ..tuning.checking.inputs import Inputs, as_array, check_names
+from ..tuning.checking.tolerance import checked_tolerance
+from ..tuning.depths.cases import Checked
 from ..tuning.evaluator import Evaluator
 from ..tuning.processes.worker import Limits
+from ..tuning.races import RACE_SECONDS
+from ..tuning.races.check import check_races
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.station import Station
 from ..tuning.trial import Trial
@@ -27,7 +30,7 @@ from .problem import Problem, checked_seed
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
-    from ..inspection.races.outcome import RaceReport
+    from ..tuning.races.outcome import RaceReport
     from .crossovers.crossover import Crossover
     from .sweeps.sweep import Sweep
 
@@ -48,9 +51,11 @@ class Unfinished(TemplateError):
 class Template:
     """Frozen source, knobs and launches. Later edits to its files don't change it."""
 
-    def __init__(self, definition: Definition, data: Data | None = None) -> None:
+    def __init__(self, definition: Definition, data: Data | None = None, file: str = "") -> None:
         self._definition = definition
         self._data = data or Data()
+        #: What it was loaded from, as a command would name it.
+        self._file = file
 
     @property
     def name(self) -> str:
@@ -299,8 +304,6 @@ class Template:
 
         `at` holds sizes and options. The sizes that it leaves out are made small.
         """
-        from ..inspection.races.check import check_races
-
         point, limits = self._definition.plan.point(at or {}), Limits(timeout, build_timeout)
         knobs = {**(config or {}), **knobs}
         return check_races(self._definition, point, at or (), knobs, self._data, limits.checked())
@@ -318,7 +321,9 @@ class Template:
         plan = self._definition.plan
         if plan.of("launch"):
             return None
-        trial, compiled = (station or Station(evaluator)).compile(evaluator.space.default, limits)
+        trial, compiled = (station or Station(evaluator, Checked())).compile(
+            evaluator.space.default, limits
+        )
         if compiled is None:
             return trial
         if not compiled.kernels:
@@ -351,17 +356,17 @@ def as_folders(include: Folders) -> list[Path]:
     return [Path(folder).expanduser().absolute() for folder in listed]
 
 
-def _announced(definition: Definition) -> Template:
+def _announced(definition: Definition, file: str = "") -> Template:
     for diagnostic in definition.warnings:
         warnings.warn(f"{diagnostic.where}: {diagnostic.message}", TemplateWarning, stacklevel=3)
-    return Template(definition)
+    return Template(definition, file=file)
 
 
 def load(
     template: str | os.PathLike[str], *, name: str | None = None, include: Folders = ()
 ) -> Template:
     """The template in a file, or the built-in of that name. `include` adds folders to search."""
-    return _announced(load_definition(os.fspath(template), name, as_folders(include)))
+    return _announced(load_definition(file := os.fspath(template), name, as_folders(include)), file)
 
 
 def parse(text: str, *, name: str | None = None, include: Folders = ()) -> Template:

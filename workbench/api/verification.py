@@ -14,8 +14,9 @@ from ..store.sources import origin_of
 from ..store.store import Store
 from ..store.winners import Winner, list_winners
 from ..tuning.checking.inputs import Inputs
+from ..tuning.depths.cases import Checked
 from ..tuning.processes.worker import Limits, never
-from ..tuning.station import Clearances, Station
+from ..tuning.station import Station
 from ..tuning.trial import duration
 from .problem import Problem
 from .stored import template_of
@@ -98,7 +99,7 @@ def findings(
         hint = f" for '{name}'. {suggest(name, names)}" if name else "."
         raise NotFoundError(f"{store.path} has no winners{hint}")
     devices = present_devices() if device is None else [find_device(device)]
-    clearances: dict[str, Clearances] = {}
+    checked: dict[str, Checked] = {}
     for winner in winners:
         shared = ("id", "name", "options", "sizes", "config", "device", "backend")
         finding = Finding(
@@ -112,7 +113,7 @@ def findings(
         except InputError as reason:
             yield replace(finding, message=str(reason))
             continue
-        station = problem._station(None, clearances.setdefault(winner.source_hash, Clearances()))
+        station = problem._station(None, checked.setdefault(winner.source_hash, Checked()))
         try:
             outcome = _examine(station, winner, slowdown, limits)
         except WorkbenchError as error:  # such as an expect that fails, or no room for the buffers
@@ -154,8 +155,11 @@ def _examine(station: Station, winner: Winner, slowdown: float, limits: Limits) 
             return {"status": trial.status, "message": trial.message}
         if (fastest := min(fastest, trial.time_ms)) <= most:
             break
-    if winner.serves_nearby and (objection := station.objection(config, limits, never)):
-        return {"status": "wrong", "message": f"It serves other sizes too, but {objection}"}
+    check = station.check(config, limits, never)
+    if check.bar or check.fixed_scalars:
+        return {"status": "wrong", "message": check.bar or check.findings[-1].message}
+    if winner.serves_nearby and check.objection:
+        return {"status": "wrong", "message": f"It serves other sizes too. {check.objection}"}
     if winner.time_ms and fastest > most:
         loss = f"{duration(fastest)} is {fastest / winner.time_ms - 1:.0%} more than"
         message = (

@@ -31,6 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(measure.run)
+app.command()(measure.check)
 app.command()(measure.tune)
 app.command()(sweep.sweep)
 app.command()(crossover.crossover)

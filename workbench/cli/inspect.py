@@ -6,16 +6,16 @@ import typer
 
 import workbench as wb
 
-from ..inspection.races import RACE_SECONDS
 from ..inspection.targets import TARGETS
 from ..runtime.errors import InputError
 from ..tuning.processes.worker import Limits
+from ..tuning.races import RACE_SECONDS
 from . import options as o
 from .output import answer, reporting
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
-    from ..inspection.races.outcome import RaceReport
+    from ..tuning.races.outcome import RaceReport
 
 _LIMITS = Limits()
 _Target = Annotated[

@@ -1,4 +1,4 @@
-"""`workbench run` and `workbench tune`."""
+"""`workbench run`, `workbench check` and `workbench tune`."""
 
 import workbench as wb
 
@@ -46,6 +46,30 @@ def run(
     answer(as_json, trial.to_dict() | problem.to_dict(), show, failed=not trial.ok)
 
 
+def check(
+    template: o.TemplateArgument,
+    at: o.At = None,
+    config: o.Config = None,
+    device: o.DeviceOption = None,
+    include: o.Include = None,
+    timeout: o.Timeout = _LIMITS.run,
+    build_timeout: o.BuildTimeout = _LIMITS.build,
+    rtol: o.Rtol = None,
+    atol: o.Atol = None,
+    as_json: o.Json = False,
+) -> None:
+    """Check one configuration for races too, and at other sizes and scalars."""
+    with reporting(as_json):
+        loaded = wb.load(template, include=include or ())
+        problem = loaded.at(o.assignments(at), device=device, rtol=rtol, atol=atol)
+        found = problem.check(o.assignments(config), timeout=timeout, build_timeout=build_timeout)
+
+    def show() -> None:
+        print(*filter(None, (problem, describe(found.config), found)), sep="\n")
+
+    answer(as_json, found.to_dict() | problem.to_dict(), show, failed=not found.ok)
+
+
 def tune(
     template: o.TemplateArgument,
     at: o.At = None,
@@ -84,7 +108,7 @@ def tune(
 
     def show() -> None:
         failures = [trial for trial in study.trials if not trial.ok]
-        shown = [*study.finals, *failures[:_FAILURES_SHOWN]]
+        shown = [*(t for t in study.finals if t not in failures), *failures[:_FAILURES_SHOWN]]
         print(problem)
         table(("Configuration", "Outcome"), ((describe(t.config), t.outcome()) for t in shown))
         if len(failures) > _FAILURES_SHOWN:

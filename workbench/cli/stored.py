@@ -39,6 +39,8 @@ def _cells(winner: "Winner") -> tuple[object, ...]:
         "imported, not checked here": winner.imported is not None,
         "exact sizes only": not winner.serves_nearby,
         "no expect": winner.checked_against == "default",
+        "races not sought": bool(winner.backend) and not winner.race_check,
+        "races allowed": winner.race_check == "allowed",
         "hot cache": winner.cache == "hot",
     }
     time = duration(winner.time_ms) if winner.time_ms else ""

@@ -89,6 +89,17 @@ def pointers(binding: Binding, compiled: Compiled) -> list[tuple[str, Parameter,
     ]
 
 
+def scalar_types(executable: Executable) -> Types:
+    """The element type of each by-value parameter that takes the scalar of its own name."""
+    binding, compiled = executable.binding, executable.compiled
+    return {
+        parameter.name: _element(parameter, binding, launch)
+        for launch in binding.launches
+        for parameter in compiled.kernels[_kernel_name(launch, compiled)]
+        if parameter.space == "value" and parameter.name not in launch.scalars
+    }
+
+
 def _refuse_images(binding: Binding, compiled: Compiled) -> None:
     for launch in binding.launches:
         for parameter in compiled.kernels[_kernel_name(launch, compiled)]:

@@ -113,6 +113,9 @@ class Backend(Protocol):
     def following(self, arrays: Sequence[object]) -> "Backend":
         """The back end whose work is in order with the caller's own on these device arrays."""
 
+    def beside(self) -> "Backend":
+        """Another queue for the same memory and programs, which works at the same time."""
+
     def launch(self, program: Any, call: Call, memory: Mapping[str, Memory]) -> None: ...
 
     def await_start(self) -> None:

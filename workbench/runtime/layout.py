@@ -13,7 +13,7 @@ from .errors import MAKE_ROOM, DatabaseError
 #: SQLite's `application_id`: "KWBN".
 APPLICATION_ID = 0x4B57424E
 #: SQLite's `user_version`. Each migration raises it by one.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUSY_SECONDS = 60
 #: The way out of a damaged database.
 SALVAGE = "Restore a copy, or salvage it as docs/reliability.md shows."

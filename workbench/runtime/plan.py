@@ -22,7 +22,7 @@ class Directive(NamedTuple):
     `values` holds the listed values of an `option` or `tune` (the default first), the extents of
     a buffer, the words of `flags`, a launch's template arguments, and otherwise one text.
     `settings` holds the `name = text`
-    pairs of a `launch` or `tolerance`, and a buffer's `type`.
+    pairs of a `launch` or `tolerance`, a buffer's `type`, and why the store added a `require`.
     """
 
     kind: str
@@ -115,7 +115,8 @@ class Scope(dict[str, Any]):
                     for name in expression(text).names
                     if self.find(name) != name
                 }
-                return f"{directive.where}: require {text} fails with {describe(read)}"
+                failure = f"{directive.where}: require {text} fails with {describe(read)}"
+                return ". ".join([failure, *directive.settings.values()])
         return None
 
 

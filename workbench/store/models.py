@@ -81,6 +81,7 @@ class StudyRow(Row):
     finished: Mapped[Json | None]
     imported: Mapped[str | None]
     created_at: Mapped[str] = mapped_column(default=now)
+    checker: Mapped[int | None]
 
     source: Mapped[SourceRow] = relationship()
     device: Mapped[DeviceRow] = relationship()
@@ -145,6 +146,7 @@ class WinnerRow(Row):
     cache: Mapped[str]
     imported: Mapped[str | None]
     created_at: Mapped[str] = mapped_column(default=now)
+    race_check: Mapped[str | None]
 
 
 class EventRow(Row):

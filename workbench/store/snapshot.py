@@ -14,7 +14,7 @@ from sqlalchemy import JSON, Column, Double, Text
 from ..runtime.binding import obstacle, scope_of
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.expressions import expression
-from ..runtime.layout import BUSY_SECONDS, SALVAGE, explain, format_version
+from ..runtime.layout import BUSY_SECONDS, FORMAT_VERSION, SALVAGE, explain, format_version
 from ..runtime.plan import Plan
 from ..runtime.values import canonical
 from ..template.diagnostics import Diagnostic
@@ -88,7 +88,7 @@ def _damaged(what: str) -> InputError:
     return InputError(f"It is damaged: {what}. {SALVAGE}")
 
 
-def _tables(connection: sqlite3.Connection) -> Snapshot:
+def _tables(connection: sqlite3.Connection, is_older: bool) -> Snapshot:
     connection.execute("PRAGMA trusted_schema = OFF")
     connection.execute("BEGIN")
     if (verdict := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
@@ -102,8 +102,12 @@ def _tables(connection: sqlite3.Connection) -> Snapshot:
         if name not in present:
             raise _damaged(f"it has no plain table '{name}'")
         checks = {column.name: _checker(column) for column in table.columns}
+        # What a later format added may be null, and is so for a file that lacks it.
+        held = {row[1] for row in connection.execute(f"PRAGMA table_info({name})")}
+        lacked = {c.name for c in table.columns if c.nullable and is_older} - held
+        wanted = ", ".join("NULL" if column in lacked else f"[{column}]" for column in checks)
         found[name] = {}
-        for values in connection.execute(f"SELECT [{'], ['.join(checks)}] FROM {name}"):
+        for values in connection.execute(f"SELECT {wanted} FROM {name}"):
             row = {}
             for (column, check), value in zip(checks.items(), values, strict=True):
                 try:
@@ -167,9 +171,9 @@ def read_snapshot(path: Path, content: bytes | None = None) -> Snapshot:
         with closing(sqlite3.connect(uri, BUSY_SECONDS, uri=True, isolation_level=None)) as source:
             if content is not None:
                 source.deserialize(content)
-            if format_version(source, path) == 0:
+            if (version := format_version(source, path)) == 0:
                 raise InputError("It is an empty database.")
-            found = _tables(source)
+            found = _tables(source, version < FORMAT_VERSION)
     except DatabaseError as error:
         raise InputError(str(error)) from None
     except sqlite3.Error as error:

@@ -10,6 +10,7 @@ from ..runtime.plan import Point
 from ..runtime.values import canonical
 from ..template.definition import Definition
 from ..template.diagnostics import Diagnostic
+from ..tuning.depths.outcome import CHECKER_REVISION
 from ..tuning.processes.worker import Limits
 from ..tuning.trial import Trial
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
@@ -42,6 +43,7 @@ def begin_study(store: Store, subject: Subject, strategy: str, seed: int, limits
             sizes=subject.point.sizes,
             data_key=subject.data_key,
             cache=subject.cache,
+            checker=CHECKER_REVISION,
             strategy=strategy,
             seed=seed,
             timeout_s=limits.run,
@@ -99,6 +101,7 @@ def same_subject(subject: Subject) -> list[ColumnElement[bool]]:
         DeviceRow.driver == subject.device.driver,
         StudyRow.data_key == subject.data_key,
         StudyRow.cache == subject.cache,
+        StudyRow.checker == CHECKER_REVISION,
         StudyRow.imported.is_(None),  # not checked here
     ]
 

@@ -17,6 +17,7 @@ from ..runtime.plan import Point
 from ..runtime.values import Values
 from ..tuning.trial import Trial
 from .models import DeviceRow, EventRow, SlotRow, SourceRow, StudyRow, VariantRow, WinnerRow, after
+from .shared import restricted_source
 from .store import Store
 
 
@@ -46,6 +47,8 @@ class Winner:
     previous: int | None
     #: The format that it was imported from, in which case it was not checked here.
     imported: str | None = None
+    #: How races were sought in it: a key of `RACE_CHECKS`, or None if they weren't.
+    race_check: str | None = None
 
 
 class Event(NamedTuple):
@@ -64,6 +67,15 @@ class Entry(NamedTuple):
     typedefs: dict[str, str]
     buffer_types: dict[str, str]
     serves_nearby: bool
+    #: None if races were not sought.
+    race_check: str | None = None
+    #: The scalar arguments that it is right for only at their defaults.
+    fixed_scalars: tuple[str, ...] = ()
+
+    @property
+    def serves_anywhere(self) -> bool:
+        """Whether it can be an answer of last resort."""
+        return self.serves_nearby and not self.fixed_scalars
 
     def columns(self) -> dict[str, Any]:
         return {
@@ -85,6 +97,7 @@ def _query() -> Select[Any]:
         *(w.id, s.id, s.name, s.options, s.sizes, s.backend, s.device_name, DeviceRow.driver),
         *(w.config, w.time_ms, w.spread_ms, w.cache, w.checked_against, w.serves_nearby),
         *(SourceRow.hash, w.created_at, current, current & s.pinned, w.previous_id, w.imported),
+        w.race_check,
     ]
     return (
         select(*columns)
@@ -205,7 +218,7 @@ def promote(
 
     `default` becomes the answer of last resort for this kernel and these options.
     """
-    fallback = default.trial.config if default and default.serves_nearby else None
+    fallback = default.trial.config if default and default.serves_anywhere else None
     variant = {"config": fallback, "buffer_types": entry.buffer_types}
     variant |= (default or entry).columns()
     return _promote(store, study_id, entry, variant, replacing, reason)
@@ -226,7 +239,8 @@ def _promote(
         slot = transaction.scalar(select(SlotRow).filter_by(**key)) or SlotRow(**key)
         if slot.pinned or slot.winner_id != (replacing.id if replacing else None):
             raise Overtaken
-        transaction.add(slot)
+        source = restricted_source(transaction, study.source, entry.fixed_scalars)
+        transaction.add_all([slot, source])
         transaction.flush()
         row = WinnerRow(
             slot_id=slot.id,
@@ -237,7 +251,8 @@ def _promote(
             time_ms=entry.trial.time_ms,
             spread_ms=entry.trial.spread_ms,
             cache=entry.trial.cache,
-            source_id=study.source_id,
+            race_check=entry.race_check,
+            source_id=source.id,
             device_id=study.device_id,
             variant=variant,
             created_at=_stamp(transaction, slot),

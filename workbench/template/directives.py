@@ -71,7 +71,7 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
     A near miss of a declared name divides too, so that a typing slip becomes an error instead
     of a comment. After two spaces, it always starts a comment.
     """
-    lists_values = re.match(r"(option|tune|type|flags|in|out|inout|scratch)\b", span.text)
+    lists_values = re.match(r"(option|tune|type|flags|allow|in|out|inout|scratch)\b", span.text)
     for match in _outermost(span, "//"):
         rest = span.text[match.end() :]
         operand = _OPERAND.match(rest)
@@ -239,6 +239,11 @@ class _Parser:
         is_zero = self.kind == "init" and re.fullmatch(r"0(\.0*)?", value.text)
         yield self.emit(name, body, "0" if is_zero else value.text)
 
+    def allowance(self, body: Span) -> Iterator[Statement]:
+        if body.text != "races":
+            raise body.error("The only thing to allow is races: #pragma wb allow races")
+        yield self.emit("", body, body.text)
+
     def flags(self, body: Span) -> Iterator[Statement]:
         words = body.text.split()
         if not words[0].startswith("-"):
@@ -266,6 +271,7 @@ _SYNTAX: dict[str, Callable[[_Parser, Span], Iterator[Statement]]] = {
     "type": _Parser.types,
     "launch": _Parser.launch,
     "tolerance": _Parser.tolerance,
+    "allow": _Parser.allowance,
     "flags": _Parser.flags,
 }
 KINDS = tuple(_SYNTAX)

@@ -25,6 +25,7 @@ DIRECTIVES = (
     Entry("expect", "y = A @ x", "The right result, as NumPy on the inputs."),
     Entry("init", "index = rng.integers(0, n, m)", "An input's values, or 0 for an output."),
     Entry("tolerance", "y: rtol = 1e-3", "How far an output may be off."),
+    Entry("allow", "races", "The kernel means its races, so they don't bar a winner."),
     Entry("flags", "-cl-fast-relaxed-math", "Options for the compiler."),
     Entry("flops", "2 * m * n", "Operations in one run, for GFLOP/s."),
     Entry("bytes", "4 * m * n", "Bytes moved in one run, for GB/s."),

@@ -7,15 +7,16 @@ import atexit
 import gc
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from ..runtime.devices import Device
 from ..runtime.errors import DeviceError, WorkbenchError
 from .builders import Builders
-from .checking.comparison import Bounds
+from .checking.comparison import Bounds, Fault
 from .checking.inputs import Fixture
+from .checking.judge import Judge
 from .folders import remove_driver_litter
 from .full_disk import blaming_a_full_disk
 from .measuring.meter import Failure, NotInstalled
@@ -31,12 +32,18 @@ class Setup(NamedTuple):
 
     key: str
     fixture: Fixture
-    bounds: Mapping[str, Bounds]
+    judge: Judge
 
     @property
     def nbytes(self) -> int:
-        bounds = (array for arrays in self.bounds.values() for array in arrays)
+        bounds = (array for arrays in self.judge.bounds.values() for array in arrays)
         return sum(array.nbytes for array in (*self.fixture.inputs.values(), *bounds))
+
+    def ruling(self, name: str, *evidence: Any) -> tuple[Fault | None, Bounds | None]:
+        """The answer to a worker that doubts an output: its fault, and its new bounds if any."""
+        known = self.judge.bounds[name]
+        fault = self.judge.fault(name, *evidence)
+        return fault, None if self.judge.bounds[name] is known else self.judge.bounds[name]
 
 
 class Bench:
@@ -92,7 +99,12 @@ class Bench:
 
         def ask(*request: object) -> Any:
             return self._worker.call(
-                "meter", self.device, *request, limits=limits, cancelled=cancelled
+                "meter",
+                self.device,
+                *request,
+                limits=limits,
+                cancelled=cancelled,
+                answer=setup.ruling,
             )
 
         def forget() -> None:
@@ -107,7 +119,7 @@ class Bench:
                 self._collect(setup)
                 try:
                     forget()
-                    ask("install", *setup)
+                    ask("install", setup.key, setup.fixture, setup.judge.bounds)
                 except (WorkerLost, DeviceError) as error:  # no fault of the candidate's
                     self._worker.close()
                     raise DeviceError(

@@ -14,10 +14,9 @@ from ..runtime.devices import Device
 from ..runtime.errors import BuildError, WorkbenchError
 from .build_cache import BuildCache, build_key
 from .full_disk import blaming_a_full_disk
+from .processes.idle import IdleWorkers
 from .processes.worker import Limits, Worker, WorkerLost
 
-#: An idle builder gives its memory, on the host and on the GPU, back after this long.
-IDLE_SECONDS = 900
 _REMEMBERED = 512
 # A driver opens one context at a time. If all ask at once, all are ready late; in turn, the first
 # are building while the others wait.
@@ -58,8 +57,7 @@ class Builders:
         self._queue: list[tuple[float, int, str]] = []
         self._order = itertools.count()
         self._recent: dict[str, Compiled | BuildError] = {}
-        # A stack, so that a few builds keep reaching the same warm processes.
-        self._idle: list[tuple[Worker, threading.Timer]] = []
+        self._idle = IdleWorkers()
         self._running = 0
         self._opening = threading.Semaphore(_OPENING_AT_ONCE)
 
@@ -82,11 +80,7 @@ class Builders:
 
     def close(self) -> None:
         """End the idle processes."""
-        with self._lock:
-            idle, self._idle = self._idle, []
-        for worker, timer in idle:
-            timer.cancel()
-            worker.close()
+        self._idle.close()
 
     def _next(self) -> tuple[str, _Job] | None:
         while self._queue:
@@ -101,18 +95,14 @@ class Builders:
         return None
 
     def _serve(self) -> None:
-        with self._lock:
-            worker = Worker()
-            if self._idle:
-                worker, timer = self._idle.pop()
-                timer.cancel()
+        worker = self._idle.take() or Worker()
         while True:
             if not worker.has_worked:
                 self._open(worker)
             with self._lock:
                 if (found := self._next()) is None:
                     self._running -= 1
-                    self._rest(worker)
+                    self._idle.put(worker)
                     return
             self._build(worker, *found)
 
@@ -124,19 +114,6 @@ class Builders:
             with self._opening:
                 if self._jobs:
                     worker.call("open", self._device, limits=Limits())
-
-    def _rest(self, worker: Worker) -> None:
-        def retire() -> None:
-            with self._lock:
-                if (worker, timer) not in self._idle:
-                    return
-                self._idle.remove((worker, timer))
-            worker.close()
-
-        timer = threading.Timer(IDLE_SECONDS, retire)
-        timer.daemon = True
-        self._idle.append((worker, timer))
-        timer.start()
 
     def _build(self, worker: Worker, key: str, job: _Job) -> None:
         result: Compiled | Exception

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
@@ -22,13 +23,17 @@ from .bench import Bench, Setup, bench_for
 from .checking.comparison import Fault
 from .checking.expectation import Data
 from .checking.hints import stray_access, unlaunched
-from .measuring.meter import Failure, Measurement
+from .checking.inputs import specs_of
+from .measuring.meter import Conditions, Failure, Measurement
 from .processes.worker import Cancelled, Limits, WorkerLost, never
-from .reference import Reference, specs_of
+from .reference import Derivation, Reference
 from .trial import Trial
 
 #: Build priorities: someone is waiting; a study's next trials; a guess at what comes next.
 NOW, SOON, MAYBE = range(3)
+_USUAL = Conditions()
+#: Giving up a checked run costs the worker its life, so one that nobody wants may go on this long.
+_GRACE_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,13 @@ class Evaluator:
     """Safe to use from several threads. Arrays are made at the first trial and kept."""
 
     def __init__(
-        self, definition: Definition, point: Point, device: Device, data: Data, cache: str
+        self,
+        definition: Definition,
+        point: Point,
+        device: Device,
+        data: Data,
+        cache: str,
+        derivation: Derivation | None = None,
     ) -> None:
         if cache not in ("cold", "hot"):
             raise InputError(f"cache must be 'cold' or 'hot', not {cache!r}.")
@@ -60,9 +71,22 @@ class Evaluator:
         self.device = device
         self.data = data
         self.cache = cache
-        self.base = scope_of(definition.plan, device.limits, *point)
+        self._scalars = derivation.variation.scalars if derivation else {}
+        self.base = scope_of(definition.plan, device.limits, *point, self._scalars)
         self._typedefs: dict[str, str] = {}
-        self._reference = Reference(self.base, data, device)
+        self._reference = Reference(self.base, data, device, derivation)
+
+    def derived(self, sizes: Values, data: Data, derivation: Derivation) -> "Evaluator":
+        """A further case of this problem."""
+        point = Point(self.point.options, sizes)
+        other = Evaluator(self.definition, point, self.device, data, self.cache, derivation)
+        other._typedefs.update(self._typedefs)
+        return other
+
+    @property
+    def setup(self) -> Setup | None:
+        """Its inputs and their judge, once they are made."""
+        return self._reference.setup
 
     @cached_property
     def space(self) -> Space:
@@ -103,7 +127,7 @@ class Evaluator:
         if refusal := obstacle(scope):
             return Pending(config, limits, scope, refusal=refusal)
         try:
-            binding = bind(scope)
+            binding = bind(scope, self._scalars)
         except TemplateError as error:
             return Pending(config, limits, scope, refusal=str(error))
         return Pending(config, limits, scope, binding, self.build(config, limits, priority))
@@ -187,31 +211,62 @@ class Evaluator:
                 setup, "measure", candidate, cold, best_ms, limits=limits, cancelled=cancelled
             )
         except (Failure, WorkerLost) as error:
-            failed = _failed(trial, error)
-            if failed.status == "crashed" or re.search("out of bounds|is nan", failed.message):
-                hint = stray_access(self.definition.plan, self.data, candidate)
-                return replace(failed, message=failed.message + hint)
-            if "never written" in failed.message:
-                hint = unlaunched(self.definition.plan, candidate)
-                message = failed.message.replace(" wrong.", f" wrong.{hint}", 1)
-                return replace(failed, message=message)
-            return failed
+            return self._explained(_failed(trial, error), candidate)
         return replace(trial, status="ok", checked_against=self.checked_against, **found._asdict())
+
+    def _explained(self, failed: Trial, candidate: Executable) -> Trial:
+        if failed.status == "crashed" or re.search("out of bounds|is nan", failed.message):
+            hint = stray_access(self.definition.plan, self.data, candidate)
+            return replace(failed, message=failed.message + hint)
+        if "never written" in failed.message:
+            hint = unlaunched(self.definition.plan, candidate)
+            return replace(failed, message=failed.message.replace(" wrong.", f" wrong.{hint}", 1))
+        return failed
 
     def check(
         self,
-        trial: Trial,
-        candidate: Executable,
+        config: Values,
         limits: Limits,
-        cancelled: Callable[[], bool] = never,
-    ) -> Trial | None:
-        """Check without timing: the failed trial, or None if the candidate is right."""
+        cancelled: Callable[[], bool],
+        conditions: Conditions = _USUAL,
+    ) -> Trial:
+        """Check without timing. If it is right, its one sample is only a rough time."""
+        return self._checked(config, limits, cancelled, "check", conditions)
+
+    def repeat(
+        self, config: Values, limits: Limits, cancelled: Callable[[], bool], seconds: float
+    ) -> Trial:
+        """Check again and again for this long, while other work competes for the device."""
+        return self._checked(config, limits, cancelled, "repeat", seconds)
+
+    def _checked(
+        self,
+        config: Values,
+        limits: Limits,
+        cancelled: Callable[[], bool],
+        method: str,
+        how: object,
+    ) -> Trial:
+        if cancelled():
+            raise Cancelled
+        trial, candidate = self.built(self.start(config, limits), cancelled)
+        if candidate is None:
+            return trial
         try:
-            setup = self._ready(trial.config, candidate, limits, cancelled)
-            self.bench.call(setup, "check", candidate, limits=limits, cancelled=cancelled)
+            setup = self._ready(config, candidate, limits, cancelled)
+            patience = time.monotonic() + _GRACE_S
+            seconds = self.bench.call(
+                setup,
+                method,
+                candidate,
+                how,
+                limits=limits,
+                cancelled=lambda: time.monotonic() > patience and cancelled(),
+            )
         except (Failure, WorkerLost) as error:
-            return _failed(trial, error)
-        return None
+            return self._explained(_failed(trial, error), candidate)
+        samples = (1000 * (seconds or 0),)
+        return replace(trial, status="ok", checked_against=self.checked_against, samples=samples)
 
     def run(self, config: Values, limits: Limits, cancelled: Callable[[], bool] = never) -> Trial:
         self.bench.wake()
@@ -248,13 +303,16 @@ class Evaluator:
             for (trial, _), measurement in zip(entrants, found, strict=True)
         ]
 
-    def prepare(self, limits: Limits, cancelled: Callable[[], bool]) -> None:
-        """Make the inputs and expected outputs now, on the host, if the default builds."""
-        config = self.space.nearest_to_default() or self.space.default
-        if self._reference.setup is None and (
-            candidate := self.built(self.start(config, limits), cancelled)[1]
-        ):
-            self._reference.prepare(candidate)
+    def prepare(
+        self, limits: Limits, cancelled: Callable[[], bool], config: Values | None = None
+    ) -> Setup | None:
+        """Make the inputs and expected outputs, on the host, if `config` or the default builds."""
+        if self._reference.setup is None:
+            if config is None:
+                config = self.space.nearest_to_default() or self.space.default
+            if candidate := self.built(self.start(config, limits), cancelled)[1]:
+                self._reference.prepare(candidate)
+        return self._reference.setup
 
     def data_key(self, limits: Limits, cancelled: Callable[[], bool]) -> str:
         """Equal for two problems of one template and point only if they check the same thing.

@@ -6,6 +6,7 @@ another day. Times taken side by side, round after round, have neither flaw.
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..runtime.errors import WorkbenchError
@@ -49,19 +50,26 @@ def leaders(trials: Iterable[Trial]) -> list[Values]:
 
 
 def hold_finals(
-    evaluator: Evaluator, configs: Iterable[Values], limits: Limits, cancelled: Callable[[], bool]
+    evaluator: Evaluator,
+    configs: Iterable[Values],
+    limits: Limits,
+    cancelled: Callable[[], bool],
+    deepen: Callable[[Trial], Trial],
 ) -> Verdict:
-    """Check each configuration again, then time the right ones against each other."""
+    """Check each configuration again, then time the right ones against each other.
+
+    `deepen` gives a right trial the full check.
+    """
     unique = {canonical(config): config for config in configs}.values()
     entrants, failed = [], []
     for pending in [evaluator.start(config, limits) for config in unique]:
         trial, candidate = evaluator.built(pending, cancelled)
         if candidate is None:
             failed.append(trial)
-        elif failure := evaluator.check(trial, candidate, limits, cancelled):
-            failed.append(failure)
+        elif (trial := deepen(evaluator.check(trial.config, limits, cancelled))).ok:
+            entrants.append((replace(trial, samples=()), candidate))
         else:
-            entrants.append((trial, candidate))
+            failed.append(trial)
     timed: list[Trial] = []
     while entrants and not timed:
         # Those that launch one binary in one way share a single measurement.

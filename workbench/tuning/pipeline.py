@@ -82,7 +82,7 @@ def search(
 
     `known` trials count towards `strategy.evals` and are not repeated. The strategy hears results
     in the order proposed, so that a seed fixes the search whichever build happens to finish first.
-    `meanwhile` gets the default, if that is right, the first time that a GPU has to wait.
+    `meanwhile` gets the default, if that is right.
     `measuring` gets each configuration before its first launch, and None once it is back.
     """
     judge = _Judge(evaluator, known, cancelled, measuring)
@@ -96,7 +96,6 @@ def search(
     evaluator.bench.wake()
     window: deque[_Place] = deque()
     depth = lookahead(evaluator.bench.builders.size, strategy.evals, strategy.learns)
-    spare: Values | None = None
     try:
         while not stopping():
             while len(window) < depth and (config := proposals.next()) is not None:
@@ -111,11 +110,8 @@ def search(
             elif place := next((p for p in window if p.measurable or not eager), None):
                 trial = place.trial = judge.outcome(place.pending)
                 if trial.ok and trial.config == default:
-                    spare = default
+                    meanwhile(trial.config)
                 yield trial
-            elif spare is not None:
-                meanwhile(spare)
-                spare = None
             else:
                 builds = [p.pending.build for p in window if p.pending.build and not p.trial]
                 wait(builds, 0.05, FIRST_COMPLETED)

@@ -4,32 +4,24 @@ This class answers with a device of this machine. `cluster.remote` answers the s
 devices of a Dask cluster, so studies, sweeps and promotion never know where they run.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..runtime.backend import Compiled
-from ..runtime.values import Values, canonical
+from ..runtime.values import Values
 from . import pipeline
-from .awkward import AwkwardCheck
+from .depths.cases import Cases, Checked
+from .depths.full import full_check
+from .depths.outcome import Check
+from .depths.wide import Passed, WideCheck, begin_cases, begin_races
 from .evaluator import Evaluator
 from .finals import Verdict, hold_finals
 from .in_flight import InFlight
-from .processes.worker import Limits, never
+from .processes.worker import Flag, Limits, never
 from .search import Strategy
-from .trial import Trial
-
-#: Answers whether the caller has lost interest.
-Flag = Callable[[], bool]
-
-
-@dataclass
-class Clearances:
-    """What the problems of a sweep share of their checks at awkward sizes."""
-
-    #: The sizes at which each configuration was right.
-    passed: dict[str, list[Values]] = field(default_factory=dict)
-    problems: dict[str, Evaluator] = field(default_factory=dict)
+from .trial import Trial, rejected
 
 
 class Types(NamedTuple):
@@ -42,14 +34,14 @@ class Types(NamedTuple):
 class Station:
     """One problem on one kind of device, for the length of one study."""
 
-    def __init__(self, evaluator: Evaluator, clearances: Clearances | None = None) -> None:
+    def __init__(self, evaluator: Evaluator, checked: Checked) -> None:
         self.evaluator = evaluator
-        self._clearances = clearances or Clearances()
-        self._awkward = AwkwardCheck(evaluator, self._clearances.problems)
-        self._objections: dict[str, str] = {}
+        self._checked = checked
+        self._closed = threading.Event()
 
     def close(self) -> None:
-        """Give back the devices that it holds."""
+        """Give back the devices that it holds, and end the work that it does ahead."""
+        self._closed.set()
 
     def remarks(self) -> list[str]:
         """What a user should know about where the work was done."""
@@ -68,7 +60,17 @@ class Station:
         return self.evaluator.data_key(limits, cancelled)
 
     def run(self, config: Values, limits: Limits, cancelled: Flag) -> Trial:
-        return self.evaluator.run(config, limits, cancelled)
+        """Check fully, and time."""
+        return self.deepen(self.evaluator.run(config, limits, cancelled), limits, cancelled)
+
+    def deepen(self, trial: Trial, limits: Limits, cancelled: Flag) -> Trial:
+        """Give a right trial the full check, which may take its time away."""
+        if not trial.ok:
+            return trial
+        finding, _ = full_check(self._cases(trial.config, limits, cancelled))
+        if finding is None:
+            return replace(trial, depth="full")
+        return replace(rejected(trial, finding.message, "full"), mismatch=finding.mismatch)
 
     def search(
         self,
@@ -80,23 +82,16 @@ class Station:
         in_flight: InFlight,
     ) -> Iterator[Trial]:
         def clear(default: Values) -> None:
-            self.objection(default, limits, cancelled, thorough=False)
+            self.begin([default], limits)
 
         return pipeline.search(
-            self.evaluator,
-            strategy,
-            known,
-            limits,
-            stopping,
-            cancelled,
-            meanwhile=clear,
-            measuring=in_flight.note,
+            self.evaluator, strategy, known, limits, stopping, cancelled, clear, in_flight.note
         )
 
     def finals(self, configs: Sequence[Values], limits: Limits, cancelled: Flag) -> Verdict:
-        for config in configs[:1]:  # the likeliest winner
-            self._awkward.begin(config, self._unchecked(config), limits)
-        return hold_finals(self.evaluator, configs, limits, cancelled)
+        return hold_finals(
+            self.evaluator, configs, limits, cancelled, lambda t: self.deepen(t, limits, cancelled)
+        )
 
     def types(self, config: Values, limits: Limits, cancelled: Flag) -> Types:
         """For a configuration that is known to build."""
@@ -105,32 +100,30 @@ class Station:
         buffers = {name: dtype.name for name, dtype in candidate.types.items()}
         return Types(candidate.compiled.typedefs, buffers)
 
-    def examine(
-        self, config: Values, points: Sequence[Values], limits: Limits, cancelled: Flag
-    ) -> str | None:
-        """How `config` fails at these other sizes; None if it is right at all of them."""
-        return self._awkward.objection(config, points, limits, cancelled)
-
-    def objection(
+    def check(
         self, config: Values, limits: Limits, cancelled: Flag, thorough: bool = True
-    ) -> str | None:
-        """Why `config` should not serve other sizes, if there is a reason.
+    ) -> Check:
+        """The wide check. Unless `thorough`, other sizes around any other problem's will do."""
+        passed = self._checked.passed.setdefault(self._cases(config, limits, cancelled).key, {})
+        check, now_passed = self.examine(config, dict(passed), thorough, limits, cancelled)
+        passed.update(now_passed)
+        return check
 
-        Unless `thorough`, it is enough that it has passed around any other problem's sizes.
-        """
-        key = self._key_of(config)
-        if key not in self._objections and (thorough or not self._clearances.passed.get(key)):
-            points = self._unchecked(config)
-            if points and (objection := self.examine(config, points, limits, cancelled)):
-                self._objections[key] = objection
-            else:
-                self._clearances.passed.setdefault(key, []).extend(points)
-        return self._objections.get(key)
+    def examine(
+        self, config: Values, passed: Passed, thorough: bool, limits: Limits, cancelled: Flag
+    ) -> tuple[Check, Passed]:
+        """The parts of the wide check that are not among those `passed`."""
+        self.begin([config], limits)
+        return WideCheck(self._cases(config, limits, cancelled), passed).run(thorough), passed
 
-    def _key_of(self, config: Values) -> str:
-        own = self.evaluator
-        return canonical([own.device.backend, own.device.name, own.point.options, config])
+    def _cases(self, config: Values, limits: Limits, cancelled: Flag) -> Cases:
+        return Cases(self.evaluator, self._checked, config, limits, cancelled)
 
-    def _unchecked(self, config: Values) -> list[Values]:
-        passed = self._clearances.passed.get(self._key_of(config), [])
-        return [sizes for sizes in self._awkward.points(config) if sizes not in passed]
+    def begin(self, configs: Sequence[Values], limits: Limits) -> None:
+        """Start on the wide checks of possible winners, the likeliest first. A CPU has no time."""
+        for number, config in enumerate(configs if self.evaluator.device.type != "CPU" else ()):
+            cases = self._cases(config, limits, self._closed.is_set)
+            passed = self._checked.passed.get(cases.key, {})
+            begin_races(cases, passed)
+            if not number:
+                begin_cases(cases, passed)

@@ -52,6 +52,8 @@ class Trial:
     fingerprint: str = ""
     #: Whether it was read from the database instead of being measured now.
     reused: bool = False
+    #: How far its check went: "quick", "full" or "wide".
+    depth: str = "quick"
 
     @property
     def ok(self) -> bool:
@@ -102,3 +104,8 @@ class Trial:
 def shared_with(measured: Trial, twin: Trial) -> Trial:
     """One outcome, for another configuration that has the same fingerprint."""
     return replace(measured, config=twin.config, flops=twin.flops, bytes=twin.bytes, reused=False)
+
+
+def rejected(trial: Trial, message: str, depth: str) -> Trial:
+    """The same trial without its time, after a deeper check has shown it wrong."""
+    return replace(trial, status="wrong", message=message, samples=(), depth=depth, reused=False)

@@ -101,7 +101,7 @@ class Actions:
         if not self._idle.is_set():
             return
         self._idle.clear()
-        self._explorer.build_ahead = False
+        self._explorer.works_ahead = False
         self._hold(True)
         self.say(*lines)
         threading.Thread(
@@ -113,7 +113,7 @@ class Actions:
             self.lines = work(scene)
         except Exception as error:
             self.lines = [explain(error)]
-        self._explorer.build_ahead = True
+        self._explorer.works_ahead = True
         self._bridge.winners += 1
         self._explorer.move()
         self._hold(False)

@@ -23,7 +23,7 @@ from ..runtime.values import Values, canonical
 from ..template.space import complete
 from ..tuning.evaluator import MAYBE
 from ..tuning.processes.worker import Cancelled, Limits, never
-from ..tuning.trial import Trial
+from ..tuning.trial import Trial, rejected
 from . import history
 from .history import Place
 from .ledger import Ledger
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 #: Giving up a run costs the worker its life, so one that nobody wants may go on this long.
 _GRACE_S = 2.0
-#: The controls must rest this long before neighbours are built.
+#: The controls must rest this long before the full check begins.
 _IDLE_S = 0.3
 #: Problems hold their arrays, so only a few are kept.
 _KEPT_PROBLEMS = 2
@@ -54,7 +54,9 @@ class _Turn:
     trial: Trial | None = None
     error: Exception | None = None
     left_at: float = math.inf
-    #: Set once the position, the default and the stored winner are measured, or never will be.
+    #: Set once there is no point in waiting for the controls to rest.
+    hurried: threading.Event = field(default_factory=threading.Event)
+    #: Set once the position is fully checked and its rivals are measured, or never will be.
     settled: threading.Event = field(default_factory=threading.Event)
 
     def left(self) -> bool:
@@ -65,6 +67,7 @@ class _Turn:
 
     def leave(self) -> None:
         self.left_at = min(self.left_at, time.monotonic())
+        self.hurried.set()
         self.settled.set()
 
 
@@ -87,8 +90,8 @@ class Explorer:
         self.limits = Limits(timeout, build_timeout).checked()
         #: Called, from any thread, whenever `scene` would give something new.
         self.listeners: list[Callable[[], object]] = []
-        #: While a study runs, the builders are its own.
-        self.build_ahead = True
+        #: Whether to build neighbours and run the wide check. A study needs the processor itself.
+        self.works_ahead = True
         self.closed = False
         self._settings = {name: more.pop(name) for name in _AT if name in more}
         given = {**(values or {}), **more}
@@ -116,7 +119,12 @@ class Explorer:
         ledger = self.ledger(turn.problem)
         winners, edits, warning, _ = self._records.get(Place.of(turn.problem), Records())
         trial = ledger.current(turn.config) or turn.trial
-        return Scene(turn.problem, ledger, turn.config, trial, turn.error, winners, edits, warning)
+        check = ledger.checks.get(canonical(turn.config))
+        if trial and trial.ok and check and check.bar:  # a search has timed it since
+            trial = rejected(trial, check.bar, "wide")
+        return Scene(
+            turn.problem, ledger, turn.config, trial, turn.error, winners, edits, warning, check
+        )
 
     def ledger(self, problem: Problem) -> Ledger:
         return self.ledgers.setdefault(Place.of(problem), Ledger())
@@ -162,10 +170,11 @@ class Explorer:
             self.move()
 
     def wait(self) -> Scene:
-        """Block until the newest position and what it is compared with are measured."""
-        while not (turn := self._turn).settled.wait(0.1) or turn is not self._turn:
-            pass
-        return self.scene()
+        """Block until the newest position is fully checked, and its rivals are measured."""
+        while True:
+            (turn := self._turn).hurried.set()
+            if turn.settled.wait(0.1) and turn is self._turn:
+                return self.scene()
 
     def announce(self) -> None:
         for listener in self.listeners.copy():
@@ -217,6 +226,7 @@ class Explorer:
             self.announce()
             with suppress(WorkbenchError):  # the position's own result stands without its rivals
                 self._compare(turn)
+            self._check_fully(turn)
         except Cancelled:
             return
         except Exception as error:
@@ -226,6 +236,37 @@ class Explorer:
             turn.settled.set()
         if turn.error is None:
             self._build_neighbours(turn)
+            with suppress(
+                Cancelled, WorkbenchError
+            ):  # its verdict stands, at the depth that it shows
+                self._check_widely(turn)
+
+    def _check_fully(self, turn: _Turn) -> None:
+        self.announce()
+        turn.hurried.wait(_IDLE_S)
+        ledger = self.ledger(turn.problem)
+        if (trial := ledger.current(turn.config)) and trial.ok and trial.depth == "quick":
+            turn.trial = turn.problem._station().deepen(trial, self.limits, turn.left)
+            (ledger.revise if turn.trial.ok else ledger.add)(turn.trial)
+
+    def _check_widely(self, turn: _Turn) -> None:
+        """A wrong setting gets it too, since a race may be the cause."""
+        ledger, key = self.ledger(turn.problem), canonical(turn.config)
+        trial = ledger.current(turn.config)
+        if (
+            trial
+            and trial.status in ("ok", "wrong")
+            and self.works_ahead
+            and key not in ledger.checks
+        ):
+            check = ledger.checks[key] = turn.problem._check(
+                turn.config, self.limits, lambda: turn.left() or not self.works_ahead
+            )
+            if trial.ok and check.bar:
+                ledger.add(rejected(trial, check.bar, "wide"))
+            elif trial.ok:
+                ledger.revise(replace(trial, depth="wide"))
+            self.announce()
 
     def _compare(self, turn: _Turn) -> None:
         """Read the database, then time the default and the stored winner as things are today."""
@@ -246,12 +287,9 @@ class Explorer:
     def _build_neighbours(self, turn: _Turn) -> None:
         """A few at a time, so that a builder is free, or soon will be, for the next move."""
         evaluator = turn.problem._evaluator
-        rested = time.monotonic() + _IDLE_S
-        while time.monotonic() < rested and not turn.left():
-            time.sleep(0.01)
         waiting = [*self._neighbours(turn)]
         width = max(evaluator.bench.builders.size - 1, 1)
-        while waiting and self.build_ahead and not turn.left():
+        while waiting and self.works_ahead and not turn.left():
             batch = [evaluator.start(config, self.limits, MAYBE) for config in waiting[:width]]
             del waiting[:width]
             builds = [pending.build for pending in batch if pending.build]

@@ -1,20 +1,30 @@
 """The verdict on one configuration: right or wrong, how fast, and against what."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from markupsafe import Markup
 
-from ..runtime.comments import without_comments
 from ..runtime.values import Values, canonical, describe
-from ..template.definition import BUILT_INS
+from ..tuning.depths.outcome import Check
 from ..tuning.trial import Trial, duration, rate
 from .error_map import error_map
 from .scene import Scene, explain
 
 _PRINTED_LINES = 8
-_LOCAL_MEMORY = re.compile(r"\b__local\b|\bbarrier\s*\(")
+_FINDINGS = 2
+#: What each depth of checking is called, and what it has tried.
+_DEPTHS = {
+    "quick": (
+        "quick check",
+        "One set of inputs so far. The full check follows when the knobs rest.",
+    ),
+    "full": (
+        "full check",
+        "Several kinds of inputs, and runs in a row. Races and other sizes not yet.",
+    ),
+    "wide": ("wide check", "Several kinds of inputs, races, other sizes and other scalars."),
+}
 _VERDICTS = {
     "ok": "Right",
     "invalid": "Not allowed",
@@ -79,14 +89,13 @@ def _unchecked(scene: Scene) -> str:
     )
 
 
-def _may_hide_races(scene: Scene) -> bool:
-    """A CPU runs a group's work-items in turn, so a missing atomic often does no harm."""
-    evaluator = scene.problem._evaluator
-    return (
-        evaluator.device.type == "CPU"
-        and evaluator.definition.folders[0] != BUILT_INS
-        and bool(_LOCAL_MEMORY.search(without_comments(evaluator.definition.text)))
-    )
+def _from_wide_check(scene: Scene, check: Check) -> Iterator[str]:
+    """All but what the verdict's own message says."""
+    for finding in check.findings[:_FINDINGS]:
+        if not scene.trial or finding.message != scene.trial.message:
+            yield finding.message
+        yield from map(str, finding.places)
+    yield from check.notes
 
 
 def remarks(scene: Scene) -> list[str]:
@@ -98,8 +107,7 @@ def remarks(scene: Scene) -> list[str]:
         found.insert(0, _unchecked(scene))
     if scene.trial and scene.trial.ok and scene.trial.output:
         found.append("The time includes printf. Take it out before you tune.")
-    if scene.trial and scene.trial.ok and _may_hide_races(scene):
-        found.append("A CPU can hide races in local memory. The Assembly tab has a race check.")
+    found += _from_wide_check(scene, scene.check) if scene.check else ()
     return [*found, scene.warning] if scene.warning else found
 
 
@@ -153,14 +161,24 @@ def headline(scene: Scene) -> Markup:
     roles = [name for name, config in _rivals(scene).items() if config == scene.config]
     if trial and trial.ok and trial.checked_against == "default":
         verdict = "Unchecked" if scene.config == scene.problem.default else "Matches the default"
+    is_limited = bool(trial and trial.ok and scene.check and scene.check.findings)
+    depth = Markup()
+    if trial and trial.status in ("ok", "wrong"):
+        name, tried = _DEPTHS[trial.depth]
+        depth = Markup(' <span class="wb-depth" data-depth="{}" title="{}">{}</span>').format(
+            trial.depth, tried if trial.ok else "The check that found the fault.", name
+        )
     return Markup(
-        '<div class="wb-headline" data-status="{status}" data-checked="{checked}">'
-        '<div><b class="wb-badge">{verdict}</b>{tags}</div>{body}'
+        '<div class="wb-headline" data-status="{status}" data-checked="{checked}" '
+        'data-limited="{limited}">'
+        '<div><b class="wb-badge">{verdict}</b>{depth}{tags}</div>{body}'
         '<div class="wb-setting">{setting}</div>{remarks}</div>'
     ).format(
         status=status,
         checked=trial.checked_against if trial else "",
-        verdict=verdict,
+        limited=str(is_limited).lower(),
+        depth=depth,
+        verdict=f"{verdict}, but only here" if is_limited else verdict,
         tags=Markup().join(map(Markup(' <span class="wb-tag">{}</span>').format, roles)),
         body=body,
         setting=describe(scene.config),

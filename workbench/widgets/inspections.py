@@ -6,8 +6,7 @@ from markupsafe import Markup
 
 from ..inspection.amd.usage import plain_name
 from ..inspection.outcome import Report
-from ..inspection.races.findings import Finding
-from ..inspection.races.outcome import RaceReport
+from ..tuning.races.outcome import Hazard, RaceReport
 from . import listings
 from .listings import CODE_BLOCK, aside, clipped, heading, highlighted, resource_figures
 
@@ -75,7 +74,7 @@ def inspection(report: Report) -> Markup:
     )
 
 
-def _finding(finding: Finding) -> Markup:
+def _finding(finding: Hazard) -> Markup:
     side = Markup('<span class="wb-removed">{}</span>  {}  <span class="wb-comment">{}</span>')
     sides = (side.format(p.where or "unknown line", p.text, p.who) for p in finding.places)
     title = Markup('<div><b>{}</b> <span class="wb-aside">{}</span></div>')

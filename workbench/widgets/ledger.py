@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..runtime.values import Values, canonical, describe
+from ..tuning.depths.outcome import Check
 from ..tuning.trial import Trial, duration
 
 
@@ -26,6 +27,8 @@ class Ledger:
         self._lock = threading.Lock()
         self._entries: list[Entry] = []
         self._latest: dict[str, Trial] = {}
+        #: The wide checks, by the canonical spelling of their configurations.
+        self.checks: dict[str, Check] = {}
         for trial in trials:
             self.add(trial)
 

@@ -51,7 +51,7 @@ class Panel:
 
     def __init__(self, explorer: Explorer, in_cell: bool = False) -> None:
         self._explorer = explorer
-        explorer.build_ahead = frontend.attended()
+        explorer.works_ahead = frontend.attended()
         self._output = Output(lambda: (explorer.scene(), self._actions.lines))
         bridge = self._output.bridge
         bridge.cell = "" if in_cell else as_cell(explorer.template)

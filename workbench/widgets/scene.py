@@ -8,6 +8,7 @@ from ..api.problem import Problem
 from ..runtime.errors import TemplateError, WorkbenchError
 from ..runtime.values import Value, Values
 from ..template.diagnostics import Diagnostic
+from ..tuning.depths.outcome import Check
 from ..tuning.trial import Trial
 from .history import Edit
 from .ledger import Ledger
@@ -36,6 +37,8 @@ class Scene:
     edits: Sequence[Edit] = ()
     #: Why the database could not be read.
     warning: str = ""
+    #: The wide check of `config`, once it has had one here.
+    check: Check | None = None
 
     @classmethod
     def of_study(cls, study: "Study", ledger: Ledger) -> "Scene":

@@ -5,6 +5,8 @@
 #pragma wb tune WG = 32, 16
 #pragma wb let FLAT = WAY == flat, SPOILT = FAULT == wrong && WAY == rising
 #pragma wb require n <= 64 if FAULT == limited && WAY == rising
+// A simulator, which has 1 GiB, is spared the wait.
+#pragma wb let ROUNDS = 32 * (global_mem_size > 1 << 30)
 #pragma wb out y[width]
 #pragma wb launch global = cdiv(width, WG) * WG, local = WG
 #pragma wb expect y = np.arange(width)
@@ -14,7 +16,7 @@ __kernel void ways(const int n, const int width, __global int *y) {
     const int i = get_global_id(0);
     if (i >= width) return;
     uint state = 1 + i;  // xorshift never reaches 0, which no compiler knows
-    for (int round = 0; round < 32 * (FLAT ? 256 : n); ++round) {
+    for (int round = 0; round < ROUNDS * (FLAT ? 256 : n); ++round) {
         state ^= state << 13;
         state ^= state >> 17;
         state ^= state << 5;

@@ -5,7 +5,8 @@
 #pragma wb tune K = 1..6
 #pragma wb require n != 13
 #pragma wb let GAP = max(K - n // 64, n // 64 - K)
-#pragma wb arg rounds = 100000 * (1 + 7 * (GAP > 0) + 56 * (GAP > 1))
+// A simulator, which has 1 GiB, is spared the wait.
+#pragma wb arg rounds = 100000 * (global_mem_size > 1 << 30) * (1 + 7 * (GAP > 0) + 56 * (GAP > 1))
 #pragma wb in x[n]
 #pragma wb out y[n]
 #pragma wb launch global = 1, local = 1

@@ -99,7 +99,11 @@ def test_a_bundle_has_the_whole_runtime_and_what_mx_flatmm_needs(tree, python):
 
 def test_a_bundle_requires_what_the_workbench_does():
     project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
-    assert REQUIREMENTS["cuda"] == project["optional-dependencies"]["cuda"]
+    assert REQUIREMENTS["cuda"] == [
+        r
+        for r in project["optional-dependencies"]["cuda"]
+        if "sanitizer" not in r  # for tuning
+    ]
     for extra in REQUIREMENTS.keys() - {"cuda"}:
         assert set(REQUIREMENTS[extra]) <= set(project["dependencies"])
 

@@ -6,27 +6,30 @@ import pytest
 
 import workbench as wb
 from workbench.runtime.binding import buffers, scope_of
-from workbench.tuning.checking.comparison import POISON, compare
-from workbench.tuning.checking.expectation import Data, from_expect
+from workbench.tuning.checking.comparison import POISON
+from workbench.tuning.checking.expectation import Data
 from workbench.tuning.checking.inputs import Spec, make_fixture
+from workbench.tuning.checking.judge import Judge
 
 LIMITS = {"max_mem_alloc_size": 1 << 28, "global_mem_size": 1 << 30}
 INEXACT = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.complex64, np.complex128]
 
 
-def problem(*lines, dtype=np.float32, **settings):
+def problem(*lines, dtype=np.float32, output=None, **settings):
     """The inputs, and a function that gives the complaint about an output `y`, or None."""
     plan = wb.parse("".join(f"#pragma wb {line}\n" for line in lines))._definition.plan
     scope, data = scope_of(plan, LIMITS, *plan.point({})), Data(**settings)
     specs = {
-        name: Spec(buffer.role, buffer.shape, np.dtype(dtype))
+        name: Spec(buffer.role, buffer.shape, np.dtype(output if name == "y" and output else dtype))
         for name, buffer in buffers(scope, "in", "inout", "out").items()
     }
     fixture = make_fixture(scope, specs, data.inputs, data.seed)
-    bounds = from_expect(scope, fixture, data)["y"]
+    judge = Judge(scope, fixture, data)
 
     def complaint(y):
-        fault = compare("y", np.array(y, dtype).reshape(specs["y"].shape), bounds, True)
+        fault = judge.fault(
+            "y", np.array(y, specs["y"].dtype).reshape(specs["y"].shape), True, True
+        )
         return fault and fault.message
 
     return fixture.inputs, complaint
@@ -213,3 +216,97 @@ def test_unusable_data_is_bad_input(settings, reason):
 def test_a_problem_too_large_for_the_device_is_refused_before_it_is_made():
     with pytest.raises(wb.InputError, match="smaller sizes"):
         dot(10**12)
+
+
+def test_a_quantiser_needs_no_tolerance_and_its_truncating_twin_fails():
+    lines = ("in x[2000000]", "out y[2000000]", "expect y = np.rint(x * 127).astype(np.int8)")
+    inputs, complaint = problem(*lines, output=np.int8)
+    scaled, exact = inputs["x"] * np.float32(127), np.rint(inputs["x"].astype(float) * 127)
+    assert (np.rint(scaled) != exact).any()
+    assert complaint(np.rint(scaled)) is None
+    assert "expected" in complaint(np.trunc(scaled))
+    exact[np.abs(scaled - exact).argmin()] += 1
+    assert "1 of 2,000,000" in complaint(exact)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.int8])
+def test_any_of_many_tied_places_is_right_but_none_between_them(dtype):
+    lines = ("in x[8, 4096]", "init x = rng.integers(0, 9, (8, 4096))", "out y[8]")
+    inputs, complaint = problem(*lines, "expect y = x.argmax(1)", dtype=dtype, output=np.int32)
+    places = np.array([np.flatnonzero(row == 8)[100 + at] for at, row in enumerate(inputs["x"])])
+    assert complaint(places) is None
+    places[3] = np.flatnonzero(inputs["x"][3] == 7)[100]
+    assert "y[3] is" in complaint(places)
+
+
+@pytest.mark.parametrize(("kind", "is_open"), [("", True), (", kind='stable'", False)])
+def test_a_sort_may_order_equal_keys_anyhow_unless_it_is_stable(kind, is_open):
+    lines = ("in x[4, 300]", "out y[4, 300]", f"expect y = np.argsort(x, axis=1{kind})")
+    inputs, complaint = problem(*lines, dtype=np.int32)
+    backwards = 299 - np.argsort(inputs["x"][:, ::-1], axis=1, kind="stable")
+    assert (complaint(backwards) is None) == is_open
+
+
+def test_an_exact_comparison_stays_exact():
+    lines = ("in a[999], b[999]", "out y[999]", "expect y = a > b")
+    values = [f"init {name} = rng.integers(0, 5, 999) / 10" for name in "ab"]
+    inputs, complaint = problem(*lines, *values, output=np.uint8)
+    assert complaint(inputs["a"] > inputs["b"]) is None
+    assert "is 1, expected 0" in complaint(inputs["a"] >= inputs["b"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "in_float32"),
+    [
+        ("np.expm1(x)", lambda x: np.exp(x) - 1),
+        ("np.logaddexp(0, x)", lambda x: np.log(1 + np.exp(x))),
+        ("1 / (1 + np.exp(-x))", lambda x: (1 + np.tanh(x / 2)) / 2),
+        ("x * (1 + np.tanh(np.sqrt(2 / np.pi) * x))", lambda x: x * (1 + np.tanh(0.79788456 * x))),
+        (
+            "x * np.cos(np.arange(x.size) / 3)",
+            lambda x: x * np.cos(np.arange(x.size, dtype="f") / 3),
+        ),
+    ],
+)
+def test_the_usual_formulas_pass_in_their_tails_and_near_their_zeros(formula, in_float32):
+    lines = ("in x[200000]", "init x = rng.normal(0, 5, 200000)", "out y[200000]")
+    inputs, complaint = problem(*lines, f"expect y = {formula}")
+    assert complaint(in_float32(inputs["x"])) is None
+    assert "expected" in complaint(in_float32(inputs["x"]) * 1.01)
+
+
+def test_a_faint_row_is_held_to_its_own_size():
+    scale = "np.where(np.arange(64) == 9, 1e-9, 1)[:, None]"
+    lines = ("in x[64, 50]", f"init x = rng.normal(size=(64, 50)) * {scale}", "out y[64]")
+    inputs, complaint = problem(*lines, "expect y = np.abs(x).sum(axis=1)")
+    y = np.abs(inputs["x"]).sum(axis=1)
+    assert complaint(y) is None
+    y[9] *= 1.01
+    assert "y[9] is" in complaint(y)
+
+
+def test_a_half_that_is_always_rounded_one_way_fails():
+    inputs, complaint = problem("in x[500]", "out y[500]", "expect y = x / 3", output=np.float16)
+    exact = inputs["x"].astype(float) / 3
+    nearest = exact.astype(np.float16)
+    assert complaint(nearest) is None
+    assert complaint(inputs["x"].astype(np.float16) * np.float16(1 / 3)) is None
+    assert "rounded up" in complaint(np.where(nearest < exact, np.nextafter(nearest, 9), nearest))
+
+
+def test_an_integer_that_is_wrong_in_its_top_bit_is_not_called_unwritten():
+    y, complaint = doubling(dtype=np.uint32)
+    y[0, 0] ^= 1 << 31
+    assert "expected" in complaint(y)
+
+
+def test_an_expect_may_read_the_bytes_of_an_integer():
+    lines = ("in x[9]", "out y[36]", "expect y = x.view(np.uint8)")
+    inputs, complaint = problem(*lines, dtype=np.int32, output=np.uint8)
+    assert complaint(inputs["x"].view(np.uint8)) is None
+
+
+@pytest.mark.parametrize("settings", [{"atol": 2}, {"rtol": 1.5}])
+def test_a_tolerance_that_zeros_would_meet_is_refused(settings):
+    with pytest.raises(wb.InputError, match=r"tolerance .tol = .*an output of zeros would pass"):
+        doubling(**settings)

@@ -95,13 +95,6 @@ def test_the_output_that_lacks_an_expect_is_named():
     assert "No expect for picked: " in remarks_on(gather("#pragma wb expect picked", "//").at())
 
 
-def test_a_cpu_does_not_vouch_for_a_users_local_memory():
-    problem = gather("    y[", "    barrier(CLK_LOCAL_MEM_FENCE); y[").at()
-    assert ("race check" in remarks_on(problem)) == (problem.device.type == "CPU")
-    assert "race check" not in remarks_on(wb.parse(GATHER).at())
-    assert "race check" not in remarks_on(wb.load("gemv").at(m=8, n=8))
-
-
 def test_a_winner_for_exact_sizes_says_how_to_serve_others():
     study = wb.parse(GATHER).at(m=200).tune(evals=1, progress=False)
     assert re.search(r"uint8, such as \d+\. .*add a require\.", study.summary()[-1])

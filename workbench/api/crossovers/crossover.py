@@ -15,7 +15,7 @@ from ...runtime.plan import Point
 from ...runtime.values import Values, describe
 from ...store.rules import Rule, add_rule
 from ...store.store import Store
-from ...tuning.station import Clearances
+from ...tuning.depths.cases import Checked
 from ...tuning.threshold import Race, Split, best_split, midway
 from ...tuning.trial import Trial, duration
 from .. import views
@@ -148,7 +148,7 @@ def measure(
 ) -> Crossover:
     """Race the alternatives at each point, narrow the gap in which they cross, and store a rule."""
     store, first = Store(settings.db), problem_at(points[0])
-    seen = Clearances()
+    seen = Checked()
     rungs: list[_Rung] = []
 
     def visit(point: Point) -> None:

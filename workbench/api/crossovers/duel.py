@@ -1,5 +1,6 @@
 """One problem of a crossover: each alternative is tuned, and then their leaders race."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,11 +10,12 @@ from ...store.store import Store
 from ...store.trials import Subject, add_trials, begin_study, known_trials
 from ...store.winners import Entry
 from ...template.space import Space, complete
+from ...tuning.depths.cases import Checked
 from ...tuning.evaluator import Evaluator
 from ...tuning.finals import leaders
 from ...tuning.in_flight import InFlight
 from ...tuning.processes.worker import never
-from ...tuning.station import Clearances, Station
+from ...tuning.station import Station
 from ...tuning.trial import Trial
 from ..promotion import Promotion, entry_for
 from ..study import Settings
@@ -28,7 +30,7 @@ _ENTRANTS = 2
 class Duel(NamedTuple):
     #: Each alternative's best as timed in the race, or its first failure if it has no best.
     trials: list[Trial]
-    #: Each alternative's default, if that was right here and at awkward sizes.
+    #: Each alternative's default, if that passed the wide check.
     defaults: list[Entry | None]
 
 
@@ -65,7 +67,7 @@ def _search(
 
 
 def duel(
-    problem: "Problem", alternatives: tuple[Values, Values], settings: Settings, seen: Clearances
+    problem: "Problem", alternatives: tuple[Values, Values], settings: Settings, seen: Checked
 ) -> Duel:
     """The fastest entrant becomes the problem's winner, under the rules of any study."""
     store, limits, evaluator = Store(settings.db), settings.limits, problem._evaluator
@@ -76,10 +78,17 @@ def duel(
     if evaluator.checked_against == "default" and default is not None:
         station.run(default, limits, never)  # so that both are held to the template's own default
     searches = [_search(station, knobs, subject, study, store, settings) for knobs in alternatives]
-    entrants = [config for trials in searches for config in leaders(trials)[:_ENTRANTS]]
-    if not entrants:
+
+    def entrants(standing: Sequence[Trial]) -> list[Values]:
+        sides = (
+            [t for t in standing if knobs.items() <= t.config.items()] for knobs in alternatives
+        )
+        return [config for side in sides for config in leaders(side)[:_ENTRANTS]]
+
+    if not entrants(tried := [trial for trials in searches for trial in trials]):
         return Duel([trials[0] for trials in searches], [None, None])
-    raced = Promotion(store, study, station, limits, never).decide(entrants, default).verdict.trials
+    promotion = Promotion(store, study, station, limits, never)
+    raced = promotion.decide(tried, default, pick=entrants).verdict.trials
 
     found = Duel([], [])
     for knobs, trials in zip(alternatives, searches, strict=True):
@@ -87,6 +96,8 @@ def duel(
         found.trials.append(next(own, trials[0]))
         usual = complete(evaluator.base, knobs)
         plain = next((trial for trial in trials if trial.ok and trial.config == usual), None)
-        entry = plain and entry_for(station, plain, limits, never, thorough=False)[0]
-        found.defaults.append(entry if entry and entry.serves_nearby else None)
+        entry = None
+        if plain and not (check := station.check(usual, limits, never, thorough=False)).bar:
+            entry = entry_for(station, plain, check, limits, never)
+        found.defaults.append(entry if entry and entry.serves_anywhere else None)
     return found

@@ -13,8 +13,9 @@ from ...store import winners
 from ...store.finished import Race, races
 from ...store.store import Store
 from ...store.trials import Subject, add_trials, begin_study, known_trials
-from ...tuning.processes.worker import Limits
-from ...tuning.station import Clearances, Flag, Station
+from ...tuning.depths.cases import Checked
+from ...tuning.processes.worker import Flag, Limits
+from ...tuning.station import Station
 from .. import views
 from ..problem import Problem
 from ..progress import wait_with_bar
@@ -59,7 +60,7 @@ class Cover:
         model: Problem,
         store: Store,
         limits: Limits,
-        clearances: Clearances,
+        checked: Checked,
         results: Sequence[Result],
         within: float,
     ) -> None:
@@ -71,7 +72,7 @@ class Cover:
         self.exact = False
         #: The distinct builds that the members need. Knobs that only shape a launch share one.
         self.builds = 0
-        self._model, self._store, self._limits, self._clearances = model, store, limits, clearances
+        self._model, self._store, self._limits, self._checked = model, store, limits, checked
         self._subjects = [result._subject for result in results if result._subject]
         own = [(r._subject, r.best.config) for r in results if r._subject and r.best]
         self._before = len({_identity(subject, config) for subject, config in own}), _builds(own)
@@ -82,7 +83,7 @@ class Cover:
     def adopt(self, *, progress: bool = True) -> list[str]:
         """Store the members as the winners, and say what came of it.
 
-        Each is checked at awkward sizes like any winner. Pinned winners stay, and every winner
+        Each gets the wide check, like any winner. Pinned winners stay, and every winner
         that is replaced can be rolled back.
         """
         outcomes: list[str] = []
@@ -99,8 +100,10 @@ class Cover:
                 outcomes.append("already in the cover")
             elif old.pinned:
                 outcomes.append("pinned, and left so")
+            elif (check := station.check(trial.config, self._limits, cancelled)).bar:
+                outcomes.append("left so, since the member failed the wide check")
             else:
-                entry, objection = entry_for(station, trial, self._limits, cancelled)
+                entry = entry_for(station, trial, check, self._limits, cancelled)
                 reason = f"one of a cover within {self.within:g}%, " + (
                     f"{share.loss:.1f}% behind {describe(share.best)}"
                     if share.loss
@@ -111,7 +114,9 @@ class Cover:
                 except winners.Overtaken:
                     outcomes.append("changed by another process meanwhile, and left so")
                 else:
-                    outcomes.append("replaced" + " for its exact sizes only" * bool(objection))
+                    outcomes.append(
+                        "replaced" + " for its exact sizes only" * bool(check.objection)
+                    )
 
         visits = [Visit(s.subject.device, s.subject.point, s) for s in self._shares]
         self._visit("adopting", visits, install, progress, needs_inputs=False)
@@ -257,7 +262,7 @@ class Cover:
             return len(done) / len(visits), f"{len(done)} of {counted(len(visits), 'problem')}"
 
         dispatcher = Dispatcher(
-            self._model, each, self._limits, interrupted.is_set, self._clearances, needs_inputs
+            self._model, each, self._limits, interrupted.is_set, self._checked, needs_inputs
         )
         try:
             if progress and visits:

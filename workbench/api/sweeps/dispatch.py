@@ -9,9 +9,10 @@ from typing import Generic, NamedTuple, TypeVar
 from ...runtime.devices import Device
 from ...runtime.plan import Point
 from ...tuning.cluster.seats import Seat
+from ...tuning.depths.cases import Checked
 from ...tuning.evaluator import Evaluator
-from ...tuning.processes.worker import Cancelled, Limits
-from ...tuning.station import Clearances, Flag, Station
+from ...tuning.processes.worker import Cancelled, Flag, Limits
+from ...tuning.station import Station
 from ..problem import Problem
 
 Job = TypeVar("Job")
@@ -44,14 +45,14 @@ class Dispatcher(Generic[Job]):
         work: Callable[[Job, Problem, Station], object],
         limits: Limits,
         stopping: Flag,
-        clearances: Clearances,
+        checked: Checked,
         needs_inputs: bool = True,
     ) -> None:
         self._model = model
         self._work = work
         self._limits = limits
         self._asked_to_stop = stopping
-        self._clearances = clearances
+        self._checked = checked
         self._needs_inputs = needs_inputs
         self._errors: list[Exception] = []
 
@@ -63,7 +64,7 @@ class Dispatcher(Generic[Job]):
             while thread.is_alive():
                 thread.join(0.1)
                 tick()
-        self._clearances.problems.clear()  # or their arrays would live as long as the sweep
+        self._checked.cases.clear()  # or their arrays would live as long as the sweep
         if self._errors:
             raise self._errors[0]
 
@@ -118,7 +119,7 @@ class Dispatcher(Generic[Job]):
                     problem._station().prepare(self._limits, self._stopping)
                 upcoming._station(seat).prepare(self._limits, self._stopping)
 
-        with closing(problem._station(seat, self._clearances)) as station:
+        with closing(problem._station(seat, self._checked)) as station:
             if upcoming is not None and seat is None:
                 self._spawn(prepare, upcoming)
             elif upcoming is not None:  # a seat takes one task at a time, and this one is brief

@@ -12,8 +12,9 @@ from ...runtime.values import canonical
 from ...store.store import Store
 from ...store.trials import Subject
 from ...tuning.cluster.link import ClusterError
+from ...tuning.depths.cases import Checked
 from ...tuning.processes.worker import Cancelled
-from ...tuning.station import Clearances, Station
+from ...tuning.station import Station
 from .. import views
 from ..background import Background
 from ..problem import Problem
@@ -40,7 +41,7 @@ class Sweep(Background[Result]):
         self._store = Store(tasks[0].settings.db)
         self._tasks = [t._replace(settings=replace(t.settings, db=self._store.path)) for t in tasks]
         self._limits = tasks[0].settings.limits
-        self._clearances = Clearances()
+        self._checked = Checked()
         self._results: dict[tuple[int, int], Result] = {}
         self._studies: set[Study] = set()
         self._remarks: list[str] = []
@@ -96,7 +97,7 @@ class Sweep(Background[Result]):
         check_percentage(within)
         if not (solved := [result for result in self.wait().results if result.best]):
             raise InputError("No problem of this sweep has a winner, so there is nothing to cover.")
-        cover = Cover(self._model, self._store, self._limits, self._clearances, solved, within)
+        cover = Cover(self._model, self._store, self._limits, self._checked, solved, within)
         return cover._find(progress)
 
     def to_pandas(self) -> Any:
@@ -181,7 +182,7 @@ class Sweep(Background[Result]):
             if data.inputs is None and data.expect is None:  # else only its arrays identify one
                 visits = [visit for visit in visits if not self._skip(visit)]
             Dispatcher(
-                self._model, self._tune, self._limits, lambda: self._stopping, self._clearances
+                self._model, self._tune, self._limits, lambda: self._stopping, self._checked
             ).run(visits)
             whole = sum(result.state != "stopped" for result in self.results) == self.total
             self.state = "done" if whole else "stopped"

@@ -65,6 +65,9 @@ class Context:
 
     @cached_property
     def stream(self) -> Any:
+        return self.new_stream()
+
+    def new_stream(self) -> Any:
         """A stream of our own, which waits for no other."""
         with self.current():
             flags = cu.CUstream_flags.CU_STREAM_NON_BLOCKING

@@ -59,6 +59,9 @@ class Stream:
             follower = self._followers[handle] = Stream(self.device, handle)
         return follower
 
+    def beside(self) -> "Stream":
+        return Stream(self.device, int(self._context.new_stream()))
+
     def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
         from .compiler import compile_source  # a measuring worker need not import cuda.core
 

@@ -72,6 +72,9 @@ class Queue:
     def following(self, arrays: Sequence[object]) -> "Queue":
         return self
 
+    def beside(self) -> "Queue":
+        return Queue(cl.CommandQueue(self._context, self._handle))
+
     def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
         name, total, local, arguments, shared, zeroed = call
         if shared:

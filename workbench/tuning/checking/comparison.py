@@ -1,7 +1,7 @@
 """Comparing an output with its bounds, and saying what is wrong with it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +35,10 @@ class Fault(NamedTuple):
 
 
 def integer_poison(expected: NDArray[Any]) -> NDArray[Any]:
-    """Any fixed poison might be right, so each integer starts half its range from the answer."""
+    """Any fixed poison might be right, so each integer starts far from its answer.
+
+    Many bits differ, so that a wrong result is unlikely to be taken for the poison.
+    """
     if expected.dtype.names:
         start = {path: integer_poison(leaf) for path, leaf in leaves("", expected).items()}
         return joined("", expected.shape, expected.dtype, start)
@@ -43,8 +46,7 @@ def integer_poison(expected: NDArray[Any]) -> NDArray[Any]:
         return (
             np.full(expected.nbytes, POISON, np.uint8).view(expected.dtype).reshape(expected.shape)
         )
-    limits = np.iinfo(expected.dtype)
-    return np.asarray(expected ^ np.array(limits.min or limits.max // 2 + 1, expected.dtype))
+    return np.asarray(expected ^ np.frombuffer(b"\x95" * expected.itemsize, expected.dtype)[0])
 
 
 def element(name: str, shape: tuple[int, ...], flat_index: int) -> str:
@@ -119,11 +121,47 @@ def _by_field(name: str, *arrays: NDArray[Any]) -> Iterator[tuple[str, list[NDAr
         yield path, [np.ascontiguousarray(view[path]) for view in views]
 
 
-def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fault | None:
-    """None if every element is within bounds. A NaN is right only where one is expected."""
+def within(got: NDArray[Any], bounds: Bounds) -> NDArray[np.bool_]:
+    """For each element, in one row."""
+    if not got.size:
+        return np.zeros(0, bool)
+    if got.dtype.names:
+        fields = (within(own, Bounds(*limits)) for _, (own, *limits) in _by_field("", got, *bounds))
+        return np.asarray(np.all([right.reshape(got.size, -1).all(axis=1) for right in fields], 0))
+    with np.errstate(invalid="ignore"):
+        return np.asarray(
+            ((parts(got) >= parts(bounds.low)) & (parts(got) <= parts(bounds.high))).all(axis=1)
+        )
+
+
+def leaning(
+    name: str, got: NDArray[Any], exact: NDArray[Any], way: str, off: NDArray[np.bool_]
+) -> Fault:
+    index = int(off.argmax())
+    first = f"is {_number(got.flat[index])}, for {exact[index]:.6g}"
+    fault = _fault(name, off, got.shape, first)
+    return fault._replace(
+        message=f"{fault.message} Every result is rounded {way}, and not to the nearest. If that "
+        f"is meant, allow it: #pragma wb tolerance {_buffer(name)}: rtol = …"
+    )
+
+
+def compare(
+    name: str,
+    got: NDArray[Any],
+    bounds: Bounds,
+    poisoned: bool,
+    unexplained: Callable[[str, NDArray[Any], NDArray[np.intp]], NDArray[np.intp]],
+    is_first: bool,
+) -> Fault | None:
+    """None if every element is within bounds. A NaN is right only where one is expected.
+
+    `unexplained` gets the places of the others, and returns those that are wrong indeed. Unless
+    this `is_first` of the kernel's cases, it is known not to add to the poison.
+    """
     if got.dtype.names:
         faults = (
-            compare(path, own, Bounds(*limits), poisoned)
+            compare(path, own, Bounds(*limits), poisoned, unexplained, is_first)
             for path, (own, *limits) in _by_field(name, got, *bounds)
         )
         return next(filter(None, faults), None)
@@ -137,9 +175,11 @@ def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fau
             right |= np.isnan(parts(got)) & np.isnan(parts(expected)) & ~untouched[:, None]
         else:
             untouched = (got == integer_poison(expected)).reshape(-1) & poisoned
-    wrong = np.asarray(~right.all(axis=1))
-    if not wrong.any():
+    suspects = np.flatnonzero(~right.all(axis=1))
+    if not suspects.size or not (suspects := unexplained(name, got, suspects)).size:
         return None
+    wrong = np.zeros(got.size, bool)
+    wrong[suspects] = True
     index = int(wrong.argmax())
     if untouched[index]:
         fault = _fault(
@@ -151,7 +191,7 @@ def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fau
         first += f" ± {margin:.2g}" if np.isfinite(margin) else ""
     fault = _fault(name, wrong, got.shape, first)
     if is_inexact(got.dtype):
-        if poisoned and np.isnan(got).all():
+        if poisoned and is_first and np.isnan(got).all():
             return _from_zero(name, fault)
         return fault._replace(message=fault.message + _near_miss(name, got, bounds, wrong))
     if poisoned and np.array_equal(got - integer_poison(expected), expected):
@@ -159,9 +199,9 @@ def compare(name: str, got: NDArray[Any], bounds: Bounds, poisoned: bool) -> Fau
     return fault
 
 
-def unwritten(name: str, over_poison: NDArray[Any], over_zeros: NDArray[Any]) -> Fault | None:
+def unwritten(name: str, over_poison: NDArray[Any], over_other: NDArray[Any]) -> Fault | None:
     """Without a reference: elements that held the poison after one run, but not after another."""
-    for path, (first, second) in _by_field(name, over_poison, over_zeros):
+    for path, (first, second) in _by_field(name, over_poison, over_other):
         if (wrong := _all_bytes(first, POISON) & ~_all_bytes(second, POISON)).any():
             return _fault(path, wrong, first.shape, "was never written")
     return None

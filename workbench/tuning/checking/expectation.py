@@ -1,10 +1,9 @@
-"""The right results of a problem: from `expect` in double precision, else from the default."""
+"""A problem's `expect`, as a function of its inputs that computes in wide types."""
 
 import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,14 @@ from ...runtime.plan import Scope
 from ..blas import one_blas_thread
 from . import python
 from .chunks import in_chunks
-from .comparison import Bounds
 from .fields import given_leaves, joined, leaves, retyped
 from .inputs import Fixture, Inputs, Spec, as_array
 from .numbers import is_inexact, wide_type
-from .tolerance import Arrays, Conditioning, bounds_for, probe
+from .traced import Tracing, traced
+
+#: Arrays by the name of a buffer, or by the path of a struct's field.
+Arrays = dict[str, NDArray[Any]]
+Widening = Callable[[np.dtype[Any]], np.dtype[Any]]
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,15 @@ class Data:
     atol: float | None = None
 
 
-def _widened(array: NDArray[Any]) -> NDArray[Any]:
-    wide = np.empty(array.shape, wide_type(array.dtype))
+def widened(array: NDArray[Any], widening: Widening = wide_type) -> NDArray[Any]:
+    wide = np.empty(array.shape, widening(array.dtype))
     source, target = array.reshape(-1), wide.reshape(-1)
     in_chunks(array.size, lambda piece: np.copyto(target[piece], source[piece], casting="unsafe"))
     return wide
+
+
+def leaves_of(arrays: Arrays) -> Arrays:
+    return {path: leaf for n, array in arrays.items() for path, leaf in leaves(n, array).items()}
 
 
 def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
@@ -57,11 +63,8 @@ def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
         )
     if array.dtype.kind == "c" and spec.dtype.kind != "c":
         raise InputError(f"The expected {name} is complex, but its buffer holds {spec.dtype}.")
-    return array.astype(wide_type(spec.dtype), order="C").reshape(spec.shape)
-
-
-def _leaves_of(arrays: Arrays) -> Arrays:
-    return {path: leaf for n, array in arrays.items() for path, leaf in leaves(n, array).items()}
+    with np.errstate(invalid="ignore"):
+        return array.astype(wide_type(spec.dtype), order="C").reshape(spec.shape)
 
 
 def _fitted_leaves(name: str, value: Any, spec: Spec, inputs: Arrays) -> Arrays:
@@ -87,104 +90,99 @@ def _from_function(result: Any, outputs: list[str]) -> Mapping[str, Any]:
     raise InputError(f"The expect function must return a dict or a tuple of {', '.join(outputs)}.")
 
 
-def checked_tolerance(key: str, value: object) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise InputError(f"The tolerance {key} must be a number from 0 up, not {value!r}.")
-    return float(value)
+def as_in_c(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Small integers become int, and no integer grows further."""
+    if is_inexact(dtype):
+        return wide_type(dtype)
+    return np.dtype(np.int32) if dtype.itemsize < 4 else dtype
 
 
-def _chosen(name: str, scope: Scope, data: Data) -> dict[str, float]:
-    """The user's tolerances: the problem's, else the output's directive, else the general one."""
-    chosen = {key: value for key in ("rtol", "atol") if (value := getattr(data, key)) is not None}
-    directives = scope.named("tolerance")
-    if not chosen and (directive := directives.get(name) or directives.get("")):
-        chosen = {key: scope.value(directive, text) for key, text in directive.settings.items()}
-    return {key: checked_tolerance(key, value) for key, value in chosen.items()}
+class Expect:
+    """Gives each output that has an `expect`. A function's results replace the directives'."""
 
+    def __init__(self, scope: Scope, fixture: Fixture, data: Data) -> None:
+        self.fixture = fixture
+        self.leaves = leaves_of(fixture.inputs)
+        self._scope = scope
+        self._function = data.expect
+        self._directives = sorted(scope.named("expect").values(), key=scope.plan.directives.index)
+        self._outputs = [name for name, spec in fixture.specs.items() if spec.role != "in"]
+        specs = [s for name in self._outputs for s in fixture.specs[name].leaves(name).values()]
+        #: Whether some output holds 64-bit integers, and so may need all their bits.
+        self.has_long_output = any(s.dtype.kind in "iu" and s.dtype.itemsize == 8 for s in specs)
+        #: The type in which `expect` sees an input.
+        self.widening: Widening = self.widest if self.has_long_output else self._usual
+        # BLAS threads spin long after their work, on the cores that the builders need. That pays
+        # only for a reference with much arithmetic, which takes large inputs and large outputs.
+        read = sum(array.size for array in self.leaves.values())
+        self._is_heavy = sum(math.prod(spec.shape) for spec in specs) * math.sqrt(read) > 1e8
 
-def _bounds(
-    name: str,
-    expected: Arrays,
-    conditioning: Mapping[str, Conditioning],
-    scope: Scope,
-    fixture: Fixture,
-    data: Data,
-) -> Bounds:
-    """One output's, from what is known of its leaves."""
-    input_types = [leaf.dtype for leaf in _leaves_of(fixture.inputs).values()]
-    spec, chosen, found = fixture.specs[name], _chosen(name, scope, data), {}
-    for path, leaf in spec.leaves(name).items():
-        # A tolerance for a struct is meant for its floats, and not for the indices beside them.
-        own = chosen if path == name or is_inexact(leaf.dtype) else {}
-        found[path] = bounds_for(
-            expected[path], leaf.dtype, input_types, conditioning.get(path), own
+    def _usual(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """Bytes have room enough in an int, and uint32 is often meant to wrap."""
+        return as_in_c(dtype) if dtype.itemsize == 1 or dtype == np.uint32 else wide_type(dtype)
+
+    def widest(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """NumPy would mix uint64 with a signed type as floats, so it serves only where none is."""
+        is_alone = all(a.dtype.kind != "u" or a.itemsize >= 4 for a in self.leaves.values()) and (
+            all(array.dtype.kind != "i" for array in self.leaves.values())
         )
-    if not any(np.isfinite(bounds.expected).any() for bounds in found.values()):
-        raise InputError(
-            f"Every expected element of {name} is NaN or infinite, "
-            "so the check would prove nothing. "
-            "Give inputs that suit the kernel, with '#pragma wb init' or inputs=."
-        )
-    parts = ({path: bounds[part] for path, bounds in found.items()} for part in range(3))
-    return Bounds(*(joined(name, spec.shape, spec.dtype, part) for part in parts))
+        return np.dtype(np.uint64) if dtype == np.uint32 and is_alone else wide_type(dtype)
 
+    def inputs(self) -> Arrays:
+        """New copies of the inputs, in the types that `expect` sees."""
+        return {path: widened(leaf, self.widening) for path, leaf in self.leaves.items()}
 
-def from_expect(scope: Scope, fixture: Fixture, data: Data) -> dict[str, Bounds]:
-    """Bounds for each output that has an `expect`. A function's results replace the directives'."""
-    directives = scope.named("expect")
-    if not directives and data.expect is None:
-        return {}
-    outputs = [name for name, spec in fixture.specs.items() if spec.role != "in"]
-    wide = {path: _widened(leaf) for path, leaf in _leaves_of(fixture.inputs).items()}
+    def first(self) -> tuple[Arrays, Arrays]:
+        """The wide inputs, and the right results for them."""
+        inputs = self.inputs()
+        try:
+            return inputs, self(inputs)
+        except InputError:
+            # An `expect` that reads an integer's bytes, as with `.view`, needs it at its own width.
+            if all(as_in_c(self.leaves[path].dtype) == a.dtype for path, a in inputs.items()):
+                raise
+        self.widening = as_in_c
+        inputs = self.inputs()
+        return inputs, self(inputs)
 
-    def view(name: str, found: Arrays) -> NDArray[Any]:
-        _, shape, dtype = fixture.specs[name]
-        array = joined(name, shape, retyped(dtype, wide_type), found).view()
-        array.flags.writeable = False
-        return array
+    def __call__(
+        self,
+        inputs: Arrays,
+        scalars: Mapping[str, Any] | None = None,
+        tracing: Tracing | None = None,
+        widening: Widening | None = None,
+    ) -> Arrays:
+        """`widening` is the one that made `inputs`, if it is not the usual one."""
+        specs, retype = self.fixture.specs, widening or self.widening
+        wrap, numpy = traced(tracing) if tracing else (lambda array: array, np)
 
-    def reference() -> Arrays:
-        views = {name: view(name, wide) for name in fixture.inputs}
+        def view(name: str, found: Arrays) -> Any:
+            dtype = retyped(specs[name].dtype, retype)
+            array = joined(name, specs[name].shape, dtype, found).astype(dtype, copy=False).view()
+            array.flags.writeable = False
+            return wrap(array)
+
+        given = {**(self.fixture.scalars if scalars is None else scalars)}
+        given |= {name: view(name, inputs) for name in self.fixture.inputs}
         results: Arrays = {}
-        values: Mapping[str, Any] = {}
 
         def take(name: str, value: Any) -> None:
-            results.update(_fitted_leaves(name, value, fixture.specs[name], wide))
-            if name not in views:  # a later `expect` may read an `out`
-                views[name] = view(name, results)
+            results.update(_fitted_leaves(name, value, specs[name], inputs))
+            if name not in given:  # a later `expect` may read an `out`
+                given[name] = view(name, results)
 
-        if data.expect is not None:
-            values = _from_function(python.call("expect", data.expect, scope, views), outputs)
-            for name, value in values.items():
-                take(name, value)
-        for name, directive in sorted(
-            directives.items(), key=lambda d: scope.plan.directives.index(d[1])
-        ):
-            if name in outputs and name not in values:
-                value = python.evaluate(directive, scope, views)
-                try:
+        with nullcontext() if self._is_heavy else one_blas_thread():
+            values: Mapping[str, Any] = {}
+            if self._function is not None:
+                returned = python.call("expect", self._function, self._scope, given)
+                values = _from_function(returned, self._outputs)
+                for name, value in values.items():
                     take(name, value)
-                except InputError as error:
-                    raise TemplateError(str(error), directive.where) from None
+            for directive in self._directives:
+                if directive.name in self._outputs and directive.name not in values:
+                    value = python.evaluate(directive, self._scope, given, numpy)
+                    try:
+                        take(directive.name, value)
+                    except InputError as error:
+                        raise TemplateError(str(error), directive.where) from None
         return results
-
-    # BLAS threads spin long after their work, on the cores that the builders need. That pays only
-    # for a reference with much arithmetic, which takes large inputs and large outputs.
-    read = sum(array.size for array in wide.values())
-    written = sum(math.prod(fixture.specs[name].shape) for name in outputs)
-    with nullcontext() if written * math.sqrt(read) > 1e8 else one_blas_thread():
-        expected = reference()
-        with np.errstate(all="ignore"):
-            conditioning = probe(reference, wide, expected)
-    stated = dict.fromkeys(path.partition(".")[0] for path in expected)
-    return {name: _bounds(name, expected, conditioning, scope, fixture, data) for name in stated}
-
-
-def from_default(
-    name: str, result: NDArray[Any], scope: Scope, fixture: Fixture, data: Data
-) -> Bounds:
-    """Bounds around the default's own output. Its sums may be as long as any input's extent."""
-    lengths = [n for a in fixture.inputs.values() for n in (*a.shape, a.size / result.size)]
-    expected = {path: _widened(leaf) for path, leaf in leaves(name, result).items()}
-    conditioning = dict.fromkeys(expected, Conditioning(max(lengths, default=1)))
-    return _bounds(name, expected, conditioning, scope, fixture, data)

@@ -3,12 +3,13 @@
 import math
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...runtime.arguments import Executable
 from ...runtime.errors import InputError, suggest
 from ...runtime.plan import Scope
 from ...runtime.room import check_room
@@ -16,6 +17,7 @@ from . import python
 from .chunks import in_chunks
 from .fields import given_leaves, joined, leaves
 from .numbers import is_inexact, parts
+from .variations import Variation, reshaped_values
 
 Inputs = Mapping[str, Any] | Callable[..., Mapping[str, Any]]
 
@@ -44,10 +46,22 @@ class Fixture:
     inputs: dict[str, NDArray[Any]]
     #: The buffers that kernels take as tables of pointers.
     tables: frozenset[str] = frozenset()
+    #: The inputs, or fields of inputs, whose values the user left open.
+    free: tuple[str, ...] = ()
+    #: The scalar arguments that `expect` reads, as the kernel gets them.
+    scalars: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def written_bytes(self) -> int:
         return sum(spec.nbytes for spec in self.specs.values() if spec.role == "out")
+
+
+def specs_of(candidate: Executable) -> dict[str, Spec]:
+    return {
+        name: Spec(buffer.role, buffer.shape, candidate.types[name])
+        for name, buffer in candidate.binding.buffers.items()
+        if buffer.role != "scratch"
+    }
 
 
 def _random(spec: Spec, seed: list[int]) -> NDArray[Any]:
@@ -125,7 +139,7 @@ def make_fixture(scope: Scope, specs: dict[str, Spec], inputs: Inputs | None, se
     check_names(given, scope.plan.names("in", "inout"))
     read = {name: spec for name, spec in specs.items() if spec.role != "out" or name in given}
     initialisers = {d.name: d for d in scope.plan.of("init") if d.name in read and scope.holds(d)}
-    arrays = {}
+    arrays, free = {}, []
     for name, spec in read.items():
         stated: dict[str, Any] = {}
         if name in given:
@@ -141,10 +155,35 @@ def make_fixture(scope: Scope, specs: dict[str, Spec], inputs: Inputs | None, se
         for path, leaf in spec.leaves(name).items():
             if path not in stated:
                 made[path] = _random(leaf, _own_seed(seed, path))
+                free.append(path)
                 continue
             array = as_array(f"The input {path}", stated[path])
             if array.ndim == 0 and path not in given:
                 array = np.full(leaf.shape, array)
             made[path] = _converted(path, array, leaf)
         arrays[name] = joined(name, spec.shape, spec.dtype, made)
-    return Fixture(specs, arrays)
+    return Fixture(specs, arrays, free=tuple(free))
+
+
+def resized_inputs(inputs: Inputs | None, shapes: Mapping[str, tuple[int, ...]]) -> Inputs | None:
+    """The user's arrays have one shape only. In another, random samples of them stand in."""
+    if not isinstance(inputs, Mapping):
+        return inputs
+    rng = np.random.default_rng(0)
+    return {
+        name: array if array.shape == shapes[name] else rng.choice(array.reshape(-1), shapes[name])
+        for name, array in inputs.items()
+        if name in shapes
+    }
+
+
+def refilled(fixture: Fixture, variation: Variation, seed: int) -> Fixture:
+    """The same, with some of its random inputs turned into another kind."""
+    inputs = {}
+    for name, array in fixture.inputs.items():
+        made = leaves(name, array)
+        for path in made.keys() & variation.names:
+            rng = np.random.default_rng(_own_seed(seed, path))
+            made[path] = reshaped_values(variation.kind_for(path), made[path], rng)
+        inputs[name] = joined(name, array.shape, array.dtype, made)
+    return replace(fixture, inputs=inputs)

@@ -23,10 +23,10 @@ def parts(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def wide_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The type that the reference computes in. Small integers widen to int, as they do in C."""
+    """The 64-bit type that holds every value of this one."""
     if is_inexact(dtype):
         return np.dtype(np.complex128 if dtype.kind == "c" else np.float64)
-    return np.dtype(np.int32) if dtype.itemsize < 4 else dtype
+    return dtype if dtype.itemsize == 8 else np.dtype(np.int64)
 
 
 def float_info(dtype: np.dtype[Any]) -> Any:

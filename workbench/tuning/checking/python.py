@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,25 +13,34 @@ from ...runtime.errors import InputError, TemplateError, suggest
 from ...runtime.expressions import cdiv
 from ...runtime.plan import Directive, Scope
 
+#: A user's functions may not be safe to run beside each other.
+_calling = threading.RLock()
 
-def _shapes(tree: ast.AST, given: Mapping[str, Any]) -> str:
-    read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+def _shapes(directive: Directive, given: Mapping[str, Any]) -> str:
+    read = names_read(directive)
     arrays = {name: a for name, a in given.items() if name in read and isinstance(a, np.ndarray)}
     return ", ".join(f"{name}{list(array.shape)}" for name, array in arrays.items())
 
 
-def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any]) -> Any:
-    """The value of an `expect` or `init`."""
+def names_read(directive: Directive) -> set[str]:
+    """The names in an `expect` or `init`."""
     tree = ast.parse(directive.values[0], mode="eval")
-    read = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - given.keys()
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any], numpy: Any = np) -> Any:
+    """The value of an `expect` or `init`."""
+    read = names_read(directive) - given.keys()
     values = {name: value for name in read if (value := scope.find(name)) is not None}
-    namespace = {"np": np, "numpy": np, "cdiv": cdiv, "reference": reference, **values, **given}
+    namespace = {"np": numpy, "numpy": numpy, "cdiv": cdiv, "reference": reference}
+    namespace |= {**values, **given}
     try:
         with np.errstate(all="ignore"):
-            return eval(compile(tree, str(directive.where), "eval"), namespace)
+            return eval(compile(directive.values[0], str(directive.where), "eval"), namespace)
     except (Exception, SystemExit) as error:
         reason = f"{directive.kind} {directive.name} raised {type(error).__name__}: {error}"
-        if isinstance(error, (ValueError, IndexError)) and (shapes := _shapes(tree, given)):
+        if isinstance(error, (ValueError, IndexError)) and (shapes := _shapes(directive, given)):
             reason = f"{reason.rstrip('. ')}. It reads {shapes}."
         raise TemplateError(reason, directive.where) from error
 
@@ -62,7 +72,7 @@ def call(role: str, function: Callable[..., Any], scope: Scope, given: Mapping[s
                 f"The {role} function takes '{name}', which the template lacks. {hint}"
             )
     try:
-        with np.errstate(all="ignore"):
+        with _calling, np.errstate(all="ignore"):
             return function(*positional, **keywords)
     except (Exception, SystemExit) as error:
         raise InputError(f"The {role} function raised {type(error).__name__}: {error}") from error

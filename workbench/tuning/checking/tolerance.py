@@ -2,169 +2,276 @@
 
 Rounding errors in a sum of K terms add up like a random walk: to about u·√K times the size of the
 partial sums, where u is the type's unit roundoff. Neither K nor that size shows in the result (a
-long sum may cancel to nothing), so both are measured on the reference itself:
-
-- Changing one input element shows how many outputs it feeds, and from that follows K.
-- Shaking all inputs by a small relative amount shows how strongly each output answers. For a sum
-  that is the root of its squared terms, whatever they cancel to.
+long sum may cancel to nothing), so `probes` measures both on `expect` itself. This module turns
+what is known so far into an interval for each element. docs/checking.md explains the rules.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
-from .chunks import CHUNK, in_chunks
-from .comparison import Bounds
+from .comparison import Bounds, within
 from .numbers import float_info, is_inexact, parts
 
-Arrays = dict[str, NDArray[Any]]
+Sizes = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 #: Units of roundoff allowed for any result: OpenCL's own functions may be off by 16 ulp.
 _BASE_UNITS = 32
 #: Units per √K. A sequential sum's error has a standard deviation of about 0.3.
 _WALK_UNITS = 6
-#: Units of a type narrower than float32, for rounding the result and a step or two before it.
-_NARROW_UNITS = 3
-_SHAKE = 2.0**-16
-_SMALL_PROBLEM = 1 << 22
+#: A small result may have the error of a typical one, up to this share of its own size, or up to
+#: this many times its own tolerance.
+_SMALL_SHARE, _SMALL_FACTOR = 2.0**-10, 16
+#: A result this much more sensitive than large is a tail or has cancelled, and may be lost whole.
+_STEEP = 8
+#: Further cases look for gross faults. They get this many times the tolerance, and that again if
+#: their inputs are invented.
+_LENIENCY = 4
+#: Steps within this share of a result are taken as one range. Larger ones have nothing between.
+_SMALL_STEP = 0.01
 
 
-class Conditioning(NamedTuple):
-    """What is known of how one output is computed."""
+class Standard(NamedTuple):
+    """What one output is held to, apart from its own values."""
 
-    terms: float
-    #: Per element, the change in the output per relative change in the inputs.
-    response: NDArray[np.float64] | None = None
-
-
-def probe(
-    reference: Callable[[], Arrays], inputs: Arrays, expected: Arrays
-) -> dict[str, Conditioning]:
-    """Measure each float output of `reference`, which reads `inputs`. They are changed in place."""
-    floats = [array for array in inputs.values() if is_inexact(array.dtype)]
-    results = {name: array for name, array in expected.items() if is_inexact(array.dtype)}
-    longest = max((array.size for array in inputs.values()), default=1)
-    found = {name: Conditioning(longest / array.size) for name, array in results.items()}
-    if not floats or not results:
-        return found
-    small = sum(array.size for array in (*floats, *results.values())) <= _SMALL_PROBLEM
-    try:
-        for array in floats if small else [max(floats, key=np.size)]:
-            for name, fed in _fan_out(reference, array, results).items():
-                found[name] = Conditioning(
-                    max(found[name].terms, fed * array.size / results[name].size)
-                )
-        responses = _responses(reference, floats, results, 8 if small else 2)
-    except InputError:  # the reference accepts only the very inputs that it was written for
-        return found
-    return {name: Conditioning(found[name].terms, responses[name]) for name in results}
+    #: The types of all inputs.
+    input_types: tuple[np.dtype[Any], ...]
+    #: The user's rtol and atol.
+    chosen: Mapping[str, float]
+    #: In a case that the user didn't state, the size of a typical result in the one that they did.
+    usual: float | None = None
+    #: Whether its inputs are of an invented kind.
+    lenient: bool = False
 
 
-def _fan_out(
-    reference: Callable[[], Arrays], array: NDArray[Any], results: Arrays
-) -> dict[str, int]:
-    middle = tuple(extent // 2 for extent in array.shape)
-    original = array[middle]
-    array[middle] = original * 1.25 or 0.25
-    changed = reference()
-    array[middle] = original
-    return {
-        name: int(np.count_nonzero(np.abs(changed[name] - result) > 1e-13 * np.abs(result)))
-        for name, result in results.items()
-    }
+def checked_tolerance(key: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"The tolerance {key} must be a number from 0 up, not {value!r}.")
+    return float(value)
 
 
-def _responses(
-    reference: Callable[[], Arrays], floats: list[NDArray[Any]], results: Arrays, draws: int
-) -> Arrays:
-    rng = np.random.default_rng(0)
-    period = min(CHUNK, max(4096, *(array.size for array in floats)))
-    # Drawing numbers costs more than the reference, so each shake reads one table from a new place.
-    factors = 1 + _SHAKE * rng.standard_normal(3 * period)
-    squares = {name: np.zeros(result.shape) for name, result in results.items()}
-    before = results
-    for _ in range(draws):
-        for array in floats:
-            _shake(array.reshape(-1), factors[rng.integers(period) :])
-        after = reference()
-        for name in results:
-            squares[name] += np.abs(after[name] - before[name]) ** 2
-        before = after
-    return {name: np.sqrt(total / draws) / _SHAKE for name, total in squares.items()}
+def _quantile(values: Sizes, share: float = 0.5) -> float:
+    """Of those above zero, from a sample if there are many."""
+    sample = values[:: values.size // 65536 * 2 + 1]
+    sample = sample[sample > 0]
+    return float(np.quantile(sample, share, method="lower")) if sample.size else 0.0
 
 
-def _shake(flat: NDArray[Any], factors: NDArray[np.float64]) -> None:
-    def multiply(piece: slice) -> None:
-        start = piece.start // CHUNK * 7919 % CHUNK
-        flat[piece] *= factors[start : start + piece.stop - piece.start]
-
-    in_chunks(flat.size, multiply)
-
-
-def _typical(values: NDArray[Any], size: NDArray[Any]) -> float:
-    """The median of the finite values, from a sample if there are many.
-
-    A zero is left out only where the result's `size` is zero too. Otherwise the few elements that
-    a shake moves over a step in the reference would speak for all that didn't move.
-    """
-    stride = values.size // 65536 * 2 + 1
-    sample = values.reshape(-1)[::stride]
-    sample = sample[np.isfinite(sample) & ((sample != 0) | (size.reshape(-1)[::stride] != 0))]
-    return float(np.median(sample)) if sample.size else 0.0
+def magnitude(values: NDArray[Any]) -> Sizes:
+    """Flat, and zero where a value is not finite."""
+    size: Sizes = np.abs(values.reshape(-1).astype(np.result_type(values, np.float64), copy=False))
+    size[~np.isfinite(size)] = 0
+    return size
 
 
-def _units(dtype: np.dtype[Any], others: Iterable[np.dtype[Any]], terms: float) -> float:
-    """The relative tolerance. Sums are taken to be in float32 unless every type is double."""
-    roundoffs = [float(float_info(t).eps) / 2 for t in (dtype, *others) if is_inexact(t)]
-    summing = min(max(roundoffs), 2.0**-24)
-    narrow = _NARROW_UNITS * roundoffs[0] if roundoffs[0] > summing else 0
-    return summing * (_BASE_UNITS + _WALK_UNITS * math.sqrt(max(terms, 1))) + narrow
+def roundoff(types: Iterable[np.dtype[Any]]) -> float:
+    """That of the arithmetic, which is taken to be float32 unless every float type is double."""
+    is_double = {float_info(dtype).bits == 64 for dtype in types if is_inexact(dtype)} == {True}
+    return 2.0**-53 if is_double else 2.0**-24
 
 
-def bounds_for(
-    expected: NDArray[Any],
-    dtype: np.dtype[Any],
-    input_types: Iterable[np.dtype[Any]],
-    conditioning: Conditioning | None,
-    chosen: Mapping[str, float],
-) -> Bounds:
-    """The interval for each element, in the output's own type. `chosen` may hold rtol and atol."""
-    with np.errstate(all="ignore"):
-        rounded = expected.astype(dtype, order="C")
-        if not is_inexact(dtype) and not chosen:
+def interval(centre: NDArray[Any], margin: Sizes | float, dtype: np.dtype[Any]) -> Bounds:
+    """Around wide values, in the output's own type. So a narrow result may round either way."""
+    rounded = centre.astype(dtype, order="C")
+    if not is_inexact(dtype):
+        if not np.any(margin):
             return Bounds(rounded, rounded, rounded)
-        size = np.abs(expected.astype(np.result_type(expected, np.float64), copy=False))
-        if "atol" in chosen:
-            allowed = chosen["atol"] + chosen.get("rtol", 0) * size
-        else:
-            terms, response = conditioning or Conditioning(1)
-            floor = _typical(size, size)
-            if response is not None:
-                floor = max(floor, _typical(response, size))
-                size = np.maximum(size, np.nan_to_num(response, nan=0, posinf=0))
-            allowed = np.maximum(size, floor)
-            allowed *= chosen["rtol"] if "rtol" in chosen else _units(dtype, input_types, terms)
-        if not is_inexact(dtype):
-            limits, slack = np.iinfo(dtype), np.floor(allowed)
-            below = np.minimum(slack, rounded.astype(np.float64) - limits.min).astype(dtype)
-            above = np.minimum(slack, limits.max - rounded.astype(np.float64)).astype(dtype)
-            return Bounds(rounded, rounded - below, rounded + above)
-
-        info = float_info(dtype)
-        # A device may flush subnormals to zero; for narrow types that would be too generous.
-        tiny = info.smallest_normal if info.bits >= 32 else info.smallest_subnormal
-        margin = np.nan_to_num(allowed, nan=0, posinf=0).reshape(-1, 1) + float(tiny)
-        centre = parts(np.ascontiguousarray(expected))
-        finite = np.isfinite(parts(rounded))
-        low, high = rounded.copy(), rounded.copy()
-        for bound, edge in ((low, centre - margin), (high, centre + margin)):
-            np.copyto(
-                parts(bound),
-                edge.clip(float(info.min), float(info.max)).astype(info.dtype),
-                where=finite,
-            )
+        limits, slack = np.iinfo(dtype), np.floor(margin)
+        below = np.minimum(slack, rounded.astype(np.float64) - limits.min).astype(dtype)
+        above = np.minimum(slack, limits.max - rounded.astype(np.float64)).astype(dtype)
+        return Bounds(rounded, rounded - below, rounded + above)
+    info = float_info(dtype)
+    # A device may flush subnormals to zero; for narrow types that would be too generous.
+    tiny = info.smallest_normal if info.bits >= 32 else info.smallest_subnormal
+    reach = np.reshape(margin, (-1, 1)) + float(tiny)
+    finite = np.isfinite(parts(rounded))
+    low, high = rounded.copy(), rounded.copy()
+    for bound, edge in ((low, parts(centre) - reach), (high, parts(centre) + reach)):
+        clipped = edge.clip(float(info.min), float(info.max), out=edge)
+        np.copyto(parts(bound), clipped.astype(info.dtype), where=finite)
     return Bounds(rounded, low, high)
+
+
+class Tolerance:
+    """All that is known of how one plain output is computed. Its arrays are flat.
+
+    Call its methods with NumPy's floating-point warnings off.
+    """
+
+    def __init__(
+        self, expected: NDArray[Any], dtype: np.dtype[Any], standard: Standard, terms: float
+    ) -> None:
+        self.shape, self.expected = expected.shape, expected.reshape(-1)
+        self.dtype, self.standard = dtype, standard
+        self.roundoff = roundoff((dtype, *standard.input_types))
+        #: The number of terms in each element's sum.
+        self.terms: Sizes | float = max(terms, 1)
+        #: The change in each element per relative change in the values that it is made from.
+        self.sensitivity: Sizes | None = None
+        #: In a case that the user didn't state, the elements of which `expect` says nothing firm.
+        self.unjudged = None if standard.usual is None else self._unrepresentable()
+        #: How many elements have followed the breaking of a tie.
+        self.tied = 0
+        self._is_steep: NDArray[np.bool_] | bool = False
+        self._small_steps: Sizes | None = None
+        self._large_steps: list[tuple[Indices, NDArray[Any]]] = []
+
+    def _unrepresentable(self) -> NDArray[np.bool_]:
+        if is_inexact(self.dtype):
+            return np.asarray(~(np.abs(self.expected) < 0.99 * float(float_info(self.dtype).max)))
+        # A float that fits no integer has become the least one.
+        lost = self.expected == np.iinfo(np.int64).min
+        return np.asarray(lost | (self.expected != self.expected.astype(self.dtype)))
+
+    def _own(self) -> Sizes:
+        """The size that each element's rounding errors are in proportion to."""
+        size = magnitude(self.expected)
+        return size if self.sensitivity is None else np.maximum(size, self.sensitivity, out=size)
+
+    def typical(self) -> float:
+        return _quantile(self._own())
+
+    def _allowed(self, units: Sizes | float, own: Sizes) -> Sizes:
+        """`units` of each element's own size, or of the typical size where that is fair."""
+        typical = _quantile(own)
+        if self.standard.lenient:
+            return units * np.maximum(own, max(typical, self.standard.usual or 0))
+        floor = np.maximum(
+            own, _quantile(magnitude(self.expected), 0.001)
+        )  # the rare ones near a zero
+        floor *= np.maximum(_SMALL_SHARE / units, _SMALL_FACTOR)
+        if self.sensitivity is not None:
+            floor[(self.sensitivity == 0) | self._is_steep] = typical
+        np.minimum(floor, typical, out=floor)
+        np.maximum(floor, own, out=floor)
+        floor *= units
+        return floor
+
+    def _arithmetic(self, own: Sizes) -> Sizes:
+        units = self.roundoff * (_BASE_UNITS + _WALK_UNITS * np.sqrt(self.terms))
+        units = units * (1 if self.standard.usual is None else _LENIENCY)
+        if self.standard.lenient:
+            # Where terms are alike, their roundings may all go one way.
+            drift = np.minimum(self.roundoff * self.terms / 2, 2.0**-5) * magnitude(self.expected)
+            return self._allowed(_LENIENCY * units, own) + drift
+        allowed = self._allowed(units, own)
+        if self.sensitivity is not None and not self.sensitivity.any() and own.max() < 1 << 22:
+            is_whole = np.array_equal(self.expected, np.rint(self.expected))
+            return np.minimum(allowed, 0.25) if is_whole else allowed  # counts and places are exact
+        return allowed
+
+    def _narrow(self, own: Sizes) -> Sizes | float:
+        """For intermediate results in 16 bits, which a kernel with a narrow output may have."""
+        if float_info(self.dtype).bits >= 32:
+            return 0.0
+        inputs = [float_info(t) for t in self.standard.input_types if is_inexact(t)]
+        halves = [float(i.eps) / 2 for i in (*inputs, float_info(self.dtype)) if i.bits == 16]
+        narrow = max(halves, default=2.0**-11)
+        if all(info.bits < 32 for info in inputs):  # each term may be rounded
+            return self._allowed(3 * narrow, own)
+        if any(info.bits < 32 for info in inputs):
+            return 3 * narrow * own
+        one_term = own * np.minimum(2 / np.sqrt(self.terms), 1)
+        return 2 * narrow * np.maximum(magnitude(self.expected), one_term)
+
+    def margin(self) -> Sizes | float:
+        chosen, usual = self.standard.chosen, self.standard.usual
+        margin: Sizes | float = 0.0
+        own = self._own() if chosen or is_inexact(self.dtype) else None
+        if own is not None and is_inexact(self.dtype) and (not chosen or usual is not None):
+            margin = self._arithmetic(own)
+            margin += self._narrow(own)
+        if own is not None and "atol" in chosen:
+            # An absolute tolerance was chosen for the stated results, and grows with larger ones.
+            growth = np.maximum(own / usual, 1) if usual and is_inexact(self.dtype) else 1
+            relative = chosen.get("rtol", 0) * magnitude(self.expected)
+            margin = np.maximum(margin, chosen["atol"] * growth + relative)
+        elif own is not None and chosen.get("rtol"):
+            margin = np.maximum(margin, self._allowed(chosen["rtol"], own))
+        return margin if self._small_steps is None else np.maximum(margin, self._small_steps)
+
+    def bounds(self) -> Bounds:
+        found = interval(self.expected, self.margin(), self.dtype)
+        return Bounds(*(array.reshape(self.shape) for array in found))
+
+    def credible(self, slope: Sizes, most: float) -> Sizes:
+        """One sample of the sensitivity, less what is over `most` times a result and so a step."""
+        size = np.abs(self.expected)
+        slope[slope > most * np.maximum(size, self.typical())] = 0
+        self._is_steep = self._is_steep | (slope >= _STEEP * size)
+        return slope
+
+    def note_steps(self, reached: NDArray[Any], shake: float) -> int:
+        """Take in what `expect` gave when shaken by this share. Returns how many elements jumped.
+
+        A jump is a change too large to have come from a slope.
+        """
+        reached = reached.reshape(-1)
+        jumped = reached != self.expected
+        change = np.abs(np.subtract(reached, self.expected, dtype=np.result_type(reached, float)))
+        own = self._own()
+        if is_inexact(self.dtype):
+            jumped &= ~(change <= np.maximum(4 * shake * own, self.margin()))
+        if self.unjudged is not None:
+            self.unjudged |= jumped
+            return int(jumped.sum())
+        jumped &= np.isfinite(change)
+        small = jumped & (change <= _SMALL_STEP * np.maximum(own, _quantile(own))) & (shake > 0)
+        if small.any():
+            known = 0 if self._small_steps is None else self._small_steps
+            self._small_steps = np.maximum(known, np.where(small, change, 0))
+        if (large := np.flatnonzero(jumped & ~small)).size:
+            self._large_steps.append((large, reached[large]))
+        return int(jumped.sum())
+
+    def excess(self, got: NDArray[Any], at: Indices) -> Sizes:
+        """How many times their margins these elements are off."""
+        margin = np.broadcast_to(self.margin(), self.expected.shape)[at]
+        return np.asarray(np.abs(got[at].astype(self.expected.dtype) - self.expected[at]) / margin)
+
+    def unexplained(self, got: NDArray[Any], at: Indices) -> Indices:
+        """Those of these elements that nothing known so far accounts for. `at` is in order."""
+        if self.unjudged is not None:
+            at = at[~self.unjudged[at]]
+        if not at.size:
+            return at
+        margin = np.broadcast_to(self.margin(), self.expected.shape)
+        at = at[~within(got[at], interval(self.expected[at], margin[at], self.dtype))]
+        for indices, values in self._large_steps:
+            shared, own, theirs = np.intersect1d(at, indices, True, return_indices=True)
+            if shared.size:
+                reach = margin[shared]
+                if is_inexact(self.dtype):
+                    reach = reach + _BASE_UNITS * self.roundoff * np.abs(values[theirs])
+                near = within(got[shared], interval(values[theirs], reach, self.dtype))
+                at = np.delete(at, own[near])
+        return at
+
+    def lean(self, got: NDArray[Any]) -> tuple[str, NDArray[np.bool_]] | None:
+        """The one way in which a narrow output is always rounded, and the elements that show it.
+
+        Each such element is within its margin, so only all of them together give it away.
+        """
+        if not is_inexact(self.dtype) or self.standard.chosen:
+            return None
+        if (info := float_info(self.dtype)).bits >= 32:
+            return None
+        value, nearest = (a.astype(self.dtype).astype(np.float64) for a in (got, self.expected))
+        clear = np.abs(self.expected - nearest) > self._arithmetic(self._own())
+        clear &= np.isfinite(nearest) & (np.abs(nearest) >= float(info.smallest_normal))
+        off = clear & (value != nearest)
+        if np.unique(self.expected[off][:4096]).size < 24:
+            return None
+        error = (value - self.expected)[clear]
+        spacing = float(info.eps) * 2.0 ** np.floor(np.log2(np.abs(self.expected[clear])))
+        ways = {"towards zero": -np.sign(self.expected[clear]), "down": -1, "up": 1}
+        for way, sign in ways.items():
+            if np.mean((error * sign > 0) & (np.abs(error) < spacing)) >= 0.99:
+                return way, off
+        return None

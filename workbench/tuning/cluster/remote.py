@@ -13,14 +13,17 @@ from typing import Any
 from ...runtime.backend import Compiled
 from ...runtime.errors import WorkbenchError
 from ...runtime.values import Values, canonical
+from ..depths.cases import Checked
+from ..depths.outcome import Check
+from ..depths.wide import Passed
 from ..evaluator import Evaluator
 from ..finals import Verdict
 from ..in_flight import STRIKES, InFlight
 from ..pipeline import lookahead
-from ..processes.worker import Cancelled, Limits, never
+from ..processes.worker import Cancelled, Flag, Limits, never
 from ..search import Strategy
 from ..search.proposals import Proposals
-from ..station import Clearances, Flag, Station, Types
+from ..station import Station, Types
 from ..trial import Trial, shared_with
 from .link import Lost
 from .seats import Cluster, Seat
@@ -60,10 +63,10 @@ class RemoteStation(Station):
         self,
         evaluator: Evaluator,
         cluster: Cluster,
-        seat: Seat | None = None,
-        clearances: Clearances | None = None,
+        seat: Seat | None,
+        checked: Checked,
     ) -> None:
-        super().__init__(evaluator, clearances)
+        super().__init__(evaluator, checked)
         self._cluster = cluster
         self._seats = [] if seat is None else [seat]
         self._spreads = seat is None
@@ -107,15 +110,20 @@ class RemoteStation(Station):
         verdict: Verdict = self._call("finals", cancelled, configs, limits)
         return verdict
 
+    def begin(self, configs: Sequence[Values], limits: Limits) -> None:
+        """Nothing: a seat takes one task at a time."""
+
     def types(self, config: Values, limits: Limits, cancelled: Flag) -> Types:
         types: Types = self._call("types", cancelled, config, limits)
         return types
 
     def examine(
-        self, config: Values, points: Sequence[Values], limits: Limits, cancelled: Flag
-    ) -> str | None:
-        objection: str | None = self._call("examine", cancelled, config, points, limits)
-        return objection
+        self, config: Values, passed: Passed, thorough: bool, limits: Limits, cancelled: Flag
+    ) -> tuple[Check, Passed]:
+        found: tuple[Check, Passed] = self._call(
+            "examine", cancelled, config, passed, thorough, limits
+        )
+        return found
 
     def search(
         self,

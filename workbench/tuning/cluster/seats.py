@@ -18,8 +18,7 @@ import workbench
 from ...runtime.backend import BACKENDS
 from ...runtime.devices import TYPES, Device, choose
 from ...runtime.errors import DeviceError, InputError
-from ..processes.worker import Cancelled
-from ..station import Flag
+from ..processes.worker import Cancelled, Flag
 from . import service
 from .link import ClusterError, Link, client_for
 

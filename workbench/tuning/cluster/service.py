@@ -19,9 +19,10 @@ from ...runtime.values import Values
 from ...template.definition import Definition
 from ..builders import builder_count
 from ..checking.expectation import Data
+from ..depths.cases import Checked
 from ..evaluator import NOW, SOON, Evaluator
-from ..processes.worker import Cancelled, Limits, never
-from ..station import Flag, Station
+from ..processes.worker import Cancelled, Flag, Limits, never
+from ..station import Station
 from ..trial import Trial
 
 #: Problems kept for each device: the last, the one in hand and the one being prepared.
@@ -97,7 +98,7 @@ class _Served(Station):
         return own.measure(trial, candidate, limits, best_ms, cancelled)
 
 
-_problems: dict[Device, dict[str, Evaluator]] = defaultdict(dict)
+_problems: dict[Device, dict[str, _Served]] = defaultdict(dict)
 _turns: dict[Device, threading.Lock] = {}
 
 
@@ -107,19 +108,19 @@ def survey() -> bytes:
     return pickle.dumps(Survey(workbench.__version__, socket.gethostname(), devices, counts))
 
 
-def _evaluator(request: Request) -> Evaluator:
+def _station(request: Request) -> _Served:
     held = _problems[request.device]
     for key in request.discarded:
         held.pop(key, None)
-    if (evaluator := held.pop(request.key, None)) is None:
+    if (station := held.pop(request.key, None)) is None:
         if request.parcel is None:
             raise Unknown
         definition, point, data, cache = request.parcel
-        evaluator = Evaluator(definition, point, request.device, data, cache)
-    held[request.key] = evaluator  # the most recently used comes last
+        station = _Served(Evaluator(definition, point, request.device, data, cache), Checked())
+    held[request.key] = station  # the most recently used comes last
     for key in list(held)[:-_KEPT]:
         del held[key]
-    return evaluator
+    return station
 
 
 def _abandonment() -> Flag:
@@ -149,7 +150,7 @@ def serve(payload: bytes) -> bytes:
             ) from None
         # Clients know nothing of each other, so a device's one task at a time is enforced here.
         with _turns.setdefault(request.device, threading.Lock()):
-            method = getattr(_Served(_evaluator(request)), request.method)
+            method = getattr(_station(request), request.method)
             answer = method(*request.arguments, _abandonment())
     except (WorkbenchError, Unknown, Cancelled) as error:
         answer = error

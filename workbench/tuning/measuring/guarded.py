@@ -1,21 +1,33 @@
-"""Device memory with a guard band on each side."""
+"""Device memory with a guard band on each side, and the poison that fills both."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.backend import Backend
+from ..checking.comparison import POISON
 from ..checking.numbers import is_inexact, part_type
 
 GUARD_BYTES = 16384
+#: A NaN spoils most results, but a maximum or a minimum drops it. One of the others then shows.
+Poison = Literal["nan", "high", "low"]
 
 
-def _pattern(dtype: np.dtype[Any], number: int) -> NDArray[np.uint8]:
-    """A band's bytes: for floats a signalling NaN, and different from buffer to buffer.
+def poison_byte(poison: Poison, dtype: np.dtype[Any]) -> int:
+    """Repeated, it makes a NaN or a huge number in every type."""
+    if poison == "low":
+        return {"i": 0x84, "u": 0x00}.get(dtype.kind, 0xFB)
+    return 0x7B if poison == "high" else POISON
+
+
+def _pattern(dtype: np.dtype[Any], number: int, poison: Poison) -> NDArray[np.uint8]:
+    """A band's bytes: usually a signalling NaN for floats, and different from buffer to buffer.
 
     So a read from the band spoils the result, and both `y[n] *= 2` and `y[n] = x[n]` change it.
     """
+    if poison != "nan":
+        return np.full(GUARD_BYTES, poison_byte(poison, dtype), np.uint8)
     part = part_type(dtype)
     words = np.dtype(f"u{part.itemsize}")
     if is_inexact(dtype) and part.itemsize > 1:
@@ -28,18 +40,21 @@ def _pattern(dtype: np.dtype[Any], number: int) -> NDArray[np.uint8]:
 class Guarded:
     """`memory` is what the kernel gets; `whole` has the bands too."""
 
-    def __init__(self, backend: Backend, nbytes: int, dtype: np.dtype[Any], number: int) -> None:
+    def __init__(
+        self, backend: Backend, nbytes: int, dtype: np.dtype[Any], number: int, poison: Poison
+    ) -> None:
         self._backend = backend
-        self._band = _pattern(dtype, number)
+        self._number = number
         self.nbytes = nbytes
         self.dtype = dtype
         self.whole_bytes = -(-nbytes // 16) * 16 + 2 * GUARD_BYTES
         self.whole = backend.allocate(self.whole_bytes)
         self.memory = backend.view(self.whole, GUARD_BYTES, nbytes)
-        backend.write(self.whole, self._band[:16], self.whole_bytes - 16)
-        self.mend()
+        backend.write(self.whole, np.zeros(16, np.uint8), self.whole_bytes - 16)
+        self.surround(poison)
 
-    def mend(self) -> None:
+    def surround(self, poison: Poison) -> None:
+        self._band = _pattern(self.dtype, self._number, poison)
         for offset in (0, GUARD_BYTES + self.nbytes):
             self._backend.write(self.whole, self._band, offset)
 

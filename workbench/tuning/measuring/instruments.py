@@ -1,5 +1,7 @@
 """The host side of `instruments.cl`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -39,12 +41,18 @@ class Instruments:
         self._backend.fill(memory, 0, self._backend.flush_bytes)
         return memory
 
-    def _launch(self, kernel: str, count: int, *buffers: Memory) -> None:
+    @cached_property
+    def _other_queue(self) -> Backend:
+        return self._backend.beside()
+
+    def _launch(
+        self, kernel: str, count: int, *buffers: Memory, queue: Backend | None = None
+    ) -> None:
         memory = {str(index): buffer for index, buffer in enumerate(buffers)}
         call = Call(
             kernel, (self._items,), (self._group,), (*memory, np.uint64(count).tobytes(), "result")
         )
-        self._backend.launch(self._program, call, memory | {"result": self._result})
+        (queue or self._backend).launch(self._program, call, memory | {"result": self._result})
 
     def _ask(self, kernel: str, count: int, *buffers: Memory) -> int:
         answer = np.zeros(1, np.uint32)
@@ -56,6 +64,15 @@ class Instruments:
     def evict(self) -> None:
         """Queue the emptying of the device's caches."""
         self._launch("evict", self._backend.flush_bytes // 16, self._ballast)
+
+    @contextmanager
+    def crowding(self) -> Iterator[None]:
+        """Meanwhile another queue competes for the device, which upsets a kernel's usual order."""
+        for _ in range(3 if self._backend.device.type == "GPU" else 1):
+            count = self._backend.flush_bytes // 16
+            self._launch("evict", count, self._ballast, queue=self._other_queue)
+        yield
+        self._other_queue.finish()
 
     def cover(self, launches: int) -> None:
         """Queue enough idle work for a GPU's OpenCL driver to hand over `launches` meanwhile.

@@ -4,25 +4,28 @@ import ctypes
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable
 from ...runtime.backend import Backend, Memory
 from ...runtime.binding import Build
 from ...runtime.errors import BuildError, DeviceError, WorkbenchError
-from ..checking.comparison import POISON, Bounds, Fault, unwritten
+from ..checking.comparison import Bounds, Fault, unwritten
 from ..checking.inputs import Fixture
 from ..processes.heap import release_freed
 from ..processes.locks import exclusive, lock_name, shared
 from . import sampling
+from .guarded import Poison
 from .instruments import Instruments
+from .persistence import may_remember, unseen_inputs
 from .rig import Rig, Scratch
 
-#: Enough for a few problems and their awkward sizes, as long as they leave room.
-_KEPT_RIGS = 32
+#: Enough for a few problems and their further cases, as long as they leave room.
+_KEPT_RIGS = 96
 _KEPT_BYTES = 2 << 30
 _KEPT_PROGRAMS = 64
 _OUTPUT_BYTES = 16384
@@ -35,6 +38,16 @@ class Measurement(NamedTuple):
     samples: tuple[float, ...]
     batch: int
     output: str = ""
+
+
+class Conditions(NamedTuple):
+    """How a checked run differs from the usual one."""
+
+    poison: Poison = "nan"
+    #: The inputs of a run that goes first. What it leaves in outputs and scratch stays there.
+    after: Mapping[str, NDArray[Any]] | None = None
+    #: Whether the judge sees the outputs even if they lie within their bounds.
+    closely: bool = False
 
 
 class Failure(WorkbenchError):
@@ -67,7 +80,15 @@ def _printed() -> str:
 
 
 class Meter:
-    def __init__(self, backend: Backend, announce: Callable[..., None]) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        announce: Callable[..., None],
+        ask: Callable[..., tuple[Fault | None, Bounds | None]],
+    ) -> None:
+        """`ask` gets the judge's ruling on an output."""
+        self._ask = ask
+        self._rng = np.random.default_rng()
         self._backend = backend
         self._announce = announce
         self._lock = lock_name(backend.device)
@@ -88,7 +109,8 @@ class Meter:
     def install(self, key: str, fixture: Fixture, bounds: Mapping[str, Bounds]) -> None:
         self.forget([key, *list(self._rigs)[: 1 - _KEPT_RIGS]])
         room = min(self._backend.device.limits["global_mem_size"] // 8, _KEPT_BYTES)
-        while len(self._rigs) > 1 and sum(rig.nbytes for rig in self._rigs.values()) > room:
+        # The largest doesn't count, or a small case would push out the problem that it is for.
+        while sum(sorted(rig.nbytes for rig in self._rigs.values())[:-1]) > room:
             self.forget([next(iter(self._rigs))])
         with shared(self._lock):
             try:
@@ -114,26 +136,48 @@ class Meter:
         rig = self._rig(key)
         names = [name for name, spec in rig.fixture.specs.items() if spec.role != "in"]
         with self._holding(shared), _failing_as("crashed"):
-            self._run(rig, candidate, poison=0)
-            over_zeros = {name: rig.read(name) for name in names}
+            self._run(rig, candidate, "low")
+            over_other = {name: rig.read(name) for name in names}
             self._run(rig, candidate)
             results = {name: rig.read(name) for name in names}
         for name, result in results.items():
-            if fault := unwritten(name, result, over_zeros[name]):
+            if fault := unwritten(name, result, over_other[name]):
                 raise Failure("wrong", fault, _printed())
         return results
 
-    def check(self, key: str, candidate: Executable) -> str:
-        """Run once and inspect everything. Returns what the kernel printed."""
-        with self._holding(shared):
-            self._check(self._rig(key), candidate)
-        return _printed()
+    def check(self, key: str, candidate: Executable, conditions: Conditions) -> float:
+        """Run once and inspect everything. Returns roughly the seconds that the kernel took."""
+        rig = self._rig(key)
+        with self._holding(shared), _failing_as("crashed"):
+            if conditions.after is not None:
+                with self._other_inputs(rig, conditions.after):
+                    self._run(rig, candidate)
+            is_fresh = conditions.after is None
+            seconds = self._run(rig, candidate, conditions.poison, is_fresh)
+            self._judge(rig, is_fresh and conditions.poison == "nan", conditions.closely)
+        return seconds
+
+    def repeat(self, key: str, candidate: Executable, seconds: float) -> None:
+        """Run again and again beside other work, so that a race gets its chance."""
+        rig = self._rig(key)
+        with self._holding(shared), _failing_as("crashed"):
+            self._run(rig, candidate)
+            program, (memory,) = self._prepare(rig, candidate)
+            deadline = time.monotonic() + seconds
+            while time.monotonic() < deadline:
+                self._announce("run", len(candidate.calls))
+                rig.reset()
+                with self._instruments.crowding():
+                    for call in candidate.calls:
+                        self._backend.launch(program, call, memory)
+                    self._backend.finish()
+                self._judge(rig)
 
     def measure(
         self, key: str, candidate: Executable, cold: bool, best_ms: float | None
     ) -> Measurement:
-        output = self.check(key, candidate)
-        rig = self._rig(key)
+        self.check(key, candidate, Conditions())
+        output, rig = _printed(), self._rig(key)
         with self._timing():
             if self._has_idled():
                 self._warm_up(rig, candidate, _WAKE_S)
@@ -148,13 +192,13 @@ class Meter:
             while not sampling.enough(samples, best_ms, (time.monotonic() - start) * 1000):
                 sample, batch = self._sample(rig, candidate, cold, wanted)
                 samples.append(sample)
-            # A race, or state that one run leaves for the next, may show only now.
-            self._check(rig, candidate)
+            self._judge_sample(rig, candidate)
         return Measurement(tuple(samples), batch, output)
 
     def race(self, key: str, candidates: Sequence[Executable], cold: bool) -> list[Measurement]:
         """Time checked candidates in turn, so that drift in the device's speed hits all alike."""
         rig = self._rig(key)
+        rig.surround("nan")
         series: list[list[float]] = [[] for _ in candidates]
         batches = [1] * len(candidates)
         with self._timing():
@@ -168,6 +212,8 @@ class Meter:
                     index = (lap + turn) % len(candidates)
                     sample, batches[index] = self._sample(rig, candidates[index], cold, wanted)
                     series[index].append(sample)
+                    if lap == _MIN_ROUNDS - 1:
+                        self._judge_sample(rig, candidates[index])
         return [Measurement(tuple(s), batch) for s, batch in zip(series, batches, strict=True)]
 
     @contextmanager
@@ -198,9 +244,9 @@ class Meter:
         return self._rigs[key]
 
     def _prepare(
-        self, rig: Rig, candidate: Executable, sets: int
+        self, rig: Rig, candidate: Executable, runs: int = 1, cold: bool = False
     ) -> tuple[Any, list[dict[str, Memory]]]:
-        """The loaded program, and up to `sets` sets of buffers."""
+        """The loaded program, and buffers for up to this many runs."""
         compiled = candidate.compiled
         with _failing_as("launch_error"):
             if (program := self._programs.pop(compiled.build, None)) is None:
@@ -212,27 +258,58 @@ class Meter:
             rig.provide(
                 {n: Scratch(size, candidate.types[n]) for n, size in candidate.scratch.items()}
             )
-            return program, rig.memories(sets)
+            return program, rig.memories(runs, cold)
 
-    def _run(self, rig: Rig, candidate: Executable, poison: int = POISON) -> None:
-        program, (memory,) = self._prepare(rig, candidate, 1)
-        rig.poison(poison)
+    @contextmanager
+    def _other_inputs(self, rig: Rig, inputs: Mapping[str, NDArray[Any]]) -> Iterator[None]:
+        rig.load(inputs)
+        try:
+            yield
+        finally:
+            with suppress(DeviceError):  # the error that ended the run says more
+                rig.load(rig.fixture.inputs)
+
+    def _run(
+        self, rig: Rig, candidate: Executable, poison: Poison = "nan", fresh: bool = True
+    ) -> float:
+        program, (memory,) = self._prepare(rig, candidate)
+        rig.surround(poison)
+        rig.reset(only_inout=not fresh)
+        seconds = 0.0
         for call in candidate.calls:
             self._announce("build")
             with _failing_as("launch_error"):
                 self._backend.launch(program, call, memory)
             self._backend.await_start()
             self._announce("run")
+            start = time.monotonic()
             self._backend.finish()
+            seconds += time.monotonic() - start
+        self._inspect(rig)
+        return seconds
+
+    def _inspect(self, rig: Rig) -> None:
         self._announce("wait")
         if fault := rig.damage():
             raise Failure("wrong", fault, _printed())
 
-    def _check(self, rig: Rig, candidate: Executable) -> None:
-        with _failing_as("crashed"):
-            self._run(rig, candidate)
-            if fault := rig.mismatch():
+    def _judge(self, rig: Rig, poisoned: bool = True, closely: bool = False) -> None:
+        for name in rig.doubtful(closely):
+            self._announce("wait")
+            is_out = rig.fixture.specs[name].role == "out"
+            fault, bounds = self._ask(name, rig.read(name), poisoned and is_out, closely)
+            if fault:
                 raise Failure("wrong", fault, _printed())
+            rig.excuse(name)
+            rig.expect({name: bounds} if bounds else {})
+
+    def _judge_sample(self, rig: Rig, candidate: Executable) -> None:
+        """Check what the last timed run wrote. A race, or skipped work, may show only there."""
+        if may_remember(candidate.compiled):  # it had inputs whose results nobody knows
+            self._run(rig, candidate)
+        else:
+            self._inspect(rig)
+        self._judge(rig)
 
     def _warm_up(self, rig: Rig, candidate: Executable, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -242,8 +319,8 @@ class Meter:
 
     def _sample(self, rig: Rig, candidate: Executable, cold: bool, batch: int) -> tuple[float, int]:
         """Milliseconds per run, and how many runs that is the mean of."""
-        program, sets = self._prepare(rig, candidate, batch if cold else 1)
-        runs = sets if cold else sets * batch
+        remembers = may_remember(candidate.compiled)
+        program, runs = self._prepare(rig, candidate, 1 if remembers else batch, cold)
 
         def launch(runs: list[dict[str, Memory]]) -> None:
             for memory in runs:
@@ -251,25 +328,31 @@ class Meter:
                     self._backend.launch(program, call, memory)
 
         def before() -> None:
-            if not cold:
-                launch(sets)
-            rig.restore(len(sets))
+            if not cold and not remembers:
+                rig.reset()
+                launch(runs[-1:])
+            rig.reset(len(runs))
             self._instruments.cover(len(runs) * len(candidate.calls))
             if cold:
                 self._instruments.evict()
 
         # Making a timer can cost more than using it, so one is kept while its buffers are.
-        if self._timed_on is not sets[0]:
+        if self._timed_on is not rig.layout:
             self._close_timers()
-            self._timed_on = sets[0]
+            self._timed_on = rig.layout
         if (key := (id(candidate), cold, len(runs))) not in self._timers:
             timer = self._backend.timer(before, lambda: launch(runs))
             self._timers[key] = self._open_timers.enter_context(timer)
         for _ in range(5):
-            self._announce("run", len(runs) + (not cold))
-            start = time.monotonic()
-            total = self._timers[key]()
-            self._busy_at = time.monotonic()
+            with ExitStack() as stack:
+                if remembers:
+                    stack.enter_context(
+                        self._other_inputs(rig, unseen_inputs(rig.fixture, self._rng))
+                    )
+                self._announce("run", len(runs) + (not cold))
+                start = time.monotonic()
+                total = self._timers[key]()
+                self._busy_at = time.monotonic()
             if sampling.plausible(
                 total, rig.fixture.written_bytes * len(runs), (self._busy_at - start) * 1000
             ):

@@ -2,9 +2,9 @@
 
 import os
 import resource
+import select
 import socket
 import threading
-import time
 import traceback
 from functools import cache
 from typing import Any
@@ -14,6 +14,7 @@ from ...runtime.binding import Build
 from ...runtime.devices import Device
 from ...runtime.errors import WorkbenchError
 from ..measuring.meter import Meter
+from ..races.watched import WatchedRuns
 from .channel import receive, send
 from .locks import HOST, shared
 
@@ -29,6 +30,10 @@ class Jobs:
     def _announce(self, phase: str, runs: int = 1) -> None:
         send(self._connection, ("phase", (phase, runs)))
 
+    def _ask(self, *question: object) -> Any:
+        send(self._connection, ("question", question))
+        return receive(self._connection)
+
     def open(self, device: Device) -> None:
         self._announce("build")
         self._backend(device)
@@ -41,19 +46,28 @@ class Jobs:
 
     def meter(self, device: Device, method: str, *arguments: object) -> Any:
         if device not in self._meters:
-            self._meters[device] = Meter(self._backend(device), self._announce)
+            self._meters[device] = Meter(self._backend(device), self._announce, self._ask)
         return getattr(self._meters[device], method)(*arguments)
 
+    def watched(self, method: str, device: Device | None, *arguments: object) -> Any:
+        """Work under a race checker, on a device or else in the simulator."""
+        return getattr(WatchedRuns(device, self._backend, self._announce), method)(*arguments)
 
-def die_with(parent: int) -> None:
-    """Linux's PR_SET_PDEATHSIG won't do: it fires when the starting thread ends."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
+
+def _die_with_the_workbench(descriptor: int) -> None:
+    """Linux's PR_SET_PDEATHSIG won't do: it fires when the starting thread ends.
+
+    A fork of the workbench keeps the socket open, and under a tool the parent is that tool.
+    """
+    parent, watch = os.getppid(), select.poll()
+    watch.register(descriptor, select.POLLHUP)
+    while os.getppid() == parent and not watch.poll(200):
+        pass
     os._exit(0)
 
 
-def main(descriptor: int, parent: int) -> None:
-    threading.Thread(target=die_with, args=(parent,), daemon=True).start()
+def main(descriptor: int) -> None:
+    threading.Thread(target=_die_with_the_workbench, args=(descriptor,), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are routine here
     os.set_inheritable(descriptor, False)
     connection = socket.socket(fileno=descriptor)
@@ -63,8 +77,8 @@ def main(descriptor: int, parent: int) -> None:
             job, arguments = receive(connection)
         except EOFError:
             os._exit(0)
-        os.ftruncate(1, 0)
-        os.lseek(1, 0, os.SEEK_SET)
+        os.ftruncate(2, 0)
+        os.lseek(2, 0, os.SEEK_SET)
         try:
             send(connection, ("result", getattr(jobs, job)(*arguments)))
         except WorkbenchError as error:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Any, NamedTuple
 
@@ -21,15 +21,20 @@ from .channel import receive, send
 # the user's script again unless it had a `__main__` guard.
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from workbench.tuning.processes.child import main; main(int(sys.argv[2]), int(sys.argv[3]))"
+    "from workbench.tuning.processes.child import main; main(int(sys.argv[2]))"
 )
-PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
-WORKER_ENVIRONMENT = {
+_MOST_OUTPUT = 4 << 20
+_PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
+_WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "PYOPENCL_NO_CACHE": "1",
     # A worker uses one queue. With NVIDIA's usual eight, a context takes thrice as long to open.
     "CUDA_DEVICE_MAX_CONNECTIONS": "1",
 }
+
+
+#: Answers whether the caller has lost interest.
+Flag = Callable[[], bool]
 
 
 class Limits(NamedTuple):
@@ -51,9 +56,11 @@ class Cancelled(Exception):
 class WorkerLost(Exception):
     """The worker crashed or overran a limit. The next job starts a new one."""
 
-    def __init__(self, status: str, message: str) -> None:
+    def __init__(self, status: str, message: str, output: str = "") -> None:
         super().__init__(message)
         self.status = status
+        #: What the job had printed.
+        self.output = output
 
 
 def never() -> bool:
@@ -63,7 +70,12 @@ def never() -> bool:
 class Worker:
     """Runs one job at a time. The process starts on demand and is replaced whenever it is lost."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, tool: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    ) -> None:
+        """`tool` is the command of a program that is to start the process and watch it."""
+        self._tool = tool
+        self._environment = environment
         #: Whether the present process has answered a job, and so has its driver loaded.
         self.has_worked = False
         self._process: subprocess.Popen[bytes] | None = None
@@ -89,25 +101,32 @@ class Worker:
         self._resources.enter_context(self._connection)
         self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         # The working folder may hold a user's own `random.py`; the package needs nothing from it.
-        paths = [path for path in sys.path if path and isinstance(path, str)] + [PACKAGE_PARENT]
+        paths = [path for path in sys.path if path and isinstance(path, str)] + [_PACKAGE_PARENT]
         with theirs:
             self._process = subprocess.Popen(
                 [
+                    *self._tool,
                     sys.executable,
                     "-P",
                     "-c",
                     _START,
                     json.dumps(paths),
                     str(theirs.fileno()),
-                    str(os.getpid()),
                 ],
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | WORKER_ENVIRONMENT,
+                env={**(self._environment or os.environ), **_WORKER_ENVIRONMENT},
                 start_new_session=True,  # so that Ctrl-C reaches the workbench alone
             )
+
+    def output(self) -> str:
+        """The start of what the present or the last job has printed."""
+        if self._process is None:
+            return ""
+        descriptor = self._output.fileno()
+        return os.pread(descriptor, _MOST_OUTPUT, 0).decode(errors="replace")
 
     def close(self) -> None:
         if self._process is not None:
@@ -122,15 +141,23 @@ class Worker:
         self._resources.close()
 
     def call(
-        self, job: str, *arguments: object, limits: Limits, cancelled: Callable[[], bool] = never
+        self,
+        job: str,
+        *arguments: object,
+        limits: Limits,
+        cancelled: Callable[[], bool] = never,
+        answer: Callable[..., object] = lambda: None,
     ) -> Any:
-        """Run a method of `child.Jobs`. Its result is returned and its error raised here."""
+        """Run a method of `child.Jobs`. Its result is returned and its error raised here.
+
+        `answer` replies to the questions that it asks on the way.
+        """
         self.start()
         try:
             send(self._connection, (job, arguments))
-            kind, value = self._await(limits, cancelled)
+            kind, value = self._await(limits, cancelled, answer)
         except (EOFError, ConnectionError):
-            lost = WorkerLost("crashed", self._cause_of_death())
+            lost = WorkerLost("crashed", self._cause_of_death(), self.output())
             self.close()
             raise lost from None
         except BaseException:
@@ -141,7 +168,9 @@ class Worker:
             raise value
         return value
 
-    def _await(self, limits: Limits, cancelled: Callable[[], bool]) -> tuple[str, Any]:
+    def _await(
+        self, limits: Limits, cancelled: Callable[[], bool], answer: Callable[..., object]
+    ) -> tuple[str, Any]:
         """The worker announces each phase, and each announcement restarts the clock."""
         phase, deadline = "wait", math.inf
         with selectors.DefaultSelector() as selector:
@@ -149,12 +178,15 @@ class Worker:
             while True:
                 if selector.select(0.05):
                     kind, value = receive(self._connection)
+                    if kind == "question":
+                        send(self._connection, answer(*value))
+                        continue
                     if kind != "phase":
                         return kind, value
                     phase, runs = value
                     deadline = time.monotonic() + runs * limits._asdict().get(phase, math.inf)
                 elif time.monotonic() > deadline:
-                    raise WorkerLost("timeout", out_of_time(phase, limits))
+                    raise WorkerLost("timeout", out_of_time(phase, limits), self.output())
                 if cancelled():
                     raise Cancelled
 

@@ -8,11 +8,11 @@ from markupsafe import Markup
 
 from ...inspection.amd.chips import CHIPS
 from ...inspection.outcome import Report
-from ...inspection.races import RACE_SECONDS
-from ...inspection.races.outcome import RaceReport
 from ...inspection.report import inspect
 from ...inspection.targets import TARGETS, target_of
 from ...runtime.values import canonical
+from ...tuning.races import RACE_SECONDS
+from ...tuning.races.outcome import RaceReport
 from .. import inspections
 from ..listings import aside, heading
 from ..scene import Scene

@@ -1,0 +1,199 @@
+"""The verdict on a kernel's outputs for one set of inputs.
+
+Bounds from a first survey of `expect` settle nearly every verdict, in the measuring worker. An
+output that falls outside them comes here, and is rejected only after a closer look.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.errors import InputError
+from ...runtime.plan import Scope
+from .comparison import Bounds, Fault, compare, leaning, within
+from .expectation import Data, Expect, leaves_of, widened
+from .fields import joined, leaves
+from .inputs import Fixture
+from .numbers import is_inexact
+from .probes import Probes
+from .tolerance import Indices, Standard, Tolerance, checked_tolerance
+
+_MOST_ROUNDS = 24
+#: The search for an excuse ends once the wrong elements times the fruitless rounds reach this.
+_PATIENCE = 8
+
+
+def _chosen(name: str, scope: Scope, data: Data) -> dict[str, float]:
+    """The user's tolerances: the problem's, else the output's directive, else the general one."""
+    chosen = {key: value for key in ("rtol", "atol") if (value := getattr(data, key)) is not None}
+    directives = scope.named("tolerance")
+    if not chosen and (directive := directives.get(name) or directives.get("")):
+        chosen = {key: scope.value(directive, text) for key, text in directive.settings.items()}
+    return {key: checked_tolerance(key, value) for key, value in chosen.items()}
+
+
+class Judge:
+    """For a case that the user didn't state, `usual` has the `typical` of the one that they did.
+
+    Such a case proves nothing about an element that overflows, is undefined or lies at a step.
+    """
+
+    def __init__(
+        self,
+        scope: Scope,
+        fixture: Fixture,
+        data: Data,
+        usual: Mapping[str, float] | None = None,
+        lenient: bool = False,
+    ) -> None:
+        #: For each output that can be judged so far.
+        self.bounds: dict[str, Bounds] = {}
+        #: The size of a typical result, by output or field.
+        self.typical: dict[str, float] = {}
+        self._scope, self._fixture, self._data = scope, fixture, data
+        self._usual, self._lenient = usual, lenient
+        self._tolerances: dict[str, Tolerance] = {}
+        self._expect = Expect(scope, fixture, data)
+        self._rounds, self._has_excused = 0, False
+        began = time.thread_time()
+        has_expect = data.expect is not None or scope.named("expect")
+        inputs, expected = self._expect.first() if has_expect else ({}, {})
+        #: The processor time that one run of `expect` took.
+        self.seconds = time.thread_time() - began
+        longest = max((array.size for array in inputs.values()), default=1)
+        with np.errstate(all="ignore"):
+            for path, values in expected.items():
+                self._add(path, values, longest / values.size)
+            self._probed = set(expected)
+            self._probes = Probes(self._expect, dict(self._tolerances), usual is None)
+            # Most other cases pass without a survey. The stated one needs it for every trial.
+            self._is_surveyed = usual is None
+            if self._is_surveyed:
+                self._probes.survey(inputs)
+            for name in dict.fromkeys(path.partition(".")[0] for path in expected):
+                self._admit(name)
+
+    def _add(self, path: str, expected: NDArray[Any], terms: float) -> Tolerance:
+        name = path.partition(".")[0]
+        dtype = self._fixture.specs[name].leaves(name)[path].dtype
+        # A tolerance for a struct is meant for its floats, and not for the indices beside them.
+        chosen = _chosen(name, self._scope, self._data) if path == name or is_inexact(dtype) else {}
+        types = tuple(leaf.dtype for leaf in leaves_of(self._fixture.inputs).values())
+        usual = None if self._usual is None else self._usual.get(path, 0.0)
+        standard = Standard(types, chosen, usual, self._lenient)
+        self._tolerances[path] = Tolerance(expected, dtype, standard, terms)
+        return self._tolerances[path]
+
+    def add_default(self, name: str, result: NDArray[Any]) -> None:
+        """Hold an output to the default's own. Its sums may be as long as any input's extent."""
+        inputs = self._fixture.inputs.values()
+        terms = max((n for a in inputs for n in (*a.shape, a.size / result.size)), default=1)
+        with np.errstate(all="ignore"):
+            for path, leaf in leaves(name, result).items():
+                self._add(path, widened(leaf), terms).sensitivity = np.zeros(leaf.size)
+            self._admit(name)
+
+    def _admit(self, name: str) -> None:
+        """Make an output's bounds, unless they would let nearly anything pass."""
+        found = self._bound(name)
+        self.typical |= {path: self._tolerances[path].typical() for path in found}
+        if self._usual is not None:
+            return
+        if not any(np.isfinite(bounds.expected).any() for bounds in found.values()):
+            raise InputError(
+                f"Every expected element of {name} is NaN or infinite, "
+                "so the check would prove nothing. "
+                "Give inputs that suit the kernel, with '#pragma wb init' or inputs=."
+            )
+        for path, bounds in found.items():
+            chosen = self._tolerances[path].standard.chosen
+            if chosen and np.any(bounds.expected != 0):
+                finite = np.isfinite(bounds.expected).reshape(-1)
+                if within(np.zeros_like(bounds.expected), bounds)[finite].all():
+                    given = ", ".join(f"{key} = {value:g}" for key, value in chosen.items())
+                    raise InputError(
+                        f"With the tolerance {given}, an output of zeros would pass for {path}, "
+                        f"whose typical element is {self.typical[path]:.2g}. Lower the tolerance, "
+                        "or leave it out."
+                    )
+
+    def _bound(self, name: str) -> dict[str, Bounds]:
+        spec = self._fixture.specs[name]
+        found = {path: self._tolerances[path].bounds() for path in spec.leaves(name)}
+        parts = ({path: bounds[part] for path, bounds in found.items()} for part in range(3))
+        self.bounds[name] = Bounds(*(joined(name, spec.shape, spec.dtype, p) for p in parts))
+        return found
+
+    @property
+    def judged_share(self) -> float:
+        """The largest share of an output's elements that can be judged."""
+        masks = (tolerance.unjudged for tolerance in self._tolerances.values())
+        return max((1 if mask is None else 1 - float(mask.mean()) for mask in masks), default=1)
+
+    def fault(self, name: str, got: NDArray[Any], poisoned: bool, closely: bool) -> Fault | None:
+        """What is wrong with an output. If it is right after all, `bounds` may have widened.
+
+        Looking `closely` also finds what only all its elements together show.
+        """
+        before = self._is_surveyed, self._rounds
+        with np.errstate(all="ignore"):
+            if fault := compare(
+                name, got, self.bounds[name], poisoned, self._unexplained, self._usual is None
+            ):
+                return fault
+            if before != (self._is_surveyed, self._rounds):
+                self._bound(name)
+            for path, leaf in leaves(name, got).items():
+                if closely and (lean := self._tolerances[path].lean(leaf.reshape(-1))):
+                    return leaning(path, leaf, self._tolerances[path].expected, *lean)
+        return None
+
+    def _unexplained(self, path: str, got: NDArray[Any], suspects: Indices) -> Indices:
+        """Those of the elements outside their bounds for which no excuse can be found."""
+        tolerance, flat = self._tolerances[path], got.reshape(-1)
+        left = tolerance.unexplained(flat, suspects)
+        if not left.size or path not in self._probed or self._is_hopeless(tolerance, flat, left):
+            return left
+        probes = self._probes
+        if not self._is_surveyed:
+            self._is_surveyed = True
+            probes.survey(self._expect.inputs())
+            left = tolerance.unexplained(flat, left)
+        if left.size and probes.has_ties:
+            probes.ties(got)
+            left = tolerance.unexplained(flat, left)
+        # The rounds that earlier kernels had are this one's too.
+        is_promising = self._has_excused or left.size < 0.75 * suspects.size
+        fruitless = 0 if is_promising else self._rounds
+        while left.size and fruitless * left.size < _PATIENCE and self._rounds < _MOST_ROUNDS:
+            before, left = left.size, self._round(path, got, left)
+            fruitless = fruitless + 1 if left.size > 0.75 * before else 0
+            self._has_excused |= not left.size
+        # A tie may move elements that no draw happened to show.
+        return left[:0] if self._lenient and left.size <= 2 * tolerance.tied else left
+
+    def _round(self, path: str, got: NDArray[Any], left: Indices) -> Indices:
+        probes, flat, turn = self._probes, got.reshape(-1), self._rounds
+        self._rounds += 1
+        steps: list[Callable[[], None]] = [
+            lambda: probes.long_sums(path, flat, left),
+            probes.slopes,
+            lambda: probes.roundings(turn),
+            lambda: probes.ties(None if turn else got),
+        ]
+        for probe in steps if turn else [*steps, probes.other_widths]:
+            probe()
+            if not (left := self._tolerances[path].unexplained(flat, left)).size:
+                break
+        return left
+
+    def _is_hopeless(self, tolerance: Tolerance, got: NDArray[Any], left: Indices) -> bool:
+        """Whether it takes no further run of `expect` to see that a stated case is wrong."""
+        if self._usual is not None or not is_inexact(got.dtype):
+            return False
+        error = np.abs(got[left].astype(tolerance.expected.dtype) - tolerance.expected[left])
+        far = np.count_nonzero(error > tolerance.typical() / 64)
+        return bool(not np.isfinite(error).all() or far > max(got.size / 2, 4096))

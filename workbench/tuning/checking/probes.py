@@ -1,0 +1,257 @@
+"""Experiments on `expect` that show how far rounding could move its results.
+
+Each runs it on slightly changed inputs, and tells the outputs' `Tolerance`s what came of that. An
+`expect` that raises for such inputs just teaches nothing.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.errors import InputError
+from .chunks import CHUNK, in_chunks
+from .expectation import Arrays, Expect, widened
+from .numbers import float_info, is_inexact, parts, wide_type
+from .tolerance import Indices, Sizes, Tolerance, magnitude, roundoff
+from .traced import Tracing
+
+#: Far too small to cross a step that an input doesn't lie on, and far above float64's own noise.
+_SHAKE = 2.0**-36
+#: In a survey, a response this many times the result's size may be a step, and isn't believed.
+_SUSPECT = 1 << 10
+#: In units of roundoff, by turns. The largest is for a step behind a long sum.
+_ROUNDINGS = (128, 4, 32)
+Disturbance = Callable[[NDArray[Any]], object]
+
+
+def _by_place(amplitude: float, seed: int, period: int) -> Disturbance:
+    """Multiplies by factors near 1. Equal seeds give equal patterns to equal series of calls."""
+    rng = np.random.default_rng(seed)
+    # Drawing numbers costs more than `expect`, so each call reads one table from a new place.
+    factors = 1 + amplitude * rng.standard_normal(3 * period)
+
+    def disturb(array: NDArray[Any]) -> None:
+        table = factors[rng.integers(period) :]
+        if not array.flags.c_contiguous or (period < CHUNK and array.size > period):
+            array *= np.resize(table, array.shape)
+            return
+        flat = array.reshape(-1)
+
+        def multiply(piece: slice) -> None:
+            start = piece.start // CHUNK * 7919 % CHUNK
+            flat[piece] *= table[start : start + piece.stop - piece.start]
+
+        in_chunks(flat.size, multiply)
+
+    return disturb
+
+
+def _by_value(amplitude: float, seed: int) -> Disturbance:
+    """Like rounding, it keeps equal numbers equal and leaves whole numbers alone."""
+    odd = np.random.default_rng(seed).integers(1 << 63, dtype=np.uint64) * np.uint64(2) | 1
+
+    def disturb(array: NDArray[Any]) -> None:
+        bits = np.array(array, ndmin=1).view(np.uint64)
+        bits ^= bits >> 32
+        bits *= odd
+        noise = (bits.view(np.int64) * 2.0**-64).reshape(array.shape)  # from -1/2 to 1/2
+        noise += np.copysign(0.5, noise)
+        is_exact = (array == np.rint(array)) & (np.abs(array) < 1 << 24)
+        array *= np.where(is_exact, 1, 1 + amplitude * noise)
+
+    return disturb
+
+
+def _disturbed(value: Any, disturb: Disturbance) -> Any:
+    """A scalar argument, or the tuple of a vector or a struct."""
+    if isinstance(value, tuple):
+        return tuple(_disturbed(item, disturb) for item in value)
+    if not isinstance(value, (float, complex)):
+        return value
+    disturb(parts(array := np.array([value])))
+    return array.item()
+
+
+class Probes:
+    """Call its methods with NumPy's floating-point warnings off."""
+
+    def __init__(self, expect: Expect, tolerances: Mapping[str, Tolerance], stated: bool) -> None:
+        self._expect = expect
+        self._tolerances = tolerances
+        self._stated = stated
+        self._floats = {p: t for p, t in tolerances.items() if is_inexact(t.dtype)}
+        self._period = min(CHUNK, max(4096, *(2 * a.size for a in expect.leaves.values()), 0))
+        self._types = [t.dtype for t in tolerances.values()]
+        self._types += [array.dtype for array in expect.leaves.values()]
+        self._rng = np.random.default_rng(0)
+        self._slopes = 0
+        self._squares: dict[str, Sizes] = {}
+        self._surveyed: dict[str, Sizes] = {}
+        #: Whether `expect` is known to ask for places that ties leave open.
+        self.has_ties = False
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(1 << 62))
+
+    def _run(self, inputs: Arrays, disturb: Disturbance, tracing: Tracing | None) -> Arrays:
+        """`inputs` are changed in place."""
+        for array in inputs.values():
+            if is_inexact(array.dtype):
+                disturb(parts(array))
+        scalars = self._expect.fixture.scalars
+        results = self._expect(
+            inputs, {n: _disturbed(v, disturb) for n, v in scalars.items()}, tracing
+        )
+        self.has_ties |= bool(tracing and tracing.met_ties)
+        return results
+
+    def _changed(self, results: Arrays, path: str) -> NDArray[np.bool_]:
+        expected = self._floats[path].expected
+        return np.asarray(np.abs(results[path].reshape(-1) - expected) > 1e-13 * np.abs(expected))
+
+    def survey(self, inputs: Arrays) -> None:
+        """A first estimate of the sums' lengths and sizes, from three runs. It spoils `inputs`."""
+        squares = {path: np.zeros(t.expected.size) for path, t in self._floats.items()}
+        floats = {path: array for path, array in inputs.items() if is_inexact(array.dtype)}
+        with suppress(InputError):
+            if floats and self._floats:
+                # An `inout` is more likely added to the sums than multiplied in them.
+                self._fan_out(inputs, max(floats, key=lambda p: (p not in squares, floats[p].size)))
+                before = {path: t.expected for path, t in self._floats.items()}
+                for _ in range(2):
+                    after = self._run(inputs, _by_place(_SHAKE, self._seed(), self._period), None)
+                    for path, tolerance in self._floats.items():
+                        slope = magnitude(after[path].reshape(-1) - before[path]) / _SHAKE
+                        squares[path] += tolerance.credible(slope, _SUSPECT) ** 2
+                        before[path] = after[path].reshape(-1)
+        for path, tolerance in self._floats.items():
+            tolerance.sensitivity = self._surveyed[path] = magnitude(np.sqrt(squares[path] / 2))
+
+    def _fan_out(self, inputs: Arrays, name: str) -> None:
+        """The number of outputs that one element feeds tells how many feed each output."""
+        array = inputs[name]
+        middle = tuple(extent // 2 for extent in array.shape)
+        original = array[middle]
+        array[middle] = original * 1.25 or 0.25
+        results = self._expect(inputs)
+        array[middle] = original
+        for path, tolerance in self._floats.items():
+            fed = np.count_nonzero(self._changed(results, path))
+            tolerance.terms = np.maximum(tolerance.terms, fed * array.size / results[path].size)
+
+    def slopes(self) -> None:
+        """One more sample of the sensitivity, now to the intermediate results as well.
+
+        Two shakes in one direction lie on one side of any step, so their difference is all slope.
+        """
+        seed = self._seed()
+
+        def run(amplitude: float) -> Arrays:
+            tracing = Tracing(_by_place(amplitude / 2, seed + 1, CHUNK // 8))
+            return self._run(
+                self._expect.inputs(), _by_place(amplitude, seed, self._period), tracing
+            )
+
+        with suppress(InputError):
+            if self._floats:
+                near, far = run(_SHAKE), run(2 * _SHAKE)
+                self._slopes += 1
+                for path, tolerance in self._floats.items():
+                    slope = tolerance.credible(magnitude(far[path] - near[path]) / _SHAKE, 2**24)
+                    total = self._squares[path] = self._squares.get(path, 0) + slope**2
+                    found = magnitude(np.sqrt(total / self._slopes))
+                    tolerance.sensitivity = np.maximum(found, self._surveyed[path])
+
+    def _largest(self) -> float:
+        """What a kernel's intermediate results can hold: the most that its widest buffer can."""
+        found = [float_info(dtype) for dtype in self._types if is_inexact(dtype)]
+        return max((float(info.max) for info in found if info.bits > 8), default=3.4e38)
+
+    def roundings(self, turn: int) -> None:
+        """Round everything one way and then the other, to find the results that lie at a step."""
+        shake, seed = roundoff(self._types) * _ROUNDINGS[turn % len(_ROUNDINGS)], self._seed()
+        largest = np.inf if self._stated else self._largest()
+        for amplitude in (shake, -shake):
+            rounded = _by_value(amplitude, seed)
+
+            def disturb(array: NDArray[Any], rounded: Disturbance = rounded) -> None:
+                rounded(array)
+                np.multiply(array, np.inf, out=array, where=np.abs(array) > largest)
+
+            with suppress(InputError):
+                tracing = Tracing(disturb, loose_casts=not self._stated)
+                for path, reached in self._run(self._expect.inputs(), rounded, tracing).items():
+                    self._tolerances[path].note_steps(reached, shake)
+
+    def ties(self, answer: NDArray[Any] | None = None) -> None:
+        """Break ties at random, or in favour of the places that a kernel gave as its `answer`."""
+
+        def run(sign: int) -> None:
+            def precedence(rows: NDArray[Any]) -> NDArray[Any]:
+                keys, length = self._rng.random(rows.shape), rows.shape[-1]
+                if answer is not None and answer.size % (count := rows.size // length) == 0:
+                    places = np.nan_to_num(answer.real.astype(float)).clip(0, length - 1)
+                    places = places.astype(np.intp).reshape(count, -1)
+                    ranks = np.arange(-places.shape[1], 0)
+                    np.put_along_axis(keys.reshape(count, length), places, ranks, axis=1)
+                return keys * sign  # an order may be read from either end
+
+            tracing = Tracing(precedence=precedence)
+            for path, reached in self._expect(self._expect.inputs(), None, tracing).items():
+                tolerance = self._tolerances[path]
+                tolerance.tied = max(tolerance.tied, tolerance.note_steps(reached, 0))
+
+        with suppress(InputError):
+            for sign in (1, -1) if self.has_ties else ():
+                run(sign)
+
+    def long_sums(self, path: str, got: NDArray[Any], at: Indices) -> None:
+        """Find out whether these elements are sums long enough to be as far off as they are.
+
+        Only an element that is made of many inputs follows a change in a small share of them.
+        """
+        if path not in self._floats or self._floats[path].standard.chosen:
+            return
+        tolerance, count = self._floats[path], sum(a.size for a in self._expect.leaves.values())
+        terms = np.broadcast_to(tolerance.terms, tolerance.expected.shape)[at]
+        needed = (tolerance.excess(got, at) * (np.sqrt(terms) + 6)) ** 2
+        if not (needed := needed[needed <= count]).size:
+            return
+        follows = np.ones(tolerance.expected.size, bool)
+        with suppress(InputError):
+            for _ in range(2):
+                inputs = self._expect.inputs()
+                for flat in (array.reshape(-1) for array in inputs.values()):
+                    picks = self._rng.binomial(flat.size, 1 / (3 * needed.max()))
+                    some, others = self._rng.integers(flat.size, size=(2, picks))
+                    flat[some] = flat[some] * 1.001 if is_inexact(flat.dtype) else flat[others]
+                follows &= self._changed(self._expect(inputs), path)
+            tolerance.terms = np.maximum(tolerance.terms, np.where(follows, needed.max(), 0))
+
+    def other_widths(self) -> None:
+        """Allow for what `expect` leaves open about integers that outgrow their type."""
+        expect = self._expect
+        types = {array.dtype for array in expect.leaves.values()}
+
+        def run(widening: Callable[[np.dtype[Any]], np.dtype[Any]]) -> Arrays:
+            inputs = {path: widened(leaf, widening) for path, leaf in expect.leaves.items()}
+            return expect(inputs, None, None, widening)
+
+        with suppress(InputError):  # uint32 may or may not be meant to wrap
+            if np.dtype(np.uint32) in types and not expect.has_long_output:
+                for path, reached in run(expect.widest).items():
+                    self._tolerances[path].note_steps(reached, 0)
+        with suppress(InputError):  # `expect` itself may have overflowed
+            if not self._stated and any(dtype.kind in "iu" for dtype in types):
+                for path, exact in run(_as_floats).items():
+                    tolerance = self._tolerances[path]
+                    assert tolerance.unjudged is not None
+                    gap = np.abs(exact.reshape(-1) - tolerance.expected.astype(complex))
+                    tolerance.unjudged |= gap > 1 + 1e-3 * np.abs(tolerance.expected)
+
+
+def _as_floats(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return wide_type(dtype if is_inexact(dtype) else np.dtype(np.float64))

@@ -1,0 +1,1 @@
+"""The checks that go deeper than a search's one run: the full one and the wide one."""

@@ -1,0 +1,224 @@
+"""The full check: the stated problem with other poisons, other inputs and runs in a row."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.errors import InputError
+from ...runtime.values import Values, describe
+from ..checking.expectation import leaves_of
+from ..checking.fields import leaves
+from ..checking.inputs import Fixture, make_fixture
+from ..checking.numbers import is_inexact
+from ..checking.variations import (
+    EDGES,
+    FLOAT_KINDS,
+    GROWING_INTEGERS,
+    LARGEST_INTEGERS,
+    OPPOSED,
+    SIGNED_INTEGERS,
+    Kind,
+    Variation,
+)
+from ..evaluator import Evaluator
+from ..measuring.meter import Conditions
+from ..trial import Trial
+from .cases import Cases
+from .outcome import Finding, advised
+
+#: A problem with more elements than the first gets its other inputs at sizes that make the second.
+_MOST_ELEMENTS, _SHRUNK_ELEMENTS = 1 << 20, 1 << 18
+#: Inputs are of no use if `expect` says nothing of most results.
+_LEAST_JUDGED = 0.25
+#: Integers stop growing once the work is this many times the usual, plus this many seconds.
+_SWELLING, _SLACK_S = 8, 0.03
+
+
+def _small_sizes(cases: Cases) -> Values:
+    """The user's arrays have one size only."""
+    resizer = cases.resizer
+    if cases.given or resizer.elements(resizer.free) <= _MOST_ELEMENTS:
+        return cases.own.point.sizes
+    sizes = resizer.shrunk(resizer.free, 16, lambda s: resizer.elements(s) <= _SHRUNK_ELEMENTS)
+    return resizer.point(sizes).sizes
+
+
+def full_check(cases: Cases) -> tuple[Finding | None, Values]:
+    """Its first finding, and the smallest sizes at which it is known to stand for the stated."""
+    stated = cases.own.point.sizes
+    if (key := f"{cases.key} {describe(stated)}") not in cases.checked.full:
+        sizes, finding = _small_sizes(cases), _other_poisons(cases)
+        if finding is None and sizes != stated:
+            # What fails at small sizes may be the sizes. So the stated ones have the last word.
+            small = _OtherInputs(cases, sizes)
+            try:
+                if finding := small.finding():
+                    finding = _OtherInputs(cases, stated).finding(small.failed)
+                    sizes = sizes if finding else stated
+            except InputError:
+                sizes = stated
+        if finding is None and sizes == stated:
+            with suppress(InputError):  # a user's function may take only the stated inputs
+                finding = _OtherInputs(cases, stated).finding()
+        cases.checked.full[key] = finding, sizes
+    return cases.checked.full[key]
+
+
+def prepare_full(cases: Cases) -> None:
+    """Make most of the arrays that `full_check` will need, on the host alone."""
+    inputs = _OtherInputs(cases, _small_sizes(cases))
+    for _ in inputs.float_cases():
+        pass
+
+
+def _other_poisons(cases: Cases) -> Finding | None:
+    for conditions, size in ((Conditions("high"), "large"), (Conditions("low"), "very low")):
+        trial = cases.own.check(cases.config, cases.limits, cases.cancelled, conditions)
+        if not trial.ok:
+            message = (
+                f"With {size} numbers in and around its buffers: {trial.message} It reads outside "
+                "a buffer, or reads an output or scratch memory before it has written there."
+            )
+            return Finding("values", message, cases.own.point.sizes, mismatch=trial.mismatch)
+    return None
+
+
+def _partly(own: Fixture, other: Fixture) -> dict[str, NDArray[Any]]:
+    """The own inputs, but for the middle of the random ones."""
+    mixed = {name: array.copy() for name, array in own.inputs.items()}
+    for name, array in mixed.items():
+        for path, leaf in leaves(name, array).items():
+            if path in own.free:
+                middle = slice(leaf.size // 3 + 1, 2 * leaf.size // 3)
+                leaf.flat[middle] = leaves(name, other.inputs[name])[path].flat[middle]
+    return mixed
+
+
+class _OtherInputs:
+    """Raises `InputError` if not even ordinary inputs can be made at these sizes."""
+
+    def __init__(self, cases: Cases, sizes: Values) -> None:
+        self._cases, self._sizes = cases, sizes
+        #: The variation that the last finding came from, if it was an invented kind.
+        self.failed: Variation | None = None
+
+    def _check(self, case: Evaluator, conditions: Conditions = Conditions()) -> Trial:  # noqa: B008
+        return case.check(self._cases.config, self._cases.limits, self._cases.cancelled, conditions)
+
+    def _usable(self, variation: Variation) -> Evaluator | None:
+        cases = self._cases
+        with suppress(InputError):
+            case = cases.at(self._sizes, variation) if variation.names else None
+            return (
+                case if case and case.prepare(cases.limits, cases.cancelled, cases.config) else None
+            )
+        return None
+
+    def _free(self, floats: bool) -> dict[str, np.dtype[Any]]:
+        """The inputs that may be widened. That takes an `expect`, to say what is right."""
+        cases = self._cases
+        case = cases.at(self._sizes)
+        setup = case.prepare(cases.limits, cases.cancelled, cases.config)
+        if setup is None or case.unstated:
+            return {}
+        found = leaves_of(setup.fixture.inputs)
+        return {
+            p: found[p].dtype for p in setup.fixture.free if is_inexact(found[p].dtype) == floats
+        }
+
+    def float_cases(self) -> Iterator[tuple[Variation, Evaluator]]:
+        floats, integers = tuple(self._free(True)), tuple(self._free(False))
+        kinds = [*FLOAT_KINDS * bool(floats), *[OPPOSED] * (len(floats) > 1)]
+        rows = [[Variation(kind, floats) for kind in row] for row in kinds]
+        rows += [[Variation(EDGES, floats or integers)]] if floats or integers else []
+        for row in rows:
+            for variation in row:
+                case = self._usable(variation)
+                if case and case.setup and case.setup.judge.judged_share >= _LEAST_JUDGED:
+                    yield variation, case
+                    break
+
+    def finding(self, only: Variation | None = None) -> Finding | None:
+        """With `only`, just that kind of inputs is tried."""
+        if only is not None:
+            case = self._usable(only)
+            return self._invented(only, self._check(case)) if case else None
+        case = self._cases.at(self._sizes)
+        usual = self._check(case, Conditions(closely=True))
+        if not usual.ok:
+            message = f"With {Kind()}: {usual.message}"
+            return Finding("values", message, self._sizes, str(Kind()), mismatch=usual.mismatch)
+        if finding := self._after_other_runs(case):
+            return finding
+        for variation, other in self.float_cases():
+            if finding := self._invented(variation, self._check(other)):
+                return finding
+        return self._with_wide_integers(case, usual)
+
+    def _invented(self, variation: Variation, trial: Trial) -> Finding | None:
+        if trial.ok:
+            return None
+        self.failed, inputs = variation, f"{variation.kind} in {', '.join(variation.names)}"
+        buffer = variation.names[0].partition(".")[0]
+        message = advised(
+            f"With {inputs}: {trial.message}",
+            f"If it isn't meant for such inputs, state its own: #pragma wb init {buffer} = …",
+        )
+        return Finding("values", message, self._sizes, inputs, mismatch=trial.mismatch)
+
+    def _after_other_runs(self, case: Evaluator) -> Finding | None:
+        assert case.setup is not None
+        own = case.setup.fixture
+        other = make_fixture(case.base, own.specs, case.data.inputs, case.data.seed + 1)
+        for inputs in (other.inputs, *[_partly(own, other)] * bool(own.free)):
+            if not (trial := self._check(case, Conditions(after=inputs))).ok:
+                message = (
+                    f"After a run on other inputs: {trial.message} It relies on what an earlier "
+                    "run left in its scratch memory or its outputs."
+                )
+                return Finding("repeat", message, self._sizes, str(Kind()), mismatch=trial.mismatch)
+        return None
+
+    def _accepted(self, kind: Kind, names: Sequence[str]) -> tuple[Variation, Evaluator | None]:
+        """For as many of these inputs as `expect` takes. It refuses indices that are too large."""
+        variation = Variation(kind, tuple(names))
+        if (case := self._usable(variation)) or len(names) < 2:
+            return variation, case
+        variation = Variation(kind, tuple(n for n in names if self._usable(Variation(kind, (n,)))))
+        return variation, self._usable(variation)
+
+    def _with_wide_integers(self, ordinary: Evaluator, usual: Trial) -> Finding | None:
+        types = self._free(False)
+        names = list(types)
+        assert ordinary.setup is not None
+
+        def has_swollen(trial: Trial) -> bool:
+            slow = 1000 * _SLACK_S + _SWELLING * usual.samples[0]
+            return trial.ok and trial.samples[0] > slow
+
+        last_bits = 0
+        for kind in (*GROWING_INTEGERS, LARGEST_INTEGERS, *SIGNED_INTEGERS):
+            if kind in GROWING_INTEGERS:
+                is_spent = all(8 * types[name].itemsize <= last_bits for name in names)
+                last_bits = kind.amount
+                if is_spent:
+                    continue
+            chosen = [n for n in names if kind not in SIGNED_INTEGERS or types[n].kind == "i"]
+            variation, case = self._accepted(kind, chosen)
+            if kind in GROWING_INTEGERS:
+                names = list(variation.names) if case else []
+            if case is None or case.setup is None:
+                continue
+            if case.setup.judge.seconds > _SLACK_S + _SWELLING * ordinary.setup.judge.seconds:
+                return None
+            trial = self._check(case)
+            if trial.status == "timeout" and kind in GROWING_INTEGERS[1:]:
+                return None  # it counts up to its input
+            if finding := self._invented(variation, trial):
+                return finding
+            if has_swollen(trial) and has_swollen(self._check(case)):
+                return None
+        return None

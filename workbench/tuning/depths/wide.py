@@ -1,0 +1,269 @@
+"""The wide check: all that the full one tries, and also races, other sizes and other scalars."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from ...runtime.binding import obstacle, render
+from ...runtime.errors import DeviceError, InputError
+from ...runtime.values import Values, describe
+from ..checking.arguments import other_values
+from ..checking.variations import Variation
+from ..evaluator import MAYBE, Evaluator
+from ..processes.worker import Cancelled
+from ..races.check import RaceSearch, fixed_sizes, tool_makers
+from ..races.outcome import Hazard
+from ..races.sizes import ladder
+from ..trial import Trial
+from .cases import Cases, Races
+from .full import full_check, prepare_full
+from .outcome import RACE_CHECKS, Check, Finding, advised
+from .sizes import other_sizes
+
+#: The seconds of a race checker's runs that are planned for, and after which they are stopped.
+_RACE_PLAN_S, _RACE_LIMIT_S = 3.0, 15.0
+#: A problem that can't be made smaller than this many times the ladder's top isn't simulated.
+_MOST_LOAD = 32
+#: How long runs are repeated beside other work, with a race checker's word and without it.
+_REPEAT_S, _REPEAT_ALONE_S = 0.03, 1.0
+_MOST_HAZARDS = 8
+_SIZES, _SCALARS = "sizes", "scalars"
+#: The parts of the check that a configuration has passed, each with a remark.
+Passed = dict[str, str]
+
+
+def in_background(work: Callable[[], object]) -> None:
+    """For work that is done ahead. An error comes again, and is reported, when its turn comes."""
+
+    def run() -> None:
+        with suppress(Exception):
+            work()
+
+    threading.Thread(target=run, name="workbench-ahead", daemon=True).start()
+
+
+def _race_key(cases: Cases) -> str:
+    """Problems share a race check if they build the same source, and are about as large."""
+    reach = [(size > 128) + (size > 1024) for size in cases.resizer.free.values()]
+    source = repr(render(cases.own.scope(cases.config))).encode()
+    return f"races {cases.key} {reach} {hashlib.sha256(source).hexdigest()}"
+
+
+def _seek_races(cases: Cases) -> Races:
+    """With the first tool that can run it."""
+    own, config, obstacles = cases.own, cases.config, []
+    limits = cases.limits._replace(run=max(cases.limits.run, _RACE_LIMIT_S))
+    for make in tool_makers(own.definition, own.device):
+        try:
+            tool = make()
+            fixed = fixed_sizes(own.point, own.data)
+            steps = ladder(own.definition.plan, tool.limits, own.point, config, fixed, brief=True)
+            if tool.name == "oclgrind" and steps[0].load > _MOST_LOAD:
+                raise InputError("Its sizes can't be made small enough for Oclgrind.")
+            search = RaceSearch(tool, own.definition, config, own.data, limits, cases.cancelled)
+            report = search.run(steps, _RACE_PLAN_S)
+        except (DeviceError, InputError) as error:
+            obstacles.append(str(error))
+            continue
+        if report.findings or report.sizes:
+            uneven = [step.point.sizes for step in steps if step.is_uneven]
+            return Races(tool.name, [(h, h.sizes in uneven) for h in report.findings], "")
+        obstacles.append(report.message)
+    return Races("repeats", [], " ".join(obstacles))
+
+
+def _race_search(cases: Cases) -> Future[Races]:
+    """Made once, by whichever thread asks first. One that is given up is cancelled."""
+    known, key = cases.checked.races, _race_key(cases)
+    mine: Future[Races] = Future()
+    if (future := known.setdefault(key, mine)) is mine:
+        try:
+            mine.set_result(_seek_races(cases))
+        except BaseException:
+            del known[key]
+            mine.cancel()
+            mine.set_running_or_notify_cancel()
+            raise
+    return future
+
+
+def _races_of(cases: Cases) -> Races:
+    while not wait([future := _race_search(cases)], 0.05).done or future.cancelled():
+        if cases.cancelled():
+            raise Cancelled
+    return future.result()
+
+
+def begin_races(cases: Cases, passed: Mapping[str, str]) -> None:
+    if _race_key(cases) not in passed:
+        in_background(lambda: _race_search(cases))
+
+
+def begin_cases(cases: Cases, passed: Mapping[str, str]) -> None:
+    """Make the builds and the arrays that the deeper checks will need."""
+
+    def prepare(sizes: Values) -> None:
+        case = cases.at(sizes)
+        case.start(cases.config, cases.limits, MAYBE)
+        case.prepare(cases.limits, cases.cancelled, cases.config)
+
+    def prepare_all() -> None:
+        for sizes in () if cases.given else other_sizes(cases):
+            if describe(sizes) not in passed:
+                in_background(partial(prepare, sizes))
+        prepare_full(cases)
+
+    in_background(prepare_all)
+
+
+class WideCheck:
+    """It leaves out the parts that are in `passed`, and adds to it those that pass now."""
+
+    def __init__(self, cases: Cases, passed: Passed) -> None:
+        self._cases, self._own, self._passed = cases, cases.own, passed
+        self._notes: list[str] = []
+        self._right_at: list[Values] = []
+        self._objection = ""
+        self._race_check = passed.get(_race_key(cases), "")
+
+    def _check(self, case: Evaluator) -> Trial:
+        return case.check(self._cases.config, self._cases.limits, self._cases.cancelled)
+
+    def run(self, thorough: bool) -> Check:
+        """Unless `thorough`, it is enough that it has passed all other sizes of any problem."""
+        cases, stated = self._cases, self._own.point.sizes
+        quick = self._check(self._own)
+        check = Check(cases.config, checked_against=quick.checked_against)
+        if quick.status not in ("ok", "wrong"):
+            return replace(check, status=quick.status, message=quick.message)
+        finding: Finding | None = Finding("values", quick.message, stated, mismatch=quick.mismatch)
+        finding, small = full_check(cases) if quick.ok else (finding, stated)
+        # A race is often the cause of wrong values, and names the lines.
+        findings = [*filter(None, [finding]), *self._races(repeating=finding is None)]
+        if not any(finding.bars for finding in findings):
+            findings[:0] = self._sizes() if thorough or _SIZES not in self._passed else ()
+            findings += self._scalars(small)
+        elsewhere = (finding.message for finding in findings if finding.kind == "sizes")
+        return replace(
+            check,
+            status="wrong" if findings else "ok",
+            message=findings[0].message if findings else self._summary(),
+            findings=tuple(findings),
+            race_check=self._race_check,
+            other_sizes=tuple(self._right_at),
+            notes=tuple(dict.fromkeys(self._notes)),
+            objection=next(elsewhere, self._objection),
+        )
+
+    def _summary(self) -> str:
+        count = len(self._right_at)
+        parts = ["Like the default" if self._own.unstated else "Right on all inputs tried"]
+        parts += [f"at {count} other size{'s' * (count > 1)}"] * bool(count)
+        parts += ["with other scalars"] * bool(self._passed.get(_SCALARS))
+        return f"{', '.join(parts)}; {RACE_CHECKS[self._race_check]}."
+
+    def _races(self, repeating: bool) -> list[Finding]:
+        cases, key = self._cases, _race_key(self._cases)
+        if key in self._passed:
+            return []
+        (tool, hazards, hindrance), stated = _races_of(cases), self._own.point.sizes
+        if any(self._own.base.active("allow")):
+            tool, hazards = "allowed", [pair for pair in hazards if pair[0].kind != "race"]
+        elif hindrance:
+            self._notes.append(f"No race checker could run it. {hindrance}")
+        findings = [self._from_hazard(*pair) for pair in hazards[:_MOST_HAZARDS]]
+        findings.sort(key=lambda finding: not finding.bars)
+        if not repeating or any(finding.bars for finding in findings):
+            return findings
+        seconds = _REPEAT_ALONE_S if tool == "repeats" else _REPEAT_S
+        if not (trial := self._own.repeat(cases.config, cases.limits, cases.cancelled, seconds)).ok:
+            message = f"It is right at times, but not in every run: {trial.message}"
+            return [Finding("race", message, stated, mismatch=trial.mismatch)]
+        self._race_check = tool
+        if not findings:
+            self._passed[key] = tool
+        return findings
+
+    def _from_hazard(self, hazard: Hazard, is_uneven: bool) -> Finding:
+        """What shows only at sizes that the kernel may not be meant for is a matter of sizes."""
+        at = f" (at {describe(hazard.sizes)})" if hazard.sizes else ""
+        message, kind = f"{hazard.headline}{at}.", "values" if hazard.kind == "access" else "race"
+        if hazard.sizes != self._own.point.sizes and (is_uneven or self._is_amiss(hazard)):
+            message, kind = f"{message} If it isn't meant for such sizes, add a require.", "sizes"
+        elif hazard.kind == "race":
+            message += " If the kernel means its races, say so: #pragma wb allow races"
+        return Finding(kind, message, hazard.sizes, places=hazard.places)
+
+    def _is_amiss(self, hazard: Hazard) -> bool:
+        """Work-items that collide because they compute wrong places there give a wrong result."""
+        if not hazard.is_global or hazard.kind == "access":
+            return hazard.is_global
+        with suppress(InputError):
+            return not self._check(self._cases.at(hazard.sizes)).ok
+        return False
+
+    def _sizes(self) -> Iterator[Finding]:
+        """The first that fail."""
+        cases = self._cases
+        points = other_sizes(cases)
+        if points and fixed_sizes(self._own.point, self._own.data):
+            self._unchecked(
+                "Its integer inputs were given as arrays, and others might not be valid."
+            )
+            return
+        for sizes in points:
+            try:
+                trial = None if describe(sizes) in self._passed else self._check(cases.at(sizes))
+            except (InputError, DeviceError) as error:
+                self._unchecked(
+                    f"It couldn't be checked at {describe(sizes)}: {str(error).rstrip('.')}. "
+                    "If it isn't meant for such sizes, add a require."
+                )
+                continue
+            if trial and trial.status in ("invalid", "launch_error", "compile_error"):
+                continue  # production refuses there too
+            if trial and not trial.ok:
+                message = advised(
+                    f"At {describe(sizes)}: {trial.message}",
+                    "If it isn't meant for such sizes, add a require.",
+                )
+                yield Finding("sizes", message, sizes, mismatch=trial.mismatch)
+                return
+            self._passed[describe(sizes)] = ""
+            self._right_at.append(sizes)
+        if not self._objection:
+            self._passed[_SIZES] = ""
+
+    def _unchecked(self, reason: str) -> None:
+        if not self._objection:
+            self._objection = reason
+            self._notes.append(reason)
+
+    def _scalars(self, sizes: Values) -> Iterator[Finding]:
+        """The first value of each that fails."""
+        cases, own = self._cases, self._own
+        if _SCALARS in self._passed or own.unstated or own.setup is None:
+            return
+        _, candidate = own.built(own.start(cases.config, cases.limits), cases.cancelled)
+        assert candidate is not None
+        failed: set[str] = set()
+        tried = 0
+        for scalars in other_values(own.base, own.setup.fixture.scalars, candidate):
+            with suppress(InputError):  # `expect` doesn't take such values
+                case = cases.at(sizes, Variation(scalars=scalars))
+                if failed & scalars.keys() or obstacle(case.scope(cases.config)):
+                    continue
+                tried += 1
+                if (trial := self._check(case)).status in ("wrong", "crashed", "timeout"):
+                    failed |= scalars.keys()
+                    message = advised(
+                        f"With {describe(scalars)}: {trial.message}",
+                        "If it isn't meant for such values, add a require.",
+                    )
+                    yield Finding("scalars", message, sizes, "", scalars, mismatch=trial.mismatch)
+        if not failed:
+            self._passed[_SCALARS] = "tried" * bool(tried)

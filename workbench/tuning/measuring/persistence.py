@@ -1,0 +1,49 @@
+"""Programs with variables of their own, in which one run could leave its answer for the next.
+
+Nothing can poison those variables. So each timed run of such a program gets new inputs.
+"""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.backend import Compiled
+from ..checking.fields import leaves
+from ..checking.inputs import Fixture
+from ..checking.numbers import is_inexact, parts
+
+#: In PTX. One with a first value is a table or a text.
+_VARIABLE = re.compile(r"(?m)^(?:\.(?:visible|weak) )?\.global [^=;]* ([\w$]+)(?:\[\d+\])?;")
+
+
+@lru_cache(64)
+def _has_variable(assembly: str) -> bool:
+    """Headers declare many that no code uses."""
+    uses = (
+        re.findall(rf"[ \[]{re.escape(name)}\b", assembly) for name in _VARIABLE.findall(assembly)
+    )
+    return any(len(found) > 1 for found in uses)
+
+
+def may_remember(compiled: Compiled) -> bool:
+    """OpenCL C has such variables from version 2 on."""
+    is_modern = any(re.match("-cl-std=CL[^1]", flag) for flag in compiled.build.flags)
+    return is_modern or _has_variable(compiled.assembly)
+
+
+def unseen_inputs(fixture: Fixture, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+    """Random inputs are rotated. The user's keep their meaning, and only their last bits change."""
+    inputs = {name: array.copy() for name, array in fixture.inputs.items()}
+    for name, array in inputs.items():
+        for path, leaf in leaves(name, array).items():
+            if path in fixture.free:
+                leaf[...] = np.roll(leaf, rng.integers(leaf.size))
+            if is_inexact(leaf.dtype):
+                values = parts(np.ascontiguousarray(leaf))
+                bits = values.view(f"u{values.itemsize}")
+                bits ^= rng.integers(2, size=bits.shape, dtype=bool) & (values % 1 > 0)
+                leaf[...] = values.view(leaf.dtype).reshape(leaf.shape)
+    return inputs

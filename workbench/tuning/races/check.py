@@ -1,0 +1,230 @@
+"""One configuration, run under a race checker at a few small sizes."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ...runtime.arguments import Executable, link
+from ...runtime.backend import Compiled
+from ...runtime.binding import Build, bind, launches, obstacle, scope_of
+from ...runtime.devices import Device
+from ...runtime.errors import BuildError, DeviceError, InputError, WorkbenchError
+from ...runtime.plan import Point, Scope
+from ...runtime.values import Values, describe
+from ...template.definition import Definition
+from ...template.diagnostics import read_log, summarise
+from ...template.space import complete
+from ..checking.expectation import Data
+from ..checking.inputs import make_fixture, resized_inputs, specs_of
+from ..checking.numbers import is_inexact
+from ..processes.worker import Limits, Worker, WorkerLost, never
+from .outcome import Hazard, RaceReport
+from .sizes import Step, ladder
+from .tools import Oclgrind, Racecheck, Tool
+
+#: What a template sees, unless the problem has a device of its own.
+_DEVICE = {"max_work_group_size": 1024, "local_mem_size": 64 << 10, "warp_size": 1, "is_gpu": 1}
+_LATE = (
+    "The check ran longer than the limit of {:g} s. Give smaller sizes, raise it with --timeout "
+    "or timeout=, or look for an endless loop."
+)
+
+
+def tool_makers(definition: Definition, device: Device | None) -> list[Callable[[], Tool]]:
+    """For the tools that can run this source, the one that runs the device's own code first."""
+    makers: list[Callable[[], Tool]] = []
+    if device is not None and device.backend == "cuda":
+        makers.append(lambda: Racecheck(device))
+    if "opencl" in definition.plan.backends:
+        makers.append(lambda: Oclgrind(device.limits if device else _DEVICE))
+    return makers
+
+
+def fixed_sizes(point: Point, data: Data) -> Collection[str]:
+    """All, if the user gave an array of integers. Other ones might be no valid indices."""
+    given = data.inputs.values() if isinstance(data.inputs, Mapping) else ()
+    return point.sizes.keys() if not all(is_inexact(array.dtype) for array in given) else ()
+
+
+def check_races(
+    definition: Definition,
+    start: Point,
+    fixed: Collection[str],
+    knobs: Mapping[str, object],
+    data: Data,
+    limits: Limits,
+    device: Device | None = None,
+    cancelled: Callable[[], bool] = never,
+) -> RaceReport:
+    """The sizes of `start` that aren't `fixed` are made small. Outputs are not compared."""
+    plan = definition.plan
+    if not (makers := tool_makers(definition, device)):
+        raise InputError(
+            f"Oclgrind runs OpenCL C only, and {definition.name} is CUDA or HIP. "
+            "On an NVIDIA card, `workbench check` finds its races."
+        )
+    if not plan.of("launch"):
+        raise InputError(
+            f"{definition.name} has no launch directive, so it can't be run. "
+            "`workbench run` lists the directives to add."
+        )
+    tool = makers[0]()
+    config = complete(scope_of(plan, tool.limits, *start), knobs)
+    if reason := obstacle(scope_of(plan, tool.limits, *start, config)):
+        return RaceReport(config, "invalid", reason, tool=tool.name)
+    steps = ladder(plan, tool.limits, start, config, {*fixed, *fixed_sizes(start, data)})
+    return RaceSearch(tool, definition, config, data, limits, cancelled).run(steps, limits.run / 2)
+
+
+class RaceSearch:
+    """`limits.run` is for all runs together."""
+
+    def __init__(
+        self,
+        tool: Tool,
+        definition: Definition,
+        config: Values,
+        data: Data,
+        limits: Limits,
+        cancelled: Callable[[], bool],
+    ) -> None:
+        self._tool, self._plan, self._config, self._data = tool, definition.plan, config, data
+        self._limits, self._cancelled = limits, cancelled
+        self._built: dict[Build, Compiled] = {}
+        #: The seconds that each step took, by its index.
+        self._taken: dict[int, float] = {}
+        self._hazards: dict[object, Hazard] = {}
+        self._notes: list[str] = []
+
+    def _scope(self, step: Step) -> Scope:
+        return scope_of(self._plan, self._tool.limits, *step.point, self._config)
+
+    def run(self, steps: Sequence[Step], seconds: float) -> RaceReport:
+        """Run the steps that promise to fit in `seconds`, until one shows a fault in any case."""
+        report = RaceReport(self._config, "ok", tool=self._tool.name)
+        with self._tool.worker() as worker:
+            try:
+                self._climb(worker, steps, seconds)
+            except BuildError as error:
+                log, diagnostics = read_log(str(error), self._scope(steps[0]))
+                message = summarise(log, diagnostics)
+                report = replace(report, status="compile_error", message=message, log=log)
+            except (WorkerLost, DeviceError) as error:
+                status, message = "launch_error", str(error)
+                if isinstance(error, WorkerLost):
+                    status, log = error.status, error.output
+                    message = _LATE.format(self._limits.run) if "--timeout" in message else message
+                else:
+                    log = worker.output()
+                if refusal := self._tool.refusal(f"{log}\n{message}"):
+                    status, message = "crashed", refusal
+                report = replace(report, status=status, message=message)
+            if report.status not in ("ok", "compile_error"):
+                worker.close()
+        return self._concluded(report, steps)
+
+    def _promise(self, step: Step, steps: Sequence[Step]) -> float:
+        """The seconds that a step may take. Padded work-groups often hide a size's growth."""
+        if step.after is None:
+            return 0.0
+        if step.after not in self._taken:
+            return math.inf
+        last, earlier = self._taken[step.after], steps[step.after].after
+        lately = last / self._taken[earlier] if earlier and self._taken[earlier] else math.inf
+        return last * min(step.growth, 1.5 * max(lately, 1))
+
+    def _climb(self, worker: Worker, steps: Sequence[Step], seconds: float) -> None:
+        failure, faulty = None, set[tuple[str, ...]]()
+        share = seconds / max(len({step.growing for step in steps} - {()}), 1)
+        for index, step in enumerate(steps):
+            spent = sum(t for at, t in self._taken.items() if steps[at].growing == step.growing)
+            promise, left = self._promise(step, steps), self._limits.run - sum(self._taken.values())
+            # Each size's first step finds the most, so it may take longer.
+            if (step.growing and step.growing in faulty) or spent + promise > (
+                left / 2 if step.after == 0 else share
+            ):
+                continue
+            scope = self._scope(step)
+            if (build := self._tool.build(scope)) not in self._built:
+                self._built[build] = self._tool.compile(
+                    worker, build, self._limits, self._cancelled
+                )
+            executable = link(bind(scope)._replace(build=build), self._built[build])
+            try:
+                inputs = self._inputs(scope, executable)
+            except WorkbenchError as error:
+                failure = failure or error
+                continue
+            limits = self._limits._replace(run=max(left, 1e-3))
+            try:
+                taken = self._tool.run(worker, executable, inputs, limits, self._cancelled)
+            except WorkerLost as lost:
+                self._read(lost.output, executable, scope, step)
+                raise
+            found = self._read(log := worker.output(), executable, scope, step)
+            if refusal := self._tool.refusal(log):
+                raise WorkerLost("crashed", refusal)
+            self._taken[index] = taken
+            if found:
+                worker.close()  # a tool falls silent after so many reports
+                # What happens in global memory may be peculiar to these sizes, so others go on.
+                if not all(hazard.is_global for hazard in found):
+                    return
+                faulty.add(step.growing)
+        if failure and not self._taken:
+            raise failure
+
+    def _inputs(self, scope: Scope, executable: Executable) -> dict[str, NDArray[Any]]:
+        specs, given = specs_of(executable), self._data.inputs
+        inputs = resized_inputs(given, {name: spec.shape for name, spec in specs.items()})
+        if isinstance(given, Mapping) and any(a.shape != specs[n].shape for n, a in given.items()):
+            self._notes.append("Where your arrays didn't fit the sizes, samples of them stood in.")
+        return make_fixture(scope, specs, inputs, self._data.seed).inputs
+
+    def _read(self, log: str, executable: Executable, scope: Scope, step: Step) -> list[Hazard]:
+        """A tool reports each byte and each pair of work-items apart."""
+        for hazard in (found := self._tool.read(log, executable, scope, step.point.sizes)):
+            key = (
+                hazard.kind,
+                hazard.message[:12],
+                frozenset(place.where for place in hazard.places),
+            )
+            old = self._hazards.get(key)
+            self._hazards[key] = replace(old, count=old.count + hazard.count) if old else hazard
+        return found
+
+    def _concluded(self, report: RaceReport, steps: Sequence[Step]) -> RaceReport:
+        """A finding stands, however the run ended."""
+        ended, notes = [steps[index] for index in self._taken], self._notes
+        hazards, sizes = list(self._hazards.values()), [step.point.sizes for step in ended]
+        if ended and all(_one_group(self._scope(step)) for step in ended):
+            notes.append(
+                "No run had more than one work-group, so a race between groups can't show."
+            )
+        if len(steps) > 1 and any(hazard.kind == "access" for hazard in hazards):
+            notes.append("If the kernel isn't meant for such sizes, say so: #pragma wb require …")
+        largest = [a for a in sizes if not any(a != b and _within(a, b) for b in sizes)]
+        reach = f" {'up to' if len(sizes) > 1 else 'at'} {'; '.join(map(describe, largest))}"
+        clean = f"No {self._tool.finds}{reach * any(sizes)}."
+        if hazards:
+            notes += [report.message] * (report.status != "ok")
+            more = f" (and {len(hazards) - 1} more)" * (len(hazards) > 1)
+            report = replace(report, status="wrong", message=hazards[0].headline + more)
+        elif report.status == "ok":
+            report = replace(report, message=clean)
+        elif sizes:
+            notes.append(clean)
+        return replace(
+            report, sizes=tuple(sizes), findings=tuple(hazards), notes=tuple(dict.fromkeys(notes))
+        )
+
+
+def _one_group(scope: Scope) -> bool:
+    return all(launch.global_size == launch.local_size for launch in launches(scope))
+
+
+def _within(sizes: Values, others: Values) -> bool:
+    return all(float(size) <= float(others.get(name, 0)) for name, size in sizes.items())
