@@ -67,7 +67,8 @@ FAULTS = {
 def mutants_of(path):
     """Each as its kind, its file, its text and its changed line."""
     lines = path.read_text().split("\n")
-    for number, line in enumerate(lines):
+    start = next(number for number, line in enumerate(lines) if line.startswith("__kernel"))
+    for number, line in enumerate(lines[start:], start):
         is_statement = line.startswith("    ") and "__global" not in line and "__local" not in line
         for kind, faults in FAULTS.items() if is_statement else ():
             for pattern, replacements in faults:

@@ -6,8 +6,10 @@ Each kernel counts its shortcuts as a wrong result, so no test here depends on a
 import numpy as np
 import pytest
 
+from workbench.runtime.backend import Compiled
+from workbench.runtime.binding import Build
 from workbench.tuning.checking.inputs import Fixture
-from workbench.tuning.measuring.persistence import unseen_inputs
+from workbench.tuning.measuring.persistence import may_remember, unseen_inputs
 from workbench.tuning.processes.worker import Limits
 
 SKIPPING = """
@@ -81,7 +83,26 @@ def test_a_program_with_a_memory_never_meets_its_inputs_again(problem, device):
 def test_new_inputs_keep_the_meaning_of_the_users_own():
     inputs = {"free": np.arange(999), "index": np.arange(999), "x": np.arange(999) / 4}
     new = unseen_inputs(Fixture({}, inputs, free=("free",)), np.random.default_rng(0))
-    assert (new["free"] != inputs["free"]).all()
+    assert (new["free"] != inputs["free"]).mean() > 0.9
     assert (new["index"] == inputs["index"]).all()
     assert (new["x"][::4] == inputs["x"][::4]).all()
     assert 0 < np.abs(new["x"] - inputs["x"]).max() < 1e-12
+
+
+@pytest.mark.parametrize(
+    ("declaration", "remembers"),
+    [
+        ("", False),
+        ("typedef struct { int a; } S; struct T { int a; }; float f(float);", False),
+        ("__constant float table[2] = {1, 2};\n#define TWO(a) \\\n  a; a", False),
+        ("float seen[9];", True),
+        ("volatile __global int last = -1;", True),
+        ("int count(void) { static __global int calls; return ++calls; }", True),
+    ],
+)
+def test_only_a_variable_makes_modern_opencl_suspect(declaration, remembers):
+    source = (
+        f"{declaration}\n__kernel void k(__global int *y) {{ int i = 0; if (i) {{ *y = i; }} }}"
+    )
+    build = Build(source, ("-cl-std=CL2.0",))
+    assert may_remember(Compiled(build, None, {}, {}, "", {})) == remembers

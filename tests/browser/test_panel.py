@@ -1,6 +1,7 @@
 """The panel in a real JupyterLab, as a user drives it."""
 
 import re
+from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -62,6 +63,18 @@ def settled(panel, setting):
     headline = panel.locator('.wb-state[data-pending="false"] .wb-headline')
     expect(headline.locator(".wb-setting")).to_have_text(setting)
     return headline
+
+
+def test_a_race_turns_the_verdict_once_the_panel_is_idle(notebook):
+    racy = Path(__file__).parents[1] / "verdicts/races/shared_row_mean.cl"
+    book = notebook(LOAD, f"%%gpukernel\n{racy.read_text()}")
+    book.run(0)
+    panel = book.run(1).locator(".wb-panel")
+    headline = settled(panel, "BUG=1")
+    expect(headline.locator(".wb-depth")).to_have_text("wide check")
+    expect(headline.locator(".wb-badge")).to_have_text("Wrong")
+    expect(headline).to_contain_text("mean = sum / 64;")
+    expect(headline.locator(".wb-time")).to_have_count(0)
 
 
 def test_printf_is_shown_as_text(notebook):

@@ -37,7 +37,10 @@ class Setup(NamedTuple):
     @property
     def nbytes(self) -> int:
         bounds = (array for arrays in self.judge.bounds.values() for array in arrays)
-        return sum(array.nbytes for array in (*self.fixture.inputs.values(), *bounds))
+        return (
+            sum(array.nbytes for array in (*self.fixture.inputs.values(), *bounds))
+            + self.judge.nbytes
+        )
 
     def ruling(self, name: str, *evidence: Any) -> tuple[Fault | None, Bounds | None]:
         """The answer to a worker that doubts an output: its fault, and its new bounds if any."""

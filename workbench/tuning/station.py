@@ -4,7 +4,6 @@ This class answers with a device of this machine. `cluster.remote` answers the s
 devices of a Dask cluster, so studies, sweeps and promotion never know where they run.
 """
 
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -37,11 +36,9 @@ class Station:
     def __init__(self, evaluator: Evaluator, checked: Checked) -> None:
         self.evaluator = evaluator
         self._checked = checked
-        self._closed = threading.Event()
 
     def close(self) -> None:
-        """Give back the devices that it holds, and end the work that it does ahead."""
-        self._closed.set()
+        """Give back the devices that it holds."""
 
     def remarks(self) -> list[str]:
         """What a user should know about where the work was done."""
@@ -122,7 +119,7 @@ class Station:
     def begin(self, configs: Sequence[Values], limits: Limits) -> None:
         """Start on the wide checks of possible winners, the likeliest first. A CPU has no time."""
         for number, config in enumerate(configs if self.evaluator.device.type != "CPU" else ()):
-            cases = self._cases(config, limits, self._closed.is_set)
+            cases = self._cases(config, limits, never)
             passed = self._checked.passed.get(cases.key, {})
             begin_races(cases, passed)
             if not number:

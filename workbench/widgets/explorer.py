@@ -120,8 +120,10 @@ class Explorer:
         winners, edits, warning, _ = self._records.get(Place.of(turn.problem), Records())
         trial = ledger.current(turn.config) or turn.trial
         check = ledger.checks.get(canonical(turn.config))
-        if trial and trial.ok and check and check.bar:  # a search has timed it since
-            trial = rejected(trial, check.bar, "wide")
+        if trial and trial.ok and check:
+            trial = (
+                rejected(trial, check.bar, "wide") if check.bar else replace(trial, depth="wide")
+            )
         return Scene(
             turn.problem, ledger, turn.config, trial, turn.error, winners, edits, warning, check
         )
@@ -264,8 +266,6 @@ class Explorer:
             )
             if trial.ok and check.bar:
                 ledger.add(rejected(trial, check.bar, "wide"))
-            elif trial.ok:
-                ledger.revise(replace(trial, depth="wide"))
             self.announce()
 
     def _compare(self, turn: _Turn) -> None:

@@ -128,6 +128,11 @@ class Judge:
         return found
 
     @property
+    def nbytes(self) -> int:
+        """Roughly what it holds besides its bounds: each result and its sensitivity."""
+        return sum(2 * tolerance.expected.nbytes for tolerance in self._tolerances.values())
+
+    @property
     def judged_share(self) -> float:
         """The largest share of an output's elements that can be judged."""
         masks = (tolerance.unjudged for tolerance in self._tolerances.values())

@@ -34,6 +34,8 @@ _MOST_HAZARDS = 8
 _SIZES, _SCALARS = "sizes", "scalars"
 #: The parts of the check that a configuration has passed, each with a remark.
 Passed = dict[str, str]
+#: Each takes a process, and under CUDA a context on the card.
+_searches_ahead = threading.Semaphore(3)
 
 
 def in_background(work: Callable[[], object]) -> None:
@@ -99,8 +101,17 @@ def _races_of(cases: Cases) -> Races:
 
 
 def begin_races(cases: Cases, passed: Mapping[str, str]) -> None:
-    if _race_key(cases) not in passed:
-        in_background(lambda: _race_search(cases))
+    """Unless enough are under way. One that isn't needed after all may serve the next problem."""
+
+    def search() -> None:
+        try:
+            _race_search(cases)
+        finally:
+            _searches_ahead.release()
+
+    is_known = (key := _race_key(cases)) in passed or key in cases.checked.races
+    if not is_known and _searches_ahead.acquire(blocking=False):
+        in_background(search)
 
 
 def begin_cases(cases: Cases, passed: Mapping[str, str]) -> None:

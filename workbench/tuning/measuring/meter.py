@@ -4,7 +4,7 @@ import ctypes
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,8 +150,7 @@ class Meter:
         rig = self._rig(key)
         with self._holding(shared), _failing_as("crashed"):
             if conditions.after is not None:
-                with self._other_inputs(rig, conditions.after):
-                    self._run(rig, candidate)
+                self._run(rig, candidate, inputs=conditions.after)
             is_fresh = conditions.after is None
             seconds = self._run(rig, candidate, conditions.poison, is_fresh)
             self._judge(rig, is_fresh and conditions.poison == "nan", conditions.closely)
@@ -260,19 +259,16 @@ class Meter:
             )
             return program, rig.memories(runs, cold)
 
-    @contextmanager
-    def _other_inputs(self, rig: Rig, inputs: Mapping[str, NDArray[Any]]) -> Iterator[None]:
-        rig.load(inputs)
-        try:
-            yield
-        finally:
-            with suppress(DeviceError):  # the error that ended the run says more
-                rig.load(rig.fixture.inputs)
-
     def _run(
-        self, rig: Rig, candidate: Executable, poison: Poison = "nan", fresh: bool = True
+        self,
+        rig: Rig,
+        candidate: Executable,
+        poison: Poison = "nan",
+        fresh: bool = True,
+        inputs: Mapping[str, NDArray[Any]] | None = None,
     ) -> float:
         program, (memory,) = self._prepare(rig, candidate)
+        rig.load(inputs)
         rig.surround(poison)
         rig.reset(only_inout=not fresh)
         seconds = 0.0
@@ -319,7 +315,8 @@ class Meter:
 
     def _sample(self, rig: Rig, candidate: Executable, cold: bool, batch: int) -> tuple[float, int]:
         """Milliseconds per run, and how many runs that is the mean of."""
-        remembers = may_remember(candidate.compiled)
+        if not (remembers := may_remember(candidate.compiled)):
+            rig.load()  # before any replica is copied from them
         program, runs = self._prepare(rig, candidate, 1 if remembers else batch, cold)
 
         def launch(runs: list[dict[str, Memory]]) -> None:
@@ -344,15 +341,13 @@ class Meter:
             timer = self._backend.timer(before, lambda: launch(runs))
             self._timers[key] = self._open_timers.enter_context(timer)
         for _ in range(5):
-            with ExitStack() as stack:
-                if remembers:
-                    stack.enter_context(
-                        self._other_inputs(rig, unseen_inputs(rig.fixture, self._rng))
-                    )
-                self._announce("run", len(runs) + (not cold))
-                start = time.monotonic()
-                total = self._timers[key]()
-                self._busy_at = time.monotonic()
+            if remembers:
+                self._announce("wait")
+                rig.load(unseen_inputs(rig.fixture, self._rng))
+            self._announce("run", len(runs) + (not cold))
+            start = time.monotonic()
+            total = self._timers[key]()
+            self._busy_at = time.monotonic()
             if sampling.plausible(
                 total, rig.fixture.written_bytes * len(runs), (self._busy_at - start) * 1000
             ):

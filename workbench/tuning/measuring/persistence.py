@@ -11,10 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.backend import Compiled
+from ...runtime.comments import without_comments
 from ..checking.fields import leaves
 from ..checking.inputs import Fixture
 from ..checking.numbers import is_inexact, parts
 
+#: From this size on, an input is only rotated, which is quicker than shuffling.
+_ROTATED = 1 << 16
 #: In PTX. One with a first value is a table or a text.
 _VARIABLE = re.compile(r"(?m)^(?:\.(?:visible|weak) )?\.global [^=;]* ([\w$]+)(?:\[\d+\])?;")
 
@@ -28,20 +31,37 @@ def _has_variable(assembly: str) -> bool:
     return any(len(found) > 1 for found in uses)
 
 
+@lru_cache(64)
+def _declares_variable(source: str) -> bool:
+    """Outside all braces, what is neither a type, a function nor a constant is a variable."""
+    text = re.sub(r"(?m)^\s*#(?:.*\\\n)*.*", "", without_comments(source))
+    if re.search(r"\bstatic\s+(?:__)?global\b", text):
+        return True
+    while (outer := re.sub(r"\{[^{}]*\}", "@", text)) != text:
+        text = outer
+    statements = (s.partition("=")[0] for s in re.split(r";|(?<=\))\s*@", text))
+    other = r"\(|\b(?:typedef|const|(?:__)?constant)\b|@\s*$"
+    return any(s.strip() and not re.search(other, s) for s in statements)
+
+
 def may_remember(compiled: Compiled) -> bool:
     """OpenCL C has such variables from version 2 on."""
-    is_modern = any(re.match("-cl-std=CL[^1]", flag) for flag in compiled.build.flags)
-    return is_modern or _has_variable(compiled.assembly)
+    source, flags, _ = compiled.build
+    if any(re.match("-cl-std=CL[^1]", flag) for flag in flags) and _declares_variable(source):
+        return True
+    return _has_variable(compiled.assembly)
 
 
 def unseen_inputs(fixture: Fixture, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
-    """Random inputs are rotated. The user's keep their meaning, and only their last bits change."""
+    """Random inputs are shuffled. The user's keep their meaning: only their last bits change."""
     inputs = {name: array.copy() for name, array in fixture.inputs.items()}
     for name, array in inputs.items():
         for path, leaf in leaves(name, array).items():
-            if path in fixture.free:
-                leaf[...] = np.roll(leaf, rng.integers(leaf.size))
-            if is_inexact(leaf.dtype):
+            if path in fixture.free and leaf.size >= _ROTATED:
+                leaf[...] = np.roll(leaf, rng.integers(1, leaf.size + 1))
+            elif path in fixture.free:
+                leaf[...] = rng.permutation(leaf.reshape(-1)).reshape(leaf.shape)
+            elif is_inexact(leaf.dtype):
                 values = parts(np.ascontiguousarray(leaf))
                 bits = values.view(f"u{values.itemsize}")
                 bits ^= rng.integers(2, size=bits.shape, dtype=bool) & (values % 1 > 0)

@@ -68,7 +68,8 @@ class Rig:
             if role == "inout":
                 self._initial[name] = backend.allocate(nbytes)
         self._read_only = [name for name, spec in self._specs.items() if spec.role == "in"]
-        self.load(fixture.inputs)
+        self._loaded: Mapping[str, NDArray[Any]] | None = None
+        self.load()
 
     @property
     def nbytes(self) -> int:
@@ -93,9 +94,11 @@ class Rig:
         buffer = self._buffers[piece]
         return self._instruments.checksum(buffer.whole, buffer.whole_bytes)
 
-    def load(self, inputs: Mapping[str, NDArray[Any]]) -> None:
-        """Make these the inputs of the inspected buffers. The fixture's own undo that."""
-        self._inputs = self._sliced(inputs)
+    def load(self, inputs: Mapping[str, NDArray[Any]] | None = None) -> None:
+        """Make these, or else the problem's own, the inputs of the inspected buffers."""
+        if (inputs := inputs or self.fixture.inputs) is self._loaded:
+            return
+        self._loaded, self._inputs = inputs, self._sliced(inputs)
         for name, array in self._inputs.items():
             self._backend.write(self._initial.get(name, self._buffers[name].memory), array)
         self._checksums = {name: self._checksum(name) for name in self._read_only}

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,12 +18,12 @@ from ...runtime.arguments import Executable
 from ...runtime.backend import Call, Compiled
 from ...runtime.binding import CODE_NAME, Build, render
 from ...runtime.devices import Device
-from ...runtime.errors import DeviceError, WorkbenchError
+from ...runtime.errors import DeviceError
 from ...runtime.plan import Scope
 from ...runtime.values import Values
 from ..bench import bench_for
 from ..processes.idle import IdleWorkers
-from ..processes.worker import Cancelled, Flag, Limits, Worker, WorkerLost, never
+from ..processes.worker import Cancelled, Flag, Limits, Worker
 from . import oclgrind_log, racecheck_log
 from .outcome import Hazard
 from .watched import buffers_of
@@ -62,11 +62,6 @@ class Tool:
         finally:
             if worker.has_worked:
                 idle.put(worker)
-
-    def wake(self, worker: Worker) -> None:
-        """A failure here comes again, and is reported, at the first run."""
-        with suppress(WorkerLost, WorkbenchError):
-            self._call(worker, "ready", limits=Limits(), cancelled=never)
 
     def _call(self, worker: Worker, method: str, *arguments: object, **control: Any) -> Any:
         return worker.call("watched", method, self._device, *arguments, **control)

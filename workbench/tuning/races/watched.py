@@ -52,10 +52,6 @@ class WatchedRuns:
         # Other programs must not decide how far a simulation gets.
         self._clock = time.process_time if device is None else time.monotonic
 
-    def ready(self) -> None:
-        """Open the device ahead of the first run."""
-        self._backend.finish()
-
     def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
         with shared(HOST):
             self._announce("build")
