@@ -23,7 +23,7 @@ FLIP = """
 #pragma wb tune SLOW = 1, 0
 #pragma wb tune PAD = 0..6
 #pragma wb option FAULT = 1, 2
-#pragma wb arg rounds = 1 + 30000 * SLOW * (global_mem_size > 1 << 30), slow = SLOW
+#pragma wb arg rounds = 1 + 300000 * SLOW * (global_mem_size > 1 << 30), slow = SLOW
 #pragma wb in x[n]
 #pragma wb out y[n]
 #pragma wb launch global = n + 16 * PAD, local = 16
@@ -136,11 +136,56 @@ def test_a_winner_serves_only_the_scalars_that_it_is_right_for(python):
     assert "beta == " in wb.export("k", "header", "k.h").read_text()
 
 
+def test_a_race_on_a_rare_branch_is_found():
+    template = wb.parse("""
+        #pragma wb size n = 32768
+        #pragma wb in x[n]
+        #pragma wb out y[1]
+        #pragma wb init x = 1.0 * (np.arange(n) % 8192 == 8000)
+        #pragma wb init y = 0
+        #pragma wb launch global = n
+        #pragma wb expect y = x.sum()
+        __kernel void count(__global const float *x, __global int *y) {
+            if (x[get_global_id(0)] > 0) y[0]++;
+        }""")
+    assert "race" in [finding.kind for finding in template.at().check().findings]
+
+
+def test_races_are_sought_at_the_only_sizes_that_a_function_makes_inputs_for():
+    template = wb.load(VERDICTS / "races" / "shared_row_mean.cl")
+    fixed = np.ones((256, 64), np.float32)
+    assert template.at(inputs=lambda: {"x": fixed}).check().findings[0].places
+
+
+def test_a_scalar_that_only_a_replaced_expect_reads_is_not_tried():
+    template = wb.parse("""
+        #pragma wb arg alpha = 2.0
+        #pragma wb out y[8]
+        #pragma wb launch global = 8
+        #pragma wb expect y = alpha
+        __kernel void fill(float alpha, __global float *y) { y[get_global_id(0)] = alpha; }""")
+    assert template.at(expect=lambda: 2).check().ok
+
+
+@pytest.mark.gpu
+def test_repeats_alone_find_a_missing_barrier(monkeypatch):
+    monkeypatch.setattr("workbench.tuning.depths.wide.tool_makers", lambda *_: [])
+    problem = wb.load(VERDICTS / "races" / "two_reductions.cu").at()
+    assert problem.check().findings[0].kind == "race"
+    assert problem.check(BUG=0).race_check == "repeats"
+
+
 def test_a_winner_is_not_lent_to_odd_numbers_of_tiles():
     body = "y[i] = n % 128 == 0 && i >= n / 512 * 512 ? 0 : x[i];"
     assert "exact sizes only" in tune(elementwise("x", body).at(n=1024)).summary()[-1]
     with Database() as database, pytest.raises(NotFoundError):
         database.lookup("k", n=1152)
+
+
+def test_a_kernel_may_not_count_on_the_work_group_that_its_driver_chose():
+    template = elementwise("x", "y[get_local_id(0)] = x[get_local_id(0)];", "require n == 16")
+    check = template.at(n=16, device="cpu").check()
+    assert "In work-groups of one" in check.message or "never written" in check.message
 
 
 def test_inputs_that_the_user_has_stated_are_not_widened():

@@ -33,12 +33,14 @@ class Resizer:
         start: Point,
         config: Values,
         fixed: Collection[str] = (),
+        following: bool = True,
     ) -> None:
         self._plan, self._limits, self._start, self._config = plan, limits, start, config
         derived = {
             d.name
             for d in plan.of("size")
-            if set(expression(d.values[0]).names) & start.sizes.keys()
+            if following
+            and set(expression(d.values[0]).names) & start.sizes.keys()
             and d.name not in fixed
             and start.sizes.get(d.name) == scope_of(plan, limits, *start).value(d)
         }
@@ -49,6 +51,13 @@ class Resizer:
 
     def point(self, sizes: Sizes) -> Point:
         return self._plan.point({**self._start.options, **self._given, **sizes})
+
+    def untied(self, sizes: Sizes) -> Iterator[Values]:
+        """Points at which one size is above the default that follows from the others."""
+        loose = Resizer(self._plan, self._limits, self.point(sizes), self._config, following=False)
+        for name in (name for name in loose.free if name not in self._given):
+            if (moved := loose.moved(loose.free, name, loose.free[name] + 1)) != loose.free:
+                yield loose.point(moved).sizes
 
     def extent(self, sizes: Sizes) -> tuple[float, float]:
         """The work-items, and the elements of all buffers. Infinite where they aren't allowed."""

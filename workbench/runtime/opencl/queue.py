@@ -1,5 +1,6 @@
 """Memory, launches and timing on one OpenCL command queue."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -179,8 +180,9 @@ class Queue:
             cl.enqueue_copy(self._queue, target, source, byte_count=nbytes)
 
     def fill(self, memory: Memory, byte: int, nbytes: int) -> None:
+        pattern = np.full(math.gcd(nbytes, 4), byte, np.uint8)  # single bytes are slow to fill
         with _driver("Filling a buffer"):
-            cl.enqueue_fill_buffer(self._queue, memory, np.array([byte], np.uint8), 0, nbytes)
+            cl.enqueue_fill_buffer(self._queue, memory, pattern, 0, nbytes)
 
     def borrow(self, name: str, array: Any) -> DeviceArray | None:
         if not isinstance(array, (Array, cl.MemoryObjectHolder)):

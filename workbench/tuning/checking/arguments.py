@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.arguments import Executable, scalar_types
+from ...runtime.binding import buffers
 from ...runtime.errors import TemplateError
 from ...runtime.expressions import expression
 from ...runtime.plan import Scope
@@ -18,7 +19,9 @@ from .numbers import is_inexact
 
 def _read_by_expect(scope: Scope, data: Data) -> set[str]:
     """Directly, or through a `let` or another `arg`."""
-    todo = [name for d in scope.named("expect").values() for name in python.names_read(d)]
+    is_replaced = data.expect is not None and len(buffers(scope, "out", "inout")) == 1
+    directives = () if is_replaced else scope.named("expect").values()
+    todo = [name for directive in directives for name in python.names_read(directive)]
     for name, parameter in inspect.signature(data.expect or (lambda: 0)).parameters.items():
         todo += scope.plan.definitions if parameter.kind is parameter.VAR_KEYWORD else [name]
     read = set()
@@ -74,7 +77,7 @@ def other_values(
         dtype = types[name]
         if is_inexact(dtype) or isinstance(value, tuple):
             others = [_moved(value, dtype, factor) for factor in (0.375, 2.75, -1.25)]
-            others += [] if isinstance(value, tuple) else [0.0, 1.0]
+            others += [] if isinstance(value, tuple) else [0.0, 1.0, *[1.75] * (abs(value) < 0.4)]
             together[name] = _moved(value, dtype, 0.75 - number / 16 % 0.5)
         elif isinstance(value, int) and not expression(scope.named("arg")[name].values[0]).names:
             others = [value + 1, value - 1, 2 * value + 1] if value > 1 else [1 - value, value + 2]

@@ -16,7 +16,7 @@ _GRID = 64
 #: A last axis up to this long holds a vector's lanes or a pixel's channels.
 _LANES = 4
 #: Errors up to this many times the tolerance may be an algorithm's own rounding.
-_NEAR_MISS = 4
+_NEAR_MISS = 16
 
 
 class Bounds(NamedTuple):

@@ -97,6 +97,10 @@ def as_in_c(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.int32) if dtype.itemsize < 4 else dtype
 
 
+def _only_floats(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return wide_type(dtype) if is_inexact(dtype) else dtype
+
+
 class Expect:
     """Gives each output that has an `expect`. A function's results replace the directives'."""
 
@@ -134,16 +138,16 @@ class Expect:
 
     def first(self) -> tuple[Arrays, Arrays]:
         """The wide inputs, and the right results for them."""
-        inputs = self.inputs()
-        try:
-            return inputs, self(inputs)
-        except InputError:
-            # An `expect` that reads an integer's bytes, as with `.view`, needs it at its own width.
-            if all(as_in_c(self.leaves[path].dtype) == a.dtype for path, a in inputs.items()):
-                raise
-        self.widening = as_in_c
-        inputs = self.inputs()
-        return inputs, self(inputs)
+        types = {leaf.dtype for leaf in self.leaves.values()}
+        # An `expect` that reads an integer's bytes, as with `.view`, needs it at its own width.
+        errors: dict[object, InputError] = {}
+        for self.widening in (self.widening, as_in_c, _only_floats):  # noqa: B020
+            if (widths := tuple(map(self.widening, types))) not in errors:
+                try:
+                    return (inputs := self.inputs()), self(inputs)
+                except InputError as error:
+                    errors[widths] = error
+        raise next(iter(errors.values()))
 
     def __call__(
         self,

@@ -93,13 +93,13 @@ class Judge:
         terms = max((n for a in inputs for n in (*a.shape, a.size / result.size)), default=1)
         with np.errstate(all="ignore"):
             for path, leaf in leaves(name, result).items():
-                self._add(path, widened(leaf), terms).sensitivity = np.zeros(leaf.size)
+                self._add(path, widened(leaf), terms).note_sensitivity(np.zeros(leaf.size))
             self._admit(name)
 
     def _admit(self, name: str) -> None:
         """Make an output's bounds, unless they would let nearly anything pass."""
         found = self._bound(name)
-        self.typical |= {path: self._tolerances[path].typical() for path in found}
+        self.typical |= {path: self._tolerances[path].typical for path in found}
         if self._usual is not None:
             return
         if not any(np.isfinite(bounds.expected).any() for bounds in found.values()):
@@ -200,5 +200,5 @@ class Judge:
         if self._usual is not None or not is_inexact(got.dtype):
             return False
         error = np.abs(got[left].astype(tolerance.expected.dtype) - tolerance.expected[left])
-        far = np.count_nonzero(error > tolerance.typical() / 64)
+        far = np.count_nonzero(error > tolerance.typical / 64)
         return bool(not np.isfinite(error).all() or far > max(got.size / 2, 4096))

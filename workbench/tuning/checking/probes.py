@@ -4,7 +4,7 @@ Each runs it on slightly changed inputs, and tells the outputs' `Tolerance`s wha
 `expect` that raises for such inputs just teaches nothing.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -88,7 +88,8 @@ class Probes:
         self._types += [array.dtype for array in expect.leaves.values()]
         self._rng = np.random.default_rng(0)
         self._slopes = 0
-        self._squares: dict[str, Sizes] = {}
+        #: Two estimates of each sensitivity: to the intermediate results too, and to the inputs.
+        self._traced: dict[str, Sizes] = {}
         self._surveyed: dict[str, Sizes] = {}
         #: Whether `expect` is known to ask for places that ties leave open.
         self.has_ties = False
@@ -109,26 +110,45 @@ class Probes:
         return results
 
     def _changed(self, results: Arrays, path: str) -> NDArray[np.bool_]:
-        expected = self._floats[path].expected
-        return np.asarray(np.abs(results[path].reshape(-1) - expected) > 1e-13 * np.abs(expected))
+        expected, after = self._floats[path].expected, results[path].reshape(-1)
+        changed = np.empty(after.size, bool)
+
+        def compare(at: slice) -> None:
+            changed[at] = np.abs(after[at] - expected[at]) > 1e-13 * np.abs(expected[at])
+
+        in_chunks(after.size, compare)
+        return changed
+
+    def _add_slopes(
+        self, root: Sizes, count: int, path: str, ends: Sequence[Arrays], most: float
+    ) -> None:
+        """Add the slope between `ends` to `root`, the root mean square of `count` samples."""
+        tolerance, (near, far) = self._floats[path], (end[path].reshape(-1) for end in ends)
+
+        def add(at: slice) -> None:
+            slope = tolerance.credible(magnitude(far[at] - near[at]) / _SHAKE, at, most)
+            root[at] = magnitude(np.sqrt((count * root[at] ** 2 + slope**2) / (count + 1)))
+
+        in_chunks(root.size, add)
 
     def survey(self, inputs: Arrays) -> None:
         """A first estimate of the sums' lengths and sizes, from three runs. It spoils `inputs`."""
-        squares = {path: np.zeros(t.expected.size) for path, t in self._floats.items()}
+        self._surveyed = {path: np.zeros(t.expected.size) for path, t in self._floats.items()}
         floats = {path: array for path, array in inputs.items() if is_inexact(array.dtype)}
         with suppress(InputError):
             if floats and self._floats:
                 # An `inout` is more likely added to the sums than multiplied in them.
-                self._fan_out(inputs, max(floats, key=lambda p: (p not in squares, floats[p].size)))
+                self._fan_out(
+                    inputs, max(floats, key=lambda p: (p not in self._floats, floats[p].size))
+                )
                 before = {path: t.expected for path, t in self._floats.items()}
-                for _ in range(2):
+                for count in range(2):
                     after = self._run(inputs, _by_place(_SHAKE, self._seed(), self._period), None)
-                    for path, tolerance in self._floats.items():
-                        slope = magnitude(after[path].reshape(-1) - before[path]) / _SHAKE
-                        squares[path] += tolerance.credible(slope, _SUSPECT) ** 2
-                        before[path] = after[path].reshape(-1)
+                    for path, root in self._surveyed.items():
+                        self._add_slopes(root, count, path, (before, after), _SUSPECT)
+                    before = after
         for path, tolerance in self._floats.items():
-            tolerance.sensitivity = self._surveyed[path] = magnitude(np.sqrt(squares[path] / 2))
+            tolerance.note_sensitivity(self._surveyed[path])
 
     def _fan_out(self, inputs: Arrays, name: str) -> None:
         """The number of outputs that one element feeds tells how many feed each output."""
@@ -157,13 +177,12 @@ class Probes:
 
         with suppress(InputError):
             if self._floats:
-                near, far = run(_SHAKE), run(2 * _SHAKE)
-                self._slopes += 1
+                ends = run(_SHAKE), run(2 * _SHAKE)
                 for path, tolerance in self._floats.items():
-                    slope = tolerance.credible(magnitude(far[path] - near[path]) / _SHAKE, 2**24)
-                    total = self._squares[path] = self._squares.get(path, 0) + slope**2
-                    found = magnitude(np.sqrt(total / self._slopes))
-                    tolerance.sensitivity = np.maximum(found, self._surveyed[path])
+                    root = self._traced.setdefault(path, np.zeros(tolerance.expected.size))
+                    self._add_slopes(root, self._slopes, path, ends, _SUSPECT << 14)
+                    tolerance.note_sensitivity(np.maximum(root, self._surveyed[path]))
+                self._slopes += 1
 
     def _largest(self) -> float:
         """What a kernel's intermediate results can hold: the most that its widest buffer can."""

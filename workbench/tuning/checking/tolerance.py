@@ -15,11 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
+from .chunks import in_chunks
 from .comparison import Bounds, within
 from .numbers import float_info, is_inexact, parts
 
 Sizes = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Part = Indices | slice
 
 #: Units of roundoff allowed for any result: OpenCL's own functions may be off by 16 ulp.
 _BASE_UNITS = 32
@@ -57,10 +59,14 @@ def checked_tolerance(key: str, value: object) -> float:
 
 
 def _quantile(values: Sizes, share: float = 0.5) -> float:
-    """Of those above zero, from a sample if there are many."""
-    sample = values[:: values.size // 65536 * 2 + 1]
-    sample = sample[sample > 0]
-    return float(np.quantile(sample, share, method="lower")) if sample.size else 0.0
+    """Of those above zero."""
+    values = values[values > 0]
+    return float(np.quantile(values, share, method="lower")) if values.size else 0.0
+
+
+def _of(values: Any, at: Part) -> Any:
+    """Some elements of what is either an array, or one value for all."""
+    return values[at] if isinstance(values, np.ndarray) and values.ndim else values
 
 
 def magnitude(values: NDArray[Any]) -> Sizes:
@@ -76,12 +82,10 @@ def roundoff(types: Iterable[np.dtype[Any]]) -> float:
     return 2.0**-53 if is_double else 2.0**-24
 
 
-def interval(centre: NDArray[Any], margin: Sizes | float, dtype: np.dtype[Any]) -> Bounds:
+def interval(centre: NDArray[Any], margin: Sizes, dtype: np.dtype[Any]) -> Bounds:
     """Around wide values, in the output's own type. So a narrow result may round either way."""
     rounded = centre.astype(dtype, order="C")
     if not is_inexact(dtype):
-        if not np.any(margin):
-            return Bounds(rounded, rounded, rounded)
         limits, slack = np.iinfo(dtype), np.floor(margin)
         below = np.minimum(slack, rounded.astype(np.float64) - limits.min).astype(dtype)
         above = np.minimum(slack, limits.max - rounded.astype(np.float64)).astype(dtype)
@@ -89,13 +93,23 @@ def interval(centre: NDArray[Any], margin: Sizes | float, dtype: np.dtype[Any]) 
     info = float_info(dtype)
     # A device may flush subnormals to zero; for narrow types that would be too generous.
     tiny = info.smallest_normal if info.bits >= 32 else info.smallest_subnormal
-    reach = np.reshape(margin, (-1, 1)) + float(tiny)
+    reach = margin[:, None] + float(tiny)
     finite = np.isfinite(parts(rounded))
     low, high = rounded.copy(), rounded.copy()
     for bound, edge in ((low, parts(centre) - reach), (high, parts(centre) + reach)):
         clipped = edge.clip(float(info.min), float(info.max), out=edge)
         np.copyto(parts(bound), clipped.astype(info.dtype), where=finite)
     return Bounds(rounded, low, high)
+
+
+class _Overview(NamedTuple):
+    """What the rules need to know of a whole output."""
+
+    typical: float
+    #: One element in a thousand is smaller than this.
+    rare: float
+    #: Whether it holds counts or places, which even a float holds exactly.
+    is_whole: bool
 
 
 class Tolerance:
@@ -112,15 +126,16 @@ class Tolerance:
         self.roundoff = roundoff((dtype, *standard.input_types))
         #: The number of terms in each element's sum.
         self.terms: Sizes | float = max(terms, 1)
-        #: The change in each element per relative change in the values that it is made from.
-        self.sensitivity: Sizes | None = None
         #: In a case that the user didn't state, the elements of which `expect` says nothing firm.
         self.unjudged = None if standard.usual is None else self._unrepresentable()
         #: How many elements have followed the breaking of a tie.
         self.tied = 0
-        self._is_steep: NDArray[np.bool_] | bool = False
-        self._small_steps: Sizes | None = None
+        self._sensitivity: Sizes | None = None
+        self._is_steep = np.zeros(self.expected.size, bool)
+        self._small_steps: Sizes | float = 0.0
         self._large_steps: list[tuple[Indices, NDArray[Any]]] = []
+        self._sample = slice(None, None, self.expected.size // 65536 * 2 + 1)
+        self._overview = self._look_over()
 
     def _unrepresentable(self) -> NDArray[np.bool_]:
         if is_inexact(self.dtype):
@@ -129,44 +144,55 @@ class Tolerance:
         lost = self.expected == np.iinfo(np.int64).min
         return np.asarray(lost | (self.expected != self.expected.astype(self.dtype)))
 
-    def _own(self) -> Sizes:
+    def _own(self, at: Part) -> Sizes:
         """The size that each element's rounding errors are in proportion to."""
-        size = magnitude(self.expected)
-        return size if self.sensitivity is None else np.maximum(size, self.sensitivity, out=size)
+        size = magnitude(self.expected[at])
+        return size if self._sensitivity is None else np.maximum(size, self._sensitivity[at])
 
+    def _look_over(self) -> _Overview:
+        sample, own = self.expected[self._sample], self._own(self._sample)
+        is_still = self._sensitivity is not None and not self._sensitivity[self._sample].any()
+        is_whole = is_still and own.max() < 1 << 22 and np.array_equal(sample, np.rint(sample))
+        return _Overview(_quantile(own), _quantile(magnitude(sample), 0.001), bool(is_whole))
+
+    @property
     def typical(self) -> float:
-        return _quantile(self._own())
+        return self._overview.typical
 
-    def _allowed(self, units: Sizes | float, own: Sizes) -> Sizes:
+    def note_sensitivity(self, sensitivity: Sizes) -> None:
+        """The change in each element per relative change in the values that it is made from."""
+        self._sensitivity = sensitivity
+        self._overview = self._look_over()
+
+    def credible(self, slope: Sizes, at: Part, most: float) -> Sizes:
+        """One sample of the sensitivity, less what is over `most` times a result and so a step."""
+        size = np.abs(self.expected[at])
+        slope[slope > most * np.maximum(size, self.typical)] = 0
+        self._is_steep[at] |= slope >= _STEEP * size
+        return slope
+
+    def _allowed(self, units: Sizes | float, own: Sizes, at: Part) -> Sizes:
         """`units` of each element's own size, or of the typical size where that is fair."""
-        typical = _quantile(own)
+        typical, rare, _ = self._overview
         if self.standard.lenient:
             return units * np.maximum(own, max(typical, self.standard.usual or 0))
-        floor = np.maximum(
-            own, _quantile(magnitude(self.expected), 0.001)
-        )  # the rare ones near a zero
-        floor *= np.maximum(_SMALL_SHARE / units, _SMALL_FACTOR)
-        if self.sensitivity is not None:
-            floor[(self.sensitivity == 0) | self._is_steep] = typical
-        np.minimum(floor, typical, out=floor)
-        np.maximum(floor, own, out=floor)
-        floor *= units
-        return floor
+        floor = np.maximum(own, rare) * np.maximum(_SMALL_SHARE / units, _SMALL_FACTOR)
+        if self._sensitivity is not None:
+            floor[(self._sensitivity[at] == 0) | self._is_steep[at]] = typical
+        return np.asarray(units * np.maximum(np.minimum(floor, typical), own))
 
-    def _arithmetic(self, own: Sizes) -> Sizes:
-        units = self.roundoff * (_BASE_UNITS + _WALK_UNITS * np.sqrt(self.terms))
+    def _arithmetic(self, own: Sizes, at: Part) -> Sizes:
+        terms = _of(self.terms, at)
+        units = self.roundoff * (_BASE_UNITS + _WALK_UNITS * np.sqrt(terms))
         units = units * (1 if self.standard.usual is None else _LENIENCY)
         if self.standard.lenient:
             # Where terms are alike, their roundings may all go one way.
-            drift = np.minimum(self.roundoff * self.terms / 2, 2.0**-5) * magnitude(self.expected)
-            return self._allowed(_LENIENCY * units, own) + drift
-        allowed = self._allowed(units, own)
-        if self.sensitivity is not None and not self.sensitivity.any() and own.max() < 1 << 22:
-            is_whole = np.array_equal(self.expected, np.rint(self.expected))
-            return np.minimum(allowed, 0.25) if is_whole else allowed  # counts and places are exact
-        return allowed
+            drift = np.minimum(self.roundoff * terms / 2, 2.0**-5) * magnitude(self.expected[at])
+            return np.asarray(self._allowed(_LENIENCY * units, own, at) + drift)
+        allowed = self._allowed(units, own, at)
+        return np.minimum(allowed, 0.25) if self._overview.is_whole else allowed
 
-    def _narrow(self, own: Sizes) -> Sizes | float:
+    def _narrow(self, own: Sizes, at: Part) -> Sizes | float:
         """For intermediate results in 16 bits, which a kernel with a narrow output may have."""
         if float_info(self.dtype).bits >= 32:
             return 0.0
@@ -174,66 +200,73 @@ class Tolerance:
         halves = [float(i.eps) / 2 for i in (*inputs, float_info(self.dtype)) if i.bits == 16]
         narrow = max(halves, default=2.0**-11)
         if all(info.bits < 32 for info in inputs):  # each term may be rounded
-            return self._allowed(3 * narrow, own)
+            return self._allowed(3 * narrow, own, at)
         if any(info.bits < 32 for info in inputs):
             return 3 * narrow * own
-        one_term = own * np.minimum(2 / np.sqrt(self.terms), 1)
-        return 2 * narrow * np.maximum(magnitude(self.expected), one_term)
+        one_term = own * np.minimum(2 / np.sqrt(_of(self.terms, at)), 1)
+        return np.asarray(2 * narrow * np.maximum(magnitude(self.expected[at]), one_term))
 
-    def margin(self) -> Sizes | float:
-        chosen, usual = self.standard.chosen, self.standard.usual
-        margin: Sizes | float = 0.0
-        own = self._own() if chosen or is_inexact(self.dtype) else None
-        if own is not None and is_inexact(self.dtype) and (not chosen or usual is not None):
-            margin = self._arithmetic(own)
-            margin += self._narrow(own)
-        if own is not None and "atol" in chosen:
+    def _margin(self, at: Part) -> Sizes:
+        chosen, usual, own = self.standard.chosen, self.standard.usual, self._own(at)
+        margin = np.zeros(own.shape)
+        if is_inexact(self.dtype) and (not chosen or usual is not None):
+            margin = self._arithmetic(own, at) + self._narrow(own, at)
+        if "atol" in chosen:
             # An absolute tolerance was chosen for the stated results, and grows with larger ones.
             growth = np.maximum(own / usual, 1) if usual and is_inexact(self.dtype) else 1
-            relative = chosen.get("rtol", 0) * magnitude(self.expected)
+            relative = chosen.get("rtol", 0) * magnitude(self.expected[at])
             margin = np.maximum(margin, chosen["atol"] * growth + relative)
-        elif own is not None and chosen.get("rtol"):
-            margin = np.maximum(margin, self._allowed(chosen["rtol"], own))
-        return margin if self._small_steps is None else np.maximum(margin, self._small_steps)
+        elif chosen.get("rtol"):
+            margin = np.maximum(margin, self._allowed(chosen["rtol"], own, at))
+        return np.asarray(np.maximum(margin, _of(self._small_steps, at)))
 
     def bounds(self) -> Bounds:
-        found = interval(self.expected, self.margin(), self.dtype)
-        return Bounds(*(array.reshape(self.shape) for array in found))
+        if not (is_inexact(self.dtype) or self.standard.chosen or np.any(self._small_steps)):
+            return Bounds(*[self.expected.astype(self.dtype).reshape(self.shape)] * 3)
+        found = [np.empty(self.expected.size, self.dtype) for _ in Bounds._fields]
 
-    def credible(self, slope: Sizes, most: float) -> Sizes:
-        """One sample of the sensitivity, less what is over `most` times a result and so a step."""
-        size = np.abs(self.expected)
-        slope[slope > most * np.maximum(size, self.typical())] = 0
-        self._is_steep = self._is_steep | (slope >= _STEEP * size)
-        return slope
+        def fill(at: slice) -> None:
+            own = interval(self.expected[at], self._margin(at), self.dtype)
+            for whole, part in zip(found, own, strict=True):
+                whole[at] = part
+
+        in_chunks(self.expected.size, fill)
+        return Bounds(*(array.reshape(self.shape) for array in found))
 
     def note_steps(self, reached: NDArray[Any], shake: float) -> int:
         """Take in what `expect` gave when shaken by this share. Returns how many elements jumped.
 
         A jump is a change too large to have come from a slope.
         """
-        reached = reached.reshape(-1)
-        jumped = reached != self.expected
-        change = np.abs(np.subtract(reached, self.expected, dtype=np.result_type(reached, float)))
-        own = self._own()
-        if is_inexact(self.dtype):
-            jumped &= ~(change <= np.maximum(4 * shake * own, self.margin()))
+        reached, change = reached.reshape(-1), np.zeros(self.expected.size)
+
+        def measure(at: slice) -> None:
+            wide = np.result_type(reached, float)
+            gap = np.abs(np.subtract(reached[at], self.expected[at], dtype=wide))
+            if is_inexact(self.dtype):
+                gap[gap <= np.maximum(4 * shake * self._own(at), self._margin(at))] = 0
+            else:  # a float may be too coarse for the difference
+                gap = np.maximum(gap, reached[at] != self.expected[at])
+            change[at] = gap
+
+        in_chunks(change.size, measure)
+        jumped = np.flatnonzero(change)
         if self.unjudged is not None:
-            self.unjudged |= jumped
-            return int(jumped.sum())
-        jumped &= np.isfinite(change)
-        small = jumped & (change <= _SMALL_STEP * np.maximum(own, _quantile(own))) & (shake > 0)
-        if small.any():
-            known = 0 if self._small_steps is None else self._small_steps
-            self._small_steps = np.maximum(known, np.where(small, change, 0))
-        if (large := np.flatnonzero(jumped & ~small)).size:
+            self.unjudged[jumped] = True
+            return jumped.size
+        jumped = jumped[np.isfinite(change[jumped])]
+        most = _SMALL_STEP * np.maximum(self._own(jumped), self.typical) * (shake > 0)
+        if (large := jumped[change[jumped] > most]).size:
             self._large_steps.append((large, reached[large]))
-        return int(jumped.sum())
+        if large.size < jumped.size:
+            change[large] = 0
+            self._small_steps = np.fmax(self._small_steps, np.nan_to_num(change, posinf=0))
+        return jumped.size
 
     def excess(self, got: NDArray[Any], at: Indices) -> Sizes:
         """How many times their margins these elements are off."""
-        margin = np.broadcast_to(self.margin(), self.expected.shape)[at]
-        return np.asarray(np.abs(got[at].astype(self.expected.dtype) - self.expected[at]) / margin)
+        error = np.abs(got[at].astype(self.expected.dtype) - self.expected[at])
+        return np.asarray(error / self._margin(at))
 
     def unexplained(self, got: NDArray[Any], at: Indices) -> Indices:
         """Those of these elements that nothing known so far accounts for. `at` is in order."""
@@ -241,12 +274,11 @@ class Tolerance:
             at = at[~self.unjudged[at]]
         if not at.size:
             return at
-        margin = np.broadcast_to(self.margin(), self.expected.shape)
-        at = at[~within(got[at], interval(self.expected[at], margin[at], self.dtype))]
+        at = at[~within(got[at], interval(self.expected[at], self._margin(at), self.dtype))]
         for indices, values in self._large_steps:
             shared, own, theirs = np.intersect1d(at, indices, True, return_indices=True)
             if shared.size:
-                reach = margin[shared]
+                reach = self._margin(shared)
                 if is_inexact(self.dtype):
                     reach = reach + _BASE_UNITS * self.roundoff * np.abs(values[theirs])
                 near = within(got[shared], interval(values[theirs], reach, self.dtype))
@@ -262,8 +294,9 @@ class Tolerance:
             return None
         if (info := float_info(self.dtype)).bits >= 32:
             return None
+        every = slice(None)
         value, nearest = (a.astype(self.dtype).astype(np.float64) for a in (got, self.expected))
-        clear = np.abs(self.expected - nearest) > self._arithmetic(self._own())
+        clear = np.abs(self.expected - nearest) > self._arithmetic(self._own(every), every)
         clear &= np.isfinite(nearest) & (np.abs(nearest) >= float(info.smallest_normal))
         off = clear & (value != nearest)
         if np.unique(self.expected[off][:4096]).size < 24:

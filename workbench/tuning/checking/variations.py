@@ -27,12 +27,14 @@ _DESCRIPTIONS = {
     "offset": "values that lie close together, far from 0",
     "opposed": "values far from 0, on opposite sides",
     "large": "large values",
+    "small": "only small values",
     "mixed": "values of very different sizes",
     "zeros": "zeros and other round values",
     "edges": "the largest values at the edges",
     "unsigned": "integers of up to {} bits",
     "signed": "signed integers of up to {} bits",
     "largest": "integers near the largest of their type",
+    "least": "integers near the least of their type",
     "below zero": "only negative integers",
 }
 #: Of each row, the first kind that `expect` can take is used.
@@ -43,13 +45,18 @@ FLOAT_KINDS = (
     (Kind("offset", 1024), Kind("offset", 32), Kind("offset", 2)),
     (Kind("offset", -1024), Kind("offset", -32)),
     (Kind("mixed"),),
+    (Kind("small"),),
 )
 #: For two inputs or more, whose products it makes very negative.
 OPPOSED = (Kind("opposed", 16), Kind("opposed", 2))
 EDGES = Kind("edges")
 #: Integers grow in steps, because they may be indices, or counts that make the work grow.
 GROWING_INTEGERS = tuple(Kind("unsigned", bits) for bits in (8, 12, 16, 24, 32, 64))
-SIGNED_INTEGERS = (Kind("signed", 8), Kind("signed", 16), Kind("signed", 64), Kind("below zero"))
+SIGNED_INTEGERS = (
+    *(Kind("signed", bits) for bits in (8, 16, 64)),
+    Kind("below zero"),
+    Kind("least"),
+)
 LARGEST_INTEGERS = Kind("largest")
 
 
@@ -89,6 +96,8 @@ def _floats(kind: Kind, values: NDArray[Any], bits: int, rng: np.random.Generato
             return values * min(
                 kind.amount * (4 if bits == 64 else 1), {8: 16, 16: 128}.get(bits, 1024)
             )
+        case "small":  # enough for an epsilon to count
+            return values / (4 if bits == 8 else 128)
         case "mixed":
             return values * 2.0 ** rng.integers(-9, 6, values.shape)
         case "edges":
@@ -109,6 +118,8 @@ def _integers(kind: Kind, values: NDArray[Any], rng: np.random.Generator) -> NDA
             return np.where(_at_edges(values.shape), values, values % 2)
         case "largest":
             return np.asarray(limits.max - values % 4)
+        case "least":
+            return np.asarray(limits.min + values % 2)
         case "below zero":
             return np.asarray(-1 - values)
     top = 1 << kind.amount - (kind.name == "signed")

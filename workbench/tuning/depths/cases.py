@@ -29,8 +29,8 @@ class Races(NamedTuple):
     tool: str
     #: Each with whether it showed only at uneven sizes.
     hazards: list[tuple[Hazard, bool]]
-    #: Why none could.
-    hindrance: str
+    #: Why none could, or how far it got if that was short of the stated sizes.
+    note: str
 
 
 @dataclass

@@ -23,7 +23,7 @@ def _coarse(target: int) -> int:
 
 
 def other_sizes(cases: Cases) -> list[Values]:
-    """All small and odd, small and even, and tiny; then each size round, and each one large."""
+    """All small and odd, small and even, and tiny; each round; each large; and all large."""
     resizer, stated = cases.resizer, cases.resizer.free
     setup = cases.own.prepare(cases.limits, cases.cancelled, cases.config)
     targets = {name: max(min(_coarse(n // 7), _SMALL), min(n, 2)) for name, n in stated.items()}
@@ -50,5 +50,8 @@ def other_sizes(cases: Cases) -> list[Values]:
         found += [*filter(fits, larger)][:1] or [
             s for s in larger[-1:] if resizer.elements(s) <= most
         ]
-    points = (resizer.point(sizes).sizes for sizes in found if sizes != stated)
+    grown = ({name: _coarse(by * size) for name, size in stated.items()} for by in (7, 4, 2))
+    found += [*filter(fits, map(resizer.awkward, grown))][:1]
+    points = [resizer.point(sizes).sizes for sizes in found if sizes != stated]
+    points += resizer.untied(small)
     return list({describe(sizes): sizes for sizes in points}.values())

@@ -7,13 +7,15 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
-from ...runtime.binding import obstacle, render
+from ...runtime.binding import launches, obstacle, render
 from ...runtime.errors import DeviceError, InputError
 from ...runtime.values import Values, describe
 from ..checking.arguments import other_values
 from ..checking.variations import Variation
 from ..evaluator import MAYBE, Evaluator
+from ..measuring.meter import Conditions
 from ..processes.worker import Cancelled
 from ..races.check import RaceSearch, fixed_sizes, tool_makers
 from ..races.outcome import Hazard
@@ -27,10 +29,12 @@ from .sizes import other_sizes
 #: The seconds of a race checker's runs that are planned for, and after which they are stopped.
 _RACE_PLAN_S, _RACE_LIMIT_S = 3.0, 15.0
 #: A problem that can't be made smaller than this many times the ladder's top isn't simulated.
-_MOST_LOAD = 32
+_MOST_LOAD = 4
 #: How long runs are repeated beside other work, with a race checker's word and without it.
 _REPEAT_S, _REPEAT_ALONE_S = 0.03, 1.0
 _MOST_HAZARDS = 8
+#: A scalar's value is of no use unless `expect` still defines this share of the results.
+_MOSTLY = 0.75
 _SIZES, _SCALARS = "sizes", "scalars"
 #: The parts of the check that a configuration has passed, each with a remark.
 Passed = dict[str, str]
@@ -50,7 +54,7 @@ def in_background(work: Callable[[], object]) -> None:
 
 def _race_key(cases: Cases) -> str:
     """Problems share a race check if they build the same source, and are about as large."""
-    reach = [(size > 128) + (size > 1024) for size in cases.resizer.free.values()]
+    reach = [(size > 128) + (size > 1024) + (size > 8192) for size in cases.resizer.free.values()]
     source = repr(render(cases.own.scope(cases.config))).encode()
     return f"races {cases.key} {reach} {hashlib.sha256(source).hexdigest()}"
 
@@ -59,10 +63,11 @@ def _seek_races(cases: Cases) -> Races:
     """With the first tool that can run it."""
     own, config, obstacles = cases.own, cases.config, []
     limits = cases.limits._replace(run=max(cases.limits.run, _RACE_LIMIT_S))
-    for make in tool_makers(own.definition, own.device):
+    # A user's function may make inputs of the stated sizes only.
+    kept = [fixed_sizes(own.point, own.data), *[own.point.sizes] * callable(own.data.inputs)]
+    for make, fixed in product(tool_makers(own.definition, own.device), kept):
         try:
             tool = make()
-            fixed = fixed_sizes(own.point, own.data)
             steps = ladder(own.definition.plan, tool.limits, own.point, config, fixed, brief=True)
             if tool.name == "oclgrind" and steps[0].load > _MOST_LOAD:
                 raise InputError("Its sizes can't be made small enough for Oclgrind.")
@@ -73,9 +78,14 @@ def _seek_races(cases: Cases) -> Races:
             continue
         if report.findings or report.sizes:
             uneven = [step.point.sizes for step in steps if step.is_uneven]
-            return Races(tool.name, [(h, h.sizes in uneven) for h in report.findings], "")
+            hazards = [(hazard, hazard.sizes in uneven) for hazard in report.findings]
+            short = f"The race checker didn't run the stated sizes. {report.message}"
+            is_whole = own.point.sizes in report.sizes
+            return Races(tool.name, hazards, "" if hazards or is_whole else short)
         obstacles.append(report.message)
-    return Races("repeats", [], " ".join(obstacles))
+    return Races(
+        "repeats", [], " ".join(["No race checker could run it.", *dict.fromkeys(obstacles)])
+    )
 
 
 def _race_search(cases: Cases) -> Future[Races]:
@@ -157,7 +167,7 @@ class WideCheck:
         findings = [*filter(None, [finding]), *self._races(repeating=finding is None)]
         if not any(finding.bars for finding in findings):
             findings[:0] = self._sizes() if thorough or _SIZES not in self._passed else ()
-            findings += self._scalars(small)
+            findings += [*self._groups(small), *self._scalars(small)]
         elsewhere = (finding.message for finding in findings if finding.kind == "sizes")
         return replace(
             check,
@@ -181,11 +191,11 @@ class WideCheck:
         cases, key = self._cases, _race_key(self._cases)
         if key in self._passed:
             return []
-        (tool, hazards, hindrance), stated = _races_of(cases), self._own.point.sizes
+        (tool, hazards, note), stated = _races_of(cases), self._own.point.sizes
         if any(self._own.base.active("allow")):
             tool, hazards = "allowed", [pair for pair in hazards if pair[0].kind != "race"]
-        elif hindrance:
-            self._notes.append(f"No race checker could run it. {hindrance}")
+        elif note:
+            self._notes.append(note)
         findings = [self._from_hazard(*pair) for pair in hazards[:_MOST_HAZARDS]]
         findings.sort(key=lambda finding: not finding.bars)
         if not repeating or any(finding.bars for finding in findings):
@@ -232,7 +242,8 @@ class WideCheck:
             except (InputError, DeviceError) as error:
                 self._unchecked(
                     f"It couldn't be checked at {describe(sizes)}: {str(error).rstrip('.')}. "
-                    "If it isn't meant for such sizes, add a require."
+                    "Make its inputs and its expect follow the sizes, or rule such sizes out with "
+                    "a require."
                 )
                 continue
             if trial and trial.status in ("invalid", "launch_error", "compile_error"):
@@ -249,10 +260,27 @@ class WideCheck:
         if not self._objection:
             self._passed[_SIZES] = ""
 
+    def _groups(self, sizes: Values) -> Iterator[Finding]:
+        """A driver that is left to choose the work-groups chooses others at other sizes."""
+        cases = self._cases
+        if any(launch.local_size is None for launch in launches(self._own.scope(cases.config))):
+            case = self._own if sizes == self._own.point.sizes else cases.at(sizes)
+            trial = case.check(cases.config, cases.limits, cases.cancelled, Conditions(singly=True))
+            if trial.status in ("wrong", "crashed"):
+                message = (
+                    f"In work-groups of one, which a driver may choose: {trial.message} "
+                    "If it needs a certain size, give its launch a local."
+                )
+                yield Finding("sizes", message, sizes, mismatch=trial.mismatch)
+
     def _unchecked(self, reason: str) -> None:
         if not self._objection:
             self._objection = reason
             self._notes.append(reason)
+
+    def _judged_share(self, case: Evaluator) -> float:
+        setup = case.prepare(self._cases.limits, self._cases.cancelled, self._cases.config)
+        return setup.judge.judged_share if setup else 0
 
     def _scalars(self, sizes: Values) -> Iterator[Finding]:
         """The first value of each that fails."""
@@ -268,6 +296,8 @@ class WideCheck:
                 case = cases.at(sizes, Variation(scalars=scalars))
                 if failed & scalars.keys() or obstacle(case.scope(cases.config)):
                     continue
+                if self._judged_share(case) < _MOSTLY * self._judged_share(cases.at(sizes)):
+                    continue  # it divides by this value, say
                 tried += 1
                 if (trial := self._check(case)).status in ("wrong", "crashed", "timeout"):
                     failed |= scalars.keys()

@@ -25,6 +25,16 @@ __kernel void stall(const ulong count, __global uint *result) {
     if (value == 1) result[0] = value;  // or the loop would be dropped
 }
 
+// Keeps the arithmetic units busy, so that the warps of a kernel beside it drift apart.
+__kernel void crowd(const ulong count, __global uint *result) {
+    float a = count, b = a + 1, c = a + 2, d = a + 3;
+    for (uint i = 0; i < (uint)count; ++i) {
+        #pragma unroll
+        for (int j = 0; j < 8; ++j) a = a * a + 1, b = b * b + 1, c = c * c + 1, d = d * d + 1;
+    }
+    if (a + b + c + d == 0) result[0] = 1;  // never, but the compiler can't know
+}
+
 // One-to-one in `word`, so that no change of a single word goes unseen.
 uint scramble(uint word, const uint place) {
     word = (word ^ place) * 0x2C1B3C6Du;

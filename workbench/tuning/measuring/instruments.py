@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,12 @@ from ...runtime.binding import Build
 from ...template.reader import OWN_HEADERS, File, read_source
 from ..build_cache import BuildCache, build_key
 
-_KERNELS = ("evict", "stall", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))
+_KERNELS = ("evict", "stall", "crowd", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))
 #: An H100 takes 30 µs for this many steps, and its driver up to as long to hand over one launch.
 _STALL_STEPS = 7000
+#: Steps of arithmetic, and groups for each compute unit by turns. On an H100 these bring out a
+#: missing barrier in most runs, where a load on memory never does.
+_CROWD_STEPS, _CROWD_GROUPS = 1500, (3, 8)
 
 
 class Instruments:
@@ -34,6 +38,7 @@ class Instruments:
         self._group = min(256, limits["max_work_group_size"]) if limits["is_gpu"] else 1
         self._items = self._group * limits["max_compute_units"] * 8
         self._result = backend.allocate(4)
+        self._crowds = cycle(_CROWD_GROUPS)
 
     @cached_property
     def _ballast(self) -> Memory:
@@ -45,14 +50,12 @@ class Instruments:
     def _other_queue(self) -> Backend:
         return self._backend.beside()
 
-    def _launch(
-        self, kernel: str, count: int, *buffers: Memory, queue: Backend | None = None
-    ) -> None:
+    def _launch(self, kernel: str, count: int, *buffers: Memory) -> None:
         memory = {str(index): buffer for index, buffer in enumerate(buffers)}
         call = Call(
             kernel, (self._items,), (self._group,), (*memory, np.uint64(count).tobytes(), "result")
         )
-        (queue or self._backend).launch(self._program, call, memory | {"result": self._result})
+        self._backend.launch(self._program, call, memory | {"result": self._result})
 
     def _ask(self, kernel: str, count: int, *buffers: Memory) -> int:
         answer = np.zeros(1, np.uint32)
@@ -68,9 +71,10 @@ class Instruments:
     @contextmanager
     def crowding(self) -> Iterator[None]:
         """Meanwhile another queue competes for the device, which upsets a kernel's usual order."""
-        for _ in range(3 if self._backend.device.type == "GPU" else 1):
-            count = self._backend.flush_bytes // 16
-            self._launch("evict", count, self._ballast, queue=self._other_queue)
+        steps = np.uint64(_CROWD_STEPS).tobytes()
+        items = self._group * self._backend.device.limits["max_compute_units"] * next(self._crowds)
+        call = Call("crowd", (items,), (self._group,), (steps, "result"))
+        self._other_queue.launch(self._program, call, {"result": self._result})
         yield
         self._other_queue.finish()
 

@@ -48,6 +48,8 @@ class Conditions(NamedTuple):
     after: Mapping[str, NDArray[Any]] | None = None
     #: Whether the judge sees the outputs even if they lie within their bounds.
     closely: bool = False
+    #: Whether launches that leave the work-group's size to the driver get groups of one.
+    singly: bool = False
 
 
 class Failure(WorkbenchError):
@@ -149,6 +151,12 @@ class Meter:
         """Run once and inspect everything. Returns roughly the seconds that the kernel took."""
         rig = self._rig(key)
         with self._holding(shared), _failing_as("crashed"):
+            if conditions.singly:
+                calls = (
+                    c._replace(local_size=c.local_size or (1,) * len(c.global_size))
+                    for c in candidate.calls
+                )
+                candidate = candidate._replace(calls=list(calls))
             if conditions.after is not None:
                 self._run(rig, candidate, inputs=conditions.after)
             is_fresh = conditions.after is None
@@ -179,13 +187,13 @@ class Meter:
         output, rig = _printed(), self._rig(key)
         with self._timing():
             if self._has_idled():
-                self._warm_up(rig, candidate, _WAKE_S)
+                self._warm_up(rig, candidate, cold, 1, _WAKE_S)
             samples = [self._sample(rig, candidate, cold, 1)[0]]
             if sampling.hopeless(samples[0], best_ms, self._backend.device.type == "CPU"):
                 return Measurement(tuple(samples), 1, output)
             wanted = batch = sampling.batch_for(samples[0])
             if samples[0] < _WARM_S * 1000:
-                self._warm_up(rig, candidate, _WARM_S)
+                self._warm_up(rig, candidate, cold, wanted, _WARM_S)
                 samples.clear()
             start = time.monotonic()
             while not sampling.enough(samples, best_ms, (time.monotonic() - start) * 1000):
@@ -201,7 +209,7 @@ class Meter:
         series: list[list[float]] = [[] for _ in candidates]
         batches = [1] * len(candidates)
         with self._timing():
-            self._warm_up(rig, candidates[0], _WAKE_S if self._has_idled() else _WARM_S)
+            self._warm_up(rig, candidates[0], cold, 1, _WAKE_S if self._has_idled() else _WARM_S)
             wanted = sampling.batch_for(min(self._sample(rig, c, cold, 1)[0] for c in candidates))
             deadline = time.monotonic() + _RACE_S
             for lap in range(_MAX_ROUNDS):
@@ -307,11 +315,13 @@ class Meter:
             self._inspect(rig)
         self._judge(rig)
 
-    def _warm_up(self, rig: Rig, candidate: Executable, seconds: float) -> None:
+    def _warm_up(
+        self, rig: Rig, candidate: Executable, cold: bool, batch: int, seconds: float
+    ) -> None:
+        """With the timer that the next sample uses, so that no other need be made."""
         deadline = time.monotonic() + seconds
-        batch = 1
         while time.monotonic() < deadline:
-            batch = sampling.batch_for(self._sample(rig, candidate, False, batch)[0])
+            self._sample(rig, candidate, cold, batch)
 
     def _sample(self, rig: Rig, candidate: Executable, cold: bool, batch: int) -> tuple[float, int]:
         """Milliseconds per run, and how many runs that is the mean of."""

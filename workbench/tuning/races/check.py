@@ -138,9 +138,11 @@ class RaceSearch:
 
     def _climb(self, worker: Worker, steps: Sequence[Step], seconds: float) -> None:
         failure, faulty = None, set[tuple[str, ...]]()
-        share = seconds / max(len({step.growing for step in steps} - {()}), 1)
         for index, step in enumerate(steps):
             spent = sum(t for at, t in self._taken.items() if steps[at].growing == step.growing)
+            # What earlier sizes have left is shared among this one and those to come.
+            to_come = len({later.growing for later in steps[index:]} - {()})
+            share = (seconds - sum(self._taken.values()) + spent) / max(to_come, 1)
             promise, left = self._promise(step, steps), self._limits.run - sum(self._taken.values())
             # Each size's first step finds the most, so it may take longer.
             if (step.growing and step.growing in faulty) or spent + promise > (

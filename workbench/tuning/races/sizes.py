@@ -15,12 +15,12 @@ from ..resizing import Resizer, Sizes
 
 _SMALL, _TINY = 32, 2
 #: Sizes stop growing here, however quick the kernel is.
-_MOST_ITEMS = 1 << 14
-_MOST_ELEMENTS = 1 << 17
+_MOST_ITEMS = 1 << 17
+_MOST_ELEMENTS = 1 << 20
 #: The share of that for the first run, whose time nothing foretells.
-_FIRST_LOAD = 1 / 16
-#: In a brief check a size stops here, which is several times the usual tile.
-_BRIEF_SIZE = 2048
+_FIRST_LOAD = 1 / 128
+#: In a brief check, sizes grow together only if the stated ones are within this share.
+_BRIEF_LOAD = 1 / 16
 
 
 class Step(NamedTuple):
@@ -52,20 +52,19 @@ def ladder(
 ) -> list[Step]:
     """Points at which `config` is allowed, as it must be at `start`. None is larger than that."""
     resizer = Resizer(plan, limits, start, config, fixed)
-    most = {name: min(n, _BRIEF_SIZE) if brief else n for name, n in resizer.free.items()}
 
     def larger(sizes: Sizes, names: Collection[str]) -> Sizes | None:
         moves = (
             sizes | {n: max(sizes[n], min(by * sizes[n], resizer.free[n])) for n in names}
             for by in (4, 2)
         )
-        fitting = (m for m in moves if all(sizes[n] < most[n] for n in names if m[n] != sizes[n]))
-        return next((m for m in fitting if m != sizes and _load(resizer, m) <= 1), None)
+        return next((m for m in moves if m != sizes and _load(resizer, m) <= 1), None)
 
     least = resizer.shrunk(resizer.free, _SMALL)
     least = resizer.shrunk(least, _TINY, lambda sizes: _load(resizer, sizes) <= _FIRST_LOAD)
     steps, seen = [Step(resizer.point(least), load=_load(resizer, least))], [least]
-    for names in (*((name,) for name in least), *[tuple(least)] * (not brief)):
+    together = not brief or _load(resizer, resizer.free) <= _BRIEF_LOAD
+    for names in (*((name,) for name in least), *[tuple(least)] * together):
         sizes, after = resizer.shrunk(least, _TINY, kept=names), 0
         while move := larger(sizes, names):
             if move not in seen:
