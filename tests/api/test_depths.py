@@ -154,7 +154,7 @@ def test_a_race_on_a_rare_branch_is_found():
 def test_races_are_sought_at_the_only_sizes_that_a_function_makes_inputs_for():
     template = wb.load(VERDICTS / "races" / "shared_row_mean.cl")
     fixed = np.ones((256, 64), np.float32)
-    assert template.at(inputs=lambda: {"x": fixed}).check().findings[0].places
+    assert template.at(inputs=lambda: {"x": fixed}).check().findings[-1].places
 
 
 def test_a_scalar_that_only_a_replaced_expect_reads_is_not_tried():

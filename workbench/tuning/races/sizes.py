@@ -21,6 +21,8 @@ _MOST_ELEMENTS = 1 << 20
 _FIRST_LOAD = 1 / 128
 #: In a brief check, sizes grow together only if the stated ones are within this share.
 _BRIEF_LOAD = 1 / 16
+#: If they are beyond the whole, it stops each size here, which is several times the usual tile.
+_BRIEF_SIZE = 2048
 
 
 class Step(NamedTuple):
@@ -52,18 +54,21 @@ def ladder(
 ) -> list[Step]:
     """Points at which `config` is allowed, as it must be at `start`. None is larger than that."""
     resizer = Resizer(plan, limits, start, config, fixed)
+    stated_load = _load(resizer, resizer.free)
+    most = _BRIEF_SIZE if brief and stated_load > 1 else math.inf
 
     def larger(sizes: Sizes, names: Collection[str]) -> Sizes | None:
         moves = (
             sizes | {n: max(sizes[n], min(by * sizes[n], resizer.free[n])) for n in names}
             for by in (4, 2)
         )
-        return next((m for m in moves if m != sizes and _load(resizer, m) <= 1), None)
+        fitting = (m for m in moves if all(sizes[n] < most for n in names if m[n] != sizes[n]))
+        return next((m for m in fitting if m != sizes and _load(resizer, m) <= 1), None)
 
     least = resizer.shrunk(resizer.free, _SMALL)
     least = resizer.shrunk(least, _TINY, lambda sizes: _load(resizer, sizes) <= _FIRST_LOAD)
     steps, seen = [Step(resizer.point(least), load=_load(resizer, least))], [least]
-    together = not brief or _load(resizer, resizer.free) <= _BRIEF_LOAD
+    together = not brief or stated_load <= _BRIEF_LOAD
     for names in (*((name,) for name in least), *[tuple(least)] * together):
         sizes, after = resizer.shrunk(least, _TINY, kept=names), 0
         while move := larger(sizes, names):
