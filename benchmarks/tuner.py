@@ -6,8 +6,8 @@ FOLDER holds CLBlast's `xgemv.opencl` and the template `tune_xgemv.cl`. Needs `k
 
 Every run is a new process with every build cache off or empty, and both tuners check each
 result. Kernel Tuner's clock covers `tune_kernel` alone. The workbench's also covers making the
-inputs and the reference, the finals and the database; from a cold start, the interpreter and
-the imports too. "Warm" is a study in a process that has tuned another kernel before.
+inputs and the reference, the finals, the wide check and the database; from a cold start, the
+interpreter and the imports too. "Warm" is a study in a process that has tuned another kernel.
 """
 
 import argparse

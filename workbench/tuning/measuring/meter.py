@@ -335,10 +335,10 @@ class Meter:
                     self._backend.launch(program, call, memory)
 
         def before() -> None:
-            if not cold and not remembers:
-                rig.reset()
-                launch(runs[-1:])
             rig.reset(len(runs))
+            if not cold and not remembers:  # that may have pushed the inputs out of the cache
+                launch(runs[-1:])
+                rig.reset()
             self._instruments.cover(len(runs) * len(candidate.calls))
             if cold:
                 self._instruments.evict()

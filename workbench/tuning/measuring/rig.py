@@ -19,8 +19,6 @@ from .replicas import Replicas
 #: Outputs from this size on are compared on the device, and copied back only if that fails.
 ON_DEVICE_BYTES = 1 << 20
 _MAX_REPLICA_BYTES = 2 << 30
-#: With a hot cache, more copies of the outputs than this would push the inputs out of it.
-_MAX_HOT_BYTES = 16 << 20
 
 
 class Scratch(NamedTuple):
@@ -132,7 +130,6 @@ class Rig:
         own = {n: b for n, b in self._buffers.items() if cold or n not in self._read_only}
         limits = self._backend.device.limits
         room = min(_MAX_REPLICA_BYTES, limits["global_mem_size"] // 8, limits["max_mem_alloc_size"])
-        room = room if cold else min(room, _MAX_HOT_BYTES)
         count = max(min(count, room // sum(buffer.whole_bytes for buffer in own.values())), 1)
         if (count, cold) not in self._sets:
             for name, buffer in own.items() if count > 1 else ():
