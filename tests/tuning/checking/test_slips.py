@@ -97,7 +97,7 @@ def test_the_output_that_lacks_an_expect_is_named():
 
 def test_a_winner_for_exact_sizes_says_how_to_serve_others():
     study = wb.parse(GATHER).at(m=200).tune(evals=1, progress=False)
-    assert re.search(r"uint8, such as \d+\. .*add a require\.", study.summary()[-1])
+    assert re.search(r"uint8, such as \d+\. .*with a require\.", study.summary()[-1])
     bounded = gather("#pragma wb in ", "#pragma wb require m <= 256\n#pragma wb in ")
     assert "exact sizes" not in bounded.at(m=200).tune(evals=1, progress=False).summary()[-1]
 

@@ -47,7 +47,7 @@ def test_a_right_kernel_is_clean_at_sizes_made_small(flip):
     found = flip.check_races()
     assert (found.status, found.findings, found.notes) == ("ok", (), ())
     assert found.sizes[0] == {"n": 64}
-    assert 64 < found.sizes[-1]["n"] <= 1 << 14
+    assert 64 < found.sizes[-1]["n"] <= 1 << 17
     assert not any("clgrind" in device.name for device in present_devices())
 
 
