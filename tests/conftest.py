@@ -42,7 +42,8 @@ def pytest_addoption(parser):
 
 
 def lacked_a_tool(report):
-    return report.skipped and not re.search("GPU|CUDA", str(report.longrepr))
+    """A GPU and the `shared` folder are not things that could be installed."""
+    return report.skipped and not re.search("GPU|CUDA|inputs is absent", str(report.longrepr))
 
 
 @pytest.hookimpl(wrapper=True)
