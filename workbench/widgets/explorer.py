@@ -22,6 +22,7 @@ from ..runtime.layout import database_path
 from ..runtime.values import Values, canonical
 from ..template.space import complete
 from ..tuning.evaluator import MAYBE
+from ..tuning.processes.heap import release_freed
 from ..tuning.processes.worker import Cancelled, Limits, never
 from ..tuning.trial import Trial, rejected
 from . import history
@@ -267,6 +268,7 @@ class Explorer:
             if trial.ok and check.bar:
                 ledger.add(rejected(trial, check.bar, "wide"))
             self.announce()
+            release_freed()
 
     def _compare(self, turn: _Turn) -> None:
         """Read the database, then time the default and the stored winner as things are today."""

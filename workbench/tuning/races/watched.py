@@ -14,6 +14,7 @@ from ...runtime.binding import Build
 from ...runtime.devices import Device
 from ...runtime.errors import DeviceError
 from ..checking.inputs import specs_of
+from ..processes.heap import release_freed
 from ..processes.locks import HOST, lock_name, shared
 
 
@@ -95,4 +96,5 @@ class WatchedRuns:
                 backend.launch(program := backend.load(last[0]), last[1], {})
                 backend.finish()
                 backend.unload(program)
+        release_freed()  # a simulator keeps a record for each byte
         return seconds
