@@ -21,9 +21,27 @@ CREATE TABLE sources (
     hash TEXT NOT NULL,
     text TEXT NOT NULL,
     "plan" TEXT NOT NULL,
+    checksum INTEGER,
+    built_in BOOLEAN,
     PRIMARY KEY (id)
 );
 CREATE INDEX ix_sources_hash ON sources (hash);
+
+CREATE TABLE proofs (
+    id INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    data JSON NOT NULL,
+    PRIMARY KEY (id),
+    UNIQUE (digest)
+);
+
+CREATE TABLE ancestors (
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    PRIMARY KEY (id)
+);
 
 CREATE TABLE studies (
     id INTEGER NOT NULL,
@@ -70,6 +88,7 @@ CREATE TABLE trials (
     FOREIGN KEY(study_id) REFERENCES studies (id)
 );
 CREATE INDEX ix_trials_study_id ON trials (study_id);
+CREATE INDEX ix_trials_failed ON trials (config) WHERE status IN ('wrong', 'crashed');
 
 CREATE TABLE slots (
     id INTEGER NOT NULL,
@@ -106,6 +125,7 @@ CREATE TABLE winners (
     imported TEXT,
     created_at TEXT NOT NULL,
     race_check TEXT,
+    coverage JSON,
     PRIMARY KEY (id),
     FOREIGN KEY(slot_id) REFERENCES slots (id),
     FOREIGN KEY(previous_id) REFERENCES winners (id),
@@ -141,6 +161,7 @@ CREATE TABLE variants (
     local_bytes INTEGER NOT NULL,
     checked_against TEXT NOT NULL,
     created_at TEXT NOT NULL,
+    coverage JSON,
     PRIMARY KEY (id),
     UNIQUE (name, backend, options),
     FOREIGN KEY(source_id) REFERENCES sources (id),
@@ -160,6 +181,8 @@ CREATE TABLE rules (
     defaults JSON NOT NULL,
     imported TEXT,
     created_at TEXT NOT NULL,
+    lowest DOUBLE,
+    highest DOUBLE,
     PRIMARY KEY (id),
     FOREIGN KEY(source_id) REFERENCES sources (id),
     FOREIGN KEY(device_id) REFERENCES devices (id)

@@ -3,7 +3,8 @@
     python scripts/ship_built_ins.py [DATABASE ...]
 
 Winners that the databases hold for the built-ins, as they are now, join those already shipped.
-Winners of an earlier edit are dropped, since nothing has checked them. Needs the extra `cuda`,
+Winners of an earlier edit are dropped, since nothing has checked them; comments make no edit. The
+cases with which a built-in proves itself on a new device are made anew too. Needs the extra `cuda`,
 whose compiler tells the buffers' types, and an OpenCL device, but no GPU.
 """
 
@@ -14,14 +15,20 @@ from contextlib import closing
 from itertools import product
 
 from workbench.inspection.targets import device_for
-from workbench.runtime.arguments import link
+from workbench.runtime.arguments import link, numpy_type
 from workbench.runtime.backend import open_backend
-from workbench.runtime.binding import bind, scope_of
+from workbench.runtime.binding import bind, buffers, scope_of
 from workbench.runtime.cuda.compiler import compile_source
+from workbench.runtime.plan import Plan
+from workbench.runtime.proof import Proof, drawn, packed
 from workbench.runtime.shipped import FOLDER
 from workbench.runtime.values import canonical
 from workbench.template.definition import built_in_names, load_definition
 from workbench.template.space import complete
+from workbench.tuning.checking.expectation import Data
+from workbench.tuning.checking.inputs import Spec, make_fixture
+from workbench.tuning.checking.judge import Judge
+from workbench.tuning.depths.proofs import samples_of, stocks_of
 
 WINNERS = """
     SELECT s.options, s.sizes, w.config, w.typedefs, w.time_ms, w.local_bytes, w.serves_nearby,
@@ -34,6 +41,44 @@ WINNERS = """
 
 #: The options that decide the types of a built-in's buffers.
 TYPE_OPTIONS = ("T", "C_DATA_TYPE")
+
+
+#: The sizes of the proofs: several work-groups, with a part of one at each edge.
+PROOF_SIZES = {
+    "bgmv": [
+        {"batch": 5, "feat_in": 16, "feat_out": 1100},
+        {"batch": 5, "feat_in": 2056, "feat_out": 20},
+    ],
+    "gemm": [{"m": 139, "n": 152, "k": 76}],
+    "mma_gemm": [{"m": 139, "n": 152, "k": 328}],
+    "mx_flatmm": [{"m": 19, "n": 80, "k": 1536}],
+}
+MATRIX_VECTOR = {"m": 268, "n": 300, "k": 19, "kl": 19, "ku": 12}
+STOCK, SAMPLES = 29, 40
+
+
+def proofs(name, plan, types):
+    """For every set of options, each with a case that `expect` alone has judged."""
+    listed = {d.name: d.values for d in plan.of("option")}
+    usual = [{size: MATRIX_VECTOR.get(size) for size in plan.names("size")}]
+    for chosen, sizes in product(product(*listed.values()), PROOF_SIZES.get(name, usual)):
+        point = plan.point(dict(zip(listed, chosen, strict=True)) | sizes)
+        scope = scope_of(plan, device_for("sm_90").limits, *point)
+        kinds = next(e["buffers"] for e in types if e["options"].items() <= point.options.items())
+        specs = {
+            buffer: Spec(role, shape, numpy_type(kinds[buffer]))
+            for buffer, (role, shape, _, _) in buffers(scope, "in", "out", "inout").items()
+        }
+        stocks = stocks_of(make_fixture(scope, specs, None, 0).inputs, set(), STOCK)
+        inputs = {buffer: drawn(buffer, a, specs[buffer].shape) for buffer, a in stocks.items()}
+        judge = Judge(scope, make_fixture(scope, specs, inputs, 0), Data())
+        samples = [
+            found
+            for output, bounds in judge.bounds.items()
+            for found in samples_of(output, bounds, bounds.expected, SAMPLES)
+        ]
+        texts = {buffer: packed(stock) for buffer, stock in stocks.items()}
+        yield canonical([point.options, Proof(point.sizes, texts, samples)._asdict()])
 
 
 def types_by_option(plan):
@@ -63,7 +108,7 @@ def stored_winners(path, definition):
 def ship(name, databases):
     definition, path = load_definition(name), FOLDER / f"{name}.json"
     data = json.loads(path.read_text("utf-8")) if path.exists() else {}
-    if data.get("hash") != definition.hash:
+    if not data or Plan.from_json(json.dumps(data["plan"])).identity != definition.plan.identity:
         if lost := len(data.get("winners", ())):
             print(f"{name} has changed, so its {lost} winners are dropped. Tune it again.")
         data = {"types": list(types_by_option(definition.plan)), "devices": {}, "winners": []}
@@ -81,6 +126,8 @@ def ship(name, databases):
         "winners": f"[\n{lines}\n]",
     }
     path.write_text("{\n" + ",\n".join(f'"{k}":{v}' for k, v in parts.items()) + "\n}\n", "utf-8")
+    cases = "".join(f"{line}\n" for line in proofs(name, definition.plan, data["types"]))
+    (FOLDER / "proofs" / f"{name}.jsonl").write_text(cases, "utf-8")
     print(f"{name}: {len(winners)} winners")
 
 

@@ -71,7 +71,8 @@ def _isolated_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WORKBENCH_CACHE", str(folder / "cache"))
-        patch.setenv("WORKBENCH_DB", str(folder / "db.sqlite"))
+        patch.setenv("XDG_DATA_HOME", str(folder / "data"))  # where trusted templates are noted
+        patch.delenv("WORKBENCH_DB", raising=False)
         patch.chdir(folder)
         yield
 
@@ -79,7 +80,6 @@ def _isolated_run(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _isolated_test(_isolated_run, tmp_path, monkeypatch):
     """Each test works in `tmp_path`, and its database is `tmp_path / "db.sqlite"`."""
-    monkeypatch.setenv("WORKBENCH_DB", str(tmp_path / "db.sqlite"))
     monkeypatch.chdir(tmp_path)
 
 
@@ -148,6 +148,6 @@ def stock():
         study = trials.begin_study(store, subject, "manual", 0, Limits())
         old = winners.current_winner(store, name, point, device)
         entries = entry(wg, nearby, local), entry(1, default, 0)
-        return winners.promote(store, study, *entries, old, "stocked")
+        return winners.promote(store, study, *entries, old, "stocked").winner
 
     return add

@@ -19,6 +19,7 @@ from ..runtime.values import plain
 if TYPE_CHECKING:
     from ..exchange.request import Output
     from ..store.store import Store
+    from ..template.definition import Definition
     from .template import Template
 
 PathLike = str | os.PathLike[str]
@@ -57,6 +58,8 @@ def export(
     `combinations` writes every combination instead of those that won. What was left out or not
     checked is told in warnings.
     """
+    if name is not None and hasattr(name, "_definition"):
+        _check_current(name._definition, database_path(db))
     done = write_export(
         getattr(name, "name", name),
         format,
@@ -72,6 +75,18 @@ def export(
     for note in done.notes:
         warnings.warn(note, stacklevel=2)
     return done.path
+
+
+def _check_current(definition: "Definition", path: Path) -> None:
+    """An export holds the stored source, which must be the template's."""
+    from ..store.names import is_current
+
+    with _opened(path, definition.name, may_lack=True) as store:
+        if not is_current(store, definition):
+            raise InputError(
+                f"This text of '{definition.name}' is not the one that {path} serves. Tune it "
+                f"first, or give the name '{definition.name}' to export what is stored."
+            )
 
 
 def write_export(name: Any, form: str | None, path: PathLike, **settings: Any) -> Exported:

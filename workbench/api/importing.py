@@ -125,8 +125,8 @@ def import_file(
             raise InputError("A database is merged as it is, so it takes no name, device or sizes.")
         store = Store(db)
         with store.writing() as transaction:
-            added = merge(transaction, content)
-        kernels, notes = _kernels(content), []
+            added, notes = merge(transaction, content)
+        kernels = _kernels(content)
     return Imported(
         str(file),
         form,

@@ -172,16 +172,19 @@ class Problem:
         It is checked and timed in turn with the default and the stored winner, like any finalist,
         and is stored only if it is right and the stored winner doesn't hold its own.
         """
+        from ..store.names import check_name
         from ..store.store import Store
         from ..store.trials import begin_study
+        from .carrying import follow_up
         from .promotion import Promotion
 
         limits = Limits(timeout, build_timeout).checked()
         full = complete(self._evaluator.base, {**(config or {}), **knobs})
-        store = Store(db)
+        check_name(store := Store(db), self.template._definition)
         study_id = begin_study(store, self._subject(limits, never), "manual", 0, limits)
         with closing(self._station()) as station:
-            return Promotion(store, study_id, station, limits, never).offer(full).note
+            outcome = Promotion(store, study_id, station, limits, never).offer(full)
+        return " ".join([outcome.note, *follow_up(store, self, [outcome], limits, never)])
 
     def inspect(
         self,

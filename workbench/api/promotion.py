@@ -4,16 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..runtime.binding import obstacle
+from ..runtime.errors import InputError
 from ..runtime.values import Values, canonical, describe
-from ..store import winners
+from ..store import failures, winners
+from ..store.names import Barred
 from ..store.store import Store
 from ..store.trials import add_trials
 from ..store.winners import Entry, Overtaken, Winner
+from ..template.space import complete
 from ..tuning.depths.outcome import RACE_CHECKS, Check
+from ..tuning.evaluator import Evaluator
 from ..tuning.finals import Verdict, beats, leaders
 from ..tuning.processes.worker import Limits
 from ..tuning.station import Station
 from ..tuning.trial import Trial, rejected
+from .tables import counted
 
 #: Chooses the finalists among the trials that are still standing.
 Pick = Callable[[Sequence[Trial]], list[Values]]
@@ -28,6 +34,10 @@ class Outcome(NamedTuple):
     promoted: bool
     #: What happened to the stored winner and why, in a sentence or two.
     note: str
+    #: Whether the name had winners of another source until now.
+    took_over: bool = False
+    #: Whether the study has shown some stored winner wrong.
+    showed_wrong: bool = False
 
 
 class _Field(NamedTuple):
@@ -38,6 +48,16 @@ class _Field(NamedTuple):
     default: Values | None
     #: A configuration that a user chose. No other can win in its place.
     only: Values | None = None
+
+
+def adapted(evaluator: Evaluator, stored: Values) -> Values | None:
+    """A setting of another edit as one of this edit, if it is allowed at this problem."""
+    knobs = evaluator.definition.plan.names("tune")
+    try:
+        config = complete(evaluator.base, {name: stored[name] for name in knobs if name in stored})
+    except InputError:  # a value is no longer listed
+        return None
+    return None if obstacle(evaluator.scope(config)) else config
 
 
 def _trial_of(verdict: Verdict, config: Values | None) -> Trial | None:
@@ -81,6 +101,7 @@ class Promotion:
         pick: Pick = leaders,
     ) -> Outcome:
         """Time the leaders, the default and the stored winner in turn, and store the result."""
+        trials = [*trials, *self._try_lent(trials)]
         return self._settle(_Field(trials, pick, default), promote)
 
     def offer(self, config: Values) -> Outcome:
@@ -88,12 +109,41 @@ class Promotion:
         default = self._evaluator.space.nearest_to_default()
         return self._settle(_Field((), lambda _: [config], default, config), True)
 
+    def _try_lent(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Where settings fail, those that production lends to this problem must show themselves."""
+        if not any(trial.status in ("wrong", "crashed") for trial in trials):
+            return []
+        own, statuses = self._evaluator, {canonical(t.config): t.status for t in trials}
+        doubtful = ("crashed",) if "ok" in statuses.values() else ("crashed", None)
+        lent = winners.lent_configs(self._store, own.definition.name, own.point, own.device)
+        configs = [
+            config
+            for stored in lent
+            if (config := adapted(own, stored)) is not None
+            and statuses.get(canonical(config)) in doubtful
+        ]
+        tried = (
+            self._station.finals(configs, self._limits, self._cancelled).trials if configs else []
+        )
+        add_trials(self._store, self._study_id, tried, "final")
+        return [trial for trial in tried if trial.ok]
+
     def _settle(self, field: _Field, promote: bool) -> Outcome:
         while True:
             try:
-                return self._attempt(field, promote)
+                outcome = self._attempt(field, promote)
+                break
             except Overtaken:  # another process stored a winner meanwhile, which must be met too
                 continue
+        effects, said = failures.consequences(self._store, self._study_id), [outcome.note]
+        if effects.get("withdrawn"):
+            said.insert(0, "The stored winner is wrong, and was withdrawn.")
+        if count := effects.get("restricted"):
+            said.append(
+                f"A setting that failed had won at {counted(count, 'other problem')}, "
+                "and is no longer lent from there."
+            )
+        return outcome._replace(note=" ".join(said), showed_wrong=bool(effects))
 
     def _survives(self, trial: Trial, thorough: bool = True) -> bool:
         """Whether the wide check lets it win."""
@@ -101,6 +151,7 @@ class Promotion:
         self._checks[key := canonical(trial.config)] = check
         if check.bar:
             self._failed[key] = rejected(trial, check.bar, "wide")
+        heed_check(self._store, self._study_id, check)
         return not check.bar
 
     def _standing(self, trials: Sequence[Trial]) -> list[Trial]:
@@ -108,11 +159,16 @@ class Promotion:
             trial for trial in trials if trial.ok and canonical(trial.config) not in self._failed
         ]
 
-    def _finals(self, field: _Field, defending: Values | None, cleared: Values | None) -> Verdict:
-        """Finals whose best has passed the wide check, unless it is the one `cleared` earlier."""
+    def _finals(
+        self, field: _Field, stored: Values | None, defending: Values | None, cleared: Values | None
+    ) -> Verdict:
+        """Finals whose best has passed the wide check, unless it is the one `cleared` earlier.
+
+        The `stored` setting takes part. It is `defending` its place only if it is of this source.
+        """
         while True:
             picked = field.pick(self._standing(field.trials))
-            entrants = (c for c in (*picked, field.default, defending) if c is not None)
+            entrants = (c for c in (*picked, field.default, stored) if c is not None)
             configs = [config for config in entrants if canonical(config) not in self._failed]
             self._station.begin([config for config in configs if config != cleared], self._limits)
             verdict = self._station.finals(configs, self._limits, self._cancelled)
@@ -144,89 +200,107 @@ class Promotion:
         tied = [trial for trial in timed if not beats(timed[0].samples, trial.samples)]
         return Verdict([*timed, *self._failed.values()], tied)
 
+    def _stored(self) -> Winner | None:
+        own = self._evaluator
+        return winners.current_winner(self._store, own.definition.name, own.point, own.device)
+
     def _attempt(self, field: _Field, promote: bool) -> Outcome:
-        evaluator = self._evaluator
-        stored = winners.current_winner(
-            self._store, evaluator.definition.name, evaluator.point, evaluator.device
-        )
-        defending = None
-        if stored and stored.source_hash == evaluator.definition.hash:
-            defending = {name: stored.config[name] for name in evaluator.space.knobs}
-        is_current = stored and not _newly_verified(stored, evaluator.checked_against)
-        verdict = self._finals(field, defending, defending if is_current else None)
+        evaluator, stored = self._evaluator, self._stored()
+        setting = adapted(evaluator, stored.config) if stored else None
+        is_ours = stored is not None and stored.is_of(evaluator.definition)
+        defending = setting if is_ours else None
+        is_current = is_ours and stored and not _outdated(stored, evaluator)
+        verdict = self._finals(field, setting, defending, defending if is_current else None)
         add_trials(self._store, self._study_id, verdict.trials, "final")
 
         defender, best = _trial_of(verdict, defending), _best(verdict, field.only, defending)
-        if (
-            (offered := _trial_of(verdict, field.only))
-            and not offered.ok
-            and offered is not defender
-        ):
+        reason = _reason(best, stored, defender, evaluator) if best else ""
+        if (old := _trial_of(verdict, setting)) and not old.ok:
+            stored = self._stored()  # which may have been withdrawn just now
+        if (offered := _trial_of(verdict, field.only)) and not offered.ok:
             return Outcome(verdict, None, stored, False, f"Not stored: {offered.outcome()}")
         if best and best is defender and is_current:
             leads = defender is verdict.tied[0]
             how = "is still the fastest" if leads else "was not beaten beyond the noise"
             return Outcome(verdict, best, stored, False, f"The stored winner {how}, and stays.")
-        disgraced = defender is not None and defender.status == "wrong"
-        if stored and stored.pinned:
+        if is_ours and stored and stored.pinned and not stored.waiting:
             warning = f" It is now {defender.outcome()}" if defender and not defender.ok else ""
             return Outcome(
                 verdict, best, stored, False, f"The stored winner is pinned, and stays.{warning}"
             )
         if not promote:
             return Outcome(verdict, best, stored, False, "Nothing was promoted, as asked.")
-        if best is None and stored and defender and disgraced:
-            winners.withdraw(self._store, stored, defender.outcome())
-            return Outcome(
-                verdict, None, None, False, "The stored winner is wrong too, and was withdrawn."
-            )
         if best is None:
             return Outcome(verdict, None, stored, False, "Nothing was stored as winner.")
 
-        reason, check = _reason(best, stored, defender), self._checks[canonical(best.config)]
         fallback = _trial_of(verdict, field.default)
-        last_resort = self._entry(fallback) if fallback and fallback.ok else None
-        winner = winners.promote(
-            self._store, self._study_id, self._entry(best), last_resort, stored, reason
-        )
+        last_resort = self._entry(fallback, True) if fallback and fallback.ok else None
+        entry = last_resort if last_resort and fallback is best else self._entry(best, False)
+        try:
+            winner, took_over = winners.promote(
+                self._store, self._study_id, entry, last_resort, stored, reason
+            )
+        except Barred as why:
+            note = f"This edit's trials are stored, but it didn't take over. {why}"
+            return Outcome(verdict, best, stored, False, note)
+        check = self._checks[canonical(best.config)]
         note = f"Stored as winner: {reason}; {RACE_CHECKS[check.race_check]}."
-        if check.objection:
-            note += f" It serves these exact sizes only. {check.objection}"
+        if not winner.serves_nearby:
+            why_not = check.objection or "A study at other sizes has found it wrong."
+            note += f" It serves these exact sizes only. {why_not}"
         if names := ", ".join(check.fixed_scalars):
             example = next(finding for finding in check.findings if finding.scalars)
             note += f" It serves only the stated {names}. {example.message}"
-        return Outcome(verdict, best, winner, True, note)
+        return Outcome(verdict, best, winner, True, note, took_over)
 
-    def _entry(self, trial: Trial) -> Entry:
+    def _entry(self, trial: Trial, is_default: bool) -> Entry:
         check = self._checks[canonical(trial.config)]
-        return entry_for(self._station, trial, check, self._limits, self._cancelled)
+        return entry_for(self._station, trial, check, self._limits, self._cancelled, is_default)
+
+
+def heed_check(store: Store, study_id: int, check: Check) -> None:
+    """What it saw at other sizes holds for every winner with that setting."""
+    for finding in check.findings:
+        if finding.kind == "sizes":
+            said = {"config": check.config, "checked_against": check.checked_against}
+            reason = f"wrong: {finding.message}"
+            failures.heed_finding(store, study_id, sizes=finding.sizes, reason=reason, **said)
 
 
 def entry_for(
-    station: Station, trial: Trial, check: Check, limits: Limits, cancelled: Callable[[], bool]
+    station: Station,
+    trial: Trial,
+    check: Check,
+    limits: Limits,
+    cancelled: Callable[[], bool],
+    is_default: bool = False,
 ) -> Entry:
     """A trial that its wide check doesn't bar, as the store takes it."""
     types = station.types(trial.config, limits, cancelled)
-    return Entry(trial, *types, not check.objection, check.race_check, check.fixed_scalars)
+    reach = station.reach(check, is_default, limits, cancelled)
+    return Entry(trial, *types, not check.objection, check.race_check, reach)
 
 
-def _newly_verified(stored: Winner, checked_against: str) -> bool:
-    """Whether the record is out of date: it is from elsewhere, or from before some check."""
-    if stored.imported or not stored.race_check:
-        return True
-    return stored.checked_against == "default" and checked_against == "expect"
+def _outdated(stored: Winner, evaluator: Evaluator) -> str:
+    """What a check would add to its record, if anything."""
+    if stored.waiting:
+        return "for a source that is current again"
+    if stored.imported:
+        return "here"
+    if not stored.race_check:
+        return "for races"
+    if stored.checked_against == "default" and evaluator.checked_against == "expect":
+        return "against an expect"
+    return "under this driver" * (stored.driver != evaluator.device.driver)
 
 
-def _reason(best: Trial, stored: Winner | None, defender: Trial | None) -> str:
+def _reason(best: Trial, stored: Winner | None, defender: Trial | None, own: Evaluator) -> str:
     if stored is None:
         return "the first for this problem"
     if defender is None:
         return "it supersedes the winner for an earlier edit"
     if best is defender:
-        how = (
-            "here" if stored.imported else "against an expect" if stored.race_check else "for races"
-        )
-        return f"the same configuration, now checked {how}"
+        return f"the same configuration, now checked {_outdated(stored, own)}"
     if defender.time_ms and best.time_ms:
         return f"{defender.time_ms / best.time_ms:.3f}× as fast as {describe(defender.config)}"
     return f"the old one ({describe(defender.config)}) now ends as {defender.status}"

@@ -15,6 +15,7 @@ from ..runtime.binding import obstacle
 from ..runtime.errors import InputError
 from ..runtime.values import canonical, describe
 from ..store.finished import Budget, mark_finished
+from ..store.names import check_name
 from ..store.related import related_results
 from ..store.store import Store
 from ..store.trials import add_trials, begin_study, known_trials
@@ -26,6 +27,7 @@ from ..tuning.station import Station
 from ..tuning.trial import Trial
 from . import views
 from .background import Background
+from .carrying import follow_up
 from .problem import Problem, plain
 from .promotion import Outcome, Promotion
 from .tables import data_frame, row_of
@@ -52,6 +54,8 @@ class Settings:
     db: str | os.PathLike[str] | None
     fresh: bool = False
     promote: bool = True
+    #: Whether the study itself sees to the name's other problems. A sweep does that at its end.
+    follows_up: bool = True
 
     def checked(self) -> "Settings":
         evals, seconds = plain(self.evals), plain(self.seconds)
@@ -87,6 +91,8 @@ class Study(Background[Trial]):
         self.state = "searching"
         self._settings = settings.checked()
         self._store = Store(settings.db)
+        if settings.promote:
+            check_name(self._store, problem.template._definition)
         self._station = station
         self._remarks: list[str] = []
         self._trials: list[Trial] = []
@@ -235,6 +241,14 @@ class Study(Background[Trial]):
             with closing(station or self.problem._station()) as station:
                 self._conduct(station)
                 self._remarks = station.remarks()
+            if self._outcome and self._settings.follows_up:
+                self._remarks += follow_up(
+                    self._store,
+                    self.problem,
+                    [self._outcome],
+                    self._settings.limits,
+                    lambda: self._stopped_at is not None,
+                )
             self.state = "done" if self._stopped_at is None else "stopped"
         except Cancelled:
             self.state = "stopped"

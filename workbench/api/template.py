@@ -27,6 +27,7 @@ from ..tuning.station import Station
 from ..tuning.trial import Trial
 from . import views
 from .problem import Problem, checked_seed
+from .trust import trust
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
@@ -56,6 +57,7 @@ class Template:
         self._data = data or Data()
         #: What it was loaded from, as a command would name it.
         self._file = file
+        trust(definition)
 
     @property
     def name(self) -> str:
@@ -151,6 +153,7 @@ class Template:
         *,
         shapes: object = None,
         misses: str | os.PathLike[str] | None = None,
+        stored: bool = False,
         evals: int | None = None,
         first_evals: int | None = None,
         seconds: float | None = None,
@@ -175,20 +178,27 @@ class Template:
 
         The problems are every combination of the values given for sizes and options, with every
         row of `shapes`: a file, a DataFrame or a list of dicts. Or they are this template's in the
-        runtime's log `misses`. `evals` and `seconds` are each problem's budget, and `first_evals`
-        that of a problem with no tuned neighbour. Problems that `db` holds as finished are skipped,
-        unless `fresh`. The rest is as in `at` and `tune`.
+        runtime's log `misses`, or with `stored` all that `db` has for this name. `evals` and
+        `seconds` are each problem's budget, and `first_evals` that of a problem with no tuned
+        neighbour. Problems that `db` holds as finished are skipped, unless `fresh`. The rest
+        is as in `at` and `tune`.
         """
         from .study import Settings
         from .sweeps.misses import missed_shapes
         from .sweeps.schedule import schedule
         from .sweeps.shapes import points_of
+        from .sweeps.stored import stored_shapes
         from .sweeps.sweep import Sweep, wait_watching
 
         if isinstance(inputs or self._data.inputs, Mapping):
             raise InputError("Arrays fit one shape only. Give a sweep a function that makes them.")
         if misses is not None:
             shapes = missed_shapes(Path(misses), self.name, shapes)
+        if stored:
+            if shapes is not None or grid or sizes_and_options:
+                raise InputError("stored names the problems, so give no sizes, shapes or misses.")
+            shapes, usual = stored_shapes(self._definition, db)
+            device = usual if device is None and cluster is None else device
         points = points_of(self._definition.plan, {**(grid or {}), **sizes_and_options}, shapes)
         limits = Limits(timeout, build_timeout)
         settings = Settings(

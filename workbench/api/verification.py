@@ -1,4 +1,7 @@
-"""Checking and timing the stored winners again, as after a new driver. Nothing is stored."""
+"""Checking and timing the stored winners again, as after a new driver or an upgrade.
+
+The database is written only where a check has something new to say of a winner.
+"""
 
 import math
 import os
@@ -7,19 +10,27 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..runtime.backend import find_device, present_devices
+from ..runtime.coverage import checker
 from ..runtime.devices import Device
-from ..runtime.errors import InputError, NotFoundError, WorkbenchError, suggest
+from ..runtime.errors import DatabaseError, InputError, NotFoundError, WorkbenchError, suggest
+from ..runtime.plan import Point
+from ..runtime.sources import same_behaviour
 from ..runtime.values import Values, describe
 from ..store.sources import origin_of
 from ..store.store import Store
-from ..store.winners import Winner, list_winners
+from ..store.trials import Subject, add_trials, begin_study
+from ..store.winners import Winner, confirm, coverage_of, list_winners
+from ..tuning.checking.expectation import Data
 from ..tuning.checking.inputs import Inputs
 from ..tuning.depths.cases import Checked
+from ..tuning.depths.outcome import Check
 from ..tuning.processes.worker import Limits, never
 from ..tuning.station import Station
-from ..tuning.trial import duration
+from ..tuning.trial import Trial, duration, rejected
+from .carrying import point_in
 from .problem import Problem
-from .stored import template_of
+from .promotion import adapted, entry_for, heed_check
+from .stored import stored_data, template_of
 from .template import Template
 
 #: Percent. Less is within what a card's temperature and its host do to a time.
@@ -44,7 +55,7 @@ class Finding:
     #: The driver and the time that it was stored with.
     stored_driver: str
     stored_ms: float | None
-    #: "ok", "slower", "skipped", or the status of a trial that failed.
+    #: "ok", "slower", "edited", "skipped", or the status of a trial that failed.
     status: str
     message: str = ""
     driver: str | None = None
@@ -68,16 +79,20 @@ def verify(
     expect: Callable[..., Any] | None = None,
     timeout: float = _LIMITS.run,
     build_timeout: float = _LIMITS.build,
+    trust: bool = False,
 ) -> list[Finding]:
     """Check and time the winners in `db` again: those of one template, by name or itself, or all.
 
-    Each runs from its stored source, whose `expect` lines are Python, on the device here that has
-    its device's name. `slowdown` is the loss in percent that counts as a failure. `inputs` and
-    `expect` are as in `Template.at`, for winners that were tuned with them.
+    Each runs on the device here that has its device's name, and stops serving if it is wrong. A
+    `Template` runs its own text. For a name the stored source runs, whose `expect` lines are
+    Python: only if you have loaded them before, or `trust` them.
+
+    `slowdown` is the loss in percent that counts as a failure. `inputs` and `expect` are
+    as in `Template.at`, for winners that were tuned with them.
     """
     limits = Limits(timeout, build_timeout)
     data = {"inputs": inputs, "expect": expect}
-    return list(findings(name, db, device, slowdown, limits, data))
+    return list(findings(name, db, device, slowdown, limits, data, trust))
 
 
 def findings(
@@ -87,6 +102,7 @@ def findings(
     slowdown: float,
     limits: Limits,
     data: dict[str, Any],
+    trust: bool,
 ) -> Iterator[Finding]:
     if not isinstance(slowdown, (int, float)) or not 0 <= slowdown <= math.inf:
         raise InputError(f"slowdown must be a percentage from 0 up, such as 10; not {slowdown!r}.")
@@ -100,6 +116,8 @@ def findings(
         raise NotFoundError(f"{store.path} has no winners{hint}")
     devices = present_devices() if device is None else [find_device(device)]
     checked: dict[str, Checked] = {}
+    backends = template._definition.plan.backends if isinstance(template, Template) else ()
+    has_own = any(winner.backend in backends for winner in winners)
     for winner in winners:
         shared = ("id", "name", "options", "sizes", "config", "device", "backend")
         finding = Finding(
@@ -108,17 +126,26 @@ def findings(
             stored_ms=winner.time_ms,
             status="skipped",
         )
+        is_edit = isinstance(template, Template) and not winner.is_of(template._definition)
+        if is_edit and winner.backend not in ("", *backends) and has_own:
+            continue  # it is of the name's source in the other language
         try:
-            problem = _problem(store, winner, devices, template, data)
+            problem = _problem(store, winner, devices, template, data, trust)
         except InputError as reason:
-            yield replace(finding, message=str(reason))
-            continue
-        station = problem._station(None, checked.setdefault(winner.source_hash, Checked()))
-        try:
-            outcome = _examine(station, winner, slowdown, limits)
-        except WorkbenchError as error:  # such as an expect that fails, or no room for the buffers
-            outcome = {"status": "invalid", "message": str(error)}
-        yield replace(finding, driver=problem.device.driver, **outcome)
+            finding = replace(finding, message=str(reason))
+        else:
+            seen = checked.setdefault(problem.template.hash, Checked())
+            try:
+                outcome = _Examination(store, winner, problem._station(None, seen), limits).run(
+                    slowdown
+                )
+            except WorkbenchError as error:  # such as an expect that fails, or no room
+                outcome = {"status": "invalid", "message": str(error)}
+            finding = replace(finding, driver=problem.device.driver, **outcome)
+        if is_edit and winner.backend and not finding.failed:
+            stale = f"The database has another source, {winner.source_hash[:8]}. {finding.message}"
+            finding = replace(finding, status="edited", message=stale.strip())
+        yield finding
 
 
 def _problem(
@@ -127,6 +154,7 @@ def _problem(
     devices: Sequence[Device],
     given: str | Template | None,
     data: dict[str, Any],
+    trust: bool,
 ) -> Problem:
     """Raises `InputError` with the reason why this winner can't be tried."""
     if not winner.backend:
@@ -135,38 +163,111 @@ def _problem(
     if (device := next((d for d in devices if (d.backend, d.name) == wanted), None)) is None:
         raise InputError(f"{winner.device} is not among the {winner.backend} devices in use.")
     origin = origin_of(store, winner.id)
+    own = given._data if isinstance(given, Template) else Data()
+    if own == Data() and all(value is None for value in data.values()):
+        own = stored_data(origin)
     if isinstance(given, Template):
-        template = Template(origin.definition, given._data)
-    elif any(value is not None for value in data.values()):
-        template = Template(origin.definition)
+        template = Template(given._definition, own)
     else:
-        template = template_of(origin)
-    at = winner.options | winner.sizes
-    return template.at(at, device=device, cache=winner.cache, seed=template._data.seed, **data)
+        template = template_of(origin, own, trust)
+    if not (point := point_in(template._definition.plan, Point(winner.options, winner.sizes))):
+        raise InputError("This source doesn't have that problem.")
+    at = point.options | point.sizes
+    problem = template.at(at, device=device, cache=winner.cache, seed=own.seed, **data)
+    if adapted(problem._evaluator, winner.config) is None:
+        raise InputError("Its setting is not allowed there.")
+    return problem
 
 
-def _examine(station: Station, winner: Winner, slowdown: float, limits: Limits) -> dict[str, Any]:
-    config = {name: winner.config[name] for name in station.evaluator.space.knobs}
-    most = (winner.time_ms or math.inf) * (1 + slowdown / 100)
-    fastest = math.inf
-    for _ in range(_ATTEMPTS):  # timed as in the finals, where the stored time comes from
-        (trial,) = station.finals([config], limits, never).trials
-        if not trial.time_ms:
-            return {"status": trial.status, "message": trial.message}
-        if (fastest := min(fastest, trial.time_ms)) <= most:
-            break
-    check = station.check(config, limits, never)
-    if check.bar or check.fixed_scalars:
-        return {"status": "wrong", "message": check.bar or check.findings[-1].message}
-    if winner.serves_nearby and check.objection:
-        return {"status": "wrong", "message": f"It serves other sizes too. {check.objection}"}
-    if winner.time_ms and fastest > most:
-        loss = f"{duration(fastest)} is {fastest / winner.time_ms - 1:.0%} more than"
-        message = (
-            f"{loss} {duration(winner.time_ms)}. Tune {describe(winner.sizes) or 'it'} afresh."
+class _Examination:
+    """Of one winner."""
+
+    def __init__(self, store: Store, winner: Winner, station: Station, limits: Limits) -> None:
+        self._store, self._winner, self._station, self._limits = store, winner, station, limits
+        self._own = station.evaluator
+
+    def run(self, slowdown: float) -> dict[str, Any]:
+        winner, config = self._winner, adapted(self._own, self._winner.config) or {}
+        most = (winner.time_ms or math.inf) * (1 + slowdown / 100)
+        fastest = math.inf
+        for _ in range(_ATTEMPTS):  # timed as in the finals, where the stored time comes from
+            (trial,) = self._station.finals([config], self._limits, never).trials
+            if not trial.time_ms:
+                return self._failed(trial)
+            if (fastest := min(fastest, trial.time_ms)) <= most:
+                break
+        check = self._station.check(config, self._limits, never)
+        if check.bar:
+            return self._failed(rejected(trial, check.bar, "wide"))
+        coverage = coverage_of(self._store, winner.id)
+        message = ""
+        if set(check.fixed_scalars) - {
+            n for n, v in (coverage.scalars if coverage else {}).items() if not v
+        }:
+            message = f"It served other scalars too. {check.findings[-1].message}"
+        if winner.serves_nearby and check.objection:
+            message = f"It served other sizes too. {check.objection}"
+        is_new = winner.driver != self._own.device.driver and not (
+            coverage and checker(self._own.device) in coverage.devices
         )
-        return {"status": "slower", "message": message, "time_ms": fastest}
-    unproved = "No expect: compared with the default configuration only."
-    return {"status": "ok", "time_ms": fastest} | (
-        {"message": unproved} if trial.checked_against == "default" else {}
-    )
+        is_due = message or is_new or not coverage or winner.serves_nearby == bool(check.objection)
+        said = self._recorded(lambda study: self._confirm(study, trial, check)) if is_due else ""
+        if message:
+            return {"status": "wrong", "message": f"{message}{said}"}
+        if winner.time_ms and fastest > most:
+            loss = f"{duration(fastest)} is {fastest / winner.time_ms - 1:.0%} more than"
+            advice = f"Tune {describe(winner.sizes) or 'it'} afresh."
+            message = f"{loss} {duration(winner.time_ms)}. {advice}{said}"
+            return {"status": "slower", "message": message, "time_ms": fastest}
+        if trial.checked_against == "default":
+            message = "No expect: compared with the default configuration only."
+        return {"status": "ok", "time_ms": fastest, "message": f"{message}{said}".strip()}
+
+    def _failed(self, trial: Trial) -> dict[str, Any]:
+        def withdraw(study: int) -> str:
+            add_trials(self._store, study, [trial], "final")
+            self._default(study, trial.config)
+            return " It was withdrawn."
+
+        said = self._recorded(withdraw) if trial.status in ("wrong", "crashed") else ""
+        return {"status": trial.status, "message": f"{trial.message}{said}"}
+
+    def _recorded(self, record: Callable[[int], str]) -> str:
+        """Unless what ran was other code than the winner's. Returns a sentence to add."""
+        own = self._own
+        if not same_behaviour(own.definition, origin_of(self._store, self._winner.id).definition):
+            return ""
+        key = self._station.data_key(self._limits, never)
+        subject = Subject(own.definition, own.point, own.device, own.cache, key)
+        try:
+            return record(begin_study(self._store, subject, "verify", 0, self._limits))
+        except DatabaseError as error:
+            return f" This couldn't be recorded, so production goes on as before. {error}"
+
+    def _default(self, study: int, but: Values) -> tuple[Trial, Check] | None:
+        """The default, if it is another configuration and may serve. A failure is recorded."""
+        if (config := self._own.space.nearest_to_default()) in (None, but):
+            return None
+        assert config is not None
+        trial = self._station.run(config, self._limits, never)
+        if trial.ok:
+            check = self._station.check(config, self._limits, never, thorough=False)
+            if not check.bar:
+                return trial, check
+            trial = rejected(trial, check.bar, "wide")
+        add_trials(self._store, study, [trial], "final")
+        return None
+
+    def _confirm(self, study: int, trial: Trial, check: Check) -> str:
+        heed_check(self._store, study, check)
+        if not self._winner.is_of(self._own.definition):
+            return ""
+        add_trials(self._store, study, [trial], "final")
+        is_default = trial.config == self._own.space.nearest_to_default()
+        entry = entry_for(self._station, trial, check, self._limits, never, is_default)
+        default = entry if is_default else None
+        if found := self._default(study, trial.config):
+            default = entry_for(self._station, *found, self._limits, never, is_default=True)
+        confirm(self._store, study, self._winner.id, entry, default)
+        is_limited = check.objection or check.fixed_scalars
+        return " It now serves only what passed." if is_limited else ""

@@ -51,6 +51,7 @@ def crossover(
     db: o.Db = None,
     device: o.DeviceOption = None,
     include: o.Include = None,
+    name: o.Name = None,
     timeout: o.Timeout = _LIMITS.run,
     build_timeout: o.BuildTimeout = _LIMITS.build,
     cache: o.Cache = "cold",
@@ -69,7 +70,9 @@ def crossover(
                 raise InputError(
                     "--withdraw measures nothing: leave out the alternatives and --by."
                 )
-            problem = wb.load(template, include=include or ()).at(o.assignments(at), device=device)
+            problem = wb.load(template, name=name, include=include or ()).at(
+                o.assignments(at), device=device
+            )
             store = Store(o.existing(db), create=False)
             rule = withdraw_rule(store, problem.template.name, problem.options, problem.device)
         return answer(as_json, {"rule": rule._asdict()}, lambda: print(f"Withdrawn: {rule}."))
@@ -81,7 +84,7 @@ def crossover(
             )
         if plot is not None and (plot.suffix != ".svg" or not plot.parent.is_dir()):
             raise InputError(f"--plot takes an .svg file in a folder that exists, not {plot}.")
-        found = wb.load(template, include=include or ()).crossover(
+        found = wb.load(template, name=name, include=include or ()).crossover(
             alternatives[0],
             alternatives[1],
             parse_grid(",".join(at or ())),

@@ -18,6 +18,7 @@ def run(
     config: o.Config = None,
     device: o.DeviceOption = None,
     include: o.Include = None,
+    name: o.Name = None,
     timeout: o.Timeout = _LIMITS.run,
     build_timeout: o.BuildTimeout = _LIMITS.build,
     cache: o.Cache = "cold",
@@ -27,7 +28,7 @@ def run(
 ) -> None:
     """Build, check and time one configuration."""
     with reporting(as_json):
-        loaded = wb.load(template, include=include or ())
+        loaded = wb.load(template, name=name, include=include or ())
         problem = loaded.at(o.assignments(at), device=device, cache=cache, rtol=rtol, atol=atol)
         trial = problem.run(o.assignments(config), timeout=timeout, build_timeout=build_timeout)
 
@@ -52,6 +53,7 @@ def check(
     config: o.Config = None,
     device: o.DeviceOption = None,
     include: o.Include = None,
+    name: o.Name = None,
     timeout: o.Timeout = _LIMITS.run,
     build_timeout: o.BuildTimeout = _LIMITS.build,
     rtol: o.Rtol = None,
@@ -60,7 +62,7 @@ def check(
 ) -> None:
     """Check one configuration for races too, and at other sizes and scalars."""
     with reporting(as_json):
-        loaded = wb.load(template, include=include or ())
+        loaded = wb.load(template, name=name, include=include or ())
         problem = loaded.at(o.assignments(at), device=device, rtol=rtol, atol=atol)
         found = problem.check(o.assignments(config), timeout=timeout, build_timeout=build_timeout)
 
@@ -82,6 +84,7 @@ def tune(
     device: o.DeviceOption = None,
     cluster: o.ClusterOption = None,
     include: o.Include = None,
+    name: o.Name = None,
     timeout: o.Timeout = _LIMITS.run,
     build_timeout: o.BuildTimeout = _LIMITS.build,
     cache: o.Cache = "cold",
@@ -91,7 +94,7 @@ def tune(
 ) -> None:
     """Find the fastest right configuration and store it. Ctrl-C keeps the best so far."""
     with reporting(as_json):
-        loaded = wb.load(template, include=include or ())
+        loaded = wb.load(template, name=name, include=include or ())
         problem = loaded.at(
             o.assignments(at), device=device, cluster=cluster, cache=cache, rtol=rtol, atol=atol
         )

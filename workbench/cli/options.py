@@ -30,6 +30,14 @@ Shapes = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Problems from a CSV, TSV or JSON file, or X-macros."),
 ]
+Name = Annotated[
+    str | None,
+    typer.Option("--name", help="The kernel's name in the database.", show_default="the file's"),
+]
+Trust = Annotated[
+    bool,
+    typer.Option("--trust", help="Run the database's own expect and init lines, now and later."),
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Measure again what the database knows.")]
 Db = Annotated[
     Path | None,

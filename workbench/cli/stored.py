@@ -35,6 +35,7 @@ def lookup(
 
 def _cells(winner: "Winner") -> tuple[object, ...]:
     marks = {
+        "of another edit: waits for sweep --stored": winner.waiting and winner.current,
         "pinned": winner.pinned,
         "imported, not checked here": winner.imported is not None,
         "exact sizes only": not winner.serves_nearby,
@@ -64,17 +65,22 @@ def winners(
     rollback: Annotated[
         int | None, typer.Option(metavar="ID", help="Put back the one it replaced.")
     ] = None,
+    retire: Annotated[
+        int | None, typer.Option(metavar="ID", help="Stop serving it, and forget its problem.")
+    ] = None,
     db: o.Db = None,
     as_json: o.Json = False,
 ) -> None:
-    """List the stored winners, or pin one, or roll one back."""
+    """List the stored winners, or pin, roll back or retire one."""
     from ..store import winners as records
     from ..store.store import Store
 
     with reporting(as_json, winners=[]):
-        chosen = [number for number in (history, pin, unpin, rollback) if number is not None]
+        chosen = [
+            number for number in (history, pin, unpin, rollback, retire) if number is not None
+        ]
         if len(chosen) > 1:
-            raise InputError("Give only one of --history, --pin, --unpin and --rollback.")
+            raise InputError("Give only one of --history, --pin, --unpin, --rollback and --retire.")
         store = Store(o.existing(db), create=False)
         if chosen and name is not None:
             records.check_owner(store, chosen[0], name)
@@ -85,9 +91,11 @@ def winners(
             found = [records.pin(store, unpin, pinned=False)]
         elif rollback is not None:
             found = [records.roll_back(store, rollback)]
+        elif retire is not None:
+            found = [records.retire(store, retire)]
         elif events:
             found = []
-        elif not (found := records.list_winners(store, name)):
+        elif not (found := records.list_winners(store, name, waiting=True)):
             raise NotFoundError(f"{store.path} has no winners{f' for {name!r}' if name else ''}.")
 
     shared = ("Configuration", "Time", "Source", "Notes")
@@ -101,5 +109,13 @@ def winners(
         )
     else:
         rows = ((w.id, w.name, w.device, describe(w.options | w.sizes), *_cells(w)) for w in found)
-        data = {"winners": list(map(vars, found))}  # `asdict` would copy each value
+        data = {  # `asdict` would copy each value
+            "winners": [vars(w) for w in found if not w.waiting],
+            "waiting": [vars(w) for w in found if w.waiting],
+        }
+        if retire is not None:
+            answer(
+                as_json, data, lambda: print(f"Winner {retire} is retired. A pin brings it back.")
+            )
+            return
         answer(as_json, data, lambda: table(("ID", "Kernel", "Device", "Problem", *shared), rows))

@@ -43,6 +43,10 @@ def sweep(
             metavar="FILE", help="Tune what the runtime logged as having no exact winner."
         ),
     ] = None,
+    stored: Annotated[
+        bool,
+        typer.Option("--stored", help="Tune every problem that the database has for the name."),
+    ] = False,
     evals: Annotated[
         int | None,
         typer.Option(
@@ -79,6 +83,8 @@ def sweep(
     device: o.DeviceOption = None,
     cluster: o.ClusterOption = None,
     include: o.Include = None,
+    name: o.Name = None,
+    trust: o.Trust = False,
     timeout: o.Timeout = _LIMITS.run,
     build_timeout: o.BuildTimeout = _LIMITS.build,
     cache: o.Cache = "cold",
@@ -110,16 +116,18 @@ def sweep(
             check_percentage(cover)
         elif adopt:
             raise InputError("--adopt stores a cover. Ask for one too, such as --cover 5.")
-        loaded = None if template is None else wb.load(template, include=include or ())
+        loaded = None if template is None else wb.load(template, name=name, include=include or ())
         if misses is not None:
-            if at or shapes or cover is not None:
-                raise InputError("--misses names the problems: drop --at, --shapes and --cover.")
-            sweeps, skipped = _sweep_misses(misses, loaded, device, settings)
+            if at or shapes or stored or cover is not None:
+                raise InputError(
+                    "--misses names the problems: drop --at, --shapes, --stored and --cover."
+                )
+            sweeps, skipped = _sweep_misses(misses, loaded, device, settings, trust)
         elif loaded is None:
             raise InputError("Name a template, or give the runtime's log with --misses FILE.")
         else:
             grid = parse_grid(",".join(at or ()))
-            swept = loaded.sweep(grid, shapes=shapes, device=device, **settings)
+            swept = loaded.sweep(grid, shapes=shapes, stored=stored, device=device, **settings)
             found = _cover(swept, cover, adopt)
 
     def show_misses() -> None:
@@ -145,7 +153,11 @@ def sweep(
 
 
 def _sweep_misses(
-    path: Path, template: "wb.Template | None", device: str | None, settings: dict[str, Any]
+    path: Path,
+    template: "wb.Template | None",
+    device: str | None,
+    settings: dict[str, Any],
+    trust: bool,
 ) -> tuple[list["wb.Sweep"], list[str]]:
     """A sweep for each kernel and device in the log, and why there is none for some."""
     from ..api.stored import latest_template
@@ -159,7 +171,7 @@ def _sweep_misses(
     sweeps, skipped = [], []
     for (name, place), shapes in groups.items():
         try:
-            source = template or latest_template(name, settings["db"])
+            source = template or latest_template(name, settings["db"], trust)
             sweeps.append(source.sweep(shapes=shapes, device=place, **settings))
         except (InputError, NotFoundError, DeviceError, BuildError) as error:
             skipped.append(f"{name} was not tuned: {error}")

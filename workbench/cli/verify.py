@@ -1,10 +1,13 @@
 """`workbench verify`."""
 
+import os
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+import workbench as wb
 
 from ..runtime.values import describe
 from ..tuning.processes.worker import Limits
@@ -19,7 +22,9 @@ _LIMITS = Limits()
 
 
 def verify(
-    name: Annotated[str | None, typer.Argument(help="A kernel's name.", show_default="all")] = None,
+    template: Annotated[
+        str | None, typer.Argument(help="A kernel's name, or its file.", show_default="all")
+    ] = None,
     slowdown: Annotated[
         float, typer.Option(metavar="PERCENT", help="The loss that counts as a failure.")
     ] = 10.0,
@@ -27,17 +32,23 @@ def verify(
         str | None, typer.Option(help="Only this device's winners.", show_default="all here")
     ] = None,
     db: o.Db = None,
+    include: o.Include = None,
+    name: o.Name = None,
+    trust: o.Trust = False,
     timeout: o.Timeout = _LIMITS.run,
     build_timeout: o.BuildTimeout = _LIMITS.build,
     as_json: o.Json = False,
 ) -> None:
-    """Check and time the stored winners again. This runs their stored expect lines."""
+    """Check and time the stored winners again. One that is wrong stops serving."""
     from ..api.verification import findings
 
     found: list[Finding] = []
     with reporting(as_json):
         limits = Limits(timeout, build_timeout)
-        for finding in findings(name, o.existing(db), device, slowdown, limits, {}):
+        chosen: str | wb.Template | None = template or name
+        if template is not None and os.path.isfile(template):
+            chosen = wb.load(template, name=name, include=include or ())
+        for finding in findings(chosen, o.existing(db), device, slowdown, limits, {}, trust):
             found.append(finding)
             if sys.stderr.isatty():
                 print(f"{len(found)} done", end="\r", flush=True)

@@ -183,6 +183,8 @@ def render(request: Request) -> Output:
         **dict(_runtime(package)),
         **{f"runtime/built_in/{name}.json": _base(request, b) for name, b in built_ins.items()},
     }
+    for name, base in built_ins.items():
+        files[f"runtime/built_in/proofs/{name}.jsonl"] = base.proofs_path.read_bytes()
     needs = _needs(request, winners)
     if "mx_flatmm" in built_ins:  # whose operands can't be made without it
         files["matrix/__init__.py"] = b""

@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from . import forks
 from .binding import Build
 from .devices import BACKENDS as BACKENDS
 from .devices import TYPES, Device, choose, on_backend
@@ -92,6 +93,8 @@ class DeviceArray(NamedTuple):
     dtype: Any
     #: Needed only where there is no shape.
     nbytes: int
+    #: Where it starts, as a number by which overlaps show. For a list of arrays, a tuple.
+    address: Any = 0
 
 
 class Backend(Protocol):
@@ -160,6 +163,7 @@ class Backend(Protocol):
 
 
 def _module(backend: str) -> Any:
+    forks.use_driver()
     return import_module(f".{backend}.entry", __package__)
 
 

@@ -3,38 +3,56 @@
 Lookups, `db.kernel` and the C header's tables all ask here, so that they agree.
 """
 
+import json
 import os
 import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
+from . import forks
 from .devices import Device
 from .errors import DatabaseError, NotFoundError, suggest
 from .imported import Entries
 from .layout import database_path, missing
-from .plan import Plan
 from .reader import Reader
+from .selection import Selection
 from .shipped import BuiltIn, built_in, shipped_names
+from .sources import Sources, Versioned, is_built_in, same_source
+from .values import Values, canonical
+
+#: What studies found of one configuration at one problem on one device, the latest first.
+_TRIALS = """
+    SELECT t.status, t.message, s.source_id FROM studies s
+    JOIN devices d ON d.id = s.device_id JOIN trials t ON t.study_id = s.id
+    WHERE s.name = ? AND s.options = ? AND s.sizes = ? AND t.config = ?
+    AND d.backend = ? AND d.name = ? AND d.driver = ? ORDER BY t.id DESC
+"""
 
 
 class Catalogue:
-    """The file's kernels over the built-ins. Without a `path`, the file may be absent."""
+    """The file's kernels over the built-ins. Only a file that nobody named may be absent."""
 
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.path = database_path(path)
-        self._optional = path is None
+        self._is_from_variable = not path and bool(os.environ.get("WORKBENCH_DB"))
+        self._optional = not (path or self._is_from_variable)
         #: Held across queries that `reload` must not come between.
         self.lock = threading.RLock()
         #: Replaced by `reload`, and so also what tells a `Kernel` to look again.
         self.reader = self._open()
-        self._plans: dict[int, tuple[Plan, str]] = {}
+        self.sources = Sources(self.rows, self.path)
         self._imports: dict[str, Entries | None] = {}
+        #: What came of each proof that a device has run: None, or what was wrong.
+        self.proved: dict[object, str | None] = {}
+        forks.locks.add(self.lock)
 
     def _open(self) -> Reader:
         if not self._optional and not self.path.is_file():
-            raise DatabaseError(missing(self.path))
+            origin = " $WORKBENCH_DB names it: correct that, or unset it." * self._is_from_variable
+            raise DatabaseError(missing(self.path) + origin)
         return Reader(self.path)
 
     def reload(self) -> bool:
@@ -43,7 +61,7 @@ class Catalogue:
             if not self.reader.outdated():
                 return False
             new, old = self._open(), self.reader
-            self._plans, self._imports = {}, {}
+            self.sources, self._imports = Sources(self.rows, self.path), {}
             self.reader = new
             old.close()
         return True
@@ -77,17 +95,13 @@ class Catalogue:
                 self._imports[name] = entries
         return self._imports.get(name)
 
-    def source(self, source: int | BuiltIn) -> tuple[Plan, str]:
-        """The plan and the hash of a row of `sources`, or of a built-in."""
-        if isinstance(source, BuiltIn):
-            return source.plan, source.hash
-        if source not in self._plans:
-            (row,) = self.rows("SELECT plan, hash FROM sources WHERE id = ?", source)
-            self._plans[source] = Plan.from_json(row["plan"]), row["hash"]
-        return self._plans[source]
+    def device(self, number: int) -> Device:
+        (row,) = self.rows("SELECT * FROM devices WHERE id = ?", number)
+        fields = ("name", "vendor", "architecture", "type", "backend", "driver")
+        return Device(**{field: row[field] for field in fields}, limits=json.loads(row["limits"]))
 
     def variants(self, name: str, backend: str) -> list[sqlite3.Row]:
-        """One row for each set of options that has been tuned, the newest first.
+        """One row for each set of options that the current source was tuned with, the newest first.
 
         Another back end's come last, and only if their source builds as both. They give a default.
         Only a built-in may have none.
@@ -98,9 +112,15 @@ class Catalogue:
             backend,
             name,
         )
-        rows = [r for r in found if r["own"] or not self.source(r["source_id"])[0].backend]
-        if rows or (not found and name in shipped_names()):
-            return rows
+        current = self.current(name, backend)
+        return [row for row in found if same_source(self.sources[row["source_id"]], current)]
+
+    def current(self, name: str, backend: str) -> Versioned:
+        """The source that `name` stands for."""
+        found = self.sources.current(name)
+        for source in found:
+            if backend in ("", *source.plan.backends):
+                return source
         if self.entries(name):
             raise NotFoundError(
                 f"'{name}' was imported without a source, so it can be looked up but not run. "
@@ -115,32 +135,41 @@ class Catalogue:
         hint = f"It has none for the {backend} back end." if found else hint
         raise NotFoundError(f"{self.path} has no winner for '{name}'. {hint}")
 
-    def latest(self, name: str, backend: str) -> tuple[Plan, str]:
-        """The plan that names the kernel's arguments, and its hash."""
-        if variants := self.variants(name, backend):
-            return self.source(variants[0]["source_id"])
-        base = built_in(name)
-        assert base is not None
-        return self.source(base)
-
     def base(self, name: str, backend: str) -> BuiltIn | None:
         """The built-in of this name, unless the user's own kernel has taken the name."""
-        found = built_in(name)
-        return found if found and found.hash == self.latest(name, backend)[1] else None
+        return built_in(name) if is_built_in(name, self.current(name, backend)) else None
+
+    def proofs(self, selection: Selection) -> list[Any]:
+        """The cases with which it can prove itself on a new device."""
+        if selection._is_built_in and (base := built_in(selection.name)):
+            return base.proofs(selection.options)
+        if not (selection._coverage and (digest := selection._coverage.proof)):
+            return []
+        rows = self.rows("SELECT data FROM proofs WHERE digest = ?", digest)
+        return [json.loads(row["data"]) for row in rows]
+
+    def failure(self, selection: Selection, sizes: Values, device: Device) -> str | None:
+        """How the selection failed at these sizes, if that is this device's last word on it."""
+        texts = map(canonical, (dict(selection.options), sizes, dict(selection.config)))
+        place = (device.backend, device.name, device.driver)
+        for status, message, source in self.rows(_TRIALS, selection.name, *texts, *place):
+            if self.sources.serves(selection.name, source):
+                return f"{status}: {message}" if status in ("wrong", "crashed") else None
+        return None
 
     def backends(self, name: str, wanted: object) -> Sequence[str]:
         """Those that can build `name`. Where `wanted` leaves it open, those with winners."""
         from .backend import present_devices
 
-        variants = self.variants(name, "")
-        tuned = sorted({row["backend"] for row in variants})
+        self.current(name, "")  # which refuses an unknown name
+        variants = self.rows("SELECT backend, source_id FROM variants WHERE name = ?", name)
+        tuned = sorted({row[0] for row in variants if self.sources.serves(name, row[1])})
         by_name = isinstance(wanted, str) and not re.match(r"\d+$|cuda|opencl", wanted.lower())
         if (wanted is None or by_name) and present_devices(tuned):
             return tuned
-        plans = [self.latest(name, ""), *(self.source(row["source_id"]) for row in variants)]
-        return sorted({backend for plan, _ in plans for backend in plan.backends})
+        return sorted({b for source in self.sources.current(name) for b in source.plan.backends})
 
     def names(self, name: str) -> list[str]:
         """Those of its sizes and options."""
         entries = self.entries(name)
-        return (entries.plan if entries else self.latest(name, "")[0]).names("size", "option")
+        return (entries or self.current(name, "")).plan.names("size", "option")

@@ -11,6 +11,6 @@ def blank(text: str) -> str:
     return re.sub(r"[^\n]", " ", text)
 
 
-def without_comments(text: str) -> str:
-    """`text` with every comment turned to spaces, so that offsets stay what they were."""
-    return _COMMENT_OR_STRING.sub(lambda match: match[1] or blank(match[0]), text)
+def without_comments(text: str, filler: str = "") -> str:
+    """`text` with every comment turned to `filler`, or else to spaces that keep all offsets."""
+    return _COMMENT_OR_STRING.sub(lambda match: match[1] or filler or blank(match[0]), text)

@@ -1,25 +1,16 @@
 """The read-only side of `db.sqlite`: which configuration to run, and why that one."""
 
-import json
-import math
 import os
-import sqlite3
-from collections.abc import Iterator, Mapping
-from itertools import chain
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from . import rules
-from .binding import hopeless, obstacle, scope_of
+from .binding import hopeless
 from .catalogue import Catalogue
+from .choice import choose
 from .devices import Device, described_device
 from .errors import InputError, NotFoundError
-from .kin import Kin
-from .plan import Point
 from .selection import Selection as Selection
 from .selection import from_entries
-from .shipped import BuiltIn
-from .values import canonical, describe
 
 if TYPE_CHECKING:
     from .kernel import Kernel
@@ -27,17 +18,11 @@ if TYPE_CHECKING:
 _CACHE_SIZE = 65536
 
 
-def _least_limits(device: Device) -> dict[str, int]:
-    """What to assume of a device that is only described: little enough for any to have it."""
-    sizes = {"local_mem_size": 32 << 10, "global_mem_size": 1 << 30, "max_mem_alloc_size": 1 << 28}
-    counts = {"max_work_group_size": 256, "max_compute_units": 1, "warp_size": 1}
-    return sizes | counts | {"is_gpu": int(device.type != "CPU")}
-
-
 class Database:
     """Winners, read from a file that is never written. Safe to share between threads.
 
-    Under them lie the built-ins. Without a `path`, those are served even if there is no file.
+    Under them lie the built-ins. Those are served without a file, unless `path` or `$WORKBENCH_DB`
+    names one.
     `misses`, else `$WORKBENCH_MISSES`, names a file for the problems without an exact winner.
     """
 
@@ -132,37 +117,12 @@ class Database:
                 return absent
             raise
 
-    def _candidates(
-        self, name: str, device: Device, point: Point, sized: bool, latest: str
-    ) -> Iterator[tuple[Any, str, str]]:
-        """Winners in the order of preference, each with its device match and size match.
-
-        At each level the user's own come before those that ship.
-        """
-        nearby = "nearest" if sized else "any"
-        for level, known in device.kinships():
-            kin = Kin(self._catalogue.rows, name, point, device.backend, known)
-            yield from ((row, level, "exact") for row in kin.exact())
-            yield from ((row, level, nearby) for row in kin.nearby(sized, latest))
-            if base := self._catalogue.base(name, device.backend):
-                rows = base.ranked(point, device.backend, known, sized)
-                yield from ((row, level, "exact" if same else nearby) for row, same in rows)
-
-    def _defaults(
-        self, name: str, device: Device, point: Point, variant: sqlite3.Row | None
-    ) -> Iterator[tuple[Any, str, str]]:
-        """A built-in's own default suits each size. A stored one is that of the sizes tuned."""
-        if base := self._catalogue.base(name, device.backend):
-            yield base.default(point, device.limits or _least_limits(device)), "default", "any"
-        elif variant is not None and variant["config"] is not None:
-            yield variant, "default", "any"
-
     def _select(self, name: str, device: Device, at: Mapping[str, object]) -> Selection:
-        plan = self._catalogue.latest(name, device.backend)[0]
+        plan = self._catalogue.current(name, device.backend).plan
         point, served = plan.point(at), "nothing"
         try:
-            found = self._choose(name, device, point, any(size in at for size in point.sizes))
-            served = f"{found.device_match}, {found.size_match}{', outdated' * found.outdated}"
+            found = choose(self._catalogue, name, device, point, any(s in at for s in point.sizes))
+            served = "nothing" if found.unchecked else f"{found.device_match}, {found.size_match}"
             return found
         except NotFoundError:
             if reason := hopeless(plan, point):
@@ -172,59 +132,3 @@ class Database:
         finally:
             if self._misses and served not in ("", "device, exact"):
                 self._misses.note(name, device, point, served)
-
-    def _choose(self, name: str, device: Device, point: Point, sized: bool) -> Selection:
-        variants = self._catalogue.variants(name, device.backend)
-        latest = self._catalogue.latest(name, device.backend)[1]
-        variant = next((v for v in variants if v["options"] == canonical(point.options)), None)
-        if variant is not None:
-            latest = self._catalogue.source(variant["source_id"])[1]
-        elif not self._catalogue.base(name, device.backend):
-            tuned = "; ".join(describe(json.loads(v["options"])) or "none" for v in variants)
-            raise NotFoundError(
-                f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}."
-            )
-        offers = chain(
-            self._candidates(name, device, point, sized, latest),
-            self._defaults(name, device, point, variant),
-        )
-        stored = self._catalogue.rows(rules.QUERY, name, canonical(point.options), device.backend)
-        ruling = rules.ruling(stored, device, point, latest)
-        refusal = "its default configuration was not found right at other sizes"
-        for (row, level, size_match), rule in rules.in_order(offers, ruling):
-            source = row["source_id"]
-            plan, source_hash = self._catalogue.source(source)
-            config = json.loads(row["config"])
-            limits = device.limits or json.loads(row["limits"])
-            reason = obstacle(scope_of(plan, limits, *point, config))
-            if not reason and row["local_bytes"] > limits.get("local_mem_size", math.inf):
-                reason = f"it needs {row['local_bytes']} bytes of local memory"
-            if reason:
-                refusal = reason.rstrip(".")
-                continue
-            tuned_here = level != "default"
-            return Selection(
-                name,
-                MappingProxyType(
-                    {knob: config[knob] for knob in plan.names("tune") if knob in config}
-                ),
-                level,
-                size_match,
-                MappingProxyType(point.options),
-                MappingProxyType(json.loads(row["sizes"])) if tuned_here else None,
-                row["device"] if tuned_here else None,
-                row["time_ms"] if tuned_here else None,
-                row["checked_against"],
-                source_hash,
-                source_hash != latest,
-                isinstance(source, BuiltIn),
-                rule and MappingProxyType(rule),
-                str(source.path if isinstance(source, BuiltIn) else self.path),
-                dict(row).get("imported"),
-                plan,
-                json.loads(row["typedefs"]),
-            )
-        raise NotFoundError(
-            f"No stored configuration of '{name}' serves {point} on {device}: {refusal}. "
-            "Tune it at these sizes."
-        )

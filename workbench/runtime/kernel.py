@@ -9,17 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arguments import Executable, link
-from .backend import Compiled, DeviceArray, open_backend
+from . import forks
+from .arguments import Executable, link, numpy_type
+from .backend import Compiled, DeviceArray, Typedefs, open_backend
 from .binding import Binding, Build, bind, obstacle, scope_of
 from .catalogue import Catalogue
-from .errors import DeviceError, InputError, TemplateError, suggest
-from .plan import Plan, Point, Scope
+from .choice import choose
+from .errors import BuildError, DeviceError, InputError, NotFoundError, suggest
+from .overlaps import Pair, overwritten_inputs, pairs_to_watch
+from .plan import Point
+from .proving import Prover
 from .room import check_room
 from .selection import Selection
+from .shapes import Views, check_arrays, check_ranks, check_told, empty_outputs
 from .staging import Staging, described
-from .structs import same_fields
-from .values import Values, describe, plain
+from .values import Values, canonical, describe, plain
 
 _CACHE_SIZE = 1024
 
@@ -31,6 +35,10 @@ class _Prepared(NamedTuple):
     executable: Executable
     program: Any
     outputs: list[str]
+    #: Whether it needs copies, new outputs, scratch or tables.
+    is_staged: bool
+    #: The arrays that may overlap. None where no quick test will do.
+    pairs: list[Pair] | None
 
 
 class Kernel:
@@ -42,7 +50,8 @@ class Kernel:
 
     With NumPy arrays the call returns finished results. With device arrays it only queues the
     launches, and new outputs are device arrays too. On CUDA they go on the arrays' current stream.
-    A buffer that the kernel takes as a table of pointers may be a list of arrays.
+    A buffer that the kernel takes as a table of pointers may be a list of arrays. An input that
+    shares memory with an output is copied first.
     """
 
     def __init__(
@@ -62,13 +71,20 @@ class Kernel:
         self._lock = threading.Lock()
         self._programs: dict[Build, tuple[Compiled, Any]] = {}
         self._prepared: dict[object, _Prepared] = {}
+        self._reader: object = None
+        self._prover = Prover(catalogue, self._backend, self._built)
         self._load()
+        forks.followers.add(self)
+
+    def forked(self) -> None:
+        self._reader = None  # so that the next call loads, and is refused there
 
     def _load(self) -> None:
         """Take the signature from the database as it is now. Built programs are kept."""
+        forks.use_driver()
         catalogue, backend = self._catalogue, self._backend.device.backend
         with self._lock, catalogue.lock:
-            plan = catalogue.latest(self.name, backend)[0]
+            plan = catalogue.current(self.name, backend).plan
             plan.point(self._fixed)
             self._variants = [
                 (json.loads(row["options"]), json.loads(row["buffer_types"]))
@@ -94,40 +110,63 @@ class Kernel:
             if name in keywords:
                 array = arrays[name] = keywords.pop(name)
                 view = views[name] = backend.borrow(name, array) or described(backend, name, array)
-                key.append((name, view[1:], view.memory is None))
+                key.append((name, view[1:4], type(view.memory)))
                 if view.memory is not None:
                     memory[name] = view.memory
                     on_device.append(array[0] if type(view.memory) is tuple else array)
-        key += [(name, _hashable(name, value)) for name, value in keywords.items()]
+        if keywords:
+            key += [(name, _hashable(name, value)) for name, value in keywords.items()]
         if (prepared := self._prepared.get(tuple(key))) is None:
-            prepared = self._prepare(tuple(key), views, keywords)
-        self.selection, executable, program, outputs = prepared
+            with self._lock:
+                point, scalars = self._request(views, self._fixed | keywords)
+                if any(view.shape and 0 in view.shape for view in views.values()):
+                    return self._empty_results(point, views, arrays)
+                prepared = self._resolve(views, point, scalars)
+                if len(self._prepared) >= _CACHE_SIZE:
+                    self._prepared.clear()
+                self._prepared[tuple(key)] = prepared
+        self.selection, executable, program, outputs, is_staged, pairs = prepared
 
         backend = backend.following(on_device)
-        staging = None
-        if (
-            len(memory) < len(executable.types)
-            or executable.tables
-            or tuple in map(type, memory.values())
-        ):
-            staging = Staging(backend, executable, arrays, memory, on_device)
-        for call in executable.calls:
-            backend.launch(program, call, memory)
-        if staging is not None:
+        needs_care = pairs is None
+        for one, other, least, most in pairs or ():
+            if least < views[other].address - views[one].address < most:
+                needs_care = True
+        if is_staged or needs_care:
+            copied = overwritten_inputs(executable, views, arrays) if needs_care else ()
+            staging = Staging(backend, executable, arrays, memory, on_device, copied)
+            for call in executable.calls:
+                backend.launch(program, call, memory)
             staging.read_back()
+        else:
+            for call in executable.calls:
+                backend.launch(program, call, memory)
         results = [arrays[name] for name in outputs]
         backend.written(results)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _prepare(
-        self, key: object, views: Mapping[str, DeviceArray], keywords: dict[str, Any]
-    ) -> _Prepared:
-        with self._lock:
-            prepared = self._resolve(views, self._fixed | keywords)
-            if len(self._prepared) >= _CACHE_SIZE:
-                self._prepared.clear()
-            self._prepared[key] = prepared
-        return prepared
+    def _empty_results(self, point: Point, views: Views, arrays: dict[str, Any]) -> Any:
+        base = self._catalogue.base(self.name, self._backend.device.backend)
+        variants = base.typed(point.options) if base else self._variants
+        types = next((types for options, types in variants if options == point.options), None)
+        if types is None:
+            raise NotFoundError(f"'{self.name}' was never tuned with {describe(point.options)}.")
+        like = next((a for a in arrays.values() if not isinstance(a, (np.ndarray, list))), None)
+        results = []
+        for name, shape in empty_outputs(self._plan, point, views).items():
+            if name not in arrays:
+                if types[name].startswith("void"):
+                    raise InputError(
+                        f"For an empty call, pass '{name}' too, since it holds structs."
+                    )
+                dtype = numpy_type(types[name])
+                on_host = like is None
+                arrays[name] = (
+                    np.empty(shape, dtype) if on_host else self._backend.empty(shape, dtype, like)
+                )
+            results.append(arrays[name])
+        self.selection = None
+        return results[0] if len(results) == 1 else tuple(results)
 
     def _options_for(self, views: Mapping[str, DeviceArray], at: Mapping[str, object]) -> Values:
         """Options that the arrays' types settle: float64 arrays mean the float64 variant.
@@ -154,8 +193,9 @@ class Kernel:
         ]
         return near[0] if len(near) == 1 else wanted
 
-    def _resolve(self, views: Mapping[str, DeviceArray], keywords: dict[str, Any]) -> _Prepared:
-        plan, device = self._plan, self._backend.device
+    def _request(self, views: Views, keywords: dict[str, Any]) -> tuple[Point, dict[str, Any]]:
+        """The problem that a call poses, and the scalars that it replaces."""
+        plan = self._plan
         problem, scalars = plan.names("size", "option"), plan.names("arg")
         for name in keywords:
             if name not in problem and name not in scalars:
@@ -163,27 +203,63 @@ class Kernel:
                 raise InputError(f"{self.name} takes no argument '{name}'. {hint}")
         at = {name: plain(value) for name, value in keywords.items() if name in problem}
         overrides = {name: _number(name, v) for name, v in keywords.items() if name not in problem}
-        _check_ranks(views, plan)
+        check_ranks(views, plan)
         at |= self._options_for(views, at)
         shapes = {name: view.shape for name, view in views.items() if view.shape is not None}
         at |= plan.sizes_from(shapes, at)
         point = plan.point(at)
-        if len(shapes) == len(views):
-            _check_told(plan, point, at, views)
-        if self._catalogue.base(self.name, device.backend):
-            _check_all_told(plan, at)
+        check_told(plan, point, at, views)
+        return point, overrides
 
+    def _built(self, build: Build, typedefs: Typedefs) -> tuple[Compiled, Any]:
+        if build not in self._programs:
+            compiled = self._backend.compile(build, typedefs)
+            self._programs[build] = compiled, self._backend.load(compiled)
+        return self._programs[build]
+
+    def _trusted(self, point: Point, scalars: dict[str, Any]) -> tuple[Selection, Binding]:
+        """The first in the fallback chain whose checks cover this call and this device."""
+        device = self._backend.device
         selection = self._lookup(self.name, device, **point.options, **point.sizes)
-        scope = scope_of(selection._plan, device.limits, *point, selection.config, overrides)
-        if reason := obstacle(scope):
-            raise InputError(f"{self.name} can't run with {describe(overrides)}: {reason}")
-        binding = bind(scope, overrides)
-        if binding.build not in self._programs:
-            compiled = self._backend.compile(binding.build, selection._typedefs)
-            self._programs[binding.build] = compiled, self._backend.load(compiled)
-        compiled, program = self._programs[binding.build]
+        refusals: dict[str, str] = {}
+        first_error: Exception | None = None
+
+        def key(found: Selection) -> str:
+            return canonical([dict(found.config), found._coverage, found._checkers])
+
+        while True:
+            error: Exception | None = None
+            scope = scope_of(selection._plan, device.limits, *point, selection.config, scalars)
+            if reason := obstacle(scope):
+                error = InputError(f"{self.name} can't run with {describe(scalars)}: {reason}")
+            elif not (reason := selection.unchecked):
+                binding = bind(scope, scalars)
+                try:
+                    if not (reason := self._prover.doubt(selection, point.sizes, binding.build)):
+                        return selection, binding
+                except (BuildError, DeviceError) as failure:
+                    error, reason = failure, str(failure)
+            first_error = first_error if refusals else error
+            refusals[key(selection)] = reason
+            try:
+                with self._catalogue.snapshot():
+                    selection = choose(
+                        self._catalogue,
+                        self.name,
+                        device,
+                        point,
+                        True,
+                        lambda s: refusals.get(key(s)),
+                    )
+            except NotFoundError as nothing:
+                raise first_error or nothing from None
+
+    def _resolve(self, views: Views, point: Point, scalars: dict[str, Any]) -> _Prepared:
+        device = self._backend.device
+        selection, binding = self._trusted(point, scalars)
+        compiled, program = self._built(binding.build, selection._typedefs)
         executable = link(binding, compiled)
-        _check_arrays(views, binding, executable.types, str(point))
+        check_arrays(views, binding, executable.types, str(point))
         ours = {  # the caller's device arrays exist already
             name: math.prod(buffer.shape) * executable.types[name].itemsize
             for name, buffer in binding.buffers.items()
@@ -196,7 +272,12 @@ class Kernel:
                 f"and {device} has {limit:,}. Tune {self.name} at these sizes."
             )
         outputs = [name for name, b in binding.buffers.items() if b.role in ("out", "inout")]
-        return _Prepared(selection, executable, program, outputs)
+        on_device = [name for name, view in views.items() if view.memory is not None]
+        has_lists = any(type(view.memory) is tuple for view in views.values())
+        is_staged = len(on_device) < len(executable.types) or bool(executable.tables) or has_lists
+        is_quick = not has_lists and len((views.keys() - on_device) & {*outputs}) < 2
+        pairs = pairs_to_watch(executable, on_device) if is_quick else None
+        return _Prepared(selection, executable, program, outputs, is_staged, pairs)
 
 
 def _misfits(given: Mapping[str, str], known: Mapping[str, str]) -> int:
@@ -224,76 +305,3 @@ def _hashable(name: str, value: Any) -> Any:
     if type(value) in (int, str):
         return value
     return repr(value if type(value) is float else _number(name, value))
-
-
-def _check_ranks(views: Mapping[str, DeviceArray], plan: Plan) -> None:
-    """Refuse arrays that can't tell their sizes, before a lookup is made with other sizes."""
-    for name in plan.names("in", "inout", "out"):
-        declared = [d for d in plan.of("in", "inout", "out") if d.name == name]
-        wanted = f"[{', '.join(declared[-1].values)}]"
-        if name not in views:
-            if all(d.kind != "out" and not d.condition for d in declared):
-                raise InputError(f"The array '{name}' of shape {wanted} is missing.")
-        elif (shape := views[name].shape) is not None:
-            if all(len(d.values) != len(shape) for d in declared):
-                raise InputError(f"'{name}' has shape {shape}, but must be {wanted}.")
-            if 0 in shape:
-                raise InputError(f"'{name}' is empty: its shape is {shape}.")
-
-
-def _check_told(
-    plan: Plan, point: Point, told: Mapping[str, object], views: Mapping[str, DeviceArray]
-) -> None:
-    """Refuse to make an output at a default length where, under other options, an input tells it.
-
-    Such a size belongs to the caller's data. One that no input ever has may well be a setting.
-    """
-    of_data = {extent for d in plan.of("in", "inout") for extent in d.values} & point.sizes.keys()
-    scope = Scope(plan, point.options, point.sizes)
-    for output in plan.of("out"):
-        for size in of_data.intersection(output.values) - told.keys():
-            with suppress(TemplateError):  # its condition needs a knob or the device
-                if output.name not in views and scope.holds(output):
-                    raise InputError(
-                        f"No array tells the size {size} here. Pass {size}=… or '{output.name}'."
-                    )
-
-
-def _check_all_told(plan: Plan, told: Mapping[str, object]) -> None:
-    """A built-in's default sizes are examples. A band 65 wide need not have kl = ku = 32."""
-    if untold := [size for size in plan.names("size") if size not in told]:
-        raise InputError(
-            f"No array tells the size{'s' * (len(untold) > 1)} {', '.join(untold)} here. "
-            f"Pass {', '.join(f'{size}=…' for size in untold)}."
-        )
-
-
-def _check_arrays(
-    views: Mapping[str, DeviceArray], binding: Binding, types: Mapping[str, np.dtype[Any]], at: str
-) -> None:
-    for name in views.keys() - binding.buffers.keys():
-        raise InputError(f"The selected winner takes no array '{name}' at {at}.")
-    for name, buffer in binding.buffers.items():
-        if name not in views:
-            if buffer.role in ("in", "inout"):
-                raise InputError(
-                    f"The array '{name}' of shape {buffer.shape} is missing. "
-                    "With these arguments the kernel needs its contents."
-                )
-            continue
-        view, needed = views[name], math.prod(buffer.shape) * types[name].itemsize
-        if view.shape is None:
-            if view.nbytes < needed:
-                raise InputError(f"'{name}' has {view.nbytes} bytes, but needs {needed} at {at}.")
-        elif view.dtype != types[name] and not (
-            view.memory is None and same_fields(view.dtype, types[name])
-        ):
-            raise InputError(
-                f"'{name}' is {view.dtype}, but the kernel takes {types[name]} at {at}. "
-                "Convert it, or name the option that selects its type, if there is one."
-            )
-        elif view.shape != buffer.shape:
-            raise InputError(
-                f"'{name}' has shape {view.shape}, but must be {buffer.shape} at {at}. "
-                "Sizes that no shape tells can be passed by keyword."
-            )

@@ -10,11 +10,12 @@ from .values import canonical
 
 _WINNERS = """
     FROM slots s {index} CROSS JOIN winners w ON w.id = s.winner_id
-    CROSS JOIN devices d ON d.id = w.device_id CROSS JOIN sources c ON c.id = w.source_id
+    CROSS JOIN devices d ON d.id = w.device_id
 """
-_WHOLE = "SELECT w.*, s.sizes, d.name AS device, d.limits, c.hash" + _WINNERS.format(index="")
-_BRIEF = "SELECT w.created_at, s.device_name, s.backend, s.sizes, s.id" + _WINNERS.format(
-    index="INDEXED BY ix_slots_nearby"
+_WHOLE = "SELECT w.*, s.sizes, d.name AS device, d.limits" + _WINNERS.format(index="")
+_BRIEF = (
+    "SELECT w.source_id, w.created_at, s.device_name, s.backend, s.sizes, s.id"
+    + _WINNERS.format(index="INDEXED BY ix_slots_nearby")
 )
 
 #: The order of winners that match equally well. Row numbers would depend on the order of merges.
@@ -22,7 +23,10 @@ _NEWEST = "ORDER BY w.created_at DESC, s.device_name, s.backend"
 
 
 class Kin:
-    """A kernel's winners, for one set of options, on devices whose fields agree with `known`."""
+    """A kernel's winners, for one set of options, on devices whose fields agree with `known`.
+
+    `serves` tells the numbers of its current source from those of other edits.
+    """
 
     def __init__(
         self,
@@ -31,8 +35,9 @@ class Kin:
         point: Point,
         backend: str,
         known: Mapping[str, str],
+        serves: Callable[[int], bool],
     ) -> None:
-        self._query, self._sizes = query, point.sizes
+        self._query, self._sizes, self._serves = query, point.sizes, serves
         self._known = tuple(known.values())
         self._alike = "".join(f" AND d.{key} = ? COLLATE NOCASE" for key in known)
         # A slot without a back end holds another tool's entry, which has no source.
@@ -42,25 +47,21 @@ class Kin:
 
     def exact(self) -> list[sqlite3.Row]:
         sql = f"{_WHOLE} {self._where} AND s.sizes = ? {_NEWEST}"
-        return self._query(sql, *self._values, canonical(self._sizes))
+        rows = self._query(sql, *self._values, canonical(self._sizes))
+        return [row for row in rows if self._serves(row["source_id"])]
 
-    def nearby(self, sized: bool, latest: str) -> Iterator[sqlite3.Row]:
-        """Those within reach, the nearest first. The `latest` source's come before all others."""
+    def nearby(self, sized: bool) -> Iterator[sqlite3.Row]:
+        """Those within reach, the nearest first."""
         names = f"s.device_name IN (SELECT d.name FROM devices d WHERE 1{self._alike})"
-        values = (*self._values, *self._known, latest)
-        for edit in ("c.hash = ?", "c.hash != ?"):
-            if not self._query(f"SELECT 1 FROM sources c WHERE {edit} LIMIT 1", latest):
-                continue
-            for ring, bounds, inner, outer in rings(self._sizes, sized):
-                sql = (
-                    f"{_BRIEF} {self._where} AND {names} AND w.serves_nearby AND {edit} AND {ring}"
-                )
-                ranked = []
-                for stamp, *place, sizes, slot in self._query(sql, *values, *bounds):
-                    far = distance(self._sizes, json.loads(sizes), sized)
-                    if far is not None and inner <= far < outer:
-                        ranked.append((far, stamp, place, sizes, slot))
-                ranked.sort(key=lambda found: found[2:])
-                ranked.sort(key=lambda found: (-found[0], found[1]), reverse=True)
-                for *_, slot in ranked:
-                    yield from self._query(f"{_WHOLE} WHERE s.id = ?", slot)
+        for ring, bounds, inner, outer in rings(self._sizes, sized):
+            sql = f"{_BRIEF} {self._where} AND {names} AND w.serves_nearby AND {ring}"
+            ranked = []
+            rows = self._query(sql, *self._values, *self._known, *bounds)
+            for source, stamp, *place, sizes, slot in rows:
+                far = distance(self._sizes, json.loads(sizes), sized)
+                if far is not None and inner <= far < outer and self._serves(source):
+                    ranked.append((far, stamp, place, sizes, slot))
+            ranked.sort(key=lambda found: found[2:])
+            ranked.sort(key=lambda found: (-found[0], found[1]), reverse=True)
+            for *_, slot in ranked:
+                yield from self._query(f"{_WHOLE} WHERE s.id = ?", slot)

@@ -154,6 +154,20 @@ class Plan(Record):
         return cls(data["backend"], data["code"], origins, directives, data["constants"], macros)
 
     @cached_property
+    def identity(self) -> str:
+        """Equal for plans that differ only in comments and white space."""
+        from .identity import identity  # most lookups need none
+
+        return identity(self)
+
+    @cached_property
+    def behaviour(self) -> str:
+        """Equal also for those that differ in what they expect, allow and tune."""
+        from .identity import behaviour
+
+        return behaviour(self)
+
+    @cached_property
     def _by_kinds(self) -> dict[tuple[str, ...], list[Directive]]:
         return {}
 

@@ -1,7 +1,7 @@
 """Crossover rules: which of two alternatives a request is to run, by the size of its problem."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from . import imported
@@ -12,8 +12,8 @@ from .values import Values, describe
 
 #: Every rule ever stored for a kernel's options, the newest first.
 QUERY = """
-    SELECT r.*, c.hash, d.name AS device, d.backend, d.vendor, d.architecture, d.type, d.limits
-    FROM rules r JOIN sources c ON c.id = r.source_id JOIN devices d ON d.id = r.device_id
+    SELECT r.*, d.name AS device, d.backend, d.vendor, d.architecture, d.type, d.limits
+    FROM rules r JOIN devices d ON d.id = r.device_id
     WHERE r.name = ? AND r.options = ? AND (? IN ('', d.backend) OR d.backend = '')
     ORDER BY r.id DESC
 """
@@ -82,13 +82,23 @@ def from_table(row: Mapping[str, Any]) -> bool:
     return row["imported"] is not None and not row["backend"]
 
 
-def ruling(rows: Iterable[Any], device: Device, point: Point, latest: str) -> Ruling | None:
-    """What the nearest device's rule says. Only rules for the `latest` source count."""
+def is_measured(row: Mapping[str, Any], point: Point) -> bool:
+    """Whether the request lies in the range that the rule was measured over, if that is known."""
+    if row.get("lowest") is None:
+        return True
+    return bool(row["lowest"] <= expression(row["expression"])(point.sizes) <= row["highest"])
+
+
+def ruling(
+    rows: Iterable[Any], device: Device, point: Point, serves: Callable[[int], bool]
+) -> Ruling | None:
+    """What the nearest device's rule says. Only those of a source that `serves` count."""
     newest: dict[tuple[str, ...], Mapping[str, Any]] = {}
     for row in rows:
-        identity = ("backend", "device", "vendor", "architecture", "type")
-        newest.setdefault(tuple(row[key] for key in identity), dict(row))
-    standing = [r for r in newest.values() if r["threshold"] is not None and r["hash"] == latest]
+        if serves(row["source_id"]):
+            identity = ("backend", "device", "vendor", "architecture", "type")
+            newest.setdefault(tuple(row[key] for key in identity), dict(row))
+    standing = [r for r in newest.values() if r["threshold"] is not None and is_measured(r, point)]
     row, level = _first_match(standing, device)
     if not row:
         return None

@@ -1,12 +1,13 @@
 """The answer to a lookup."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
 from . import imported as imports
 from . import rules
+from .coverage import Coverage
 from .devices import Device
 from .plan import Plan
 from .record import Record
@@ -31,7 +32,7 @@ class Selection(Record):
     #: "nothing" if it came from another tool.
     checked_against: str
     source_hash: str
-    #: Whether a later edit of the template has since been tuned, for other sizes or devices.
+    #: Always false: only the name's current source answers.
     outdated: bool
     #: Whether it came with the package, as a built-in's winner or default.
     shipped: bool
@@ -42,6 +43,12 @@ class Selection(Record):
     imported: str | None
     _plan: Plan
     _typedefs: Mapping[str, str]
+    #: Why `db.kernel` won't run it at these sizes, if no check has reached them.
+    unchecked: str | None = None
+    _coverage: Coverage | None = None
+    #: The devices and drivers that have checked it.
+    _checkers: Sequence[list[str]] = ()
+    _is_built_in: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         values = self._asdict().items()
@@ -59,14 +66,14 @@ class Selection(Record):
             origin = (
                 f"tuned on {self.tuned_device} at {describe(self.tuned_sizes) or 'its one size'}"
             )
-        if self.outdated:
-            origin += ", from an earlier edit"
         if self.shipped:
             origin += ", shipped with the package"
         if self.imported:
             origin += f", {imports.explained(self.imported)}"
         if self.rule:
             origin += f"; {rules.explained(self.rule)}"
+        if self.unchecked:
+            origin += f"; db.kernel refuses these sizes, since {self.unchecked}"
         matches = f"device match: {self.device_match}, size match: {self.size_match}"
         return f"{self.name}: {describe(self.config) or 'no knobs'} ({matches}; {origin})"
 

@@ -35,7 +35,7 @@ class BuiltIn:
         self.types: list[dict[str, Any]] = data["types"]
         self._devices = data["devices"]
         self._winners = data["winners"]
-        self._common = {"source_id": self, "hash": self.hash, "checked_against": "expect"}
+        self._common = {"source_id": self, "checked_against": "expect"}
 
     def all_winners(self) -> Iterator[tuple[Row, Device]]:
         """Each with its device. Its sizes, configuration and typedefs are dicts, and not JSON."""
@@ -60,6 +60,7 @@ class BuiltIn:
         device = self._devices[winner["device"]]
         texts = {key: canonical(winner[key]) for key in ("sizes", "config", "typedefs")}
         place = {"device": device["name"], "limits": canonical(device["limits"])}
+        place["checker"] = [device[key] for key in ("backend", "name", "driver")]
         return {**winner, **texts, **place, **self._common, "id": number}
 
     def winners(self, options: Values, backend: str, known: Mapping[str, str]) -> Iterator[Row]:
@@ -92,6 +93,16 @@ class BuiltIn:
         parts = {"config": config, "limits": dict(limits), "typedefs": next(fitting, {})}
         texts = {key: canonical(part) for key, part in parts.items()}
         return {**texts, **self._common, "local_bytes": 0}
+
+    @property
+    def proofs_path(self) -> Path:
+        return FOLDER / "proofs" / f"{self.path.stem}.jsonl"
+
+    def proofs(self, options: Mapping[str, object]) -> list[Any]:
+        """The cases that any of its configurations must pass with these options."""
+        start = f"[{canonical(dict(options))},"
+        with self.proofs_path.open(encoding="utf-8") as lines:
+            return [json.loads(line)[1] for line in lines if line.startswith(start)]
 
     def typed(self, options: Values) -> list[tuple[Values, dict[str, str]]]:
         """`options` with each choice of element type, and the buffers' types under it."""

@@ -1,7 +1,7 @@
 """What a call needs besides the caller's device arrays: copies, new outputs, scratch and tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,13 +22,14 @@ def described(backend: Backend, name: str, array: object) -> DeviceArray:
         views = [backend.borrow(f"{name}[{index}]", item) for index, item in enumerate(array)]
         if (first := views[0]) is not None and first.shape is not None:
             for index, view in enumerate(views):
-                if view is None or view[1:] != first[1:]:
+                if view is None or view[1:4] != first[1:4]:
                     raise InputError(
                         f"{name}[{index}] must be a device array of the same shape and type as "
                         f"{name}[0]: {first.shape}, {first.dtype}."
                     )
             memories = tuple(view.memory for view in views if view)
-            return DeviceArray(memories, (len(array), *first.shape), first.dtype, 0)
+            addresses = tuple(view.address for view in views if view)
+            return DeviceArray(memories, (len(array), *first.shape), first.dtype, 0, addresses)
     kind = type(array)
     hint = ""
     if kind.__module__.startswith(("torch", "cupy")):
@@ -40,7 +41,10 @@ def described(backend: Backend, name: str, array: object) -> DeviceArray:
 
 
 class Staging:
-    """Completes `arrays` with new outputs, and `memory` with all that the launches name."""
+    """Completes `arrays` with new outputs, and `memory` with all that the launches name.
+
+    The launches get copies of the device arrays that are named in `copied`.
+    """
 
     def __init__(
         self,
@@ -49,10 +53,12 @@ class Staging:
         arrays: dict[str, Any],
         memory: dict[str, Memory],
         on_device: Sequence[object],
+        copied: Collection[str] = (),
     ) -> None:
         self._backend = backend
         self._returning: list[tuple[NDArray[Any], Memory, Any]] = []
         self._held: list[Memory] = []
+        self._blank: list[tuple[Memory, int]] = []
         for name, (role, shape, _, _) in executable.binding.buffers.items():
             if role == "scratch":
                 continue
@@ -69,6 +75,8 @@ class Staging:
                     for a in (arrays[name] if is_table else [arrays[name]])
                 ]
                 memory[name] = tuple(pieces) if is_table else pieces[0]
+            if name in copied:
+                memory[name] = self._duplicate(memory[name], math.prod(shape) * dtype.itemsize)
             if is_table:
                 memory[name] = backend.table(self._slices(name, memory[name], shape, dtype))
             elif type(memory[name]) is tuple:
@@ -90,9 +98,18 @@ class Staging:
         self._held.append(memory := self._backend.temporary(array.size * dtype.itemsize))
         if role != "out":
             self._backend.write(memory, np.ascontiguousarray(array, dtype))
+        else:
+            self._blank.append((memory, array.size * dtype.itemsize))
         if role != "in":
             self._returning.append((array, memory, dtype))
         return memory
+
+    def _duplicate(self, memory: Memory, nbytes: int) -> Memory:
+        if type(memory) is tuple:
+            return tuple(self._duplicate(piece, nbytes // len(memory)) for piece in memory)
+        self._held.append(copy := self._backend.temporary(nbytes))
+        self._backend.copy(copy, memory, nbytes)
+        return copy
 
     def _slices(
         self, name: str, memory: Memory, shape: tuple[int, ...], dtype: Any
@@ -106,6 +123,11 @@ class Staging:
                 f"{_ALIGNMENT}. Pass a list of separate arrays."
             )
         return [self._backend.view(memory, index * stride, stride) for index in range(shape[0])]
+
+    def fill_outputs(self, byte: int) -> None:
+        """Set every byte of the copies that only receive results."""
+        for memory, nbytes in self._blank:
+            self._backend.fill(memory, byte, nbytes)
 
     def read_back(self) -> None:
         """Bring results to the host arrays that await them."""

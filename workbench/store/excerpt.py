@@ -1,5 +1,6 @@
 """A new database with chosen winners and rules, all that they refer to, and nothing else."""
 
+import re
 import sqlite3
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -9,9 +10,12 @@ from typing import Any
 
 from ..runtime.nearest import scale_of
 from ..runtime.shipped import built_in
+from ..runtime.sources import checksum
 from ..runtime.values import canonical
 from ..template.definition import load_definition
 from .extracts import Record, RuleRecord
+from .names import stored_ancestors
+from .shared import sources_of
 from .store import Store
 
 #: The reason in the one event that each winner keeps of its history.
@@ -20,6 +24,8 @@ EXPORTED = "exported"
 _NO_DATE = "1970-01-01T00:00:00.000+00:00"
 #: The `data_key` of a study with the usual seed, tolerances, inputs and `expect`.
 _USUAL_CHECK = canonical([0, None, None])
+#: The columns whose JSON may name a proof.
+_COVERED, _PROOF = ("coverage", "variant", "defaults"), re.compile(r'"proof":"(\w+)"')
 Row = dict[str, Any]
 
 
@@ -43,19 +49,22 @@ class _Copy:
         return self._target.execute(sql, values).lastrowid or 0
 
     def share(self, table: str, row: Row) -> int:
-        """A device or a source is added once."""
+        """A device, a source or a proof is added once."""
         identity = {k: v for k, v in row.items() if k not in ("id", "limits")}
         if (key := canonical(identity)) not in self._shared:
             self._shared[key] = self.add(table, row)
         return self._shared[key]
 
     def linked(self, row: Row) -> Row:
-        """`row`, pointing at copies of its source and its device."""
+        """`row`, pointing at copies of its source, its device and its proofs."""
         for table, column in (("sources", "source_id"), ("devices", "device_id")):
             if (key := (table, row[column])) not in self._shared:
                 (original,) = self.read(table, "id = ?", row[column])
                 self._shared[key] = self.share(table, original)
             row[column] = self._shared[key]
+        for digest in _PROOF.findall(" ".join(str(row.get(column)) for column in _COVERED)):
+            for proof in self.read("proofs", "digest = ?", digest):
+                self.share("proofs", proof)
         return row
 
     def _study(self, winner: Row) -> int | None:
@@ -87,8 +96,9 @@ class _Copy:
         del device["address"]
         if (key := ("shipped", record.name)) not in self._shared:
             text = load_definition(record.name).text
-            source = {"hash": base.hash, "text": text, "plan": base.plan.to_json()}
-            self._shared[key] = self.share("sources", source)
+            source = {"hash": base.hash, "text": text, "plan": (plan := base.plan.to_json())}
+            marks = {"checksum": checksum(plan), "built_in": 1}
+            self._shared[key] = self.share("sources", source | marks)
         slot = {"name": record.name, **record.point._asdict(), "pinned": False}
         slot |= {"backend": device["backend"], "device_name": device["name"]}
         build = {name: getattr(record, name) for name in ("config", "typedefs", "local_bytes")}
@@ -130,9 +140,18 @@ def excerpt(
                     (slot,) = copy.read("slots", "id = ?", winner["slot_id"])
                     copy.add_winner(slot, copy.linked(winner))
             # Among variants and among rules, the order of the rows says which is the newest.
+            sources = sources_of(transaction)
             for variant in copy.read("variants"):
-                if (variant["name"], variant["backend"]) in variants:
+                is_wanted = (variant["name"], variant["backend"]) in variants
+                if is_wanted and sources.serves(variant["name"], variant["source_id"]):
                     copy.add("variants", copy.linked(variant))
+            for name in sorted({name for name, _ in variants}):  # so that a merge sees the descent
+                current = {source.plan.identity for source in sources.current(name)}
+                for identity, moment in sorted(stored_ancestors(transaction, name).items()):
+                    if identity not in current:
+                        copy.add(
+                            "ancestors", {"name": name, "identity": identity, "created_at": moment}
+                        )
             for number in sorted(rule.id for rule in rules):
                 (rule,) = copy.read("rules", "id = ?", number)
                 copy.add("rules", copy.linked(rule))

@@ -1,7 +1,8 @@
 """What stands in a database now, read in bulk for exports."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -19,6 +20,7 @@ from .models import (
     VariantRow,
     WinnerRow,
 )
+from .shared import sources_of
 from .store import Store
 
 
@@ -108,19 +110,19 @@ def stored_records(store: Store, name: str | None) -> list[Record]:
     if name is not None:
         query = query.where(SlotRow.name == name)
     found = []
-    sources: dict[int, dict[str, Any]] = {}
     with store.reading() as transaction:
-        devices = _devices(transaction)
+        devices, sources = _devices(transaction), sources_of(transaction)
+        serves = cache(sources.serves)
         for row in transaction.execute(query).mappings().all():
             columns = dict(row)
-            if (source_id := columns.pop("source_id")) not in sources:
-                source = transaction.get_one(SourceRow, source_id)
-                plan = Plan.from_json(source.plan)
-                sources[source_id] = {"source_hash": source.hash, "plan": plan}
-                if not plan.code:  # another tool's entry, whose plan only names its values
-                    sources[source_id] = {"source_hash": "", "plan": None}
-            device = devices[columns.pop("device_id")]
-            found.append(Record(**columns, **sources[source_id], device=device))
+            if serves(row["name"], source_id := columns.pop("source_id")):
+                plan, source_hash, _ = sources[source_id]
+                device = devices[columns.pop("device_id")]
+                # Another tool's entry has a plan without code.
+                own_plan = plan if plan.code else None
+                found.append(
+                    Record(**columns, source_hash=source_hash, plan=own_plan, device=device)
+                )
     return found
 
 
@@ -129,19 +131,16 @@ def stored_rules(store: Store, name: str | None) -> list[RuleRecord]:
     query = select(RuleRow, SourceRow.hash).join(SourceRow).order_by(RuleRow.id)
     if name is not None:
         query = query.where(RuleRow.name == name)
-    variants = select(VariantRow.name, VariantRow.options, SourceRow.hash).join(SourceRow)
     newest: dict[str, RuleRecord | None] = {}
-    latest: dict[str, set[str]] = {}
     with store.reading() as transaction:
-        devices = _devices(transaction)
-        for *variant, source_hash in transaction.execute(variants):
-            latest.setdefault(canonical(variant), set()).add(source_hash)
-        for row, source_hash in transaction.execute(query):
+        devices, sources = _devices(transaction), sources_of(transaction)
+        for row, source_hash in transaction.execute(query).all():
+            if not sources.serves(row.name, row.source_id):
+                continue
             d = devices[row.device_id]
             key = [row.name, row.options, d.name, d.backend, d.vendor, d.architecture, d.type]
             newest[canonical(key)] = None
-            current = source_hash in latest.get(canonical(key[:2]), {source_hash})
-            if row.threshold is not None and current:
+            if row.threshold is not None:
                 terms = (row.expression, row.threshold, row.below, row.above, source_hash)
                 newest[canonical(key)] = RuleRecord(
                     row.id, row.name, d, row.options, *terms, row.imported

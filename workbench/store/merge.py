@@ -1,27 +1,34 @@
 """Merging another `db.sqlite` into this one.
 
 Rows are matched by what they say, never by their numbers, and those that are missing are added.
-What is current then follows from the union of the rows alone. So the order of merges doesn't
-matter, and a second merge of the same file finds nothing to do.
+`descent` says which source each name then has, and that source's winners follow from the union of
+the rows alone. So a second merge of the same file finds nothing to do.
 """
 
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy.orm import Session
 
+from ..runtime.sources import same_source
 from ..runtime.values import canonical
+from .descent import Descent, descents
+from .failures import heed_trials
 from .models import Row
+from .names import histories
+from .shared import rows as read
+from .shared import sources_of
+from .slots import Fields, settled
 from .snapshot import Snapshot
 
-Fields = Mapping[str, Any]
 #: The columns that make two rows the same. For other tables, all but `id` and `imported` do.
 _IDENTITY = {
     "devices": ("backend", "name", "driver", "vendor", "architecture", "type"),
     "sources": ("hash", "plan"),
+    "proofs": ("digest",),
     "studies": (
         *("name", "source_id", "device_id", "options", "sizes", "data_key", "cache", "strategy"),
         *("seed", "created_at"),
@@ -30,60 +37,19 @@ _IDENTITY = {
     "winners": ("slot_id", "source_id", "device_id", "config", "time_ms", "created_at"),
     "events": ("slot_id", "winner_id", "action", "created_at"),
 }
-#: Of events at the same instant, those later in this list count as later.
-_ACTIONS = ("promoted", "restored", "withdrawn", "unpinned", "pinned")
-
-
-def settled(events: Iterable[tuple[str, Fields]]) -> tuple[int | None, bool]:
-    """A slot's winner and whether it is pinned, after these actions on these winners.
-
-    One file's history ends in that file's state. Where two histories interleave, a pin holds, and
-    a winner that never raced the one in place displaces it unless it is known to be worse.
-    """
-    current: Fields | None = None
-    pinned = False
-    for action, winner in events:
-        if action == "pinned":
-            current, pinned = winner, True
-        elif action == "unpinned":
-            pinned = pinned and not (current and _alike(current, winner))
-        elif pinned:
-            continue
-        elif action == "withdrawn":
-            current = None if current and _alike(current, winner) else current
-        elif action == "restored" or not current or not _outclasses(current, winner):
-            current = winner
-    return current["id"] if current else None, pinned
-
-
-def _alike(a: Fields, b: Fields) -> bool:
-    return (a["hash"], a["config"]) == (b["hash"], b["config"])
-
-
-def _outclasses(current: Fields, newer: Fields) -> bool:
-    if newer["previous_id"] == current["id"] or newer["hash"] != current["hash"]:
-        return False
-    checked = [winner["checked_against"] == "expect" for winner in (current, newer)]
-    if checked[0] != checked[1]:
-        return bool(checked[0])
-    if current["time_ms"] is None or current["cache"] != newer["cache"]:
-        return False
-    return bool(newer["time_ms"] is None or current["time_ms"] < newer["time_ms"])
 
 
 class _Merge:
-    def __init__(self, connection: sqlite3.Connection, theirs: Snapshot) -> None:
-        self._connection = connection
+    def __init__(self, transaction: Session, theirs: Snapshot, names: dict[str, Descent]) -> None:
+        self._transaction, self._names = transaction, names
+        raw: Any = transaction.connection().connection.driver_connection
+        self._connection: sqlite3.Connection = raw
+        self._sources = sources_of(transaction)
         self._theirs = theirs
         #: By table, our number for each of their rows.
         self._numbers: dict[str, dict[int, int]] = defaultdict(dict)
         #: By table, our numbers of the rows that were added.
         self.added: dict[str, list[int]] = defaultdict(list)
-
-    def _read(self, sql: str, *parameters: object) -> Iterable[sqlite3.Row]:
-        cursor = self._connection.cursor()
-        cursor.row_factory = sqlite3.Row
-        return cursor.execute(sql, parameters)
 
     def _insert(self, table: str, rows: Sequence[Fields]) -> None:
         if rows:
@@ -147,28 +113,61 @@ class _Merge:
             sql = f"UPDATE winners SET {column} = ? WHERE id = ? AND {column} IS NULL"
             self._connection.executemany(sql, links)
 
+    def _share_checks(self) -> None:
+        """A winner that both have may have had a new check in theirs, for better or worse."""
+        sql = """
+            UPDATE winners SET serves_nearby = serves_nearby AND :serves_nearby,
+            variant = CASE WHEN coverage IS NULL THEN :variant ELSE variant END,
+            coverage = coalesce(coverage, :coverage), race_check = coalesce(race_check, :race_check)
+            WHERE id = :id
+            AND (serves_nearby > :serves_nearby OR coverage IS NULL AND :coverage IS NOT NULL)
+        """
+        ours = self._numbers["winners"]
+        theirs = (row | {"id": ours[number]} for number, row in self._theirs["winners"].items())
+        if self._connection.executemany(sql, theirs).rowcount > 0:
+            self.added["checks"] = [0]
+
+    def _is_kept(self, name: str, source_id: int) -> bool:
+        source = self._sources[source_id]
+        return not source.plan.code or any(same_source(source, s) for s in self._names[name].kept)
+
     def _settle_slots(self) -> None:
-        if not self.added["events"]:
+        """A slot without a winner of its name's source keeps the one that it has, to wait."""
+        moved = [name for name, descent in self._names.items() if descent.took_over]
+        if not (self.added["events"] or moved):
             return
-        histories = defaultdict(list)
-        for row in self._read(
-            "SELECT e.action, e.created_at AS moment, w.*, c.hash FROM events e "
-            "JOIN winners w ON w.id = e.winner_id JOIN sources c ON c.id = w.source_id "
-            "WHERE e.slot_id IN (SELECT slot_id FROM events WHERE id >= ?)",
-            self.added["events"][0],
-        ):
-            histories[row["slot_id"]].append(row)
-
-        def order(row: sqlite3.Row) -> tuple[Any, ...]:
-            action = _ACTIONS.index(row["action"]) if row["action"] in _ACTIONS else 0
-            return row["moment"], action, row["hash"], row["config"], row["time_ms"] or 0
-
-        states = [
-            (*settled((row["action"], dict(row)) for row in sorted(rows, key=order)), slot)
-            for slot, rows in histories.items()
-        ]
+        where = (
+            "s.id IN (SELECT slot_id FROM events WHERE id >= ?) "
+            "OR s.name IN (SELECT value FROM json_each(?))"
+        )
+        first = self.added["events"][0] if self.added["events"] else None
+        offered = {
+            self._numbers["slots"][number]: self._numbers["winners"].get(slot["winner_id"])
+            for number, slot in self._theirs["slots"].items()
+        }
+        slots = {row["id"]: row for row in read(self._transaction, "SELECT * FROM slots")}
+        states = []
+        for number, events in histories(self._transaction, where, first, canonical(moved)).items():
+            name, held = slots[number]["name"], slots[number]["winner_id"]
+            winner, pinned = settled(e for e in events if self._is_kept(name, e["source_id"]))
+            if winner is None:
+                waiting = held or (None if self._names[name].conflict else offered.get(number))
+                own = [e for e in events if e["id"] == waiting]
+                if own and not self._is_kept(name, own[0]["source_id"]):
+                    winner, pinned = settled(own)[0], False
+            states.append((winner, pinned, number))
         sql = "UPDATE slots SET winner_id = ?, pinned = ? WHERE id = ?"
         self._connection.executemany(sql, states)
+
+    def _add_ancestors(self) -> None:
+        known = set(self._connection.execute("SELECT name, identity, created_at FROM ancestors"))
+        new = [
+            {"name": name, "identity": identity, "created_at": moment}
+            for name, descent in self._names.items()
+            for identity, moment in sorted(descent.ancestors.items())
+            if (name, identity, moment) not in known
+        ]
+        self._insert("ancestors", new)
 
     def _in_time_order(self, table: str, rows: Iterable[Fields]) -> list[Fields]:
         """The oldest first. Ties go by what the rows say, which is the same in every file."""
@@ -191,11 +190,14 @@ class _Merge:
         self._insert(table, rows)
 
     def _merge_variants(self) -> None:
-        ours = self._in_time_order("variants", map(dict, self._read("SELECT * FROM variants")))
+        ours = self._in_time_order(
+            "variants", map(dict, read(self._transaction, "SELECT * FROM variants"))
+        )
         newest: dict[tuple[str, ...], Fields] = {}
         for row in self._in_time_order("variants", [*ours, *self._renumbered("variants").values()]):
-            newest.pop(key := (row["name"], row["backend"], row["options"]), None)
-            newest[key] = row
+            if row["name"] not in self._names or self._is_kept(row["name"], row["source_id"]):
+                newest.pop(key := (row["name"], row["backend"], row["options"]), None)
+                newest[key] = row
         if list(newest.values()) != ours:
             self._rewrite("variants", list(newest.values()))
             self.added["variants"] = [0]
@@ -204,6 +206,7 @@ class _Merge:
         for table in (
             "devices",
             "sources",
+            "proofs",
             "studies",
             "trials",
             "slots",
@@ -214,22 +217,25 @@ class _Merge:
             self._add_missing(table)
         self._lower_limits()
         self._link_winners()
+        self._share_checks()
         self._settle_slots()
         self._merge_variants()
+        self._add_ancestors()
         if self.added["rules"]:
-            rules = map(dict, self._read("SELECT * FROM rules"))
+            rules = map(dict, read(self._transaction, "SELECT * FROM rules"))
             self._rewrite("rules", self._in_time_order("rules", rules))
+        heed_trials(self._transaction, self._names)
 
 
 def _with_full_histories(theirs: Snapshot) -> Snapshot:
     """A slot's state is replayed from events. Those that a file lacks for it are put back."""
-    histories = defaultdict(list)
+    logged = defaultdict(list)
     for _, event in sorted(theirs["events"].items()):
-        histories[event["slot_id"]].append(event)
+        logged[event["slot_id"]].append(event)
     events = list(theirs["events"].values())
     for number, slot in theirs["slots"].items():
         if slot["winner_id"] is not None:
-            own = [event for event in histories[number] if event["winner_id"] == slot["winner_id"]]
+            own = [event for event in logged[number] if event["winner_id"] == slot["winner_id"]]
             moment = (own or [theirs["winners"][slot["winner_id"]]])[-1]["created_at"]
             wanted = {"promoted": not own, "pinned": slot["pinned"]}
             common = {"slot_id": number, "winner_id": slot["winner_id"], "created_at": moment}
@@ -242,9 +248,10 @@ def _with_full_histories(theirs: Snapshot) -> Snapshot:
     return theirs | {"events": dict(enumerate(events)), "slots": slots}
 
 
-def merge(transaction: Session, theirs: Snapshot) -> Counter[str]:
-    """Count, by table, the rows that were added."""
-    connection: Any = transaction.connection().connection.driver_connection
-    work = _Merge(connection, _with_full_histories(theirs))
+def merge(transaction: Session, theirs: Snapshot) -> tuple[Counter[str], list[str]]:
+    """Count, by table, the rows that were added. Say which names have, or keep, another source."""
+    names = descents(transaction, theirs)
+    work = _Merge(transaction, _with_full_histories(theirs), names)
     work.run()
-    return Counter({table: len(numbers) for table, numbers in work.added.items()})
+    added = Counter({table: len(numbers) for table, numbers in work.added.items()})
+    return added, [note for descent in names.values() for note in descent.notes]

@@ -6,7 +6,7 @@ Columns that hold JSON are written with sorted keys and no spaces, so equal valu
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from ..runtime.nearest import scale_of
@@ -61,6 +61,24 @@ class SourceRow(Row):
     hash: Mapped[str] = mapped_column(index=True)
     text: Mapped[str]
     plan: Mapped[str]
+    checksum: Mapped[int | None]
+    built_in: Mapped[bool | None]
+
+
+class ProofRow(Row):
+    __tablename__ = "proofs"
+    __table_args__ = (UniqueConstraint("digest"),)
+
+    digest: Mapped[str]
+    data: Mapped[Json]
+
+
+class AncestorRow(Row):
+    __tablename__ = "ancestors"
+
+    name: Mapped[str]
+    identity: Mapped[str]
+    created_at: Mapped[str]
 
 
 class StudyRow(Row):
@@ -89,6 +107,9 @@ class StudyRow(Row):
 
 class TrialRow(Row):
     __tablename__ = "trials"
+    __table_args__ = (
+        Index("ix_trials_failed", "config", sqlite_where=text("status IN ('wrong', 'crashed')")),
+    )
 
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
     phase: Mapped[str]
@@ -147,6 +168,7 @@ class WinnerRow(Row):
     imported: Mapped[str | None]
     created_at: Mapped[str] = mapped_column(default=now)
     race_check: Mapped[str | None]
+    coverage: Mapped[Json | None]
 
 
 class EventRow(Row):
@@ -173,6 +195,8 @@ class RuleRow(Row):
     defaults: Mapped[Json]
     imported: Mapped[str | None]
     created_at: Mapped[str] = mapped_column(default=now)
+    lowest: Mapped[float | None]
+    highest: Mapped[float | None]
 
     source: Mapped[SourceRow] = relationship()
     device: Mapped[DeviceRow] = relationship()
@@ -193,3 +217,4 @@ class VariantRow(Row):
     local_bytes: Mapped[int]
     checked_against: Mapped[str]
     created_at: Mapped[str] = mapped_column(default=now)
+    coverage: Mapped[Json | None]

@@ -6,11 +6,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..runtime.values import describe
+from .shared import sources_of
 from .store import Store
 from .winners import Winner, numbered, place
 
 _BRIEF = """
-    SELECT s.winner_id, s.name, s.device_name, s.backend, s.options, s.sizes, w.config
+    SELECT s.winner_id, s.name, s.device_name, s.backend, s.options, s.sizes, w.config, w.source_id
     FROM slots s JOIN winners w ON w.id = s.winner_id
 """
 
@@ -29,10 +30,11 @@ def first_page(store: Store, words: str, most: int) -> Page:
     spelt = cache(lambda text: describe(decoded(text)))
     with store.reading() as transaction:
         connection: Any = transaction.connection().connection.driver_connection
-        rows = connection.execute(_BRIEF).fetchall()
+        serves = cache(sources_of(transaction).serves)
+        rows = [row for row in connection.execute(_BRIEF).fetchall() if serves(row[1], row[7])]
         shapes = json.loads(f"[{','.join(str(row[5]) for row in rows)}]")  # one call is far quicker
         matching = []
-        for (number, name, device, backend, options, _, config), sizes in zip(
+        for (number, name, device, backend, options, _, config, _), sizes in zip(
             rows, shapes, strict=True
         ):
             if wanted:

@@ -12,7 +12,7 @@ from ..runtime.errors import NotFoundError
 from ..runtime.values import Values, canonical, describe
 from ..template.definition import Definition
 from .models import DeviceRow, RuleRow, after
-from .shared import device_row, source_row
+from .shared import device_row, source_row, sources_of
 from .store import Store
 from .winners import Entry
 
@@ -44,13 +44,21 @@ def add_rule(
     device: Device,
     rule: Rule,
     defaults: Mapping[str, Entry],
+    measured: tuple[float, float] | None = None,
 ) -> None:
-    """`defaults` has, by side, the configuration to run where no winner of that side is near."""
-    entries = {side: e.columns() | {"config": e.trial.config} for side, e in defaults.items()}
+    """`defaults` has, by side, the configuration to run where no winner of that side is near.
+
+    The rule holds from the lowest to the highest value of its expression that was `measured`.
+    """
     with store.writing() as transaction:
+        entries = {
+            side: entry.columns(transaction) | {"config": entry.trial.config}
+            for side, entry in defaults.items()
+        }
         source, where = source_row(transaction, definition), device_row(transaction, device)
-        own = {"name": definition.name, "options": options, "defaults": entries}
+        own: dict[str, Any] = {"name": definition.name, "options": options, "defaults": entries}
         own["created_at"] = _stamp(transaction, definition.name)
+        own["lowest"], own["highest"] = measured or (None, None)
         transaction.add(RuleRow(**own, **rule._asdict(), source=source, device=where))
 
 
@@ -87,9 +95,11 @@ def add_table_rules(
 
 def _standing(transaction: Session, name: str, *conditions: Any) -> list[RuleRow]:
     query = select(RuleRow).filter_by(name=name).join(DeviceRow).where(*conditions)
+    sources = sources_of(transaction)
     newest = {
         (canonical(row.options), row.device.name, row.device.backend or row.device_id): row
-        for row in transaction.scalars(query.order_by(RuleRow.id))
+        for row in transaction.scalars(query.order_by(RuleRow.id)).all()
+        if sources.serves(name, row.source_id)
     }
     return [row for row in newest.values() if row.threshold is not None]
 

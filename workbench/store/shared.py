@@ -1,14 +1,34 @@
-"""The rows that many others point at: a device's and a source's. One is made only if it is new."""
+"""The rows that many others point at: devices, sources and proofs. Each is made only once."""
 
-from collections.abc import Sequence
+import hashlib
+import json
+import sqlite3
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from ..runtime.devices import Device
-from ..runtime.plan import Directive, Plan
+from ..runtime.sources import Sources, checksum, is_built_in
 from ..template.definition import Definition
-from .models import DeviceRow, SourceRow
+from .models import DeviceRow, ProofRow, SourceRow
+
+
+def rows(transaction: Session, sql: str, *parameters: object) -> list[sqlite3.Row]:
+    """Plain SQL, which sees what the transaction has changed so far."""
+    transaction.flush()
+    connection: Any = transaction.connection().connection.driver_connection
+    cursor = connection.cursor()
+    cursor.row_factory = sqlite3.Row
+    return list(cursor.execute(sql, parameters))
+
+
+def sources_of(transaction: Session) -> Sources:
+    """It remembers which are current, so take a new one after a change."""
+    path = Path(rows(transaction, "PRAGMA database_list")[0]["file"])
+    return Sources(partial(rows, transaction), path)
 
 
 def device_row(transaction: Session, device: Device) -> DeviceRow:
@@ -21,30 +41,26 @@ def device_row(transaction: Session, device: Device) -> DeviceRow:
     )
 
 
-def _source_row(transaction: Session, source_hash: str, text: str, plan: Plan) -> SourceRow:
-    identity = {"hash": source_hash, "plan": plan.to_json()}
-    found = transaction.scalar(select(SourceRow).filter_by(**identity))
-    return found or SourceRow(text=text, **identity)
-
-
 def source_row(transaction: Session, definition: Definition) -> SourceRow:
-    return _source_row(transaction, definition.hash, definition.text, definition.plan)
-
-
-def restricted_source(transaction: Session, source: SourceRow, scalars: Sequence[str]) -> SourceRow:
-    """The same source with a plan that requires these arguments to have their defaults.
-
-    The runtime, a bundle and a header all obey a plan, and so all refuse other values.
-    """
-    plan = Plan.from_json(source.plan)
-    because = {"because": "The stored winner was found wrong for other values."}
-    added = (
-        Directive("require", "", (f"{d.name} == ({d.values[0]})",), because, d.condition, d.where)
-        for d in plan.of("arg")
-        if d.name in scalars
+    plan = definition.plan.to_json()
+    found = transaction.scalar(select(SourceRow).filter_by(hash=definition.hash, plan=plan))
+    row = found or SourceRow(
+        hash=definition.hash,
+        text=definition.text,
+        plan=plan,
+        checksum=checksum(plan),
+        built_in=False,
     )
-    directives = (*plan.directives, *added)
-    restricted = Plan(
-        plan.backend, plan.code, plan.origins, directives, plan.constants, plan.macros
-    )
-    return _source_row(transaction, source.hash, source.text, restricted) if scalars else source
+    if is_built_in(definition.name, definition):
+        row.built_in = True
+    return row
+
+
+def stored_proof(transaction: Session, proof: str) -> str | None:
+    """The digest under which this JSON is stored from now on."""
+    if not proof:
+        return None
+    digest = hashlib.sha256(proof.encode()).hexdigest()[:32]
+    if not transaction.scalar(select(ProofRow.id).filter_by(digest=digest)):
+        transaction.add(ProofRow(digest=digest, data=json.loads(proof)))
+    return digest

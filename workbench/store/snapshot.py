@@ -12,10 +12,12 @@ from typing import Any
 from sqlalchemy import JSON, Column, Double, Text
 
 from ..runtime.binding import obstacle, scope_of
+from ..runtime.coverage import Coverage
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.expressions import expression
 from ..runtime.layout import BUSY_SECONDS, FORMAT_VERSION, SALVAGE, explain, format_version
 from ..runtime.plan import Plan
+from ..runtime.sources import read_source
 from ..runtime.values import canonical
 from ..template.diagnostics import Diagnostic
 from .models import Row
@@ -23,6 +25,7 @@ from .models import Row
 #: By table and `id`, each row's other columns. JSON is left as text.
 Snapshot = dict[str, dict[int, dict[str, Any]]]
 _STAMP = re.compile(r"[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}\+00:00")
+_ADDED_TABLES = ("proofs", "ancestors")
 _VARIANT = {"buffer_types", "config", "typedefs", "local_bytes", "checked_against"}
 
 
@@ -44,7 +47,9 @@ _JSON: dict[str, Callable[[Any], object]] = {
     "flags": _listing(str),
     "diagnostics": lambda data: isinstance(data, list) and all(map(Diagnostic.from_dict, data)),
     "finished": lambda data: data.keys() == {"evals", "seconds"},
-    "variant": lambda data: data == {} or data.keys() == _VARIANT,
+    "variant": lambda data: data == {} or data.keys() - {"coverage"} == _VARIANT,
+    "coverage": lambda data: _mapping(int, float)(Coverage(**data).sizes),
+    "data": lambda data: data.keys() == {"sizes", "inputs", "samples"},
     "defaults": lambda data: all(_values(side["config"]) for side in data.values()),
 }
 
@@ -99,6 +104,9 @@ def _tables(connection: sqlite3.Connection, is_older: bool) -> Snapshot:
     present = {name for (name,) in connection.execute(plain)}
     found: Snapshot = {}
     for name, table in Row.metadata.tables.items():
+        if name not in present and is_older and name in _ADDED_TABLES:
+            found[name] = {}
+            continue
         if name not in present:
             raise _damaged(f"it has no plain table '{name}'")
         checks = {column.name: _checker(column) for column in table.columns}
@@ -143,7 +151,7 @@ def _check_plans(found: Snapshot) -> None:
     try:
         for number, row in found["sources"].items():
             what = f"the plan of source {number} can't be read"
-            plans[number] = Plan.from_json(row["plan"])
+            plans[number] = read_source(row).plan
         for number, row in found["variants"].items():
             what = f"variant {number} doesn't fit its source"
             plans[row["source_id"]].point(json.loads(row["options"]))

@@ -13,6 +13,7 @@ from ..template.diagnostics import Diagnostic
 from ..tuning.depths.outcome import CHECKER_REVISION
 from ..tuning.processes.worker import Limits
 from ..tuning.trial import Trial
+from .failures import failure_in, heed
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
 from .shared import device_row, source_row
 from .store import Store
@@ -60,7 +61,10 @@ _COLUMNS = (
 
 
 def add_trials(store: Store, study_id: int, trials: Sequence[Trial], phase: str = "search") -> None:
-    """Commit trials. `phase` is "search", or "final" for those that were timed again."""
+    """Commit trials. `phase` is "search", or "final" for those that were timed again.
+
+    A winner that one of them shows wrong stops serving in the same commit.
+    """
     rows = [
         {"study_id": study_id, "phase": phase}
         | {name: data[name] for name in (*_COLUMNS, "time_ms")}
@@ -69,6 +73,13 @@ def add_trials(store: Store, study_id: int, trials: Sequence[Trial], phase: str 
     if rows:
         with store.writing() as transaction:  # the device waits for this, so it skips the ORM
             transaction.connection().execute(insert(TrialRow), rows)
+            for trial in trials:
+                if trial.status == "wrong" or (trial.status, phase) == ("crashed", "final"):
+                    study = transaction.get_one(StudyRow, study_id)
+                    said = {"config": trial.config, "checked_against": trial.checked_against}
+                    heed(
+                        transaction, failure_in(transaction, study, **said, reason=trial.outcome())
+                    )
 
 
 def trial_of(row: TrialRow, subject: Subject) -> Trial:

@@ -105,6 +105,12 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
     )
 
 
+def kernel_functions(plan: Plan) -> set[str]:
+    """Those that its launches name, else those that the source plainly defines."""
+    named = {launch.name for launch in plan.of("launch") if launch.name}
+    return named or set(_FIRST_KERNEL.findall(without_comments(plan.code)))
+
+
 def _backend(file_name: str, bare: str) -> str:
     """The language shows in how kernels are declared. A source with both ways builds as both."""
     bridge = re.compile(r"#\s*define\s+__kernel\b.*__global__")  # as in <workbench/portable.h>

@@ -239,6 +239,22 @@ class Evaluator:
         """Check again and again for this long, while other work competes for the device."""
         return self._checked(config, limits, cancelled, "repeat", seconds)
 
+    def outputs(
+        self, config: Values, limits: Limits, cancelled: Callable[[], bool]
+    ) -> dict[str, Any] | None:
+        """What a configuration writes, provided that it is right."""
+        if not self.check(config, limits, cancelled).ok:
+            return None
+        _, candidate = self.built(self.start(config, limits), cancelled)
+        assert self.setup is not None
+        try:
+            found: dict[str, Any] = self.bench.call(
+                self.setup, "outputs", candidate, limits=limits, cancelled=cancelled
+            )
+        except (Failure, WorkerLost):
+            return None
+        return found
+
     def _checked(
         self,
         config: Values,

@@ -6,14 +6,18 @@ devices of a Dask cluster, so studies, sweeps and promotion never know where the
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..runtime.backend import Compiled
+from ..runtime.sources import is_built_in
 from ..runtime.values import Values
 from . import pipeline
 from .depths.cases import Cases, Checked
 from .depths.full import full_check
 from .depths.outcome import Check
+from .depths.proofs import make_proof
+from .depths.reach import scalar_bounds, size_bounds, try_far_sizes
+from .depths.sizes import medium_sizes, passed_key
 from .depths.wide import Passed, WideCheck, begin_cases, begin_races
 from .evaluator import Evaluator
 from .finals import Verdict, hold_finals
@@ -28,6 +32,15 @@ class Types(NamedTuple):
 
     typedefs: dict[str, str]
     buffers: dict[str, str]
+
+
+class Reach(NamedTuple):
+    """How far a configuration may be trusted. The first two are as in a `Coverage`."""
+
+    sizes: dict[str, Any]
+    scalars: dict[str, Any]
+    #: As JSON. Empty if it has none.
+    proof: str
 
 
 class Station:
@@ -112,6 +125,32 @@ class Station:
         """The parts of the wide check that are not among those `passed`."""
         self.begin([config], limits)
         return WideCheck(self._cases(config, limits, cancelled), passed).run(thorough), passed
+
+    def reach(self, check: Check, is_default: bool, limits: Limits, cancelled: Flag) -> Reach:
+        """For a configuration that its wide `check` doesn't bar."""
+        definition = self.evaluator.definition
+        if is_built_in(definition.name, definition):  # it ships with proofs, and fits all sizes
+            return Reach({}, dict.fromkeys(check.fixed_scalars), "")
+        passed = self._checked.passed[self._cases(check.config, limits, cancelled).key]
+        reach, now_passed = self.survey(check, dict(passed), is_default, limits, cancelled)
+        passed.update(now_passed)
+        return reach
+
+    def survey(
+        self, check: Check, passed: Passed, is_default: bool, limits: Limits, cancelled: Flag
+    ) -> tuple[Reach, Passed]:
+        """The same, without repeating what is among those `passed`."""
+        cases, sizes = self._cases(check.config, limits, cancelled), self.evaluator.point.sizes
+        self.evaluator.prepare(limits, cancelled, check.config)
+        if not check.objection:
+            medium = cases.resizer.point(medium_sizes(cases.resizer)).sizes
+            sizes = medium if passed_key(medium) in passed else sizes
+            if is_default:
+                try_far_sizes(cases, passed)
+        if (key := f"proof {passed_key(sizes)}") not in passed:
+            passed[key] = make_proof(cases, sizes)
+        scalars = scalar_bounds(cases, check.fixed_scalars, passed)
+        return Reach(size_bounds(cases, passed), scalars, passed[key]), passed
 
     def _cases(self, config: Values, limits: Limits, cancelled: Flag) -> Cases:
         return Cases(self.evaluator, self._checked, config, limits, cancelled)

@@ -157,7 +157,7 @@ class Actions:
         knobs = self._explorer.template.knobs
         usable = {n: v for n, v in winner.config.items() if v in knobs.get(n, ())}
         lines = []
-        if winner.source_hash != self._explorer.template.hash:
+        if not winner.is_of(self._explorer.template._definition):
             lines.append("The stored winner was found for another edit of this source.")
         if lost := {n: v for n, v in winner.config.items() if n not in usable}:
             lines.append(f"This one doesn't offer {describe(lost)}.")

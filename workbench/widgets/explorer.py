@@ -280,7 +280,7 @@ class Explorer:
             self.db, problem, self.ledger(problem), known, self.limits, turn.long_left
         )
         rivals = [problem.default]
-        if (winner := self.scene().winner) and winner.source_hash == self.template.hash:
+        if (winner := self.scene().winner) and winner.is_of(self.template._definition):
             rivals.append(complete(problem._evaluator.base, winner.config))
         for config in rivals:
             self.announce()

@@ -54,7 +54,7 @@ def _against(trial: Trial, time_ms: float, spread_ms: float, rival: str) -> Comp
 
 def _rivals(scene: Scene) -> dict[str, Values]:
     rivals = {"default": scene.problem.default}
-    if scene.winner and scene.winner.source_hash == scene.problem.template.hash:
+    if scene.winner and scene.winner.is_of(scene.problem.template._definition):
         rivals["stored winner"] = scene.winner.config
     return rivals
 

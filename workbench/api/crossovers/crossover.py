@@ -13,12 +13,15 @@ from ...runtime.devices import Device
 from ...runtime.errors import NotFoundError
 from ...runtime.plan import Point
 from ...runtime.values import Values, describe
+from ...store.names import check_name, is_current
 from ...store.rules import Rule, add_rule
 from ...store.store import Store
 from ...tuning.depths.cases import Checked
+from ...tuning.processes.worker import never
 from ...tuning.threshold import Race, Split, best_split, midway
 from ...tuning.trial import Trial, duration
 from .. import views
+from ..carrying import follow_up
 from ..study import Settings
 from ..tables import data_frame, row_of
 from .duel import Duel, duel
@@ -61,15 +64,16 @@ class Crossover:
     #: In rising order of the size expression.
     results: list[Result]
     database: str
+    #: What became of the name's other winners.
+    _notes: Sequence[str] = ()
 
     def summary(self) -> list[str]:
         """The result in a few sentences."""
         lines = [f"Stored as rule: {self.rule}."]
         if not self.rule.threshold:
-            lines.append(
-                "No switch gains anything at these sizes. "
-                "The rule holds at all others too, so measure the whole range that you use."
-            )
+            lines.append("No switch gains anything at these sizes.")
+        lowest, highest = self.results[0].value, self.results[-1].value
+        lines.append(f"It holds where {self.rule.expression} is from {lowest:g} to {highest:g}.")
         worst = max(self.results, key=lambda result: result.loss or 0)
         if worst.loss:
             lines.append(f"Its choice loses at most {worst.loss:.1f}%, at {describe(worst.sizes)}.")
@@ -81,7 +85,7 @@ class Crossover:
                     f"{describe(knobs)} failed at {len(failed)} of {len(self.results)} problems. "
                     f"At {describe(failed[0].sizes)}: {failed[0].trials[index].outcome()}"
                 )
-        return lines
+        return [*lines, *self._notes]
 
     def to_dict(self) -> dict[str, Any]:
         """The crossover as plain data for JSON."""
@@ -148,6 +152,7 @@ def measure(
 ) -> Crossover:
     """Race the alternatives at each point, narrow the gap in which they cross, and store a rule."""
     store, first = Store(settings.db), problem_at(points[0])
+    check_name(store, first.template._definition)
     seen = Checked()
     rungs: list[_Rung] = []
 
@@ -188,12 +193,19 @@ def measure(
         for side, (ordered, index) in ends.items()
         if (entry := next(filter(None, (rung.duel.defaults[index] for rung in ordered)), None))
     }
-    add_rule(store, first.template._definition, first.options, first.device, rule, defaults)
+    measured = rungs[0].value, rungs[-1].value
+    add_rule(
+        store, first.template._definition, first.options, first.device, rule, defaults, measured
+    )
+    outcomes = [rung.duel.outcome for rung in rungs if rung.duel.outcome]
+    notes = follow_up(store, first, outcomes, settings.limits, never)
+    if not is_current(store, first.template._definition):
+        notes.append(f"No lookup obeys it yet. {outcomes[-1].note}")
     results = [
         Result(point.sizes, value, (found.trials[0], found.trials[1]), split.choice(value))
         for value, point, found in rungs
     ]
     name = first.template.name
     return Crossover(
-        name, first.options, first.device, alternatives, rule, results, str(store.path)
+        name, first.options, first.device, alternatives, rule, results, str(store.path), notes
     )

@@ -17,7 +17,7 @@ from ...tuning.in_flight import InFlight
 from ...tuning.processes.worker import never
 from ...tuning.station import Station
 from ...tuning.trial import Trial
-from ..promotion import Promotion, entry_for
+from ..promotion import Outcome, Promotion, entry_for
 from ..study import Settings
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Duel(NamedTuple):
     trials: list[Trial]
     #: Each alternative's default, if that passed the wide check.
     defaults: list[Entry | None]
+    outcome: Outcome | None = None
 
 
 def _narrowed(evaluator: Evaluator, knobs: Values) -> Space:
@@ -88,9 +89,9 @@ def duel(
     if not entrants(tried := [trial for trials in searches for trial in trials]):
         return Duel([trials[0] for trials in searches], [None, None])
     promotion = Promotion(store, study, station, limits, never)
-    raced = promotion.decide(tried, default, pick=entrants).verdict.trials
+    outcome = promotion.decide(tried, default, pick=entrants)
 
-    found = Duel([], [])
+    found, raced = Duel([], [], outcome), outcome.verdict.trials
     for knobs, trials in zip(alternatives, searches, strict=True):
         own = (trial for trial in raced if knobs.items() <= trial.config.items())
         found.trials.append(next(own, trials[0]))
@@ -98,6 +99,6 @@ def duel(
         plain = next((trial for trial in trials if trial.ok and trial.config == usual), None)
         entry = None
         if plain and not (check := station.check(usual, limits, never, thorough=False)).bar:
-            entry = entry_for(station, plain, check, limits, never)
-        found.defaults.append(entry if entry and entry.serves_anywhere else None)
+            entry = entry_for(station, plain, check, limits, never, is_default=True)
+        found.defaults.append(entry if entry and entry.serves_nearby else None)
     return found

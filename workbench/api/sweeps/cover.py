@@ -94,7 +94,7 @@ class Cover:
 
         def install(share: _Share, problem: Problem, station: Station, cancelled: Flag) -> None:
             trial, old = share.raced.trial, stored(share.subject)
-            if old is None or old.source_hash != share.subject.definition.hash:
+            if old is None or old.waiting or not old.is_of(share.subject.definition):
                 outcomes.append("withdrawn or of another edit by now, and left so")
             elif old.config == trial.config:
                 outcomes.append("already in the cover")

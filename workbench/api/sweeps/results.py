@@ -88,13 +88,13 @@ def stored_result(
     if settings.fresh or not is_finished(store, subject, budget, settings.limits):
         return None
     winner = current_winner(store, subject.definition.name, subject.point, subject.device)
-    if winner is None or (winner.source_hash != subject.definition.hash and not winner.pinned):
+    if winner is None or winner.waiting or not (winner.is_of(subject.definition) or winner.pinned):
         return None
     held = races(store, subject)
     if not held:
         return None
     # A winner that is pinned to another edit has not raced here, so the leader stands for it.
-    own = winner.source_hash == subject.definition.hash
+    own = winner.is_of(subject.definition)
     config, default = winner.config if own else held[-1].trials[0].config, problem.default
     pairs = [
         (trial, next((other.time_ms for other in race.trials if other.config == default), None))

@@ -9,6 +9,7 @@ from typing import Any
 from ...runtime.devices import Device
 from ...runtime.errors import DatabaseError, InputError, WorkbenchError
 from ...runtime.values import canonical
+from ...store.names import check_name
 from ...store.store import Store
 from ...store.trials import Subject
 from ...tuning.cluster.link import ClusterError
@@ -17,8 +18,10 @@ from ...tuning.processes.worker import Cancelled
 from ...tuning.station import Station
 from .. import views
 from ..background import Background
+from ..carrying import follow_up
 from ..problem import Problem
 from ..progress import wait_with_bar
+from ..promotion import Outcome
 from ..study import Study
 from ..tables import counted, data_frame, row_of
 from .cover import Cover
@@ -39,7 +42,11 @@ class Sweep(Background[Result]):
         self.state = "running"
         self._model = model
         self._store = Store(tasks[0].settings.db)
-        self._tasks = [t._replace(settings=replace(t.settings, db=self._store.path)) for t in tasks]
+        check_name(self._store, model.template._definition)
+        own: dict[str, Any] = {"db": self._store.path, "follows_up": False}
+        self._tasks = [task._replace(settings=replace(task.settings, **own)) for task in tasks]
+        #: Those that bear on the name's other problems.
+        self._outcomes: list[Outcome] = []
         self._limits = tasks[0].settings.limits
         self._checked = Checked()
         self._results: dict[tuple[int, int], Result] = {}
@@ -184,6 +191,9 @@ class Sweep(Background[Result]):
             Dispatcher(
                 self._model, self._tune, self._limits, lambda: self._stopping, self._checked
             ).run(visits)
+            self._remarks = follow_up(
+                self._store, self._model, self._outcomes, self._limits, lambda: self._stopping
+            )
             whole = sum(result.state != "stopped" for result in self.results) == self.total
             self.state = "done" if whole else "stopped"
         except Exception as error:
@@ -191,7 +201,7 @@ class Sweep(Background[Result]):
         finally:
             if cluster:
                 absent = (line for device in self.devices for line in cluster.remarks(device))
-                self._remarks = [*cluster.losses(lost_before), *dict.fromkeys(absent)]
+                self._remarks += [*cluster.losses(lost_before), *dict.fromkeys(absent)]
 
     @property
     def _stopping(self) -> bool:
@@ -228,6 +238,8 @@ class Sweep(Background[Result]):
         with self._lock:
             self._studies.remove(study)
             _raise_if_fatal(study.error)
+            if (outcome := study._outcome) and (outcome.took_over or outcome.showed_wrong):
+                self._outcomes.append(outcome)
             if study.trials or study.error:
                 self._emit(task, result_of(study, subject))
         study.error = None  # its traceback would keep the problem's arrays alive

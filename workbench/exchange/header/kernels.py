@@ -7,6 +7,7 @@ from typing import Any
 from ...runtime import rules
 from ...runtime.backend import STRUCT
 from ...runtime.catalogue import Catalogue
+from ...runtime.coverage import Coverage
 from ...runtime.devices import Device
 from ...runtime.errors import NotFoundError
 from ...runtime.imported import Entries
@@ -26,9 +27,9 @@ _WINNERS = """
 """
 _COLUMNS = (
     "options, sizes, config, ms, device, source, lends, local bytes, checked against, imported, "
-    "typedefs, label"
+    "typedefs, label, sizes checked"
 )
-_END = row(None, None, None, 0, None, None, 0, 0, None, None, None, None)
+_END = row(None, None, None, 0, None, None, 0, 0, *[None] * 5)
 _IDENTITY = ("name", "vendor", "architecture", "type", "backend")
 
 
@@ -48,6 +49,11 @@ def _has_struct(plan: Plan, aliases: Mapping[str, str]) -> bool:
     unknown = {name.removeprefix("struct ") for name, meaning in aliases.items() if not meaning}
     stated = any("type" in d.settings for d in plan.of(*BUFFER_ROLES))  # it may be that buffer's
     return bool(unknown - set(plan.names("type"))) and not stated
+
+
+def _measured(rule: Mapping[str, Any]) -> str:
+    value = f"({rule['expression']})"
+    return f"{rule['lowest']!r} <= {value} && {value} <= {rule['highest']!r}"
 
 
 class KernelTables:
@@ -79,7 +85,7 @@ class KernelTables:
             views = [self._view(backend) for backend in ("", "opencl", "cuda")]
             winners = list(self._own())
         end = row(None, None, None, 0, None, None, None, None, 0, None, None)
-        columns = "options, test, threshold, below, above, device, source, imported, defaults"
+        columns = "options, test, threshold, below, above, device, range, imported, defaults"
         tables = (
             self._table("winners", winners),
             self._table("shipped", list(self._shipped())),
@@ -93,8 +99,12 @@ class KernelTables:
             "wbi_entry", label if rows else "none", rows, _END, _COLUMNS * bool(rows)
         )
 
-    def _source(self, plan: Plan, source_hash: str) -> Code:
-        if (key := id(plan)) not in self._sources:  # the catalogue keeps each of its plans
+    def _source(self, plan: Plan, source_hash: str, coverage: Coverage | None = None) -> Code:
+        """The catalogue keeps each of its plans, so their ids tell them apart."""
+        if (
+            key := (id(plan), source_hash, canonical((coverage and coverage.scalars) or {}))
+        ) not in self._sources:
+            plan = coverage.restricted(plan) if coverage else plan
             self._sources[key] = declare_source(self.c, plan, source_hash)
             self.backends.update(plan.backends if plan.code else ())
         return self._sources[key]
@@ -108,18 +118,23 @@ class KernelTables:
         return self._places[device]
 
     def _entry(self, stored: Mapping[str, Any], device: Device, source: Code | None = None) -> Code:
+        coverage = Coverage.of(stored)
         return row(
             *(_listed(stored.get(key, {})) for key in ("options", "sizes", "config")),
             stored.get("time_ms") or 0,
             self._place(device),
-            source or self._source(*self._catalogue.source(stored["source_id"])),
+            source or self._source(*self._catalogue.sources[stored["source_id"]][:2], coverage),
             stored.get("serves_nearby", 0),
             stored["local_bytes"],
             stored["checked_against"],
             stored.get("imported"),
             listing(_aliases(stored["typedefs"])),
             stored.get("label"),
+            translate(coverage.condition()) if coverage and coverage.sizes else None,
         )
+
+    def _serves(self, stored: Any) -> bool:
+        return self._catalogue.sources.serves(self._name, stored["source_id"])
 
     def _wanted(self, device: Device) -> bool:
         """What is for a whole kind of device goes with any device."""
@@ -142,20 +157,21 @@ class KernelTables:
             return row(None, None, None)
         if base := catalogue.base(self._name, backend):
             self._bases[base.hash] = base
+        current = catalogue.current(self._name, backend)
         first: dict[str, Any] = {}
         for variant in variants:
             first.setdefault(variant["options"], dict(variant))
         rows = [self._entry(v, self._devices[v["device_id"]]) for _, v in sorted(first.items())]
         return row(
-            self._source(*catalogue.latest(self._name, backend)),
+            self._source(current.plan, current.hash),
             self._source(base.plan, base.hash) if base else None,
             self._table(f"defaults {backend}", rows),
         )
 
     def _own(self) -> Iterator[Code]:
-        stored_rows = self._catalogue.rows(_WINNERS, self._name)
+        stored_rows = [r for r in self._catalogue.rows(_WINNERS, self._name) if self._serves(r)]
         for source, typedefs in {(r["source_id"], r["typedefs"]) for r in stored_rows}:
-            self.structs |= _has_struct(self._catalogue.source(source)[0], _aliases(typedefs))
+            self.structs |= _has_struct(self._catalogue.sources[source].plan, _aliases(typedefs))
         for stored in stored_rows:
             yield from self._winner(dict(stored), self._devices[stored["device_id"]])
 
@@ -178,14 +194,18 @@ class KernelTables:
         for base in self._bases.values():
             for typed in base.types:
                 options, typedefs = listing(typed["options"]), listing(typed["typedefs"])
-                yield row(options, None, None, 0, None, None, 0, 0, None, None, typedefs, None)
+                yield row(
+                    options, None, None, 0, None, None, 0, 0, None, None, typedefs, None, None
+                )
 
     def _rules(self) -> Iterator[Code]:
         """Those that stand: by options, the measured before the imported, the newest first."""
         query = "SELECT DISTINCT options FROM rules WHERE name = ? ORDER BY options"
         for (options,) in self._catalogue.rows(query, self._name):
             newest: dict[tuple[str, ...], dict[str, Any]] = {}
-            for stored in self._catalogue.rows(rules.QUERY, self._name, options, ""):
+            for stored in filter(
+                self._serves, self._catalogue.rows(rules.QUERY, self._name, options, "")
+            ):
                 newest.setdefault(
                     (stored["device"], *(stored[k] for k in _IDENTITY[1:])), dict(stored)
                 )
@@ -206,7 +226,7 @@ class KernelTables:
             rule["threshold"],
             *(_listed(rule[side]) for side in ("below", "above")),
             self._place(device),
-            rule["hash"],
+            translate(_measured(rule)) if rule["lowest"] is not None else None,
             rules.from_table(rule),
             *(defaults.get(side) for side in ("below", "above")),
         )

@@ -58,7 +58,12 @@ class _Torch:
         dtype = self._types.get(array.dtype) or self._learn(name, array.dtype)
         if array.is_neg() or (dtype.kind == "c" and array.is_conj()):
             raise InputError(f"'{name}' is a lazy view. Pass .resolve_conj().resolve_neg() of it.")
-        return DeviceArray(address, tuple(array.shape), dtype, 0)
+        if array.requires_grad and self._torch.is_grad_enabled():
+            raise InputError(
+                f"'{name}' requires a gradient, and none would flow through this kernel. "
+                "Call it under torch.no_grad(), or inside a torch.autograd.Function."
+            )
+        return DeviceArray(address, tuple(array.shape), dtype, 0, address)
 
     def _learn(self, name: str, dtype: Any) -> np.dtype[Any]:
         try:
@@ -87,7 +92,7 @@ class _CuPy:
         data, dense = array.data, array.flags.c_contiguous
         if data.device_id != ordinal or not dense or data.ptr % ALIGNMENT:
             raise _refusal(name, data.device_id, ordinal, dense, data.ptr)
-        return DeviceArray(data.ptr, array.shape, array.dtype, 0)
+        return DeviceArray(data.ptr, array.shape, array.dtype, 0, data.ptr)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any], ordinal: int) -> Any:
         with self._cupy.cuda.Device(ordinal):

@@ -23,6 +23,7 @@ from .pocl import is_pocl
 
 _MIB = 1 << 20
 _POOLED_BYTES = 1 << 30
+_WHOLE = cl.mem_info.ASSOCIATED_MEMOBJECT
 #: PoCL's one-thread device, under its old and its new name. It deadlocks on a user event.
 _UNGATED = ("basic-", "cpu-minimal-")
 
@@ -38,6 +39,16 @@ def _driver(doing: str) -> Iterator[None]:
 def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
     """ml_dtypes' arrays can't export a buffer, but their bytes can."""
     return array.reshape(-1).view(np.uint8)
+
+
+def _address(memory: Any) -> int:
+    """A buffer has none, so each is given a range of its own above all real ones."""
+    if not isinstance(memory, cl.MemoryObjectHolder):
+        return int(memory.svm_ptr)
+    whole: Any = memory.get_info(_WHOLE)
+    if whole is None:
+        return int(memory.int_ptr << 64)
+    return int((whole.int_ptr << 64) + memory.offset)
 
 
 class Queue:
@@ -190,10 +201,12 @@ class Queue:
         if array.context != self._context:
             raise InputError(f"'{name}' belongs to another OpenCL context than the kernel's queue.")
         if isinstance(array, cl.MemoryObjectHolder):
-            return DeviceArray(array, None, None, array.size)
+            return DeviceArray(array, None, None, array.size, _address(array))
         if not array.flags.c_contiguous:
             raise InputError(f"'{name}' must be contiguous and row-major. Pass a copy.")
-        memory = array.base_data
+        if (memory := array.base_data) is None:  # it is empty
+            return DeviceArray(None, array.shape, array.dtype, 0)
+        address = _address(memory) + array.offset
         if array.offset:
             alignment = self._handle.mem_base_addr_align // 8
             if array.offset % alignment or not isinstance(memory, cl.Buffer):
@@ -204,7 +217,7 @@ class Queue:
             memory = self.view(memory, array.offset, array.nbytes)
         if elsewhere := [event for event in array.events if event.command_queue != self._queue]:
             cl.enqueue_barrier(self._queue, wait_for=elsewhere)
-        return DeviceArray(memory, array.shape, array.dtype, array.nbytes)
+        return DeviceArray(memory, array.shape, array.dtype, array.nbytes, address)
 
     def empty(self, shape: tuple[int, ...], dtype: Any, like: object) -> Any:
         with _driver(f"Allocating an output of shape {shape}"):

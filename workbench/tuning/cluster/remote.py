@@ -23,7 +23,7 @@ from ..pipeline import lookahead
 from ..processes.worker import Cancelled, Flag, Limits, never
 from ..search import Strategy
 from ..search.proposals import Proposals
-from ..station import Station, Types
+from ..station import Reach, Station, Types
 from ..trial import Trial, shared_with
 from .link import Lost
 from .seats import Cluster, Seat
@@ -122,6 +122,14 @@ class RemoteStation(Station):
     ) -> tuple[Check, Passed]:
         found: tuple[Check, Passed] = self._call(
             "examine", cancelled, config, passed, thorough, limits
+        )
+        return found
+
+    def survey(
+        self, check: Check, passed: Passed, is_default: bool, limits: Limits, cancelled: Flag
+    ) -> tuple[Reach, Passed]:
+        found: tuple[Reach, Passed] = self._call(
+            "survey", cancelled, check, passed, is_default, limits
         )
         return found
 

@@ -4,11 +4,16 @@ The runtime lends a winner to nearby sizes. Kernels tuned at 4096 often break at
 an odd number of tiles, or past some fixed capacity.
 """
 
+import json
+from collections.abc import Mapping
+
 from ...runtime.values import Values, describe
-from ..resizing import Sizes
+from ..resizing import Resizer, Sizes
 from .cases import Cases
 
-_TINY, _SMALL = 3, 130
+_TINY, _LESSER, _SMALL = 3, 16, 130
+#: The elements of a problem that has several work-groups, and is quick to run anywhere.
+_MEDIUM_ELEMENTS = 1 << 16
 #: Large points are scaled back to this many elements, to keep the check quick.
 _MOST_ELEMENTS = 1 << 22
 #: An `expect` may take time and memory by the square of a size. No point may cost it more seconds.
@@ -22,16 +27,42 @@ def _coarse(target: int) -> int:
     return 1 << max(target - 1, 0).bit_length()
 
 
+def passed_key(sizes: Values) -> str:
+    """Among the parts of the wide check that a configuration has passed. Its remark is JSON."""
+    return f"at {describe(sizes)}"
+
+
+def passed_sizes(passed: Mapping[str, str]) -> list[Values]:
+    return [json.loads(text) for key, text in passed.items() if key.startswith("at ")]
+
+
+def _small_targets(stated: Sizes) -> Sizes:
+    return {name: max(min(_coarse(n // 7), _SMALL), min(n, 2)) for name, n in stated.items()}
+
+
+def small_sizes(resizer: Resizer) -> Sizes:
+    return resizer.awkward(_small_targets(resizer.free))
+
+
+def medium_sizes(resizer: Resizer) -> Sizes:
+    """The stated sizes if they are small enough, else odd ones that are."""
+    if resizer.elements(resizer.free) <= _MEDIUM_ELEMENTS:
+        return resizer.free
+    halved = resizer.shrunk(resizer.free, 16, lambda s: resizer.elements(s) <= _MEDIUM_ELEMENTS)
+    return resizer.awkward({name: _coarse(size) for name, size in halved.items()})
+
+
 def other_sizes(cases: Cases) -> list[Values]:
-    """All small and odd, small and even, and tiny; each round; each large; and all large."""
+    """All small and odd, small and even, tiny and medium; each round; each large; all large."""
     resizer, stated = cases.resizer, cases.resizer.free
     setup = cases.own.prepare(cases.limits, cases.cancelled, cases.config)
-    targets = {name: max(min(_coarse(n // 7), _SMALL), min(n, 2)) for name, n in stated.items()}
-    small = resizer.awkward(targets)
+    small = small_sizes(resizer)
+    lesser = resizer.awkward({name: min(size, _LESSER) for name, size in small.items()})
     found = [
         small,
-        resizer.awkward(targets, 2),
+        resizer.awkward(_small_targets(stated), 2),
         resizer.awkward({name: min(n, _TINY) for name, n in stated.items()}),
+        medium_sizes(resizer),
     ]
     most = max(_MOST_ELEMENTS, 2 * resizer.elements(stated))
 
@@ -44,14 +75,21 @@ def other_sizes(cases: Cases) -> list[Values]:
     rounded = {name: min(_coarse(n), 1024) for name, n in stated.items() if n >= _ROUND}
     found += filter(fits, (resizer.moved(small, n, size, _ROUND) for n, size in rounded.items()))
     for name, size in stated.items():
-        larger = [
-            resizer.moved(small, name, t) for t in (_coarse(7 * size), _coarse(2 * size), size + 1)
-        ]
+        targets = (_coarse(7 * size), _coarse(2 * size), size + 1)
+        larger = [resizer.moved(base, name, t) for t in targets for base in (small, lesser)][:-1]
         found += [*filter(fits, larger)][:1] or [
             s for s in larger[-1:] if resizer.elements(s) <= most
         ]
-    grown = ({name: _coarse(by * size) for name, size in stated.items()} for by in (7, 4, 2))
-    found += [*filter(fits, map(resizer.awkward, grown))][:1]
+    # If not all can be large at once, the smallest can, whose product may fill a fixed array.
+    rising = sorted(stated, key=stated.__getitem__)
+    for count in range(len(rising), 1, -1):
+        grown = (
+            lesser | {name: _coarse(by * stated[name]) for name in rising[:count]}
+            for by in (7, 4, 2)
+        )
+        if together := next(filter(fits, map(resizer.awkward, grown)), None):
+            found.append(together)
+            break
     points = [resizer.point(sizes).sizes for sizes in found if sizes != stated]
     points += resizer.untied(small)
     return list({describe(sizes): sizes for sizes in points}.values())

@@ -11,7 +11,7 @@ from itertools import product
 
 from ...runtime.binding import launches, obstacle, render
 from ...runtime.errors import DeviceError, InputError
-from ...runtime.values import Values, describe
+from ...runtime.values import Values, canonical, describe
 from ..checking.arguments import other_values
 from ..checking.variations import Variation
 from ..evaluator import MAYBE, Evaluator
@@ -24,7 +24,7 @@ from ..trial import Trial
 from .cases import Cases, Races
 from .full import full_check, prepare_full
 from .outcome import RACE_CHECKS, Check, Finding, advised
-from .sizes import other_sizes
+from .sizes import other_sizes, passed_key
 
 #: The seconds of a race checker's runs that are planned for, and after which they are stopped.
 _RACE_PLAN_S, _RACE_LIMIT_S = 3.0, 15.0
@@ -134,7 +134,7 @@ def begin_cases(cases: Cases, passed: Mapping[str, str]) -> None:
 
     def prepare_all() -> None:
         for sizes in () if cases.given else other_sizes(cases):
-            if describe(sizes) not in passed:
+            if passed_key(sizes) not in passed:
                 in_background(partial(prepare, sizes))
         prepare_full(cases)
 
@@ -238,7 +238,7 @@ class WideCheck:
             return
         for sizes in points:
             try:
-                trial = None if describe(sizes) in self._passed else self._check(cases.at(sizes))
+                trial = None if passed_key(sizes) in self._passed else self._check(cases.at(sizes))
             except (InputError, DeviceError) as error:
                 self._unchecked(
                     f"It couldn't be checked at {describe(sizes)}: {str(error).rstrip('.')}. "
@@ -255,7 +255,7 @@ class WideCheck:
                 )
                 yield Finding("sizes", message, sizes, mismatch=trial.mismatch)
                 return
-            self._passed[describe(sizes)] = ""
+            self._passed[passed_key(sizes)] = canonical(sizes)
             self._right_at.append(sizes)
         if not self._objection:
             self._passed[_SIZES] = ""

@@ -56,7 +56,6 @@ WBI_FUNCTION const wbi_entry *wbi_imported_options(wb_selection *s, wbi_search *
 WBI_FUNCTION int wbi_choose_imported(wb_selection *s, wbi_search *q) {
     const wbi_entry *first = wbi_imported_options(s, q),
                     *end = first->options ? wbi_next_options(first) : first;
-    q->latest = "";
     q->refusal = "none of its imported entries is near";
     for (int level = WBI_DEVICE; level <= WBI_DEFAULT; ++level) {
         wbi_ranked best = {NULL, 0, 0, 0, 0};

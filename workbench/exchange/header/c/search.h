@@ -16,7 +16,6 @@ typedef struct {
     wb_device device;
     wbi_pair *limits;
     wbi_point point;
-    const char *latest; /* the hash of the source that was last tuned with these options */
     const wbi_rule *rule;
     int rule_level, below;
     double rule_value;
@@ -43,11 +42,15 @@ WBI_FUNCTION void wbi_answer(wb_selection *s, const wbi_search *q, const wbi_off
     s->checked_against = e->checked_against;
     s->imported = e->imported;
     s->source_hash = e->source->hash;
-    s->outdated = !wbi_same(e->source->hash, q->latest);
     s->source_ = e->source;
     s->point_ = q->point.all;
     s->config_ = offer->config;
     s->typedefs_ = e->typedefs;
+}
+
+WBI_FUNCTION int wbi_sizes_meet(wb_selection *s, const wbi_search *q, const char *condition) {
+    wbi_scope sizes = {NULL, q->point.sizes};
+    return !condition || wbi_holds(s, &sizes, condition);
 }
 
 /* Answer with an offer, unless something stands in its way. */
@@ -61,6 +64,10 @@ WBI_FUNCTION int wbi_take(wb_selection *s, wbi_search *q, const wbi_offer *offer
     if (status == WB_NO_MEMORY) wbi_fail(s, status, "%s", s->message);
     if (status || (room && (double)offer->entry->local_bytes > wbi_real(room))) {
         q->refusal = status ? wbi_field(s, s->message) : "it needs more local memory than there is";
+        return 0;
+    }
+    if (!wbi_same(offer->size_match, "exact") && !wbi_sizes_meet(s, q, offer->entry->reach)) {
+        q->refusal = "no check has reached these sizes";
         return 0;
     }
     wbi_answer(s, q, offer);
@@ -92,7 +99,7 @@ WBI_FUNCTION int wbi_consider(wb_selection *s, wbi_search *q, wbi_offer offer) {
     return wbi_take(s, q, &offer, 1);
 }
 
-/* One level of the chain: exact sizes, and then the nearest, those of the latest edit first. */
+/* One level of the chain: exact sizes, and then the nearest. */
 WBI_FUNCTION int wbi_consider_level(wb_selection *s, wbi_search *q, const wbi_entry *first,
                                     int level, int shipped) {
     if (!first->options) return 0;
@@ -100,8 +107,7 @@ WBI_FUNCTION int wbi_consider_level(wb_selection *s, wbi_search *q, const wbi_en
     wbi_ranked *ranked = WBI_NEW(s, wbi_ranked, (size_t)(end - first));
     size_t count = 0;
     for (const wbi_entry *e = first; e < end; ++e) {
-        wbi_ranked r = {e, !wbi_same(e->source->hash, q->latest), 0,
-                        shipped ? first - e : e - first, 0};
+        wbi_ranked r = {e, 0, 0, shipped ? first - e : e - first, 0};
         if (!wbi_agrees(e->device->backend, q->device.backend) ||
             !wbi_kin(e->device, level, &q->device))
             continue;
@@ -163,9 +169,9 @@ WBI_FUNCTION void wbi_find_rule(wb_selection *s, wbi_search *q) {
     for (int level = WBI_DEVICE; level <= WBI_DEFAULT; ++level)
         for (const wbi_rule *rule = q->kernel->rules; rule->options && wbi_knows(&q->device, level);
              ++rule) {
-            if (!wbi_same(rule->source_hash, q->latest) || !wbi_rule_fits(s, q, rule, level))
-                continue;
+            if (!wbi_rule_fits(s, q, rule, level)) continue;
             if (!wbi_has_options(s, rule->options, q->point.options)) continue;
+            if (!wbi_sizes_meet(s, q, rule->range)) continue;
             wbi_scope sizes = {NULL, q->point.sizes};
             const wbi_value value = wbi_evaluate(s, &sizes, rule->expression);
             const wbi_value threshold = wbi_float(rule->threshold);
@@ -186,7 +192,6 @@ WBI_FUNCTION int wbi_choose(wb_selection *s, wbi_search *q, const wbi_view *view
     }
     const wbi_entry *own = wbi_with_options(s, q->kernel->winners, q->point.options);
     const wbi_entry *shipped = wbi_with_options(s, q->kernel->shipped, q->point.options);
-    q->latest = (variant->options ? variant->source : view->latest)->hash;
     q->refusal = "its default configuration was not found right at other sizes";
     q->end = &q->postponed;
     wbi_find_rule(s, q);

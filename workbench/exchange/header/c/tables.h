@@ -58,6 +58,7 @@ typedef struct {
     int64_t local_bytes;
     const char *checked_against, *imported, *typedefs;
     const char *label; /* of another tool's entry: "any ARM GPU" */
+    const char *reach; /* holds at the sizes that its checks reached; NULL if all do */
 } wbi_entry;
 
 typedef struct {
@@ -65,7 +66,7 @@ typedef struct {
     double threshold;
     const char *below, *above;
     const wb_device *device;
-    const char *source_hash;
+    const char *range; /* holds where it was measured; NULL if that is unknown */
     int from_table;
     const wbi_entry *below_default, *above_default;
 } wbi_rule;

@@ -1,0 +1,31 @@
+"""The problems that a database has for a name, for a sweep to tune again."""
+
+import os
+
+from ...runtime.backend import present_devices
+from ...runtime.devices import Device
+from ...runtime.errors import NotFoundError, suggest
+from ...runtime.values import Values
+from ...store.extracts import stored_names
+from ...store.sources import stored_problems
+from ...store.store import Store
+from ...template.definition import Definition
+from ..carrying import point_in
+
+
+def stored_shapes(
+    definition: Definition, db: str | os.PathLike[str] | None
+) -> tuple[list[Values], Device | None]:
+    """As this edit poses them, and a device here that they were tuned on.
+
+    One on which some still wait comes first.
+    """
+    store = Store(db, create=False)
+    problems = stored_problems(store, definition.name)
+    points = filter(None, (point_in(definition.plan, problem.point) for problem in problems))
+    if not (shapes := [point.options | point.sizes for point in points]):
+        hint = suggest(definition.name, stored_names(store))
+        raise NotFoundError(f"{store.path} has no problems for '{definition.name}'. {hint}")
+    here = {(d.backend, d.name): d for d in reversed(present_devices(definition.plan.backends))}
+    places = ((p.backend, p.device) for p in sorted(problems, key=lambda p: p.serves))
+    return shapes, next((here[place] for place in places if place in here), None)

@@ -1,0 +1,137 @@
+"""The fallback chain: the stored configurations that may serve a request, the best first."""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from types import MappingProxyType
+from typing import Any
+
+from . import rules
+from .binding import obstacle, scope_of
+from .catalogue import Catalogue
+from .coverage import Coverage, checker
+from .devices import Device
+from .errors import DatabaseError, NotFoundError
+from .kin import Kin
+from .layout import SALVAGE
+from .plan import Point
+from .selection import Selection
+from .shipped import BuiltIn
+from .values import canonical, describe
+
+
+def _least_limits(device: Device) -> dict[str, int]:
+    """What to assume of a device that is only described: little enough for any to have it."""
+    sizes = {"local_mem_size": 32 << 10, "global_mem_size": 1 << 30, "max_mem_alloc_size": 1 << 28}
+    counts = {"max_work_group_size": 256, "max_compute_units": 1, "warp_size": 1}
+    return sizes | counts | {"is_gpu": int(device.type != "CPU")}
+
+
+def _offers(
+    catalogue: Catalogue, name: str, device: Device, point: Point, sized: bool
+) -> Iterator[rules.Offer]:
+    """At each level the user's own winners come before those that ship. The default is last."""
+    base, variants = catalogue.base(name, device.backend), catalogue.variants(name, device.backend)
+    variant = next((v for v in variants if v["options"] == canonical(point.options)), None)
+    if variant is None and base is None:
+        tuned = "; ".join(describe(json.loads(v["options"])) or "none" for v in variants)
+        raise NotFoundError(
+            f"'{name}' was never tuned with {describe(point.options)}, or not since its last edit. "
+            f"Tuned options: {tuned}."
+        )
+    nearby, serves = "nearest" if sized else "any", partial(catalogue.sources.serves, name)
+    for level, known in device.kinships():
+        kin = Kin(catalogue.rows, name, point, device.backend, known, serves)
+        yield from ((row, level, "exact") for row in kin.exact())
+        yield from ((row, level, nearby) for row in kin.nearby(sized))
+        if base:
+            rows = base.ranked(point, device.backend, known, sized)
+            yield from ((row, level, "exact" if same else nearby) for row, same in rows)
+    # A built-in's own default suits each size. A stored one is that of the sizes tuned.
+    if base:
+        yield base.default(point, device.limits or _least_limits(device)), "default", "any"
+    elif variant is not None and variant["config"] is not None:
+        yield variant, "default", "any"
+
+
+def _selection(
+    catalogue: Catalogue,
+    name: str,
+    device: Device,
+    point: Point,
+    offer: rules.Offer,
+    rule: Mapping[str, Any] | None,
+) -> Selection:
+    row, level, size_match = dict(offer[0]), *offer[1:]
+    source, config = catalogue.sources[row["source_id"]], json.loads(row["config"])
+    shipped, coverage = isinstance(row["source_id"], BuiltIn), Coverage.of(row)
+    checkers = [row.get("checker", []) if shipped else checker(catalogue.device(row["device_id"]))]
+    is_tuned = level != "default"
+    return Selection(
+        name,
+        MappingProxyType({knob: config[knob] for knob in source.plan.names("tune")}),
+        level,
+        size_match,
+        MappingProxyType(point.options),
+        MappingProxyType(json.loads(row["sizes"])) if is_tuned else None,
+        row["device"] if is_tuned else None,
+        row["time_ms"] if is_tuned else None,
+        row["checked_against"],
+        source.hash,
+        False,
+        shipped,
+        rule and MappingProxyType(rule),
+        str(row["source_id"].path if shipped else catalogue.path),
+        row.get("imported"),
+        coverage.restricted(source.plan) if coverage else source.plan,
+        json.loads(row["typedefs"]),
+        coverage.beyond(point.sizes) if coverage and size_match != "exact" else None,
+        coverage,
+        checkers + (coverage.devices if coverage else []),
+        catalogue.base(name, device.backend) is not None,
+    )
+
+
+def choose(
+    catalogue: Catalogue,
+    name: str,
+    device: Device,
+    point: Point,
+    sized: bool,
+    objection: Callable[[Selection], str | None] = lambda selection: None,
+) -> Selection:
+    """The first that can run there and meets no objection.
+
+    One whose checks don't reach these sizes answers only if no other does, and says so.
+    """
+    stored = catalogue.rows(rules.QUERY, name, canonical(point.options), device.backend)
+    ruling = rules.ruling(stored, device, point, partial(catalogue.sources.serves, name))
+    unchecked, objections = None, []
+    refusal = "its default configuration was not found right at other sizes"
+    for offer, rule in rules.in_order(_offers(catalogue, name, device, point, sized), ruling):
+        row = offer[0]
+        try:
+            found = _selection(catalogue, name, device, point, offer, rule)
+        except (KeyError, TypeError, AttributeError):
+            raise DatabaseError(
+                f"Can't use {catalogue.path}: a winner of '{name}' is damaged. {SALVAGE}"
+            ) from None
+        limits = device.limits or json.loads(row["limits"])
+        reason = obstacle(scope_of(found._plan, limits, *point, found.config))
+        if not reason and row["local_bytes"] > limits.get("local_mem_size", math.inf):
+            reason = f"it needs {row['local_bytes']} bytes of local memory"
+        if reason:
+            refusal = reason
+        elif reason := objection(found):
+            objections.append(reason)
+        elif found.unchecked:
+            unchecked = unchecked or found
+        else:
+            return found
+    if unchecked:
+        return unchecked
+    raise NotFoundError(
+        f"No stored configuration of '{name}' serves {point} on {device}: "
+        f"{[*objections, refusal][0].rstrip('.')}. Tune it at these sizes."
+    )

@@ -1,0 +1,68 @@
+"""How far the checks of a stored configuration went. It serves no further."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .devices import Device
+from .plan import Directive, Plan
+
+
+class Coverage(NamedTuple):
+    """As `winners.coverage` holds it."""
+
+    #: The largest value of each size, and of products of sizes such as "m * n".
+    sizes: dict[str, Any]
+    #: The least and the most of a scalar argument, each None if it has no bound; or None for an
+    #: argument that must keep its stated value.
+    scalars: dict[str, Any]
+    #: The digest of the case that another device or driver must pass, if one could be made.
+    proof: str | None
+    #: The back end, name and driver of those that have checked it since it was stored.
+    devices: list[list[str]]
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Coverage | None":
+        """That of a winner or a default. Those of format 1, and those that ship, have none."""
+        stored = dict(row).get("coverage")
+        if stored is None:
+            return None
+        return cls(**(json.loads(stored) if isinstance(stored, str) else stored))
+
+    def beyond(self, sizes: Mapping[str, Any]) -> str | None:
+        """Why it doesn't reach these sizes. One that is no whole number was never varied."""
+        for term, most in self.sizes.items():
+            value = math.prod(sizes.get(name, 1) for name in term.split(" * "))
+            if isinstance(most, float) and value != most:
+                return f"it was checked only with {term} = {most}"
+            if value > most:
+                return f"it was checked only up to {term} = {most}"
+        return None
+
+    def condition(self) -> str:
+        """The same as an expression of the sizes."""
+        return " && ".join(
+            f"{term} {'==' if isinstance(most, float) else '<='} {most}"
+            for term, most in self.sizes.items()
+        )
+
+    def restricted(self, plan: Plan) -> Plan:
+        """The plan with a `require` for each scalar that was not right for all values."""
+        because = {"because": "The stored setting was checked for no other values."}
+        added = []
+        for d in plan.of("arg"):
+            if d.name in self.scalars:
+                tests = [f"{d.name} == ({d.values[0]})"]
+                if bounds := self.scalars[d.name]:
+                    ends = zip((">=", "<="), bounds, strict=True)
+                    within = (f"{d.name} {sign} {end}" for sign, end in ends if end is not None)
+                    tests.insert(0, " && ".join(within))
+                text = " || ".join(tests)
+                added.append(Directive("require", "", (text,), because, d.condition, d.where))
+        return plan._replace(directives=(*plan.directives, *added)) if added else plan
+
+
+def checker(device: Device) -> list[str]:
+    """What tells a device that has checked a configuration from one that hasn't."""
+    return [device.backend, device.name, device.driver]

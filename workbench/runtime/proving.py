@@ -1,0 +1,78 @@
+"""Whether a device may run a selection: it has checked it before, or now passes its proof."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from .arguments import link
+from .backend import Backend, Compiled, Typedefs
+from .binding import Binding, Build, bind, obstacle, scope_of
+from .catalogue import Catalogue
+from .coverage import checker
+from .errors import DatabaseError, TemplateError
+from .layout import SALVAGE
+from .plan import Scope
+from .proof import Proof
+from .selection import Selection
+from .values import Values, describe
+
+#: Builds a source, or finds it built, and gives it with its program.
+Builder = Callable[[Build, Typedefs], tuple[Compiled, Any]]
+
+
+class Prover:
+    def __init__(self, catalogue: Catalogue, backend: Backend, build: Builder) -> None:
+        self._catalogue, self._backend, self._build = catalogue, backend, build
+
+    @cached_property
+    def _queue(self) -> Backend:
+        """The caller's own may be capturing a graph, or waiting for something."""
+        return self._backend.beside()
+
+    def doubt(self, selection: Selection, sizes: Values, build: Build) -> str | None:
+        """Why this device must not run `build`, which is the selection's at these sizes."""
+        device, coverage = self._backend.device, selection._coverage
+        if checker(device) in selection._checkers:
+            return None
+        if reason := self._catalogue.failure(selection, sizes, device):
+            return f"a study on this device found it {reason}"
+        try:
+            proofs = list(map(Proof.from_data, self._catalogue.proofs(selection)))
+        except (LookupError, TypeError, ValueError):
+            reason = f"Can't use {selection.database}: a proof is damaged. {SALVAGE}"
+            raise DatabaseError(reason) from None
+        cases = [(p, binding) for p in proofs if (binding := self._binding(selection, p))]
+        if not cases and (coverage or proofs):
+            return (
+                "neither this device nor its driver has checked it, and it has no case to prove "
+                "itself with. `workbench verify` checks it under a new driver"
+            )
+        for proof, binding in [case for case in cases if case[1].build == build][:1] or cases:
+            if failure := self._failure(selection, proof, binding):
+                return f"it failed its proof on this device: at {describe(proof.sizes)}, {failure}"
+        return None
+
+    def _binding(self, selection: Selection, proof: Proof) -> Binding | None:
+        limits = self._backend.device.limits
+        plan = selection._plan
+        if selection._is_built_in:  # the conditions on its knobs only suggest what is fast
+            kept = tuple(
+                d._replace(condition="") if d.kind == "tune" else d for d in plan.directives
+            )
+            plan = plan._replace(directives=kept)
+        scope: Scope = scope_of(plan, limits, selection.options, proof.sizes, selection.config)
+        with suppress(TemplateError):
+            return None if obstacle(scope) else bind(scope)
+        return None
+
+    def _failure(self, selection: Selection, proof: Proof, binding: Binding) -> str | None:
+        device, known = self._backend.device, self._catalogue.proved
+        key = (*checker(device), binding.build, repr((binding.launches, binding.scalars, proof)))
+        if key not in known:
+            compiled, program = self._build(binding.build, selection._typedefs)
+            executable = link(binding, compiled)
+            if executable.local_bytes > device.limits["local_mem_size"]:
+                return "it needs more local memory than there is"
+            known[key] = proof.failure(self._queue, program, executable)
+        return known[key]

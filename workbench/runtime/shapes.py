@@ -1,0 +1,130 @@
+"""What the shapes of a call's arrays say of its sizes, and whether they fit its buffers."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .backend import DeviceArray
+from .binding import Binding
+from .errors import InputError, TemplateError
+from .expressions import expression
+from .plan import Plan, Point, Scope
+from .structs import same_fields
+
+Views = Mapping[str, DeviceArray]
+
+
+def check_ranks(views: Views, plan: Plan) -> None:
+    """Refuse arrays that can't tell their sizes, before a lookup is made with other sizes."""
+    for name in plan.names("in", "inout", "out"):
+        declared = [d for d in plan.of("in", "inout", "out") if d.name == name]
+        wanted = f"[{', '.join(declared[-1].values)}]"
+        if name not in views:
+            if all(d.kind != "out" and not d.condition for d in declared):
+                raise InputError(f"The array '{name}' of shape {wanted} is missing.")
+        elif (shape := views[name].shape) is not None and all(
+            len(d.values) != len(shape) for d in declared
+        ):
+            raise InputError(f"'{name}' has shape {shape}, but must be {wanted}.")
+
+
+def shapes_at(plan: Plan, point: Point) -> dict[str, tuple[Any, ...]]:
+    """Those of the `in`, `inout` and `out` buffers, which no knob changes. An extent may be 0."""
+    scope = Scope(plan, *point)
+    declared = scope.named("in", "inout", "out")
+    return {name: tuple(scope.value(d, text) for text in d.values) for name, d in declared.items()}
+
+
+def _confirmed(plan: Plan, point: Point, untold: list[str], views: Views) -> set[str]:
+    """Those whose default an extent such as `n + 1` allows, and no value next to it would."""
+    changed: dict[str, set[tuple[str, int]]] = {}
+    with suppress(TemplateError):  # a shape reads a limit of the device
+        usual = shapes_at(plan, point)
+        for size in untold:
+            moved = ({**point.sizes, size: point.sizes[size] + step} for step in (-1, 1))  # type: ignore[operator]
+            less, more = (shapes_at(plan, Point(point.options, sizes)) for sizes in moved)
+            changed[size] = {
+                (name, axis)
+                for name in usual.keys() & less.keys() & more.keys() & views.keys()
+                for axis, extents in enumerate(
+                    zip(usual[name], less[name], more[name], strict=False)
+                )
+                if views[name].shape == usual[name] and extents[0] not in extents[1:]
+            }
+    return {
+        size
+        for size, axes in changed.items()
+        if axes.difference(*(other for name, other in changed.items() if name != size))
+    }
+
+
+def check_told(plan: Plan, point: Point, told: Mapping[str, object], views: Views) -> None:
+    """Default sizes are examples: a band 65 wide need not have kl = ku = 32.
+
+    One whose default follows from other sizes may be left out, since that is no guess.
+    """
+    declared = Scope(plan, *point).named("size")
+    untold = [
+        size
+        for size in point.sizes
+        if size not in told and not expression(declared[size].values[0]).names.keys() & point.sizes
+    ]
+    confirmed = _confirmed(plan, point, untold, views) if untold else ()
+    if untold := [size for size in untold if size not in confirmed]:
+        raise InputError(
+            f"No array tells the size{'s' * (len(untold) > 1)} {', '.join(untold)} here. "
+            f"Pass {', '.join(f'{size}=…' for size in untold)}."
+        )
+
+
+def empty_outputs(plan: Plan, point: Point, views: Views) -> dict[str, tuple[int, ...]]:
+    """The outputs' shapes, for a call with an empty array. Nothing can be launched for it."""
+    shapes = shapes_at(plan, point)
+    for name, view in views.items():
+        if view.shape != shapes.get(name):
+            raise InputError(
+                f"'{name}' has shape {view.shape}, but must be {shapes.get(name)} at {point}."
+            )
+    outputs = {name: shapes[name] for name in Scope(plan, *point).named("out", "inout")}
+    for name, shape in outputs.items():
+        if 0 not in shape:
+            empty = next(name for name, shape in shapes.items() if 0 in shape)
+            raise InputError(
+                f"'{empty}' is empty, but the output '{name}' is not: it has shape {shape}. "
+                "No kernel is checked on an empty array, so handle this case yourself."
+            )
+    return outputs
+
+
+def check_arrays(
+    views: Views, binding: Binding, types: Mapping[str, np.dtype[Any]], at: str
+) -> None:
+    for name in views.keys() - binding.buffers.keys():
+        raise InputError(f"The selected winner takes no array '{name}' at {at}.")
+    for name, buffer in binding.buffers.items():
+        if name not in views:
+            if buffer.role in ("in", "inout"):
+                raise InputError(
+                    f"The array '{name}' of shape {buffer.shape} is missing. "
+                    "With these arguments the kernel needs its contents."
+                )
+            continue
+        view, needed = views[name], math.prod(buffer.shape) * types[name].itemsize
+        if view.shape is None:
+            if view.nbytes < needed:
+                raise InputError(f"'{name}' has {view.nbytes} bytes, but needs {needed} at {at}.")
+        elif view.dtype != types[name] and not (
+            view.memory is None and same_fields(view.dtype, types[name])
+        ):
+            raise InputError(
+                f"'{name}' is {view.dtype}, but the kernel takes {types[name]} at {at}. "
+                "Convert it, or name the option that selects its type, if there is one."
+            )
+        elif view.shape != buffer.shape:
+            raise InputError(
+                f"'{name}' has shape {view.shape}, but must be {buffer.shape} at {at}. "
+                "Sizes that no shape tells can be passed by keyword."
+            )
