@@ -41,7 +41,7 @@ def ranks(array: NDArray[Any], offsets: NDArray[Any], width: int, is_float: bool
     places = offsets.astype(np.int64)[:, None] + np.arange(width)
     words = array.reshape(-1).view(np.uint8)[places].view(f"<u{width}").reshape(-1)
     sign = words.dtype.type(1 << (8 * width - 1))
-    return np.where(words >= sign, sign - words, words) if is_float else words
+    return np.asarray(np.where(words >= sign, sign - words, words) if is_float else words)
 
 
 class Samples(NamedTuple):

@@ -224,7 +224,8 @@ class _Merge:
         if self.added["rules"]:
             rules = map(dict, read(self._transaction, "SELECT * FROM rules"))
             self._rewrite("rules", self._in_time_order("rules", rules))
-        heed_trials(self._transaction, self._names)
+        studied = {row["name"] for row in self._theirs["studies"].values()}
+        heed_trials(self._transaction, sorted(studied | self._names.keys()))
 
 
 def _with_full_histories(theirs: Snapshot) -> Snapshot:

@@ -1,0 +1,105 @@
+"""A setting is lent as far as its checks went, and no further."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.runtime import Database, InputError, NotFoundError
+
+WINDOW = """
+#pragma wb size n = 300
+#pragma wb arg radius = 2, gain = 1.0, stride = n
+#pragma wb in x[n]
+#pragma wb out y[1]
+#pragma wb launch global = 1, local = 1
+#pragma wb expect y = gain * (x[0] + radius)
+__kernel void k(int stride, int radius, float gain, __global const float *x, __global float *y) {
+    y[0] = GAIN * (x[0] + RADIUS);
+}
+"""
+PARTS = """
+#pragma wb size m = 40, n = 40, batch = 30000
+#pragma wb in A[m, n], b[batch]
+#pragma wb out y[m, n]
+#pragma wb launch global = m * n, local = 1
+#pragma wb expect y = A + b.max()
+__kernel void k(int batch, __global const float *A, __global const float *b, __global float *y) {
+    float most = b[0];
+    for (int i = 0; i < batch; i++) most = fmax(most, b[i]);
+    y[get_global_id(0)] = A[get_global_id(0) % 20000] + most;
+}
+"""
+
+
+def test_a_right_kernel_serves_near_and_far(scale, tune, factor):
+    tune(scale(2))
+    assert [factor(n) for n in (1, 7, 63, 512, 5000, 1_000_000)] == [2] * 6
+    with pytest.raises(NotFoundError, match=r"checked only up to n = \d+\. Tune it"):
+        factor(3_000_000)
+    with Database(misses="misses.jsonl") as database:
+        found = database.lookup("k", n=3_000_000)
+    assert found.device_match == "default"
+    assert "db.kernel refuses these sizes" in str(found)
+
+
+@pytest.mark.parametrize("capacity", [600, 4096, 65535])
+def test_a_default_stops_short_of_a_fixed_capacity(scale, tune, factor, capacity):
+    tune(scale(f"i < {capacity} ? 2 : 0", expect=2))
+    assert factor(400) == 2
+    with pytest.raises(NotFoundError):
+        factor(capacity + 1)
+
+
+def test_a_large_problem_stands_for_eight_times_itself(scale, tune, factor):
+    tune(scale(2), n=1 << 21, evals=1)
+    assert factor(5_000_001) == 2
+    with Database() as database:
+        assert not database.lookup("k", n=1 << 24).unchecked
+        assert database.lookup("k", n=(1 << 24) + 1).unchecked
+
+
+def test_two_sizes_are_tried_large_together_beside_a_huge_third(cpu):
+    text = PARTS.replace("30000", "3000000").replace("b.max()", "b[:9].max()")
+    text = text.replace("i < batch", "i < min(batch, 9)")
+    wb.parse(text).at(device=cpu).tune(progress=False)
+    arrays = {"A": np.ones((160, 160), np.float32), "b": np.ones(3_000_000, np.float32)}
+    with Database() as database, pytest.raises(NotFoundError):
+        database.kernel("k", cpu)(**arrays)
+
+
+def window(tune, cpu, radius="radius", gain="gain", more=""):
+    tune(more + WINDOW.replace("RADIUS", radius).replace("GAIN", gain))
+    kernel = Database().kernel("k", cpu)
+    return lambda **scalars: kernel(x=np.zeros(300, np.float32), **scalars)[0]
+
+
+def test_right_scalars_have_no_bounds(tune, cpu):
+    call = window(tune, cpu)
+    assert [call(radius=-70000), call(radius=1 << 20, gain=-0.5), call(gain=1e9)] == [
+        -70000,
+        -(1 << 19),
+        2e9,
+    ]
+    with pytest.raises(InputError, match=r"stride == \(n\) fails"):
+        call(stride=7)
+
+
+def test_scalars_stop_where_the_kernel_does(tune, cpu):
+    call = window(tune, cpu, "min(radius, 100)", "fmin(gain, 100.0f)")
+    assert [call(radius=40), call(gain=50.0), call(gain=-1e6)] == [40, 100, -2e6]
+    for scalars in ({"radius": 101}, {"gain": 101.0}):
+        with pytest.raises(InputError, match="checked for no other values"):
+            call(**scalars)
+
+
+def test_all_that_a_require_allows_is_served_if_its_edge_is_right(tune, cpu):
+    call = window(tune, cpu, "clamp(radius, 0, 100)", more="#pragma wb require 0 <= radius <= 100")
+    assert [call(radius=0), call(radius=100)] == [0, 100]
+
+
+def test_a_rule_holds_only_where_it_was_measured(scale, cpu):
+    template = wb.parse(scale(2), name="k")
+    template.crossover("WG=16", "WG=32", by="n", n=[100, 400], refine=0, device=cpu, progress=False)
+    with Database() as database:
+        obeyed = [database.lookup("k", cpu, n=n).rule is not None for n in (99, 101, 399, 401)]
+    assert obeyed == [False, True, True, False]
