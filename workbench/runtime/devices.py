@@ -47,9 +47,19 @@ def normal_vendor(vendor: str) -> str:
     return known_vendor(vendor) or vendor.strip()
 
 
+def with_chip(name: str, chip: str, units: int) -> str:
+    """A name of its own for a device whose driver gives other chips the same."""
+    return f"{name} ({chip}, {units} CUs)"
+
+
 def table_name(name: str) -> str:
     """A device's name as CLBlast's tables hold it."""
-    return name.replace("pthread-", "")[:50].strip()
+    return re.sub(r" \([^(]* CUs\)$", "", name).replace("pthread-", "")[:50].strip()
+
+
+def pci_address(domain: int, bus: int, slot: int, function: int = 0) -> str:
+    """Most cards have a bus to themselves. In a virtual machine several may share one."""
+    return f"{domain:04x}:{bus:02x}" + (f":{slot:02x}.{function:x}" if slot or function else "")
 
 
 class Device(Record):
@@ -62,11 +72,16 @@ class Device(Record):
     backend: str = ""
     driver: str = ""
     limits: Mapping[str, int] = {}
-    #: Tells equal cards in one machine apart: a PCI address, or a count.
+    #: Tells equal cards in one machine apart: a PCI address, or else a count. See `told_apart`.
     address: str = ""
 
     def __hash__(self) -> int:
         return hash((self.name, self.vendor, self.backend, self.address))
+
+    @property
+    def place(self) -> str:
+        """Equal for devices that may be one piece of hardware, in whichever process."""
+        return self.address.partition("#")[0]
 
     def kinships(self) -> Iterator[tuple[str, dict[str, str]]]:
         """The levels that it is known well enough for, each with its own values there."""
@@ -76,6 +91,18 @@ class Device(Record):
 
     def __str__(self) -> str:
         return self.name or " ".join(filter(None, (self.vendor, self.architecture, self.type)))
+
+
+def told_apart(devices: Sequence[Device]) -> list[Device]:
+    """One driver's devices, with "#1" and so on after an address that an earlier one has.
+
+    The parts of a partitioned card share an address, and AMD's driver leaves out the PCI domain.
+    """
+    counts = (sum(o.address == d.address for o in devices[:n]) for n, d in enumerate(devices))
+    return [
+        device._replace(address=f"{device.address}#{count}") if count else device
+        for device, count in zip(devices, counts, strict=True)
+    ]
 
 
 def described_device(text: str) -> Device:

@@ -9,7 +9,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime.backend import find_device
-from workbench.runtime.devices import Device
+from workbench.runtime.devices import Device, with_chip
 from workbench.store.rules import Rule, add_table_rules
 from workbench.store.store import Store
 
@@ -134,3 +134,13 @@ def test_a_built_in_runs_its_launches_through_scratch_as_a_rule_says(launch):
     assert lines == ["default any: pack pack gemm, packed_a 40960, packed_b 20480"]
     found = np.fromfile("C.0", np.complex64).reshape(c.shape)
     np.testing.assert_array_equal(found, (1 - 2j) * (a @ b) + 0.5 * c)
+
+
+@pytest.mark.usefixtures("_opencl_for_c")
+def test_c_names_a_chip_and_reads_its_limit_as_python_does(stock, header, build):
+    amd = Device(with_chip("AMD Radeon Graphics", "gfx942", 96), "AMD", "gfx942", "GPU", "opencl")
+    stock(512, amd)  # above the size that the driver prefers
+    stock(64, Device(with_chip("Intel(R) Graphics", "0x7d67", 96), "Intel", "", "GPU", "opencl"))
+    header("kernels.h")
+    run = build(".", "vendors.c", flags=["-lOpenCL"])
+    assert run() == run("intel") == ["device"]

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -19,9 +19,9 @@ from ..devices import Device
 from ..errors import DeviceError, InputError
 from .compiler import build_program, compile_source
 from .discovery import handle_of, identify
+from .flush import flush_bytes
 from .pocl import is_pocl
 
-_MIB = 1 << 20
 _POOLED_BYTES = 1 << 30
 #: PoCL's one-thread device, under its old and its new name. It deadlocks on a user event.
 _UNGATED = ("basic-", "cpu-minimal-")
@@ -48,15 +48,18 @@ class Queue:
             raise InputError("A template's launches run in order: give an in-order queue.")
         self.device = identify(queue)
         self._queue = queue
-        self._context = queue.context
+        try:
+            self._context = queue.context
+        except cl.LogicError:
+            raise InputError(
+                "The queue's context is gone: this driver ends it with Python's last reference. "
+                "Keep the pyopencl.Context in a variable while you use its queue."
+            ) from None
         self._handle = queue.device
         self._lock = threading.Lock()  # a kernel object holds its arguments until the launch
         self._last: Any = None
         self._timed: list[Any] | None = None
-        # GPU drivers report one small cache: an H100 says 4 MB and has 50.
-        least = 32 * _MIB if self.device.type == "CPU" else 256 * _MIB
-        wanted = max(least, 2 * self._handle.global_mem_cache_size)
-        self.flush_bytes: int = min(wanted, self._handle.max_mem_alloc_size // 2) // _MIB * _MIB
+        self.flush_bytes = flush_bytes(self.device, self._handle.global_mem_cache_size)
 
     def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
         with _driver("Building"):
@@ -100,11 +103,23 @@ class Queue:
                     kernel.set_arg(index, value)
                 self._last = cl.enqueue_nd_range_kernel(self._queue, kernel, total, local)
         except cl.Error as error:
+            cause = self._oversized(kernel, local) or error
             raise DeviceError(
-                f"Launching {name} with global={total}, local={local}: {error}"
+                f"Launching {name} with global={total}, local={local}: {cause}"
             ) from None
         if self._timed is not None:
             self._timed.append(self._last)
+
+    def _oversized(self, kernel: Any, local: tuple[int, ...] | None) -> str:
+        """A kernel's own limit can be below the device's. AMD's is 256, unless it states a size."""
+        with suppress(cl.Error):
+            query = cl.kernel_work_group_info.WORK_GROUP_SIZE
+            if math.prod(local or ()) > (most := kernel.get_work_group_info(query, self._handle)):
+                return (
+                    f"it was compiled for work-groups of up to {most}. State their size with "
+                    "__attribute__((reqd_work_group_size(x, y, z))), or use smaller ones."
+                )
+        return ""
 
     def await_start(self) -> None:
         # PoCL generates machine code at the first launch, before the event turns to RUNNING.
@@ -139,9 +154,14 @@ class Queue:
                 self._timed = None
                 gate.set_status(cl.command_execution_status.COMPLETE)
             self._queue.finish()
-            if not gated:  # it runs each launch as it is queued, so the gaps are Python's
-                return float(sum(event.profile.end - event.profile.start for event in events)) / 1e6
-            return float(events[-1].profile.end - events[0].profile.start) / 1e6
+            try:
+                if not gated:  # it runs each launch as it is queued, so the gaps are Python's
+                    return float(sum(e.profile.end - e.profile.start for e in events)) / 1e6
+                return float(events[-1].profile.end - events[0].profile.start) / 1e6
+            except cl.Error as error:
+                if error.code != cl.status_code.PROFILING_INFO_NOT_AVAILABLE:
+                    raise
+                return math.nan
 
     def allocate(self, nbytes: int) -> Memory:
         with _driver(f"Allocating {nbytes:,} bytes on {self.device}"):
@@ -224,4 +244,7 @@ def connect(target: Any) -> Queue:
     identify(handle)  # which refuses what is no device
     with _driver(f"Opening {handle.name}"):
         profiling = cl.command_queue_properties.PROFILING_ENABLE
-        return Queue(cl.CommandQueue(cl.Context([handle]), properties=profiling))
+        context = cl.Context(
+            [handle]
+        )  # named, since Intel's CPU driver lets no queue keep it alive
+        return Queue(cl.CommandQueue(context, properties=profiling))

@@ -9,25 +9,34 @@ import fcntl
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from ...runtime.devices import Device
+from .waits import Wait, holders_of, say
 
 HOST = "host"
+#: A wait is reported after this long, and again as often, since the holder may change.
+_NOTICED_S = 2.0
+#: Who hears of it. A worker passes it on to the workbench.
+report: Callable[[Wait], object] = say
 
 
 def lock_name(device: Device) -> str:
     """The same for every back end and driver that reaches this piece of hardware."""
-    return HOST if device.type == "CPU" else re.sub(r"\W", "_", f"{device.vendor}-{device.address}")
+    return HOST if device.type == "CPU" else re.sub(r"\W", "_", f"{device.vendor}-{device.place}")
+
+
+def _path(name: str) -> Path:
+    # Readable by all and not in $TMPDIR, since users and batch jobs share a machine's GPUs.
+    folder = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()
+    return Path(folder) / f"kernel-workbench-{name}.lock"
 
 
 @contextmanager
-def _opened(name: str) -> Iterator[int]:
-    # Readable by all and not in $TMPDIR, since users and batch jobs share a machine's GPUs.
-    folder = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()
-    path = Path(folder) / f"kernel-workbench-{name}.lock"
+def _opened(path: Path) -> Iterator[int]:
     with suppress(FileExistsError):
         created = os.open(path, os.O_CREAT | os.O_EXCL)
         os.fchmod(created, 0o444)
@@ -39,13 +48,37 @@ def _opened(name: str) -> Iterator[int]:
         os.close(descriptor)
 
 
+def _take(descriptor: int, mode: int, wait: Callable[[], Wait]) -> None:
+    with suppress(BlockingIOError):
+        return fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    taken = threading.Event()
+
+    def watch() -> None:
+        while not taken.wait(_NOTICED_S):
+            report(wait())
+
+    watcher = threading.Thread(target=watch, name="workbench-lock", daemon=True)
+    watcher.start()
+    try:
+        fcntl.flock(descriptor, mode)
+    finally:
+        taken.set()
+        watcher.join()  # in a worker it writes to the socket that this thread uses next
+
+
 @contextmanager
 def _held(name: str, mode: int) -> Iterator[None]:
-    with _opened(name) as lock:
+    path = _path(name)
+
+    def wait() -> Wait:
+        subject = "the CPU" if name == HOST else f"the device {name}"
+        return Wait(subject, str(path), holders_of(lock))
+
+    with _opened(path) as lock:
         # Everyone passes a turnstile first, or a steady stream of builds would starve a timing.
-        with _opened(f"{name}-turn") as turnstile:
-            fcntl.flock(turnstile, fcntl.LOCK_EX)
-            fcntl.flock(lock, mode)
+        with _opened(_path(f"{name}-turn")) as turnstile:
+            _take(turnstile, fcntl.LOCK_EX, wait)
+            _take(lock, mode, wait)
         yield
 
 

@@ -72,7 +72,10 @@ WBI_FUNCTION int wbi_kin(const wb_device *stored, int level, const wb_device *wa
 /* A device's name as CLBlast's tables hold it. */
 WBI_FUNCTION const char *wbi_table_name(wb_selection *s, const char *name) {
     wbi_text text = wbi_new_text(s, strlen(name));
-    for (int letters = 0; *name;) {
+    const char *end = name + strlen(name), *chip = strrchr(name, '(');
+    if (chip && chip > name && chip[-1] == ' ' && end - chip > 5 && !strcmp(end - 5, " CUs)"))
+        end = chip - 1;
+    for (int letters = 0; name < end;) {
         if (wbi_starts(name, "pthread-")) name += strlen("pthread-");
         else if ((letters += (*name & 0xC0) != 0x80) > 50) break;
         else wbi_append(s, &text, name++, 1);

@@ -19,10 +19,19 @@ WBI_FUNCTION const void *wbi_cl_need(wb_selection *s, cl_device_id device, cl_de
 }
 
 WBI_FUNCTION const wb_device *wbi_cl_describe(wb_selection *s, const void *handle) {
-    enum { NV_MAJOR = 0x4000, NV_MINOR, NV_WARP = 0x4003, AMD_BOARD = 0x4038, AMD_WAVE = 0x4043 };
+    enum { NV_MAJOR = 0x4000, NV_MINOR, NV_WARP = 0x4003, INTEL_ID = 0x4251 };
+    enum { AMD_GROUP = 0x4031, AMD_BOARD = 0x4038, AMD_WAVE = 0x4043 };
     const cl_device_id id = *(const cl_device_id *)handle;
     wb_device *d = WBI_NEW(s, wb_device, 1);
     wbi_text architecture = wbi_new_text(s, 15), limits = wbi_new_text(s, 255);
+    wbi_text chip = wbi_new_text(s, 15), name = wbi_new_text(s, 255);
+    const unsigned units = *(const unsigned *)wbi_cl_need(s, id, CL_DEVICE_MAX_COMPUTE_UNITS);
+    const cl_device_type kind = *(const cl_device_type *)wbi_cl_need(s, id, CL_DEVICE_TYPE) &
+                                (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU);
+    size_t group = *(const size_t *)wbi_cl_need(s, id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    const size_t *beyond_preferred = (const size_t *)wbi_cl_ask(s, id, AMD_GROUP);
+    if (kind == CL_DEVICE_TYPE_GPU && beyond_preferred && *beyond_preferred > group)
+        group = *beyond_preferred;
     unsigned warp = 1;
     d->name = wbi_field(s, (const char *)wbi_cl_need(s, id, CL_DEVICE_NAME));
     d->vendor = (const char *)wbi_cl_need(s, id, CL_DEVICE_VENDOR);
@@ -32,24 +41,30 @@ WBI_FUNCTION const wb_device *wbi_cl_describe(wb_selection *s, const void *handl
                   *(const unsigned *)wbi_cl_need(s, id, NV_MINOR));
         warp = *(const unsigned *)wbi_cl_need(s, id, NV_WARP);
     } else if (wbi_starts(d->name, "gfx") && strspn(d->name + 3, "0123456789abcdef")) {
-        const char *board = (const char *)wbi_cl_ask(s, id, AMD_BOARD);
+        const char *board = wbi_field(s, (const char *)wbi_cl_ask(s, id, AMD_BOARD));
         const unsigned *wave = (const unsigned *)wbi_cl_ask(s, id, AMD_WAVE);
         wbi_append(s, &architecture, d->name, 3 + strspn(d->name + 3, "0123456789abcdef"));
-        if (board && *board) d->name = board; /* AMD's drivers name the chip, not the card */
+        wbi_put(s, &chip, architecture.data);
+        if (*board) d->name = board; /* AMD's drivers name the chip, not the card */
         warp = wave && *wave ? *wave : 64;
+    } else if (kind == CL_DEVICE_TYPE_GPU && !strpbrk(d->name, "0123456789")) {
+        const unsigned *number = (const unsigned *)wbi_cl_ask(s, id, INTEL_ID);
+        if (number && *number) wbi_print(s, &chip, "0x%04x", *number);
     }
-    const cl_device_type kind = *(const cl_device_type *)wbi_cl_need(s, id, CL_DEVICE_TYPE) &
-                                (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU);
+    if (*chip.data) { /* other chips have the same name */
+        wbi_put(s, &name, d->name);
+        wbi_print(s, &name, " (%s, %u CUs)", chip.data, units);
+        d->name = name.data;
+    }
     wbi_print(
         s, &limits,
         "max_work_group_size=%llu, local_mem_size=%llu, global_mem_size=%llu, "
         "max_mem_alloc_size=%llu, max_compute_units=%u, warp_size=%u, is_gpu=%d",
-        (unsigned long long)*(const size_t *)wbi_cl_need(s, id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+        (unsigned long long)group,
         (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_LOCAL_MEM_SIZE),
         (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_GLOBAL_MEM_SIZE),
         (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-        *(const unsigned *)wbi_cl_need(s, id, CL_DEVICE_MAX_COMPUTE_UNITS), warp,
-        kind == CL_DEVICE_TYPE_GPU);
+        units, warp, kind == CL_DEVICE_TYPE_GPU);
     d->architecture = architecture.data;
     d->type = kind == CL_DEVICE_TYPE_GPU   ? "GPU"
               : kind == CL_DEVICE_TYPE_CPU ? "CPU"
