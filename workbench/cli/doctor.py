@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import workbench as wb
 
-from ..runtime.backend import present_devices
+from ..runtime.backend import cuda_obstacles, present_devices
 from ..runtime.devices import Device
 from .layout_check import first_failure, native_cases
 
@@ -81,16 +81,22 @@ def unreachable_gpus(devices: tuple[Device, ...], root: Path = Path("/")) -> Ite
             yield Finding(level, f"An {vendor} GPU is present, but its driver is not.", get_driver)
 
 
-def _try(device: Device) -> Finding:
+def _try(device: Device) -> Iterator[Finding]:
     try:
         trial = wb.parse(_PROBE).at(device=device).run()
         failure = "" if trial.ok else trial.outcome()
     except wb.WorkbenchError as error:
         failure = str(error)
-    if not failure:
-        return Finding(
-            "ok", f"{device} ({device.backend}, {device.driver}) builds and runs a kernel."
-        )
+    if failure:
+        yield _diagnosis(device, failure)
+        return
+    yield Finding("ok", f"{device} ({device.backend}, {device.driver}) builds and runs a kernel.")
+    if trial.time_ms is None:
+        yield Finding("note", f"{device} can check kernels, but not tune them.", trial.message)
+    yield from matrix_cores(device)
+
+
+def _diagnosis(device: Device, failure: str) -> Finding:
     if device.type == "CPU" and shutil.which("ld") is None:
         return Finding(
             "problem", f"{device} can't run kernels without the system linker, ld.", _GET_LINKER
@@ -125,16 +131,16 @@ def examine() -> Iterator[Finding]:
     devices = present_devices()
     yield from unreachable_gpus(devices)
     nvidia = {device.backend for device in devices if device.vendor == "NVIDIA"}
-    if nvidia == {"opencl"}:
+    obstacles = cuda_obstacles()
+    yield from (Finding("note", reason) for reason in obstacles)
+    if nvidia == {"opencl"} and not obstacles:
         yield Finding("note", "CUDA kernels and torch tensors can't be used yet.", _GET_CUDA)
     if not devices:
         yield Finding(
             "problem", "No OpenCL driver is registered: the ICD loader lists no device.", _GET_POCL
         )
     for device in devices:
-        yield (finding := _try(device))
-        if finding.level == "ok":
-            yield from matrix_cores(device)
+        yield from _try(device)
     if devices and all(device.type == "CPU" for device in devices):
         yield Finding("note", "There is no usable GPU, so kernels run on the CPU.")
     for module in ("jupyterlab", "ipywidgets", "anywidget", "bokeh"):

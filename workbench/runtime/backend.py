@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from .binding import Build
 from .devices import BACKENDS as BACKENDS
 from .devices import TYPES, Device, choose, on_backend
-from .errors import InputError
+from .errors import DeviceError, InputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -163,16 +163,26 @@ def _module(backend: str) -> Any:
     return import_module(f".{backend}.entry", __package__)
 
 
-@cache
-def _devices_of(backend: str) -> tuple[Device, ...]:
+def _ask(backend: str, question: str) -> tuple[Any, ...]:
+    """What a function of the back end lists. Without a driver or its bindings, that is nothing."""
     if backend == "cuda":
         try:  # far quicker than importing the bindings to hear the same
             import_module("ctypes").CDLL("libcuda.so.1")
         except OSError:
             return ()
-    with suppress(ModuleNotFoundError):  # without its driver's bindings it has no devices
-        return tuple(_module(backend).devices())
+    with suppress(ModuleNotFoundError):
+        return tuple(getattr(_module(backend), question)())
     return ()
+
+
+@cache
+def _devices_of(backend: str) -> tuple[Device, ...]:
+    return _ask(backend, "devices")
+
+
+def cuda_obstacles() -> tuple[str, ...]:
+    """For each card that NVIDIA's driver lists and CUDA can't use, the reason and the way out."""
+    return _ask("cuda", "obstacles")
 
 
 def present_devices(backends: Sequence[str] = BACKENDS) -> tuple[Device, ...]:
@@ -199,6 +209,16 @@ def find_device(wanted: object = None, backends: Sequence[str] = BACKENDS) -> De
 
     If another back end than one of `backends` lists it, the same card is sought among those.
     """
+    try:
+        return _find_device(wanted, backends)
+    except (DeviceError, InputError) as error:
+        needs_cuda = tuple(backends) == ("cuda",) or str(wanted).lower().startswith("cuda")
+        if needs_cuda and not _owner(wanted) and (reasons := " ".join(cuda_obstacles())):
+            raise type(error)(f"{error} {reasons}" if _devices_of("cuda") else reasons) from None
+        raise
+
+
+def _find_device(wanted: object, backends: Sequence[str]) -> Device:
     if wanted is None:
         return choose(present_devices(backends), None, backends)
     if isinstance(wanted, Device):

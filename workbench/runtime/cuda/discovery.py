@@ -5,18 +5,27 @@ from typing import Any
 
 from cuda.bindings import nvrtc
 
-from ..devices import Device
+from ..devices import Device, pci_address, told_apart
 from ..errors import DeviceError, InputError
 from .driver import SUCCESS, checked, cu
 
 
-def toolchain() -> str:
-    """NVRTC's version, which decides the code as much as the driver's does."""
+def _nvrtc_version() -> tuple[int, int]:
     try:
         _, major, minor = nvrtc.nvrtcVersion()
     except RuntimeError:
         raise DeviceError("NVRTC is missing: pip install 'kernel-workbench[cuda]'") from None
-    return f"NVRTC {major}.{minor}"
+    return major, minor
+
+
+def toolchain() -> str:
+    """NVRTC's version, which decides the code as much as the driver's does."""
+    return "NVRTC {}.{}".format(*_nvrtc_version())
+
+
+def _driver_version() -> tuple[int, int]:
+    version = checked(cu.cuDriverGetVersion(), "Reading the driver's version")
+    return version // 1000, version % 1000 // 10
 
 
 def _describe(ordinal: int) -> Device:
@@ -37,35 +46,64 @@ def _describe(ordinal: int) -> Device:
         "warp_size": read("WARP_SIZE"),
         "is_gpu": 1,
     }
-    version = checked(cu.cuDriverGetVersion(), doing)
     return Device(
         name=checked(cu.cuDeviceGetName(256, handle), doing).split(b"\0")[0].decode(),
         vendor="NVIDIA",
         architecture=f"SM{read('COMPUTE_CAPABILITY_MAJOR')}.{read('COMPUTE_CAPABILITY_MINOR')}",
         type="GPU",
         backend="cuda",
-        driver=f"CUDA {version // 1000}.{version % 1000 // 10}, {toolchain()}",
+        driver="CUDA {}.{}, {}".format(*_driver_version(), toolchain()),
         limits=limits,
-        address=f"{read('PCI_DOMAIN_ID'):04x}:{read('PCI_BUS_ID'):02x}",
+        address=pci_address(read("PCI_DOMAIN_ID"), read("PCI_BUS_ID"), read("PCI_DEVICE_ID")),
     )
 
 
-@cache
-def devices() -> list[Device]:
-    """In the driver's order, so that an index is an ordinal."""
+def _cards() -> list[Device]:
+    """All that the driver lists, in its order, so that an index is an ordinal."""
     try:
         if cu.cuInit(0)[0] != SUCCESS:
             return []
         count = checked(cu.cuDeviceGetCount(), "Counting CUDA devices")
-        return [_describe(ordinal) for ordinal in range(count)]
+        return told_apart([_describe(ordinal) for ordinal in range(count)])
     except (RuntimeError, DeviceError):  # the driver's library is absent, or NVRTC is
         return []
+
+
+def _obstacle(card: Device) -> str:
+    """Why the card couldn't run what NVRTC builds. Empty if it can."""
+    known = nvrtc.nvrtcGetSupportedArchs()[1]
+    number = int(card.architecture.removeprefix("SM").replace(".", ""))
+    if number not in known:
+        cause = f"it is {card.architecture}, and {toolchain()} "
+        if number < (oldest := min(known)):
+            cause += f"builds only for SM{oldest // 10}.{oldest % 10} and later"
+        else:
+            cause += "doesn't know that. Upgrade it: pip install --upgrade 'cuda-toolkit[nvrtc]<14'"
+    elif (driver := _driver_version())[0] < _nvrtc_version()[0]:  # any minor version will do
+        cause = (
+            f"its driver is for CUDA {driver[0]}.{driver[1]}, and {toolchain()} needs driver 580 "
+            "or later. Update the driver"
+        )
+    else:
+        return ""
+    return f"CUDA can't use {card}: {cause}. OpenCL and portable kernels can run through OpenCL."
+
+
+def obstacles() -> list[str]:
+    """Why each card that is not among the `devices` was left out."""
+    return list(dict.fromkeys(filter(None, map(_obstacle, _cards()))))
+
+
+@cache
+def devices() -> list[Device]:
+    """The cards that can be built for."""
+    return [card for card in _cards() if not _obstacle(card)]
 
 
 def ordinal_of(device: Device) -> int:
     if device not in devices():
         raise DeviceError(f"{device} is not on this machine. `workbench devices` lists what is.")
-    return devices().index(device)
+    return _cards().index(device)
 
 
 def stream_of(target: Any) -> int | None:
@@ -82,13 +120,15 @@ def identify(target: Any) -> Device:
     names = [name for name in ("device_id", "id", "index") if hasattr(owner, name)]
     if not names or hasattr(target, "shape") or getattr(owner, "type", "cuda") != "cuda":
         raise InputError(f"Give a CUDA device or stream, not {target!r:.60}.")
-    if not devices():
+    if not (cards := _cards()):
         raise DeviceError("No CUDA device was found. Run `workbench doctor` to see why.")
     ordinal = getattr(owner, names[0])
     if ordinal is None or ordinal < 0:  # torch.device("cuda"), or CuPy's null stream
         status, current = cu.cuCtxGetDevice()
         ordinal = int(current) if status == SUCCESS else 0
-    if ordinal >= len(devices()):
+    if ordinal >= len(cards):
         raise InputError(f"There is no CUDA device {ordinal}. `workbench devices` lists them.")
-    found: Device = devices()[ordinal]
+    found: Device = cards[ordinal]
+    if reason := _obstacle(found):
+        raise DeviceError(reason)
     return found

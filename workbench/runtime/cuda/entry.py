@@ -1,6 +1,6 @@
 """What `runtime.backend` calls. Importing it needs the driver's bindings."""
 
-from .discovery import devices, identify
+from .discovery import devices, identify, obstacles
 from .stream import connect
 
-__all__ = ["connect", "devices", "identify"]
+__all__ = ["connect", "devices", "identify", "obstacles"]
