@@ -15,8 +15,8 @@ from ...runtime.devices import Device
 from ...runtime.errors import WorkbenchError
 from ..measuring.meter import Meter
 from ..races.watched import WatchedRuns
+from . import locks
 from .channel import receive, send
-from .locks import HOST, shared
 
 
 class Jobs:
@@ -40,7 +40,7 @@ class Jobs:
 
     def compile(self, device: Device, build: Build, typedefs: Typedefs) -> Compiled:
         backend: Backend = self._backend(device)
-        with shared(HOST):
+        with locks.shared(locks.HOST):
             self._announce("build")
             return backend.compile(build, typedefs)
 
@@ -72,6 +72,7 @@ def main(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     connection = socket.socket(fileno=descriptor)
     jobs = Jobs(connection)
+    locks.report = lambda wait: send(connection, ("waiting", wait))
     while True:
         try:
             job, arguments = receive(connection)

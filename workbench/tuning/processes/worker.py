@@ -16,6 +16,7 @@ from typing import IO, Any, NamedTuple
 
 from ...runtime.errors import DeviceError, InputError
 from .channel import receive, send
+from .waits import say
 
 # A new interpreter, not a fork: drivers don't survive forking, and `multiprocessing` would run
 # the user's script again unless it had a `__main__` guard.
@@ -180,6 +181,9 @@ class Worker:
                     kind, value = receive(self._connection)
                     if kind == "question":
                         send(self._connection, answer(*value))
+                        continue
+                    if kind == "waiting":
+                        say(value)
                         continue
                     if kind != "phase":
                         return kind, value
