@@ -131,7 +131,7 @@ def test_an_impossible_time_never_wins(monkeypatch, device, reported):
     study = wb.parse(text).at(cache="hot").tune(promote=False)
     assert study.best.config == {"A": 1, "B": 1}
     liar = study.trials[1]
-    assert (liar.status, liar.time_ms) == ("launch_error", None)
+    assert (liar.status, liar.time_ms) == ("ok", None)
     assert "impossible" in liar.message
 
 

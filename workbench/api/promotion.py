@@ -47,7 +47,7 @@ def _trial_of(verdict: Verdict, config: Values | None) -> Trial | None:
 def _best(verdict: Verdict, only: Values | None, defending: Values | None) -> Trial | None:
     best = next(iter(verdict.tied), None) if only is None else _trial_of(verdict, only)
     defender = _trial_of(verdict, defending)
-    if best is None or not best.ok:
+    if best is None or not best.time_ms:
         return None
     return (
         defender if defender and defender.ok and not beats(best.samples, defender.samples) else best
@@ -141,7 +141,7 @@ class Promotion:
             ]
 
         timed = checked(verdict.trials)
-        tied = [trial for trial in timed if not beats(timed[0].samples, trial.samples)]
+        tied = [t for t in timed if t.time_ms and not beats(timed[0].samples, t.samples)]
         return Verdict([*timed, *self._failed.values()], tied)
 
     def _attempt(self, field: _Field, promote: bool) -> Outcome:
@@ -159,7 +159,7 @@ class Promotion:
         defender, best = _trial_of(verdict, defending), _best(verdict, field.only, defending)
         if (
             (offered := _trial_of(verdict, field.only))
-            and not offered.ok
+            and not offered.time_ms
             and offered is not defender
         ):
             return Outcome(verdict, None, stored, False, f"Not stored: {offered.outcome()}")

@@ -23,7 +23,7 @@ from ..tuning.in_flight import STRIKES, InFlight
 from ..tuning.processes.worker import Cancelled, Limits
 from ..tuning.search import Strategy
 from ..tuning.station import Station
-from ..tuning.trial import Trial
+from ..tuning.trial import Trial, why_no_winner
 from . import views
 from .background import Background
 from .problem import Problem, plain
@@ -197,7 +197,7 @@ class Study(Background[Trial]):
             result = best.outcome().removeprefix("ok: ")
             lines.append(f"Best: {describe(best.config) or 'no knobs'}: {result}{gain}.")
         elif not self.running and (failed := self.finals or self.trials):
-            lines.append(f"No configuration was right. The first ended as {failed[0].outcome()}")
+            lines.append(why_no_winner(failed))
         if best and (late := [t for t in self.finals if not t.ok and t.depth != "quick"]):
             more = f" It rejected {len(late) - 1} more too." * (len(late) > 1)
             lines.append(
@@ -301,7 +301,7 @@ class Study(Background[Trial]):
         if self._abandoned or not self._trials:
             raise Cancelled
         self.state = "finals"
-        works = any(trial.ok and trial.config == default for trial in self._trials)
+        works = any(trial.time_ms and trial.config == default for trial in self._trials)
         promotion = Promotion(self._store, study_id, station, limits, lambda: self._abandoned)
         outcome = promotion.decide(self.trials, default if works else None, settings.promote)
         # What a deeper check has shown wrong loses the time that the search gave it.

@@ -151,15 +151,17 @@ def _examine(station: Station, winner: Winner, slowdown: float, limits: Limits) 
     fastest = math.inf
     for _ in range(_ATTEMPTS):  # timed as in the finals, where the stored time comes from
         (trial,) = station.finals([config], limits, never).trials
-        if not trial.time_ms:
+        if not trial.ok:
             return {"status": trial.status, "message": trial.message}
-        if (fastest := min(fastest, trial.time_ms)) <= most:
+        if (fastest := min(fastest, trial.time_ms or math.inf)) <= most:
             break
     check = station.check(config, limits, never)
     if check.bar or check.fixed_scalars:
         return {"status": "wrong", "message": check.bar or check.findings[-1].message}
     if winner.serves_nearby and check.objection:
         return {"status": "wrong", "message": f"It serves other sizes too. {check.objection}"}
+    if fastest == math.inf:
+        return {"status": "ok", "message": trial.message}
     if winner.time_ms and fastest > most:
         loss = f"{duration(fastest)} is {fastest / winner.time_ms - 1:.0%} more than"
         message = (

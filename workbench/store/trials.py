@@ -111,8 +111,8 @@ def known_trials(
 ) -> list[Trial]:
     """The latest word on each configuration already tried on this very subject.
 
-    Left out are those that may end otherwise now: time-outs under a shorter limit, and invalid
-    ones, which cost nothing to find again.
+    Left out are those that may end otherwise now: time-outs under a shorter limit, those that
+    the timer failed, and invalid ones, which cost nothing to find again.
     """
     query = (
         select(TrialRow, StudyRow.timeout_s, StudyRow.build_timeout_s)
@@ -126,7 +126,7 @@ def known_trials(
     with store.reading() as transaction:
         for row, run_s, build_s in transaction.execute(query):
             outgrown = row.status == "timeout" and (run_s < limits.run or build_s < limits.build)
-            if outgrown or row.status == "invalid":
+            if outgrown or row.status == "invalid" or (row.status == "ok" and not row.samples):
                 latest.pop(canonical(row.config), None)
             else:
                 latest[canonical(row.config)] = trial_of(row, subject)

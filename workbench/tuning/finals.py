@@ -26,7 +26,7 @@ MARGIN = 0.005
 class Verdict(NamedTuple):
     #: Every entrant's new trial: the fastest first, and those that now failed last.
     trials: list[Trial]
-    #: The leader, and those that it didn't beat beyond the noise.
+    #: The leader, and those that it didn't beat beyond the noise. Empty if none has a time.
     tied: list[Trial]
 
 
@@ -41,7 +41,7 @@ def beats(a: Sequence[float], b: Sequence[float]) -> bool:
 
 def leaders(trials: Iterable[Trial]) -> list[Values]:
     """The configurations that may be the fastest, one for each distinct binary and launch."""
-    ranked = sorted((trial for trial in trials if trial.ok), key=lambda trial: trial.time_ms or 0)
+    ranked = sorted((trial for trial in trials if trial.time_ms), key=lambda t: t.time_ms or 0)
     distinct: dict[str, Trial] = {}
     for trial in ranked:
         if (trial.time_ms or 0) <= _REACH * (ranked[0].time_ms or 0) or len(distinct) < 2:
@@ -95,5 +95,5 @@ def hold_finals(
             failed += [trial for trial in alone if not trial.ok]
             entrants = [entrant for entrant, trial in zip(entrants, alone, strict=True) if trial.ok]
     timed.sort(key=lambda trial: trial.time_ms or 0)
-    tied = [trial for trial in timed if not beats(timed[0].samples, trial.samples)]
+    tied = [t for t in timed if t.time_ms and not beats(timed[0].samples, t.samples)]
     return Verdict(timed + failed, tied)

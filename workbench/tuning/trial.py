@@ -1,5 +1,6 @@
 """The outcome of trying one configuration."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -22,7 +23,10 @@ def rate(value: float) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Trial:
-    """One configuration's outcome. Only a trial whose status is "ok" has a time."""
+    """One configuration's outcome. Only a trial whose status is "ok" has a time.
+
+    It too has none if the device's timer can't be believed, and its message then says so.
+    """
 
     config: Values
     #: One of `STATUSES`.
@@ -62,12 +66,12 @@ class Trial:
     @property
     def time_ms(self) -> float | None:
         """The median of the samples."""
-        return median(self.samples) if self.ok else None
+        return median(self.samples) if self.ok and self.samples else None
 
     @property
     def spread_ms(self) -> float | None:
         """Half the distance between the quartiles."""
-        return spread(self.samples) if self.ok else None
+        return spread(self.samples) if self.ok and self.samples else None
 
     @property
     def gb_per_s(self) -> float | None:
@@ -99,6 +103,14 @@ class Trial:
 
     def __repr__(self) -> str:
         return f"<Trial {describe(self.config) or '(no knobs)'} | {self.outcome()}>"
+
+
+def why_no_winner(trials: Sequence[Trial]) -> str:
+    """For a search that ended with these trials and without a best one."""
+    if right := next((trial for trial in trials if trial.ok and not trial.samples), None):
+        return f"{describe(right.config) or 'The kernel'} was right. {right.message}"
+    first = f" The first ended as {trials[0].outcome()}" if trials else ""
+    return f"No configuration was right.{first}"
 
 
 def shared_with(measured: Trial, twin: Trial) -> Trial:

@@ -76,7 +76,7 @@ class Actions:
     def draw(self, scene: Scene) -> None:
         busy = not self._idle.is_set()
         self._tune.disabled = self._budget.disabled = busy
-        self._save.disabled = busy or not (scene.trial and scene.trial.ok)
+        self._save.disabled = busy or not (scene.trial and scene.trial.time_ms)
         self._notes.value = summary.notes(self.lines)
         self._progress.draw()
 

@@ -34,7 +34,7 @@ def _peak(
     """A probe's best trial, and its shortest run in nanoseconds: noise only ever slows one."""
     evaluator = load(_PROBES / f"{name}.cl").at(sizes, device=device)._evaluator
     trials = [evaluator.run(config, Limits(), cancelled) for config in evaluator.space]
-    if not (right := [trial for trial in trials if trial.ok]):
+    if not (right := [trial for trial in trials if trial.time_ms]):
         raise DeviceError(f"The kernel that measures {name} ended as {trials[0].outcome()}")
     best = min(right, key=lambda trial: min(trial.samples))
     return best, min(best.samples) * 1e6

@@ -61,7 +61,7 @@ def _rivals(scene: Scene) -> dict[str, Values]:
 
 def comparisons(scene: Scene) -> Iterator[Comparison]:
     """Speed-ups over the default, the stored winner and the previous edit."""
-    if (trial := scene.trial) is None or not trial.ok:
+    if (trial := scene.trial) is None or not trial.time_ms:
         return
     rivals, winner = _rivals(scene), scene.winner
     for name, config in rivals.items():
@@ -147,7 +147,7 @@ def headline(scene: Scene) -> Markup:
         status, message = "error", explain(scene.error) if scene.error else ""
     else:
         status, message = trial.status, trial.message
-    if trial and trial.ok:
+    if trial and trial.time_ms:
         body = _speed(scene, trial)
     else:
         body = Markup('<div class="wb-message">{}</div>').format(message)

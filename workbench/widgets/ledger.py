@@ -66,7 +66,7 @@ class Ledger:
     def current(self, config: Values) -> Trial | None:
         """The latest trial, unless it is from another day or a search cut its timing short."""
         trial = self.latest(config)
-        sketchy = trial is not None and (trial.reused or (trial.ok and len(trial.samples) < 2))
+        sketchy = trial is not None and (trial.reused or (trial.ok and len(trial.samples) == 1))
         return None if sketchy else trial
 
     def times(self) -> dict[str, float]:

@@ -163,9 +163,10 @@ def measure(
     for point in points:
         visit(point)
     for index, knobs in enumerate(alternatives):
-        if not any(rung.duel.trials[index].ok for rung in rungs):
+        if not any(rung.duel.trials[index].time_ms for rung in rungs):
+            lack = "timed" if any(rung.duel.trials[index].ok for rung in rungs) else "right"
             raise NotFoundError(
-                f"No rule was stored, because {describe(knobs)} was right nowhere. "
+                f"No rule was stored, because {describe(knobs)} was {lack} nowhere. "
                 f"At {points[0]} it ended as {rungs[0].duel.trials[index].outcome()}"
             )
     for _ in range(refine):

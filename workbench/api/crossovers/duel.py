@@ -95,7 +95,7 @@ def duel(
         own = (trial for trial in raced if knobs.items() <= trial.config.items())
         found.trials.append(next(own, trials[0]))
         usual = complete(evaluator.base, knobs)
-        plain = next((trial for trial in trials if trial.ok and trial.config == usual), None)
+        plain = next((t for t in trials if t.time_ms and t.config == usual), None)
         entry = None
         if plain and not (check := station.check(usual, limits, never, thorough=False)).bar:
             entry = entry_for(station, plain, check, limits, never)

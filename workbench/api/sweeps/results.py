@@ -10,7 +10,7 @@ from ...store.finished import Budget, is_finished, races
 from ...store.store import Store
 from ...store.trials import Subject
 from ...store.winners import Winner, current_winner
-from ...tuning.trial import Trial
+from ...tuning.trial import Trial, why_no_winner
 from ..problem import Problem
 from ..study import Settings, Study
 
@@ -63,7 +63,7 @@ def result_of(study: Study, subject: Subject) -> Result:
     if study.error is not None:
         message = str(study.error)
     elif state == "failed":
-        message = _no_winner(study.finals or study.trials)
+        message = why_no_winner(study.finals or study.trials)
     else:
         message = study._outcome.note if study._outcome else "It was stopped before its finals."
     return Result(
@@ -102,16 +102,11 @@ def stored_result(
         for trial in race.trials
         if trial.config == config
     ]
-    if not pairs or not pairs[0][0].ok:
+    if not pairs or not pairs[0][0].time_ms:
         return None
-    best, baseline = next((pair for pair in pairs if pair[0].ok and pair[1]), pairs[0])
+    best, baseline = next((pair for pair in pairs if pair[0].time_ms and pair[1]), pairs[0])
     speedup = baseline / best.time_ms if baseline and best.time_ms else None
     message = "The database has it finished."
     return Result(
         *subject.point, subject.device, "reused", best, speedup, 0, 0.0, message, winner, subject
     )
-
-
-def _no_winner(trials: list[Trial]) -> str:
-    first = f" The first ended as {trials[0].outcome()}" if trials else ""
-    return f"No configuration was right.{first}"

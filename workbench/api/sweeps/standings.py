@@ -70,7 +70,7 @@ class Standing:
             self.raced[key] = Raced(times[key] * before / now, trial, race.study_id)
         best = min(raced.time for raced in self.raced.values())
         self._ratios = {
-            key: raced.time / best if raced.trial.ok else math.inf
+            key: raced.time / best if raced.trial.time_ms else math.inf
             for key, raced in self.raced.items()
         }
 

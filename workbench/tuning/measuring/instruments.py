@@ -1,5 +1,6 @@
 """The host side of `instruments.cl`."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -86,9 +87,19 @@ class Instruments:
         """
         device = self._backend.device
         if device.backend == "opencl" and device.type == "GPU":
-            count = np.uint64(_STALL_STEPS * (launches + 1)).tobytes()
-            call = Call("stall", (1,), (1,), (count, "result"))
-            self._backend.launch(self._program, call, {"result": self._result})
+            self._stall(_STALL_STEPS * (launches + 1))
+
+    def _stall(self, steps: int) -> None:
+        call = Call("stall", (1,), (1,), (np.uint64(steps).tobytes(), "result"))
+        self._backend.launch(self._program, call, {"result": self._result})
+
+    def clock(self, steps: int) -> tuple[float, float]:
+        """Milliseconds for this much idle work, by the device's timer and by the host's clock."""
+        self._stall(1)  # a driver may compile at the first launch
+        self._backend.finish()
+        with self._backend.timer(lambda: None, lambda: self._stall(steps)) as timer:
+            start = time.monotonic()
+            return timer(), 1000 * (time.monotonic() - start)
 
     def checksum(self, memory: Memory, nbytes: int) -> int:
         """`nbytes` must be a multiple of 16."""

@@ -1,6 +1,7 @@
 """Checked runs and timed runs of built kernels on one device."""
 
 import ctypes
+import math
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ from ..checking.inputs import Fixture
 from ..processes.heap import release_freed
 from ..processes.locks import exclusive, lock_name, shared
 from . import sampling
+from .calibration import timer_fault
 from .guarded import Poison
 from .instruments import Instruments
 from .persistence import may_remember, unseen_inputs
@@ -32,12 +34,27 @@ _OUTPUT_BYTES = 16384
 #: A device that has idled this long has dropped its clocks, and needs the longer warm-up.
 _IDLE_S, _WAKE_S, _WARM_S = 0.5, 0.05, 0.001
 _MIN_ROUNDS, _MAX_ROUNDS, _RACE_S = 9, 41, 0.25
+#: A timer that has failed its calibration gets another after this long.
+_DISTRUST_S = 30.0
 
 
 class Measurement(NamedTuple):
     samples: tuple[float, ...]
     batch: int
     output: str = ""
+    #: Why there are no samples.
+    message: str = ""
+
+
+class _Untimed(Exception):
+    """The timer can't be believed, for the reason given. That is no fault of the candidate's."""
+
+    def measurement(self, output: str = "") -> Measurement:
+        message = (
+            f"It has no time and can't win, because the device's timer is implausible: {self}. "
+            "Update the driver, or use another device."
+        )
+        return Measurement((), 1, output, message)
 
 
 class Conditions(NamedTuple):
@@ -97,6 +114,7 @@ class Meter:
         self._rigs: dict[str, Rig] = {}
         self._programs: dict[Build, Any] = {}
         self._busy_at = 0.0
+        self._timer_fault, self._calibrate_at = "", 0.0
         self._timers: dict[object, Callable[[], float]] = {}
         self._timed_on: object = None
         self._open_timers = ExitStack()
@@ -185,47 +203,69 @@ class Meter:
     ) -> Measurement:
         self.check(key, candidate, Conditions())
         output, rig = _printed(), self._rig(key)
-        with self._timing():
-            if self._has_idled():
-                self._warm_up(rig, candidate, cold, 1, _WAKE_S)
-            samples = [self._sample(rig, candidate, cold, 1)[0]]
-            if sampling.hopeless(samples[0], best_ms, self._backend.device.type == "CPU"):
-                return Measurement(tuple(samples), 1, output)
-            wanted = batch = sampling.batch_for(samples[0])
-            if samples[0] < _WARM_S * 1000:
-                self._warm_up(rig, candidate, cold, wanted, _WARM_S)
-                samples.clear()
-            start = time.monotonic()
-            while not sampling.enough(samples, best_ms, (time.monotonic() - start) * 1000):
-                sample, batch = self._sample(rig, candidate, cold, wanted)
-                samples.append(sample)
-            self._judge_sample(rig, candidate)
-        return Measurement(tuple(samples), batch, output)
+        try:
+            with self._timing():
+                return self._samples(rig, candidate, cold, best_ms)._replace(output=output)
+        except _Untimed as untimed:
+            return untimed.measurement(output)
+
+    def _samples(
+        self, rig: Rig, candidate: Executable, cold: bool, best_ms: float | None
+    ) -> Measurement:
+        if self._has_idled():
+            self._warm_up(rig, candidate, cold, 1, _WAKE_S)
+        samples = [self._sample(rig, candidate, cold, 1)[0]]
+        if sampling.hopeless(samples[0], best_ms, self._backend.device.type == "CPU"):
+            return Measurement(tuple(samples), 1)
+        wanted = batch = sampling.batch_for(samples[0])
+        if samples[0] < _WARM_S * 1000:
+            self._warm_up(rig, candidate, cold, wanted, _WARM_S)
+            samples.clear()
+        start = time.monotonic()
+        while not sampling.enough(samples, best_ms, (time.monotonic() - start) * 1000):
+            sample, batch = self._sample(rig, candidate, cold, wanted)
+            samples.append(sample)
+        self._judge_sample(rig, candidate)
+        return Measurement(tuple(samples), batch)
 
     def race(self, key: str, candidates: Sequence[Executable], cold: bool) -> list[Measurement]:
         """Time checked candidates in turn, so that drift in the device's speed hits all alike."""
         rig = self._rig(key)
         rig.surround("nan")
+        try:
+            with self._timing():
+                return self._rounds(rig, candidates, cold)
+        except _Untimed as untimed:  # without one entrant's time, none is known to be the fastest
+            return [untimed.measurement()] * len(candidates)
+
+    def _rounds(self, rig: Rig, candidates: Sequence[Executable], cold: bool) -> list[Measurement]:
         series: list[list[float]] = [[] for _ in candidates]
         batches = [1] * len(candidates)
-        with self._timing():
-            self._warm_up(rig, candidates[0], cold, 1, _WAKE_S if self._has_idled() else _WARM_S)
-            wanted = sampling.batch_for(min(self._sample(rig, c, cold, 1)[0] for c in candidates))
-            deadline = time.monotonic() + _RACE_S
-            for lap in range(_MAX_ROUNDS):
-                if lap >= _MIN_ROUNDS and (time.monotonic() > deadline or sampling.settled(series)):
-                    break
-                for turn in range(len(candidates)):
-                    index = (lap + turn) % len(candidates)
-                    sample, batches[index] = self._sample(rig, candidates[index], cold, wanted)
-                    series[index].append(sample)
-                    if lap == _MIN_ROUNDS - 1:
-                        self._judge_sample(rig, candidates[index])
+        self._warm_up(rig, candidates[0], cold, 1, _WAKE_S if self._has_idled() else _WARM_S)
+        wanted = sampling.batch_for(min(self._sample(rig, c, cold, 1)[0] for c in candidates))
+        deadline = time.monotonic() + _RACE_S
+        for lap in range(_MAX_ROUNDS):
+            if lap >= _MIN_ROUNDS and (time.monotonic() > deadline or sampling.settled(series)):
+                break
+            for turn in range(len(candidates)):
+                index = (lap + turn) % len(candidates)
+                sample, batches[index] = self._sample(rig, candidates[index], cold, wanted)
+                series[index].append(sample)
+                if lap == _MIN_ROUNDS - 1:
+                    self._judge_sample(rig, candidates[index])
         return [Measurement(tuple(s), batch) for s, batch in zip(series, batches, strict=True)]
 
     @contextmanager
     def _timing(self) -> Iterator[None]:
         with self._holding(exclusive), _failing_as("crashed"):
+            if time.monotonic() >= self._calibrate_at:
+                self._announce("build")  # its limit is long, and this is no run of the candidate
+                self._timer_fault = timer_fault(self._instruments.clock)
+                self._calibrate_at = time.monotonic() + (
+                    _DISTRUST_S if self._timer_fault else math.inf
+                )
+            if self._timer_fault:
+                raise _Untimed(self._timer_fault)
             try:
                 yield
             finally:
@@ -362,6 +402,4 @@ class Meter:
                 total, rig.fixture.written_bytes * len(runs), (self._busy_at - start) * 1000
             ):
                 return total / len(runs), len(runs)
-        raise Failure(
-            "launch_error", Fault(f"The device's timer reported {total:g} ms, which is impossible.")
-        )
+        raise _Untimed(f"it reported {total:g} ms, which is impossible")
