@@ -69,3 +69,24 @@ def test_pocls_one_thread_device_gets_a_winner(command, cpu, monkeypatch):
         pytest.skip("PoCL is not installed")
     study = command("tune", "gemv", "--at=m=64,n=64", "--evals=1", "--device", name)
     assert (study["best"]["status"], study["promoted"]) == ("ok", True)
+
+
+def test_a_system_without_file_locks_is_told_what_it_needs(python):
+    code = """
+import sys
+sys.modules["fcntl"] = None
+import workbench as wb, workbench.runtime
+try:
+    wb.load("gemv")
+except wb.WorkbenchError as error:
+    print(error)
+sys.argv = ["workbench", "devices", "--json"]
+try:
+    import workbench.__main__
+except SystemExit as end:
+    print(end.code)
+"""
+    raised, answered, printed = python("-c", code).splitlines()
+    assert "needs Linux" in raised
+    assert "WSL" in raised
+    assert (json.loads(answered), printed) == ({"error": raised}, f"error: {raised}")

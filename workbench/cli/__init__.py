@@ -8,20 +8,25 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import (
-    crossover,
-    exchange,
-    importing,
-    inspect,
-    layout,
-    machine,
-    measure,
-    replay,
-    stored,
-    sweep,
-    verify,
-)
-from .output import Commands
+from ..runtime.errors import DeviceError
+from .output import Commands, refuse
+
+try:
+    from . import (
+        crossover,
+        exchange,
+        importing,
+        inspect,
+        layout,
+        machine,
+        measure,
+        replay,
+        stored,
+        sweep,
+        verify,
+    )
+except DeviceError as error:  # this is not a system that the tuner runs on
+    refuse(error)
 
 app = typer.Typer(
     cls=Commands,

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from typing import Any, NoReturn
 
 import typer
 from rich.console import Console
@@ -45,6 +45,13 @@ def reporting(as_json: bool, **empty_answer: object) -> Iterator[None]:
         if as_json:
             print(json.dumps({"error": str(error), **empty_answer}))
         raise typer.Exit(2 if isinstance(error, (InputError, DatabaseError)) else 1) from None
+
+
+def refuse(error: WorkbenchError) -> NoReturn:
+    """End with an error that comes before any command can be read."""
+    if "--json" in sys.argv:
+        print(json.dumps({"error": str(error)}))
+    sys.exit(f"error: {error}")
 
 
 class Commands(TyperGroup):
