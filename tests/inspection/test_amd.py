@@ -35,6 +35,7 @@ __kernel void k(__global const float *x, __global float16 *y, __local quad *extr
     y[i] = __builtin_amdgcn_mfma_f32_32x32x2f32(extra[i % 2].x, x[0], sum, 0, 0, 0);
 }"""
 ORDINARY = """
+#pragma wb flags -cl-std=CL2.0
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma wb option N = 1
 #pragma wb option a = 2
@@ -89,6 +90,9 @@ def each_clang(request, monkeypatch):
     return "(ziglang)" if request.param == "ziglang" else ON_PATH
 
 
+SIZED = MFMA.replace("__kernel", "__kernel __attribute__((reqd_work_group_size(WG, 1, 1)))")
+
+
 def built(text, target="gfx942", **settings):
     found = wb.parse(text).inspect(target, **settings)
     assert found.status == "ok", found.log or found.message
@@ -118,8 +122,23 @@ def test_the_launch_counts_towards_lds_and_occupancy(command, tmp_path):
     too_much = wb.load(path).inspect("gfx942", WORDS=20000)
     assert too_much.status == "launch_error"
     assert "81,024 bytes of LDS, and gfx942 has 65,536" in too_much.message
-    roomy = built(MFMA, "gfx950", WG=512, WORDS=20000)
-    assert "groups of up to 256, and launched with 512" in roomy.notes[0]
+    assert built(MFMA, "gfx950", WORDS=20000).local_bytes == 81024
+
+
+def test_a_group_above_256_needs_its_size_stated_as_on_the_card():
+    refused = wb.parse(MFMA).inspect("gfx942", WG=512)
+    assert refused.status == "launch_error"
+    assert "groups of up to 256, and launched with 512" in refused.message
+    assert built(SIZED, "gfx942", WG=512).notes == ()
+
+
+def test_opencl_2_needs_its_flag_as_on_the_card():
+    source = "void put(float *to) { *to = 1; }\n__kernel void k(__global float *y) { put(y); }"
+    refused = wb.parse(source).inspect("gfx942")
+    assert refused.status == "compile_error"
+    assert refused.message.endswith("#pragma wb flags -cl-std=CL2.0")
+    assert "global_store" in built(f"#pragma wb flags -cl-std=CL2.0\n{source}", "gfx942").assembly
+    assert "CL2.0" not in wb.parse(source.replace("= 1", "= one")).inspect("gfx942").message
 
 
 @pytest.mark.parametrize(("name", "chip"), list(zip(built_in_names(), cycle(CHIPS))))
@@ -139,7 +158,7 @@ def test_every_built_in_compiles_whole_and_its_occupancy_is_the_compilers(name, 
 
 
 def test_the_groups_that_fit_in_lds_are_shared_among_four_simds():
-    found = built(MFMA, "gfx90a", WG=512, WORDS=4096)
+    found = built(SIZED, "gfx90a", WG=512, WORDS=4096)
     # Three groups of eight waves.
     assert (found.local_bytes, found.occupancy) == (18 << 10, 6)
 
@@ -156,6 +175,12 @@ def test_built_in_functions_are_supplied_and_what_is_missing_is_named(each_clang
     assert "exp, pow, sincos, for want of ROCm's device library" in str(found)
     assert "calls to printf, but not their code" in str(found)
     assert found.vgprs > 8
+
+
+def test_built_in_functions_are_supplied_for_opencl_1_too():
+    newer = r".*(?:CL2|_explicit).*|, __global atomic_int \*flag|\+ \w*sub_group.*(?=;)|MORE"
+    found = built(re.sub(newer, "", ORDINARY))
+    assert (found.left_out, "s_swappc" in found.assembly) == ((), False)
 
 
 def test_spills_are_counted():

@@ -4,6 +4,7 @@ import math
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from ...runtime.arguments import link
@@ -25,6 +26,10 @@ from .refusals import explained
 #: Options of NVIDIA's compilers that clang has under another name, or has no use for.
 _RENAMED = {"use_fast_math": "-ffast-math"}
 _NVIDIA_ONLY = re.compile(r"-cl-nv-|--?(?:maxrregcount|ptxas-options|Xptxas|fmad|ftz|prec-)")
+_OLD_STANDARD = (
+    "AMD's driver builds OpenCL C 1.2 by default, and this is 2.0. "
+    "Add: #pragma wb flags -cl-std=CL2.0"
+)
 
 
 def is_hip(plan: Plan) -> bool:
@@ -71,12 +76,28 @@ def _weighed(
                 f"Inline assembly in {name} uses {used.agprs} AGPRs, but the compiler reserves "
                 f"{function.declared_agprs}. The figures count them all. List them as clobbers."
             )
-        if 0 < function.largest_group < group:
-            notes.append(
-                f"{name} is compiled for groups of up to {function.largest_group}, and launched "
-                f"with {group}. State the size with reqd_work_group_size or __launch_bounds__."
-            )
     return rows
+
+
+def _oversized(compiled: Compiled, calls: list[Call]) -> str:
+    """The driver refuses a launch with larger groups than its kernel was compiled for."""
+    functions = usage.functions(compiled.assembly)
+    for call in calls:
+        most = functions[compiled.symbols.get(call.kernel, call.kernel)].largest_group
+        if 0 < most < (group := math.prod(call.local_size or ())):
+            return (
+                f"{usage.plain_name(call.kernel)} is compiled for groups of up to {most}, and "
+                f"launched with {group}. State the size with reqd_work_group_size or "
+                "__launch_bounds__."
+            )
+    return ""
+
+
+def _needs_opencl_2(build: Build, build_with: Callable[[Build], object]) -> bool:
+    if not any(flag.startswith("-cl-std=") for flag in build.flags):
+        with suppress(BuildError, TimeoutError):
+            return bool(build_with(build._replace(flags=(*build.flags, "-cl-std=CL2.0"))))
+    return False
 
 
 def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[], bool]) -> Report:
@@ -89,7 +110,7 @@ def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[],
     with shared(HOST):
         deadline = time.monotonic() + limits.build
 
-        def build_for(other: str) -> Compiled:
+        def build_for(other: str, build: Build = build) -> Compiled:
             return compile_source(find_clang(other), other, build, hip, deadline, cancelled)
 
         try:
@@ -99,9 +120,12 @@ def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[],
         except BuildError as error:
             log, diagnostics = read_log(str(error), scope)
             message = explained(chip, log, scope.plan, build_for) or summarise(log, diagnostics)
+            if not hip and _needs_opencl_2(build, lambda newer: build_for(chip, newer)):
+                message = f"{message.rstrip('.')}. {_OLD_STANDARD}"
             return replace(blank, status="compile_error", message=message, log=log)
 
-    rows = _weighed(chip, compiled, _calls(scope, compiled, hip), notes)
+    calls = _calls(scope, compiled, hip)
+    rows = _weighed(chip, compiled, calls, notes)
     if not rows:
         reason = "The source has no kernel. Declare one with __kernel or __global__."
         raise TemplateError(reason, scope.plan.locate(1))
@@ -139,5 +163,7 @@ def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[],
         message = (
             f"{fullest.name} needs {fullest.local_bytes:,} bytes of LDS, and {chip} has {room:,}."
         )
+        return replace(report, status="launch_error", message=message)
+    if message := _oversized(compiled, calls):
         return replace(report, status="launch_error", message=message)
     return report

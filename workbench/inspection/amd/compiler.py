@@ -55,7 +55,8 @@ class _Run:
         if hip:
             device = ["--cuda-device-only", f"--offload-arch={self.chip}", "-nogpuinc"]
             return ["-xhip", "-std=c++17", *device, "-include", "hip.h", *own]
-        standard = ["-cl-std=CL2.0", "-cl-uniform-work-group-size", "-cl-kernel-arg-info"]
+        # AMD's driver takes 1.2 unless a template's flags, which come later, name another.
+        standard = ["-cl-std=CL1.2", "-cl-uniform-work-group-size", "-cl-kernel-arg-info"]
         declared = ["-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins", "-include", "opencl.h"]
         return ["-xcl", TRIPLE, f"-mcpu={self.chip}", *standard, *declared, *_CASTS, *own]
 
@@ -102,7 +103,8 @@ def compile_source(
         run(asking, "first.ll", *flags, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
         ir = run.read("first.ll")
 
-        shared = [flag for flag in build.flags if flag.startswith("-cl-")]
+        shared = ["-cl-std=CL2.0"] * hip  # HIP's headers rest on the sub-group functions
+        shared += [flag for flag in build.flags if flag.startswith("-cl-")]
         definitions = library.source_for(signature.called(ir))
         run(definitions, "library.bc", *run.language(False), *shared, "-w", "-c", "-emit-llvm")
         flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "library.bc"]
