@@ -5,7 +5,7 @@ READY := $(VENV)/.installed
 # Tests start hundreds of processes, each of which would otherwise compile the package again.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: setup lab test test-slow test-install lint built-ins clean
+.PHONY: setup lab test test-slow test-drivers test-install lint built-ins clean
 
 setup: $(READY)
 
@@ -24,6 +24,9 @@ test: setup
 
 test-slow: setup
 	$(PYTEST) -m slow $(ARGS)
+
+test-drivers: setup
+	.ci/with-drivers $(PYTEST) -m drivers tests/drivers $(ARGS)
 
 test-install: setup
 	$(BIN)/python -m pytest -m install tests/install $(ARGS)

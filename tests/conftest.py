@@ -42,8 +42,9 @@ def pytest_addoption(parser):
 
 
 def lacked_a_tool(report):
-    """A GPU and the `shared` folder are not things that could be installed."""
-    return report.skipped and not re.search("GPU|CUDA|inputs is absent", str(report.longrepr))
+    """A GPU, the `shared` folder and an older Mesa are not things that could be installed."""
+    beyond_us = "GPU|CUDA|inputs is absent|Mesa has a timer"
+    return report.skipped and not re.search(beyond_us, str(report.longrepr))
 
 
 @pytest.hookimpl(wrapper=True)
