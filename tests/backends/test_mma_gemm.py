@@ -25,7 +25,8 @@ SHAPES = [(67, 131, 37), (72, 40, 328), (1200, 70, 1)]
     ],
 )
 def test_each_instruction_is_right_at_any_size(device, options, values):
-    if {32: "mfma", 64: "mma"}.get(device.limits["warp_size"]) == values[0].split("_")[0]:
+    family = "mma" if device.limits["compute_capability"] else "mfma"
+    if device.limits["warp_size"] > 1 and values[0].split("_")[0] != family:
         pytest.skip("this card has the other family")
     at = dict(zip(("T", "TRANS_A", "TRANS_B"), options.split(), strict=True))
     config = dict(zip(KNOBS, values, strict=True))

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import product
 
 import pytest
 
@@ -11,6 +12,7 @@ from workbench.cli import layout_check
 from workbench.inspection.targets import device_for
 from workbench.runtime import Database
 from workbench.runtime.binding import scope_of
+from workbench.runtime.devices import Device
 from workbench.template.space import complete
 
 #: How many of the header's instructions each target has.
@@ -106,6 +108,24 @@ def test_mma_gemms_default_is_allowed_on_every_kind_of_card(warp, local_kib, gro
         scope = scope_of(plan, {}, base, complete(base, {}))
         assert scope.violation() is None
         assert matrix.instruction(scope["MATRIX_INSTRUCTION"]).wave == scope["LANES"]
+
+
+@pytest.mark.parametrize(
+    ("vendor", "capability", "local_kib", "instruction", "mma"),
+    [("AMD", 0, 64, "mfma", 0), ("NVIDIA", 70, 48, "mma", 0), ("NVIDIA", 86, 48, "mma", 1)],
+)
+def test_a_warp_of_32_alone_gets_none_of_nvidias_instructions(
+    vendor, capability, local_kib, instruction, mma
+):
+    """Neither as a default, nor through the winners that ship."""
+    own = {"compute_capability": capability, "local_mem_size": local_kib << 10}
+    card = Device("Card", vendor, "", "GPU", "opencl", "1", device_for("sm_90").limits | own)
+    with Database() as database:
+        for m, size in product((1, 16, 64, 4096), (256, 4096)):
+            at = {"m": m, "n": size, "k": size}
+            config = database.lookup("mma_gemm", card, **at).config
+            assert config["INSTRUCTION"].split("_")[0] == instruction
+            assert database.lookup("mx_flatmm", card, **at).config["MMA"] == mma
 
 
 def test_the_h100s_winner_ships_and_spares_cards_that_cannot_run_it():

@@ -128,6 +128,12 @@ def test_amds_group_limit_is_the_hardwares(listed):
     assert [device.limits["max_work_group_size"] for device in found] == [1024, 256]
 
 
+def test_only_nvidias_cards_have_a_compute_capability(listed):
+    found = listed([nvidia(0), amd("gfx1100", wavefront_width_amd=32)])
+    limits = [(d.limits["warp_size"], d.limits["compute_capability"]) for d in found]
+    assert limits == [(32, 70), (32, 0)]
+
+
 def test_the_driver_is_asked_what_pyopencl_cannot_ask(cpu):
     handle = discovery.handle_of(cpu)
     query = cl.device_info.MAX_WORK_GROUP_SIZE

@@ -23,7 +23,9 @@ def target_of(device: Device) -> str | None:
     return name if name in TARGETS else None
 
 
-def _limits(local_bytes: int, memory_gib: int, units: int, warp: int) -> dict[str, int]:
+def _limits(
+    local_bytes: int, memory_gib: int, units: int, warp: int, capability: int
+) -> dict[str, int]:
     return {
         "max_work_group_size": 1024,
         "local_mem_size": local_bytes,
@@ -32,6 +34,7 @@ def _limits(local_bytes: int, memory_gib: int, units: int, warp: int) -> dict[st
         "max_compute_units": units,
         "warp_size": warp,
         "is_gpu": 1,
+        "compute_capability": capability,
     }
 
 
@@ -44,13 +47,13 @@ def device_for(target: str) -> Device:
             hint = suggest("", [each for each in TARGETS if known_as(each) is family] or TARGETS)
         raise InputError(f"Unknown target '{target}'. {hint}")
     if chip := CHIPS.get(name):
-        limits = _limits(chip.lds_bytes, chip.memory_gib, chip.units, WAVE)
+        limits = _limits(chip.lds_bytes, chip.memory_gib, chip.units, WAVE, 0)
         return Device(name, "AMD", name, "GPU", "opencl", find_clang(name).name, limits)
     if find_spec("cuda") is None or find_spec("cuda.core") is None:
         raise DeviceError(f"Compiling for {name} needs NVRTC: pip install 'kernel-workbench[cuda]'")
     from ..runtime.cuda.discovery import toolchain
 
     number = int(name.removeprefix("sm_"))
-    limits = _limits(_SHARED_KIB[number] << 10, 80, 132, 32)  # an H100's
+    limits = _limits(_SHARED_KIB[number] << 10, 80, 132, 32, number)  # an H100's
     architecture = f"SM{number // 10}.{number % 10}"
     return Device(name, "NVIDIA", architecture, "GPU", "cuda", toolchain(), limits)

@@ -18,14 +18,14 @@
 #pragma wb option TRANS_B = no, yes
 #pragma wb size m = 1024, n = 1024, k = 1024
 
-// The last line that holds counts, and its first value is the default. A warp of 32 is taken for
-// NVIDIA's and a wave of 64 for AMD's. Only CUDA gives the former over 64 KiB of local memory.
-#pragma wb let ROOMY = warp_size == 32 && local_mem_size > 65536
-#pragma wb let LARGE = warp_size >= 32 && min(m, n) >= 128 && m * n >= 1280 * 1280
+// The last line that holds counts, and its first value is the default. A wave of 64 is taken for
+// CDNA's. Only CUDA gives an NVIDIA card over 64 KiB of local memory.
+#pragma wb let NVIDIA = compute_capability > 0, ROOMY = NVIDIA && local_mem_size > 65536
+#pragma wb let LARGE = (NVIDIA || warp_size == 64) && min(m, n) >= 128 && m * n >= 1280 * 1280
 #pragma wb tune INSTRUCTION = mfma_32x32x8, mfma_16x16x16, mfma_32x32x4, mfma_16x16x4, mma_16x8x16
 #pragma wb tune INSTRUCTION = mfma_32x32x8, mfma_16x16x16, mfma_32x32x4, mfma_16x16x4 \
-    if warp_size == 64
-#pragma wb tune INSTRUCTION = mma_16x8x16 if warp_size == 32
+    if warp_size > 1
+#pragma wb tune INSTRUCTION = mma_16x8x16 if NVIDIA
 #pragma wb let MMA = INSTRUCTION == mma_16x8x16
 #pragma wb let SIDE = 32 if INSTRUCTION == mfma_32x32x8 || INSTRUCTION == mfma_32x32x4 else 16
 #pragma wb let PATCH = 64 if INSTRUCTION == mfma_32x32x4 || INSTRUCTION == mfma_16x16x4 else SIDE
@@ -48,7 +48,7 @@
 // The sums must leave registers for the rest, and the slabs local memory for an emulation.
 #pragma wb require WAVE_M * WAVE_N // LANES <= 128 && BM * BN <= 32768
 #pragma wb require LOCAL_BYTES + (0 if ROOMY || warp_size == 64 else 32 * max(WG, 64)) \
-    <= (49152 if warp_size == 32 && !ROOMY else local_mem_size)
+    <= (49152 if NVIDIA && !ROOMY else local_mem_size)
 
 // For the panel, which draws this instruction's layout.
 #pragma wb let BRAIN = T == bfloat16, SUFFIX = "bf16_1k" if BRAIN else "f16"

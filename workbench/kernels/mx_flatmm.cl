@@ -16,7 +16,7 @@
 //   SPLIT_K     cut k into SLICES for separate work-groups, whose sums a second launch adds up.
 //               It fills the device where n alone can't
 //   PERSISTENT  launch only RESIDENT work-groups a compute unit, each taking one job after another
-//   MMA         multiply on NVIDIA's tensor cores. Other devices use plain arithmetic either way
+//   MMA         multiply on NVIDIA's tensor cores, from Ampere on, and not by plain arithmetic
 #pragma wb option A_DATA_TYPE = FP8, FP6, FP4, BF8, BF6
 #pragma wb option B_DATA_TYPE = FP4, FP6, FP8, BF8, BF6
 #pragma wb option C_DATA_TYPE = FP16, BF16
@@ -34,9 +34,9 @@
 
 // The last line that holds counts, and its first value is the default. So the defaults follow the
 // problem, and a winner for few rows isn't lent to many.
-#pragma wb let ROOMY = is_gpu && warp_size == 32 && local_mem_size >= 49152
+#pragma wb let ROOMY = compute_capability > 0 && local_mem_size >= 49152
 #pragma wb tune MMA = 0
-#pragma wb tune MMA = 1, 0 if ROOMY
+#pragma wb tune MMA = 1, 0 if ROOMY && compute_capability >= 80
 #pragma wb tune BM = 16, 8, 32, 64
 #pragma wb tune BM = 8, 16 if m <= 8
 #pragma wb tune BM = 32, 8, 16 if ROOMY && m > 16

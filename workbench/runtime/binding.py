@@ -206,5 +206,7 @@ def work(scope: Scope, kind: str) -> float | None:
 
 def scope_of(plan: Plan, limits: Mapping[str, int], *values: Mapping[str, Any]) -> Scope:
     """A scope in which the user's names win over device limits of the same name."""
+    if "warp_size" in limits and "compute_capability" not in limits:  # as older files have them
+        limits = {**limits, "compute_capability": 80 if limits["warp_size"] == 32 else 0}
     visible = {name: limit for name, limit in limits.items() if name not in plan.definitions}
     return Scope(plan, visible, *values)

@@ -16,6 +16,7 @@ LIMITS = (
     "max_compute_units",
     "warp_size",
     "is_gpu",
+    "compute_capability",
 )
 BACKENDS = ("cuda", "opencl")
 TYPES = ("GPU", "ACCELERATOR", "CPU")

@@ -37,6 +37,7 @@ def _describe(ordinal: int) -> Device:
         return int(checked(cu.cuDeviceGetAttribute(attribute, handle), doing))
 
     memory = int(checked(cu.cuDeviceTotalMem(handle), doing))
+    major, minor = read("COMPUTE_CAPABILITY_MAJOR"), read("COMPUTE_CAPABILITY_MINOR")
     limits = {
         "max_work_group_size": read("MAX_THREADS_PER_BLOCK"),
         "local_mem_size": read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
@@ -45,11 +46,12 @@ def _describe(ordinal: int) -> Device:
         "max_compute_units": read("MULTIPROCESSOR_COUNT"),
         "warp_size": read("WARP_SIZE"),
         "is_gpu": 1,
+        "compute_capability": 10 * major + minor,
     }
     return Device(
         name=checked(cu.cuDeviceGetName(256, handle), doing).split(b"\0")[0].decode(),
         vendor="NVIDIA",
-        architecture=f"SM{read('COMPUTE_CAPABILITY_MAJOR')}.{read('COMPUTE_CAPABILITY_MINOR')}",
+        architecture=f"SM{major}.{minor}",
         type="GPU",
         backend="cuda",
         driver="CUDA {}.{}, {}".format(*_driver_version(), toolchain()),

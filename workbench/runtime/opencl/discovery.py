@@ -31,15 +31,15 @@ def _pci_address(device: Any) -> str:
 
 def _describe(device: Any, ordinal: int = 0) -> Device:
     name, architecture, warp = device.name.strip(), "", 1
+    capability = 0
     vendor, units = normal_vendor(device.vendor), device.max_compute_units
     group = device.max_work_group_size
     gpu, cpu = cl.device_type.GPU, cl.device_type.CPU
     # Oclgrind, a simulator, claims to be both.
     kind = {gpu: "GPU", cpu: "CPU"}.get(device.type & (gpu | cpu), "ACCELERATOR")
     if "cl_nv_device_attribute_query" in device.extensions:
-        architecture = (
-            f"SM{device.compute_capability_major_nv}.{device.compute_capability_minor_nv}"
-        )
+        major, minor = device.compute_capability_major_nv, device.compute_capability_minor_nv
+        architecture, capability = f"SM{major}.{minor}", 10 * major + minor
         warp = device.warp_size_nv
     elif match := re.match(r"gfx[0-9a-f]+", name):  # AMD's drivers name the chip, not the card
         architecture = match[0]
@@ -61,6 +61,7 @@ def _describe(device: Any, ordinal: int = 0) -> Device:
         "max_compute_units": units,
         "warp_size": warp,
         "is_gpu": int(kind == "GPU"),
+        "compute_capability": capability,
     }
     driver, address = device.driver_version.strip(), _pci_address(device) or str(ordinal)
     return Device(name, vendor, architecture, kind, "opencl", driver, limits, address)

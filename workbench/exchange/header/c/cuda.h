@@ -31,9 +31,9 @@ WBI_FUNCTION const wb_device *wbi_cu_describe(wb_selection *s, const void *handl
     size_t memory = 0;
     wbi_cu(s, cuDeviceGetName(name, 256, id), "Reading the device");
     wbi_cu(s, cuDeviceTotalMem(&memory, id), "Reading the device");
-    wbi_print(s, &architecture, "SM%d.%d",
-              wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-              wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+    const int major = wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    const int minor = wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    wbi_print(s, &architecture, "SM%d.%d", major, minor);
     wbi_print(s, &limits,
               "max_work_group_size=%d, local_mem_size=%d, global_mem_size=%llu, "
               "max_mem_alloc_size=%llu, max_compute_units=%d, warp_size=%d, is_gpu=1",
@@ -42,6 +42,7 @@ WBI_FUNCTION const wb_device *wbi_cu_describe(wb_selection *s, const void *handl
               (unsigned long long)memory, (unsigned long long)memory,
               wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
               wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_WARP_SIZE));
+    wbi_print(s, &limits, ", compute_capability=%d", 10 * major + minor);
     const wb_device found = {name, "NVIDIA", architecture.data, "GPU", "cuda", limits.data};
     *d = found;
     return d;

@@ -32,13 +32,14 @@ WBI_FUNCTION const wb_device *wbi_cl_describe(wb_selection *s, const void *handl
     const size_t *beyond_preferred = (const size_t *)wbi_cl_ask(s, id, AMD_GROUP);
     if (kind == CL_DEVICE_TYPE_GPU && beyond_preferred && *beyond_preferred > group)
         group = *beyond_preferred;
-    unsigned warp = 1;
+    unsigned warp = 1, capability = 0;
     d->name = wbi_field(s, (const char *)wbi_cl_need(s, id, CL_DEVICE_NAME));
     d->vendor = (const char *)wbi_cl_need(s, id, CL_DEVICE_VENDOR);
     if (strstr((const char *)wbi_cl_need(s, id, CL_DEVICE_EXTENSIONS),
                "cl_nv_device_attribute_query")) {
-        wbi_print(s, &architecture, "SM%u.%u", *(const unsigned *)wbi_cl_need(s, id, NV_MAJOR),
-                  *(const unsigned *)wbi_cl_need(s, id, NV_MINOR));
+        capability = 10 * *(const unsigned *)wbi_cl_need(s, id, NV_MAJOR) +
+                     *(const unsigned *)wbi_cl_need(s, id, NV_MINOR);
+        wbi_print(s, &architecture, "SM%u.%u", capability / 10, capability % 10);
         warp = *(const unsigned *)wbi_cl_need(s, id, NV_WARP);
     } else if (wbi_starts(d->name, "gfx") && strspn(d->name + 3, "0123456789abcdef")) {
         const char *board = wbi_field(s, (const char *)wbi_cl_ask(s, id, AMD_BOARD));
@@ -65,6 +66,7 @@ WBI_FUNCTION const wb_device *wbi_cl_describe(wb_selection *s, const void *handl
         (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_GLOBAL_MEM_SIZE),
         (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         units, warp, kind == CL_DEVICE_TYPE_GPU);
+    wbi_print(s, &limits, ", compute_capability=%u", capability);
     d->architecture = architecture.data;
     d->type = kind == CL_DEVICE_TYPE_GPU   ? "GPU"
               : kind == CL_DEVICE_TYPE_CPU ? "CPU"

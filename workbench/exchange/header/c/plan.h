@@ -61,6 +61,10 @@ WBI_FUNCTION wbi_scope wbi_scope_of(wb_selection *s, const wbi_source *source,
                                     const wbi_pair *limits, const wbi_pair *point,
                                     const wbi_pair *config) {
     wbi_scope scope = {source, NULL};
+    const wbi_value *warp = wbi_get(limits, "warp_size");
+    if (warp && !wbi_get(limits, "compute_capability")) /* as older files have them */
+        limits = wbi_before(s, (wbi_pair *)limits, "compute_capability",
+                            wbi_int(warp->whole == 32 ? 80 : 0));
     for (; limits; limits = limits->next)
         if (!wbi_declared(source, WBI_LET | WBI_ARG, limits->name))
             scope.known = wbi_before(s, scope.known, limits->name, limits->value);
