@@ -35,7 +35,8 @@ class Library:
     def __init__(self, path: str, device: Device, precision: int) -> None:
         self._library, self._precision = ctypes.CDLL(path), precision
         self._device = handle_of(device)
-        self._queue = cl.CommandQueue(cl.Context([self._device]))
+        self._context = cl.Context([self._device])  # on some drivers a queue does not keep it alive
+        self._queue = cl.CommandQueue(self._context)
         self._prefix, self._dtype = _TYPES[precision][0], np.dtype(_TYPES[precision][1])
         self._suffix = "u" * (self._dtype.kind == "c")
         self._random = np.random.default_rng(0)
