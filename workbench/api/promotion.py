@@ -67,7 +67,7 @@ def _trial_of(verdict: Verdict, config: Values | None) -> Trial | None:
 def _best(verdict: Verdict, only: Values | None, defending: Values | None) -> Trial | None:
     best = next(iter(verdict.tied), None) if only is None else _trial_of(verdict, only)
     defender = _trial_of(verdict, defending)
-    if best is None or not best.ok:
+    if best is None or not best.time_ms:
         return None
     return (
         defender if defender and defender.ok and not beats(best.samples, defender.samples) else best
@@ -197,7 +197,7 @@ class Promotion:
             ]
 
         timed = checked(verdict.trials)
-        tied = [trial for trial in timed if not beats(timed[0].samples, trial.samples)]
+        tied = [t for t in timed if t.time_ms and not beats(timed[0].samples, t.samples)]
         return Verdict([*timed, *self._failed.values()], tied)
 
     def _stored(self) -> Winner | None:
@@ -217,7 +217,7 @@ class Promotion:
         reason = _reason(best, stored, defender, evaluator) if best else ""
         if (old := _trial_of(verdict, setting)) and not old.ok:
             stored = self._stored()  # which may have been withdrawn just now
-        if (offered := _trial_of(verdict, field.only)) and not offered.ok:
+        if (offered := _trial_of(verdict, field.only)) and not offered.time_ms:
             return Outcome(verdict, None, stored, False, f"Not stored: {offered.outcome()}")
         if best and best is defender and is_current:
             leads = defender is verdict.tied[0]

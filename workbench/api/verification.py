@@ -192,18 +192,16 @@ class _Examination:
         fastest = math.inf
         for _ in range(_ATTEMPTS):  # timed as in the finals, where the stored time comes from
             (trial,) = self._station.finals([config], self._limits, never).trials
-            if not trial.time_ms:
+            if not trial.ok:
                 return self._failed(trial)
-            if (fastest := min(fastest, trial.time_ms)) <= most:
+            if (fastest := min(fastest, trial.time_ms or math.inf)) <= most:
                 break
         check = self._station.check(config, self._limits, never)
         if check.bar:
             return self._failed(rejected(trial, check.bar, "wide"))
         coverage = coverage_of(self._store, winner.id)
-        message = ""
-        if set(check.fixed_scalars) - {
-            n for n, v in (coverage.scalars if coverage else {}).items() if not v
-        }:
+        bounds, message = coverage.scalars if coverage else {}, ""
+        if any(bounds.get(name, "none") is not None for name in check.fixed_scalars):
             message = f"It served other scalars too. {check.findings[-1].message}"
         if winner.serves_nearby and check.objection:
             message = f"It served other sizes too. {check.objection}"
@@ -214,6 +212,8 @@ class _Examination:
         said = self._recorded(lambda study: self._confirm(study, trial, check)) if is_due else ""
         if message:
             return {"status": "wrong", "message": f"{message}{said}"}
+        if fastest == math.inf:  # the device's timer can't be believed
+            return {"status": "ok", "message": f"{trial.message}{said}"}
         if winner.time_ms and fastest > most:
             loss = f"{duration(fastest)} is {fastest / winner.time_ms - 1:.0%} more than"
             advice = f"Tune {describe(winner.sizes) or 'it'} afresh."

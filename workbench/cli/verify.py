@@ -22,7 +22,7 @@ _LIMITS = Limits()
 
 
 def verify(
-    template: Annotated[
+    name: Annotated[
         str | None, typer.Argument(help="A kernel's name, or its file.", show_default="all")
     ] = None,
     slowdown: Annotated[
@@ -33,7 +33,7 @@ def verify(
     ] = None,
     db: o.Db = None,
     include: o.Include = None,
-    name: o.Name = None,
+    stored_name: o.Name = None,
     trust: o.Trust = False,
     timeout: o.Timeout = _LIMITS.run,
     build_timeout: o.BuildTimeout = _LIMITS.build,
@@ -45,9 +45,9 @@ def verify(
     found: list[Finding] = []
     with reporting(as_json):
         limits = Limits(timeout, build_timeout)
-        chosen: str | wb.Template | None = template or name
-        if template is not None and os.path.isfile(template):
-            chosen = wb.load(template, name=name, include=include or ())
+        chosen: str | wb.Template | None = name or stored_name
+        if name is not None and os.path.isfile(name):
+            chosen = wb.load(name, name=stored_name, include=include or ())
         for finding in findings(chosen, o.existing(db), device, slowdown, limits, {}, trust):
             found.append(finding)
             if sys.stderr.isatty():
