@@ -12,6 +12,7 @@ import workbench as wb
 from workbench.runtime.backend import find_device, present_devices
 from workbench.runtime.devices import Device
 from workbench.store import trials, winners
+from workbench.store.models import WinnerRow
 from workbench.store.store import Store
 from workbench.tuning.processes.worker import Limits
 
@@ -129,6 +130,19 @@ def command():
         return json.loads(done.stdout)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def show_wrong():
+    """Store a trial that finds a winner wrong at its own problem."""
+
+    def add(winner, db=None):
+        store = Store(db)
+        with store.reading() as transaction:
+            study = transaction.get_one(WinnerRow, winner.id).study_id
+        trials.add_trials(store, study, [wb.Trial(winner.config, "wrong", "y[0] is 0")], "final")
+
+    return add
 
 
 @pytest.fixture

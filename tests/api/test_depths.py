@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -91,7 +92,7 @@ def test_what_weaker_checks_passed_is_tried_again(cpu, monkeypatch):
     with monkeypatch.context() as weaker:
         weaker.setattr("workbench.tuning.depths.wide.tool_makers", lambda *_: [])
         assert "repeated runs" in tune(template.at(device=cpu), evals=1).summary()[-1]
-    assert wb.verify()[0].status == "wrong"
+    assert wb.verify(db=shutil.copy("db.sqlite", "copy.sqlite"))[0].status == "wrong"
     with closing(sqlite3.connect("db.sqlite")) as connection, connection:
         connection.execute("UPDATE studies SET checker = NULL")
         connection.execute("UPDATE winners SET race_check = NULL")
@@ -130,7 +131,7 @@ def test_a_winner_serves_only_the_scalars_that_it_is_right_for(python):
     arrays = {"A": np.ones((60, 128), "f"), "x": np.ones(128, "f"), "y": np.ones(60, "f")}
     with Database() as database:
         assert (database.kernel("k")(**arrays, alpha=2) == 256).all()
-        with pytest.raises(InputError, match="found wrong for other values"):
+        with pytest.raises(InputError, match="checked for no other values"):
             database.kernel("k")(**arrays, beta=1)
     assert wb.verify()[0].status in ("ok", "slower")
     assert "beta == " in wb.export("k", "header", "k.h").read_text()

@@ -76,7 +76,8 @@ def test_editing_a_header_reuses_nothing_and_supersedes_the_winner():
     Path("factor.h").write_text("#define FACTOR 3\n")
     study = tune(at(DOUBLE), evals=1)
     assert (reused(study), study.promoted) == ([False], True)
-    assert (served().config["SLOW"], served().source_hash) == (1, study.problem.template.hash)
+    # The earlier edit's setting takes part in the finals, and is the faster.
+    assert (served().config["SLOW"], served().source_hash) == (0, study.problem.template.hash)
 
 
 @pytest.mark.parametrize(

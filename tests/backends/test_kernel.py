@@ -50,7 +50,8 @@ def axpy(database, device):
 def queue(device):
     if device.backend != "opencl":
         pytest.skip("test_tensors.py has the GPU tests of CUDA's arrays")
-    return cl.CommandQueue(cl.Context([handle_of(device)]))
+    context = cl.Context([handle_of(device)])
+    yield cl.CommandQueue(context)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +104,7 @@ def test_threads_may_share_a_kernel(axpy):
         ({"x": X.astype(np.float64), "y": X.astype(np.float64), "T": "float"}, "is float64"),
         ({"x": X[:, :40]}, r"'y' has shape \(12, 41\), but must be \(12, 40\)"),
         ({"x": X.ravel()}, r"'x' has shape \(492,\)"),
-        ({"x": X[:0], "y": np.zeros((0, 41), np.float32)}, "'x' is empty"),
+        ({"x": X[:0]}, "'y' has shape"),
         ({"x": X.tolist()}, "'x' is a list"),
         ({"y": X}, "read-only"),
         ({"m": 13}, r"must be \(13, 41\)"),

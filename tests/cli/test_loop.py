@@ -76,7 +76,9 @@ def test_verify_fails_on_a_slow_down_and_stores_nothing(tuned, command):
 def test_verify_finds_a_wrong_result(tuned, fault, named):
     """The stored source is changed, as if a new compiler made something else of it."""
     edit(f"UPDATE sources SET plan = replace(plan, '= 2 * x[i]', '{fault}')")
-    (found,) = wb.verify(slowdown=float("inf"))
+    assert "is damaged" in wb.verify()[0].message
+    edit("UPDATE sources SET checksum = NULL")
+    (found,) = wb.verify(slowdown=float("inf"), trust=True)
     assert (found.status, found.failed, found.time_ms) == ("wrong", True, None)
     assert named in found.message
 

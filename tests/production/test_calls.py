@@ -67,7 +67,8 @@ def path(tune, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def queue(cpu):
-    return cl.CommandQueue(cl.Context([handle_of(cpu)]))
+    context = cl.Context([handle_of(cpu)])
+    yield cl.CommandQueue(context)
 
 
 @pytest.fixture(scope="module")

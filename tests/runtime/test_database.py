@@ -98,19 +98,12 @@ def test_options_and_the_back_end_must_match(stock):
         lookup("type=GPU,backend=cuda", P=64)
 
 
-def test_a_winner_from_before_an_edit_says_so(stock):
-    stock(2, m=256)
-    stock(3, m=4096, edit="// edited")
-    with Database() as database:
-        old, new = (database.lookup("k", "h100", m=m) for m in (256, 4096))
-    assert (old.config, old.outdated, new.outdated) == ({"WG": 2}, True, False)
-    assert "earlier edit" in str(old)
-
-
-def test_for_other_sizes_the_latest_edit_comes_first(stock):
+@pytest.mark.parametrize(("edit", "served"), [("// a remark", 2), ("int edited;", 3)])
+def test_only_the_current_source_answers(stock, edit, served):
     stock(2, m=1024)
-    stock(3, m=4096, edit="// edited")
-    assert lookup(m=1000) == (3, "device", "nearest")
+    stock(3, m=4096, edit=edit)
+    assert lookup(m=1024)[0] == served
+    assert lookup(m=1000) == (served, "device", "nearest")
 
 
 @pytest.mark.parametrize(

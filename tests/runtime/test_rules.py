@@ -116,5 +116,5 @@ def test_a_rule_is_replaced_withdrawn_and_outlived(rule, stock):
     with pytest.raises(NotFoundError, match="no rule for 'k' with P=32 on Card"):
         withdraw_rule(Store(), "k", {"P": 32}, CARD)
     rule(110)
-    stock(8, CARD, m=100, edit="// edited")
+    stock(8, CARD, m=100, edit="int edited;")
     assert chosen(120) == (8, None)

@@ -23,7 +23,7 @@ def with_winner(tmp_path, monkeypatch, device):
     """A base in which gemv has one winner on each of an absent card and this device."""
     data = json.loads((shipped.FOLDER / "gemv.json").read_text())
     problem = wb.load("gemv").at(m=64, n=64)
-    rest = {"backend": device.backend, "limits": dict(device.limits)}
+    rest = {"backend": device.backend, "driver": device.driver, "limits": dict(device.limits)}
     data["devices"] = {"card": CARD | rest, "here": {k: getattr(device, k) for k in CARD} | rest}
     winner = {"options": problem.options, "sizes": problem.sizes, "typedefs": {}, "time_ms": 0.5}
     winner |= {"config": problem.default | {"WG": 128}, "local_bytes": 0, "serves_nearby": 1}

@@ -25,7 +25,7 @@ TEXT = """
 #pragma wb launch global = m
 __kernel void k() { WG; }
 """
-EDITS = [wb.parse(TEXT + edit, name="k")._definition for edit in ("", "// edited")]
+EDITS = [wb.parse(TEXT + edit, name="k")._definition for edit in ("", "// a remark")]
 CARDS = [Device(name, "NVIDIA", "SM9.0", "GPU", "opencl", "1", {"warp_size": 32}) for name in "AB"]
 
 
@@ -39,10 +39,10 @@ def tuned(db, wg, time=1.0, **problem):
     trials.add_trials(store, study, [trial := wb.Trial({"WG": wg}, "ok", samples=(time,))])
     entry = winners.Entry(trial, {}, {}, True)
     old = winners.current_winner(store, "k", about.point, about.device)
-    return winners.promote(store, study, entry, entry, old, "tuned")
+    return winners.promote(store, study, entry, entry, old, "tuned").winner
 
 
-def live(db, rng):
+def live(db, rng, show_wrong):
     """Some of all that can happen to a database."""
     for _ in range(8):
         problem = {"m": rng.choice([16, 64]), "card": rng.randrange(2), "edit": rng.random() < 0.2}
@@ -54,7 +54,7 @@ def live(db, rng):
                 case 1:
                     winners.roll_back(Store(db), winner.id)
                 case 2:
-                    winners.withdraw(Store(db), winner, "wrong")
+                    show_wrong(winner, db)
                 case 3:
                     rule = Rule("m", rng.randrange(99), winner.config, {"WG": 1})
                     add_rule(Store(db), EDITS[0], {}, rng.choice(CARDS), rule, {})
@@ -81,14 +81,14 @@ def state(db):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_order_gives_the_same_and_a_repeat_changes_nothing(seed, monkeypatch):
+def test_any_order_gives_the_same_and_a_repeat_changes_nothing(seed, monkeypatch, show_wrong):
     rng = random.Random(seed)
     if seed == 0:  # a clock that stands still, so that the files' stamps collide
         monkeypatch.setattr(models, "now", lambda: "2030-01-01T00:00:00.000+00:00")
-    live("a", rng)
+    live("a", rng, show_wrong)
     shutil.copy("a", "b")  # these two have a past in common
     for db in "bca":
-        live(db, rng)
+        live(db, rng, show_wrong)
     wb.import_file("a", db="alone")
     assert state("alone") == state("a")
 
@@ -99,7 +99,7 @@ def test_any_order_gives_the_same_and_a_repeat_changes_nothing(seed, monkeypatch
             wb.import_file(other, db="all")
         states.append(state("all"))
     assert all(one == states[0] for one in states)
-    live("all", rng)
+    live("all", rng, show_wrong)
     before = Path("all").read_bytes()
     assert not any(wb.import_file(db, db="all").changed for db in ("a", "b", "c", "all"))
     assert Path("all").read_bytes() == before
@@ -109,7 +109,7 @@ def test_any_order_gives_the_same_and_a_repeat_changes_nothing(seed, monkeypatch
 
 def test_which_winner_stands():
     tuned("a", 1, time=1.0, m=1), tuned("b", 2, time=2.0, m=1)  # the faster
-    tuned("a", 3, time=1.0, m=2), tuned("b", 4, time=2.0, m=2, edit=1)  # the later edit
+    tuned("a", 3, time=2.0, m=2), tuned("b", 4, time=1.0, m=2, edit=1)  # whatever its comments
     winners.pin(Store("a"), tuned("a", 5, time=2.0, m=3).id), tuned("b", 6, m=3)  # the pinned
     tuned("a", 7, time=1.0, m=4), wb.import_file("a", db="b")
     tuned("b", 8, time=2.0, m=4)  # it won a race, whatever the clocks said on other days

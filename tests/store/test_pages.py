@@ -3,7 +3,7 @@
 from workbench.cli.output import table
 from workbench.store.pages import first_page
 from workbench.store.store import Store
-from workbench.store.winners import list_winners, withdraw
+from workbench.store.winners import list_winners, retire
 
 
 def test_a_page_is_the_start_of_the_list(stock):
@@ -11,7 +11,9 @@ def test_a_page_is_the_start_of_the_list(stock):
         stock(m // 10, m=m, n=n, P=precision)
     stock(7, name="Größe")
     store = Store()
-    withdraw(store, stock(5, name="gone"), "wrong")
+    retire(store, stock(5, name="gone").id)
+    stock(5, name="Größe", m=5, edit="int edited;")
+    stock(7, name="Größe")  # which leaves that edit's winner waiting
     listed = list_winners(store)
     assert [winner.sizes["n"] for winner in listed] == [1024, 3, 20, 1, 9, 100]
     assert first_page(store, "", 4) == (listed[:4], 6, {"k", "Größe"})

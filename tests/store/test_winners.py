@@ -43,9 +43,8 @@ def test_rolling_an_edit_back_restores_its_sizes_and_default(stock):
     assert (served(m=1).device_match, served(m=1).source_hash) == ("default", first.source_hash)
 
 
-def test_a_withdrawn_winner_takes_its_default_along(stock):
-    winner = stock(2)
-    winners.withdraw(Store(), winner, "wrong")
+def test_a_withdrawn_winner_takes_its_default_along(stock, show_wrong):
+    show_wrong(winner := stock(1))
     assert winners.list_winners(Store()) == []
     assert actions(winner)[0] == ("withdrawn", winner.id)
     with pytest.raises(NotFoundError):

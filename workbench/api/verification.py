@@ -133,6 +133,8 @@ def findings(
             problem = _problem(store, winner, devices, template, data, trust)
         except InputError as reason:
             finding = replace(finding, message=str(reason))
+        except DatabaseError as damage:  # to this source alone, which production refuses too
+            finding = replace(finding, status="wrong", message=str(damage))
         else:
             seen = checked.setdefault(problem.template.hash, Checked())
             try:

@@ -30,7 +30,7 @@ REQUIREMENTS = {
     "cuda": [
         "cuda-bindings>=13,<14",
         "cuda-core>=1.2,<2",
-        "cuda-toolkit[cccl,crt,cudart,nvrtc]>=13.0,<13.1",
+        "cuda-toolkit[cccl,crt,cudart,nvrtc]>=13.0,<14",
         "pyelftools>=0.31,<1",
     ],
     "dtypes": ["ml_dtypes>=0.5,<1"],

@@ -37,8 +37,8 @@ def _offers(
     if variant is None and base is None:
         tuned = "; ".join(describe(json.loads(v["options"])) or "none" for v in variants)
         raise NotFoundError(
-            f"'{name}' was never tuned with {describe(point.options)}, or not since its last edit. "
-            f"Tuned options: {tuned}."
+            f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}. "
+            "Those of earlier edits don't count."
         )
     nearby, serves = "nearest" if sized else "any", partial(catalogue.sources.serves, name)
     for level, known in device.kinships():

@@ -75,10 +75,14 @@ def read_source(row: Mapping[str, Any]) -> Source:
 
 
 class Sources:
-    """Those of one state of one database. `query` runs SQL with its parameters."""
+    """Those of one state of one database. `query` runs SQL with its parameters.
 
-    def __init__(self, query: Callable[..., list[Any]], path: Path) -> None:
+    What only lists winners, and runs none, need not be `strict` about checksums.
+    """
+
+    def __init__(self, query: Callable[..., list[Any]], path: Path, strict: bool = True) -> None:
         self._query, self._path = query, path
+        self._ignored = {} if strict else {"checksum": None}
         self._rows: dict[int, Source] = {}
         self._current: dict[str, list[Versioned]] = {}
 
@@ -88,7 +92,7 @@ class Sources:
         if number not in self._rows:
             try:
                 (row,) = self._query("SELECT * FROM sources WHERE id = ?", number)
-                self._rows[number] = read_source(dict(row))
+                self._rows[number] = read_source(dict(row) | self._ignored)
             except ValueError:
                 raise DatabaseError(
                     f"Can't use {self._path}: the plan of source {number} is damaged. {SALVAGE}"

@@ -30,7 +30,7 @@ def first_page(store: Store, words: str, most: int) -> Page:
     spelt = cache(lambda text: describe(decoded(text)))
     with store.reading() as transaction:
         connection: Any = transaction.connection().connection.driver_connection
-        serves = cache(sources_of(transaction).serves)
+        serves = cache(sources_of(transaction, strict=False).serves)
         rows = [row for row in connection.execute(_BRIEF).fetchall() if serves(row[1], row[7])]
         shapes = json.loads(f"[{','.join(str(row[5]) for row in rows)}]")  # one call is far quicker
         matching = []

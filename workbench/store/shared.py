@@ -25,10 +25,10 @@ def rows(transaction: Session, sql: str, *parameters: object) -> list[sqlite3.Ro
     return list(cursor.execute(sql, parameters))
 
 
-def sources_of(transaction: Session) -> Sources:
+def sources_of(transaction: Session, strict: bool = True) -> Sources:
     """It remembers which are current, so take a new one after a change."""
     path = Path(rows(transaction, "PRAGMA database_list")[0]["file"])
-    return Sources(partial(rows, transaction), path)
+    return Sources(partial(rows, transaction), path, strict)
 
 
 def device_row(transaction: Session, device: Device) -> DeviceRow:

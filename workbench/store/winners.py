@@ -128,7 +128,7 @@ def _query() -> Select[Any]:
 
 
 def _winners(transaction: Session, query: Select[Any]) -> list[Winner]:
-    sources, found = sources_of(transaction), []
+    sources, found = sources_of(transaction, strict=False), []
     states: dict[tuple[str, int], tuple[str, bool]] = {}
     row: Any
     for row in transaction.execute(query).all():

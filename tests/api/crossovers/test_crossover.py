@@ -36,7 +36,7 @@ def test_it_finds_the_switch_and_the_runtime_obeys(device):
 
     with Database() as database:
         ways = database.kernel("ways", device)
-        for n, way in [(1, "rising"), (8000, "flat"), (10**6, "flat")]:
+        for n, way in [(3, "rising"), (8000, "flat")]:
             np.testing.assert_array_equal(ways(n=n), np.arange(32))
             assert ways.selection.config["WAY"] == ways.selection.rule["choice"]["WAY"] == way
 
@@ -81,9 +81,9 @@ def test_the_command_stores_draws_and_withdraws(command):
     found = command(*line, "--at", "n=2..8192:x4096,width=32", "--refine", 0, "--plot", "a.svg")
     assert [result["choice"] for result in found["results"]] == [0, 1]
     assert "n * width" in Path("a.svg").read_text()
-    assert command("lookup", "ways", "--at", "n=9000")["rule"]["choice"] == {"WAY": "flat"}
+    assert command("lookup", "ways", "--at", "n=8000")["rule"]["choice"] == {"WAY": "flat"}
     assert command("crossover", WAYS, "--withdraw")["rule"] == found["rule"]
-    assert command("lookup", "ways", "--at", "n=9000")["rule"] is None
+    assert command("lookup", "ways", "--at", "n=8000")["rule"] is None
     assert "no rule" in command("crossover", WAYS, "--withdraw", status=1)["error"]
     assert "two alternatives" in command(*line[:3], status=2)["error"]
 

@@ -80,7 +80,7 @@ def test_a_finished_problem_is_not_raced_again_unless_something_differs(swept):
 
 
 def test_undoing_an_edit_brings_its_winners_back(swept):
-    sweep(wb.parse(f"{LADDER.read_text()}// edited", name="ladder"), n=64, evals=1)
+    sweep(wb.parse(f"{LADDER.read_text()}typedef int edited;", name="ladder"), n=64, evals=1)
     (result,) = sweep(n=64).results
     assert (result.state, result.trials) == ("done", 0)
     assert result.winner.source_hash == wb.load(LADDER).hash

@@ -78,7 +78,9 @@ def test_a_bundle_looks_up_with_the_standard_library_alone(stock, card, rule, py
 @pytest.mark.parametrize(("device", "kinds"), [(None, {"cuda", "opencl"}), ("cuda", {"cuda"})])
 def test_a_built_ins_bundle_has_its_base_and_no_other(content, device, kinds):
     files = content("gemv", "bundle", device=device)
-    (base,) = (json.loads(data) for name, data in files.items() if "/built_in/" in name)
+    (base,) = (json.loads(data) for name, data in files.items() if name.endswith("/gemv.json"))
+    shipped = {name.partition("/built_in/")[2] for name in files} - {""}
+    assert shipped == {"gemv.json", "proofs/gemv.jsonl"}
     assert {base["devices"][winner["device"]]["backend"] for winner in base["winners"]} == kinds
     needs = tomllib.loads(files["pyproject.toml"].decode())["project"]["dependencies"]
     assert needs == REQUIREMENTS[""] + REQUIREMENTS[device or "opencl"]

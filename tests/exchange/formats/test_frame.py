@@ -135,7 +135,7 @@ def test_rules_that_stand_are_exported_or_said_to_be_left_out(stock, card, rule,
     assert thresholds() == [200]
     with pytest.warns(UserWarning, match="no place for the crossover rules of k"):
         wb.export("k", "csv", "out")
-    stock(2, edit="// edited")
+    stock(2, edit="int edited;")
     assert thresholds() == []
 
 
