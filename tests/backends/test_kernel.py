@@ -52,6 +52,7 @@ def queue(device):
         pytest.skip("test_tensors.py has the GPU tests of CUDA's arrays")
     context = cl.Context([handle_of(device)])
     yield cl.CommandQueue(context)
+    del context  # only now, since some drivers end it with its last reference
 
 
 @pytest.fixture(scope="module")

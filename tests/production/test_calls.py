@@ -69,6 +69,7 @@ def path(tune, tmp_path_factory):
 def queue(cpu):
     context = cl.Context([handle_of(cpu)])
     yield cl.CommandQueue(context)
+    del context  # only now, since some drivers end it with its last reference
 
 
 @pytest.fixture(scope="module")

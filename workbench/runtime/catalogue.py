@@ -13,10 +13,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import forks
+from .coverage import proof_digest
 from .devices import Device
 from .errors import DatabaseError, NotFoundError, suggest
 from .imported import Entries
-from .layout import database_path, missing
+from .layout import SALVAGE, database_path, missing
 from .reader import Reader
 from .selection import Selection
 from .shipped import BuiltIn, built_in, shipped_names
@@ -146,6 +147,8 @@ class Catalogue:
         if not (selection._coverage and (digest := selection._coverage.proof)):
             return []
         rows = self.rows("SELECT data FROM proofs WHERE digest = ?", digest)
+        if any(proof_digest(str(row["data"])) != digest for row in rows):
+            raise DatabaseError(f"Can't use {self.path}: the proof {digest} is damaged. {SALVAGE}")
         return [json.loads(row["data"]) for row in rows]
 
     def failure(self, selection: Selection, sizes: Values, device: Device) -> str | None:

@@ -63,6 +63,13 @@ class Coverage(NamedTuple):
         return plan._replace(directives=(*plan.directives, *added)) if added else plan
 
 
+def proof_digest(text: str) -> str:
+    """The name under which a proof's JSON is stored, and by which damage to it shows."""
+    import hashlib  # which a lookup has no need of
+
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
 def checker(device: Device) -> list[str]:
     """What tells a device that has checked a configuration from one that hasn't."""
     return [device.backend, device.name, device.driver]

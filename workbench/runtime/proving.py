@@ -10,8 +10,7 @@ from .backend import Backend, Compiled, Typedefs
 from .binding import Binding, Build, bind, obstacle, scope_of
 from .catalogue import Catalogue
 from .coverage import checker
-from .errors import DatabaseError, TemplateError
-from .layout import SALVAGE
+from .errors import TemplateError
 from .plan import Scope
 from .proof import Proof
 from .selection import Selection
@@ -37,11 +36,7 @@ class Prover:
             return None
         if reason := self._catalogue.failure(selection, sizes, device):
             return f"a study on this device found it {reason}"
-        try:
-            proofs = list(map(Proof.from_data, self._catalogue.proofs(selection)))
-        except (LookupError, TypeError, ValueError):
-            reason = f"Can't use {selection.database}: a proof is damaged. {SALVAGE}"
-            raise DatabaseError(reason) from None
+        proofs = list(map(Proof.from_data, self._catalogue.proofs(selection)))
         cases = [(p, binding) for p in proofs if (binding := self._binding(selection, p))]
         if not cases and (coverage or proofs):
             return (

@@ -1,6 +1,5 @@
 """The rows that many others point at: devices, sources and proofs. Each is made only once."""
 
-import hashlib
 import json
 import sqlite3
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from ..runtime.coverage import proof_digest
 from ..runtime.devices import Device
 from ..runtime.sources import Sources, checksum, is_built_in
 from ..template.definition import Definition
@@ -60,7 +60,7 @@ def stored_proof(transaction: Session, proof: str) -> str | None:
     """The digest under which this JSON is stored from now on."""
     if not proof:
         return None
-    digest = hashlib.sha256(proof.encode()).hexdigest()[:32]
+    digest = proof_digest(proof)
     if not transaction.scalar(select(ProofRow.id).filter_by(digest=digest)):
         transaction.add(ProofRow(digest=digest, data=json.loads(proof)))
     return digest
