@@ -1,10 +1,13 @@
 """Exporting headers, and building and running C programs against them."""
 
+import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -55,3 +58,37 @@ def build():
         return run
 
     return compile_program
+
+
+@pytest.fixture(scope="session")
+def _opencl_for_c(tmp_path_factory):
+    """A C program can't use the loader and the PoCL that pip brings."""
+    program = tmp_path_factory.mktemp("probe") / "probe"
+    source = "#include <CL/cl.h>\nint main(void) { cl_uint n; return clGetPlatformIDs(0, 0, &n); }"
+    command = f"gcc -x c - -lOpenCL -o '{program}' && '{program}'"
+    if subprocess.run(command, shell=True, input=source.encode(), capture_output=True).returncode:
+        pytest.skip("this needs gcc, and Debian's ocl-icd-opencl-dev and pocl-opencl-icd")
+
+
+@pytest.fixture(scope="session")
+def server(_opencl_for_c, header, build, tmp_path_factory):
+    """Export a kernel, and give a function that has `serve.c` answer requests for it.
+
+    A request is the sizes, or a pair of the sizes and the scalars.
+    """
+
+    def export(name, db=None, language="c"):
+        folder = tmp_path_factory.mktemp("server")
+        text = header(folder / "kernels.h", name, db)
+        kernel = re.search(r"wb_kernel_\w+(?=\(\):)", text)[0]
+        run = build(folder, "serve.c", language=language, flags=[f"-DKERNEL={kernel}", "-lOpenCL"])
+
+        def serve(*requests):
+            pairs = (each if isinstance(each, tuple) else (each, "") for each in requests)
+            lines = run(*(text for pair in pairs for text in pair))
+            return [SimpleNamespace(**json.loads(line)) for line in lines]
+
+        serve.text = text
+        return serve
+
+    return export

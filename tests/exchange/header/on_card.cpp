@@ -1,4 +1,5 @@
-/* Runs gemv on a real card. The arguments are the toolkit's include folders. */
+/* Runs gemv on a real card. The arguments are the toolkit's include folders. With $CAPTURING, a
+   graph is being captured while it is prepared. */
 #include <cuda.h>
 #include <nvrtc.h>
 
@@ -15,11 +16,17 @@ int main(int, char **arguments) {
         return 1;
     for (int j = 0; j < N; ++j) x[j] = 1, A[0][j] = 1, A[1][j] = 2, A[2][j] = 3;
 
+    CUstream stream = NULL;
+    CUgraph graph;
+    if (getenv("CAPTURING") && (cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) ||
+                                cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL)))
+        return 1;
     static wb_cuda_program program;
     static wb_selection s;
     if (wb_cuda_lookup(&s, wb_kernel_gemv(), device, "m=%d, n=%d", M, N) ||
         wb_bind(&s, "alpha=0.5") || wb_cuda_prepare(&s, &program, arguments + 1))
-        return puts(s.message), 1;
+        return puts(s.message), 0;
+    if (stream && cuStreamEndCapture(stream, &graph)) return puts("The capture is spoilt."), 1;
     for (wb_buffer *b = s.buffers; b < s.buffers + s.buffer_count; ++b) {
         const void *data = !strcmp(b->name, "A") ? (void *)A : !strcmp(b->name, "x") ? x : NULL;
         CUdeviceptr memory = 0;

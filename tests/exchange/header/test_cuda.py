@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -10,11 +11,15 @@ from workbench.inspection.targets import device_for
 from workbench.runtime import Database
 from workbench.runtime.arguments import link
 from workbench.runtime.binding import bind, scope_of
+from workbench.runtime.proof import Proof, Samples, drawn, packed, ranks
+from workbench.runtime.values import canonical
 from workbench.store import trials, winners
 from workbench.store.store import Store
 from workbench.tuning.processes.worker import Limits
+from workbench.tuning.station import Reach
 
 compiler = pytest.importorskip("workbench.runtime.cuda.compiler")
+discovery = pytest.importorskip("workbench.runtime.cuda.discovery")
 
 SCALE = """
 #pragma wb option T = float, double
@@ -38,17 +43,47 @@ __global__ void scale(int n, __half h, __half tiny, __nv_bfloat16 b, int3 v, pai
 }
 __global__ void clear(T *y) { y[0] = 0; }
 """
+COPY = """
+#pragma wb size n = 1000
+#pragma wb let SHORT = n < 500
+#pragma wb in from_rows[3, n]
+#pragma wb out to_rows[3, n]
+#pragma wb launch global = (n, 3), local = 1
+__global__ void copy(int n, const double *const *from_rows, double *const *to_rows) {
+    to_rows[blockIdx.y][blockIdx.x] = from_rows[blockIdx.y][SHORT ? blockIdx.x % n : blockIdx.x];
+}
+"""
+GEMV_AT = {"m": 100000, "n": 256, "TRANS": "yes"}
+
+
+def proof_of_copy():
+    """It allows no error in any element."""
+    stock = np.linspace(-1, 1, 30)
+    offsets = np.arange(3 * 101, dtype="<u4") * 8
+    lows = ranks(drawn("from_rows", stock, (3, 101)), offsets, 8, True)
+    samples = Samples("to_rows", 8, True, *map(packed, (offsets, lows, 0 * lows)))
+    return canonical(Proof({"n": 101}, {"from_rows": packed(stock)}, [samples])._asdict())
+
+
+def store_winner(db, template, at, device, config, reach=None):
+    store, definition = Store(db), template._definition
+    subject = trials.Subject(definition, definition.plan.point(at), device, "cold", "")
+    entry = winners.Entry(wb.Trial(config, "ok", samples=(1.0,)), {}, {}, True, reach=reach)
+    study = trials.begin_study(store, subject, "manual", 0, Limits())
+    winners.promote(store, study, entry, entry, None, "stocked")
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory, header, build):
     folder, card = tmp_path_factory.mktemp("cuda"), device_for("sm_90")
-    store, definition = Store(db := folder / "db.sqlite"), wb.parse(SCALE)._definition
-    subject = trials.Subject(definition, definition.plan.point({}), card, "cold", "")
-    entry = winners.Entry(wb.Trial({"N": 2}, "ok", samples=(1.0,)), {}, {}, True)
-    study = trials.begin_study(store, subject, "manual", 0, Limits())
-    winners.promote(store, study, entry, entry, None, "stocked")
-    texts = [header(folder / f"{name}.h", name, db) for name in ("scale", "gemv")]
+    db, card = folder / "db.sqlite", card._replace(driver=f"CUDA 12.8, {discovery.toolchain()}")
+    store_winner(db, wb.parse(SCALE), {}, card, {"N": 2})
+    with Database(db) as database:
+        shipped = dict(database.lookup("gemv", card, **GEMV_AT).config)
+    store_winner(db, wb.load("gemv"), GEMV_AT, card, shipped)
+    older = card._replace(driver="CUDA 12.8, NVRTC 11.0")
+    store_winner(db, wb.parse(COPY), {}, older, {}, Reach({"n": 8000}, {}, proof_of_copy()))
+    texts = [header(folder / f"{name}.h", name, db) for name in ("scale", "gemv", "copy")]
     (folder / "kernels.h").write_text("".join(texts))
     toolkit = compiler._folders()[1:]
     library = next(Path(toolkit[0]).parent.glob("lib*/libnvrtc.so*"))
@@ -77,7 +112,7 @@ def in_python(executable):
     ("name", "at", "scalars"),
     [
         ("scale", {"n": 1000}, {}),
-        ("gemv", {"m": 100000, "n": 256, "TRANS": "yes"}, {"alpha": 0.1, "incx": -2}),
+        ("gemv", GEMV_AT, {"alpha": 0.1, "incx": -2}),
     ],
 )
 def test_launches_equal_the_runtimes(exported, name, at, scalars):
@@ -92,3 +127,29 @@ def test_launches_equal_the_runtimes(exported, name, at, scalars):
     assert (len(executable.calls), selection.device_match != "default") == (2, True)
     texts = (", ".join(f"{key}={value}" for key, value in part.items()) for part in (at, scalars))
     assert run(name, *texts, *toolkit) == list(in_python(executable))
+
+
+@pytest.mark.parametrize("n", [200, 1000])  # of which only the first has the proof's source
+def test_a_new_toolkit_runs_the_proof_once_on_a_stream_of_its_own(exported, n):
+    *_, toolkit, run = exported
+    proof, *buffers, launch = run("copy", f"n={n}", "", *toolkit)
+    assert proof == "proof at n=101"
+    assert buffers == [f"{name}_rows float64 {24 * n} 1" for name in ("from", "to")]
+    assert launch.split()[1:4] == [str(n), "3", "1"]
+
+
+def test_a_failed_proof_bars_the_launch(exported, monkeypatch):
+    *_, toolkit, run = exported
+    monkeypatch.setenv("MISCOMPILED", "1")
+    proof, first, second, *_, launch = run("copy", "", "", *toolkit)
+    assert (proof, first) == ("proof at n=101", second)
+    assert "it failed its proof: at n=101, element 302 of to_rows was wrong" in first
+    assert "not prepared" in launch
+
+
+def test_a_proof_that_cannot_run_bars_the_launch_and_frees_what_it_took(exported, monkeypatch):
+    *_, toolkit, run = exported
+    monkeypatch.setenv("FULL", "1")
+    first, second, *_, launch = run("copy", "", "", *toolkit)
+    assert first == second == "The setting's proof at n=101 can't run. to_rows: CUDA error 2."
+    assert "not prepared" in launch

@@ -6,8 +6,13 @@ from pathlib import Path
 
 import pytest
 
+import workbench as wb
 from workbench.runtime import InputError, NotFoundError
 from workbench.runtime.devices import Device
+from workbench.store import trials, winners
+from workbench.store.store import Store
+from workbench.tuning.processes.worker import Limits
+from workbench.tuning.station import Reach
 
 CARD = Device("Card", "NVIDIA", "SM9.0", "GPU", "opencl", "580", {"local_mem_size": 49152})
 
@@ -34,6 +39,24 @@ def test_a_new_winner_is_one_line_of_a_diff_besides_the_count_and_the_guard(stoc
     stock(4, CARD, m=128)
     added = [line for line in difflib.ndiff(before, header("k.h").splitlines()) if line[0] == "+"]
     assert len([line for line in added if "WBI_HAS_" not in line and "winners: 4" not in line]) == 1
+
+
+def test_winners_with_bounds_of_their_own_share_the_source(header):
+    lines = "size n = 1", "arg alpha = 2.0", "out y[n]", "launch global = n"
+    text = "".join(f"#pragma wb {line}\n" for line in lines)
+    code = "__kernel void k(float alpha, __global float *y) { y[get_global_id(0)] = alpha; }"
+    store, definition = Store(), wb.parse(text + code)._definition
+    for n in range(1, 6):
+        subject = trials.Subject(definition, definition.plan.point({"n": n}), CARD, "cold", "")
+        reach = Reach({"n": 8 * n}, {"alpha": [None, 8.5 * n]}, "")
+        entry = winners.Entry(wb.Trial({}, "ok", samples=(1.0,)), {}, {}, True, reach=reach)
+        study = trials.begin_study(store, subject, "manual", 0, Limits())
+        winners.promote(store, study, entry, entry, None, "stocked")
+    text = header("k.h")
+    assert all(f"(<= alpha {8.5 * n})" in text for n in range(1, 6))
+    assert [
+        text.count(part) for part in (code, '{WBI_ARG, "alpha"', "const wbi_source source")
+    ] == [1] * 3
 
 
 def test_headers_go_together_unless_they_differ_on_one_kernel(stock, header):

@@ -19,6 +19,7 @@ from workbench.store.rules import Rule, add_rule, add_table_rules, withdraw_rule
 from workbench.store.store import Store
 from workbench.template.space import complete
 from workbench.tuning.processes.worker import Limits
+from workbench.tuning.station import Reach
 
 AWKWARD = '=1+"a\\" */ ??/ /* é\\'
 PORTABLE = r"""
@@ -71,12 +72,25 @@ TABLE_ROWS = [*KINDS, Device("EPYC", "AMD", "", "CPU"), Device("", "NVIDIA", "SM
 OPTIONS = [{"P": 32}, {"P": 32}, {"P": 32}, {"P": 64, "MODE": "plain"}, {"P": 64, "MODE": "fancy"}]
 SIZES = [16, 64, 96, 128, 256, 1000, 1024, 4096]
 NAMES = ["k", "k", "k", AWKWARD, AWKWARD, "gemm", "gemm", "gemv", "bgmv", "table", "timed"]
+NAMES += ["covered"] * 2
 
 
-def entry(rng, config):
+def reach(rng):
+    """No size goes past 2**63, but a product may."""
+    most = [256, 4096, 1 << 15, 2**63 - 2, 2**63 - 1]
+    sizes = {"m": rng.choice(most), "n": rng.choice([*most, 2.5]), "absent": 1}
+    sizes["m * n"] = rng.choice([1 << 14, 1 << 18, 2**63, 2**70, 2**126])
+    bounds = [None, [0.0, None], [None, 1.875], [-1e-05, 2.0], [-(2**64), 1e300]]
+    scalars = {"alpha": rng.choice(bounds)} if rng.random() < 0.5 else {}
+    return Reach(sizes, scalars, "")
+
+
+def entry(rng, config, name):
+    """Those without a reach are as format 1 left them."""
+    reached = reach(rng) if name == "covered" or rng.random() < 0.5 else None
     resources = {"local_bytes": rng.choice([0, 0, 40000])}
     trial = wb.Trial(config, "ok", samples=(rng.random(),), resources=resources)
-    return winners.Entry(trial, {}, {}, rng.random() < 0.8)
+    return winners.Entry(trial, {}, {}, rng.random() < 0.8, reach=reached)
 
 
 def promote(rng, store, definition, device, at, config, default):
@@ -84,7 +98,8 @@ def promote(rng, store, definition, device, at, config, default):
     subject = trials.Subject(definition, point, device, "cold", "")
     study = trials.begin_study(store, subject, "manual", 0, Limits())
     old = winners.current_winner(store, definition.name, point, device)
-    winners.promote(store, study, entry(rng, config), entry(rng, default), old, "stocked")
+    both = (entry(rng, each, definition.name) for each in (config, default))
+    winners.promote(store, study, *both, old, "stocked")
 
 
 def stock_template(rng, store, name, text, cards, count):
@@ -94,13 +109,14 @@ def stock_template(rng, store, name, text, cards, count):
         wg, scale = rng.choice([32, 64, 128, 512]), rng.choice([0.5, 1e-5])
         return {"ROUTE": route, "WG": wg, "DEPTH": depth, "SCALE": scale}
 
-    old, new = (wb.parse(text + edit, name=name)._definition for edit in ("", "// edited"))
+    edits = "#define WITHDRAWN", "", "// a comment makes no new source"
+    first, old, new = (wb.parse(text + edit, name=name)._definition for edit in edits)
     for number in range(count):
         at = rng.choice(OPTIONS) | {"m": rng.choice(SIZES), "n": rng.choice(SIZES)}
         promote(
             rng,
             store,
-            old if number < count / 3 else new,
+            first if number < count / 6 else old if number < count / 2 else new,
             rng.choice(cards),
             at,
             config(),
@@ -108,9 +124,11 @@ def stock_template(rng, store, name, text, cards, count):
         )
     for device in [*cards, *KINDS, cards[0], cards[1]]:
         rule = Rule("m * n / 3", rng.choice([0, 1e4, 1e5]), {"ROUTE": "direct"}, {"ROUTE": "split"})
-        sides = {"below": entry(rng, config("direct")), "above": entry(rng, config("split"))}
-        kept = {side: found for side, found in sides.items() if rng.random() < 0.6}
-        add_rule(store, old if device is cards[-1] else new, OPTIONS[0], device, rule, kept)
+        sides = {"below": config("direct"), "above": config("split")}
+        kept = {side: entry(rng, own, name) for side, own in sides.items() if rng.random() < 0.6}
+        source = first if device is cards[-1] else new
+        measured = rng.choice([None, (1e3, 1e6), (64 * 64 / 3, 1024 * 1024 / 3), (1e-5, 1e30)])
+        add_rule(store, source, OPTIONS[0], device, rule, kept, measured)
     withdraw_rule(store, name, OPTIONS[0], cards[1])
 
 
@@ -145,6 +163,7 @@ def folder(tmp_path_factory, header):
     store = Store(db := folder / "db.sqlite")
     stock_template(rng, store, "k", PORTABLE, CARDS, 60)
     stock_template(rng, store, AWKWARD, OPENCL, [CARDS[0], *CARDS[3:]], 12)
+    stock_template(rng, store, "covered", PORTABLE, CARDS, 30)
     gemm = wb.load("gemm")._definition
     for card in CARDS:
         at = dict.fromkeys("mnk", rng.choice(SIZES))
@@ -211,7 +230,7 @@ def read(text):
 
 def bound(database, selection, device, at, scalars):
     """What `answer.c` prints of a binding, for a device whose limits are known."""
-    point = database._catalogue.latest(selection.name, device.backend)[0].point(at)
+    point = database._catalogue.current(selection.name, device.backend).plan.point(at)
     scope = scope_of(selection._plan, device.limits, *point, selection.config, scalars)
     if obstacle(scope):
         raise InputError("refused")
@@ -230,6 +249,8 @@ def in_python(database, name, device, at, scalars):
     found = []
     try:
         s = database.lookup(name, device._replace(vendor=normal_vendor(device.vendor)), **at)
+        if s.unchecked:  # which `db.kernel` refuses
+            return [s.unchecked]
         rule = s.rule or {"expression": None, "value": 0, "threshold": 0}
         found += [
             sorted(spelt(s.config).split(", ")),
@@ -250,6 +271,9 @@ def in_python(database, name, device, at, scalars):
 def in_c(line):
     *found, message, status = json.loads(line)
     assert bool(message) == bool(status)
+    if unchecked := re.search(r": (it was checked only .*)\. Tune it", message):
+        assert (found, status) == ([], 1)
+        return [unchecked[1]]
     if found:
         found[0], found[1], found[5] = (
             sorted(found[0].split(", ")),
@@ -301,16 +325,18 @@ def test_those_requests_reach_every_kind_of_answer(queries):
     seen = Counter()
     for _, found in queries:
         seen["status", len(found) > 1, found[-1]] += 1
+        seen.update(re.findall(r"only with|up to m \* n|up to m =", str(found[-1])))
         if len(found) > 1:
             origin = "imported" if found[8] else "shipped" if found[12] else "own"
             seen.update([(origin, found[2]), (origin, found[3]), (origin, "rule", bool(found[9]))])
-            seen.update([("rule", found[2])] * bool(found[9]) + ["outdated"] * found[11])
+            seen.update([("rule", found[2])] * bool(found[9]))
     kinds = "device", "architecture", "vendor", "type", "default"
     origins = "own", "shipped", "imported"
     wanted = [
         (origin, match) for origin in origins for match in (*kinds, "exact", "nearest", "any")
     ]
-    wanted += [("rule", kind) for kind in kinds] + [("shipped", "rule", True), "outdated"]
+    wanted += [("rule", kind) for kind in kinds] + [("shipped", "rule", True)]
+    wanted += ["only with", "up to m * n", "up to m ="]
     wanted += [("status", False, 1), ("status", False, 2), ("status", True, 2)]
     assert [kind for kind in wanted if seen[kind] < 10] == []
 

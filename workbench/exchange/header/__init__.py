@@ -1,7 +1,7 @@
 """One C and C++ header with the lookup, the sources and the launches.
 
 The part that never varies is in `c/`, and follows `workbench.runtime` step by step. Each kernel
-adds a function that holds its tables.
+adds a function that holds its tables, and so does each proof.
 """
 
 import hashlib
@@ -23,13 +23,14 @@ _FOLDER = Path(__file__).parent / "c"
 #: Each uses only those before it.
 _CORE = (
     *("api", "memory", "integers", "values", "arithmetic", "spelling", "tables", "expressions"),
-    *("plan", "nearness", "search", "lookup", "binding", "arguments"),
+    *("plan", "nearness", "search", "lookup", "binding", "arguments", "proof"),
 )
 #: By back end, the test of whether the program has included its driver's headers.
 _INCLUDED = {
     "opencl": "defined(CL_VERSION_1_2)",
     "cuda": "defined(__cuda_cuda_h__) && defined(__NVRTC_H__)",
 }
+_OTHER_VERSION = "Two versions of kernel-workbench exported these headers. Export both again."
 
 
 def _text(name: str) -> str:
@@ -56,13 +57,12 @@ def _function_name(name: str) -> str:
 
 
 def _runtime(backends: set[str]) -> list[str]:
-    clash = "Two versions of kernel-workbench exported these headers. Export both again."
-    parts = [_once("WBI_RUNTIME", "\n".join(map(_text, _CORE)), clash)]
+    parts = [_once("WBI_RUNTIME", "\n".join(map(_text, _CORE)), _OTHER_VERSION)]
     for backend, included in _INCLUDED.items():
         if backend in backends:
             first = cuda.support() if backend == "cuda" else _text("opencl_device")
-            text = f"{first}\n{_text(backend)}"
-            parts.append(f"#if {included}\n{_once(f'WBI_{backend.upper()}', text, clash)}#endif\n")
+            text = _once(f"WBI_{backend.upper()}", f"{first}\n{_text(backend)}", _OTHER_VERSION)
+            parts.append(f"#if {included}\n{text}#endif\n")
     return parts
 
 
@@ -78,6 +78,8 @@ def render(request: Request) -> Output:
     )
     parts = [_text("preface") + contents]
     parts += _runtime({backend for tables in kernels.values() for backend in tables.backends})
+    proofs = {name: text for k in kernels.values() for name, text in k.checks.proofs.items()}
+    parts += (_once(f"WBI_HAS_{name}", proofs[name], _OTHER_VERSION) for name in sorted(proofs))
     notes = []
     for name, tables in kernels.items():
         called = _function_name(name)

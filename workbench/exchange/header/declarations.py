@@ -1,6 +1,7 @@
 """C tables with a row to a line, so that a new winner is one line of a diff."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
 
 from ..quoting import c_comment, c_string
 from ..request import identifier
@@ -42,10 +43,9 @@ class Declarations:
 
     def _declare(self, kind: str, label: str, rest: str, comment: str = "") -> str:
         if (kind, rest) not in self._names:
-            name = stem = identifier(label)
-            for number in range(2, len(self._names) + 3):
-                if name in self._names.values():
-                    name = f"{stem}_{number}"
+            stem, taken = identifier(label), set(self._names.values())
+            numbered = (f"{stem}_{number}" for number in count(2))
+            name = next(name for name in chain([stem], numbered) if name not in taken)
             self._names[kind, rest] = name
             self.lines += [f"    {c_comment(comment)}"] * bool(comment)
             self.lines.append(f"    static const {kind} {name}{rest};")

@@ -1,7 +1,8 @@
 """All that a lookup knows of one kernel, as C tables."""
 
 import json
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...runtime import rules
@@ -13,10 +14,12 @@ from ...runtime.errors import NotFoundError
 from ...runtime.imported import Entries
 from ...runtime.plan import BUFFER_ROLES, Plan
 from ...runtime.shipped import BuiltIn
+from ...runtime.sources import Source
 from ...runtime.values import canonical
 from ..records import wanted
 from ..request import Request
-from .declarations import Code, Declarations, row
+from .checks import Checks
+from .declarations import Cell, Code, Declarations, row
 from .sources import declare_source
 from .spelling import listing, translate
 
@@ -27,9 +30,9 @@ _WINNERS = """
 """
 _COLUMNS = (
     "options, sizes, config, ms, device, source, lends, local bytes, checked against, imported, "
-    "typedefs, label, sizes checked"
+    "typedefs, label, sizes checked, scalars checked, checked on, proofs"
 )
-_END = row(None, None, None, 0, None, None, 0, 0, *[None] * 5)
+_END = row(None, None, None, 0, None, None, 0, 0, *[None] * 8)
 _IDENTITY = ("name", "vendor", "architecture", "type", "backend")
 
 
@@ -51,16 +54,12 @@ def _has_struct(plan: Plan, aliases: Mapping[str, str]) -> bool:
     return bool(unknown - set(plan.names("type"))) and not stated
 
 
-def _measured(rule: Mapping[str, Any]) -> str:
-    value = f"({rule['expression']})"
-    return f"{rule['lowest']!r} <= {value} && {value} <= {rule['highest']!r}"
-
-
 class KernelTables:
     """`c` has the declarations, and `address` is that of the `wb_kernel`."""
 
     def __init__(self, request: Request, catalogue: Catalogue, name: str) -> None:
         self.c = Declarations()
+        self.checks = Checks(self.c, catalogue, name)
         #: The back ends that its sources build for.
         self.backends: set[str] = set()
         #: How many winners it has, and how many of them were not checked here.
@@ -71,6 +70,8 @@ class KernelTables:
         self._sources: dict[object, Code] = {}
         self._places: dict[Device, Code] = {}
         self._bases: dict[str, BuiltIn] = {}
+        self._configs: set[str | None] = set()
+        self._has_table = False
         self._devices = {
             r["id"]: Device(
                 **{key: r[key] for key in (*_IDENTITY, "driver")}, limits=json.loads(r["limits"])
@@ -84,13 +85,15 @@ class KernelTables:
         else:
             views = [self._view(backend) for backend in ("", "opencl", "cuda")]
             winners = list(self._own())
-        end = row(None, None, None, 0, None, None, None, None, 0, None, None)
+        end = row(None, None, None, 0, None, None, None, 0, 0, 0, None, None)
         columns = "options, test, threshold, below, above, device, range, imported, defaults"
         tables = (
             self._table("winners", winners),
             self._table("shipped", list(self._shipped())),
             self._table("types", list(self._types())),
             self.c.table("wbi_rule", "rules", list(self._rules()), end, columns),
+            self.checks.shipped_cases if self._bases else None,
+            self.checks.failures(self._may_serve),
         )
         self.address = self.c.one("wb_kernel", "kernel", row(name, *views, *tables))
 
@@ -99,12 +102,9 @@ class KernelTables:
             "wbi_entry", label if rows else "none", rows, _END, _COLUMNS * bool(rows)
         )
 
-    def _source(self, plan: Plan, source_hash: str, coverage: Coverage | None = None) -> Code:
+    def _source(self, plan: Plan, source_hash: str) -> Code:
         """The catalogue keeps each of its plans, so their ids tell them apart."""
-        if (
-            key := (id(plan), source_hash, canonical((coverage and coverage.scalars) or {}))
-        ) not in self._sources:
-            plan = coverage.restricted(plan) if coverage else plan
+        if (key := (id(plan), source_hash)) not in self._sources:
             self._sources[key] = declare_source(self.c, plan, source_hash)
             self.backends.update(plan.backends if plan.code else ())
         return self._sources[key]
@@ -118,20 +118,38 @@ class KernelTables:
         return self._places[device]
 
     def _entry(self, stored: Mapping[str, Any], device: Device, source: Code | None = None) -> Code:
-        coverage = Coverage.of(stored)
+        """`source` is given for another tool's entry, which no check has seen."""
+        checks: Sequence[Cell] = [None] * 4
+        if source is None:
+            own = self._catalogue.sources[stored["source_id"]]
+            source, checks = self._source(own.plan, own.hash), self._checked(stored, device, own)
+        self._configs.add(_listed(stored.get("config")))
         return row(
             *(_listed(stored.get(key, {})) for key in ("options", "sizes", "config")),
             stored.get("time_ms") or 0,
             self._place(device),
-            source or self._source(*self._catalogue.sources[stored["source_id"]][:2], coverage),
+            source,
             stored.get("serves_nearby", 0),
             stored["local_bytes"],
             stored["checked_against"],
             stored.get("imported"),
             listing(_aliases(stored["typedefs"])),
             stored.get("label"),
-            translate(coverage.condition()) if coverage and coverage.sizes else None,
+            *checks,
         )
+
+    def _checked(self, stored: Mapping[str, Any], device: Device, source: Source) -> list[Cell]:
+        coverage = Coverage.of(stored)
+        return [
+            listing(coverage.sizes) if coverage else None,
+            self.checks.bounds(source.plan, coverage) if coverage else None,
+            self.checks.checkers(device, coverage),
+            self.checks.cases(source, coverage),
+        ]
+
+    def _may_serve(self, config: str) -> bool:
+        """A built-in works out its default, and a table's rule alters one, so either may be any."""
+        return bool(self._bases) or self._has_table or _listed(config) in self._configs
 
     def _serves(self, stored: Any) -> bool:
         return self._catalogue.sources.serves(self._name, stored["source_id"])
@@ -195,7 +213,7 @@ class KernelTables:
             for typed in base.types:
                 options, typedefs = listing(typed["options"]), listing(typed["typedefs"])
                 yield row(
-                    options, None, None, 0, None, None, 0, 0, None, None, typedefs, None, None
+                    options, None, None, 0, None, None, 0, 0, None, None, typedefs, *[None] * 5
                 )
 
     def _rules(self) -> Iterator[Code]:
@@ -215,6 +233,7 @@ class KernelTables:
                     yield self._rule(rule, device)
 
     def _rule(self, rule: dict[str, Any], device: Device) -> Code:
+        self._has_table |= rules.from_table(rule)
         defaults = {
             side: self.c.one("wbi_entry", f"{side} {device}", self._entry(rule | entry, device))
             for side, entry in sorted(json.loads(rule["defaults"]).items())
@@ -226,7 +245,11 @@ class KernelTables:
             rule["threshold"],
             *(_listed(rule[side]) for side in ("below", "above")),
             self._place(device),
-            translate(_measured(rule)) if rule["lowest"] is not None else None,
+            *(
+                (-math.inf, math.inf)
+                if rule["lowest"] is None
+                else (rule["lowest"], rule["highest"])
+            ),
             rules.from_table(rule),
             *(defaults.get(side) for side in ("below", "above")),
         )

@@ -21,7 +21,7 @@
 
 typedef enum {
     WB_OK,
-    WB_NOT_FOUND,    /* nothing that was exported serves the request */
+    WB_NOT_FOUND,    /* nothing that was exported serves the request on this device */
     WB_BAD_INPUT,    /* a wrong name or value, or one that the template can't compute with */
     WB_BUILD_FAILED, /* `log` has the compiler's words */
     WB_DEVICE_FAILED,
@@ -93,7 +93,8 @@ typedef struct {
     double time_ms;                         /* 0 where none was measured */
     const char *checked_against, *source_hash;
     const char *imported; /* the format that it was imported from, or NULL */
-    int outdated, shipped;
+    int outdated;         /* always 0: only a name's current source is exported */
+    int shipped;
     const char *rule; /* the expression of the crossover rule that chose it, or NULL */
     double rule_value, rule_threshold;
 
@@ -107,9 +108,10 @@ typedef struct {
 
     const char *log; /* after WB_BUILD_FAILED */
 
+    const struct wb_kernel *kernel_;
+    const struct wbi_entry *entry_;
     const struct wbi_source *source_;
     struct wbi_pair *limits_, *point_, *config_, *types_;
-    const char *typedefs_;
     const char *prepared_;
     wbi_block *memory_[WBI_STAGES];
     int stage_;

@@ -134,6 +134,12 @@ WBI_FUNCTION void wbi_bind(wb_selection *s, void *data) {
     const wb_status status = given ? wbi_try(s, wbi_check, &scope) : WB_OK;
     if (status)
         wbi_fail(s, status, "It can't run with %s: %s.", wbi_described(s, given), s->message);
+    for (const wbi_directive *d = s->entry_->bounds; d && d->kind; ++d)
+        if (wbi_holds(s, &scope, d->condition) && !wbi_holds(s, &scope, d->value))
+            wbi_fail(s, WB_BAD_INPUT,
+                     "It can't run with %s: the setting was checked only where %s. State such a "
+                     "value in the template, tune it and export again.",
+                     wbi_described(s, given), d->text);
     for (const wbi_pair *p = s->point_; p; p = p->next)
         if (wbi_declared(source, WBI_SIZE | WBI_OPTION, p->name))
             wbi_set(s, &scalars, p->name, p->value);

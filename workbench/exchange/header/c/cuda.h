@@ -6,6 +6,7 @@ typedef struct {
     CUcontext context_;
     nvrtcProgram compiler_;
     wbi_build build_;
+    wbi_record record_;
 } wb_cuda_program;
 
 WBI_FUNCTION void wbi_cu(wb_selection *s, CUresult code, const char *doing) {
@@ -57,11 +58,19 @@ WBI_FUNCTION WBI_FORMAT(4, 5) wb_status
     return status;
 }
 
-/* No queued work may still use it. */
-WBI_FUNCTION void wb_cuda_release(wb_cuda_program *p) {
+WBI_FUNCTION void wbi_cu_unbuild(wb_cuda_program *p) {
     if (p->module) cuModuleUnload(p->module);
     if (p->compiler_) nvrtcDestroyProgram(&p->compiler_);
+    p->module = NULL;
+    p->compiler_ = NULL;
     wb_release(&p->build_.own);
+    memset(&p->build_, 0, sizeof p->build_);
+}
+
+/* No queued work may still use it. */
+WBI_FUNCTION void wb_cuda_release(wb_cuda_program *p) {
+    wbi_cu_unbuild(p);
+    wb_release(&p->record_.own);
     memset(p, 0, sizeof *p);
 }
 
@@ -214,27 +223,11 @@ WBI_FUNCTION void wbi_cu_build(wb_selection *s, void *data) {
     p->build_.key = wbi_copy(s, job->key, strlen(job->key));
 }
 
-WBI_FUNCTION void wbi_cu_prepare(wb_selection *s, void *data) {
-    wbi_cu_job *job = (wbi_cu_job *)data;
-    wb_cuda_program *p = job->program;
-    CUcontext context = NULL;
-    job->key = wbi_build_key(s, 1);
-    if (wbi_same(s->source_->backend, "opencl"))
-        wbi_refuse(s, "This kernel is OpenCL C. Use wb_cl_prepare.");
-    wbi_cu(s, cuCtxGetCurrent(&context), "Finding the current context");
-    if (!context)
-        wbi_fail(s, WB_DEVICE_FAILED,
-                 "This thread has no CUDA context. Call cudaSetDevice or cuCtxSetCurrent.");
-    if (!p->build_.key || p->context_ != context || !wbi_same(p->build_.key, job->key)) {
-        if (p->module && p->context_ == context)
-            wbi_cu(s, cuCtxSynchronize(), "Awaiting the old program");
-        wb_cuda_release(p);
-        p->context_ = context;
-        wbi_run_build(s, &p->build_, wbi_cu_build, job);
-    }
-    wbi_link(s, &p->build_, job->key);
+WBI_FUNCTION void wbi_cu_link(wb_selection *s, const wbi_cu_job *job) {
+    const wbi_build *build = &job->program->build_;
+    wbi_link(s, build, job->key);
     for (const wb_launch *launch = s->launches; launch < s->launches + s->launch_count; ++launch) {
-        CUfunction function = (CUfunction)wbi_launched(s, &p->build_, launch)->handle;
+        CUfunction function = (CUfunction)wbi_launched(s, build, launch)->handle;
         const CUfunction_attribute most = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         int allowed = 0;
         wbi_cu(s, cuFuncGetAttribute(&allowed, most, function), launch->kernel);
@@ -242,14 +235,6 @@ WBI_FUNCTION void wbi_cu_prepare(wb_selection *s, void *data) {
             wbi_cu(s, cuFuncSetAttribute(function, most, (int)launch->shared_bytes),
                    launch->kernel);
     }
-}
-
-/* Build a bound selection for the current context, unless `program` holds its source already, and
-   work out its arguments. `folders` ends with NULL, and has the toolkit's headers. */
-WBI_FUNCTION wb_status wb_cuda_prepare(wb_selection *s, wb_cuda_program *program,
-                                       const char *const *folders) {
-    wbi_cu_job job = {s, program, folders, NULL, NULL};
-    return wbi_try(s, wbi_cu_prepare, &job);
 }
 
 WBI_FUNCTION void wbi_cu_launch(wb_selection *s, void *data) {
@@ -294,4 +279,115 @@ WBI_FUNCTION void wbi_cu_launch(wb_selection *s, void *data) {
 WBI_FUNCTION wb_status wb_cuda_launch(wb_selection *s, wb_cuda_program *program, CUstream stream) {
     wbi_cu_job job = {s, program, NULL, stream, NULL};
     return wbi_try(s, wbi_cu_launch, &job);
+}
+
+typedef struct {
+    const wbi_cu_job *real;
+    wb_cuda_program spare; /* for a proof whose sizes give another source */
+    CUstream stream;       /* the caller's own may be capturing a graph, or waiting */
+    CUstreamCaptureMode mode;
+} wbi_cu_trial;
+
+WBI_FUNCTION void wbi_cu_identify(wb_selection *s, wbi_prover *prover) {
+    wbi_text driver = wbi_new_text(s, 47);
+    int version = 0, major = 0, minor = 0;
+    CUdevice device;
+    wbi_cu(s, cuCtxGetDevice(&device), "Finding the current device");
+    wbi_cu(s, cuDriverGetVersion(&version), "Reading the driver's version");
+    wbi_nvrtc(s, nvrtcVersion(&major, &minor));
+    wbi_print(s, &driver, "CUDA %d.%d, NVRTC %d.%d", version / 1000, version % 1000 / 10, major,
+              minor);
+    wbi_identify(s, prover->record, wbi_cu_describe(s, &device), driver.data);
+}
+
+/* Copy a buffer to new memory on the device, or back. A table's slices follow it, each aligned. */
+WBI_FUNCTION void wbi_cu_copy(wb_selection *s, CUstream stream, wb_buffer *b, char *data) {
+    const size_t count = b->is_table ? b->shape[0] : 1, bytes = b->bytes / count;
+    const size_t head = b->is_table ? (count * sizeof(CUdeviceptr) + 255) / 256 * 256 : 0;
+    const size_t stride = (bytes + 255) / 256 * 256;
+    CUdeviceptr start = (CUdeviceptr)(uintptr_t)b->memory, *slices = WBI_NEW(s, CUdeviceptr, count);
+    const int is_new = !start;
+    if (is_new) wbi_cu(s, cuMemAlloc(&start, head + count * stride), b->name);
+    b->memory = (void *)(uintptr_t)start;
+    for (size_t i = 0; i < count; ++i) {
+        slices[i] = start + head + i * stride;
+        wbi_cu(s,
+               is_new ? cuMemcpyHtoDAsync(slices[i], data + i * bytes, bytes, stream)
+                      : cuMemcpyDtoHAsync(data + i * bytes, slices[i], bytes, stream),
+               b->name);
+    }
+    if (is_new && b->is_table)
+        wbi_cu(s, cuMemcpyHtoDAsync(start, slices, count * sizeof *slices, stream), b->name);
+}
+
+WBI_FUNCTION void wbi_cu_run(wb_selection *s, void *data) {
+    const wbi_prover *prover = (const wbi_prover *)data;
+    wbi_cu_trial *t = (wbi_cu_trial *)prover->job;
+    t->mode = CU_STREAM_CAPTURE_MODE_RELAXED; /* or allocating would spoil a graph's capture */
+    cuThreadExchangeStreamCaptureMode(&t->mode);
+    wbi_cu_job job = {s, t->real->program, t->real->folders, NULL, wbi_build_key(s, 1)};
+    char **contents = WBI_NEW(s, char *, s->buffer_count);
+    if (!wbi_same(job.key, job.program->build_.key)) {
+        job.program = &t->spare;
+        wbi_run_build(s, &t->spare.build_, wbi_cu_build, &job);
+    }
+    wbi_cu_link(s, &job);
+    wbi_cu(s, cuStreamCreate(&t->stream, CU_STREAM_NON_BLOCKING), "Making a stream");
+    job.stream = t->stream;
+    for (size_t i = 0; i < s->buffer_count; ++i) {
+        if (!s->buffers[i].bytes) continue;
+        contents[i] = wbi_contents(s, prover->proof, &s->buffers[i]);
+        wbi_cu_copy(s, t->stream, &s->buffers[i], contents[i]);
+    }
+    wbi_cu_launch(s, &job);
+    for (size_t i = 0; i < s->buffer_count; ++i)
+        if (contents[i] && strstr(s->buffers[i].role, "out"))
+            wbi_cu_copy(s, t->stream, &s->buffers[i], contents[i]);
+    wbi_cu(s, cuStreamSynchronize(t->stream), "Awaiting the results");
+    wbi_judge(s, prover->proof, contents);
+}
+
+WBI_FUNCTION void wbi_cu_end(wb_selection *s, wbi_prover *prover) {
+    wbi_cu_trial *t = (wbi_cu_trial *)prover->job;
+    if (t->stream) cuStreamSynchronize(t->stream), cuStreamDestroy(t->stream);
+    t->stream = NULL;
+    for (size_t i = 0; i < s->buffer_count; ++i)
+        if (s->buffers[i].memory) cuMemFree((CUdeviceptr)(uintptr_t)s->buffers[i].memory);
+    wb_cuda_release(&t->spare);
+    cuThreadExchangeStreamCaptureMode(&t->mode);
+}
+
+WBI_FUNCTION void wbi_cu_prepare(wb_selection *s, void *data) {
+    wbi_cu_job *job = (wbi_cu_job *)data;
+    wb_cuda_program *p = job->program;
+    CUcontext context = NULL;
+    job->key = wbi_build_key(s, 1);
+    if (wbi_same(s->source_->backend, "opencl"))
+        wbi_refuse(s, "This kernel is OpenCL C. Use wb_cl_prepare.");
+    wbi_cu(s, cuCtxGetCurrent(&context), "Finding the current context");
+    if (!context)
+        wbi_fail(s, WB_DEVICE_FAILED,
+                 "This thread has no CUDA context. Call cudaSetDevice or cuCtxSetCurrent.");
+    if (p->context_ != context) wb_cuda_release(p);
+    if (!p->build_.key || !wbi_same(p->build_.key, job->key)) {
+        if (p->module) wbi_cu(s, cuCtxSynchronize(), "Awaiting the old program");
+        wbi_cu_unbuild(p);
+        p->context_ = context;
+        wbi_run_build(s, &p->build_, wbi_cu_build, job);
+    }
+    wbi_cu_link(s, job);
+    wbi_cu_trial trial;
+    memset(&trial, 0, sizeof trial);
+    trial.real = job;
+    wbi_prover prover = {s, &p->record_, &trial, wbi_cu_identify, wbi_cu_run, wbi_cu_end, NULL};
+    wbi_prove(s, &prover);
+}
+
+/* Build a bound selection for the current context, unless `program` holds its source already, and
+   work out its arguments. `folders` ends with NULL, and has the toolkit's headers. A device or
+   driver that never checked the setting runs its proof, once for each program. */
+WBI_FUNCTION wb_status wb_cuda_prepare(wb_selection *s, wb_cuda_program *program,
+                                       const char *const *folders) {
+    wbi_cu_job job = {s, program, folders, NULL, NULL};
+    return wbi_try(s, wbi_cu_prepare, &job);
 }

@@ -91,16 +91,18 @@ WBI_FUNCTION void wbi_look_up(wb_selection *s, void *data) {
     const wbi_view *view = !*device->backend                    ? &kernel->any
                            : wbi_alike(device->backend, "cuda") ? &kernel->cuda
                                                                 : &kernel->opencl;
-    if (!(q->point.source = view->latest))
+    if (!(q->point.source = view->current))
         wbi_fail(s, WB_NOT_FOUND, "'%s' has no winner for the %s back end.", kernel->name,
                  device->backend);
     q->point.given = wbi_read_list(s, wbi_expanded(s, &q->at));
-    if (view->latest->code) wbi_complete(s, &q->point);
-    if (view->latest->code ? wbi_choose(s, q, view) : wbi_choose_imported(s, q)) return;
+    s->kernel_ = kernel;
+    if (view->current->code) wbi_complete(s, &q->point);
+    if (view->current->code ? wbi_choose(s, q, view) : wbi_choose_imported(s, q)) return;
     wbi_refuse_hopeless(s, kernel->name, &q->point);
     wbi_fail(s, WB_NOT_FOUND, "No exported configuration of '%s' serves %s on %s: %s.",
              kernel->name, wbi_described(s, q->point.all),
-             *device->name ? device->name : "this device", q->refusal);
+             *device->name ? device->name : "this device",
+             q->unchecked ? q->unchecked : q->refusal);
 }
 
 typedef struct {

@@ -7,13 +7,21 @@ typedef struct {
     cl_context context_;
     cl_device_id device_;
     wbi_build build_;
+    wbi_record record_;
 } wb_cl_program;
 
-WBI_FUNCTION void wb_cl_release(wb_cl_program *p) {
+WBI_FUNCTION void wbi_cl_unbuild(wb_cl_program *p) {
     for (size_t i = 0; i < p->build_.count; ++i)
         clReleaseKernel((cl_kernel)p->build_.functions[i].handle);
     if (p->program) clReleaseProgram(p->program);
+    p->program = NULL;
     wb_release(&p->build_.own);
+    memset(&p->build_, 0, sizeof p->build_);
+}
+
+WBI_FUNCTION void wb_cl_release(wb_cl_program *p) {
+    wbi_cl_unbuild(p);
+    wb_release(&p->record_.own);
     memset(p, 0, sizeof *p);
 }
 
@@ -148,8 +156,7 @@ WBI_FUNCTION void wbi_cl_parameter(wb_selection *s, const wbi_cl_job *job, cl_ke
 WBI_FUNCTION void wbi_cl_build(wb_selection *s, void *data) {
     const wbi_cl_job *job = (const wbi_cl_job *)data;
     wb_cl_program *p = job->program;
-    wbi_pair *typedefs =
-        wbi_read_list(s, job->selection->typedefs_); /* as they were when it was tuned */
+    wbi_pair *typedefs = wbi_read_list(s, job->selection->entry_->typedefs); /* as when tuned */
     wbi_text claims = wbi_new_text(s, 255);
     size_t size = 0;
     for (const wbi_pair *t = typedefs; t; t = t->next)
@@ -190,36 +197,6 @@ WBI_FUNCTION void wbi_cl_build(wb_selection *s, void *data) {
             wbi_cl_parameter(s, job, kernel, i, &typedefs, &f->parameters[i]);
     }
     p->build_.key = wbi_copy(s, job->key, strlen(job->key));
-}
-
-WBI_FUNCTION void wbi_cl_prepare(wb_selection *s, void *data) {
-    wbi_cl_job *job = (wbi_cl_job *)data;
-    wb_cl_program *p = job->program;
-    cl_context context;
-    cl_device_id device;
-    job->key = wbi_build_key(s, 0);
-    if (wbi_same(s->source_->backend, "cuda"))
-        wbi_refuse(s, "This kernel is CUDA C++. Use wb_cuda_prepare.");
-    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL),
-           "Reading the queue");
-    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL),
-           "Reading the queue");
-    if (!p->build_.key || p->context_ != context || p->device_ != device ||
-        !wbi_same(p->build_.key, job->key)) {
-        wb_cl_release(p);
-        p->context_ = context;
-        p->device_ = device;
-        wbi_run_build(s, &p->build_, wbi_cl_build, job);
-    }
-    wbi_link(s, &p->build_, job->key);
-}
-
-/* Build a bound selection, unless `program` holds its source already, and work out its arguments.
- */
-WBI_FUNCTION wb_status wb_cl_prepare(wb_selection *s, wb_cl_program *program,
-                                     cl_command_queue queue) {
-    wbi_cl_job job = {s, program, queue, NULL};
-    return wbi_try(s, wbi_cl_prepare, &job);
 }
 
 WBI_FUNCTION void wbi_cl_launch(wb_selection *s, void *data) {
@@ -271,4 +248,109 @@ WBI_FUNCTION wb_status wb_cl_launch(wb_selection *s, wb_cl_program *program,
                                     cl_command_queue queue) {
     wbi_cl_job job = {s, program, queue, NULL};
     return wbi_try(s, wbi_cl_launch, &job);
+}
+
+typedef struct {
+    wb_cl_program *program, spare; /* the spare is for a proof whose sizes give another source */
+    cl_command_queue queue;        /* the caller's own may be waiting for something */
+} wbi_cl_trial;
+
+WBI_FUNCTION void wbi_cl_identify(wb_selection *s, wbi_prover *prover) {
+    const cl_device_id id = ((wbi_cl_trial *)prover->job)->program->device_;
+    wbi_identify(s, prover->record, wbi_cl_describe(s, &id),
+                 wbi_field(s, (const char *)wbi_cl_need(s, id, CL_DRIVER_VERSION)));
+}
+
+/* OpenCL 2 deprecates this call, but a driver of 1.2 has no other. */
+#if defined(__GNUC__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#pragma warning(disable : 4996)
+#endif
+WBI_FUNCTION cl_command_queue wbi_cl_new_queue(const wb_cl_program *p, cl_int *code) {
+    return clCreateCommandQueue(p->context_, p->device_, 0, code);
+}
+#if defined(__GNUC__)
+#pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
+
+WBI_FUNCTION void wbi_cl_run(wb_selection *s, void *data) {
+    const wbi_prover *prover = (const wbi_prover *)data;
+    wbi_cl_trial *t = (wbi_cl_trial *)prover->job;
+    wbi_cl_job job = {s, t->program, NULL, wbi_build_key(s, 0)};
+    char **contents = WBI_NEW(s, char *, s->buffer_count);
+    cl_int code;
+    if (!wbi_same(job.key, t->program->build_.key)) {
+        job.program = &t->spare;
+        t->spare.context_ = t->program->context_;
+        t->spare.device_ = t->program->device_;
+        wbi_run_build(s, &t->spare.build_, wbi_cl_build, &job);
+    }
+    wbi_link(s, &job.program->build_, job.key);
+    job.queue = t->queue = wbi_cl_new_queue(t->program, &code);
+    wbi_cl(s, code, "Making a queue");
+    for (size_t i = 0; i < s->buffer_count; ++i) {
+        wb_buffer *b = &s->buffers[i];
+        if (!b->bytes) continue;
+        contents[i] = wbi_contents(s, prover->proof, b);
+        b->memory = clCreateBuffer(t->program->context_, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
+                                   b->bytes, contents[i], &code);
+        wbi_cl(s, code, b->name);
+    }
+    wbi_cl_launch(s, &job);
+    for (size_t i = 0; i < s->buffer_count; ++i)
+        if (contents[i] && strstr(s->buffers[i].role, "out"))
+            wbi_cl(s,
+                   clEnqueueReadBuffer(t->queue, (cl_mem)s->buffers[i].memory, CL_TRUE, 0,
+                                       s->buffers[i].bytes, contents[i], 0, NULL, NULL),
+                   s->buffers[i].name);
+    wbi_judge(s, prover->proof, contents);
+}
+
+WBI_FUNCTION void wbi_cl_end(wb_selection *s, wbi_prover *prover) {
+    wbi_cl_trial *t = (wbi_cl_trial *)prover->job;
+    if (t->queue) clFinish(t->queue), clReleaseCommandQueue(t->queue);
+    t->queue = NULL;
+    for (size_t i = 0; i < s->buffer_count; ++i)
+        if (s->buffers[i].memory) clReleaseMemObject((cl_mem)s->buffers[i].memory);
+    wb_cl_release(&t->spare);
+}
+
+WBI_FUNCTION void wbi_cl_prepare(wb_selection *s, void *data) {
+    wbi_cl_job *job = (wbi_cl_job *)data;
+    wb_cl_program *p = job->program;
+    cl_context context;
+    cl_device_id device;
+    job->key = wbi_build_key(s, 0);
+    if (wbi_same(s->source_->backend, "cuda"))
+        wbi_refuse(s, "This kernel is CUDA C++. Use wb_cuda_prepare.");
+    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL),
+           "Reading the queue");
+    wbi_cl(s, clGetCommandQueueInfo(job->queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL),
+           "Reading the queue");
+    if (p->context_ != context || p->device_ != device) wb_cl_release(p);
+    if (!p->build_.key || !wbi_same(p->build_.key, job->key)) {
+        wbi_cl_unbuild(p);
+        p->context_ = context;
+        p->device_ = device;
+        wbi_run_build(s, &p->build_, wbi_cl_build, job);
+    }
+    wbi_link(s, &p->build_, job->key);
+    wbi_cl_trial trial;
+    memset(&trial, 0, sizeof trial);
+    trial.program = p;
+    wbi_prover prover = {s, &p->record_, &trial, wbi_cl_identify, wbi_cl_run, wbi_cl_end, NULL};
+    wbi_prove(s, &prover);
+}
+
+/* Build a bound selection, unless `program` holds its source already, and work out its arguments.
+   A device or driver that never checked the setting runs its proof, once for each program. */
+WBI_FUNCTION wb_status wb_cl_prepare(wb_selection *s, wb_cl_program *program,
+                                     cl_command_queue queue) {
+    wbi_cl_job job = {s, program, queue, NULL};
+    return wbi_try(s, wbi_cl_prepare, &job);
 }

@@ -144,18 +144,11 @@ WBI_FUNCTION void wbi_require(wb_selection *s, wbi_scope *scope, const wbi_direc
         wbi_fail(s, status, "require %s fails", d->text);
 }
 
-/* Fail if the configuration in a scope can't run there, as far as that shows without a build. */
-WBI_FUNCTION void wbi_check(wb_selection *s, void *data) {
+/* Fail if a `require`, a launch or a shape rules out the configuration in a scope. */
+WBI_FUNCTION void wbi_check_launches(wb_selection *s, void *data) {
     wbi_scope *scope = (wbi_scope *)data;
     const wbi_directive *const directives = scope->source->directives;
     int launches = 0;
-    for (const wbi_directive *d = directives; d->kind; ++d) {
-        if (d->kind != WBI_TUNE || !*d->condition) continue;
-        const wbi_value value = wbi_evaluate(s, scope, d->name),
-                        choices = wbi_choices(s, scope, d->name);
-        if (!wbi_among(&value, &choices))
-            wbi_fail(s, WB_BAD_INPUT, "%s=%s is ruled out here", d->name, wbi_spelt(s, &value));
-    }
     for (const wbi_directive *d = directives; d->kind; ++d)
         if (d->kind == WBI_REQUIRE) wbi_require(s, scope, d, WB_BAD_INPUT);
     for (const wbi_step *step = scope->source->steps; step->kernel; ++step) {
@@ -181,6 +174,19 @@ WBI_FUNCTION void wbi_check(wb_selection *s, void *data) {
         const wbi_directive *buffer = wbi_standing(s, scope, WBI_BUFFER, d->name);
         if (buffer) wbi_shape(s, scope, buffer);
     }
+}
+
+/* Fail if the configuration in a scope can't run there, as far as that shows without a build. */
+WBI_FUNCTION void wbi_check(wb_selection *s, void *data) {
+    wbi_scope *scope = (wbi_scope *)data;
+    for (const wbi_directive *d = scope->source->directives; d->kind; ++d) {
+        if (d->kind != WBI_TUNE || !*d->condition) continue;
+        const wbi_value value = wbi_evaluate(s, scope, d->name),
+                        choices = wbi_choices(s, scope, d->name);
+        if (!wbi_among(&value, &choices))
+            wbi_fail(s, WB_BAD_INPUT, "%s=%s is ruled out here", d->name, wbi_spelt(s, &value));
+    }
+    wbi_check_launches(s, scope);
 }
 
 typedef struct {

@@ -22,6 +22,7 @@ typedef struct {
     wbi_pair *choice;
     wbi_offer *postponed, **end;
     const char *refusal;
+    const char *unchecked; /* why the best that could run there may not */
 } wbi_search;
 
 WBI_FUNCTION void wbi_answer(wb_selection *s, const wbi_search *q, const wbi_offer *offer) {
@@ -45,12 +46,28 @@ WBI_FUNCTION void wbi_answer(wb_selection *s, const wbi_search *q, const wbi_off
     s->source_ = e->source;
     s->point_ = q->point.all;
     s->config_ = offer->config;
-    s->typedefs_ = e->typedefs;
+    s->entry_ = e;
 }
 
-WBI_FUNCTION int wbi_sizes_meet(wb_selection *s, const wbi_search *q, const char *condition) {
-    wbi_scope sizes = {NULL, q->point.sizes};
-    return !condition || wbi_holds(s, &sizes, condition);
+/* Why an entry's checks don't reach these sizes, or NULL. A fraction was never varied. */
+WBI_FUNCTION const char *wbi_beyond(wb_selection *s, const wbi_entry *e, const wbi_pair *sizes) {
+    if (!e->reach) return NULL;
+    for (const wbi_pair *most = wbi_read_list(s, e->reach); most; most = most->next) {
+        wbi_value value = wbi_int(1);
+        for (const char *at = most->name; *at; at += strspn(at, " *")) {
+            const char *name = wbi_copy(s, at, strcspn(at, " "));
+            if (wbi_get(sizes, name)) value = wbi_product(s, &value, wbi_get(sizes, name));
+            at += strlen(name);
+        }
+        const int order = wbi_order(s, &value, &most->value), fixed = most->value.kind == WBI_FLOAT;
+        if (fixed ? !order : order <= 0) continue;
+        wbi_text why = wbi_new_text(s, 127);
+        wbi_print(s, &why,
+                  "it was checked only %s %s = %s. Tune it at these sizes and export again",
+                  fixed ? "with" : "up to", most->name, wbi_spelt(s, &most->value));
+        return why.data;
+    }
+    return NULL;
 }
 
 /* Answer with an offer, unless something stands in its way. */
@@ -66,10 +83,10 @@ WBI_FUNCTION int wbi_take(wb_selection *s, wbi_search *q, const wbi_offer *offer
         q->refusal = status ? wbi_field(s, s->message) : "it needs more local memory than there is";
         return 0;
     }
-    if (!wbi_same(offer->size_match, "exact") && !wbi_sizes_meet(s, q, offer->entry->reach)) {
-        q->refusal = "no check has reached these sizes";
-        return 0;
-    }
+    const char *beyond =
+        wbi_same(offer->size_match, "exact") ? NULL : wbi_beyond(s, offer->entry, q->point.sizes);
+    if (!q->unchecked) q->unchecked = beyond;
+    if (beyond) return 0;
     wbi_answer(s, q, offer);
     s->limits_ = limits;
     s->shipped = offer->shipped;
@@ -151,6 +168,7 @@ WBI_FUNCTION int wbi_consider_default(wb_selection *s, wbi_search *q, const wbi_
     e->device = least;
     e->source = source;
     e->checked_against = "expect";
+    e->cases = q->kernel->cases;
     e->typedefs = typed->options ? typed->typedefs : "";
     return wbi_consider(s, q, offer);
 }
@@ -171,10 +189,12 @@ WBI_FUNCTION void wbi_find_rule(wb_selection *s, wbi_search *q) {
              ++rule) {
             if (!wbi_rule_fits(s, q, rule, level)) continue;
             if (!wbi_has_options(s, rule->options, q->point.options)) continue;
-            if (!wbi_sizes_meet(s, q, rule->range)) continue;
             wbi_scope sizes = {NULL, q->point.sizes};
             const wbi_value value = wbi_evaluate(s, &sizes, rule->expression);
             const wbi_value threshold = wbi_float(rule->threshold);
+            const wbi_value lowest = wbi_float(rule->lowest), highest = wbi_float(rule->highest);
+            if (wbi_order(s, &value, &lowest) == -1 || wbi_order(s, &value, &highest) == 1)
+                continue;
             q->rule = rule;
             q->rule_level = level;
             q->rule_value = wbi_real(&value);

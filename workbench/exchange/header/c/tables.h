@@ -48,8 +48,33 @@ typedef struct wbi_source {
     const char *const *code; /* NULL for another tool's entries */
 } wbi_source;
 
-/* A winner, or a default. */
+/* Of a proof: the elements that an input is drawn from, or bounds for some words of an output.
+   Those are the words' 32-bit offsets, their lowest ranks, and how far above the highest lie. */
 typedef struct {
+    const char *buffer;
+    size_t width; /* of a word; 0 for an input */
+    int is_float;
+    uint32_t seed;
+    const char *const *data; /* little-endian, in base 64 */
+} wbi_part;
+
+typedef struct {
+    const char *digest, *sizes;
+    const wbi_part *parts;
+} wbi_proof;
+
+typedef struct {
+    const char *options; /* "" for any */
+    const wbi_proof *(*proof)(void);
+} wbi_case;
+
+/* A study's last word on a configuration, at one problem on one device. */
+typedef struct {
+    const char *checker, *point, *config, *status;
+} wbi_failure;
+
+/* A winner, or a default. */
+typedef struct wbi_entry {
     const char *options, *sizes, *config;
     double time_ms;
     const wb_device *device;
@@ -58,7 +83,11 @@ typedef struct {
     int64_t local_bytes;
     const char *checked_against, *imported, *typedefs;
     const char *label; /* of another tool's entry: "any ARM GPU" */
-    const char *reach; /* holds at the sizes that its checks reached; NULL if all do */
+    /* How far its checks went. NULL sets no bound, names no device, or asks for no proof. */
+    const char *reach;           /* the most of each size, and of products: "'m * n'=4096" */
+    const wbi_directive *bounds; /* what it requires of the scalars */
+    const char *const *checkers; /* each a back end, a device's name and a driver, in three lines */
+    const wbi_case *cases;       /* for other devices to pass; with none in it, they are refused */
 } wbi_entry;
 
 typedef struct {
@@ -66,14 +95,14 @@ typedef struct {
     double threshold;
     const char *below, *above;
     const wb_device *device;
-    const char *range; /* holds where it was measured; NULL if that is unknown */
+    double lowest, highest; /* the values that it was measured between */
     int from_table;
     const wbi_entry *below_default, *above_default;
 } wbi_rule;
 
 /* A kernel as one back end sees it. */
 typedef struct {
-    const wbi_source *latest; /* NULL if it has nothing for this back end */
+    const wbi_source *current; /* NULL if it has nothing for this back end */
     const wbi_source *built_in;
     const wbi_entry
         *variants; /* the options that were tuned, each with its default if it has one */
@@ -86,4 +115,6 @@ struct wb_kernel {
     const wbi_entry *shipped;
     const wbi_entry *types; /* a built-in's typedefs, by options */
     const wbi_rule *rules;
+    const wbi_case *cases; /* a built-in's, which all its entries share */
+    const wbi_failure *failures;
 };
