@@ -1,6 +1,7 @@
 /* Builds a kernel with the real NVRTC, and prints what a stand-in for the driver is asked to
    launch. The arguments are a kernel's name, sizes, scalars, and the toolkit's include folders.
-   A proof of `copy` it carries out itself, wrongly with $MISCOMPILED. With $FULL, memory runs out. */
+   A proof of `copy` it carries out itself, wrongly with $MISCOMPILED. With $FULL, memory runs
+   out. */
 #include <cuda.h>
 #include <nvrtc.h>
 
