@@ -1,6 +1,9 @@
 """`db.kernel` on the arrays of torch and CuPy."""
 
+import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -126,6 +129,34 @@ def test_unfit_tensors_are_refused(blend, torch):
         with pytest.raises(InputError, match=reason):
             blend(**{"W": weights, "x": x, **changes})
     assert (blend(W=weights, x=x) == 3).all()
+
+
+def test_gradients_overlaps_and_empty_batches(blend, torch):
+    w, x = torch.rand(3, 1024, device="cuda"), torch.rand(1024, device="cuda")
+    expected = w.sum(0) * x
+    with pytest.raises(InputError, match="requires a gradient"):
+        blend(W=w, x=x.clone().requires_grad_())
+    with torch.no_grad():
+        torch.testing.assert_close(blend(W=w, x=x.clone().requires_grad_()), expected)
+    both = torch.cat([x, x[:4]])
+    torch.testing.assert_close(blend(W=w, x=both[:1024], y=both[4:]), expected)
+    torch.testing.assert_close(blend(W=list(w), x=x, y=w[1]), expected)
+    empty = blend(W=torch.empty(3, 0, device="cuda"), x=x[:0])
+    assert (empty.shape, empty.dtype, empty.is_cuda) == ((0,), torch.float32, True)
+
+
+def test_a_proof_runs_beside_a_graph_that_is_being_captured(database, torch):
+    shutil.copy(database.path, "db.sqlite")
+    with closing(sqlite3.connect("db.sqlite")) as raw, raw:
+        raw.execute("UPDATE devices SET driver = 'another'")
+    w, x = torch.rand(3, 1024, device="cuda"), torch.rand(1024, device="cuda")
+    with Database() as moved:
+        blend = moved.kernel("blend")
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            y = blend(W=w, x=x)
+        graph.replay()
+        torch.testing.assert_close(y, w.sum(0) * x)
+        assert list(moved._catalogue.proved.values()) == [None]
 
 
 def test_cupy_arrays_follow_cupys_stream_and_graphs(database, blend, cupy):

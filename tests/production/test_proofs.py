@@ -76,7 +76,7 @@ def test_a_failed_proof_moves_down_the_chain_and_then_refuses(scale, cpu, miscom
 
 def test_a_built_in_is_refused_by_a_compiler_that_breaks_it(miscompiled):
     assert miscompiled("gemv", "-DUNUSED") == "64.0 default"
-    assert "failed its proof" in miscompiled("gemv", "-Dget_group_id=get_local_id")
+    assert "failed its proof" in miscompiled("gemv", "-Dget_global_id=get_local_id")
 
 
 def test_a_proof_runs_once(scale, tune, cpu):

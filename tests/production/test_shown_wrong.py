@@ -75,10 +75,11 @@ def test_a_failure_on_one_device_leaves_anothers_winner(scale, tune):
         raw.execute("UPDATE devices SET name = 'Elsewhere'")
         raw.execute("UPDATE slots SET device_name = 'Elsewhere'")
     assert tune(scale(2.2, expect=2)).best is None
-    with Database() as database:
-        assert database.lookup("k", "name=Elsewhere").size_match == "exact"
-        with pytest.raises(NotFoundError, match="a study on this device found it wrong"):
-            database.kernel("k")(x=np.ones(64, np.float32))
+    for path in ("db.sqlite", wb.export("k", "sqlite", "exported.sqlite")):
+        with Database(path) as database:
+            assert database.lookup("k", "name=Elsewhere").size_match == "exact"
+            with pytest.raises(NotFoundError, match="a study on this device found it wrong"):
+                database.kernel("k")(x=np.ones(64, np.float32))
 
 
 def as_in_format_1(config):

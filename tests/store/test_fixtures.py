@@ -86,7 +86,7 @@ def test_winners_and_histories_are_as_they_were(copy, said):
 
 
 @pytest.mark.parametrize("way", ["untouched", "migrated", "merged"])
-def test_lookups_answer_as_they_did(copy, original, said, way):
+def test_lookups_answer_as_they_did(copy, original, said, way, version):
     path = copy
     if way == "migrated":
         Store(copy)
@@ -95,8 +95,10 @@ def test_lookups_answer_as_they_did(copy, original, said, way):
     with Database(path) as database:
         for case in said["lookups"]:
             found = database.lookup(case["name"], case["device"], **case["at"]).to_dict()
-            keys = ("config", "device_match", "size_match") if way == "merged" else case["answer"]
-            keys = set(keys) - {"outdated"}  # which format 1 said even of an edit to a comment
+            keys = ("config", "device_match", "size_match")
+            # Format 1 took even a comment for an edit, and lent the latest edit's winners first.
+            if way != "merged" and (version > 1 or found["size_match"] != "nearest"):
+                keys = case["answer"].keys() - {"outdated"}
             assert includes(json.loads(json.dumps(found)), {k: case["answer"][k] for k in keys})
     assert way == "migrated" or copy.read_bytes() == original.read_bytes()
 

@@ -40,13 +40,6 @@ class Coverage(NamedTuple):
                 return f"it was checked only up to {term} = {most}"
         return None
 
-    def condition(self) -> str:
-        """The same as an expression of the sizes."""
-        return " && ".join(
-            f"{term} {'==' if isinstance(most, float) else '<='} {most}"
-            for term, most in self.sizes.items()
-        )
-
     def restricted(self, plan: Plan) -> Plan:
         """The plan with a `require` for each scalar that was not right for all values."""
         because = {"because": "The stored setting was checked for no other values."}

@@ -37,7 +37,7 @@ def test_it_finds_the_switch_and_the_runtime_obeys(device):
     with Database() as database:
         ways = database.kernel("ways", device)
         for n, way in [(3, "rising"), (8000, "flat")]:
-            np.testing.assert_array_equal(ways(n=n), np.arange(32))
+            np.testing.assert_array_equal(ways(n=n, width=32), np.arange(32))
             assert ways.selection.config["WAY"] == ways.selection.rule["choice"]["WAY"] == way
 
     assert searched() == (12,)

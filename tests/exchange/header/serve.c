@@ -30,6 +30,13 @@ static int launch(wb_selection *s, wb_cl_program *program, cl_context context) {
         b->memory = clCreateBuffer(context, 0, b->bytes, NULL, NULL);
         clEnqueueFillBuffer(queue, (cl_mem)b->memory, &one, 4, 0, b->bytes, 0, NULL, NULL);
     }
+    wb_buffer *const x = wb_buffer_named(s, "x"), *const out = wb_buffer_named(s, "y");
+    if (x && x->bytes >= out->bytes) { /* in place is refused */
+        void *const own = out->memory;
+        out->memory = x->memory;
+        if (!wb_cl_launch(s, program, queue) || !strstr(s->message, "share memory")) return 1;
+        out->memory = own;
+    }
     if (wb_cl_launch(s, program, queue)) return 1;
     const wb_buffer *y = wb_buffer_named(s, "y");
     float *data = (float *)malloc(y->bytes), least = HUGE_VALF, most = -HUGE_VALF;

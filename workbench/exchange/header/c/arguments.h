@@ -215,3 +215,26 @@ WBI_FUNCTION void wbi_check_prepared(wb_selection *s, const wbi_build *build) {
             wbi_fail(s, WB_BAD_INPUT, "The buffer '%s' has no memory. It needs %.0f bytes.",
                      b->name, (double)b->bytes);
 }
+
+/* Where a buffer's memory starts: within which allocation, if the driver has no addresses. */
+typedef struct {
+    const void *whole;
+    uintptr_t start;
+} wbi_place;
+
+/* A kernel was checked only on buffers that lie apart. Two inputs may share memory. */
+WBI_FUNCTION void wbi_check_apart(wb_selection *s, wbi_place (*place_of)(void *memory)) {
+    const wb_buffer *const end = s->buffers + s->buffer_count;
+    for (const wb_buffer *a = s->buffers; a < end; ++a) {
+        if (!a->bytes || a->is_table || wbi_same(a->role, "in")) continue;
+        const wbi_place own = place_of(a->memory);
+        for (const wb_buffer *b = s->buffers; b < end; ++b) {
+            if (b == a || !b->bytes || b->is_table) continue;
+            const wbi_place other = place_of(b->memory);
+            if (own.whole == other.whole && own.start < other.start + b->bytes &&
+                other.start < own.start + a->bytes)
+                wbi_fail(s, WB_BAD_INPUT, "'%s' and '%s' share memory. Give each its own.", a->name,
+                         b->name);
+        }
+    }
+}

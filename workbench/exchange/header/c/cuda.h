@@ -238,9 +238,15 @@ WBI_FUNCTION void wbi_cu_link(wb_selection *s, const wbi_cu_job *job) {
     }
 }
 
+WBI_FUNCTION wbi_place wbi_cu_place(void *memory) {
+    const wbi_place place = {NULL, (uintptr_t)memory};
+    return place;
+}
+
 WBI_FUNCTION void wbi_cu_launch(wb_selection *s, void *data) {
     const wbi_cu_job *job = (const wbi_cu_job *)data;
     wbi_check_prepared(s, &job->program->build_);
+    wbi_check_apart(s, wbi_cu_place);
     for (const wb_buffer *b = s->buffers; b < s->buffers + s->buffer_count; ++b) {
         if (!b->zeroed || !b->bytes) continue;
         if (b->is_table)

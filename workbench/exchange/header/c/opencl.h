@@ -199,6 +199,15 @@ WBI_FUNCTION void wbi_cl_build(wb_selection *s, void *data) {
     p->build_.key = wbi_copy(s, job->key, strlen(job->key));
 }
 
+WBI_FUNCTION wbi_place wbi_cl_place(void *memory) {
+    cl_mem whole = NULL;
+    size_t start = 0;
+    clGetMemObjectInfo((cl_mem)memory, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof whole, &whole, NULL);
+    if (whole) clGetMemObjectInfo((cl_mem)memory, CL_MEM_OFFSET, sizeof start, &start, NULL);
+    const wbi_place place = {whole ? (void *)whole : memory, start};
+    return place;
+}
+
 WBI_FUNCTION void wbi_cl_launch(wb_selection *s, void *data) {
     const wbi_cl_job *job = (const wbi_cl_job *)data;
     cl_command_queue_properties properties;
@@ -218,6 +227,7 @@ WBI_FUNCTION void wbi_cl_launch(wb_selection *s, void *data) {
             wbi_fail(s, WB_BAD_INPUT, "'%s' has %.0f bytes, but needs %.0f.", b->name, (double)size,
                      (double)b->bytes);
     }
+    wbi_check_apart(s, wbi_cl_place);
     for (const wb_buffer *b = s->buffers; b < s->buffers + s->buffer_count; ++b)
         if (b->zeroed && b->bytes)
             wbi_cl(s,
