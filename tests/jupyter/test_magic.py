@@ -177,3 +177,22 @@ gc.collect()
 assert held() is None
 """
     assert not run(code)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("wb.load('gemv').at(mm=1)", "InputError: Unknown size or option 'mm'"),
+        ("wb.parse('#pragma wb sise n = 1')", "TemplateError: "),
+        ("Database('absent.sqlite')", "DatabaseError: There is no database"),
+        (
+            f"%%gpukernel --expect lambda x: bytes(1 << 60)\n{TWICE}",
+            "The host has too little memory",
+        ),
+    ],
+)
+def test_an_error_in_a_cell_shows_only_its_message(shell, capsys, code, message):
+    shell.run_cell("import workbench as wb; from workbench.runtime import Database")
+    assert not shell.run_cell(code).success
+    (line,) = capsys.readouterr().out.strip().splitlines()
+    assert line.startswith(message)

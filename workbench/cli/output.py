@@ -13,7 +13,8 @@ from rich.table import Table
 from rich.text import Text
 from typer.core import TyperGroup
 
-from ..runtime.errors import DatabaseError, InputError, WorkbenchError
+from ..runtime.errors import DatabaseError, HostMemoryError, InputError, WorkbenchError
+from ..tuning.host_memory import explaining_shortage
 
 #: Rich takes a millisecond to fit a row to the terminal. Longer tables are only aligned.
 _MOST_FOLDED = 300
@@ -37,14 +38,15 @@ def reporting(as_json: bool, **empty_answer: object) -> Iterator[None]:
     Whatever a user's `expect` prints meanwhile goes to standard error, and so can't spoil JSON.
     """
     try:
-        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr), explaining_shortage():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}")
             yield
     except WorkbenchError as error:
         print(f"error: {error}", file=sys.stderr)
         if as_json:
             print(json.dumps({"error": str(error), **empty_answer}))
-        raise typer.Exit(2 if isinstance(error, (InputError, DatabaseError)) else 1) from None
+        is_refusal = isinstance(error, (InputError, DatabaseError, HostMemoryError))
+        raise typer.Exit(2 if is_refusal else 1) from None
 
 
 class Commands(TyperGroup):

@@ -17,6 +17,7 @@ from ..template.definition import define
 from ..template.diagnostics import Diagnostic
 from ..template.reader import File
 from ..tuning.checking.expectation import Data
+from ..tuning.host_memory import explaining_shortage
 from ..tuning.trial import Trial
 from ..widgets import frontend, summary
 from ..widgets.explorer import Explorer
@@ -31,7 +32,7 @@ _SETTINGS = ("device", "cache", "db", "timeout", "build_timeout")
 
 
 class KernelError(WorkbenchError):
-    """A cell defined no kernel. IPython shows the reason in place of our own call stack."""
+    """A cell defined no kernel. Its reason reads as a compiler's, without a name in front."""
 
     def _render_traceback_(self) -> list[str]:
         return str(self).splitlines()
@@ -73,7 +74,8 @@ class Magic:
         marks = Marks(self._shell, cell)
         self._retract(line, cell)
         try:
-            self._define(parse_line(line), cell, marks)
+            with explaining_shortage():
+                self._define(parse_line(line), cell, marks)
             return
         except _NotCompiled as failure:
             diagnostics = failure.trial.diagnostics

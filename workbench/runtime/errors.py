@@ -21,6 +21,10 @@ class Location(NamedTuple):
 class WorkbenchError(Exception):
     """Base of every error that the workbench raises on purpose."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of our own call stack."""
+        return f"{type(self).__name__}: {self}".splitlines()
+
 
 class InputError(WorkbenchError, ValueError):
     """A name, value, array or file given by the caller can't be used."""
@@ -40,6 +44,10 @@ class TemplateError(InputError):
 
 class DeviceError(WorkbenchError):
     """No usable device, or the driver refused an allocation or a launch."""
+
+
+class HostMemoryError(WorkbenchError, MemoryError):
+    """The host has too little memory. It says nothing about a kernel, or about a check."""
 
 
 class BuildError(WorkbenchError):

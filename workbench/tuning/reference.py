@@ -1,11 +1,12 @@
 """A problem's inputs and right outputs. They are made once, in the types that a build reveals."""
 
 import hashlib
+import math
 import re
 import threading
 import uuid
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,14 +14,16 @@ from ..runtime.arguments import Executable
 from ..runtime.devices import Device
 from ..runtime.errors import TemplateError
 from ..runtime.plan import Scope
+from ..runtime.room import check_room
 from .bench import Setup, bench_for
 from .checking.arguments import scalars_as_passed
 from .checking.comparison import Fault
 from .checking.expectation import Data
 from .checking.hints import random_indices
-from .checking.inputs import Fixture, make_fixture, refilled, specs_of
+from .checking.inputs import Fixture, Spec, make_fixture, refilled, specs_of
 from .checking.judge import Judge
 from .checking.variations import Variation
+from .host_memory import check_available, explaining_shortage
 from .measuring.meter import Failure
 
 
@@ -32,6 +35,17 @@ class Derivation(NamedTuple):
     usual: Mapping[str, float]
     #: For an invented kind of inputs, the ordinary ones that they are made from.
     ordinary: Fixture | None = None
+
+
+def _least_bytes(specs: Iterable[Spec], device: Device) -> int:
+    """Of the host's memory. An output's element has an expected value and bounds, in wide types."""
+    total = 0
+    for spec in specs:
+        total += spec.nbytes * (spec.role != "out") + spec.nbytes * (device.type == "CPU")
+        if spec.role != "in":
+            total += math.prod(spec.shape) * (24 if spec.dtype.kind == "f" else 12)
+            total += 2 * spec.nbytes * (device.type == "CPU")  # the worker's copy of the bounds
+    return total
 
 
 class Reference:
@@ -53,8 +67,12 @@ class Reference:
         scope, data = self._scope, self._data
         variation, usual, ordinary = self._derivation or (Variation(), None, None)
         if ordinary is None:
+            specs = specs_of(candidate)
+            # The device's limits come first, since no more memory in the host would help.
+            check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
+            check_available(_least_bytes(specs.values(), self._device))
             fixture = replace(
-                make_fixture(scope, specs_of(candidate), data.inputs, data.seed),
+                make_fixture(scope, specs, data.inputs, data.seed),
                 tables=candidate.tables,
                 scalars=scalars_as_passed(scope, data, candidate),
             )
@@ -62,6 +80,7 @@ class Reference:
             fixture = refilled(ordinary, variation, data.seed)
         return fixture, Judge(scope, fixture, data, usual, lenient=ordinary is not None)
 
+    @explaining_shortage()
     def prepare(self, candidate: Executable) -> Setup:
         """Make the inputs and what `expect` says, on the host alone."""
         with self._lock:

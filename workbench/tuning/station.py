@@ -17,6 +17,7 @@ from .depths.outcome import Check
 from .depths.wide import Passed, WideCheck, begin_cases, begin_races
 from .evaluator import Evaluator
 from .finals import Verdict, hold_finals
+from .host_memory import explaining_shortage
 from .in_flight import InFlight
 from .processes.worker import Flag, Limits, never
 from .search import Strategy
@@ -44,22 +45,27 @@ class Station:
         """What a user should know about where the work was done."""
         return []
 
+    @explaining_shortage()
     def compile(self, config: Values, limits: Limits) -> tuple[Trial, Compiled | None]:
         """Only build, for a source that can't be launched yet."""
         build = self.evaluator.build(config, limits)
         return self.evaluator.await_build(Trial(config, "invalid"), build, never)
 
+    @explaining_shortage()
     def prepare(self, limits: Limits, cancelled: Flag) -> None:
         """Make the inputs and the expected outputs ahead of the first trial."""
         self.evaluator.prepare(limits, cancelled)
 
+    @explaining_shortage()
     def data_key(self, limits: Limits, cancelled: Flag) -> str:
         return self.evaluator.data_key(limits, cancelled)
 
+    @explaining_shortage()
     def run(self, config: Values, limits: Limits, cancelled: Flag) -> Trial:
         """Check fully, and time."""
         return self.deepen(self.evaluator.run(config, limits, cancelled), limits, cancelled)
 
+    @explaining_shortage()
     def deepen(self, trial: Trial, limits: Limits, cancelled: Flag) -> Trial:
         """Give a right trial the full check, which may take its time away."""
         if not trial.ok:
@@ -81,10 +87,12 @@ class Station:
         def clear(default: Values) -> None:
             self.begin([default], limits)
 
-        return pipeline.search(
-            self.evaluator, strategy, known, limits, stopping, cancelled, clear, in_flight.note
-        )
+        with explaining_shortage():
+            yield from pipeline.search(
+                self.evaluator, strategy, known, limits, stopping, cancelled, clear, in_flight.note
+            )
 
+    @explaining_shortage()
     def finals(self, configs: Sequence[Values], limits: Limits, cancelled: Flag) -> Verdict:
         return hold_finals(
             self.evaluator, configs, limits, cancelled, lambda t: self.deepen(t, limits, cancelled)
@@ -106,6 +114,7 @@ class Station:
         passed.update(now_passed)
         return check
 
+    @explaining_shortage()
     def examine(
         self, config: Values, passed: Passed, thorough: bool, limits: Limits, cancelled: Flag
     ) -> tuple[Check, Passed]:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...kernels import reference
-from ...runtime.errors import InputError, TemplateError, suggest
+from ...runtime.errors import HostMemoryError, InputError, TemplateError, suggest
 from ...runtime.expressions import cdiv
 from ...runtime.plan import Directive, Scope
+from ..host_memory import explaining_shortage
 
 #: A user's functions may not be safe to run beside each other.
 _calling = threading.RLock()
@@ -36,8 +37,10 @@ def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any], numpy
     namespace = {"np": numpy, "numpy": numpy, "cdiv": cdiv, "reference": reference}
     namespace |= {**values, **given}
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), explaining_shortage():
             return eval(compile(directive.values[0], str(directive.where), "eval"), namespace)
+    except HostMemoryError:  # as the user's fault, it would have a check skip this case
+        raise
     except (Exception, SystemExit) as error:
         reason = f"{directive.kind} {directive.name} raised {type(error).__name__}: {error}"
         if isinstance(error, (ValueError, IndexError)) and (shapes := _shapes(directive, given)):
@@ -72,7 +75,9 @@ def call(role: str, function: Callable[..., Any], scope: Scope, given: Mapping[s
                 f"The {role} function takes '{name}', which the template lacks. {hint}"
             )
     try:
-        with _calling, np.errstate(all="ignore"):
+        with _calling, np.errstate(all="ignore"), explaining_shortage():
             return function(*positional, **keywords)
+    except HostMemoryError:
+        raise
     except (Exception, SystemExit) as error:
         raise InputError(f"The {role} function raised {type(error).__name__}: {error}") from error

@@ -6,13 +6,16 @@ import select
 import socket
 import threading
 import traceback
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
 from ...runtime.backend import Backend, Compiled, Typedefs, open_backend
 from ...runtime.binding import Build
 from ...runtime.devices import Device
 from ...runtime.errors import WorkbenchError
+from ..host_memory import is_shortage
 from ..measuring.meter import Meter
 from ..races.watched import WatchedRuns
 from .channel import receive, send
@@ -66,9 +69,17 @@ def _die_with_the_workbench(descriptor: int) -> None:
     os._exit(0)
 
 
+def _give_up(error: Exception) -> NoReturn:
+    """A message may be half sent or half read, so the workbench learns the cause from the log."""
+    os.write(2, f"\nMemoryError in a worker process. {error}".encode())
+    os._exit(1)
+
+
 def main(descriptor: int) -> None:
     threading.Thread(target=_die_with_the_workbench, args=(descriptor,), daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # crashes are routine here
+    with suppress(OSError):  # if Linux must kill for memory, a worker is the smaller loss
+        Path("/proc/self/oom_score_adj").write_text("1000")
     os.set_inheritable(descriptor, False)
     connection = socket.socket(fileno=descriptor)
     jobs = Jobs(connection)
@@ -77,13 +88,17 @@ def main(descriptor: int) -> None:
             job, arguments = receive(connection)
         except EOFError:
             os._exit(0)
+        except MemoryError as error:
+            _give_up(error)
         os.ftruncate(2, 0)
         os.lseek(2, 0, os.SEEK_SET)
         try:
             send(connection, ("result", getattr(jobs, job)(*arguments)))
         except WorkbenchError as error:
             send(connection, ("error", error))
-        except Exception:  # our own fault, which must not go on the kernel's record
+        except Exception as error:  # our own fault, which must not go on the kernel's record
+            if is_shortage(error):
+                _give_up(error)
             send(
                 connection, ("error", WorkbenchError(f"A worker failed:\n{traceback.format_exc()}"))
             )

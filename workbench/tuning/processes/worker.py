@@ -15,6 +15,7 @@ from contextlib import ExitStack, suppress
 from typing import IO, Any, NamedTuple
 
 from ...runtime.errors import DeviceError, InputError
+from ..host_memory import is_shortage, shortage, sign_of_shortage
 from .channel import receive, send
 
 # A new interpreter, not a fork: drivers don't survive forking, and `multiprocessing` would run
@@ -159,12 +160,17 @@ class Worker:
         except (EOFError, ConnectionError):
             lost = WorkerLost("crashed", self._cause_of_death(), self.output())
             self.close()
+            if sign := sign_of_shortage(lost.output[-2000:]):
+                raise shortage(sign) from None
             raise lost from None
         except BaseException:
             self.close()  # its answer would be taken for the next job's
             raise
         self.has_worked = True
         if kind == "error":
+            if is_shortage(value):
+                self.close()
+                raise shortage(sign_of_shortage(str(value)) or "")
             raise value
         return value
 
@@ -204,6 +210,8 @@ class Worker:
         said = os.pread(self._output.fileno(), 600, max(size - 600, 0)).decode(errors="replace")
         if -code in (signal.SIGSEGV, signal.SIGBUS):
             said = f"Look for an access far out of bounds. {said}"
+        elif -code == signal.SIGKILL:
+            said = f"Linux does that when the host has too little memory. {said}"
         return f"The worker process {cause}. {' '.join(said.split())}".rstrip(". ") + "."
 
 
