@@ -7,7 +7,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from .layout import BUSY_SECONDS, explain, explaining, format_version
+from .layout import explain, explaining, format_version
+from .waiting import Connection
 
 T = TypeVar("T")
 
@@ -20,10 +21,8 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _connect(uri: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(
-        uri, BUSY_SECONDS, uri=True, check_same_thread=False, isolation_level=None
-    )
+def _connect(uri: str, path: Path) -> sqlite3.Connection:
+    connection = Connection(uri, path, check_same_thread=False)
     connection.row_factory = sqlite3.Row
     return connection
 
@@ -46,13 +45,13 @@ class _Rescue:
             copy = Path(folder, "db.sqlite")
             # SQLite does the copying: to close a plain descriptor would drop this process's locks.
             with (
-                closing(_connect(f"{path.as_uri()}?immutable=1")) as torn,
-                closing(_connect(copy.as_uri())) as target,
+                closing(_connect(f"{path.as_uri()}?immutable=1", path)) as torn,
+                closing(_connect(copy.as_uri(), path)) as target,
             ):
                 torn.execute("PRAGMA writable_schema = ON")  # its header may count unwritten pages
                 torn.backup(target)
             shutil.copyfile(self._files[1], f"{copy}-journal")
-            self.connection = on_failure.enter_context(closing(_connect(copy.as_uri())))
+            self.connection = on_failure.enter_context(closing(_connect(copy.as_uri(), path)))
             self.connection.execute("PRAGMA user_version")
             on_failure.pop_all()
 
@@ -74,7 +73,7 @@ class Reader:
         self._rescue: _Rescue | None = None
         with explaining(path), ExitStack() as on_refusal:
             uri = f"{path.as_uri()}?mode=ro" if self._stamp else "file::memory:"
-            self._connection = _connect(uri)
+            self._connection = _connect(uri, path)
             on_refusal.callback(self.close)
             self._empty = self._read(lambda connection: format_version(connection, path)) == 0
             self._version = self._commits()

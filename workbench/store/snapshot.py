@@ -14,9 +14,10 @@ from sqlalchemy import JSON, Column, Double, Text
 from ..runtime.binding import obstacle, scope_of
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.expressions import expression
-from ..runtime.layout import BUSY_SECONDS, FORMAT_VERSION, SALVAGE, explain, format_version
+from ..runtime.layout import FORMAT_VERSION, SALVAGE, explain, format_version
 from ..runtime.plan import Plan
 from ..runtime.values import canonical
+from ..runtime.waiting import Connection
 from ..template.diagnostics import Diagnostic
 from .models import Row
 
@@ -168,7 +169,7 @@ def read_snapshot(path: Path, content: bytes | None = None) -> Snapshot:
     """The file at `path`, which is not written to; or `content`, if it had to be unpacked."""
     uri = f"{path.absolute().as_uri()}?mode=ro" if content is None else "file::memory:"
     try:
-        with closing(sqlite3.connect(uri, BUSY_SECONDS, uri=True, isolation_level=None)) as source:
+        with closing(Connection(uri, path)) as source:
             if content is not None:
                 source.deserialize(content)
             if (version := format_version(source, path)) == 0:

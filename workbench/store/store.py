@@ -13,10 +13,10 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
+from ..runtime import waiting
 from ..runtime.errors import DatabaseError
 from ..runtime.layout import (
     APPLICATION_ID,
-    BUSY_SECONDS,
     FORMAT_VERSION,
     database_path,
     explain,
@@ -35,8 +35,10 @@ def _engine_for(path: Path) -> Engine:
     """An engine keeps the statements that it compiled, which each study would pay for again."""
 
     def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)
+        connection = waiting.Connection(path.as_uri(), path)
         connection.execute("PRAGMA foreign_keys = ON")
+        # To spill takes the lock in the middle of a statement, where no wait can be announced.
+        connection.execute("PRAGMA cache_spill = OFF")
         return connection
 
     return create_engine(
@@ -84,20 +86,23 @@ class Store:
         connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Session]:
+    def _transaction(self, *opening: str) -> Iterator[Session]:
+        """`opening` takes the lock, so that only it and the commit can be kept waiting."""
         try:
             with (
                 explaining(self.path),
                 Session(self._engine, expire_on_commit=False) as transaction,
                 transaction.begin(),
             ):
-                transaction.connection().exec_driver_sql(begin)
+                raw: Any = transaction.connection().connection.driver_connection
+                for statement in opening:
+                    raw.execute(statement).close()
                 yield transaction
         except DBAPIError as error:
             raise explain(error.orig or error, self.path) from None
 
     def reading(self) -> AbstractContextManager[Session]:
-        return self._transaction("BEGIN")
+        return self._transaction("BEGIN", "SELECT 1 FROM sqlite_master")
 
     def writing(self) -> AbstractContextManager[Session]:
         """Takes the write lock at once. Taken later, it could fail without waiting its turn."""
