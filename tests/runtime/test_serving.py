@@ -82,6 +82,9 @@ def test_a_log_that_cant_be_written_costs_a_warning_and_no_answer(stock):
     stock(2)
     with pytest.raises(InputError, match="a file of their own"):
         Database(misses="db.sqlite")
+    Path("settings.json").write_text('{"threads": 4}')
+    with pytest.raises(InputError, match="not a log of misses"):
+        Database(misses="settings.json")
     with pytest.raises(InputError, match="Can't log misses"):
         Database(misses="logs/misses.jsonl")
     os.mkdir("logs")

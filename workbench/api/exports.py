@@ -45,6 +45,7 @@ def export(
     template: PathLike | None = None,
     values: Mapping[str, object] | None = None,
     combinations: bool = False,
+    force: bool = False,
 ) -> Path:
     """Write the winners of one kernel, or of all if `name` is None, and return the path.
 
@@ -55,7 +56,7 @@ def export(
     shipped winners join your own. `values` holds a format's settings; for "instances" they fill
     placeholders of the `@VAR@` file `template`, a list giving a file for each item, and
     `combinations` writes every combination instead of those that won. What was left out or not
-    checked is told in warnings.
+    checked is told in warnings. Only an earlier export in this format is replaced, unless `force`.
     """
     done = write_export(
         getattr(name, "name", name),
@@ -68,13 +69,16 @@ def export(
         template=template,
         values=values,
         combinations=combinations,
+        force=force,
     )
     for note in done.notes:
         warnings.warn(note, stacklevel=2)
     return done.path
 
 
-def write_export(name: Any, form: str | None, path: PathLike, **settings: Any) -> Exported:
+def write_export(
+    name: Any, form: str | None, path: PathLike, force: bool = False, **settings: Any
+) -> Exported:
     from ..exchange.writing import write
 
     target = Path(path).expanduser()
@@ -87,7 +91,7 @@ def write_export(name: Any, form: str | None, path: PathLike, **settings: Any) -
         raise InputError("Export a bundle as a folder. `pip wheel --no-deps FOLDER` makes a wheel.")
     output = render_export(name, form, **settings)
     files = [] if isinstance(output.content, bytes) else sorted(output.content)
-    return Exported(target, form, files, (*output.notes, *write(output, target)))
+    return Exported(target, form, files, (*output.notes, *write(output, target, force)))
 
 
 def render_export(

@@ -214,9 +214,9 @@ class Study(Background[Trial]):
         lines += self._remarks
         return [*lines, str(self.error)] if self.error else lines
 
-    def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write the study as one self-contained HTML page."""
-        return views.report(self, Path(path))
+    def report(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Write one self-contained HTML page. Only a report is replaced, unless `force`."""
+        return views.report(self, Path(path), force)
 
     def _ipython_display_(self) -> None:
         views.show(self)
@@ -242,6 +242,9 @@ class Study(Background[Trial]):
             self.error, self.state = error, "failed"
         except SystemExit as error:  # from a user's strategy; a thread would drop it in silence
             self.error, self.state = InputError(f"The study was ended by {error!r}."), "failed"
+
+    def _has_result(self) -> bool:
+        return self.best is not None
 
     def _so_far(self) -> list[Trial]:
         return self._trials

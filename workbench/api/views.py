@@ -59,9 +59,9 @@ def show(study: "Study") -> None:
         print(repr(study))
 
 
-def report(study: "Study", path: Path) -> Path:
+def report(study: "Study", path: Path, force: bool) -> Path:
     with _needing_libraries("A report"):
-        _view("report").write_report(study, path)
+        _view("report").write_report(study, path, force)
     return path
 
 

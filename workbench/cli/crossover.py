@@ -42,6 +42,7 @@ def crossover(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.svg", help="Draw the times and the threshold.")
     ] = None,
+    force: o.Force = False,
     withdraw: Annotated[
         bool, typer.Option("--withdraw", help="Only withdraw the device's rule for these options.")
     ] = False,
@@ -60,6 +61,7 @@ def crossover(
 ) -> None:
     """Measure where one alternative overtakes another, and store a rule that lookups obey."""
     from ..api.sweeps.shapes import parse_grid
+    from ..exchange.writing import check_replaceable
     from ..store.rules import withdraw_rule
     from ..store.store import Store
 
@@ -81,6 +83,8 @@ def crossover(
             )
         if plot is not None and (plot.suffix != ".svg" or not plot.parent.is_dir()):
             raise InputError(f"--plot takes an .svg file in a folder that exists, not {plot}.")
+        if plot is not None:  # before the measuring, which is long
+            check_replaceable(plot, "plot", force)
         found = wb.load(template, include=include or ()).crossover(
             alternatives[0],
             alternatives[1],
@@ -101,7 +105,7 @@ def crossover(
             fresh=fresh,
         )
         if plot is not None:
-            found.plot(plot)
+            found.plot(plot, force=force)
 
     def show() -> None:
         names = [describe(knobs) for knobs in found.alternatives]

@@ -61,6 +61,7 @@ def export(
         bool,
         typer.Option("--combinations", help="For instances: all combinations, not only winners."),
     ] = False,
+    force: o.Force = False,
     db: o.Db = None,
     as_json: o.Json = False,
 ) -> None:
@@ -75,6 +76,7 @@ def export(
             name,
             form,
             output,
+            force=force,
             db=db,
             device=device,
             at=o.assignments(at),

@@ -65,6 +65,7 @@ def layout(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each element.")] = False,
     formulas: Annotated[bool, typer.Option("--formulas", help="Print C macros.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write the viewer to this page.")] = None,
+    force: o.Force = False,
     as_json: o.Json = False,
 ) -> None:
     """Show which lane and register holds each element of a matrix instruction. Needs no GPU."""
@@ -97,7 +98,7 @@ def layout(
             {"matrix": layouts[0].matrix, **maps[layouts[0].matrix]} if matrix else {"maps": maps}
         )
         if html:
-            path = subject.save(html, **chosen)
+            path = subject.save(html, force=force, **chosen)
             return data | {"html": str(path)}, lambda: print(f"Wrote {path}")
         if not one.confirmed and as_csv:
             print(f"warning: {ARCHITECTURES[one.arch].evidence}")

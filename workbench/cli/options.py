@@ -59,6 +59,9 @@ Evals = Annotated[
 Seconds = Annotated[float | None, typer.Option(metavar="S", help="Search for at most S seconds.")]
 StrategyOption = Annotated[str, typer.Option(help="The search.")]
 Seed = Annotated[int, typer.Option(help="The search's seed.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that is not an earlier one of this kind.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 

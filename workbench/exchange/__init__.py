@@ -48,4 +48,4 @@ def render(request: Request, form: str) -> Output:
             others = ", ".join(name for name, other in FORMATS.items() if setting in other.takes)
             raise InputError(f"The format {form} takes no {flag}. That is for: {others}.")
     output: Output = import_module(f".{FORMATS[form].module}", __name__).render(request)
-    return output
+    return output._replace(kind=form)

@@ -8,7 +8,7 @@ from .records import Record, RuleRecord, device_fields, records, remarks, rule_r
 from .request import Output, Request
 
 #: What an export says of a winner, after its device. Row numbers and dates would spoil a diff.
-_FIELDS = (
+WINNER_FIELDS = (
     *("options", "sizes", "config", "time_ms", "spread_ms", "cache", "checked_against"),
     *("serves_nearby", "pinned", "shipped", "imported", "source_hash"),
 )
@@ -16,7 +16,7 @@ _RULE_FIELDS = ("options", "expression", "threshold", "below", "above", "importe
 
 
 def fields(entry: Record | RuleRecord) -> dict[str, Any]:
-    own = _FIELDS if isinstance(entry, Record) else _RULE_FIELDS
+    own = WINNER_FIELDS if isinstance(entry, Record) else _RULE_FIELDS
     values = {name: getattr(entry, name) for name in own}
     return {"name": entry.name} | device_fields(entry.device) | values
 

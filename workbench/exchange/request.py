@@ -54,6 +54,8 @@ class Output(NamedTuple):
     content: bytes | Mapping[str, bytes]
     #: Sentences for the user, on what was left out or not checked.
     notes: tuple[str, ...] = ()
+    #: The kind of file that it may replace. A format's module leaves this out.
+    kind: str = ""
 
 
 def identifier(name: str) -> str:

@@ -1,5 +1,7 @@
 """Putting an export on disk, whole or not at all, and without harm to anyone else's files.
 
+A file replaces only one of its own kind that the workbench wrote.
+
 A folder holds a list of the files that were written into it, in the format of `sha256sum`. A later
 export replaces or removes only files that are on that list and are still as they were written.
 """
@@ -8,19 +10,22 @@ import ctypes
 import errno
 import io
 import os
+import re
 import shutil
-import sqlite3
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
 from ..runtime.errors import MAKE_ROOM, InputError
+from .kinds import kind_of
 from .request import Output
 
 Files = Mapping[str, bytes]
+_FORCE = "or replace it with --force or force=True"
+_KINDS = {"report": "a report", "viewer": "a page of the layout viewer", "plot": "a plot"}
 
 
 def _list_name(output: Output) -> str:
@@ -52,26 +57,36 @@ def _zip(files: Files) -> bytes:
     return buffer.getvalue()
 
 
-def write(output: Output, path: Path) -> tuple[str, ...]:
-    """Write a file, a folder or, if `path` ends so, a zip. Returns notes for the user."""
+def write(output: Output, path: Path, force: bool = False) -> tuple[str, ...]:
+    """Write a file, a folder or, if `path` ends so, a zip. Returns notes for the user.
+
+    With `force`, whatever file is in the way is replaced.
+    """
     content, zipped = output.content, path.suffix.lower() == ".zip"
-    try:
+    with _explaining(path):
         if isinstance(content, bytes):
-            _write_file(path, _zip({output.name: content}) if zipped else content)
+            data = _zip({output.name: content}) if zipped else content
         elif zipped:
-            _write_file(path, as_file(output)[1])
+            data = as_file(output)[1]
         else:
-            return _write_folder(path, _with_list(output, content), _list_name(output))
+            return _write_folder(path, _with_list(output, content), _list_name(output), force)
+        _write_file(path, data, output.kind, force)
+    return ()
+
+
+def write_text(text: str, path: Path, kind: str, force: bool) -> None:
+    """A report or a picture, with the same care."""
+    write(Output(path.name, text.encode(), kind=kind), path.expanduser(), force)
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         advice = f" {MAKE_ROOM}. Nothing was replaced." * full
         raise InputError(f"Can't write {path}: {error.strerror}.{advice}") from None
-    return ()
-
-
-def write_text(text: str, path: Path) -> None:
-    """A report or a picture, with the same care."""
-    write(Output(path.name, text.encode()), path.expanduser())
 
 
 @contextmanager
@@ -93,30 +108,40 @@ def _holds(path: Path, data: bytes) -> bool:
     return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
 
 
-def _is_working_database(path: Path) -> bool:
-    """Whether it is a SQLite file with more in it than an export has."""
-    with path.open("rb") as file:
-        if file.read(16) != b"SQLite format 3\0":
-            return False
-    from ..store.excerpt import EXPORTED
-
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
-            query = "SELECT 1 FROM trials UNION ALL SELECT 1 FROM events WHERE reason != ?"
-            return connection.execute(query, [EXPORTED]).fetchone() is not None
-    except sqlite3.Error:
-        return True
-
-
 def is_stream(path: Path) -> bool:
     """A pipe, a device or an open file must be written through, and never replaced."""
     opened = path.as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
     return opened or (path.exists() and not path.is_file() and not path.is_dir())
 
 
-def _write_file(path: Path, data: bytes) -> None:
-    if path.is_dir():
-        raise InputError(f"Can't write {path}: it is a folder, and this export is one file.")
+def _named(kind: str) -> str:
+    return _KINDS.get(kind, f"an export as {kind}")
+
+
+def check_replaceable(path: Path, kind: str, force: bool) -> None:
+    """Raise unless a file of this kind may be written there. An empty one has nothing to lose."""
+    with _explaining(path):
+        if path.is_dir():
+            raise InputError(f"Can't write {path}: it is a folder, and this export is one file.")
+        if is_stream(path) or not (target := Path(os.path.realpath(path))).exists():
+            return
+        if any(os.path.exists(f"{target}-{log}") for log in ("journal", "wal")):
+            # SQLite would play that log into the new file.
+            raise InputError(
+                f"{path} is a database that is in use or was left in mid-commit, so nothing was "
+                "written. Choose another file."
+            )
+        if not force and target.stat().st_size and (found := kind_of(target)) != kind:
+            if found is None:
+                what = f"not {_named(kind)} that the workbench wrote"
+            elif found == "database":
+                what = "a database that no export wrote"
+            else:
+                what = f"{_named(found)}, not {_named(kind)}"
+            raise InputError(f"{path} is {what}, so it was left. Choose another file, {_FORCE}.")
+
+
+def _write_file(path: Path, data: bytes, kind: str, force: bool) -> None:
     if is_stream(path):
         with path.open("ab") as stream:
             stream.write(data)
@@ -124,8 +149,7 @@ def _write_file(path: Path, data: bytes) -> None:
     target = Path(os.path.realpath(path))
     if _holds(target, data):  # its date stays, so that nothing is rebuilt
         return
-    if target.exists() and _is_working_database(target):
-        raise InputError(f"{path} is a database that no export wrote. Export to another file.")
+    check_replaceable(path, kind, force)
     with _drafts(target.parent) as drafts:
         _put(draft := drafts / "file", data)
         if target.exists():
@@ -137,8 +161,11 @@ def _listed(folder: Path, list_name: str) -> dict[str, bool]:
     """The earlier export's files that are still there, and whether each is as it was written."""
     if not (folder / list_name).is_file():
         return {}
+    lines = (folder / list_name).read_text("utf-8", "replace").splitlines()
+    if not all(re.match("[0-9a-f]{64}  ", line) for line in lines):
+        return {}
     found = {list_name: True}
-    for line in (folder / list_name).read_text("utf-8", "replace").splitlines():
+    for line in lines:
         digest, _, name = line.partition("  ")
         path = folder / name
         inside = "\0" not in name and path.is_relative_to(folder) and path.resolve() == path
@@ -147,7 +174,7 @@ def _listed(folder: Path, list_name: str) -> dict[str, bool]:
     return found
 
 
-def _write_folder(path: Path, files: Files, list_name: str) -> tuple[str, ...]:
+def _write_folder(path: Path, files: Files, list_name: str, force: bool) -> tuple[str, ...]:
     folder = Path(os.path.realpath(path))
     if folder.exists() and not folder.is_dir():
         raise InputError(
@@ -158,10 +185,12 @@ def _write_folder(path: Path, files: Files, list_name: str) -> tuple[str, ...]:
     ours = {name for name, intact in listed.items() if intact}
     changed = {name: data for name, data in files.items() if not _holds(folder / name, data)}
     for name in changed:
-        if name not in ours and os.path.lexists(folder / name):
+        if (folder / name).is_dir():
+            raise InputError(f"{path / name} is a folder, so nothing was written. Move it.")
+        if not force and name not in ours and os.path.lexists(folder / name):
             why = "was edited after it was exported" if name in listed else "is not this export's"
             raise InputError(
-                f"{path / name} {why}, so nothing was written. Move it, or export elsewhere."
+                f"{path / name} {why}, so nothing was written. Move it, export elsewhere, {_FORCE}."
             )
     stale = sorted(ours - files.keys())
     if (changed or stale) and not _swap_in(folder, files, changed, ours):
@@ -218,8 +247,8 @@ def _update(folder: Path, changed: Files, stale: list[str]) -> None:
                 if not parent.exists():
                     parent.mkdir()
                     undo.callback(parent.rmdir)
-            if existed := target.exists():
-                shutil.copy2(target, backup)
+            if existed := os.path.lexists(target):
+                shutil.copy2(target, backup, follow_symlinks=False)
             if name in changed:
                 os.replace(drafts / "new" / name, target)
             else:

@@ -14,7 +14,10 @@ class Viewable:
         """The viewer, which shows itself in a notebook."""
         return _view("viewer").Viewer(self, modifiers)
 
-    def save(self, path: str | Path, **modifiers: int) -> Path:
-        """Write the viewer as one HTML page that needs neither a kernel nor a network."""
-        _view("page").write_page(self, modifiers, Path(path))
+    def save(self, path: str | Path, *, force: bool = False, **modifiers: int) -> Path:
+        """Write the viewer as one HTML page that needs neither a kernel nor a network.
+
+        Only an earlier such page is replaced, unless `force`.
+        """
+        _view("page").write_page(self, modifiers, Path(path), force)
         return Path(path)

@@ -11,6 +11,7 @@ from .values import canonical
 
 #: A service with ever new sizes must fill neither its memory nor the disk.
 MOST_PROBLEMS = 100_000
+_LINE_START = b'{"backend":"'
 
 
 class MissLog:
@@ -23,10 +24,10 @@ class MissLog:
         try:
             with self.path.open("a+b") as file:
                 file.seek(0)
-                foreign = file.read(1) not in (b"", b"{", b"\n")
+                start = file.read(len(_LINE_START))
         except OSError as error:
             raise InputError(f"Can't log misses to {self.path}: {error.strerror}.") from None
-        if foreign or self.path == database:
+        if not _LINE_START.startswith(start.strip()) or self.path == database:
             raise InputError(f"{self.path} is not a log of misses. Give them a file of their own.")
 
     def note(self, name: str, device: Device, point: Point, served: str) -> None:

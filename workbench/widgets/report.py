@@ -80,6 +80,6 @@ def render_report(study: Study) -> str:
     )
 
 
-def write_report(study: Study, path: Path) -> None:
+def write_report(study: Study, path: Path, force: bool) -> None:
     page = render_report(study)
-    write_text(page, path)
+    write_text(page, path, "report", force)

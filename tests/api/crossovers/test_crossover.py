@@ -64,6 +64,19 @@ def test_an_alternative_that_gives_out_is_left_there(device):
     assert [(r.choice, r.trials[1].status) for r in found.results] == [(1, "ok"), (0, "invalid")]
     assert "WAY=rising failed at 1 of 2 problems" in found.summary()[-1]
     assert ElementTree.parse(found.plot("ways.svg")).getroot().tag.endswith("svg")
+    Path("ways.svg").write_text(Path("ways.svg").read_text().replace("flat", "older"))
+    assert "older" not in found.plot("ways.svg").read_text()
+    Path("logo.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg"></svg>')
+    with pytest.raises(wb.InputError, match="not a plot"):
+        found.plot("logo.svg")
+    assert "log scale" in found.plot("logo.svg", force=True).read_text()
+
+
+def test_a_picture_in_the_way_is_refused_before_anything_is_measured(command):
+    Path("logo.svg").write_text("<svg/>")
+    line = ("crossover", WAYS, "WAY=rising", "WAY=flat", "--by", "n", "--at", "n=2,8192")
+    assert "--force" in command(*line, "--plot", "logo.svg", status=2)["error"]
+    assert (Path("logo.svg").read_text(), Path("db.sqlite").exists()) == ("<svg/>", False)
 
 
 @pytest.mark.parametrize("expect", ["#pragma wb expect", "//"])

@@ -135,7 +135,7 @@ def test_a_table_comes_back_from_t4(samples, take):
     rows = take(samples["current"], db="other.sqlite").winners
     assert wb.import_file(wb.export(None, "t4", "out", db="other.sqlite")).winners == rows
     before, after = (
-        wb.export(None, "json", "out", db=db).read_text() for db in ("other.sqlite", None)
+        wb.export(None, "json", "out.json", db=db).read_text() for db in ("other.sqlite", None)
     )
     assert after == before.replace("clblast-header", "t4")
 

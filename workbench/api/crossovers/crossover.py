@@ -113,9 +113,12 @@ class Crossover:
             for index, trial in enumerate(result.trials)
         )
 
-    def plot(self, path: str | os.PathLike[str]) -> Path:
-        """Write both times, their ratio and the threshold as an SVG image."""
-        write_text(views.crossovers().plot(self), Path(path))
+    def plot(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Write both times, their ratio and the threshold as an SVG image.
+
+        Only an earlier plot is replaced, unless `force`.
+        """
+        write_text(views.crossovers().plot(self), Path(path), "plot", force)
         return Path(path)
 
     def _repr_html_(self) -> str:

@@ -37,6 +37,6 @@ def render_page(subject: Subject, modifiers: Mapping[str, int]) -> str:
     )
 
 
-def write_page(subject: Subject, modifiers: Mapping[str, int], path: Path) -> None:
+def write_page(subject: Subject, modifiers: Mapping[str, int], path: Path, force: bool) -> None:
     page = render_page(subject, modifiers)
-    write_text(page, path)
+    write_text(page, path, "viewer", force)
