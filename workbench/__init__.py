@@ -10,9 +10,11 @@ Names are imported on first use, so that `workbench.runtime` loads none of the r
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # `typing` is slow to import, and the command can't handle Ctrl-C yet
 if TYPE_CHECKING:
+    from typing import Any
+
     from .api.exports import export
     from .api.importing import import_file
     from .api.problem import Problem
@@ -57,7 +59,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f".{home}", __name__), name)
@@ -68,6 +70,6 @@ def __dir__() -> list[str]:
     return list(__all__)
 
 
-def load_ipython_extension(shell: Any) -> None:
+def load_ipython_extension(shell: "Any") -> None:
     """What `%load_ext workbench` calls."""
     import_module(".jupyter.magic", __name__).register(shell)

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Generic, Self, TypeVar
 
+from ..runtime.waiting import is_stalled
+
 Item = TypeVar("Item")
 
 
@@ -44,7 +46,10 @@ class Background(Generic[Item]):
         self._abandoned |= not finals
 
     def wait(self, *, tick: Callable[[], object] | None = None) -> Self:
-        """Block until the end. One interrupt stops the search; a second skips the finals too."""
+        """Block until the end. One interrupt stops the search; a second skips the finals too.
+
+        While there is no result to keep, or it can't be stored, the interrupt is raised at once.
+        """
         self._join(tick)
         if self.error is not None:
             raise self.error
@@ -57,9 +62,13 @@ class Background(Generic[Item]):
                 if tick is not None:
                     tick()
             except KeyboardInterrupt:
-                if self._abandoned:
+                if self._abandoned or not self._has_result() or is_stalled():
+                    self.stop(finals=False)
                     raise
                 self.stop(finals=self._stopped_at is None)
+
+    def _has_result(self) -> bool:
+        raise NotImplementedError
 
     def _so_far(self) -> Iterable[Item]:
         raise NotImplementedError

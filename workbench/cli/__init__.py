@@ -1,69 +1,31 @@
 """The `workbench` command.
 
-Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or input.
+Exit status: 0 done; 1 the kernel failed or nothing was found; 2 bad usage or input, or too little
+memory; 130 interrupted.
+
+The commands are imported on first use, so that Ctrl-C is handled while they load.
 """
 
-from typing import Annotated
+from importlib import import_module
 
-import typer
-
-from .. import __version__
-from . import (
-    crossover,
-    exchange,
-    importing,
-    inspect,
-    layout,
-    machine,
-    measure,
-    replay,
-    stored,
-    sweep,
-    verify,
-)
-from .output import Commands
-
-app = typer.Typer(
-    cls=Commands,
-    help="Write, check, tune and ship GPU kernels.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command()(measure.run)
-app.command()(measure.check)
-app.command()(measure.tune)
-app.command()(sweep.sweep)
-app.command()(crossover.crossover)
-app.command()(replay.replay)
-app.command()(inspect.inspect)
-app.command()(layout.layout)
-app.command()(stored.lookup)
-app.command()(stored.winners)
-app.command()(verify.verify)
-app.command("import")(importing.import_file)
-app.command()(exchange.export)
-app.command()(machine.devices)
-app.command()(machine.doctor)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
-    machine.lab
-)
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"kernel-workbench {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _before_any_command(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Print the release.")
-    ] = False,
-) -> None:
-    """Declares the options that come before a command."""
+def __getattr__(name: str) -> "Any":
+    if name == "app":
+        return import_module(".commands", __name__).app
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 
 
 def main() -> None:
-    app(prog_name="workbench")
+    try:
+        from .interrupts import handling_interrupts
+
+        with handling_interrupts():
+            from .commands import app
+
+            app(prog_name="workbench")
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

@@ -197,6 +197,10 @@ class Sweep(Background[Result]):
     def _stopping(self) -> bool:
         return self._stopped_at is not None
 
+    def _has_result(self) -> bool:
+        with self._lock:
+            return any(r.best for r in self._results.values()) or any(s.best for s in self._studies)
+
     def _so_far(self) -> list[Result]:
         return list(self._results.values())
 
