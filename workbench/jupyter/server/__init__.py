@@ -18,7 +18,7 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 def _load_jupyter_server_extension(server: Any) -> None:
     base = url_path_join(server.web_app.settings["base_url"], ROUTE)
-    manager = {"manager": Manager(Path(server.root_dir))}
+    manager = {"manager": Manager(Path(server.root_dir), server.contents_manager.allow_hidden)}
     routes: list[tuple[Any, ...]] = [
         (f"{base}/winners", handlers.Winners, manager),
         (rf"{base}/winners/(\d+)/history", handlers.History, manager),

@@ -1,10 +1,12 @@
-"""What the sidebar can do, on databases inside the server's root and nowhere else."""
+"""What the sidebar can do, on the files that Jupyter itself would serve and no others."""
 
 import base64
 import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from jupyter_core.paths import is_hidden
 
 from ...runtime.devices import LIMITS
 from ...runtime.errors import InputError, NotFoundError
@@ -27,8 +29,9 @@ class OutsideRoot(InputError):
 class Manager:
     """The store is imported on first use, since SQLAlchemy would slow the server's start."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, allow_hidden: bool = False) -> None:
         self._root = root.resolve()
+        self._allow_hidden = allow_hidden
 
     def _inside(self, name: str | Path, what: str = "") -> Path:
         """`name` is relative to the root. Links are followed, then checked."""
@@ -43,10 +46,32 @@ class Manager:
             "Start JupyterLab in a folder that holds it."
         )
 
+    def _hides(self, path: Path) -> bool:
+        return (
+            not self._allow_hidden
+            and path.is_relative_to(self._root)
+            and is_hidden(path, self._root)
+        )
+
+    def _served(self, name: str | Path, what: str = "") -> Path:
+        """Neither the name nor what it leads to may be hidden. Jupyter calls such a file absent."""
+        path = self._inside(name, what)
+        if self._hides(Path(os.path.normpath(self._root / name))) or self._hides(path):
+            raise NotFoundError(
+                f"{what or name} is hidden, and this server serves no hidden files. Rename it, or "
+                "start JupyterLab with --ContentsManager.allow_hidden=True."
+            )
+        return path
+
     def _path(self, db: str) -> Path:
-        """`db` is a file or its folder."""
-        path = self._inside(db)
-        return self._inside(self._in_folder(path), db or "The database") if path.is_dir() else path
+        """`db` is a file or its folder. The server's own $WORKBENCH_DB may be hidden."""
+        chosen = os.environ.get("WORKBENCH_DB")
+        own = chosen and Path(os.path.realpath(self._root / Path(chosen).expanduser()))
+        name: str | Path = db
+        if self._inside(db).is_dir():
+            name, db = self._in_folder(self._served(db)), db or "The database"
+        path = self._inside(name, db)
+        return path if path == own else self._served(name, db)
 
     def _in_folder(self, folder: Path) -> Path:
         """What a notebook there would use; failing that, the nearest database in a folder above."""
@@ -122,13 +147,14 @@ class Manager:
         return {"filename": filename, "base64": encoded, "notes": output.notes}
 
     def _template(self, name: str) -> Path:
-        if not (path := self._inside(name)).is_file():
+        if not (path := self._served(name)).is_file():
             raise NotFoundError(f"There is no file {name}.")
         return path
 
     def templates(self, folder: str) -> dict[str, list[str]]:
         """The files in a folder that are named as CMake's templates are."""
-        return {"templates": sorted(path.name for path in self._inside(folder).glob("[!.]*.in"))}
+        found = self._served(folder).glob("*.in")
+        return {"templates": sorted(path.name for path in found if not self._hides(path))}
 
     def language(self) -> dict[str, Any]:
         """What the editor completes, and the cells that it can insert."""
