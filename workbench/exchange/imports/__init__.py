@@ -7,8 +7,9 @@ from typing import Any
 
 from ...runtime.errors import InputError
 from ...store.snapshot import Snapshot, read_snapshot
+from ...tuning.host_memory import explaining_shortage
 from . import clblast_header, clblast_tuner, kernel_tuner, t4
-from .fields import Reading
+from .fields import Reading, is_time
 from .files import SQLITE, decoded, is_database, read_bytes
 
 _KNOWN = (
@@ -47,13 +48,31 @@ def _from_json(data: Any) -> tuple[str, Reading]:
     raise InputError(f"It is JSON of an unknown kind. {_KNOWN}")
 
 
+def _without_false_times(found: Snapshot) -> Snapshot:
+    """A time of zero would outclass every true one, here and as a prior."""
+
+    def is_false(row: dict[str, Any]) -> bool:
+        return row["time_ms"] is not None and not is_time(row["time_ms"])
+
+    current = {slot["winner_id"] for slot in found["slots"].values()}
+    for number, winner in found["winners"].items():
+        if is_false(winner):
+            if number in current:
+                raise InputError(
+                    f"Its winner {number} has the time {winner['time_ms']} ms, which can't be "
+                    "true. Roll it back or retire it there, with `workbench winners --db`."
+                )
+            winner["time_ms"] = None
+    return found | {"trials": {n: row for n, row in found["trials"].items() if not is_false(row)}}
+
+
 def _parse(path: Path) -> tuple[str, Reading | Snapshot]:
     if is_database(path):
-        return "workbench", read_snapshot(path)
+        return "workbench", _without_false_times(read_snapshot(path))
     content, whole = read_bytes(path)
     found: tuple[str, Reading | Snapshot]
     if content.startswith(SQLITE):
-        found = "workbench", read_snapshot(path, content)
+        found = "workbench", _without_false_times(read_snapshot(path, content))
     elif not (text := decoded(content)).strip():
         raise InputError("It is empty.")
     elif re.match(r"\s*[{\[]", text):
@@ -76,7 +95,8 @@ def _parse(path: Path) -> tuple[str, Reading | Snapshot]:
 def read(path: Path) -> tuple[str, Reading | Snapshot]:
     """The name of the file's format, which its content tells, and what it holds."""
     try:
-        return _parse(path)
+        with explaining_shortage():
+            return _parse(path)
     except RecursionError:
         reason = "It is nested too deeply."
     except InputError as error:

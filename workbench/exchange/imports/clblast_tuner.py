@@ -23,9 +23,7 @@ def _result(entry: object, what: str, precision: int) -> Result:
     for name, value in config.items():
         if not isinstance(value, int) or value < 0:
             raise fields.wrong(f"{name} in {what}", "a whole number from 0 up", value)
-    if (time := entry.get("time")) == -1 or fields.is_nan(time):
-        return Result(config, "launch_error")
-    return Result(config, "ok", fields.duration(time, f"{what}.time"))
+    return fields.timed(config, [entry.get("time")], f"{what}.time")
 
 
 def read(data: dict[str, Any]) -> Reading:

@@ -1,10 +1,10 @@
 """Checks on what a file holds. Each names the place that is wrong."""
 
-import math
 import re
 import reprlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from statistics import fmean
+from typing import NamedTuple, TypeVar
 
 from ...runtime.devices import Device, known_vendor
 from ...runtime.errors import InputError
@@ -68,15 +68,21 @@ def size(found: object, what: str) -> Value:
     return int(number) if number == int(number) else number
 
 
-def duration(found: Any, what: str) -> float:
-    if isinstance(found, bool) or not isinstance(found, (int, float)) or not 0 <= found < 1e300:
-        raise wrong(what, "a number from 0 up", found)
-    return float(found)
+def is_time(number: float) -> bool:
+    """Tuners write zero, -1, NaN or Infinity for a time that they could not take."""
+    return 0 < number < 1e300
 
 
-def is_nan(found: object) -> bool:
-    """Python's tuners write NaN or Infinity for a time that they could not take."""
-    return isinstance(found, float) and not math.isfinite(found)
+def timed(config: Values, runs: Sequence[object], what: str, unit: float = 1.0) -> Result:
+    """The result with the mean of these times. If one of them can't be true, it is a failure."""
+    times = []
+    for run in runs:
+        if isinstance(run, bool) or not isinstance(run, (int, float)):
+            raise wrong(what, "a number", run)
+        times.append(run)
+    if all(map(is_time, times)) and is_time(mean := unit * fmean(times)):
+        return Result(config, "ok", mean)
+    return Result(config, "launch_error")
 
 
 def named_device(name: str) -> Device:
@@ -89,6 +95,6 @@ def named_device(name: str) -> Device:
 
 def searched(name: str, point: Point, device: Device, results: Sequence[Result]) -> Section:
     """The section for a search's results, whose fastest is the one to look up."""
-    timed = (result for result in results if result.time_ms is not None)
-    best = min(timed, key=lambda r: (r.time_ms, canonical(r.config)), default=None)
+    right = (result for result in results if result.time_ms is not None)
+    best = min(right, key=lambda r: (r.time_ms, canonical(r.config)), default=None)
     return Section(name, point, device, best, results)

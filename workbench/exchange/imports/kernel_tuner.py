@@ -74,9 +74,9 @@ def _result(key: str, entry: object, knobs: list[str]) -> Result:
     if failure := next((FAILURES[word] for word in words if word in FAILURES), None):
         return Result(config, failure)
     time = entry.get("time")
-    if "__error__" in entry or fields.is_nan(time) or time == _FAILED_MS:
+    if "__error__" in entry or time == _FAILED_MS:
         return Result(config, "launch_error")
-    return Result(config, "ok", fields.duration(time, f"The time of {what}"))
+    return fields.timed(config, [time], f"The time of {what}")
 
 
 def read(data: dict[str, Any]) -> Reading:

@@ -1,7 +1,6 @@
 """The auto-tuning community's T4 results. The format itself names no kernel or problem."""
 
 from collections import defaultdict
-from statistics import fmean
 from typing import Any
 
 from ...runtime.devices import TYPES, Device, normal_vendor
@@ -45,18 +44,14 @@ def _result(entry: dict[str, Any], what: str, unit: float) -> Result:
         return Result(config, "wrong")
     for one in typed(entry.get("measurements", []), list, f"{what}.measurements"):
         if typed(one, dict, f"Each of {what}.measurements").get("name") in ("time", "runtime"):
-            if (time := one.get("value")) in list(FAILURES) or fields.is_nan(time):
-                return Result(config, FAILURES.get(time, "launch_error"))
+            if (time := one.get("value")) in list(FAILURES):
+                return Result(config, FAILURES[str(time)])
             own = _milliseconds(one["unit"], f"The unit in {what}") if one.get("unit") else unit
             runs = time if isinstance(time, list) and time else [time]
-            return Result(config, "ok", own * _mean(runs, what))
+            return fields.timed(config, runs, f"The time of {what}", own)
     times = typed(entry.get("times", {}), dict, f"{what}.times")
     runs = typed(times.get("runtimes", []), list, f"{what}.times.runtimes")
-    return Result(config, "ok", unit * _mean(runs, what) if runs else None)
-
-
-def _mean(runs: list[Any], what: str) -> float:
-    return fmean(fields.duration(run, f"The time of {what}") for run in runs)
+    return fields.timed(config, runs, f"The time of {what}", unit) if runs else Result(config)
 
 
 def _subject(problem: object, what: str) -> tuple[str, Point, Device]:
