@@ -19,6 +19,7 @@ from ..tuning.checking.inputs import Inputs, as_array, check_names
 from ..tuning.checking.tolerance import checked_tolerance
 from ..tuning.depths.cases import Checked
 from ..tuning.evaluator import Evaluator
+from ..tuning.host_memory import explaining_shortage
 from ..tuning.processes.worker import Limits
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
@@ -93,6 +94,7 @@ class Template:
             )
         return found
 
+    @explaining_shortage()
     def at(
         self,
         point: Mapping[str, object] | None = None,
@@ -189,7 +191,8 @@ class Template:
             raise InputError("Arrays fit one shape only. Give a sweep a function that makes them.")
         if misses is not None:
             shapes = missed_shapes(Path(misses), self.name, shapes)
-        points = points_of(self._definition.plan, {**(grid or {}), **sizes_and_options}, shapes)
+        grid = {**(grid or {}), **sizes_and_options}
+        points = points_of(self._definition.plan, grid, shapes, self.name)
         limits = Limits(timeout, build_timeout)
         settings = Settings(
             evals, seconds, strategy_class(strategy), checked_seed(seed), limits, db, fresh
@@ -253,7 +256,7 @@ class Template:
 
         plan = self._definition.plan
         alternatives = request.alternatives(plan, first, second)
-        points = request.ladder(plan, by, {**(grid or {}), **sizes_and_options}, shapes)
+        points = request.ladder(plan, by, {**(grid or {}), **sizes_and_options}, shapes, self.name)
         if isinstance(inputs or self._data.inputs, Mapping):
             raise InputError("Arrays fit one shape only. Give a function that makes them.")
         if not isinstance(refine, int) or refine < 0:

@@ -78,6 +78,86 @@ def test_a_list_as_people_save_it_gives_the_clean_lists_problems(name, content):
     assert listed(shapes=name) == [(32, 1, 2), (32, 3, 4096)]
 
 
+WORDY = wb.parse("""
+#pragma wb option LAYOUT = row, col
+#pragma wb size rows = 8, width = 8
+#pragma wb tune WG = 1, 2
+#pragma wb arg alpha = 1.0 * WG
+__kernel void k(float alpha) {}
+""")._definition.plan
+
+
+def wordy(name, text):
+    Path(name).write_text(text)
+    return [(*p.options.values(), *p.sizes.values()) for p in points_of(WORDY, {}, name)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("s.csv", 'rows,width,LAYOUT,Why\n1,2,COL,"wide, short"\n3,4,,\n'),
+        ("s.csv", "rows,width,layout,Comment\n1,2,Col,hot\n3,4,ROW\n"),
+        ("s.csv", "Layer;rows;width;LAYOUT\nblock #1;1;2;col\n7;3;4;row # as before\n"),
+        ("s.csv", "rows,width,LAYOUT,calls\n1,2,col,900\n3,4,row,12\n"),
+        ("s.csv", ",rows,width,LAYOUT\n7,1,2,col\n2,3,4,row\n"),
+        (
+            "s.json",
+            '[{"rows": 1, "width": 2, "LAYOUT": "COL", "for": 1e3}, {"rows": 3, "width": 4}]',
+        ),
+    ],
+)
+def test_columns_that_state_no_problem_are_skipped_aloud(name, text):
+    with pytest.warns(UserWarning, match="skipped '"):
+        assert wordy(name, text) == [("col", 1, 2), ("row", 3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("rows,widht\n1,2", "Did you mean 'width'"),
+        ("rows,width,widths\n1,2,3", "Did you mean 'width'"),
+        ("rows,columns\n1,2", "Unknown size or option 'columns'"),
+        ("rows,width,k\n1,2,3", "Unknown size or option 'k'"),
+        ("rows,width,LAYUOT\n1,2,col", "Did you mean 'LAYOUT'"),
+        ("rows,width,order\n1,2,COL", "Did you mean 'LAYOUT'"),
+        ("rows,width,WG\n1,2,2", "is a knob"),
+        ("rows,width,alpha\n1,2,0.5", "Unknown size or option 'alpha'"),
+        ("rows,LAYOUT\n1,column", "listed values"),
+        ("rows,remarks\n,only a remark\n1,024,two", "3 values for 2"),
+    ],
+)
+def test_a_column_that_may_be_meant_to_state_something_is_refused(text, reason):
+    with pytest.raises(wb.InputError, match=reason):
+        wordy("s.csv", text)
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_pandas_and_numpy_save():
+    frame = pandas.DataFrame([{"m": 1, "n": 2}, {"m": 3}])
+    frame.to_csv("frame.csv")
+    frame.to_json("frame.json", orient="records")
+    np.savetxt("commas.csv", [[1, 2], [3, 3]], delimiter=",", header="the model's layers\nm,n")
+    np.savetxt("spaces.txt", [[2, 1], [3, 3]], fmt="%4d", header="n m")
+    Path("both.csv").write_text("# n,m\nm,n\n1,2\n3,3\n")
+    assert "null" in Path("frame.json").read_text()
+    files = ("frame.csv", "frame.json", "commas.csv", "spaces.txt", "both.csv")
+    for shapes in (*files, pandas.read_csv("frame.csv")):
+        assert listed(shapes=shapes) == [(32, 1, 2), (32, 3, 3)]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_exported_table_lists_its_kernels_problems(stock):
+    stock(2, m=16, n=32, P=64), stock(2, m=48, n=8), stock(2, name="other", m=5, n=5)
+    own, every = wb.export("k", "csv", "own.csv"), wb.export(None, "csv", "all.csv")
+    plan = TEMPLATE._definition.plan
+    assert sorted(listed(shapes=own)) == [(32, 48, 8), (64, 16, 32)]
+    assert points_of(plan, {}, every, "k") == points(shapes=own)
+    with pytest.raises(wb.InputError, match="several kernels"):
+        points_of(plan, {}, every, "third")
+    with pytest.raises(wb.InputError, match="Unknown size or option"):
+        points_of(WORDY, {}, own)
+
+
 @pytest.mark.parametrize(
     ("grid", "file", "text", "reason"),
     [

@@ -81,7 +81,9 @@ def _follow(lists: dict[str, list[object]], sizes: list[str]) -> None:
         lists[name] = [expression(str(text))(row) for row in rows]
 
 
-def ladder(plan: Plan, by: str, given: Mapping[str, object], shapes: object) -> list[Point]:
+def ladder(
+    plan: Plan, by: str, given: Mapping[str, object], shapes: object, kernel: str | None = None
+) -> list[Point]:
     """The problems in rising order. Lists advance together, and `n="2 * m"` follows a size."""
     sizes = plan.names("size")
     lists = {
@@ -97,7 +99,7 @@ def ladder(plan: Plan, by: str, given: Mapping[str, object], shapes: object) -> 
         raise InputError(f"Lists advance together, so they must be equally long, not {counts}.")
     if moving:
         shapes = [dict(zip(moving, row, strict=True)) for row in zip(*moving.values(), strict=True)]
-    points = [] if shapes is None else points_of(plan, fixed, shapes)
+    points = [] if shapes is None else points_of(plan, fixed, shapes, kernel)
     if len(points) > MOST_PROBLEMS:
         raise InputError(f"A crossover takes at most {MOST_PROBLEMS} problems. Try 64..4096:x2.")
     if any(point.options != points[0].options for point in points):

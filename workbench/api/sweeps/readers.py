@@ -3,23 +3,15 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from ...runtime.errors import InputError
 from ...runtime.plan import Plan
 from ...template.text import read_text
 from ...tuning.table import read_table, spelt
+from .columns import Row
 from .xmacros import entries
-
-
-class Row(NamedTuple):
-    #: Where it stands, for messages.
-    place: str
-    #: Sizes and options. Those left out take their defaults.
-    values: Mapping[str, object]
-
 
 #: Takes a file's name, its text, and the plan, which names the template's sizes and options.
 Reader = Callable[[str, str, Plan], Iterable[Row]]
@@ -30,8 +22,10 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[.,'\u2019\s]\d{3})+")
 
 def _table(name: str, text: str, plan: Plan) -> Iterator[Row]:
     """A heading of names, then a problem a line. An empty cell takes the default."""
-    sizes = plan.names("size")
-    for place, cells in read_table(name, text, plan.names("size", "option")):
+    sizes, known = plan.names("size"), plan.names("size", "option")
+    if "source_hash" in text.partition("\n")[0]:
+        known.append("source_hash")  # an export, whose columns have other names
+    for place, cells in read_table(name, text, known, annotated=True):
         for size in sizes:
             # A size may be a fraction, so much of Europe's 1.024 would pass for one.
             if _THOUSANDS.fullmatch(cell := cells.get(size, "")):
@@ -85,6 +79,7 @@ def _header(name: str, text: str, plan: Plan) -> Iterator[Row]:
 READERS: dict[str, Reader] = {
     ".csv": _table,
     ".tsv": _table,
+    ".txt": _table,
     ".json": _objects,
     ".h": _header,
     ".hpp": _header,

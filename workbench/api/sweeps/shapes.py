@@ -4,14 +4,15 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ...runtime.errors import InputError
 from ...runtime.plan import Plan, Point
 from ...runtime.values import canonical, plain
-from .readers import Row, read_rows
+from .columns import Row, as_listed, problems_in
+from .readers import read_rows
 
 MOST_PROBLEMS = 20_000
 _RANGE = re.compile(r"(\d{1,19})\s*\.\.\s*(\d{1,19})(?:\s*:\s*(x?)(\d{1,19}))?")
@@ -65,13 +66,15 @@ def axis_values(name: str, given: object) -> Iterator[object]:
         yield given
 
 
-def _rows(plan: Plan, shapes: Any) -> list[Row]:
+def _rows(plan: Plan, shapes: Any, gridded: Collection[str], kernel: str | None) -> list[Row]:
     if shapes is None:
         return [Row("", {})]
     if isinstance(shapes, (str, os.PathLike)):
         rows = read_rows(Path(shapes), plan, MOST_PROBLEMS)
+        rows = problems_in(str(shapes), rows, plan, gridded, kernel)
     else:
-        if hasattr(shapes, "to_dict") and hasattr(shapes, "columns"):  # NaN is an empty cell
+        if is_frame := hasattr(shapes, "to_dict") and hasattr(shapes, "columns"):
+            # NaN is an empty cell.
             records = zip(shapes.to_dict("records"), shapes.notna().to_dict("records"), strict=True)
             shapes = [{name: v for name, v in row.items() if has[name]} for row, has in records]
         items = list(itertools.islice(shapes, 2**20)) if isinstance(shapes, Iterable) else [shapes]
@@ -81,13 +84,20 @@ def _rows(plan: Plan, shapes: Any) -> list[Row]:
             )
         rows = [Row(f"shapes[{index}]", item) for index, item in enumerate(items)]
         shapes = "shapes"
+        if is_frame:
+            rows = problems_in(shapes, rows, plan, gridded, kernel)
     if not rows:
         raise InputError(f"{shapes} lists no problems.")
-    return rows
+    return [Row(place, as_listed(values, plan)) for place, values in rows]
 
 
-def points_of(plan: Plan, grid: Mapping[str, object], shapes: object = None) -> list[Point]:
-    """Each problem once, in the order given. All are checked before any is tuned."""
+def points_of(
+    plan: Plan, grid: Mapping[str, object], shapes: object = None, kernel: str | None = None
+) -> list[Point]:
+    """Each problem once, in the order given. All are checked before any is tuned.
+
+    `kernel` chooses among the rows of an export that holds several.
+    """
     if not grid and shapes is None:
         example = next(iter(plan.names("size")), "n")
         raise InputError(
@@ -102,7 +112,7 @@ def points_of(plan: Plan, grid: Mapping[str, object], shapes: object = None) -> 
         if len(listed) > MOST_PROBLEMS:
             raise InputError(f"{_TOO_MANY}. Give {name} a step: 256..8192:256 or 256..8192:x2.")
         axes[name] = list(dict.fromkeys(listed))
-    rows = _rows(plan, shapes)
+    rows = _rows(plan, shapes, axes, kernel)
     if (count := len(rows) * math.prod(map(len, axes.values()))) > MOST_PROBLEMS:
         raise InputError(f"{_TOO_MANY}, and this one has {count:,}. List fewer values.")
 
