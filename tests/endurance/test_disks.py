@@ -99,7 +99,7 @@ def test_an_export_without_room_leaves_the_earlier_one(form, tmp_path):
 def test_a_page_without_room_leaves_the_earlier_one(tmp_path):
     (page := tmp_path / "page.html").write_text("earlier")
     words = ("layout", "mfma_f32_32x32x8f16", "--arch", "cdna1", "--html", page)
-    assert "Free some disk space" in refused(1000, *words)
+    assert "Free some disk space" in refused(1000, *words, "--force")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
