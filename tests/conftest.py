@@ -12,6 +12,7 @@ import workbench as wb
 from workbench.runtime.backend import find_device, present_devices
 from workbench.runtime.devices import Device
 from workbench.store import trials, winners
+from workbench.store.models import WinnerRow
 from workbench.store.store import Store
 from workbench.tuning.processes.worker import Limits
 
@@ -42,8 +43,9 @@ def pytest_addoption(parser):
 
 
 def lacked_a_tool(report):
-    """A GPU and the `shared` folder are not things that could be installed."""
-    return report.skipped and not re.search("GPU|CUDA|inputs is absent", str(report.longrepr))
+    """A GPU, the `shared` folder and an older Mesa are not things that could be installed."""
+    beyond_us = "GPU|CUDA|inputs is absent|Mesa has a timer"
+    return report.skipped and not re.search(beyond_us, str(report.longrepr))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -71,7 +73,8 @@ def _isolated_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WORKBENCH_CACHE", str(folder / "cache"))
-        patch.setenv("WORKBENCH_DB", str(folder / "db.sqlite"))
+        patch.setenv("XDG_DATA_HOME", str(folder / "data"))  # where trusted templates are noted
+        patch.delenv("WORKBENCH_DB", raising=False)
         patch.chdir(folder)
         yield
 
@@ -79,7 +82,6 @@ def _isolated_run(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _isolated_test(_isolated_run, tmp_path, monkeypatch):
     """Each test works in `tmp_path`, and its database is `tmp_path / "db.sqlite"`."""
-    monkeypatch.setenv("WORKBENCH_DB", str(tmp_path / "db.sqlite"))
     monkeypatch.chdir(tmp_path)
 
 
@@ -130,6 +132,19 @@ def command():
     return run
 
 
+@pytest.fixture(scope="session")
+def show_wrong():
+    """Store a trial that finds a winner wrong at its own problem."""
+
+    def add(winner, db=None):
+        store = Store(db)
+        with store.reading() as transaction:
+            study = transaction.get_one(WinnerRow, winner.id).study_id
+        trials.add_trials(store, study, [wb.Trial(winner.config, "wrong", "y[0] is 0")], "final")
+
+    return add
+
+
 @pytest.fixture
 def stock():
     """Store `WG` as the winner of a template "k" on any device, as if a study had found it.
@@ -148,6 +163,6 @@ def stock():
         study = trials.begin_study(store, subject, "manual", 0, Limits())
         old = winners.current_winner(store, name, point, device)
         entries = entry(wg, nearby, local), entry(1, default, 0)
-        return winners.promote(store, study, *entries, old, "stocked")
+        return winners.promote(store, study, *entries, old, "stocked").winner
 
     return add

@@ -54,7 +54,8 @@ def _leave(status: int) -> None:
 @contextmanager
 def handling_interrupts() -> Iterator[None]:
     """Around all that the process does."""
-    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:  # a background job
+    is_ignored = signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    if is_ignored or not hasattr(signal, "setitimer"):  # a background job, or Windows
         yield
         return
     signal.signal(signal.SIGINT, _interrupt)

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from typing import Any, NoReturn
 
 import typer
 from rich.console import Console
@@ -14,7 +14,6 @@ from rich.text import Text
 from typer.core import TyperGroup
 
 from ..runtime.errors import DatabaseError, HostMemoryError, InputError, WorkbenchError
-from ..tuning.host_memory import explaining_shortage
 
 #: Rich takes a millisecond to fit a row to the terminal. Longer tables are only aligned.
 _MOST_FOLDED = 300
@@ -37,6 +36,9 @@ def reporting(as_json: bool, **empty_answer: object) -> Iterator[None]:
 
     Whatever a user's `expect` prints meanwhile goes to standard error, and so can't spoil JSON.
     """
+    # Not at the top, since `refuse` serves the systems on which `tuning` can't be imported.
+    from ..tuning.host_memory import explaining_shortage
+
     try:
         with warnings.catch_warnings(), redirect_stdout(sys.stderr), explaining_shortage():
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}")
@@ -47,6 +49,13 @@ def reporting(as_json: bool, **empty_answer: object) -> Iterator[None]:
             print(json.dumps({"error": str(error), **empty_answer}))
         is_refusal = isinstance(error, (InputError, DatabaseError, HostMemoryError))
         raise typer.Exit(2 if is_refusal else 1) from None
+
+
+def refuse(error: WorkbenchError) -> NoReturn:
+    """End with an error that comes before any command can be read."""
+    if "--json" in sys.argv:
+        print(json.dumps({"error": str(error)}))
+    sys.exit(f"error: {error}")
 
 
 class Commands(TyperGroup):

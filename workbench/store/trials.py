@@ -13,6 +13,7 @@ from ..template.diagnostics import Diagnostic
 from ..tuning.depths.outcome import CHECKER_REVISION
 from ..tuning.processes.worker import Limits
 from ..tuning.trial import Trial
+from .failures import failure_in, heed
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
 from .shared import device_row, source_row
 from .store import Store
@@ -60,7 +61,10 @@ _COLUMNS = (
 
 
 def add_trials(store: Store, study_id: int, trials: Sequence[Trial], phase: str = "search") -> None:
-    """Commit trials. `phase` is "search", or "final" for those that were timed again."""
+    """Commit trials. `phase` is "search", or "final" for those that were timed again.
+
+    A winner that one of them shows wrong stops serving in the same commit.
+    """
     rows = [
         {"study_id": study_id, "phase": phase}
         | {name: data[name] for name in (*_COLUMNS, "time_ms")}
@@ -69,6 +73,13 @@ def add_trials(store: Store, study_id: int, trials: Sequence[Trial], phase: str 
     if rows:
         with store.writing() as transaction:  # the device waits for this, so it skips the ORM
             transaction.connection().execute(insert(TrialRow), rows)
+            for trial in trials:
+                if trial.status == "wrong" or (trial.status, phase) == ("crashed", "final"):
+                    study = transaction.get_one(StudyRow, study_id)
+                    said = {"config": trial.config, "checked_against": trial.checked_against}
+                    heed(
+                        transaction, failure_in(transaction, study, **said, reason=trial.outcome())
+                    )
 
 
 def trial_of(row: TrialRow, subject: Subject) -> Trial:
@@ -111,8 +122,8 @@ def known_trials(
 ) -> list[Trial]:
     """The latest word on each configuration already tried on this very subject.
 
-    Left out are those that may end otherwise now: time-outs under a shorter limit, and invalid
-    ones, which cost nothing to find again.
+    Left out are those that may end otherwise now: time-outs under a shorter limit, those that
+    the timer failed, and invalid ones, which cost nothing to find again.
     """
     query = (
         select(TrialRow, StudyRow.timeout_s, StudyRow.build_timeout_s)
@@ -126,7 +137,7 @@ def known_trials(
     with store.reading() as transaction:
         for row, run_s, build_s in transaction.execute(query):
             outgrown = row.status == "timeout" and (run_s < limits.run or build_s < limits.build)
-            if outgrown or row.status == "invalid":
+            if outgrown or row.status == "invalid" or (row.status == "ok" and not row.samples):
                 latest.pop(canonical(row.config), None)
             else:
                 latest[canonical(row.config)] = trial_of(row, subject)

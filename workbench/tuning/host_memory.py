@@ -14,6 +14,7 @@ _SIGNS = re.compile(
     "MemoryError|can't start new thread|failed to map segment|Cannot allocate memory|bad_alloc"
     "|LLVM ERROR: out of memory|OUT_OF_HOST_MEMORY"
 )
+_COUNTERS = "/proc/vmstat"
 #: A container's own limit, in both versions of control groups.
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -55,6 +56,14 @@ def explaining_shortage() -> Iterator[None]:
         if isinstance(error, HostMemoryError) or not is_shortage(error):
             raise
         raise shortage(sign_of_shortage(str(error)) or str(error)) from None
+
+
+def kills_for_memory() -> int:
+    """How many processes Linux has killed for want of memory since it started."""
+    with suppress(OSError):
+        if found := re.search(r"(?m)^oom_kill (\d+)", Path(_COUNTERS).read_text()):
+            return int(found[1])
+    return 0
 
 
 def _available() -> float:

@@ -54,14 +54,14 @@ def _against(trial: Trial, time_ms: float, spread_ms: float, rival: str) -> Comp
 
 def _rivals(scene: Scene) -> dict[str, Values]:
     rivals = {"default": scene.problem.default}
-    if scene.winner and scene.winner.source_hash == scene.problem.template.hash:
+    if scene.winner and scene.winner.is_of(scene.problem.template._definition):
         rivals["stored winner"] = scene.winner.config
     return rivals
 
 
 def comparisons(scene: Scene) -> Iterator[Comparison]:
     """Speed-ups over the default, the stored winner and the previous edit."""
-    if (trial := scene.trial) is None or not trial.ok:
+    if (trial := scene.trial) is None or not trial.time_ms:
         return
     rivals, winner = _rivals(scene), scene.winner
     for name, config in rivals.items():
@@ -147,7 +147,7 @@ def headline(scene: Scene) -> Markup:
         status, message = "error", explain(scene.error) if scene.error else ""
     else:
         status, message = trial.status, trial.message
-    if trial and trial.ok:
+    if trial and trial.time_ms:
         body = _speed(scene, trial)
     else:
         body = Markup('<div class="wb-message">{}</div>').format(message)

@@ -18,8 +18,8 @@ from ...runtime.errors import WorkbenchError
 from ..host_memory import is_shortage
 from ..measuring.meter import Meter
 from ..races.watched import WatchedRuns
+from . import locks
 from .channel import receive, send
-from .locks import HOST, shared
 
 
 class Jobs:
@@ -43,7 +43,7 @@ class Jobs:
 
     def compile(self, device: Device, build: Build, typedefs: Typedefs) -> Compiled:
         backend: Backend = self._backend(device)
-        with shared(HOST):
+        with locks.shared(locks.HOST):
             self._announce("build")
             return backend.compile(build, typedefs)
 
@@ -83,6 +83,7 @@ def main(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     connection = socket.socket(fileno=descriptor)
     jobs = Jobs(connection)
+    locks.report = lambda wait: send(connection, ("waiting", wait))
     while True:
         try:
             job, arguments = receive(connection)

@@ -15,8 +15,9 @@ from contextlib import ExitStack, suppress
 from typing import IO, Any, NamedTuple
 
 from ...runtime.errors import DeviceError, InputError
-from ..host_memory import is_shortage, shortage, sign_of_shortage
+from ..host_memory import is_shortage, kills_for_memory, shortage, sign_of_shortage
 from .channel import receive, send
+from .waits import say
 
 # A new interpreter, not a fork: drivers don't survive forking, and `multiprocessing` would run
 # the user's script again unless it had a `__main__` guard.
@@ -80,6 +81,7 @@ class Worker:
         #: Whether the present process has answered a job, and so has its driver loaded.
         self.has_worked = False
         self._process: subprocess.Popen[bytes] | None = None
+        self._earlier_kills = 0
         self._resources = ExitStack()
         self._connection: socket.socket
         self._output: IO[bytes]
@@ -98,6 +100,7 @@ class Worker:
             ) from None
 
     def _spawn(self) -> None:
+        self._earlier_kills = kills_for_memory()
         self._connection, theirs = socket.socketpair()
         self._resources.enter_context(self._connection)
         self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -159,7 +162,10 @@ class Worker:
             kind, value = self._await(limits, cancelled, answer)
         except (EOFError, ConnectionError):
             lost = WorkerLost("crashed", self._cause_of_death(), self.output())
+            was_killed = self._process is not None and self._process.poll() == -signal.SIGKILL
             self.close()
+            if was_killed and kills_for_memory() > self._earlier_kills:
+                raise shortage("Linux killed a worker process") from None
             if sign := sign_of_shortage(lost.output[-2000:]):
                 raise shortage(sign) from None
             raise lost from None
@@ -187,6 +193,9 @@ class Worker:
                     if kind == "question":
                         send(self._connection, answer(*value))
                         continue
+                    if kind == "waiting":
+                        say(value)
+                        continue
                     if kind != "phase":
                         return kind, value
                     phase, runs = value
@@ -210,8 +219,6 @@ class Worker:
         said = os.pread(self._output.fileno(), 600, max(size - 600, 0)).decode(errors="replace")
         if -code in (signal.SIGSEGV, signal.SIGBUS):
             said = f"Look for an access far out of bounds. {said}"
-        elif -code == signal.SIGKILL:
-            said = f"Linux does that when the host has too little memory. {said}"
         return f"The worker process {cause}. {' '.join(said.split())}".rstrip(". ") + "."
 
 
