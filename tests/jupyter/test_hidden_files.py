@@ -28,7 +28,7 @@ def server(request, tmp_path, monkeypatch, stock):
     for name in ("k.in", ".k.in", ".private/k.in"):
         (root / name).write_text("@WG@")
     (root / "link").symlink_to(".k.in")
-    monkeypatch.delenv("WORKBENCH_DB")
+    monkeypatch.delenv("WORKBENCH_DB", raising=False)
     for variable in ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"):
         monkeypatch.setenv(variable, str(tmp_path / "jupyter"))
     line = [sys.executable, "-m", "jupyter_server", "--allow-root", "--ip=127.0.0.1", "--port=0"]
