@@ -46,6 +46,7 @@ def export(
     template: PathLike | None = None,
     values: Mapping[str, object] | None = None,
     combinations: bool = False,
+    force: bool = False,
 ) -> Path:
     """Write the winners of one kernel, or of all if `name` is None, and return the path.
 
@@ -56,7 +57,7 @@ def export(
     shipped winners join your own. `values` holds a format's settings; for "instances" they fill
     placeholders of the `@VAR@` file `template`, a list giving a file for each item, and
     `combinations` writes every combination instead of those that won. What was left out or not
-    checked is told in warnings.
+    checked is told in warnings. Only an earlier export in this format is replaced, unless `force`.
     """
     if name is not None and hasattr(name, "_definition"):
         _check_current(name._definition, database_path(db))
@@ -71,6 +72,7 @@ def export(
         template=template,
         values=values,
         combinations=combinations,
+        force=force,
     )
     for note in done.notes:
         warnings.warn(note, stacklevel=2)
@@ -89,7 +91,9 @@ def _check_current(definition: "Definition", path: Path) -> None:
             )
 
 
-def write_export(name: Any, form: str | None, path: PathLike, **settings: Any) -> Exported:
+def write_export(
+    name: Any, form: str | None, path: PathLike, force: bool = False, **settings: Any
+) -> Exported:
     from ..exchange.writing import write
 
     target = Path(path).expanduser()
@@ -102,7 +106,7 @@ def write_export(name: Any, form: str | None, path: PathLike, **settings: Any) -
         raise InputError("Export a bundle as a folder. `pip wheel --no-deps FOLDER` makes a wheel.")
     output = render_export(name, form, **settings)
     files = [] if isinstance(output.content, bytes) else sorted(output.content)
-    return Exported(target, form, files, (*output.notes, *write(output, target)))
+    return Exported(target, form, files, (*output.notes, *write(output, target, force)))
 
 
 def render_export(

@@ -15,6 +15,7 @@ from contextlib import ExitStack, suppress
 from typing import IO, Any, NamedTuple
 
 from ...runtime.errors import DeviceError, InputError
+from ..host_memory import is_shortage, kills_for_memory, shortage, sign_of_shortage
 from .channel import receive, send
 from .waits import say
 
@@ -80,6 +81,7 @@ class Worker:
         #: Whether the present process has answered a job, and so has its driver loaded.
         self.has_worked = False
         self._process: subprocess.Popen[bytes] | None = None
+        self._earlier_kills = 0
         self._resources = ExitStack()
         self._connection: socket.socket
         self._output: IO[bytes]
@@ -98,6 +100,7 @@ class Worker:
             ) from None
 
     def _spawn(self) -> None:
+        self._earlier_kills = kills_for_memory()
         self._connection, theirs = socket.socketpair()
         self._resources.enter_context(self._connection)
         self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -159,13 +162,21 @@ class Worker:
             kind, value = self._await(limits, cancelled, answer)
         except (EOFError, ConnectionError):
             lost = WorkerLost("crashed", self._cause_of_death(), self.output())
+            was_killed = self._process is not None and self._process.poll() == -signal.SIGKILL
             self.close()
+            if was_killed and kills_for_memory() > self._earlier_kills:
+                raise shortage("Linux killed a worker process") from None
+            if sign := sign_of_shortage(lost.output[-2000:]):
+                raise shortage(sign) from None
             raise lost from None
         except BaseException:
             self.close()  # its answer would be taken for the next job's
             raise
         self.has_worked = True
         if kind == "error":
+            if is_shortage(value):
+                self.close()
+                raise shortage(sign_of_shortage(str(value)) or "")
             raise value
         return value
 
