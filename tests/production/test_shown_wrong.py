@@ -75,6 +75,7 @@ def test_a_failure_on_one_device_leaves_anothers_winner(scale, tune):
         raw.execute("UPDATE devices SET name = 'Elsewhere'")
         raw.execute("UPDATE slots SET device_name = 'Elsewhere'")
     assert tune(scale(2.2, expect=2)).best is None
+    wb.export("k", "sqlite", "exported.sqlite")  # which the next may replace, failures and all
     for path in ("db.sqlite", wb.export("k", "sqlite", "exported.sqlite")):
         with Database(path) as database:
             assert database.lookup("k", "name=Elsewhere").size_match == "exact"
