@@ -98,8 +98,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
         putchar(' ');
         for (size_t j = 0; j < launch->arguments[i].size; ++j)
             printf("%02x", ((unsigned char *)values[i])[j]);
-        if (!launch->arguments[i].size)
-            printf("%s", *(char **)values[i] ? *(char **)values[i] : "None");
+        if (launch->arguments[i].size) continue;
+        const uintptr_t place = *(uintptr_t *)values[i] >> 40; /* as main sets it */
+        printf("%s", place ? s.buffers[place - 1].name : "None");
     }
     puts("");
     return shared > (unsigned)allowed ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
@@ -116,7 +117,7 @@ int main(int, char **arguments) {
         if (wb_cuda_prepare(&s, &program, arguments + 4)) printf("%s\n", s.message);
     if (held || mode != CU_STREAM_CAPTURE_MODE_GLOBAL) return 2;
     for (wb_buffer *b = s.buffers; b < s.buffers + s.buffer_count; ++b) {
-        b->memory = (void *)b->name;
+        b->memory = (void *)((uintptr_t)(b - s.buffers + 1) << 40);
         printf("%s %s %zu %d\n", b->name, b->type, b->bytes, b->is_table);
     }
     if (wb_cuda_launch(&s, &program, NULL)) puts(s.message);

@@ -16,8 +16,9 @@ _TINY, _LESSER, _SMALL = 3, 16, 130
 _MEDIUM_ELEMENTS = 1 << 16
 #: Large points are scaled back to this many elements, to keep the check quick.
 _MOST_ELEMENTS = 1 << 22
-#: An `expect` may take time and memory by the square of a size. No point may cost it more seconds.
-_MOST_SECONDS = 0.5
+#: An `expect` may take time and memory by the square of a size. No point may cost it more seconds,
+#: but twice the stated sizes are worth the second figure, since a winner is lent no further.
+_MOST_SECONDS, _SECONDS_FOR_TWICE = 0.5, 2.0
 #: Odd multiples of this are multiples of the usual tiles, but of few groups of tiles.
 _ROUND = 128
 
@@ -70,7 +71,9 @@ def other_sizes(cases: Cases) -> list[Values]:
         share = (elements := resizer.elements(sizes)) / resizer.elements(stated)
         growth = max(share, *(sizes[name] / max(size, 1) for name, size in stated.items()), 0)
         seconds = setup.judge.seconds * share * growth if setup else 0
-        return elements <= _MOST_ELEMENTS and seconds <= _MOST_SECONDS
+        is_near = all(sizes[name] <= _coarse(2 * size) + 1 for name, size in stated.items())
+        allowed = _SECONDS_FOR_TWICE if is_near else _MOST_SECONDS
+        return elements <= _MOST_ELEMENTS and seconds <= allowed
 
     rounded = {name: min(_coarse(n), 1024) for name, n in stated.items() if n >= _ROUND}
     found += filter(fits, (resizer.moved(small, n, size, _ROUND) for n, size in rounded.items()))
