@@ -50,6 +50,13 @@ def test_a_default_stops_short_of_a_fixed_capacity(scale, tune, factor, capacity
         factor(capacity + 1)
 
 
+def test_a_lookup_without_sizes_names_the_winner_however_far(scale, tune):
+    tune(scale(2).replace("n = 64", "n = 100000"), n=64)
+    with Database() as database:
+        found = database.lookup("k")
+    assert (found.tuned_sizes, found.size_match, found.unchecked) == ({"n": 64}, "any", None)
+
+
 def test_a_large_problem_stands_for_eight_times_itself(scale, tune, factor):
     tune(scale(2), n=1 << 21, evals=1)
     assert factor(5_000_001) == 2

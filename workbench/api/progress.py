@@ -18,7 +18,10 @@ def status_line(study: Study) -> str:
     if study.best and study.best.time_ms:
         parts.append(f"best {duration(study.best.time_ms)}")
     if study.state == "finals":
-        parts.append("timing the finalists again")
+        is_past = study.finals
+        parts.append(
+            "checking the other stored settings" if is_past else "timing the finalists again"
+        )
     elif left is not None and study.running:
         parts.append(f"{left:.0f} s left")
     return " · ".join(parts)

@@ -125,6 +125,8 @@ def choose(
             refusal = reason
         elif reason := objection(found):
             objections.append(reason)
+        elif not sized:  # the sizes are only the template's examples
+            return found._replace(unchecked=None)
         elif found.unchecked:
             unchecked = unchecked or found
         else:

@@ -185,9 +185,12 @@ def heed_finding(store: Store, study_id: int, **fields: Any) -> None:
 def consequences(store: Store, study_id: int) -> dict[str, int]:
     """How many slots of the study's kernel were "withdrawn" and "restricted" since it began."""
     sql = """
-        SELECT e.action, count(DISTINCT e.slot_id) FROM studies t JOIN slots s ON s.name = t.name
-        JOIN events e ON e.slot_id = s.id WHERE t.id = ? AND e.created_at >= t.created_at
-        AND e.action IN ('withdrawn', 'restricted') GROUP BY e.action
+        SELECT e.action, count(DISTINCT e.slot_id) FROM studies t CROSS JOIN events e
+        CROSS JOIN slots s ON s.id = e.slot_id AND s.name = t.name
+        WHERE t.id = ?1 AND e.action IN ('withdrawn', 'restricted') AND e.id > coalesce((
+            SELECT id FROM events WHERE created_at < (SELECT created_at FROM studies WHERE id = ?1)
+            ORDER BY id DESC LIMIT 1
+        ), 0) GROUP BY e.action
     """
     with store.reading() as transaction:
         return dict(map(tuple, rows(transaction, sql, study_id)))

@@ -49,8 +49,8 @@ CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int value) {
     return allowed = value, CUDA_SUCCESS;
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr name, unsigned char byte, size_t count, CUstream) {
-    return printf("fill %s %d %zu\n", (const char *)name, byte, count), CUDA_SUCCESS;
+CUresult cuMemsetD8Async(CUdeviceptr at, unsigned char byte, size_t count, CUstream) {
+    return printf("fill %s %d %zu\n", s.buffers[(at >> 40) - 1].name, byte, count), CUDA_SUCCESS;
 }
 
 /* As if a graph were being captured on another stream. */

@@ -10,6 +10,7 @@ import pytest
 import workbench as wb
 from workbench.runtime import Database, InputError, NotFoundError
 from workbench.runtime.binding import bind, c_text, obstacle, scope_of
+from workbench.runtime.choice import choose
 from workbench.runtime.devices import Device, normal_vendor
 from workbench.runtime.plan import Point
 from workbench.runtime.shipped import built_in
@@ -248,7 +249,13 @@ def bound(database, selection, device, at, scalars):
 def in_python(database, name, device, at, scalars):
     found = []
     try:
-        s = database.lookup(name, device._replace(vendor=normal_vendor(device.vendor)), **at)
+        s = database.lookup(name, own := device._replace(vendor=normal_vendor(device.vendor)), **at)
+        if s._plan.code and not at.keys() & (point := s._plan.point(at)).sizes.keys():
+            # The header may go on to launch at the default sizes, so those must have been checked.
+            try:
+                s = choose(database._catalogue, name, own, point, False, lambda s: s.unchecked)
+            except NotFoundError as error:
+                return [re.search(r": (it was checked only .*)\. Tune it", str(error))[1]]
         if s.unchecked:  # which `db.kernel` refuses
             return [s.unchecked]
         rule = s.rule or {"expression": None, "value": 0, "threshold": 0}
