@@ -235,7 +235,9 @@ class Queue:
                     f"a multiple of {alignment} in a plain buffer. Pass a copy."
                 )
             memory = self.view(memory, array.offset, array.nbytes)
-        if elsewhere := [event for event in array.events if event.command_queue != self._queue]:
+        # If our last launch wrote it, that has waited for all earlier events.
+        events = array.events if array.events and array.events[-1] is not self._last else ()
+        if events and (elsewhere := [e for e in events if e.command_queue != self._queue]):
             cl.enqueue_barrier(self._queue, wait_for=elsewhere)
         return DeviceArray(memory, array.shape, array.dtype, array.nbytes, address)
 
