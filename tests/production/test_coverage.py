@@ -58,11 +58,11 @@ def test_a_lookup_without_sizes_names_the_winner_however_far(scale, tune):
 
 
 def test_a_large_problem_stands_for_eight_times_itself(scale, tune, factor):
-    tune(scale(2), n=1 << 21, evals=1)
+    tune(scale(2), n=1 << 20, evals=1)
     assert factor(5_000_001) == 2
     with Database() as database:
-        assert not database.lookup("k", n=1 << 24).unchecked
-        assert database.lookup("k", n=(1 << 24) + 1).unchecked
+        assert not database.lookup("k", n=1 << 23).unchecked
+        assert database.lookup("k", n=(1 << 23) + 1).unchecked
 
 
 def test_two_sizes_are_tried_large_together_beside_a_huge_third(cpu):
@@ -110,3 +110,88 @@ def test_a_rule_holds_only_where_it_was_measured(scale, cpu):
     with Database() as database:
         obeyed = [database.lookup("k", cpu, n=n).rule is not None for n in (99, 101, 399, 401)]
     assert obeyed == [False, True, True, False]
+
+
+PLANE = """
+#pragma wb size m = 20, n = 30, taps = 4
+#pragma wb in x[m, n], w[taps]
+#pragma wb out y[m, n]
+#pragma wb launch global = m * n, local = 1
+#pragma wb expect y = x + w[0]
+{line}
+__kernel void k(int m, int n, __global const float *x, __global const float *w, __global float *y) {{
+    y[get_global_id(0)] = {fault} ? 0 : x[get_global_id(0)] + w[0];
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "fault", "shape"),
+    [
+        ("", "m % 16 == 0 && n % 16 == 0", (32, 32, 4)),
+        ("", "m == n", (24, 24, 4)),
+        ("", "@taps@ == 8", (20, 30, 8)),
+        ("#pragma wb let THIN = m == 2 && n > 20", "THIN", (2, 30, 4)),
+        ("", "m == 1", (1, 30, 4)),
+    ],
+)
+def test_a_path_that_odd_sizes_never_take_is_tried_too(tune, cpu, line, fault, shape):
+    tune(PLANE.format(line=line, fault=fault))
+    arrays = {"x": np.ones(shape[:2], np.float32), "w": np.ones(shape[2], np.float32)}
+    with Database() as database, pytest.raises(NotFoundError):
+        database.kernel("k", cpu)(**arrays)
+
+
+@pytest.mark.parametrize(
+    ("rule", "n", "others"),
+    [("n & (n - 1) == 0", 4096, (512, 16384)), ("n % 1000 == 0", 4000, (1000, 5000))],
+)
+def test_a_narrow_require_still_leaves_neighbours(scale, tune, factor, rule, n, others):
+    tune(f"#pragma wb require {rule}" + scale(2), n=n, evals=1)
+    assert [factor(other) for other in others] == [2, 2]
+
+
+SCALARS = """
+#pragma wb size n = 1000
+#pragma wb arg {arguments}
+#pragma wb in x[n]
+#pragma wb out y[n]
+#pragma wb launch global = n
+#pragma wb expect y = {expect}
+__kernel void k(int n, {parameters}, __global const float *x, __global float *y) {{
+    const int i = get_global_id(0);
+    y[i] = {code};
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "parameters", "expect", "code", "n", "refused"),
+    [
+        ("c = (1, 0)", "int2 c", "c[0] * x + c[1]", "c.x * x[i]", 1000, {"c": (2, 3)}),
+        ("mode = 0", "int mode", "x + mode", "x[i] + (mode == 3 ? 0 : mode)", 1000, {"mode": 3}),
+        (
+            "on = 0, by = 0.0",
+            "int on, float by",
+            "x + on * by",
+            "x[i]",
+            1000,
+            {"on": 1, "by": 0.5},
+        ),
+        ("unread = 1.0", "float unread", "x", "unread * x[i]", 1000, {"unread": 2.0}),
+        (
+            "by = 3",
+            "int by",
+            "np.roll(x, -by)",
+            "x[min(i + by - (i + by >= n) * n, n - 1)]",
+            200,
+            {"by": 500},
+        ),
+    ],
+)
+def test_no_scalar_is_served_unchecked(tune, cpu, arguments, parameters, expect, code, n, refused):
+    tune(SCALARS.format(arguments=arguments, parameters=parameters, expect=expect, code=code))
+    kernel, x = Database().kernel("k", cpu), np.ones(n, np.float32)
+    assert (kernel(x=x) == 1).all()
+    with pytest.raises(InputError, match="checked for no other values"):
+        kernel(x=x, **refused)

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -159,3 +160,15 @@ def test_a_new_release_of_a_built_in_is_current_unless_it_was_edited(cpu, is_edi
     assert served() == ("old" if is_edited else wb.load("gemv").hash)
     winners.pin(Store(), 1)
     assert served() == "old"
+
+
+def test_a_running_service_follows_an_edit_at_all_sizes_at_once(scale, tune, cpu):
+    tune(scale(2))
+    kernel = Database().kernel("k", cpu)
+
+    def served(*sizes):
+        return [kernel(x=np.ones(n, np.float32))[0] for n in sizes]
+
+    assert served(64) == [2]
+    tune(scale(3))
+    assert served(64, 70, 64) == [2, 3, 3]

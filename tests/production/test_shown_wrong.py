@@ -116,3 +116,44 @@ def test_verify_limits_an_old_winner_to_what_passes_and_then_writes_no_more(scal
     before = Path("db.sqlite").read_bytes()
     assert [finding.status for finding in wb.verify(slowdown=1e6)] == ["ok"]
     assert Path("db.sqlite").read_bytes() == before
+
+
+def test_a_new_expect_reaches_the_defaults_of_other_options(scale, tune, factor, cpu):
+    unstated, stated = (f"#pragma wb option Q = 1, 2{scale(2.5, e)}" for e in (False, "TWO"))
+    for option in (1, 2):
+        wb.parse(unstated, name="k").at(Q=option, device=cpu).save(WG=32)
+    tune("#pragma wb let TWO = 2\n" + stated, Q=1)
+    with pytest.raises(NotFoundError):
+        factor(64, Q=2)
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_what_a_new_expect_showed_travels_in_a_merge(scale, tune, factor, exported):
+    code = "n == 64 ? 2.5f : 2"
+    tune(scale(code, expect=False), n=64)
+    shutil.copy("db.sqlite", "service.sqlite")
+    tune(scale(code, expect=2), n=64)
+    tune(scale(code, expect=False), n=4096)
+    wb.import_file(
+        wb.export("k", "sqlite", "sent.sqlite") if exported else "db.sqlite", db="service.sqlite"
+    )
+    assert factor(4096, "service.sqlite") == 2
+    with pytest.raises(NotFoundError):
+        factor(64, "service.sqlite")
+
+
+def test_verify_bounds_an_old_rule(scale, cpu):
+    template = wb.parse(scale(2), name="k")
+    template.crossover("WG=16", "WG=32", by="n", n=[100, 400], refine=0, device=cpu, progress=False)
+    as_in_format_1('{"WG":16}')
+    with closing(sqlite3.connect("db.sqlite")) as raw, raw:
+        unchecked = "json_remove(defaults, '$.below.coverage', '$.above.coverage')"
+        raw.execute(f"UPDATE rules SET lowest = NULL, highest = NULL, defaults = {unchecked}")
+
+    def obeyed():
+        with Database() as database:
+            return [database.lookup("k", cpu, n=n).rule is not None for n in (50_000, 10**8)]
+
+    assert obeyed() == [True, True]
+    wb.verify(slowdown=1e6)
+    assert obeyed() == [False, False]

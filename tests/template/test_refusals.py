@@ -38,7 +38,10 @@ def test_a_terabyte_is_refused_by_run_tune_and_a_shipped_kernel():
 
     template.at().save({}, db=db)
     with Database(db) as database:
-        kernel, x = database.kernel("les tuiles"), np.ones(8, np.float32)
+        kernel, x = (
+            database.kernel("les tuiles", k=template.sizes["k"], s=template.sizes["s"]),
+            np.ones(8, np.float32),
+        )
         wide = np.broadcast_to(x[:1], 2**38)
         for buffer, given in {"x": {"x": wide}, "y": {"k": 2**35}, "t": {"s": 2**38}}.items():
             with pytest.raises(wb.InputError, match=f"buffer {buffer} needs 1,099.5 GB"):

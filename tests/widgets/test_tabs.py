@@ -104,7 +104,7 @@ def test_edits_are_compared(screen, scale, stored):
     if stored:
         first.press("Save as winner")
         history._runs.clear()
-    view = screen(wb.parse(scale.text + "// <b>second</b>\n"))
+    view = screen(wb.parse(scale.text + "// <b>second</b>\ntypedef int edited;\n"))
     assert view.open("Edits")["same"]["x"] == [scale.hash[:8], "this source"]
     assert "the previous edit" in view.html
     assert "+// &lt;b&gt;second" in view.html

@@ -1,7 +1,9 @@
 """What an edit means for the name's other problems: their settings are checked against it."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
+from pathlib import Path
 
 from ..runtime.backend import present_devices
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
@@ -93,9 +95,11 @@ def _tried(
                 if promote:
                     yield Promotion(store, study, station, limits, cancelled).offer(config).promoted
                 else:
-                    trials = station.finals([config], limits, cancelled).trials
+                    default = problem._evaluator.space.nearest_to_default()  # it would step in
+                    field = [config] if default is None else [config, default]
+                    trials = station.finals(field, limits, cancelled).trials
                     add_trials(store, study, trials, "final")
-                    yield trials[0].status not in ("wrong", "crashed")
+                    yield all(trial.status not in ("wrong", "crashed") for trial in trials)
         except DatabaseError:
             raise
         except (Cancelled, WorkbenchError):  # such as an expect that fails at these sizes
@@ -110,7 +114,9 @@ def follow_up(
         carried = sum(_tried(store, model, _waiting(store, model), True, limits, cancelled))
         said = [f"{counted(carried, 'other stored setting')} passed with it"] * bool(carried)
         if left := len(_waiting(store, model)):
-            command = f"workbench sweep {model.template._file or 'TEMPLATE'} --stored"
+            name, file = model.template.name, model.template._file
+            naming = ["--name", name] * (Path(file).stem != name)
+            command = shlex.join(["workbench", "sweep", file or "TEMPLATE", *naming, "--stored"])
             said.append(f"{counted(left, 'problem')} must wait for `{command}`")
         return [f"{'; '.join([f'This source is now current for {model.template.name}', *said])}."]
     if any(outcome.showed_wrong for outcome in outcomes):

@@ -127,7 +127,9 @@ def render_export(
 
     if not isinstance(name, str | None):
         raise InputError(f"{name!r} is not a kernel's name. Give None for all kernels.")
-    with _opened(database_path(db), name, may_lack_db or db is None) as store:
+    with _opened(
+        database_path(db), name, may_lack_db or not (db or os.environ.get("WORKBENCH_DB"))
+    ) as store:
         request = Request(
             store,
             name,

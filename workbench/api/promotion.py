@@ -38,6 +38,8 @@ class Outcome(NamedTuple):
     took_over: bool = False
     #: Whether the study has shown some stored winner wrong.
     showed_wrong: bool = False
+    #: Whether its source may not take the name over.
+    barred: bool = False
 
 
 class _Field(NamedTuple):
@@ -242,7 +244,7 @@ class Promotion:
             )
         except Barred as why:
             note = f"This edit's trials are stored, but it didn't take over. {why}"
-            return Outcome(verdict, best, stored, False, note)
+            return Outcome(verdict, best, stored, False, note, barred=True)
         check = self._checks[canonical(best.config)]
         note = f"Stored as winner: {reason}; {RACE_CHECKS[check.race_check]}."
         if not winner.serves_nearby:

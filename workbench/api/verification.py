@@ -16,6 +16,7 @@ from ..runtime.errors import DatabaseError, InputError, NotFoundError, Workbench
 from ..runtime.plan import Point
 from ..runtime.sources import same_behaviour
 from ..runtime.values import Values, describe
+from ..store.rules import bound_old_rule
 from ..store.sources import origin_of
 from ..store.store import Store
 from ..store.trials import Subject, add_trials, begin_study
@@ -242,6 +243,7 @@ class _Examination:
         key = self._station.data_key(self._limits, never)
         subject = Subject(own.definition, own.point, own.device, own.cache, key)
         try:
+            bound_old_rule(self._store, own.definition.name, own.point.options, own.device)
             return record(begin_study(self._store, subject, "verify", 0, self._limits))
         except DatabaseError as error:
             return f" This couldn't be recorded, so production goes on as before. {error}"

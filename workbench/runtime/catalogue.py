@@ -13,24 +13,17 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import forks
-from .coverage import proof_digest
+from .coverage import checker, proof_digest
 from .devices import Device
 from .errors import DatabaseError, NotFoundError, suggest
+from .failures import failed_trials
 from .imported import Entries
 from .layout import SALVAGE, database_path, missing
 from .reader import Reader
 from .selection import Selection
 from .shipped import BuiltIn, built_in, shipped_names
 from .sources import Sources, Versioned, is_built_in, same_source
-from .values import Values, canonical
-
-#: What studies found of one configuration at one problem on one device, the latest first.
-_TRIALS = """
-    SELECT t.status, t.message, s.source_id FROM studies s
-    JOIN devices d ON d.id = s.device_id JOIN trials t ON t.study_id = s.id
-    WHERE s.name = ? AND s.options = ? AND s.sizes = ? AND t.config = ?
-    AND d.backend = ? AND d.name = ? AND d.driver = ? ORDER BY t.id DESC
-"""
+from .values import Values, canonical, describe
 
 
 class Catalogue:
@@ -42,13 +35,19 @@ class Catalogue:
         self._optional = not (path or self._is_from_variable)
         #: Held across queries that `reload` must not come between.
         self.lock = threading.RLock()
-        #: Replaced by `reload`, and so also what tells a `Kernel` to look again.
         self.reader = self._open()
-        self.sources = Sources(self.rows, self.path)
-        self._imports: dict[str, Entries | None] = {}
+        self._forget()
         #: What came of each proof that a device has run: None, or what was wrong.
         self.proved: dict[object, str | None] = {}
         forks.locks.add(self.lock)
+
+    def _forget(self) -> None:
+        """At a reload, and when a name has moved, so that no two sources ever serve it at once."""
+        #: Those of lookups, by their arguments.
+        self.answers: dict[object, Selection] = {}
+        self._imports: dict[str, Entries | None] = {}
+        #: A new one tells a `Kernel` to look again.
+        self.sources = Sources(self.rows, self.path)
 
     def _open(self) -> Reader:
         if not self._optional and not self.path.is_file():
@@ -62,8 +61,8 @@ class Catalogue:
             if not self.reader.outdated():
                 return False
             new, old = self._open(), self.reader
-            self.sources, self._imports = Sources(self.rows, self.path), {}
             self.reader = new
+            self._forget()
             old.close()
         return True
 
@@ -71,9 +70,11 @@ class Catalogue:
         self.reader.close()
 
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Queries inside see one state of one file."""
+    def snapshot(self, name: str | None = None) -> Iterator[None]:
+        """Queries inside see one state of one file, and the source that `name` has in it."""
         with self.lock, self.reader.snapshot():
+            if name is not None and self.sources.has_moved(name):
+                self._forget()
             yield
 
     def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
@@ -152,12 +153,18 @@ class Catalogue:
         return [json.loads(row["data"]) for row in rows]
 
     def failure(self, selection: Selection, sizes: Values, device: Device) -> str | None:
-        """How the selection failed at these sizes, if that is this device's last word on it."""
-        texts = map(canonical, (dict(selection.options), sizes, dict(selection.config)))
-        place = (device.backend, device.name, device.driver)
-        for status, message, source in self.rows(_TRIALS, selection.name, *texts, *place):
-            if self.sources.serves(selection.name, source):
-                return f"{status}: {message}" if status in ("wrong", "crashed") else None
+        """How this device's studies have found the selection wrong, if they have.
+
+        A built-in is known to fit all sizes, so only a failure at these counts against it.
+        """
+        options, config = canonical(dict(selection.options)), canonical(dict(selection.config))
+        with self.lock:
+            for failed in failed_trials(self.rows, self.sources, selection.name, config):
+                is_here = (failed.options, failed.device) == (options, checker(device))
+                if is_here and (failed.sizes == canonical(sizes) or not selection._is_built_in):
+                    return (
+                        f"{failed.status} at {describe(json.loads(failed.sizes))}: {failed.message}"
+                    )
         return None
 
     def backends(self, name: str, wanted: object) -> Sequence[str]:

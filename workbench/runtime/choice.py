@@ -90,6 +90,7 @@ def _selection(
         coverage,
         checkers + (coverage.devices if coverage else []),
         catalogue.base(name, device.backend) is not None,
+        json.loads(row["limits"]),
     )
 
 
@@ -108,7 +109,7 @@ def choose(
     stored = catalogue.rows(rules.QUERY, name, canonical(point.options), device.backend)
     ruling = rules.ruling(stored, device, point, partial(catalogue.sources.serves, name))
     unchecked, objections = None, []
-    refusal = "its default configuration was not found right at other sizes"
+    refusal = "no winner that may be lent is near, and no default passed its checks"
     for offer, rule in rules.in_order(_offers(catalogue, name, device, point, sized), ruling):
         row = offer[0]
         try:

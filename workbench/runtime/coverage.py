@@ -14,8 +14,8 @@ class Coverage(NamedTuple):
 
     #: The largest value of each size, and of products of sizes such as "m * n".
     sizes: dict[str, Any]
-    #: The least and the most of a scalar argument, each None if it has no bound; or None for an
-    #: argument that must keep its stated value.
+    #: The least and the most of an argument or a size, each None if it has no bound, and perhaps
+    #: the least sizes at which they hold. Or None for an argument that must keep its stated value.
     scalars: dict[str, Any]
     #: The digest of the case that another device or driver must pass, if one could be made.
     proof: str | None
@@ -44,12 +44,14 @@ class Coverage(NamedTuple):
         """The plan with a `require` for each scalar that was not right for all values."""
         because = {"because": "The stored setting was checked for no other values."}
         added = []
-        for d in plan.of("arg"):
-            if d.name in self.scalars:
-                tests = [f"{d.name} == ({d.values[0]})"]
+        for d in plan.of("arg", "size"):
+            if d.name in self.scalars and (d.kind == "size" or d.name in plan.definitions):
+                tests = [f"{d.name} == ({d.values[0]})"] * (d.kind == "arg")
                 if bounds := self.scalars[d.name]:
-                    ends = zip((">=", "<="), bounds, strict=True)
-                    within = (f"{d.name} {sign} {end}" for sign, end in ends if end is not None)
+                    least, most, *sizes = bounds
+                    ends = [(d.name, ">=", least), (d.name, "<=", most)]
+                    ends += [(size, ">=", n) for each in sizes for size, n in each.items()]
+                    within = (f"{name} {sign} {end}" for name, sign, end in ends if end is not None)
                     tests.insert(0, " && ".join(within))
                 text = " || ".join(tests)
                 added.append(Directive("require", "", (text,), because, d.condition, d.where))

@@ -34,7 +34,6 @@ class Database:
     ) -> None:
         self._catalogue = Catalogue(path)
         self.path = self._catalogue.path
-        self._answers: dict[object, Selection] = {}
         self._misses = None
         if misses := misses or os.environ.get("WORKBENCH_MISSES"):
             from .misses import MissLog
@@ -49,7 +48,6 @@ class Database:
         with self._catalogue.lock:
             if not self._catalogue.reload():
                 return False
-            self._answers = {}
             if self._misses:
                 self._misses.forget()
         return True
@@ -68,14 +66,15 @@ class Database:
 
         `device` is a pyopencl device or queue, an index, part of a name, a description such as
         "vendor=ARM,type=GPU", or None for the best device here. Sizes and options that are left
-        out take the template's defaults. An answer is kept until `reload`.
+        out take the template's defaults. An answer is kept until `reload`, or until a
+        new request finds that an edit has taken the name over.
         """
         key = (name, device, *at.items())
         try:
-            return self._answers[key]
+            return self._catalogue.answers[key]
         except (KeyError, TypeError):
             pass
-        with self._catalogue.snapshot():
+        with self._catalogue.snapshot(name):
             if device is None and "device" in at and "device" not in self._catalogue.names(name):
                 device = at.pop("device")
             identity = self._identify(name, device)
@@ -83,9 +82,9 @@ class Database:
                 selection = from_entries(entries, identity, at, str(self.path))
             else:
                 selection = self._select(name, identity, at)
-            if len(self._answers) >= _CACHE_SIZE:
-                self._answers.clear()
-            self._answers[key] = selection
+            if len(answers := self._catalogue.answers) >= _CACHE_SIZE:
+                answers.clear()
+            answers[key] = selection
         return selection
 
     def kernel(self, name: str, queue: object = None, /, **options: object) -> "Kernel":

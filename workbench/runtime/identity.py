@@ -56,4 +56,11 @@ def behaviour(plan: "Plan") -> str:
             return directive.name in plan.names("out", "scratch")
         return directive.kind not in (*_ABOUT_THE_KERNEL, "option")
 
-    return _digest(plan, filter(acts, plan.directives))
+    acting = list(filter(acts, plan.directives))
+    read = {*plan.macros, *re.findall(r"@(\w+)(?=@)", plan.code)}
+    kept: list[Directive] = []
+    while more := [d for d in acting if d not in kept and (d.kind != "let" or d.name in read)]:
+        kept += more  # a `let` that only an `expect` reads never comes in
+        texts = (text for d in more for text in (*d.values, *d.settings.values(), d.condition))
+        read.update(word for text in texts for word in re.findall(r"\w+", str(text)))
+    return _digest(plan, (directive for directive in acting if directive in kept))

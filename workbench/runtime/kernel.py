@@ -12,12 +12,12 @@ import numpy as np
 from . import forks
 from .arguments import Executable, link, numpy_type
 from .backend import Compiled, DeviceArray, Typedefs, open_backend
-from .binding import Binding, Build, bind, obstacle, scope_of
+from .binding import Binding, Build, bind, buffers, obstacle, scope_of
 from .catalogue import Catalogue
 from .choice import choose
-from .errors import BuildError, DeviceError, InputError, NotFoundError, suggest
+from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError, suggest
 from .overlaps import Pair, overwritten_inputs, pairs_to_watch
-from .plan import Point
+from .plan import BUFFER_ROLES, Point, Scope
 from .proving import Prover
 from .room import check_room
 from .selection import Selection
@@ -71,19 +71,19 @@ class Kernel:
         self._lock = threading.Lock()
         self._programs: dict[Build, tuple[Compiled, Any]] = {}
         self._prepared: dict[object, _Prepared] = {}
-        self._reader: object = None
+        self._sources: object = None
         self._prover = Prover(catalogue, self._backend, self._built)
         self._load()
         forks.followers.add(self)
 
     def forked(self) -> None:
-        self._reader = None  # so that the next call loads, and is refused there
+        self._sources = None  # so that the next call loads, and is refused there
 
     def _load(self) -> None:
         """Take the signature from the database as it is now. Built programs are kept."""
         forks.use_driver()
         catalogue, backend = self._catalogue, self._backend.device.backend
-        with self._lock, catalogue.lock:
+        with self._lock, catalogue.snapshot(self.name):
             plan = catalogue.current(self.name, backend).plan
             plan.point(self._fixed)
             self._variants = [
@@ -92,7 +92,7 @@ class Kernel:
             ]
             self._plan, self._buffers = plan, plan.names("in", "inout", "out")
             self._prepared = {}
-            self._reader = catalogue.reader
+            self._sources = catalogue.sources
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}({', '.join(self._buffers)}) on {self._backend.device}>"
@@ -100,7 +100,7 @@ class Kernel:
     def __call__(self, /, *positional: object, **keywords: Any) -> Any:
         if positional:
             raise InputError(f"Pass arrays by name, as in {self.name}({self._buffers[0]}=…).")
-        if self._reader is not self._catalogue.reader:
+        if self._sources is not self._catalogue.sources:
             self._load()
         backend = self._backend
         arrays, views, memory = {}, {}, {}
@@ -117,14 +117,20 @@ class Kernel:
         if keywords:
             key += [(name, _hashable(name, value)) for name, value in keywords.items()]
         if (prepared := self._prepared.get(tuple(key))) is None:
-            with self._lock:
-                point, scalars = self._request(views, self._fixed | keywords)
-                if any(view.shape and 0 in view.shape for view in views.values()):
-                    return self._empty_results(point, views, arrays)
-                prepared = self._resolve(views, point, scalars)
-                if len(self._prepared) >= _CACHE_SIZE:
-                    self._prepared.clear()
-                self._prepared[tuple(key)] = prepared
+            try:
+                with self._lock:
+                    point, scalars = self._request(views, self._fixed | keywords)
+                    if any(view.shape and 0 in view.shape for view in views.values()):
+                        return self._empty_results(point, views, arrays)
+                    prepared = self._resolve(views, point, scalars)
+                    if len(self._prepared) >= _CACHE_SIZE:
+                        self._prepared.clear()
+                    self._prepared[tuple(key)] = prepared
+            except WorkbenchError:
+                if self._sources is self._catalogue.sources:
+                    raise
+            if prepared is None or self._sources is not self._catalogue.sources:
+                return self(**arrays, **keywords)  # the source has changed meanwhile
         self.selection, executable, program, outputs, is_staged, pairs = prepared
 
         backend = backend.following(on_device)
@@ -145,15 +151,25 @@ class Kernel:
         backend.written(results)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _empty_results(self, point: Point, views: Views, arrays: dict[str, Any]) -> Any:
+    def _types(self, point: Point) -> dict[str, str]:
+        """The names of the buffers' types, as far as they are known without a build."""
         base = self._catalogue.base(self.name, self._backend.device.backend)
         variants = base.typed(point.options) if base else self._variants
-        types = next((types for options, types in variants if options == point.options), None)
-        if types is None:
+        return next((types for options, types in variants if options == point.options), {})
+
+    def _empty_results(self, point: Point, views: Views, arrays: dict[str, Any]) -> Any:
+        shapes, types = empty_outputs(self._plan, point, views), self._types(point)
+        if any(name not in types for name in shapes):
             raise NotFoundError(f"'{self.name}' was never tuned with {describe(point.options)}.")
+        if misfit := next(
+            (n for n, v in views.items() if _misfits({n: v.dtype.name}, types)), None
+        ):
+            raise InputError(
+                f"'{misfit}' is {views[misfit].dtype}, but the kernel takes {types[misfit]}."
+            )
         like = next((a for a in arrays.values() if not isinstance(a, (np.ndarray, list))), None)
         results = []
-        for name, shape in empty_outputs(self._plan, point, views).items():
+        for name, shape in shapes.items():
             if name not in arrays:
                 if types[name].startswith("void"):
                     raise InputError(
@@ -232,7 +248,9 @@ class Kernel:
             scope = scope_of(selection._plan, device.limits, *point, selection.config, scalars)
             if reason := obstacle(scope):
                 error = InputError(f"{self.name} can't run with {describe(scalars)}: {reason}")
-            elif not (reason := selection.unchecked):
+            elif reason := selection.unchecked:
+                self._check_room(scope, point)  # or the advice to tune there would be idle
+            else:
                 binding = bind(scope, scalars)
                 try:
                     if not (reason := self._prover.doubt(selection, point.sizes, binding.build)):
@@ -242,7 +260,7 @@ class Kernel:
             first_error = first_error if refusals else error
             refusals[key(selection)] = reason
             try:
-                with self._catalogue.snapshot():
+                with self._catalogue.snapshot(self.name):
                     selection = choose(
                         self._catalogue,
                         self.name,
@@ -253,6 +271,16 @@ class Kernel:
                     )
             except NotFoundError as nothing:
                 raise first_error or nothing from None
+
+    def _check_room(self, scope: Scope, point: Point) -> None:
+        types = {n: kind for n, kind in self._types(point).items() if not kind.startswith("void")}
+        shapes = {name: buffer.shape for name, buffer in buffers(scope, *BUFFER_ROLES).items()}
+        nbytes = {
+            name: math.prod(shape) * numpy_type(types[name]).itemsize
+            for name, shape in shapes.items()
+            if name in types
+        }
+        check_room(nbytes, self._backend.device.limits)
 
     def _resolve(self, views: Views, point: Point, scalars: dict[str, Any]) -> _Prepared:
         device = self._backend.device

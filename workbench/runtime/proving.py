@@ -32,13 +32,15 @@ class Prover:
     def doubt(self, selection: Selection, sizes: Values, build: Build) -> str | None:
         """Why this device must not run `build`, which is the selection's at these sizes."""
         device, coverage = self._backend.device, selection._coverage
-        if checker(device) in selection._checkers:
+        is_known = checker(device) in selection._checkers
+        # A part of a card has its name, but other limits, from which a build may follow.
+        if is_known and selection._limits.items() <= device.limits.items():
             return None
-        if reason := self._catalogue.failure(selection, sizes, device):
+        if not is_known and (reason := self._catalogue.failure(selection, sizes, device)):
             return f"a study on this device found it {reason}"
         proofs = list(map(Proof.from_data, self._catalogue.proofs(selection)))
         cases = [(p, binding) for p in proofs if (binding := self._binding(selection, p))]
-        if not cases and (coverage or proofs):
+        if not (cases or is_known) and (coverage or proofs):
             return (
                 "neither this device nor its driver has checked it, and it has no case to prove "
                 "itself with. `workbench verify` checks it under a new driver"

@@ -49,6 +49,8 @@ class Selection(Record):
     #: The devices and drivers that have checked it.
     _checkers: Sequence[list[str]] = ()
     _is_built_in: bool = False
+    #: Those of the device that it was stored for.
+    _limits: Mapping[str, int] = {}
 
     def to_dict(self) -> dict[str, Any]:
         values = self._asdict().items()

@@ -107,6 +107,13 @@ class Sources:
             self._current[name] = self.among(name, numbers, lambda: self.pinned(name))
         return self._current[name]
 
+    def has_moved(self, name: str) -> bool:
+        """Whether the database now says otherwise than `current` did."""
+        if (known := self._current.pop(name, None)) is None:
+            return False
+        now = self.current(name)
+        return len(now) != len(known) or not all(map(same_source, now, known))
+
     def among(
         self, name: str, newest_first: Iterable[int], pinned: Callable[[], Iterable[int]]
     ) -> list[Versioned]:

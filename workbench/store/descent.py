@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from ..runtime.sources import Sources, Versioned, same_source
-from .names import Barred, ancestors, check_unpinned, overlapping, stored_ancestors
+from .names import Barred, ancestors, check_unpinned, is_in_use, overlapping, stored_ancestors
 from .shared import rows, sources_of
 from .snapshot import Snapshot
 
@@ -77,7 +77,8 @@ def _descent(transaction: Session, name: str, theirs: _Theirs) -> Descent:
         rivals = overlapping(found.kept, source)
         if any(same_source(rival, source) for rival in rivals):
             continue
-        reasons = ((r, _objection(transaction, name, source, r, left)) for r in rivals)
+        holding = rivals if is_in_use(transaction, name) else []
+        reasons = ((r, _objection(transaction, name, source, r, left)) for r in holding)
         if refusal := next(((rival, reason) for rival, reason in reasons if reason), None):
             found.conflict = True
             found.notes.append(
@@ -90,8 +91,8 @@ def _descent(transaction: Session, name: str, theirs: _Theirs) -> Descent:
         for rival in rivals:
             found.took_over = True
             found.notes.append(
-                f"'{name}' has moved from the source {rival.hash[:8]} to {source.hash[:8]}, which "
-                "descends from it. `workbench sweep TEMPLATE --stored` tunes what still waits."
+                f"'{name}' has moved from the source {rival.hash[:8]} to {source.hash[:8]}. "
+                "`workbench sweep TEMPLATE --stored` tunes what still waits."
             )
     if not found.conflict:
         current = {source.plan.identity for source in found.kept}

@@ -3,12 +3,13 @@
 import re
 import sqlite3
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..runtime.failures import Failed, failed_trials
 from ..runtime.nearest import scale_of
 from ..runtime.shipped import built_in
 from ..runtime.sources import checksum
@@ -16,7 +17,7 @@ from ..runtime.values import canonical
 from ..template.definition import load_definition
 from .extracts import Record, RuleRecord
 from .names import stored_ancestors
-from .shared import sources_of
+from .shared import rows, sources_of
 from .store import Store
 
 #: The reason in the one event that each winner keeps of its history.
@@ -27,21 +28,12 @@ _NO_DATE = "1970-01-01T00:00:00.000+00:00"
 _USUAL_CHECK = canonical([0, None, None])
 #: The columns whose JSON may name a proof.
 _COVERED, _PROOF = ("coverage", "variant", "defaults"), re.compile(r'"proof":"(\w+)"')
-#: The settings of a kernel, each with the device that checked it.
-_LENT = """
-    SELECT config, d.backend, d.name, d.driver FROM devices d JOIN (
-        SELECT w.config, w.device_id FROM winners w JOIN slots s ON s.id = w.slot_id AND s.name = ?1
-        UNION SELECT config, device_id FROM variants WHERE name = ?1
-        UNION SELECT json_extract(side.value, '$.config'), device_id
-        FROM rules, json_each(defaults) side WHERE name = ?1
-    ) ON d.id = device_id
-"""
-#: All trials of the settings that have failed somewhere, the oldest first.
-_TRIALS = """
-    SELECT s.options, s.sizes, t.config, d.backend, d.name, d.driver, t.id, t.status, s.source_id
-    FROM studies s JOIN devices d ON d.id = s.device_id JOIN trials t ON t.study_id = s.id
-    WHERE s.name = ? AND d.backend != ''
-    AND t.config IN (SELECT config FROM trials WHERE status IN ('wrong', 'crashed')) ORDER BY t.id
+#: Every setting that a kernel has or had in service.
+_SETTINGS = """
+    SELECT w.config FROM winners w JOIN slots s ON s.id = w.slot_id AND s.name = ?1
+    UNION SELECT config FROM variants WHERE name = ?1
+    UNION SELECT json_extract(side.value, '$.config') FROM rules, json_each(defaults) side
+    WHERE name = ?1
 """
 Row = dict[str, Any]
 
@@ -106,17 +98,12 @@ class _Copy:
         self._target.execute("UPDATE slots SET winner_id = :winner_id WHERE id = :slot_id", ids)
         self.add("events", self._arrival(slot, winner) | ids | {"reason": EXPORTED})
 
-    def add_failures(self, name: str, serves: Callable[[int], bool]) -> None:
-        """What a device found wrong of a setting that another device, or the package, lends it."""
-        lent = self._target.execute(_LENT, [name]).fetchall()
-        last = {}
-        for *key, trial, status, source in self._source.execute(_TRIALS, [name]):
-            if serves(source):
-                last[tuple(key)] = trial if status in ("wrong", "crashed") else None
-        for (_, _, config, *device), number in sorted(last.items()):
-            is_lent = built_in(name) or any(c == config and rest != device for c, *rest in lent)
-            if number and is_lent:
-                (trial,) = self.read("trials", "id = ?", number)
+    def add_failures(self, name: str, failures: Iterable[Failed]) -> None:
+        """What was found wrong of a setting that another device, or another file, may serve."""
+        settings = {config for (config,) in self._source.execute(_SETTINGS, [name])}
+        for failed in failures:
+            if failed.config in settings or built_in(name):
+                (trial,) = self.read("trials", "id = ?", failed.trial)
                 (study,) = self.read("studies", "id = ?", trial["study_id"])
                 study_id = self.add("studies", self.linked(study) | {"finished": None})
                 self.add("trials", trial | {"study_id": study_id})
@@ -188,7 +175,7 @@ def excerpt(
                 (rule,) = copy.read("rules", "id = ?", number)
                 copy.add("rules", copy.linked(rule))
             for name in sorted({name for name, _ in variants}):
-                copy.add_failures(name, partial(sources.serves, name))
+                copy.add_failures(name, failed_trials(partial(rows, transaction), sources, name))
             target.commit()
             target.execute("VACUUM")
         return path.read_bytes()

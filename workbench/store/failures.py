@@ -13,9 +13,10 @@ from sqlalchemy.orm import Session
 
 from ..runtime.sources import Versioned, same_behaviour, same_source
 from ..runtime.values import Values, canonical, describe
+from ..tuning.trial import Trial
 from .models import DeviceRow, EventRow, RuleRow, SlotRow, StudyRow, VariantRow, WinnerRow, after
 from .shared import rows, sources_of
-from .slots import log
+from .slots import log, vacate
 from .store import Store
 
 #: A crash in a search may be the machine's doing. One in the finals has come again.
@@ -26,15 +27,18 @@ _FAILED = """
     WHERE t.status IN ('wrong', 'crashed') AND (t.status = 'wrong' OR t.phase = 'final')
     AND s.checker IS NOT NULL
 """
-#: A later study has found it right at the same problem, in the finals or with other data.
+#: A later study has found it right at the same problem, in the finals or held to something else.
 _RIGHT_SINCE = """
-    SELECT s.source_id FROM studies s JOIN devices d ON d.id = s.device_id
+    SELECT s.source_id, t.checked_against FROM studies s JOIN devices d ON d.id = s.device_id
     JOIN trials t ON t.study_id = s.id
     WHERE s.name = ? AND s.options = ? AND s.sizes = ? AND d.backend = ? AND d.name = ?
     AND t.config = ? AND t.created_at >= ? AND s.id != ? AND t.status = 'ok'
-    AND (t.phase = 'final' OR s.data_key != ?)
+    AND (t.phase = 'final' OR s.data_key != ? OR s.source_id != ?)
 """
-_KEYS = ("name", "options", "sizes", "backend", "device", "config", "created_at", "study_id")
+_KEYS = (
+    *("name", "options", "sizes", "backend", "device", "config", "created_at"),
+    *("study_id", "data_key", "source_id"),
+)
 
 
 class Failure(NamedTuple):
@@ -52,28 +56,39 @@ class Failure(NamedTuple):
     created_at: str = "9"
 
 
+def _is_weaker(checked_against: str, other: str) -> bool:
+    return checked_against != "expect" and other == "expect"
+
+
 def _standing(transaction: Session, sql: str, *parameters: object) -> Iterator[Failure]:
     sources = sources_of(transaction)
     for row in rows(transaction, sql, *parameters):
         source = sources[row["source_id"]]
-        since = rows(transaction, _RIGHT_SINCE, *(row[key] for key in _KEYS), row["data_key"])
-        if not any(same_behaviour(sources[number], source) for (number,) in since):
+        since = rows(transaction, _RIGHT_SINCE, *(row[key] for key in _KEYS))
+        if not any(
+            same_behaviour(sources[number], source) and not _is_weaker(way, row["checked_against"])
+            for number, way in since
+        ):
             options, sizes, config = (json.loads(row[k]) for k in ("options", "sizes", "config"))
             place = row["name"], options, sizes, row["backend"], row["device"]
             reason = f"{row['status']}: {row['message']}"
             yield Failure(*place, source, config, row["checked_against"], reason, row["created_at"])
 
 
-def known_failure(transaction: Session, study: StudyRow, config: Values) -> Failure | None:
-    """One of this configuration at other sizes, with the study's source, options and device."""
+def known_failure(transaction: Session, study: StudyRow, trial: Trial) -> Failure | None:
+    """One of this configuration at other sizes, with the study's code, options and device."""
     sql = _FAILED.format(index="INDEXED BY ix_trials_failed") + (
         "AND t.config = ? AND s.name = ? AND s.options = ? AND s.sizes != ? "
         "AND d.backend = ? AND d.name = ?"
     )
-    texts = canonical(config), study.name, canonical(study.options), canonical(study.sizes)
+    texts = canonical(trial.config), study.name, canonical(study.options), canonical(study.sizes)
     source = sources_of(transaction)[study.source_id]
     found = _standing(transaction, sql, *texts, study.device.backend, study.device.name)
-    return next((failure for failure in found if same_source(failure.source, source)), None)
+    for failure in found:
+        is_weaker = _is_weaker(failure.checked_against, trial.checked_against)
+        if same_behaviour(failure.source, source) and not is_weaker:
+            return failure
+    return None
 
 
 def heed_trials(transaction: Session, names: Iterable[str]) -> None:
@@ -84,7 +99,7 @@ def heed_trials(transaction: Session, names: Iterable[str]) -> None:
     )
     for name in names:
         for failure in list(_standing(transaction, sql, name)):
-            heed(transaction, failure, same_source)
+            heed(transaction, failure)
 
 
 def withdrawal(transaction: Session, row: WinnerRow) -> str | None:
@@ -103,24 +118,19 @@ def withdrawal(transaction: Session, row: WinnerRow) -> str | None:
 
 def withdraw_row(transaction: Session, slot: SlotRow, row: WinnerRow, reason: str) -> None:
     if slot.winner_id == row.id:
-        slot.winner_id, slot.pinned = None, False
+        vacate(transaction, slot)
     log(transaction, slot, row.id, "withdrawn", reason)
 
 
-def heed(
-    transaction: Session,
-    failure: Failure,
-    is_alike: Callable[[Versioned, Versioned], bool] = same_behaviour,
-) -> None:
+def heed(transaction: Session, failure: Failure) -> None:
     """Apply a failure to all winners of its setting, earlier ones too, and to the defaults."""
     sources, text = sources_of(transaction), canonical(failure.config)
 
     def concerns(source_id: int, entry: Any) -> bool:
-        is_weaker = failure.checked_against != "expect" and entry["checked_against"] == "expect"
         return (
             entry["config"] == failure.config
-            and not is_weaker
-            and is_alike(sources[source_id], failure.source)
+            and not _is_weaker(failure.checked_against, entry["checked_against"])
+            and same_behaviour(sources[source_id], failure.source)
         )
 
     query = (

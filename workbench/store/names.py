@@ -31,12 +31,16 @@ def overlapping(sources: Iterable[Versioned], source: Versioned) -> list[Version
     return [other for other in sources if {*other.plan.backends} & {*source.plan.backends}]
 
 
+def is_in_use(transaction: Session, name: str) -> bool:
+    sql = f"SELECT 1 FROM slots s WHERE s.name = ? AND {NOT_RETIRED} LIMIT 1"
+    return bool(rows(transaction, sql, name))
+
+
 def _rivals(transaction: Session, name: str, source: Versioned) -> list[Versioned]:
     """The current sources that it would replace, if the name is in use."""
     current = overlapping(sources_of(transaction).current(name), source)
     others = [other for other in current if not same_source(other, source)]
-    in_use = f"SELECT 1 FROM slots s WHERE s.name = ? AND {NOT_RETIRED} LIMIT 1"
-    return others if others and rows(transaction, in_use, name) else []
+    return others if others and is_in_use(transaction, name) else []
 
 
 def _expectations(source: Versioned) -> list[tuple[str, list[str]]]:

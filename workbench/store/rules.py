@@ -9,9 +9,10 @@ from sqlalchemy.orm import Session
 
 from ..runtime.devices import Device
 from ..runtime.errors import NotFoundError
+from ..runtime.expressions import expression
 from ..runtime.values import Values, canonical, describe
 from ..template.definition import Definition
-from .models import DeviceRow, RuleRow, after
+from .models import DeviceRow, RuleRow, StudyRow, after
 from .shared import device_row, source_row, sources_of
 from .store import Store
 from .winners import Entry
@@ -102,6 +103,23 @@ def _standing(transaction: Session, name: str, *conditions: Any) -> list[RuleRow
         if sources.serves(name, row.source_id)
     }
     return [row for row in newest.values() if row.threshold is not None]
+
+
+def bound_old_rule(store: Store, name: str, options: Values, device: Device) -> None:
+    """A rule of format 1 gets the range that was measured, and loses its unchecked defaults."""
+    own = DeviceRow.backend == device.backend, DeviceRow.name == device.name
+    studies = select(StudyRow.sizes).filter_by(name=name, options=options, strategy="crossover")
+    with store.writing() as transaction:
+        for row in _standing(transaction, name, RuleRow.options == options, *own):
+            checked = {side: entry for side, entry in row.defaults.items() if entry.get("coverage")}
+            if row.lowest is not None or checked == row.defaults:
+                continue
+            measured = transaction.scalars(studies.filter_by(source_id=row.source_id))
+            values = [expression(row.expression)(sizes) for sizes in measured]
+            columns = {c.name: getattr(row, c.name) for c in RuleRow.__table__.c if c.name != "id"}
+            columns |= {"lowest": min(values, default=None), "highest": max(values, default=None)}
+            columns |= {"defaults": checked, "created_at": _stamp(transaction, name)}
+            transaction.add(RuleRow(**columns))
 
 
 def withdraw_rule(store: Store, name: str, options: Values, device: Device) -> Rule:

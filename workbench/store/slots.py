@@ -42,6 +42,15 @@ def publish_variant(transaction: Session, slot: SlotRow, row: WinnerRow) -> None
     transaction.flush()
 
 
+def vacate(transaction: Session, slot: SlotRow) -> None:
+    """With the last winner the default goes too, or it would serve on where nobody sees it."""
+    slot.winner_id, slot.pinned = None, False
+    key = {"name": slot.name, "options": slot.options, "backend": slot.backend}
+    if not transaction.scalar(select(SlotRow.id).filter_by(**key).where(SlotRow.winner_id > 0)):
+        for variant in transaction.scalars(select(VariantRow).filter_by(**key)):
+            variant.config = None
+
+
 def in_time_order(events: Iterable[Fields]) -> list[Fields]:
     """Rows of `EVENTS`. Ties go by what they say, which is the same in every file."""
 

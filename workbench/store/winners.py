@@ -23,7 +23,7 @@ from .failures import known_failure, withdrawal
 from .models import DeviceRow, EventRow, SlotRow, SourceRow, StudyRow, VariantRow, WinnerRow
 from .names import check_edit, check_unpinned, take_over
 from .shared import sources_of, stored_proof
-from .slots import log, publish_variant, stamp
+from .slots import log, publish_variant, stamp, vacate
 from .store import Store
 
 
@@ -226,9 +226,7 @@ def _last_resort(
     """The columns of the variant. A default keeps the reach that it had from other problems."""
     variant = {"config": None, "buffer_types": entry.buffer_types}
     variant |= (default or entry).columns(transaction)
-    if not (default and default.serves_nearby) or known_failure(
-        transaction, study, default.trial.config
-    ):
+    if not (default and default.serves_nearby) or known_failure(transaction, study, default.trial):
         return variant | {"coverage": None}
     key = {"name": study.name, "options": study.options, "device_id": study.device_id}
     old = transaction.scalar(select(VariantRow).filter_by(**key, config=default.trial.config))
@@ -298,7 +296,7 @@ def _promote(
         previous_id=slot.winner_id,
         study_id=study.id,
         config=config,
-        serves_nearby=entry.serves_nearby and not known_failure(transaction, study, config),
+        serves_nearby=entry.serves_nearby and not known_failure(transaction, study, entry.trial),
         time_ms=entry.trial.time_ms,
         spread_ms=entry.trial.spread_ms,
         cache=entry.trial.cache,
@@ -338,7 +336,7 @@ def confirm(
             earlier = [each for each in (old or {}).get("devices", ()) if each != here]
             return new and new | {"devices": [*earlier, here]}
 
-        lends = entry.serves_nearby and not known_failure(transaction, study, row.config)
+        lends = entry.serves_nearby and not known_failure(transaction, study, entry.trial)
         if row.serves_nearby and not lends:
             log(transaction, slot, row.id, "restricted", "a new check didn't pass at other sizes")
         row.serves_nearby, row.race_check = lends, entry.race_check
@@ -373,12 +371,8 @@ def retire(store: Store, winner_id: int) -> Winner:
             raise InputError(
                 f"Winner {winner_id} has been replaced by {slot.winner_id}, and doesn't serve."
             )
-        slot.winner_id, slot.pinned = None, False
+        vacate(transaction, slot)
         log(transaction, slot, winner_id, "retired", "on request")
-        key = {"name": slot.name, "options": slot.options, "backend": slot.backend}
-        if not transaction.scalar(select(SlotRow.id).filter_by(**key).where(SlotRow.winner_id > 0)):
-            for variant in transaction.scalars(select(VariantRow).filter_by(**key)):
-                variant.config = None  # or the kernel would go on serving through its default
         return _get(transaction, winner_id)
 
 

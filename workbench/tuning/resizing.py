@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from ..runtime.binding import buffers, launches, obstacle, scope_of
 from ..runtime.errors import InputError
 from ..runtime.expressions import expression
-from ..runtime.plan import BUFFER_ROLES, Plan, Point
+from ..runtime.plan import BUFFER_ROLES, Plan, Point, Scope
 from ..runtime.values import Values
 
 Sizes = dict[str, int]
@@ -59,11 +59,13 @@ class Resizer:
             if (moved := loose.moved(loose.free, name, loose.free[name] + 1)) != loose.free:
                 yield loose.point(moved).sizes
 
+    def scope(self, sizes: Sizes) -> Scope:
+        return scope_of(self._plan, self._limits, *self.point(sizes), self._config)
+
     def extent(self, sizes: Sizes) -> tuple[float, float]:
         """The work-items, and the elements of all buffers. Infinite where they aren't allowed."""
         try:
-            scope = scope_of(self._plan, self._limits, *self.point(sizes), self._config)
-            if obstacle(scope):
+            if obstacle(scope := self.scope(sizes)):
                 return math.inf, math.inf
             items = sum(math.prod(launch.global_size) for launch in launches(scope))
             return items, sum(math.prod(b.shape) for b in buffers(scope, *BUFFER_ROLES).values())
@@ -98,6 +100,11 @@ class Resizer:
         """With one size at an allowed awkward value, if there is any. Those tied to it follow."""
         most = 8 * max(target, self.free[name])
         values = [value for value in awkward_values(target, least_step) if value <= most]
+        if least_step == 1:  # what a `require` leaves may be powers of two, or multiples of 1000
+            own = max(self.free[name], 1)
+            steps = [own // parts for parts in range(64, 0, -1) if own % parts == 0]
+            values += [1 << max(target - 1, 0).bit_length()]
+            values += [step * -(-max(target, 1) // step) for step in steps]
         equal = [other for other in sizes if sizes[other] == sizes[name]]
         moves = (sizes | dict.fromkeys(group, v) for group in ([name], equal) for v in values)
         return self._first_allowed(moves) or sizes

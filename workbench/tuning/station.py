@@ -16,7 +16,8 @@ from .depths.cases import Cases, Checked
 from .depths.full import full_check
 from .depths.outcome import Check
 from .depths.proofs import make_proof
-from .depths.reach import scalar_bounds, size_bounds, try_far_sizes
+from .depths.reach import least_sizes, size_bounds, try_far_sizes
+from .depths.scalars import scalar_bounds
 from .depths.sizes import medium_sizes, passed_key
 from .depths.wide import Passed, WideCheck, begin_cases, begin_races
 from .evaluator import Evaluator
@@ -159,6 +160,7 @@ class Station:
         if (key := f"proof {passed_key(sizes)}") not in passed:
             passed[key] = make_proof(cases, sizes)
         scalars = scalar_bounds(cases, check.fixed_scalars, passed)
+        scalars |= {} if check.objection else least_sizes(cases, passed)
         return Reach(size_bounds(cases, passed), scalars, passed[key]), passed
 
     def _cases(self, config: Values, limits: Limits, cancelled: Flag) -> Cases:

@@ -191,7 +191,7 @@ class Sweep(Background[Result]):
             Dispatcher(
                 self._model, self._tune, self._limits, lambda: self._stopping, self._checked
             ).run(visits)
-            self._remarks = follow_up(
+            self._remarks += follow_up(
                 self._store, self._model, self._outcomes, self._limits, lambda: self._stopping
             )
             whole = sum(result.state != "stopped" for result in self.results) == self.total
@@ -244,6 +244,8 @@ class Sweep(Background[Result]):
             _raise_if_fatal(study.error)
             if (outcome := study._outcome) and (outcome.took_over or outcome.showed_wrong):
                 self._outcomes.append(outcome)
+            if outcome and outcome.barred:
+                self._remarks = [outcome.note]
             if study.trials or study.error:
                 self._emit(task, result_of(study, subject))
         study.error = None  # its traceback would keep the problem's arrays alive

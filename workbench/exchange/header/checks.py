@@ -12,20 +12,15 @@ from ...runtime.catalogue import Catalogue
 from ...runtime.coverage import Coverage, checker
 from ...runtime.devices import Device
 from ...runtime.errors import DatabaseError
+from ...runtime.failures import failed_trials
 from ...runtime.layout import SALVAGE
 from ...runtime.plan import Plan
 from ...runtime.proof import Proof
 from ...runtime.shipped import built_in
 from ...runtime.sources import Versioned, is_built_in
-from ...runtime.values import canonical
+from ...runtime.values import canonical, describe
 from .declarations import Code, Declarations, function, pieces, row
 from .spelling import listing, translate
-
-_TRIALS = """
-    SELECT s.options, s.sizes, t.config, d.backend, d.name, d.driver, t.status, s.source_id
-    FROM studies s JOIN devices d ON d.id = s.device_id JOIN trials t ON t.study_id = s.id
-    WHERE s.name = ? ORDER BY t.id
-"""
 
 
 def _spelt(place: Sequence[str]) -> str:
@@ -108,18 +103,18 @@ class Checks:
 
     def failures(self, may_serve: Callable[[str], bool]) -> Code:
         """As `Catalogue.failure`, for the configurations that a lookup may answer with."""
-        last: dict[tuple[str, ...], str] = {}
-        for *key, status, source in self._catalogue.rows(_TRIALS, self._name):
-            if self._catalogue.sources.serves(self._name, source):
-                last[tuple(key)] = status
+        sources = self._catalogue.sources
+        is_sized = any(is_built_in(self._name, source) for source in sources.current(self._name))
         rows = [
             row(
-                _spelt(place),
-                listing(json.loads(options) | json.loads(sizes)),
-                listing(json.loads(config)),
-                status,
+                _spelt(failed.device),
+                listing(
+                    json.loads(failed.options) | json.loads(failed.sizes if is_sized else "{}")
+                ),
+                listing(json.loads(failed.config)),
+                f"{failed.status} at {describe(json.loads(failed.sizes))}",
             )
-            for (options, sizes, config, *place), status in sorted(last.items())
-            if status in ("wrong", "crashed") and may_serve(config)
+            for failed in failed_trials(self._catalogue.rows, sources, self._name)
+            if may_serve(failed.config)
         ]
         return self._c.table("wbi_failure", "failures", rows, row(*[None] * 4))

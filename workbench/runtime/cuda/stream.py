@@ -46,13 +46,16 @@ class Stream:
         if self._given is not None or not arrays:
             return self
         ordinal = self._context.ordinal
-        families = map(family_of, set(map(type, arrays)))
-        handle, *others = {family.stream(ordinal) for family in families if family}
-        if others:
-            raise InputError(
-                "These arrays belong to torch and to CuPy, whose current streams differ. "
-                "Make one stream current in both, or name it in db.kernel(name, stream)."
-            )
+        handle: Any = None
+        for kind in set(map(type, arrays)):
+            if family := family_of(kind):
+                current = family.stream(ordinal)
+                if handle is not None and handle != current:
+                    raise InputError(
+                        "These arrays belong to torch and to CuPy, whose current streams differ. "
+                        "Make one stream current in both, or name it in db.kernel(name, stream)."
+                    )
+                handle = current
         if (follower := self._followers.get(handle)) is None:
             if len(self._followers) >= _KEPT_STREAMS:
                 self._followers.clear()

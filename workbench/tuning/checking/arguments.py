@@ -54,15 +54,25 @@ def scalars_as_passed(scope: Scope, data: Data, candidate: Executable) -> dict[s
     return found
 
 
-def _moved(value: Any, dtype: np.dtype[Any], factor: float) -> Any:
+def moved(value: Any, dtype: np.dtype[Any], factor: float) -> Any:
     if isinstance(value, tuple) and dtype.names and len(value) == len(dtype.names):
         types = (dtype[name].base for name in dtype.names)
-        return tuple(_moved(v, t, factor) for v, t in zip(value, types, strict=True))
+        return tuple(moved(v, t, factor) for v, t in zip(value, types, strict=True))
     if isinstance(value, tuple):
-        return tuple(_moved(item, dtype, factor + at / 16) for at, item in enumerate(value))
+        return tuple(moved(item, dtype, factor + at / 16) for at, item in enumerate(value))
     if not is_inexact(dtype) or isinstance(value, str):
         return value
     return (value or 1) * factor * (1 + 0.5j if dtype.kind == "c" else 1)
+
+
+def follows_problem(scope: Scope, name: str) -> bool:
+    """Whether an argument follows from a size, a knob or the device, as a stride does."""
+    plan, todo, read = scope.plan, [name], set()
+    while todo:
+        read.add(name := todo.pop())
+        lines = plan.definitions.get(name, ())
+        todo += {other for d in lines for other in expression(d.values[0]).names} - read
+    return bool(read - {*plan.definitions, *plan.constants, *plan.names("option")})
 
 
 def other_values(
@@ -73,16 +83,20 @@ def other_values(
     An integer that follows from the sizes is a stride or a length, and can't take just any value.
     """
     types, together = scalar_types(candidate), {}
+    switches: list[dict[str, Any]] = []
     for number, (name, value) in enumerate(scalars.items()):
         dtype = types[name]
         if is_inexact(dtype) or isinstance(value, tuple):
-            others = [_moved(value, dtype, factor) for factor in (0.375, 2.75, -1.25)]
+            others = [moved(value, dtype, factor) for factor in (0.375, 2.75, -1.25)]
             others += [] if isinstance(value, tuple) else [0.0, 1.0, *[1.75] * (abs(value) < 0.4)]
-            together[name] = _moved(value, dtype, 0.75 - number / 16 % 0.5)
-        elif isinstance(value, int) and not expression(scope.named("arg")[name].values[0]).names:
+            together[name] = moved(value, dtype, 0.75 - number / 16 % 0.5)
+        elif isinstance(value, int) and not follows_problem(scope, name):
             others = [value + 1, value - 1, 2 * value + 1] if value > 1 else [1 - value, value + 2]
+            switches.append({name: others[0]})
         else:
             continue
         yield from ({name: other} for other in dict.fromkeys(others) if other != value)
     if len(together) > 1:
         yield together
+    if together:  # an integer may be the switch without which a float does nothing
+        yield from (switch | together for switch in switches)

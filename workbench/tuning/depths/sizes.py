@@ -7,8 +7,10 @@ an odd number of tiles, or past some fixed capacity.
 import json
 from collections.abc import Mapping
 
+from ...runtime.sources import is_built_in
 from ...runtime.values import Values, describe
 from ..resizing import Resizer, Sizes
+from .branches import branch_sizes
 from .cases import Cases
 
 _TINY, _LESSER, _SMALL = 3, 16, 130
@@ -93,6 +95,9 @@ def other_sizes(cases: Cases) -> list[Values]:
         if together := next(filter(fits, map(resizer.awkward, grown)), None):
             found.append(together)
             break
+    # A built-in's paths are tried by its own tests, and each would cost a sweep another build.
+    if not is_built_in(cases.own.definition.name, cases.own.definition):
+        found += filter(fits, branch_sizes(resizer, small, found))
     points = [resizer.point(sizes).sizes for sizes in found if sizes != stated]
     points += resizer.untied(small)
     return list({describe(sizes): sizes for sizes in points}.values())

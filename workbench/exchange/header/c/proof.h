@@ -144,9 +144,10 @@ WBI_FUNCTION const char *wbi_doubt(wb_selection *s, wbi_prover *p) {
     wbi_begin(s, WBI_BINDING);
     wbi_text text = wbi_new_text(s, 255);
     for (const wbi_failure *f = real->kernel_->failures; f->checker; ++f)
-        if (wbi_same(f->checker, record->checker) && wbi_has_options(s, f->point, real->point_) &&
+        if (wbi_same(f->checker, record->checker) &&
+            wbi_within(wbi_read_list(s, f->point), real->point_) &&
             wbi_within(wbi_read_list(s, f->config), real->config_)) {
-            wbi_print(s, &text, "a study at %s found it %s", real->sizes, f->status);
+            wbi_print(s, &text, "a study on this device found it %s", f->status);
             return text.data;
         }
     const wbi_case *cases = real->entry_->cases;

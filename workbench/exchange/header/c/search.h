@@ -212,7 +212,7 @@ WBI_FUNCTION int wbi_choose(wb_selection *s, wbi_search *q, const wbi_view *view
     }
     const wbi_entry *own = wbi_with_options(s, q->kernel->winners, q->point.options);
     const wbi_entry *shipped = wbi_with_options(s, q->kernel->shipped, q->point.options);
-    q->refusal = "its default configuration was not found right at other sizes";
+    q->refusal = "no winner that may be lent is near, and no default passed its checks";
     q->end = &q->postponed;
     wbi_find_rule(s, q);
     for (int level = WBI_DEVICE; level < WBI_DEFAULT; ++level) {

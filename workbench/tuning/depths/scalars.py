@@ -1,0 +1,201 @@
+"""The values of its scalars for which a configuration may be trusted.
+
+What is tried here makes no finding. It only moves the bound past which production refuses.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ...runtime.arguments import scalar_types
+from ...runtime.binding import obstacle, scope_of
+from ...runtime.errors import InputError
+from ...runtime.values import Values, canonical
+from ..checking.arguments import follows_problem, moved
+from ..checking.numbers import is_inexact
+from ..checking.variations import Variation
+from ..evaluator import Evaluator
+from .cases import Cases
+from .full import full_check
+from .reach import growth_steps, run_seconds
+from .sizes import small_sizes
+
+_FLOAT_STEPS = (8, 64, 512, 4096)
+#: An integer may choose a mode or a shift, so it takes each value this near, and each power of two.
+_EVERY, _EVERY_POWER = 8, 256
+_MOSTLY = 0.75
+
+
+class _Scalar:
+    """One argument, tried at ever more distant values."""
+
+    def __init__(self, cases: Cases, sizes: Values, name: str, stated: Any) -> None:
+        self._cases, self._sizes, self._name, self._stated = cases, sizes, name, stated
+
+    def _case(self, value: Any) -> Evaluator:
+        return self._cases.at(self._sizes, Variation(scalars={self._name: value}))
+
+    def _is_allowed(self, value: Any) -> bool:
+        own = self._cases.own
+        layers = own.point.options, self._sizes, {self._name: value}, self._cases.config
+        return not obstacle(scope_of(own.definition.plan, own.device.limits, *layers))
+
+    def _last_allowed(self, allowed: Any, ruled_out: Any, middle: Callable[[Any], Any]) -> Any:
+        for _ in range(32):
+            if (value := middle(allowed + ruled_out)) in (allowed, ruled_out):
+                break
+            allowed, ruled_out = (value, ruled_out) if self._is_allowed(value) else (allowed, value)
+        return allowed
+
+    def _is_judged(self, case: Evaluator) -> bool:
+        cases = self._cases
+        usual, own = (
+            c.prepare(cases.limits, cases.cancelled, cases.config)
+            for c in (cases.at(self._sizes), case)
+        )
+        return bool(own and usual and own.judge.judged_share >= _MOSTLY * usual.judge.judged_share)
+
+    def _try(self, value: Any) -> float | None:
+        """As `run_seconds`. Raises `InputError` where `expect` says nothing."""
+        if not self._is_judged(case := self._case(value)):
+            raise InputError("Its results are undefined there.")
+        return run_seconds(self._cases, case)
+
+    def float_bound(self, sign: int) -> float | None:
+        """None if it is right as far as its `require` lines and its `expect` go."""
+        unit = abs(self._stated) or 1.0
+        values = [sign * step * max(unit, 1.0) for step in _FLOAT_STEPS]
+        if not self._is_allowed(values[-1]):
+            edge = self._last_allowed(self._stated, values[-1], lambda both: both / 2)
+            values = [*(value for value in values if sign * value < sign * edge), edge]
+
+        def verdict(value: float) -> bool | None:
+            try:
+                return self._try(value) is not None if self._is_allowed(value) else None
+            except InputError:
+                return None
+
+        if verdict(values[-1]):
+            return None
+        # The wide check has tried 2.75 and -1.25 times the stated value.
+        reached: float = sign * unit * (2.75 if sign * (self._stated or 1) > 0 else 1.25)
+        for value in values:
+            if (is_right := verdict(value)) is False:
+                return reached
+            reached = value if is_right else reached
+        return None
+
+    def integer_bound(self, sign: int, dtype: np.dtype[Any]) -> int | None:
+        """It may count a loop's rounds, so it grows step by step."""
+        limits, reached, step = np.iinfo(dtype), self._stated, 2
+        end = min(limits.max, 1 << 32) if sign > 0 else max(limits.min, -(1 << 32))
+        while sign * reached < sign * end:
+            if abs(reached - self._stated) < _EVERY or abs(reached) < _EVERY:
+                value = reached + sign
+            elif sign * reached < 0:  # on its way to zero
+                value = int(reached / 4)
+            else:
+                factor = 2 if abs(reached) < _EVERY_POWER else step
+                value = sign * min(factor << abs(reached).bit_length() - 1, sign * end)
+            # A `require` may leave only odd values, multiples or powers of two.
+            further = [*range(value, value + 65 * sign, sign), sign << abs(value).bit_length()]
+            allowed = (v for v in further if sign * v <= sign * end and self._is_allowed(v))
+            value = next(allowed, value)
+            if is_edge := not self._is_allowed(value):
+                value = self._last_allowed(reached, value, lambda both: both // 2)
+            if (seconds := self._judged_right(value)) is None:
+                return self._nearer(reached, value)
+            if is_edge:
+                return None
+            if not (steps := growth_steps(seconds)) and sign * value > 0:
+                return int(value)
+            reached, step = value, max(steps, default=2)
+        return None
+
+    def _judged_right(self, value: Any) -> float | None:
+        try:
+            return self._try(value)
+        except InputError:
+            return None
+
+    def moves(self, others: list[Any]) -> bool:
+        """Whether it is right at those of these values that are allowed."""
+        allowed = filter(self._is_allowed, others)
+        return all(self._judged_right(value) is not None for value in allowed)
+
+    def _nearer(self, right: int, wrong: int) -> int:
+        """The last right value before one that failed, to within an eighth of their distance."""
+        for _ in range(3):
+            if (value := (right + wrong) // 2) in (right, wrong):
+                break
+            is_right = self._judged_right(value) is not None
+            right, wrong = (value, wrong) if is_right else (right, value)
+        return right
+
+
+def _other_integers(value: Any, dtype: np.dtype[Any], sizes: Values) -> Iterator[Any]:
+    """A vector or a struct with one of its integers changed, unless that is a size."""
+    if isinstance(value, tuple):
+        is_struct = dtype.names and len(dtype.names) == len(value)
+        for at, item in enumerate(value):
+            for other in _other_integers(item, dtype[at].base if is_struct else dtype, sizes):
+                yield (*value[:at], other, *value[at + 1 :])
+    elif dtype.kind in "iu" and isinstance(value, int) and value not in sizes.values():
+        yield from (value + 1, 2 * value + 2)
+
+
+def _integer_bounds(cases: Cases, name: str, stated: int, dtype: np.dtype[Any]) -> list[Any]:
+    """Bounds that shrink with the sizes, as a shift's do, hold only from the sizes checked up."""
+
+    def at(sizes: Values) -> list[Any]:
+        return [_Scalar(cases, sizes, name, stated).integer_bound(sign, dtype) for sign in (-1, 1)]
+
+    ends = at(sizes := full_check(cases)[1])
+    if ends == [None, None] or cases.given:
+        return ends
+    small = cases.resizer.point(small_sizes(cases.resizer)).sizes
+    scalar = _Scalar(cases, small, name, stated)
+    return ends if scalar.moves([end for end in ends if end is not None]) else [*ends, sizes]
+
+
+def _bounded_scalars(cases: Cases, fixed: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    own = cases.own
+    _, candidate = own.built(own.start(cases.config, cases.limits), cases.cancelled)
+    assert candidate is not None
+    assert own.setup is not None
+    scope, sizes = own.scope(cases.config), full_check(cases)[1]
+    # Without any expect, the default is itself the measure of what is right.
+    is_measure = cases.config == own.space.nearest_to_default() and len(own.unstated) == len(
+        scope.named("out", "inout")
+    )
+    for name, dtype in scalar_types(candidate).items():
+        if name in fixed or name not in scope.plan.definitions or name not in scope.named("arg"):
+            continue
+        scalar = _Scalar(cases, sizes, name, stated := scope[name])
+        was_moved = name in own.setup.fixture.scalars and not own.unstated
+        if dtype.kind in "iu" and not isinstance(stated, tuple) and follows_problem(scope, name):
+            yield name, None  # a stride or a length, which was never varied
+        elif is_measure or isinstance(stated, str):
+            continue
+        elif not scalar.moves(
+            [*_other_integers(stated, dtype, sizes)] * isinstance(stated, tuple)
+            + ([] if was_moved else [moved(stated, dtype, by) for by in (2.75, -1.25)])
+        ):
+            yield name, None
+        elif isinstance(stated, (int, float)):
+            ends: list[Any] = [None, None]
+            if dtype.kind in "iu":
+                ends = _integer_bounds(cases, name, int(stated), dtype)
+            elif is_inexact(dtype) and dtype.kind != "c":
+                ends = [scalar.float_bound(sign) for sign in (-1, 1)]
+            if ends != [None, None]:
+                yield name, ends
+
+
+def scalar_bounds(cases: Cases, fixed: tuple[str, ...], passed: dict[str, str]) -> dict[str, Any]:
+    """As `Coverage.scalars`. Those that are `fixed` have failed near their stated values."""
+    if "scalar bounds" not in passed:
+        passed["scalar bounds"] = canonical(dict(_bounded_scalars(cases, fixed)))
+    return {**json.loads(passed["scalar bounds"]), **dict.fromkeys(fixed)}
