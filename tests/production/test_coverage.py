@@ -119,7 +119,8 @@ PLANE = """
 #pragma wb launch global = m * n, local = 1
 #pragma wb expect y = x + w[0]
 {line}
-__kernel void k(int m, int n, __global const float *x, __global const float *w, __global float *y) {{
+__kernel void k(int m, int n, __global const float *x, __global const float *w,
+                __global float *y) {{
     y[get_global_id(0)] = {fault} ? 0 : x[get_global_id(0)] + w[0];
 }}
 """
@@ -178,7 +179,7 @@ __kernel void k(int n, {parameters}, __global const float *x, __global float *y)
             1000,
             {"on": 1, "by": 0.5},
         ),
-        ("unread = 1.0", "float unread", "x", "unread * x[i]", 1000, {"unread": 2.0}),
+        ("unread = 0", "int unread", "x", "x[i + unread]", 1000, {"unread": 5}),
         (
             "by = 3",
             "int by",
@@ -195,3 +196,12 @@ def test_no_scalar_is_served_unchecked(tune, cpu, arguments, parameters, expect,
     assert (kernel(x=x) == 1).all()
     with pytest.raises(InputError, match="checked for no other values"):
         kernel(x=x, **refused)
+
+
+def test_a_scalar_that_expect_leaves_out_is_held_to_the_default(cpu):
+    parts = {"arguments": "gain = 1.0", "parameters": "float gain", "expect": "x"}
+    text = "#pragma wb tune CUT = 0, 1" + SCALARS.format(**parts, code="(CUT ? 1 : gain) * x[i]")
+    assert "Stored" in wb.parse(text).at(device=cpu).save(CUT=1)
+    kernel, x = Database().kernel("k", cpu), np.ones(1000, np.float32)
+    found = [(kernel(x=x, gain=gain)[0], kernel.selection.config["CUT"]) for gain in (1.0, 3.0)]
+    assert found == [(1, 1), (3, 0)]

@@ -24,7 +24,7 @@ MIXED = r"""
 #pragma wb init y = 0
 #pragma wb scratch tile[WG]
 #pragma wb launch global = cdiv(n, WG) * WG, local = WG
-#pragma wb expect y = alpha * x + offset + 3 + small + 7
+#pragma wb expect y = alpha * x + offset + 3 + small + 7 + (n == 1)
 // "quotes", ??/ a trigraph, */ and é
 #if BROKEN
 #error thirteen

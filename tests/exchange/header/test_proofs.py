@@ -135,14 +135,17 @@ def test_a_winner_without_a_proof_is_refused_elsewhere_unless_it_is_of_format_1(
 def test_what_a_study_on_this_device_found_counts_before_a_proof(here, server):
     edit(OTHER_DEVICE)
     store, definition = Store(), wb.parse(FRAGILE)._definition
-    for n, statuses in (4000, ["crashed"]), (4001, ["crashed", "ok"]):
-        subject = trials.Subject(definition, definition.plan.point({"n": n}), here, "cold", "")
+
+    def served_after(status):
+        subject = trials.Subject(definition, definition.plan.point({"n": 4000}), here, "cold", "")
         study = trials.begin_study(store, subject, "manual", 0, Limits())
-        tried = [wb.Trial({"WG": 16}, status, samples=(1.0,)) for status in statuses]
-        trials.add_trials(store, study, tried)
-    found = server("fragile")("n=4000", "n=4001", "n=4002")
-    assert [answer.status for answer in found] == [1, 0, 0]
-    assert "a study at n=4000 found it crashed" in found[0].message
+        trials.add_trials(store, study, [wb.Trial({"WG": 16}, status, samples=(1.0,))], "final")
+        return server("fragile")("n=4000", "n=4001")
+
+    for answer in served_after("crashed"):
+        assert answer.status == 1
+        assert "a study on this device found it crashed at n=4000" in answer.message
+    assert [answer.status for answer in served_after("ok")] == [0, 0]
 
 
 def test_a_built_in_proves_each_setting_with_the_cases_that_ship(server, miscompile):

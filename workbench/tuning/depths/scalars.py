@@ -5,6 +5,8 @@ What is tried here makes no finding. It only moves the bound past which producti
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from ..checking.arguments import follows_problem, moved
 from ..checking.numbers import is_inexact
 from ..checking.variations import Variation
 from ..evaluator import Evaluator
-from .cases import Cases
+from .cases import Cases, Checked
 from .full import full_check
 from .reach import growth_steps, run_seconds
 from .sizes import small_sizes
@@ -32,14 +34,14 @@ class _Scalar:
     """One argument, tried at ever more distant values."""
 
     def __init__(self, cases: Cases, sizes: Values, name: str, stated: Any) -> None:
-        self._cases, self._sizes, self._name, self._stated = cases, sizes, name, stated
+        self._cases, self.sizes, self._name, self.stated = cases, sizes, name, stated
 
     def _case(self, value: Any) -> Evaluator:
-        return self._cases.at(self._sizes, Variation(scalars={self._name: value}))
+        return self._cases.at(self.sizes, Variation(scalars={self._name: value}))
 
     def _is_allowed(self, value: Any) -> bool:
         own = self._cases.own
-        layers = own.point.options, self._sizes, {self._name: value}, self._cases.config
+        layers = own.point.options, self.sizes, {self._name: value}, self._cases.config
         return not obstacle(scope_of(own.definition.plan, own.device.limits, *layers))
 
     def _last_allowed(self, allowed: Any, ruled_out: Any, middle: Callable[[Any], Any]) -> Any:
@@ -49,26 +51,33 @@ class _Scalar:
             allowed, ruled_out = (value, ruled_out) if self._is_allowed(value) else (allowed, value)
         return allowed
 
-    def _is_judged(self, case: Evaluator) -> bool:
+    def _judged_share(self, case: Evaluator) -> float:
         cases = self._cases
-        usual, own = (
-            c.prepare(cases.limits, cases.cancelled, cases.config)
-            for c in (cases.at(self._sizes), case)
-        )
-        return bool(own and usual and own.judge.judged_share >= _MOSTLY * usual.judge.judged_share)
+        if case.unstated:  # the default's results are known only after a run
+            run_seconds(cases, case)
+        setup = case.prepare(cases.limits, cases.cancelled, cases.config)
+        return setup.judge.judged_share if setup else 0
 
     def _try(self, value: Any) -> float | None:
-        """As `run_seconds`. Raises `InputError` where `expect` says nothing."""
-        if not self._is_judged(case := self._case(value)):
+        """As `run_seconds`. Raises `InputError` where `expect` says nothing.
+
+        A new NaN in the default's results was most likely read outside a buffer.
+        """
+        case = self._case(value)
+        if self._judged_share(case) < (1 if case.unstated else _MOSTLY) * self._usual_share:
             raise InputError("Its results are undefined there.")
         return run_seconds(self._cases, case)
 
+    @cached_property
+    def _usual_share(self) -> float:
+        return self._judged_share(self._cases.at(self.sizes))
+
     def float_bound(self, sign: int) -> float | None:
         """None if it is right as far as its `require` lines and its `expect` go."""
-        unit = abs(self._stated) or 1.0
+        unit = abs(self.stated) or 1.0
         values = [sign * step * max(unit, 1.0) for step in _FLOAT_STEPS]
         if not self._is_allowed(values[-1]):
-            edge = self._last_allowed(self._stated, values[-1], lambda both: both / 2)
+            edge = self._last_allowed(self.stated, values[-1], lambda both: both / 2)
             values = [*(value for value in values if sign * value < sign * edge), edge]
 
         def verdict(value: float) -> bool | None:
@@ -80,19 +89,28 @@ class _Scalar:
         if verdict(values[-1]):
             return None
         # The wide check has tried 2.75 and -1.25 times the stated value.
-        reached: float = sign * unit * (2.75 if sign * (self._stated or 1) > 0 else 1.25)
+        reached: float = sign * unit * (2.75 if sign * (self.stated or 1) > 0 else 1.25)
         for value in values:
             if (is_right := verdict(value)) is False:
                 return reached
             reached = value if is_right else reached
         return None
 
-    def integer_bound(self, sign: int, dtype: np.dtype[Any]) -> int | None:
+    def integer_bounds(self, dtype: np.dtype[Any]) -> list[Any]:
+        """Those that shrink with the sizes, as a shift's do, hold only from these sizes up."""
+        ends, cases = [self._integer_bound(sign, dtype) for sign in (-1, 1)], self._cases
+        if ends == [None, None] or cases.given:
+            return ends
+        small = cases.resizer.point(small_sizes(cases.resizer)).sizes
+        holds = _Scalar(cases, small, self._name, self.stated).moves(list(filter(None, ends)))
+        return ends if holds else [*ends, self.sizes]
+
+    def _integer_bound(self, sign: int, dtype: np.dtype[Any]) -> int | None:
         """It may count a loop's rounds, so it grows step by step."""
-        limits, reached, step = np.iinfo(dtype), self._stated, 2
+        limits, reached, step = np.iinfo(dtype), self.stated, 2
         end = min(limits.max, 1 << 32) if sign > 0 else max(limits.min, -(1 << 32))
         while sign * reached < sign * end:
-            if abs(reached - self._stated) < _EVERY or abs(reached) < _EVERY:
+            if abs(reached - self.stated) < _EVERY or abs(reached) < _EVERY:
                 value = reached + sign
             elif sign * reached < 0:  # on its way to zero
                 value = int(reached / 4)
@@ -146,51 +164,49 @@ def _other_integers(value: Any, dtype: np.dtype[Any], sizes: Values) -> Iterator
         yield from (value + 1, 2 * value + 2)
 
 
-def _integer_bounds(cases: Cases, name: str, stated: int, dtype: np.dtype[Any]) -> list[Any]:
-    """Bounds that shrink with the sizes, as a shift's do, hold only from the sizes checked up."""
+def _without_expect(cases: Cases) -> Cases:
+    """The same, held to the default configuration's results."""
+    own = cases.own
+    plan = own.definition.plan
+    kept = tuple(directive for directive in plan.directives if directive.kind != "expect")
+    definition = replace(own.definition, plan=plan._replace(directives=kept))
+    data = replace(own.data, expect=None)
+    evaluator = Evaluator(definition, own.point, own.device, data, own.cache)
+    return Cases(evaluator, Checked(), cases.config, cases.limits, cases.cancelled)
 
-    def at(sizes: Values) -> list[Any]:
-        return [_Scalar(cases, sizes, name, stated).integer_bound(sign, dtype) for sign in (-1, 1)]
 
-    ends = at(sizes := full_check(cases)[1])
-    if ends == [None, None] or cases.given:
-        return ends
-    small = cases.resizer.point(small_sizes(cases.resizer)).sizes
-    scalar = _Scalar(cases, small, name, stated)
-    return ends if scalar.moves([end for end in ends if end is not None]) else [*ends, sizes]
+def _bounds(scalar: _Scalar, dtype: np.dtype[Any], was_moved: bool) -> list[Any] | None:
+    """None if it must keep its stated value."""
+    stated = scalar.stated
+    near = list(_other_integers(stated, dtype, scalar.sizes)) if isinstance(stated, tuple) else []
+    near += [] if was_moved else [moved(stated, dtype, factor) for factor in (2.75, -1.25)]
+    if not scalar.moves(near):
+        return None
+    if isinstance(stated, (int, float)) and dtype.kind in "iu":
+        return scalar.integer_bounds(dtype)
+    if isinstance(stated, (int, float)) and is_inexact(dtype) and dtype.kind != "c":
+        return [scalar.float_bound(sign) for sign in (-1, 1)]
+    return [None, None]
 
 
 def _bounded_scalars(cases: Cases, fixed: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    """For one that `expect` doesn't read, the default configuration says what is right."""
     own = cases.own
     _, candidate = own.built(own.start(cases.config, cases.limits), cases.cancelled)
     assert candidate is not None
     assert own.setup is not None
     scope, sizes = own.scope(cases.config), full_check(cases)[1]
-    # Without any expect, the default is itself the measure of what is right.
-    is_measure = cases.config == own.space.nearest_to_default() and len(own.unstated) == len(
-        scope.named("out", "inout")
-    )
+    is_default, compared = cases.config == own.space.nearest_to_default(), _without_expect(cases)
     for name, dtype in scalar_types(candidate).items():
         if name in fixed or name not in scope.plan.definitions or name not in scope.named("arg"):
             continue
-        scalar = _Scalar(cases, sizes, name, stated := scope[name])
-        was_moved = name in own.setup.fixture.scalars and not own.unstated
-        if dtype.kind in "iu" and not isinstance(stated, tuple) and follows_problem(scope, name):
+        stated, is_read = scope[name], name in own.setup.fixture.scalars
+        is_integer = dtype.kind in "iu" and not isinstance(stated, tuple)
+        if is_integer and follows_problem(scope, name):
             yield name, None  # a stride or a length, which was never varied
-        elif is_measure or isinstance(stated, str):
-            continue
-        elif not scalar.moves(
-            [*_other_integers(stated, dtype, sizes)] * isinstance(stated, tuple)
-            + ([] if was_moved else [moved(stated, dtype, by) for by in (2.75, -1.25)])
-        ):
-            yield name, None
-        elif isinstance(stated, (int, float)):
-            ends: list[Any] = [None, None]
-            if dtype.kind in "iu":
-                ends = _integer_bounds(cases, name, int(stated), dtype)
-            elif is_inexact(dtype) and dtype.kind != "c":
-                ends = [scalar.float_bound(sign) for sign in (-1, 1)]
-            if ends != [None, None]:
+        elif is_read or is_integer or not is_default:  # an integer may lead out of a buffer
+            scalar = _Scalar(cases if is_read else compared, sizes, name, stated)
+            if (ends := _bounds(scalar, dtype, is_read and not own.unstated)) != [None, None]:
                 yield name, ends
 
 
