@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .abilities import check_abilities
 from .backend import Call, Compiled, LocalMemory, Parameter
-from .binding import Binding, Launch
+from .binding import COOPERATION, Binding, Launch
 from .errors import TemplateError, suggest
 from .packing import packed
 from .structs import numpy_type as numpy_type
 from .structs import struct_type
+from .tensor_maps import MAP_BYTES, TensorMap, with_elements
 
 Types = dict[str, np.dtype[Any]]
 
@@ -40,9 +42,11 @@ class Executable(NamedTuple):
 
 def link(binding: Binding, compiled: Compiled) -> Executable:
     """Match the directives to the kernels' parameters."""
-    types = _buffer_types(binding, compiled)
+    maps = _passed_maps(binding, compiled)
+    types = _buffer_types(binding, compiled, maps)
     calls = _calls(binding, compiled, types)
-    scratch, tables = _scratch_bytes(binding, compiled, types), _tables(binding, compiled)
+    scratch = _scratch_bytes(binding, compiled, types, maps)
+    tables = _tables(binding, compiled, maps)
     if zeroed := _zeroed_bytes(binding, types, scratch, tables):
         calls[0] = calls[0]._replace(zeroed=zeroed)
     return Executable(binding, compiled, calls, types, scratch, tables)
@@ -89,6 +93,35 @@ def pointers(binding: Binding, compiled: Compiled) -> list[tuple[str, Parameter,
     ]
 
 
+def _map_name(parameter: Parameter, binding: Binding, launch: Launch) -> str:
+    """The tensor map that feeds a parameter, or nothing."""
+    name = launch.buffers.get(parameter.name, parameter.name)
+    return name if name in binding.maps and parameter.name not in launch.scalars else ""
+
+
+def _passed_maps(binding: Binding, compiled: Compiled) -> list[TensorMap]:
+    """Those that some launch takes. Only a `CUtensorMap` takes one, and it takes nothing else."""
+    found = []
+    for launch in binding.launches:
+        for parameter in compiled.kernels[_kernel_name(launch, compiled)]:
+            own, is_value = parameter.name, parameter.space == "value"
+            if name := _map_name(parameter, binding, launch):
+                if not is_value or parameter.nbytes != MAP_BYTES:
+                    raise TemplateError(
+                        f"'{name}' is a tensor map, which CUDA C++ takes by value. Declare the "
+                        f"parameter as: const __grid_constant__ CUtensorMap {own}",
+                        launch.where,
+                    )
+                found.append(binding.maps[name])
+            elif is_value and parameter.is_tensor_map and "CUtensorMap" not in binding.types:
+                raise TemplateError(
+                    f"The kernel's parameter '{own}' has no tensor map. Add, for example: "
+                    f"#pragma wb arg {own} = tensor_map(A, box=(64, 64), swizzle=128)",
+                    launch.where,
+                )
+    return [described for described in found if described]
+
+
 def scalar_types(executable: Executable) -> Types:
     """The element type of each by-value parameter that takes the scalar of its own name."""
     binding, compiled = executable.binding, executable.compiled
@@ -96,7 +129,9 @@ def scalar_types(executable: Executable) -> Types:
         parameter.name: _element(parameter, binding, launch)
         for launch in binding.launches
         for parameter in compiled.kernels[_kernel_name(launch, compiled)]
-        if parameter.space == "value" and parameter.name not in launch.scalars
+        if parameter.space == "value"
+        and parameter.name not in launch.scalars
+        and not _map_name(parameter, binding, launch)
     }
 
 
@@ -111,7 +146,7 @@ def _refuse_images(binding: Binding, compiled: Compiled) -> None:
                 )
 
 
-def _buffer_types(binding: Binding, compiled: Compiled) -> Types:
+def _buffer_types(binding: Binding, compiled: Compiled, maps: list[TensorMap]) -> Types:
     """The element type of each buffer that a launch uses or whose type is stated."""
     _refuse_images(binding, compiled)
     types = {
@@ -132,6 +167,12 @@ def _buffer_types(binding: Binding, compiled: Compiled) -> Types:
             raise TemplateError(f"'{name}' is local memory: declare it as scratch.", buffer.where)
         if name not in types:
             types[name] = _element(parameter, binding, launch)
+    for name in (described.buffer for described in maps if described.buffer not in types):
+        raise TemplateError(
+            f"Kernels take '{name}' only through a tensor map, which doesn't tell its type. "
+            f"State it, as in: {binding.buffers[name].role} {name}[…]: float16",
+            binding.buffers[name].where,
+        )
     for name, buffer in binding.buffers.items():
         if name not in types and buffer.role != "scratch":
             known = [pointer[0] for pointer in pointers(binding, compiled)]
@@ -146,7 +187,7 @@ def _buffer_types(binding: Binding, compiled: Compiled) -> Types:
     return types
 
 
-def _tables(binding: Binding, compiled: Compiled) -> frozenset[str]:
+def _tables(binding: Binding, compiled: Compiled, maps: list[TensorMap]) -> frozenset[str]:
     used = [pointer for pointer in pointers(binding, compiled) if pointer[0] in binding.buffers]
     tables = frozenset(name for name, parameter, _ in used if parameter.space == "table")
     for name, parameter, _ in used:
@@ -157,15 +198,24 @@ def _tables(binding: Binding, compiled: Compiled) -> frozenset[str]:
                 f"declared in, out or inout with the table's length first: {name}[count, …].",
                 where,
             )
+    for described in (described for described in maps if described.buffer in tables):
+        raise TemplateError(
+            f"A kernel takes '{described.buffer}' as a table of pointers, but a tensor map needs "
+            "one piece of memory. Give the kernel a plain pointer.",
+            described.where,
+        )
     return tables
 
 
-def _scratch_bytes(binding: Binding, compiled: Compiled, types: Types) -> dict[str, int]:
+def _scratch_bytes(
+    binding: Binding, compiled: Compiled, types: Types, maps: list[TensorMap]
+) -> dict[str, int]:
     """The size of each scratch buffer that needs device memory."""
+    used = [name for name, taker, _ in pointers(binding, compiled) if taker.space != "local"]
     return {
         name: math.prod(binding.buffers[name].shape) * types[name].itemsize
-        for name, parameter, _ in pointers(binding, compiled)
-        if name in types and binding.buffers[name].role == "scratch" and parameter.space != "local"
+        for name in (*used, *(described.buffer for described in maps))
+        if name in types and binding.buffers[name].role == "scratch"
     }
 
 
@@ -186,6 +236,10 @@ def _zeroed_bytes(
 
 def _calls(binding: Binding, compiled: Compiled, types: Types) -> list[Call]:
     def argument(parameter: Parameter, launch: Launch) -> Any:
+        if name := _map_name(parameter, binding, launch):
+            if (described := binding.maps[name]) is None:
+                return bytes(MAP_BYTES)
+            return with_elements(described, types[described.buffer].itemsize)
         if parameter.space == "value":
             value = launch.scalars.get(parameter.name, binding.scalars.get(parameter.name))
             if value is None:
@@ -208,10 +262,20 @@ def _calls(binding: Binding, compiled: Compiled, types: Types) -> list[Call]:
         names = [parameter.name for parameter in compiled.kernels[kernel]]
         for name in (*launch.buffers, *launch.scalars):
             if name not in names:
-                hint = suggest(name, [*names, "local", "block"])
+                hint = suggest(name, [*names, "local", "block", *COOPERATION])
+                if name in COOPERATION:
+                    hint = "Only CUDA C++ has clusters and cooperative launches."
                 raise TemplateError(f"{kernel} has no parameter '{name}'. {hint}", launch.where)
         arguments = tuple(argument(parameter, launch) for parameter in compiled.kernels[kernel])
-        result.append(
-            Call(kernel, launch.global_size, launch.local_size, arguments, launch.shared_bytes)
+        call = Call(
+            kernel,
+            launch.global_size,
+            launch.local_size,
+            arguments,
+            launch.shared_bytes,
+            cluster=launch.cluster,
+            cooperative=bool(launch.cooperative),
         )
+        check_abilities(launch, call, compiled)
+        result.append(call)
     return result

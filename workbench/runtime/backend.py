@@ -40,6 +40,10 @@ class Parameter(NamedTuple):
     #: For a struct whose fields are known, what `structs.struct_type` takes.
     layout: str = ""
 
+    @property
+    def is_tensor_map(self) -> bool:
+        return "CUtensorMap" in self.type_name.split()
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -66,7 +70,10 @@ class LocalMemory(NamedTuple):
 
 
 class Call(NamedTuple):
-    """One launch with its arguments: a buffer's name, `LocalMemory`, None or a scalar's bytes."""
+    """One launch with its arguments.
+
+    Each is a buffer's name, `LocalMemory`, a `TensorMap`, None or a scalar's bytes.
+    """
 
     kernel: str
     global_size: tuple[int, ...]
@@ -76,6 +83,10 @@ class Call(NamedTuple):
     shared_bytes: int = 0
     #: Buffers to fill with zeros first, and their bytes.
     zeroed: tuple[tuple[str, int], ...] = ()
+    #: The blocks of a CUDA cluster along each axis, if there are clusters.
+    cluster: tuple[int, ...] = ()
+    #: Whether all blocks must run at once.
+    cooperative: bool = False
 
     @property
     def local_bytes(self) -> int:

@@ -7,10 +7,17 @@ from typing import Any, NamedTuple
 
 from .errors import Location, TemplateError
 from .plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan, Point, Scope
+from .tensor_maps import TensorMap, tensor_map
 
 #: The file name under which the compiler reports lines of `Plan.code`.
 CODE_NAME = "wb_source"
 GEOMETRY = ("global", "local", "grid", "block")
+#: The settings of a launch that only CUDA C++ has.
+COOPERATION = ("cluster", "cooperative")
+#: The kinds of directives whose names a launch can give to a parameter.
+PASSED = (*BUFFER_ROLES, "tensor_map")
+#: The most blocks in a cluster on any card so far.
+_LARGEST_CLUSTER = 16
 
 
 class Build(NamedTuple):
@@ -35,13 +42,17 @@ class Launch(NamedTuple):
     kernel: str
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
-    #: Parameters that this launch feeds from a buffer of another name.
+    #: Parameters that this launch feeds from a buffer or a tensor map of another name.
     buffers: dict[str, str]
     #: Parameters that this launch gives values of their own.
     scalars: dict[str, Any]
     where: Location
     #: CUDA's dynamic shared memory.
     shared_bytes: int
+    #: The blocks of a cluster along each axis, if there are clusters.
+    cluster: tuple[int, ...]
+    #: None if the launch doesn't say.
+    cooperative: bool | None
 
 
 class Binding(NamedTuple):
@@ -55,6 +66,8 @@ class Binding(NamedTuple):
     absent: frozenset[str]
     #: The `out` and `scratch` buffers that each run starts by setting to zero.
     zeroed: tuple[str, ...]
+    #: None for a map whose conditions are false, or whose buffer is absent. It is passed as zeros.
+    maps: dict[str, TensorMap | None]
 
 
 def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> Binding:
@@ -73,7 +86,16 @@ def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> Binding:
         {name: directive.values[0] for name, directive in scope.named("type").items()},
         frozenset(plan.names(*BUFFER_ROLES)) - declared.keys(),
         zeroed(scope, declared),
+        _maps(scope, declared),
     )
+
+
+def _maps(scope: Scope, declared: Mapping[str, Buffer]) -> dict[str, TensorMap | None]:
+    found: dict[str, TensorMap | None] = dict.fromkeys(scope.plan.names("tensor_map"))
+    for name, directive in scope.named("tensor_map").items():
+        if buffer := declared.get(directive.values[0]):
+            found[name] = tensor_map(scope, directive, buffer.shape)
+    return found
 
 
 def zeroed(scope: Scope, declared: Mapping[str, Buffer]) -> tuple[str, ...]:
@@ -132,6 +154,12 @@ def launches(scope: Scope) -> tuple[Launch, ...]:
     return tuple(_launch(scope, directive) for directive in scope.active("launch"))
 
 
+def cooperation(plan: Plan, launch: Directive) -> dict[str, str]:
+    """A launch's `cluster` and `cooperative`. Set to a buffer, either is a kernel's parameter."""
+    given = launch.settings.items() if plan.backend == "cuda" else ()
+    return {k: text for k, text in given if k in COOPERATION and text not in plan.names(*PASSED)}
+
+
 def _launch(scope: Scope, directive: Directive) -> Launch:
     def extents(key: str) -> tuple[int, ...]:
         if (text := directive.settings.get(key)) is None:
@@ -147,15 +175,44 @@ def _launch(scope: Scope, directive: Directive) -> Launch:
     grid, total, local = (e and e + (1,) * (rank - len(e)) for e in (grid, total, local))
     if grid:
         total = tuple(groups * size for groups, size in zip(grid, local, strict=True))
-    own = {key: text for key, text in directive.settings.items() if key not in GEOMETRY}
+    together = cooperation(scope.plan, directive)
+    cluster = extents("cluster") if "cluster" in together else ()
+    cooperative = scope.value(directive, together.get("cooperative", "0"))
+    if cooperative not in (0, 1):
+        raise TemplateError(f"cooperative = {cooperative!r} must be 1 or 0.", directive.where)
+    own = {k: text for k, text in directive.settings.items() if k not in (*GEOMETRY, *together)}
     shared = 0
     if scope.plan.backend != "opencl" and (text := own.pop("shared", "")):
         shared = scope.value(directive, text) and scope.count(directive, text)
-    names = scope.plan.names(*BUFFER_ROLES)
+    names = scope.plan.names(*PASSED)
     renamed = {key: text for key, text in own.items() if text in names}
     scalars = {key: scope.value(directive, text) for key, text in own.items() if key not in renamed}
-    kernel = _kernel(scope, directive)
-    return Launch(kernel, total, local or None, renamed, scalars, directive.where, int(shared))
+    return Launch(
+        _kernel(scope, directive),
+        total,
+        local or None,
+        renamed,
+        scalars,
+        directive.where,
+        int(shared),
+        cluster if math.prod(cluster) > 1 else (),
+        bool(cooperative) if "cooperative" in together else None,
+    )
+
+
+def _misfit_cluster(launch: Launch) -> str | None:
+    cluster = f"cluster = ({c_text(launch.cluster)})"
+    if launch.local_size is None:
+        return f"{cluster} counts blocks, so the launch needs 'block' too"
+    if math.prod(launch.cluster) > _LARGEST_CLUSTER:
+        return f"{cluster} exceeds the limit of {_LARGEST_CLUSTER} blocks"
+    grid = tuple(n // size for n, size in zip(launch.global_size, launch.local_size, strict=True))
+    if any(blocks % side for blocks, side in zip((*grid, 1, 1), launch.cluster, strict=False)):
+        return (
+            f"grid = ({c_text(grid)}) is not a multiple of {cluster}; "
+            "round it up with cdiv(grid, cluster) * cluster"
+        )
+    return None
 
 
 def obstacle(scope: Scope) -> str | None:
@@ -164,13 +221,14 @@ def obstacle(scope: Scope) -> str | None:
         if reason := scope.violation():
             return reason
         planned = launches(scope)
-        buffers(scope, *BUFFER_ROLES)
+        _maps(scope, buffers(scope, *BUFFER_ROLES))
     except TemplateError as error:
         return str(error)
     if not planned:
         return "No launch directive's condition holds."
     limit = scope.find("max_work_group_size") or math.inf
-    for _, total, local, _, _, where, _ in planned:
+    for launch in planned:
+        total, local, where = launch.global_size, launch.local_size, launch.where
         if local and math.prod(local) > limit:
             return (
                 f"{where}: a work-group of {math.prod(local)} exceeds the device's limit of {limit}"
@@ -180,6 +238,8 @@ def obstacle(scope: Scope) -> str | None:
                 f"{where}: global = {c_text(total)} is not a multiple of local = {c_text(local)}; "
                 "round it up with cdiv(global, local) * local"
             )
+        if launch.cluster and (reason := _misfit_cluster(launch)):
+            return f"{where}: {reason}"
     return None
 
 

@@ -21,8 +21,9 @@ class Directive(NamedTuple):
 
     `values` holds the listed values of an `option` or `tune` (the default first), the extents of
     a buffer, the words of `flags`, a launch's template arguments, and otherwise one text.
-    `settings` holds the `name = text`
-    pairs of a `launch` or `tolerance`, a buffer's `type`, and why the store added a `require`.
+    `settings` holds the `name = text` pairs of a `launch` or `tolerance`, a buffer's `type`, and
+    why the store added a `require`. An `arg` that is a tensor map has the kind `tensor_map`, with
+    its buffer's name as the value and its keywords as the settings.
     """
 
     kind: str

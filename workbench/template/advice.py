@@ -12,9 +12,11 @@ _CUDA_NAMES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "__syncthreads", 
 def _undeclared(name: str, plan: Plan) -> str:
     if name.startswith("__builtin_amdgcn_mfma"):
         return "To run it on any device, include <workbench/mfma.h> and call wb_mfma_… instead."
+    if name == "CUtensorMap":
+        return "It comes with #include <cuda.h>, on NVIDIA's cards."
     if name in plan.names("size"):
         return f"A size is no macro: add a parameter 'int {name}', or write @{name}@."
-    if name in plan.names("arg", "in", "out", "inout", "scratch"):
+    if name in plan.names("arg", "tensor_map", "in", "out", "inout", "scratch"):
         return f"A directive only fills a parameter: add '{name}' to the kernel's."
     if name in _CUDA_NAMES and plan.backend == "opencl":
         return "This is built as OpenCL, since no kernel is declared __global__."

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..runtime.binding import GEOMETRY
+from ..runtime.binding import GEOMETRY, PASSED
 from ..runtime.comments import without_comments
 from ..runtime.devices import LIMITS
 from ..runtime.errors import InputError, Location, TemplateError, suggest
@@ -20,7 +20,12 @@ from .text import read_text
 BUILT_INS = Path(__file__).parent.parent / "kernels"
 
 _VALUE_KINDS = ("size", "option", "tune", "let")
-_WORDS = {"tune": "knob", "let": "derived constant", **dict.fromkeys(BUFFER_ROLES, "buffer")}
+_WORDS = {
+    "tune": "knob",
+    "let": "derived constant",
+    "tensor_map": "tensor map",
+    **dict.fromkeys(BUFFER_ROLES, "buffer"),
+}
 _FIRST_KERNEL = re.compile(
     r"\b(?:(?:(?:__)?kernel|__global__)\b[^{;#]*?\bvoid|void\s+__global__)\s+"
     r"(?:__attribute__\s*\(\(.*?\)\)\s*|(?:__launch_bounds__|WB_GROUP)\s*\(.*?\)\s*)*(\w+)\s*\(",
@@ -93,6 +98,7 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
     for launch in plan.of("launch"):
         if launch.values and backend != "cuda":
             raise TemplateError("Only CUDA C++ has function templates. Use macros.", launch.where)
+    _check_maps(plan)
     _check_reads(plan, statements)
     placeholders = _check_placeholders(plan, bare)
     _check_dependencies(plan, statements)
@@ -154,7 +160,7 @@ def _check_declarations(
     for directive in plan.directives:
         kind, name, where = directive.kind, directive.name, directive.where
         word = _WORDS.get(kind, kind)
-        if kind in (*_VALUE_KINDS, *BUFFER_ROLES):
+        if kind in (*_VALUE_KINDS, *PASSED):
             owner = owners.setdefault(name, directive)
             if (other := _WORDS.get(owner.kind, owner.kind)) != word:
                 raise TemplateError(
@@ -171,7 +177,7 @@ def _check_declarations(
                         f"This #define overrides the {word} {name}. Put it inside #ifndef {name}."
                     )
                     raise TemplateError(reason, macro.where)
-        if kind == "arg" and name not in mentioned | read:
+        if kind in ("arg", "tensor_map") and name not in mentioned | read:
             raise TemplateError(
                 f"No kernel has a parameter '{name}'. {suggest(name, mentioned)}", where
             )
@@ -189,6 +195,17 @@ def _check_declarations(
             raise TemplateError(reason, where)
 
 
+def _check_maps(plan: Plan) -> None:
+    buffers = plan.names(*BUFFER_ROLES)
+    for _, name, (buffer,), _, _, where in plan.of("tensor_map"):
+        if plan.backend != "cuda":
+            raise TemplateError("Only CUDA C++ has tensor maps. Pass the buffer itself.", where)
+        if buffer not in buffers:
+            raise TemplateError(f"'{buffer}' is no buffer. {suggest(buffer, buffers)}", where)
+        if name in plan.names("arg"):
+            raise TemplateError(f"Another arg gives '{name}' a value that is no tensor map.", where)
+
+
 def _check_reads(plan: Plan, statements: list[Statement]) -> None:
     values = {*plan.names(*_VALUE_KINDS, "arg"), *plan.constants, *LIMITS}
     earlier, expected = set(plan.constants), set[str]()
@@ -202,7 +219,7 @@ def _check_reads(plan: Plan, statements: list[Statement]) -> None:
             expected.add(directive.name)
         elif directive.kind == "launch":
             passed = {text for key, text in directive.settings.items() if key not in GEOMETRY}
-            allowed |= passed & set(plan.names(*BUFFER_ROLES))
+            allowed |= passed & set(plan.names(*PASSED))
         for name, where in reads.items():
             in_python = directive.kind in ("expect", "init") and name not in in_condition
             if name in allowed or (in_python and name in PYTHON_NAMES):
@@ -216,6 +233,8 @@ def _check_reads(plan: Plan, statements: list[Statement]) -> None:
                 reason = f"The output '{name}' has no value here. Put its own expect first."
             elif name in plan.names(*BUFFER_ROLES):
                 reason = f"The buffer '{name}' has no value here."
+            elif name in plan.names("tensor_map"):
+                reason = f"The tensor map '{name}' has no value here. Only a kernel can take it."
             elif in_python:
                 usable = allowed - {*LIMITS, *plan.names("tune")}
                 reason = f"Unknown name '{name}'. {_python_hint(directive.kind, name, usable)}"
@@ -295,7 +314,7 @@ def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
 def _unused_knobs(
     plan: Plan, statements: list[Statement], mentioned: set[str]
 ) -> tuple[Diagnostic, ...]:
-    effective = ("launch", "arg", "scratch", "flags", "type", "init")
+    effective = ("launch", "arg", "tensor_map", "scratch", "flags", "type", "init")
     roots = [name for s in statements if s.directive.kind in effective for name in s.reads]
     used = _reach(plan, statements, [*roots, *mentioned])
     warnings = []

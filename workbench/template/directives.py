@@ -127,7 +127,25 @@ class _Parser:
             name, value = self.assignment(item, "m = 4096, n = 64")
             if self.kind == "arg" and value.text.startswith(("{", "[", "dict(")):
                 raise value.error("Give a vector or a struct as a tuple, in order: (1.5, 2).")
-            yield self.emit(name, item, self.arithmetic(value))
+            if re.match(r"tensor_map\s*\(", value.text):
+                yield self.tensor_map(name, item, value)
+            else:
+                yield self.emit(name, item, self.arithmetic(value))
+
+    def tensor_map(self, name: str, item: Span, value: Span) -> Statement:
+        """It has no value that an expression could read, so it is a kind of its own."""
+        call = re.fullmatch(rf"tensor_map\s*\(\s*({_NAME})\s*,(.+)\)", value.text)
+        example = f"{name} = tensor_map(A, box=(64, 64), swizzle=128)"
+        if not call or self.kind != "arg":
+            raise value.error(f"A tensor map is written as: #pragma wb arg {example}")
+        _, found = self.settings(value.cut(*call.span(2)), example)
+        for key in found.keys() - {"box", "swizzle"}:
+            raise value.error(f"tensor_map takes no '{key}'. {suggest(key, ['box', 'swizzle'])}")
+        if "box" not in found:
+            raise value.error(f"A tensor map needs a box, as in: #pragma wb arg {example}")
+        settings = {key: self.arithmetic(span) for key, span in found.items()}
+        statement = self.emit(name, item, call[1], **settings)
+        return statement._replace(directive=statement.directive._replace(kind="tensor_map"))
 
     def choices(self, body: Span) -> Iterator[Statement]:
         name, listing = self.assignment(body, "WG = 64, 128")
@@ -281,6 +299,9 @@ _MEANT = {
     **dict.fromkeys(("const", "constant", "__constant"), "Declare a __constant buffer as in."),
     **dict.fromkeys(("zero", "clear", "fill"), "To start y at zero: #pragma wb init y = 0"),
     "shared": "Dynamic shared memory belongs to a launch: launch …, shared = BYTES",
+    "cluster": "Clusters belong to a launch: launch …, cluster = (2, 1, 1)",
+    "cooperative": "That belongs to a launch: launch …, cooperative = 1",
+    "tensor_map": "A tensor map is an argument: arg map_a = tensor_map(A, box=(64, 64))",
     "struct": "A struct needs no directive. Declare its buffer or its arg like any other.",
     "options": "Compiler options go in flags, and variants of the problem in option.",
 }

@@ -28,12 +28,18 @@ _TOOLKIT = re.compile(
     r"cuda_\w+\.h|(?:cuda|cub|thrust|cooperative_groups)/[\w/]+(?:\.c?u?h)?"
     r"|(?:mma|cooperative_groups|cuComplex|math_constants|vector_types|vector_functions)\.h"
 )
+#: Of the driver's header, a kernel can use only this type.
+_TENSOR_MAP = """#if defined(__CUDACC_RTC__) && !defined(WB_TENSOR_MAP)
+#define WB_TENSOR_MAP
+typedef struct alignas(128) CUtensorMap_st { unsigned long long opaque[16]; } CUtensorMap;
+#endif"""
 #: Host headers that CUDA sources include by habit, and what stands in for each under NVRTC.
 _HOST_HEADERS = {
     **dict.fromkeys(("stdint.h", "cstdint"), "#include <cuda/std/cstdint>"),
     **dict.fromkeys(("math.h", "cmath", "float.h", "cfloat"), "#include <math.h>"),
     **dict.fromkeys(("stdio.h", "cstdio", "stddef.h", "cstddef", "assert.h", "cassert"), ""),
-    **dict.fromkeys(("cuda.h", "cuda_runtime.h", "device_launch_parameters.h"), ""),
+    **dict.fromkeys(("cuda_runtime.h", "device_launch_parameters.h"), ""),
+    "cuda.h": _TENSOR_MAP,
 }
 _RAW_STRING_EDGE = re.compile(r'^[ \t]*(?:R"\w*\(|\)\w*"[;,]?)[ \t]*(?=$|//)', re.MULTILINE)
 #: A run of lines that can't be the preprocessor's, or else one line with its continuations.
@@ -239,7 +245,8 @@ class _Reader:
         # Unlike Path.is_file, this takes a name that is too long or forbidden as absent.
         path = next((p.resolve() for f in folders if os.path.isfile(p := f / name)), None)
         if path is None and (name in _HOST_HEADERS or _TOOLKIT.fullmatch(name)):
-            self.source.lines.append(_HOST_HEADERS.get(name, f"#include <{name}>") + "\n")
+            stand_in = _HOST_HEADERS.get(name, f"#include <{name}>")
+            self.source.lines += [f"{line}\n" for line in stand_in.split("\n")]
         elif path is None:
             self._missing(target, name, folders)
         elif path in self.once or (path in self.stack and path in self.guarded):

@@ -36,6 +36,8 @@ def _value(parameter: Parameter) -> str:
             return "1" if dtype.kind in "iu" else "1.5"
         return f"({', '.join(of(dtype[name].base) for name in dtype.names)})"
 
+    if parameter.is_tensor_map:
+        return "tensor_map(BUFFER, box=(64, 64))"
     if parameter.layout:
         return of(struct_type(parameter.layout))
     return str(int(bool(_ONE.search(parameter.name))) if "int" in parameter.scalar else 1.5)
@@ -65,7 +67,7 @@ def missing_directives(definition: Definition, kernels: Mapping[str, tuple[Param
     def width(p: Parameter) -> int:
         return 4 if p.lanes == 3 and plan.backend != "cuda" else p.lanes
 
-    declared = plan.names("size", "option", "tune", "let", "arg", *BUFFER_ROLES)
+    declared = plan.names("size", "option", "tune", "let", "arg", "tensor_map", *BUFFER_ROLES)
     every = [p for signature in kernels.values() for p in signature if p.name not in declared]
     parameters = {p.name: p for p in every}
     # What one kernel writes and a later one only reads is working memory.

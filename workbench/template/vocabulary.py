@@ -20,7 +20,7 @@ DIRECTIVES = (
     Entry("inout", "y[m]", "Buffers that the kernel updates."),
     Entry("scratch", "partial[WG]", "Working memory, global or local."),
     Entry("type", "real = complex64", "What a C type name holds."),
-    Entry("arg", "lda = n, alpha = 1.5", "Scalar, vector and struct arguments."),
+    Entry("arg", "lda = n, alpha = 1.5", "Scalars, vectors, structs and tensor maps."),
     Entry("launch", "global = m * WG, local = WG", "A launch. Several run in order."),
     Entry("expect", "y = A @ x", "The right result, as NumPy on the inputs."),
     Entry("init", "index = rng.integers(0, n, m)", "An input's values, or 0 for an output."),

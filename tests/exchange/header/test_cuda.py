@@ -92,3 +92,24 @@ def test_launches_equal_the_runtimes(exported, name, at, scalars):
     assert (len(executable.calls), selection.device_match != "default") == (2, True)
     texts = (", ".join(f"{key}={value}" for key, value in part.items()) for part in (at, scalars))
     assert run(name, *texts, *toolkit) == list(in_python(executable))
+
+
+@pytest.mark.parametrize(
+    ("word", "line"),
+    [
+        ("tensor_map", "arg p = tensor_map(y, box=64) if n < 0"),
+        ("cluster", "launch clear: grid = 2, block = 1, cluster = 2"),
+        ("cooperative", "launch clear: grid = 2, block = 1, cooperative = 1"),
+    ],
+)
+def test_what_only_the_runtime_can_launch_is_refused_by_name(word, line):
+    text = f"{SCALE.replace(' p = (0.5, 2),', '')}#pragma wb {line}"
+    store, definition = Store(), wb.parse(text)._definition
+    subject = trials.Subject(definition, definition.plan.point({}), device_for("sm_90"), "cold", "")
+    entry = winners.Entry(wb.Trial({"N": 2}, "ok", samples=(1.0,)), {}, {}, True)
+    study = trials.begin_study(store, subject, "manual", 0, Limits())
+    winners.promote(store, study, entry, entry, None, "stocked")
+    with pytest.raises(wb.InputError, match=f"scale uses {word} .* --format bundle"):
+        wb.export("scale", "header", "scale.h")
+    assert not Path("scale.h").exists()
+    assert (wb.export("scale", "bundle", "out") / "pyproject.toml").exists()

@@ -95,7 +95,7 @@ class KernelTables:
 
     def _source(self, plan: Plan, source_hash: str) -> Code:
         if (key := id(plan)) not in self._sources:  # the catalogue keeps each of its plans
-            self._sources[key] = declare_source(self.c, plan, source_hash)
+            self._sources[key] = declare_source(self.c, self._name, plan, source_hash)
             self.backends.update(plan.backends if plan.code else ())
         return self._sources[key]
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...runtime.binding import GEOMETRY
+from ...runtime.binding import GEOMETRY, cooperation
+from ...runtime.errors import InputError
 from ...runtime.plan import BUFFER_ROLES, Directive, Plan
 from .cuda import prototypes
 from .declarations import Code, Declarations, pieces, row
@@ -47,7 +48,18 @@ def _step(plan: Plan, d: Directive) -> Code:
     )
 
 
-def declare_source(c: Declarations, plan: Plan, source_hash: str) -> Code:
+def _refuse_unlaunchable(name: str, plan: Plan) -> None:
+    used = [("tensor_map", d.where) for d in plan.of("tensor_map")]
+    used += [(key, d.where) for d in plan.of("launch") for key in cooperation(plan, d)]
+    for word, where in used:
+        raise InputError(
+            f"{name} uses {word} ({where}), which the C header can't launch. Export it with "
+            "--format bundle, and name each other kernel to get its header."
+        )
+
+
+def declare_source(c: Declarations, name: str, plan: Plan, source_hash: str) -> Code:
+    _refuse_unlaunchable(name, plan)
     tag = source_hash[:8]
     steps = [_step(plan, d) for d in plan.of("launch")]
     parts = (

@@ -156,7 +156,8 @@ def _with_layouts(
         (kernel, index): (fields, signature.struct_question(kernel, index, fields))
         for kernel, parameters in signatures.items()
         for index, parameter in enumerate(parameters)
-        if not parameter.scalar and (fields := structs.fields_of(build.source, parameter.type_name))
+        if not (parameter.scalar or parameter.is_tensor_map)
+        and (fields := structs.fields_of(build.source, parameter.type_name))
     }
     found = {kernel: list(parameters) for kernel, parameters in signatures.items()}
     if asked:

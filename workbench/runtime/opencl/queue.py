@@ -77,7 +77,7 @@ class Queue:
         return Queue(cl.CommandQueue(self._context, self._handle))
 
     def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
-        name, total, local, arguments, shared, zeroed = call
+        name, total, local, arguments, shared, zeroed, _, _ = call
         if shared:
             raise DeviceError("Only CUDA has `shared =`. In OpenCL, use a __local parameter.")
         kernel = program[name]
