@@ -3,10 +3,10 @@
 //
 // The copy engine and the tensor cores both work on their own once they are told to, so threads do
 // little but give orders and wait. A block stays on its multiprocessor and makes one BM by BN tile
-// of C after another. Its warpgroups, of four warps each, have two roles:
+// of C after another. Its warps have two roles:
 //
-//   the producer  sends for slabs, which are 64 steps of A and B along k, into a ring of stages
-//   a consumer    multiplies its rows of each slab with wgmma, and keeps the sums in registers
+//   the producer  is one warp. It fetches slabs, 64 steps of A and B along k, into a ring of stages
+//   a consumer    is four warps. It multiplies its rows of each slab with wgmma, into registers
 //
 // Each stage has two barriers. The copy engine opens `full` when the slab has landed, and the
 // consumers open `empty` when they have read it. So the producer runs as far ahead as the ring
@@ -39,7 +39,7 @@
 #pragma wb let TILES = cdiv(m, BM * CLUSTER_M) * cdiv(n, BN * CLUSTER_N) * CLUSTER
 #pragma wb tune SPLIT = 1..8, 11, 16, 22, 32, 44, 64
 #pragma wb tune BAND = 16, 4, 8 if TILES > max_compute_units && m > 4 * BM
-#pragma wb require BM * BN <= 256 * 192  // the sums must fit in registers
+#pragma wb require BM * BN <= 128 * 256  // the sums must fit in registers
 #pragma wb require SPLIT <= cdiv(k, 64) && TILES * SPLIT <= 4 * max_compute_units if SPLIT > 1
 
 #pragma wb let BRAIN = T == bfloat16, TURN_A = TRANS_A == yes, TURN_B = TRANS_B == yes
@@ -75,7 +75,7 @@
 // warp, and by 2 KiB for the barriers and for alignment.
 #pragma wb let CONSUMERS = min(BM // 64, 2), RESERVED = DIRECT * CONSUMERS * 4 * 4096 + 2048
 #pragma wb let STAGES = (local_mem_size - RESERVED) // ((BM + BN) * 128)
-#pragma wb launch hopper_gemm: block = 128 * (1 + CONSUMERS), cluster = (CLUSTER, 1, 1), \
+#pragma wb launch hopper_gemm: block = 128 * CONSUMERS + 32, cluster = (CLUSTER, 1, 1), \
     grid = min(TILES * SPLIT, max_compute_units // CLUSTER * CLUSTER), \
     shared = STAGES * (BM + BN) * 128 + RESERVED, slices = SPLIT, band = BAND // CLUSTER_M
 #pragma wb launch add_slices: grid = cdiv(m * cdiv(n, 4), 128), block = 128, slices = SPLIT \
@@ -102,12 +102,15 @@ __device__ inline void set_up(uint32_t barrier, int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
 }
 
-// A barrier opens once in each lap of the ring, and tells laps apart only as odd or even.
+// A barrier opens once in each lap of the ring, and tells laps apart only as odd or even. One
+// that never opens is a mistake, and a fault is a better end to that than a card that hangs.
 __device__ inline void wait_for(uint32_t barrier, int lap) {
-    for (int is_open = 0; !is_open;)
+    for (int is_open = 0, tries = 0; !is_open; ++tries) {
+        if (tries == 1 << 22) __trap();
         asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
                      "  selp.b32 %0, 1, 0, p; }"
                      : "=r"(is_open) : "r"(barrier), "r"(lap) : "memory");
+    }
 }
 
 // Arrives, but keeps the barrier shut until copies have brought this many bytes.
@@ -331,7 +334,7 @@ __device__ inline void store_floats(const Sums &sums, float *to, int rows, int p
 // ---- The kernels ----
 
 // A, B and C are reached through their maps. The pointers only tell the workbench their type.
-__global__ void __launch_bounds__(128 * (1 + CONSUMERS), 1)
+__global__ void __launch_bounds__(128 * CONSUMERS + 32, 1)
 hopper_gemm(const __grid_constant__ CUtensorMap map_a, const __grid_constant__ CUtensorMap map_b,
             const __grid_constant__ CUtensorMap map_c, const T *A, const T *B, T *C,
             float *partial, int m, int n, int k, int slices, int band) {
@@ -356,12 +359,10 @@ hopper_gemm(const __grid_constant__ CUtensorMap map_a, const __grid_constant__ C
     }
     sync_cluster();
 
-    // Three warpgroups start with 168 registers a thread. The producer gives most of its away.
-    if (warp >= WARPS) {
-        if (CONSUMERS == 2) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-        if (warp == WARPS && is_elected()) produce(schedule, ring, map_a, map_b);
+    // The producer comes last, because wgmma needs four warps that start at a multiple of four.
+    if (warp == WARPS) {
+        if (is_elected()) produce(schedule, ring, map_a, map_b);
     } else {
-        if (CONSUMERS == 2) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
         Sums sums[STRIPS];
         int turn = 0;
         EACH_JOB(number) {

@@ -176,9 +176,9 @@ def test_all_three_pass_the_wide_check_and_run_from_a_bundle(python):
     ("at", "knobs"),
     [
         ("half no no 2200 2056 200", {"CLUSTER_M": 2}),
-        ("bfloat16 no yes 520 392 1100", {"BM": 256, "BN": 192, "CLUSTER_N": 2}),
+        ("bfloat16 no yes 520 392 1100", {"BM": 256, "BN": 128, "CLUSTER_N": 2}),
         ("half yes no 131 333 1027", {"BM": 64, "BN": 64, "CLUSTER_M": 2, "SPLIT": 5}),
-        ("bfloat16 yes yes 1 129 7", {"BN": 128}),
+        ("bfloat16 yes yes 1 129 7", {"BN": 192}),
     ],
 )
 def test_the_matrix_product_is_right_in_each_layout(at, knobs):

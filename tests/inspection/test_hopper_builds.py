@@ -178,7 +178,7 @@ def test_a_missing_map_is_among_the_suggested_directives():
     ("at", "knobs", "kernels"),
     [
         ({}, {"CLUSTER_M": 2}, ["hopper_gemm"]),
-        ({"T": "bfloat16", "TRANS_B": "yes"}, {"BM": 256, "BN": 192}, ["hopper_gemm"]),
+        ({"T": "bfloat16", "TRANS_B": "yes"}, {"BM": 256, "BN": 128}, ["hopper_gemm"]),
         ({"TRANS_A": "yes", "m": 13}, {"BN": 64, "SPLIT": 4}, ["pad", "hopper_gemm", "add_slices"]),
     ],
 )
