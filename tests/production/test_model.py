@@ -84,8 +84,6 @@ class World:
         is_right = edit != EDITS[4] and (edit, n) != (EDITS[3], 250)
         assert (study.best is not None) == is_right
         if study.promoted:
-            if model.current not in (None, edit):
-                self.seen["edits"] += 1
             assert model.current in (None, edit) or not self.was_barred
             model.move(edit, moment)
         elif is_right and edit != model.current:
@@ -177,5 +175,5 @@ def test_every_call_is_right_or_refused(seed, scale, tune, cpu):
     world = World(seed, scale, tune, cpu)
     for moment in range(STEPS):
         world.step(moment)
-    assert world.seen["edits"]
+    assert any(model.left for model in world.models), "no name ever moved"
     assert world.seen["served"] > STEPS

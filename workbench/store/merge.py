@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from ..runtime.sources import same_source
+from ..runtime.sources import read_source, same_source
 from ..runtime.values import canonical
 from .descent import Descent, descents
 from .failures import heed_trials
@@ -249,10 +249,23 @@ def _with_full_histories(theirs: Snapshot) -> Snapshot:
     return theirs | {"events": dict(enumerate(events)), "slots": slots}
 
 
+def _without_declined(theirs: Snapshot, names: dict[str, Descent]) -> Snapshot:
+    """Where their source doesn't take over, only a withdrawal of theirs touches ours."""
+
+    def is_declined(event: Fields) -> bool:
+        descent = names[theirs["slots"][event["slot_id"]]["name"]]
+        if not descent.conflict or event["action"] == "withdrawn":
+            return False
+        source = read_source(theirs["sources"][theirs["winners"][event["winner_id"]]["source_id"]])
+        return any(same_source(source, kept) for kept in descent.kept)
+
+    return theirs | {"events": {n: e for n, e in theirs["events"].items() if not is_declined(e)}}
+
+
 def merge(transaction: Session, theirs: Snapshot) -> tuple[Counter[str], list[str]]:
     """Count, by table, the rows that were added. Say which names have, or keep, another source."""
     names = descents(transaction, theirs)
-    work = _Merge(transaction, _with_full_histories(theirs), names)
+    work = _Merge(transaction, _without_declined(_with_full_histories(theirs), names), names)
     work.run()
     added = Counter({table: len(numbers) for table, numbers in work.added.items()})
     return added, [note for descent in names.values() for note in descent.notes]

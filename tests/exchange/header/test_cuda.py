@@ -153,3 +153,24 @@ def test_a_proof_that_cannot_run_bars_the_launch_and_frees_what_it_took(exported
     first, second, *_, launch = run("copy", "", "", *toolkit)
     assert first == second == "The setting's proof at n=101 can't run. to_rows: CUDA error 2."
     assert "not prepared" in launch
+
+
+@pytest.mark.parametrize(
+    ("word", "line"),
+    [
+        ("tensor_map", "arg p = tensor_map(y, box=64) if n < 0"),
+        ("cluster", "launch clear: grid = 2, block = 1, cluster = 2"),
+        ("cooperative", "launch clear: grid = 2, block = 1, cooperative = 1"),
+    ],
+)
+def test_what_only_the_runtime_can_launch_is_refused_by_name(word, line):
+    text = f"{SCALE.replace(' p = (0.5, 2),', '')}#pragma wb {line}"
+    store, definition = Store(), wb.parse(text)._definition
+    subject = trials.Subject(definition, definition.plan.point({}), device_for("sm_90"), "cold", "")
+    entry = winners.Entry(wb.Trial({"N": 2}, "ok", samples=(1.0,)), {}, {}, True)
+    study = trials.begin_study(store, subject, "manual", 0, Limits())
+    winners.promote(store, study, entry, entry, None, "stocked")
+    with pytest.raises(wb.InputError, match=f"scale uses {word} .* --format bundle"):
+        wb.export("scale", "header", "scale.h")
+    assert not Path("scale.h").exists()
+    assert (wb.export("scale", "bundle", "out") / "pyproject.toml").exists()

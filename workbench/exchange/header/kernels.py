@@ -105,7 +105,7 @@ class KernelTables:
     def _source(self, plan: Plan, source_hash: str) -> Code:
         """The catalogue keeps each of its plans, so their ids tell them apart."""
         if (key := (id(plan), source_hash)) not in self._sources:
-            self._sources[key] = declare_source(self.c, plan, source_hash)
+            self._sources[key] = declare_source(self.c, self._name, plan, source_hash)
             self.backends.update(plan.backends if plan.code else ())
         return self._sources[key]
 
