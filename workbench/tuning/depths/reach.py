@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
+from ...runtime.binding import buffers
 from ...runtime.errors import DeviceError, InputError
 from ...runtime.nearest import MAX_RATIO
 from ...runtime.values import canonical
@@ -23,6 +24,8 @@ _LARGE = 1 << 16
 _INDEX_LIMIT, _FLOAT_LIMIT = 2**31 - 1, 2**24
 #: A default is tried up to this many elements in all, and this much in one size.
 _FAR_ELEMENTS, _FAR_SIZE = 3_200_000, 1 << 20
+#: Each slice of a table of pointers is an allocation with guard bands of its own.
+_FAR_SLICES = 260
 #: A value grows only so fast that work by its square would stay below these seconds.
 _MOST_SECONDS = 0.15
 _STEPS = (16, 4, 2)
@@ -38,6 +41,14 @@ def growth_steps(seconds: float) -> list[int]:
     return [step for step in _STEPS if seconds * step * step <= _MOST_SECONDS]
 
 
+def _is_affordable(cases: Cases, sizes: Sizes) -> bool:
+    if cases.resizer.elements(sizes) > _FAR_ELEMENTS:
+        return False
+    tables = cases.own.setup.fixture.tables if cases.own.setup else ()
+    declared = buffers(cases.resizer.scope(sizes), "in", "out", "inout")
+    return all(declared[name].shape[0] <= _FAR_SLICES for name in declared.keys() & tables)
+
+
 def _grow(cases: Cases, sizes: Sizes, names: list[str], passed: dict[str, str]) -> None:
     """Check with these sizes ever larger, until one fails or would cost too much."""
     resizer = cases.resizer
@@ -50,7 +61,7 @@ def _grow(cases: Cases, sizes: Sizes, names: list[str], passed: dict[str, str]) 
                 for name in names:
                     target = min(step << max(sizes[name].bit_length() - 1, 0), _FAR_SIZE)
                     larger = resizer.moved(larger, name, max(target, sizes[name]))
-                if larger != sizes and resizer.elements(larger) <= _FAR_ELEMENTS:
+                if larger != sizes and _is_affordable(cases, larger):
                     sizes = larger
                     break
             else:
