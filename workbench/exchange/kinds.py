@@ -40,14 +40,14 @@ _LANDMARKS = {"bundle": "pyproject.toml", "clblast": "_clblast.h", "instances": 
 #: A database in which exports were merged has the rows of an export of imported winners. Only its
 #: layout differs: an export ends with VACUUM, which puts all tables before the indexes.
 _EXCERPT = """
-    SELECT (SELECT * FROM pragma_application_id) = ?1
+    SELECT (SELECT * FROM pragma_application_id) = ?
     AND (EXISTS (SELECT 1 FROM winners) OR EXISTS (SELECT 1 FROM rules))
-    AND NOT EXISTS (SELECT 1 FROM trials WHERE NOT ?3 OR status NOT IN ('wrong', 'crashed'))
-    AND NOT EXISTS (SELECT 1 FROM events WHERE reason != ?2)
+    AND NOT EXISTS (SELECT 1 FROM trials WHERE NOT ? OR status NOT IN ('wrong', 'crashed'))
+    AND NOT EXISTS (SELECT 1 FROM events WHERE reason != ?)
     AND (
         NOT EXISTS (SELECT 1 FROM winners WHERE imported IS NOT NULL)
         AND NOT EXISTS (SELECT 1 FROM rules WHERE imported IS NOT NULL)
-        OR ?3 AND (SELECT max(rootpage) FROM sqlite_master WHERE type = 'table')
+        OR ? AND (SELECT max(rootpage) FROM sqlite_master WHERE type = 'table')
                < (SELECT min(rootpage) FROM sqlite_master WHERE type = 'index' AND sql NOT NULL)
     )
 """
@@ -90,7 +90,7 @@ def _is_excerpt(path: Path, start: bytes) -> bool:
     has_three_commits = int.from_bytes(start[24:28]) == 3  # its schema, its rows and VACUUM
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
-            values = (APPLICATION_ID, EXPORTED, has_three_commits)
+            values = (APPLICATION_ID, has_three_commits, EXPORTED, has_three_commits)
             return bool(connection.execute(_EXCERPT, values).fetchone()[0])
     except sqlite3.Error:
         return False

@@ -11,7 +11,7 @@ _TRIALS = """
     SELECT s.options, s.sizes, t.config, d.backend, d.name, d.driver,
            t.id, t.status, t.message, t.phase, s.source_id
     FROM studies s JOIN devices d ON d.id = s.device_id JOIN trials t ON t.study_id = s.id
-    WHERE s.name = ?1 AND s.checker IS NOT NULL AND t.config IN ({configs}) ORDER BY t.id
+    WHERE s.name = ? AND s.checker IS NOT NULL AND t.config IN ({configs}) ORDER BY t.id
 """
 _FAILED = "SELECT config FROM trials WHERE status IN ('wrong', 'crashed')"
 
@@ -35,7 +35,7 @@ def failed_trials(
     """Of the code that `name` now stands for, whatever was expected of it then."""
     if not any(row[0] > 1 for row in query("PRAGMA user_version")):
         return
-    configs, values = (_FAILED, ()) if config is None else (f"{_FAILED} AND config = ?2", (config,))
+    configs, values = (_FAILED, ()) if config is None else (f"{_FAILED} AND config = ?", (config,))
     if config is not None and not query(f"{_FAILED} AND config = ? LIMIT 1", config):
         return
     last: dict[tuple[str, ...], Failed | None] = {}

@@ -30,10 +30,10 @@ _USUAL_CHECK = canonical([0, None, None])
 _COVERED, _PROOF = ("coverage", "variant", "defaults"), re.compile(r'"proof":"(\w+)"')
 #: Every setting that a kernel has or had in service.
 _SETTINGS = """
-    SELECT w.config FROM winners w JOIN slots s ON s.id = w.slot_id AND s.name = ?1
-    UNION SELECT config FROM variants WHERE name = ?1
+    SELECT w.config FROM winners w JOIN slots s ON s.id = w.slot_id AND s.name = ?
+    UNION SELECT config FROM variants WHERE name = ?
     UNION SELECT json_extract(side.value, '$.config') FROM rules, json_each(defaults) side
-    WHERE name = ?1
+    WHERE name = ?
 """
 Row = dict[str, Any]
 
@@ -100,7 +100,7 @@ class _Copy:
 
     def add_failures(self, name: str, failures: Iterable[Failed]) -> None:
         """What was found wrong of a setting that another device, or another file, may serve."""
-        settings = {config for (config,) in self._source.execute(_SETTINGS, [name])}
+        settings = {config for (config,) in self._source.execute(_SETTINGS, [name] * 3)}
         for failed in failures:
             if failed.config in settings or built_in(name):
                 (trial,) = self.read("trials", "id = ?", failed.trial)

@@ -94,11 +94,11 @@ def known_failure(transaction: Session, study: StudyRow, trial: Trial) -> Failur
 def heed_trials(transaction: Session, names: Iterable[str]) -> None:
     """After a merge: each file's winners answer to the other's trials."""
     sql = _FAILED.format(index="INDEXED BY ix_trials_failed") + (
-        "AND s.name = ?1 AND t.config IN (SELECT w.config FROM slots n JOIN winners w "
-        "ON w.slot_id = n.id WHERE n.name = ?1 UNION SELECT config FROM variants WHERE name = ?1)"
+        "AND s.name = ? AND t.config IN (SELECT w.config FROM slots n JOIN winners w "
+        "ON w.slot_id = n.id WHERE n.name = ? UNION SELECT config FROM variants WHERE name = ?)"
     )
     for name in names:
-        for failure in list(_standing(transaction, sql, name)):
+        for failure in list(_standing(transaction, sql, name, name, name)):
             heed(transaction, failure)
 
 
@@ -197,10 +197,10 @@ def consequences(store: Store, study_id: int) -> dict[str, int]:
     sql = """
         SELECT e.action, count(DISTINCT e.slot_id) FROM studies t CROSS JOIN events e
         CROSS JOIN slots s ON s.id = e.slot_id AND s.name = t.name
-        WHERE t.id = ?1 AND e.action IN ('withdrawn', 'restricted') AND e.id > coalesce((
-            SELECT id FROM events WHERE created_at < (SELECT created_at FROM studies WHERE id = ?1)
+        WHERE t.id = ? AND e.action IN ('withdrawn', 'restricted') AND e.id > coalesce((
+            SELECT id FROM events WHERE created_at < (SELECT created_at FROM studies WHERE id = ?)
             ORDER BY id DESC LIMIT 1
         ), 0) GROUP BY e.action
     """
     with store.reading() as transaction:
-        return dict(map(tuple, rows(transaction, sql, study_id)))
+        return dict(map(tuple, rows(transaction, sql, study_id, study_id)))
