@@ -159,7 +159,8 @@ class Station:
                 try_far_sizes(cases, passed)
         if (key := f"proof {passed_key(sizes)}") not in passed:
             passed[key] = make_proof(cases, sizes)
-        scalars = scalar_bounds(cases, check.fixed_scalars, passed)
+        small = full_check(cases)[1] if sizes == self.evaluator.point.sizes else sizes
+        scalars = scalar_bounds(cases, small, check.fixed_scalars, passed)
         scalars |= {} if check.objection else least_sizes(cases, passed)
         return Reach(size_bounds(cases, passed), scalars, passed[key]), passed
 

@@ -20,14 +20,19 @@ from ..checking.numbers import is_inexact
 from ..checking.variations import Variation
 from ..evaluator import Evaluator
 from .cases import Cases, Checked
-from .full import full_check
 from .reach import growth_steps, run_seconds
 from .sizes import small_sizes
 
 _FLOAT_STEPS = (8, 64, 512, 4096)
 #: An integer may choose a mode or a shift, so it takes each value this near, and each power of two.
 _EVERY, _EVERY_POWER = 8, 256
+_ROUGH_DISTANCES = ((-1,), (1, 16, 256))
 _MOSTLY = 0.75
+
+
+def _judged_share(cases: Cases, case: Evaluator) -> float:
+    setup = case.prepare(cases.limits, cases.cancelled, cases.config)
+    return setup.judge.judged_share if setup else 0
 
 
 class _Scalar:
@@ -51,26 +56,39 @@ class _Scalar:
             allowed, ruled_out = (value, ruled_out) if self._is_allowed(value) else (allowed, value)
         return allowed
 
-    def _judged_share(self, case: Evaluator) -> float:
-        cases = self._cases
-        if case.unstated:  # the default's results are known only after a run
-            run_seconds(cases, case)
-        setup = case.prepare(cases.limits, cases.cancelled, cases.config)
-        return setup.judge.judged_share if setup else 0
-
     def _try(self, value: Any) -> float | None:
         """As `run_seconds`. Raises `InputError` where `expect` says nothing.
 
         A new NaN in the default's results was most likely read outside a buffer.
         """
-        case = self._case(value)
-        if self._judged_share(case) < (1 if case.unstated else _MOSTLY) * self._usual_share:
+        cases, case = self._cases, self._case(value)
+        seconds = run_seconds(cases, case) if case.unstated else None  # which gets those results
+        if _judged_share(cases, case) < (1 if case.unstated else _MOSTLY) * self._usual_share:
             raise InputError("Its results are undefined there.")
-        return run_seconds(self._cases, case)
+        return seconds if case.unstated else run_seconds(cases, case)
 
     @cached_property
     def _usual_share(self) -> float:
-        return self._judged_share(self._cases.at(self.sizes))
+        case = self._cases.at(self.sizes)
+        if case.unstated and not (case.setup and case.setup.judge.bounds):
+            run_seconds(self._cases, case)
+        return _judged_share(self._cases, case)
+
+    def rough_bounds(self) -> list[Any]:
+        """For an integer that `expect` doesn't read. A library's kernel may have a dozen."""
+        ends: list[Any] = []
+        for distances in _ROUGH_DISTANCES:
+            reached = self.stated
+            for value in filter(self._is_allowed, (self.stated + far for far in distances)):
+                if (seconds := self._judged_right(value)) is None:
+                    break
+                reached = value
+                if not growth_steps(16 * seconds):
+                    break
+            else:
+                reached = None
+            ends.append(reached)
+        return ends
 
     def float_bound(self, sign: int) -> float | None:
         """None if it is right as far as its `require` lines and its `expect` go."""
@@ -180,7 +198,7 @@ def _bounds(scalar: _Scalar, dtype: np.dtype[Any], was_moved: bool) -> list[Any]
     stated = scalar.stated
     near = list(_other_integers(stated, dtype, scalar.sizes)) if isinstance(stated, tuple) else []
     near += [] if was_moved else [moved(stated, dtype, factor) for factor in (2.75, -1.25)]
-    if not scalar.moves(near):
+    if not scalar.moves([value for value in near if value != stated]):
         return None
     if isinstance(stated, (int, float)) and dtype.kind in "iu":
         return scalar.integer_bounds(dtype)
@@ -189,13 +207,15 @@ def _bounds(scalar: _Scalar, dtype: np.dtype[Any], was_moved: bool) -> list[Any]
     return [None, None]
 
 
-def _bounded_scalars(cases: Cases, fixed: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+def _bounded_scalars(
+    cases: Cases, sizes: Values, fixed: tuple[str, ...]
+) -> Iterator[tuple[str, Any]]:
     """For one that `expect` doesn't read, the default configuration says what is right."""
     own = cases.own
     _, candidate = own.built(own.start(cases.config, cases.limits), cases.cancelled)
     assert candidate is not None
     assert own.setup is not None
-    scope, sizes = own.scope(cases.config), full_check(cases)[1]
+    scope = own.scope(cases.config)
     is_default, compared = cases.config == own.space.nearest_to_default(), _without_expect(cases)
     for name, dtype in scalar_types(candidate).items():
         if name in fixed or name not in scope.plan.definitions or name not in scope.named("arg"):
@@ -206,12 +226,18 @@ def _bounded_scalars(cases: Cases, fixed: tuple[str, ...]) -> Iterator[tuple[str
             yield name, None  # a stride or a length, which was never varied
         elif is_read or is_integer or not is_default:  # an integer may lead out of a buffer
             scalar = _Scalar(cases if is_read else compared, sizes, name, stated)
-            if (ends := _bounds(scalar, dtype, is_read and not own.unstated)) != [None, None]:
+            if is_integer and not is_read:
+                ends: list[Any] | None = scalar.rough_bounds()
+            else:
+                ends = _bounds(scalar, dtype, is_read and not own.unstated)
+            if ends != [None, None]:
                 yield name, ends
 
 
-def scalar_bounds(cases: Cases, fixed: tuple[str, ...], passed: dict[str, str]) -> dict[str, Any]:
+def scalar_bounds(
+    cases: Cases, sizes: Values, fixed: tuple[str, ...], passed: dict[str, str]
+) -> dict[str, Any]:
     """As `Coverage.scalars`. Those that are `fixed` have failed near their stated values."""
     if "scalar bounds" not in passed:
-        passed["scalar bounds"] = canonical(dict(_bounded_scalars(cases, fixed)))
+        passed["scalar bounds"] = canonical(dict(_bounded_scalars(cases, sizes, fixed)))
     return {**json.loads(passed["scalar bounds"]), **dict.fromkeys(fixed)}
