@@ -23,7 +23,7 @@ import numpy as np
 
 import workbench as wb
 from workbench.runtime.arguments import link
-from workbench.runtime.backend import open_backend
+from workbench.runtime.backends.protocols import open_queue
 from workbench.runtime.binding import bind, obstacle, scope_of
 from workbench.tuning.checking.python import evaluate
 
@@ -91,7 +91,7 @@ def drawn(rng, shape, dtype):
 
 def differs(original, mutant):
     """Whether they give different results, by a comparison that owes nothing to the checker."""
-    backend, rng, built = open_backend("cpu"), np.random.default_rng(0), {}
+    backend, rng, built = open_queue("cpu"), np.random.default_rng(0), {}
     plans = [wb.parse(text)._definition.plan for text in (original, mutant)]
     for _ in range(150):
         point = plans[0].point(

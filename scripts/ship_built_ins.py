@@ -16,17 +16,17 @@ from itertools import product
 
 from workbench.inspection.targets import device_for
 from workbench.runtime.arguments import link, numpy_type
-from workbench.runtime.backend import open_backend
+from workbench.runtime.backends.cuda.compiler import compile_source
+from workbench.runtime.backends.protocols import open_queue
 from workbench.runtime.binding import bind, buffers, scope_of
-from workbench.runtime.cuda.compiler import compile_source
 from workbench.runtime.plan import Plan
 from workbench.runtime.proof import Proof, drawn, packed
 from workbench.runtime.shipped import FOLDER
 from workbench.runtime.values import canonical
 from workbench.template.definition import built_in_names, load_definition
 from workbench.template.space import complete
-from workbench.tuning.checking.expectation import Data
-from workbench.tuning.checking.inputs import Spec, make_fixture
+from workbench.tuning.checking.expectation import CheckSettings
+from workbench.tuning.checking.inputs import Spec, make_input_set
 from workbench.tuning.checking.judge import Judge
 from workbench.tuning.depths.proofs import samples_of, stocks_of
 
@@ -69,9 +69,9 @@ def proofs(name, plan, types):
             buffer: Spec(role, shape, numpy_type(kinds[buffer]))
             for buffer, (role, shape, _, _) in buffers(scope, "in", "out", "inout").items()
         }
-        stocks = stocks_of(make_fixture(scope, specs, None, 0).inputs, set(), STOCK)
+        stocks = stocks_of(make_input_set(scope, specs, None, 0).inputs, set(), STOCK)
         inputs = {buffer: drawn(buffer, a, specs[buffer].shape) for buffer, a in stocks.items()}
-        judge = Judge(scope, make_fixture(scope, specs, inputs, 0), Data())
+        judge = Judge(scope, make_input_set(scope, specs, inputs, 0), CheckSettings())
         samples = [
             found
             for output, bounds in judge.bounds.items()
@@ -89,10 +89,10 @@ def types_by_option(plan):
     for chosen in product(*map(dict.fromkeys, values)):
         options = dict(zip(names, chosen, strict=True))
         scope = scope_of(plan, card.limits, *plan.point(options))
-        binding = bind(scope_of(plan, {}, scope, complete(scope, {})))
-        types = link(binding, compile_source(binding.build, card.architecture)).types
+        bound = bind(scope_of(plan, {}, scope, complete(scope, {})))
+        types = link(bound, compile_source(bound.build, card.architecture)).types
         buffers = {name: dtype.name for name, dtype in types.items()}
-        typedefs = open_backend("opencl").compile(binding.build, {}).typedefs
+        typedefs = open_queue("opencl").compile(bound.build, {}).typedefs
         yield {"options": options, "buffers": buffers, "typedefs": typedefs}
 
 

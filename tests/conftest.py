@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.runtime.backend import find_device, present_devices
+from workbench.runtime.backends.protocols import find_device, present_devices
 from workbench.runtime.devices import Device
 from workbench.store import trials, winners
 from workbench.store.models import WinnerRow
 from workbench.store.store import Store
-from workbench.tuning.processes.worker import Limits
+from workbench.tuning.workers.worker import Timeouts
 
 SHARED = Path(__file__).resolve().parent.parent.parent / "shared"
 STOCK = """
@@ -159,8 +159,8 @@ def stock():
 
         store, definition = Store(), wb.parse(STOCK + edit, name=name)._definition
         point = definition.plan.point(at)
-        subject = trials.Subject(definition, point, device, "cold", "")
-        study = trials.begin_study(store, subject, "manual", 0, Limits())
+        subject = trials.TrialKey(definition, point, device, "cold", "")
+        study = trials.begin_study(store, subject, "manual", 0, Timeouts())
         old = winners.current_winner(store, name, point, device)
         entries = entry(wg, nearby, local), entry(1, default, 0)
         return winners.promote(store, study, *entries, old, "stocked").winner

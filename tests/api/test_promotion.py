@@ -11,7 +11,7 @@ from workbench.runtime import Database, NotFoundError
 from workbench.store import winners
 from workbench.store.store import Store
 from workbench.tuning.evaluator import Evaluator
-from workbench.tuning.processes.worker import WorkerLost
+from workbench.tuning.workers.worker import WorkerLost
 
 # SLOW = 1 does thousands of times the work, so no noise can reverse the order. A simulator, which
 # has 1 GiB, is spared that.

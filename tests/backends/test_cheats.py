@@ -6,11 +6,11 @@ Each kernel counts its shortcuts as a wrong result, so no test here depends on a
 import numpy as np
 import pytest
 
-from workbench.runtime.backend import Compiled
+from workbench.runtime.backends.protocols import Compiled
 from workbench.runtime.binding import Build
-from workbench.tuning.checking.inputs import Fixture
+from workbench.tuning.checking.inputs import InputSet
 from workbench.tuning.measuring.persistence import may_remember, unseen_inputs
-from workbench.tuning.processes.worker import Limits
+from workbench.tuning.workers.worker import Timeouts
 
 SKIPPING = """
 #pragma wb in x[64]
@@ -55,7 +55,7 @@ __kernel void total(__global const float *x, __global float *y) {
 def timed(problem):
     """The quick check and the timing, without the full check's runs in a row."""
     own = problem._evaluator
-    return own.run(own.space.default, Limits())
+    return own.run(own.space.default, Timeouts())
 
 
 @pytest.mark.parametrize("cache", ["cold", "hot"])
@@ -82,7 +82,7 @@ def test_a_program_with_a_memory_never_meets_its_inputs_again(problem, device):
 
 def test_new_inputs_keep_the_meaning_of_the_users_own():
     inputs = {"free": np.arange(999), "index": np.arange(999), "x": np.arange(999) / 4}
-    new = unseen_inputs(Fixture({}, inputs, free=("free",)), np.random.default_rng(0))
+    new = unseen_inputs(InputSet({}, inputs, free=("free",)), np.random.default_rng(0))
     assert (new["free"] != inputs["free"]).mean() > 0.9
     assert (new["index"] == inputs["index"]).all()
     assert (new["x"][::4] == inputs["x"][::4]).all()

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from workbench.tuning.measuring.rig import ON_DEVICE_BYTES
-from workbench.tuning.processes.worker import Limits, Worker
+from workbench.tuning.measuring.buffers import ON_DEVICE_BYTES
+from workbench.tuning.workers.worker import Timeouts, Worker
 
 DOT = """
 #pragma wb size n = 1000
@@ -127,7 +127,7 @@ def test_inputs_are_made_and_sent_once_for_a_problem(problem, monkeypatch):
     monkeypatch.setattr(Worker, "call", watched)
     copy = problem(COPY, inputs=inputs)
     own = copy._evaluator
-    trials = [own.run({"OFF": off}, Limits()) for off in (0, 1, 0)]
+    trials = [own.run({"OFF": off}, Timeouts()) for off in (0, 1, 0)]
     assert [trial.status for trial in trials] == ["ok", "wrong", "ok"]
     assert (made, sent.count("install")) == ([64], 1)
     assert [copy.run(OFF=off).status for off in (0, 1, 0)] == ["ok", "wrong", "ok"]

@@ -8,7 +8,7 @@ import pyopencl.array as cla
 import pytest
 
 from workbench.runtime import Database, DeviceError, InputError, NotFoundError
-from workbench.runtime.opencl.discovery import handle_of
+from workbench.runtime.backends.opencl.discovery import handle_of
 
 AXPY = """
 #pragma wb option T = float, double, int

@@ -2,8 +2,8 @@
 
 import pytest
 
-from workbench.runtime.backend import present_devices
-from workbench.runtime.opencl.discovery import handle_of
+from workbench.runtime.backends.opencl.discovery import handle_of
+from workbench.runtime.backends.protocols import present_devices
 
 
 def _device_of(platform):

@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import Database, InputError
-from workbench.runtime.opencl.discovery import handle_of
+from workbench.runtime.backends.opencl.discovery import handle_of
 from workbench.template.definition import built_in_names
 
 pytestmark = pytest.mark.drivers

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.runtime.opencl.discovery import handle_of
+from workbench.runtime.backends.opencl.discovery import handle_of
 
 pytestmark = pytest.mark.drivers
 

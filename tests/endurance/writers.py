@@ -22,7 +22,7 @@ import workbench as wb
 from workbench.runtime.devices import Device
 from workbench.store import trials, winners
 from workbench.store.store import Store
-from workbench.tuning.processes.worker import Limits
+from workbench.tuning.workers.worker import Timeouts
 
 CARD = Device("Card", "NVIDIA", "SM9.0", "GPU", "opencl", "1", {"local_mem_size": 49152})
 DEFINITION = wb.parse("""
@@ -39,8 +39,8 @@ def say(*words):
 
 
 def begin(store, m):
-    subject = trials.Subject(DEFINITION, DEFINITION.plan.point({"m": m}), CARD, "cold", "")
-    return trials.begin_study(store, subject, "manual", 0, Limits()), subject.point
+    subject = trials.TrialKey(DEFINITION, DEFINITION.plan.point({"m": m}), CARD, "cold", "")
+    return trials.begin_study(store, subject, "manual", 0, Timeouts()), subject.point
 
 
 def add_trials(store, tag, count, rng):

@@ -12,7 +12,7 @@ from workbench.runtime.plan import Plan
 from workbench.template.space import complete
 from workbench.template.suggestions import missing_directives
 
-compiler = pytest.importorskip("workbench.runtime.cuda.compiler")
+compiler = pytest.importorskip("workbench.runtime.backends.cuda.compiler")
 
 COPY = """
 #pragma wb size m = 100, n = 72
@@ -58,7 +58,7 @@ def test_a_map_follows_sizes_and_knobs_and_is_no_scalar():
     executable = linked(COPY, {"n": 80}, BK=32)
     described = executable.calls[0].arguments[0]
     assert (*described[:4], described.itemsize) == ("A", (100, 80), (16, 32), 128, 2)
-    assert "map_a" not in {*executable.binding.scalars, *scalar_types(executable)}
+    assert "map_a" not in {*executable.bound.scalars, *scalar_types(executable)}
     assert wb.parse(COPY)._definition.warnings == ()
 
 

@@ -14,7 +14,7 @@ from workbench.inspection.report import inspect
 from workbench.inspection.targets import NVIDIA_TARGETS, device_for
 from workbench.runtime.binding import Build, render, scope_of
 from workbench.template.space import complete
-from workbench.tuning.processes.worker import Limits
+from workbench.tuning.workers.worker import Timeouts
 
 pytestmark = pytest.mark.skipif(find_spec("cuda") is None, reason="NVRTC is not installed")
 ROOT = Path(__file__).resolve().parents[2]
@@ -49,11 +49,11 @@ template <int N, class T> __global__ void __launch_bounds__(N) flip(const T *x, 
 
 def report(text, target="sm_90", **knobs):
     definition = wb.parse(text)._definition
-    return inspect(definition, target, definition.plan.point({}), knobs, Limits())
+    return inspect(definition, target, definition.plan.point({}), knobs, Timeouts())
 
 
 def parameters(source, *kernels):
-    from workbench.runtime.cuda.compiler import compile_source
+    from workbench.runtime.backends.cuda.compiler import compile_source
 
     compiled = compile_source(Build(source, (), kernels), "SM9.0")
     return {
@@ -72,7 +72,7 @@ def test_every_cuda_template_of_the_project_compiles_cleanly(name):
 
 def test_gemv_loads_vectors_and_shuffles_on_every_target():
     """In this process, since a worker for each target takes far longer to start than to build."""
-    from workbench.runtime.cuda.compiler import compile_source
+    from workbench.runtime.backends.cuda.compiler import compile_source
 
     plan = wb.load("gemv")._definition.plan
     for target, device in zip(NVIDIA_TARGETS, map(device_for, NVIDIA_TARGETS), strict=True):

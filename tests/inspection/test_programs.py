@@ -5,7 +5,7 @@ import time
 import pytest
 
 from workbench.inspection.programs import run_program
-from workbench.tuning.processes.worker import Cancelled
+from workbench.tuning.workers.worker import Cancelled
 
 
 def test_a_quick_program_is_not_let_past_a_deadline_or_a_cancel(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import Database, DatabaseError, InputError
-from workbench.runtime.opencl.discovery import handle_of
+from workbench.runtime.backends.opencl.discovery import handle_of
 
 TWO_WAYS = """
 #pragma wb size rows = 4, n = 1024

@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from workbench.cli import doctor
-from workbench.runtime import DeviceError, InputError, backend
+from workbench.runtime import DeviceError, InputError
+from workbench.runtime.backends import protocols as backend
 from workbench.runtime.devices import Device
 
-discovery = pytest.importorskip("workbench.runtime.cuda.discovery")
+discovery = pytest.importorskip("workbench.runtime.backends.cuda.discovery")
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def machine(monkeypatch):
         load = ctypes.CDLL
         monkeypatch.setattr(ctypes, "CDLL", lambda n, *a: n == "libcuda.so.1" or load(n, *a))
         monkeypatch.setattr(discovery, "cu", driver)
-        monkeypatch.setattr("workbench.runtime.opencl.entry.devices", lambda: opencl)
+        monkeypatch.setattr("workbench.runtime.backends.opencl.entry.devices", lambda: opencl)
         forget()
 
     def forget():

@@ -1,7 +1,7 @@
 import pytest
 
 from workbench.runtime import DeviceError, InputError
-from workbench.runtime.backend import present_devices
+from workbench.runtime.backends.protocols import present_devices
 from workbench.runtime.devices import TYPES, Device, choose, described_device
 
 DEVICES = [

@@ -5,11 +5,11 @@ import ctypes
 import pytest
 
 from workbench.runtime import DeviceError
-from workbench.runtime.backend import Call
+from workbench.runtime.backends.protocols import Call
 from workbench.runtime.errors import Location
 from workbench.runtime.tensor_maps import TensorMap
 
-launchers = pytest.importorskip("workbench.runtime.cuda.launchers")
+launchers = pytest.importorskip("workbench.runtime.backends.cuda.launchers")
 cu, OK = launchers.cu, launchers.SUCCESS
 MAP = TensorMap("A", (3, 5, 32), (2, 4, 16), 32, Location("k.cu", 1), 2)
 STREAM = cu.CUstream(7)

@@ -21,7 +21,9 @@ def test_a_struct_is_refused_whole_if_a_field_might_be_missed(body):
 
 
 def test_nvrtc_tells_a_layout():
-    compiler = pytest.importorskip("workbench.runtime.cuda.compiler", reason="no CUDA bindings")
+    compiler = pytest.importorskip(
+        "workbench.runtime.backends.cuda.compiler", reason="no CUDA bindings"
+    )
     source = """
     struct In { short a, b; };
     struct __align__(32) S { char c = 1; float4 v; In in[2]; float twice() { return 2 * v.x; } };

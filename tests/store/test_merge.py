@@ -17,7 +17,7 @@ from workbench.store import models, trials, winners
 from workbench.store.related import related_results
 from workbench.store.rules import Rule, add_rule
 from workbench.store.store import Store
-from workbench.tuning.processes.worker import Limits
+from workbench.tuning.workers.worker import Timeouts
 
 TEXT = """
 #pragma wb size m = 64
@@ -30,12 +30,12 @@ CARDS = [Device(name, "NVIDIA", "SM9.0", "GPU", "opencl", "1", {"warp_size": 32}
 
 
 def subject(m=64, card=0, edit=0):
-    return trials.Subject(EDITS[edit], EDITS[0].plan.point({"m": m}), CARDS[card], "cold", "")
+    return trials.TrialKey(EDITS[edit], EDITS[0].plan.point({"m": m}), CARDS[card], "cold", "")
 
 
 def tuned(db, wg, time=1.0, **problem):
     store, about = Store(db), subject(**problem)
-    study = trials.begin_study(store, about, "manual", 0, Limits())
+    study = trials.begin_study(store, about, "manual", 0, Timeouts())
     trials.add_trials(store, study, [trial := wb.Trial({"WG": wg}, "ok", samples=(time,))])
     entry = winners.Entry(trial, {}, {}, True)
     old = winners.current_winner(store, "k", about.point, about.device)
@@ -121,7 +121,7 @@ def test_which_winner_stands():
 def test_merged_trials_guide_a_search_but_are_no_results():
     tuned("other", 4)
     assert wb.import_file("other").trials == 1
-    assert trials.known_trials(Store(), subject(), Limits()) == []
+    assert trials.known_trials(Store(), subject(), Timeouts()) == []
     assert related_results(Store(), subject()) == [[({"WG": 4}, 1.0)]]
     with Database() as database:
         assert "another database, not checked here" in str(database.lookup("k", "name=A"))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.template.reader import MAX_DIRECTIVES, MAX_INCLUDE_DEPTH, MAX_INCLUDES
+from workbench.template.readers.c import MAX_DIRECTIVES, MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from workbench.template.text import MAX_SOURCE_BYTES
 
 

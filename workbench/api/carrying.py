@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ..runtime.backend import present_devices
+from ..runtime.backends.protocols import present_devices
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.plan import Plan, Point
 from ..runtime.sources import same_behaviour, same_source
@@ -15,7 +15,7 @@ from ..store.store import Store
 from ..store.trials import add_trials, begin_study
 from ..tuning.depths.cases import Checked
 from ..tuning.evaluator import Evaluator
-from ..tuning.processes.worker import Cancelled, Flag, Limits
+from ..tuning.workers.worker import Cancelled, Flag, Timeouts
 from .problem import Problem
 from .promotion import Outcome, Promotion, adapted
 from .tables import counted
@@ -78,7 +78,7 @@ def _tried(
     model: Problem,
     problems: list[StoredProblem],
     promote: bool,
-    limits: Limits,
+    timeouts: Timeouts,
     cancelled: Flag,
 ) -> Iterator[bool]:
     """For each setting that can be tried here, whether it was promoted, or else whether it held."""
@@ -90,14 +90,16 @@ def _tried(
             continue
         try:
             with closing(problem._station(None, checked)) as station:
-                subject = problem._subject(limits, cancelled, station)
-                study = begin_study(store, subject, "carried", 0, limits)
+                key = problem._key(timeouts, cancelled, station)
+                study = begin_study(store, key, "carried", 0, timeouts)
                 if promote:
-                    yield Promotion(store, study, station, limits, cancelled).offer(config).promoted
+                    yield (
+                        Promotion(store, study, station, timeouts, cancelled).offer(config).promoted
+                    )
                 else:
                     default = problem._evaluator.space.nearest_to_default()  # it would step in
                     field = [config] if default is None else [config, default]
-                    trials = station.finals(field, limits, cancelled).trials
+                    trials = station.finals(field, timeouts, cancelled).trials
                     add_trials(store, study, trials, "final")
                     yield all(trial.status not in ("wrong", "crashed") for trial in trials)
         except DatabaseError:
@@ -107,11 +109,11 @@ def _tried(
 
 
 def follow_up(
-    store: Store, model: Problem, outcomes: list[Outcome], limits: Limits, cancelled: Flag
+    store: Store, model: Problem, outcomes: list[Outcome], timeouts: Timeouts, cancelled: Flag
 ) -> list[str]:
     """Do what these outcomes of the model's template call for, and say what came of it."""
     if any(outcome.took_over for outcome in outcomes):
-        carried = sum(_tried(store, model, _waiting(store, model), True, limits, cancelled))
+        carried = sum(_tried(store, model, _waiting(store, model), True, timeouts, cancelled))
         said = [f"{counted(carried, 'other stored setting')} passed with it"] * bool(carried)
         if left := len(_waiting(store, model)):
             name, file = model.template.name, model.template._file
@@ -120,7 +122,7 @@ def follow_up(
             said.append(f"{counted(left, 'problem')} must wait for `{command}`")
         return [f"{'; '.join([f'This source is now current for {model.template.name}', *said])}."]
     if any(outcome.showed_wrong for outcome in outcomes):
-        held = list(_tried(store, model, _in_doubt(store, model), False, limits, cancelled))
+        held = list(_tried(store, model, _in_doubt(store, model), False, timeouts, cancelled))
         if failed := held.count(False):
             return [f"The same code failed at {counted(failed, 'other stored problem')} too."]
     return []

@@ -15,23 +15,23 @@ from ..template.space import complete
 from ..tuning.depths.cases import Checked
 from ..tuning.depths.outcome import Check
 from ..tuning.evaluator import Evaluator
-from ..tuning.processes.worker import Limits, never
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.station import Station
 from ..tuning.trial import Trial
+from ..tuning.workers.worker import Timeouts, never
 from .repeating import with_commands
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
-    from ..store.trials import Subject
-    from ..tuning.cluster.seats import Cluster, Seat
+    from ..store.trials import TrialKey
+    from ..tuning.cluster.devices import Cluster, ClusterDevice
     from ..tuning.races.outcome import RaceReport
     from .study import Study
     from .template import Template
 
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 
 
 def plain(value: Any) -> Any:
@@ -84,43 +84,43 @@ class Problem:
         config: Mapping[str, object] | None = None,
         /,
         *,
-        timeout: float = _LIMITS.run,
-        build_timeout: float = _LIMITS.build,
+        timeout: float = _TIMEOUTS.run,
+        build_timeout: float = _TIMEOUTS.build,
         **knobs: object,
     ) -> Trial:
         """Build, check fully and time one configuration. Knobs left out take their defaults.
 
         A kernel that fails gives a trial that says so; only bad input raises. Nothing is stored.
         """
-        limits = Limits(timeout, build_timeout).checked()
+        timeouts = Timeouts(timeout, build_timeout).checked()
         full = complete(self._evaluator.base, {**(config or {}), **knobs})
-        if failure := self._unfinished(limits):
+        if failure := self._unfinished(timeouts):
             return failure
         with closing(self._station()) as station:
-            return station.run(full, limits, never)
+            return station.run(full, timeouts, never)
 
     def check(
         self,
         config: Mapping[str, object] | None = None,
         /,
         *,
-        timeout: float = _LIMITS.run,
-        build_timeout: float = _LIMITS.build,
+        timeout: float = _TIMEOUTS.run,
+        build_timeout: float = _TIMEOUTS.build,
         **knobs: object,
     ) -> Check:
         """The wide check: all that `run` tries, and also races, other sizes and other scalars.
 
         Each of its `findings` says what showed the fault, and how to repeat it. Nothing is timed.
         """
-        limits = Limits(timeout, build_timeout).checked()
+        timeouts = Timeouts(timeout, build_timeout).checked()
         full = complete(self._evaluator.base, {**(config or {}), **knobs})
-        if failure := self._unfinished(limits):
+        if failure := self._unfinished(timeouts):
             return Check(full, failure.status, failure.message)
-        return self._check(full, limits, never)
+        return self._check(full, timeouts, never)
 
-    def _check(self, config: Values, limits: Limits, cancelled: Callable[[], bool]) -> Check:
+    def _check(self, config: Values, timeouts: Timeouts, cancelled: Callable[[], bool]) -> Check:
         with closing(self._station()) as station:
-            check = station.check(config, limits, cancelled)
+            check = station.check(config, timeouts, cancelled)
         return with_commands(check, self._evaluator, self.template._file)
 
     def tune(
@@ -130,8 +130,8 @@ class Problem:
         seconds: float | None = None,
         strategy: str | type[Strategy] = DEFAULT_STRATEGY,
         seed: int = 0,
-        timeout: float = _LIMITS.run,
-        build_timeout: float = _LIMITS.build,
+        timeout: float = _TIMEOUTS.run,
+        build_timeout: float = _TIMEOUTS.build,
         db: str | os.PathLike[str] | None = None,
         fresh: bool = False,
         promote: bool = True,
@@ -145,15 +145,22 @@ class Problem:
         and are not repeated, unless `fresh`. With `wait=False` the study runs in the background.
         """
         if self._cluster is None:
-            self._evaluator.bench.wake()
+            self._evaluator.workers.wake()
         # SQLAlchemy takes a third of a second to import, which `run` has no need to pay.
         from .study import Settings, Study
 
-        limits = Limits(timeout, build_timeout).checked()
+        timeouts = Timeouts(timeout, build_timeout).checked()
         settings = Settings(
-            evals, seconds, strategy_class(strategy), checked_seed(seed), limits, db, fresh, promote
+            evals,
+            seconds,
+            strategy_class(strategy),
+            checked_seed(seed),
+            timeouts,
+            db,
+            fresh,
+            promote,
         )
-        if failure := self._unfinished(limits):
+        if failure := self._unfinished(timeouts):
             raise BuildError(failure.message)
         return Study(self, settings)._followed(wait, progress)
 
@@ -162,8 +169,8 @@ class Problem:
         config: Mapping[str, object] | None = None,
         /,
         *,
-        timeout: float = _LIMITS.run,
-        build_timeout: float = _LIMITS.build,
+        timeout: float = _TIMEOUTS.run,
+        build_timeout: float = _TIMEOUTS.build,
         db: str | os.PathLike[str] | None = None,
         **knobs: object,
     ) -> str:
@@ -178,13 +185,13 @@ class Problem:
         from .carrying import follow_up
         from .promotion import Promotion
 
-        limits = Limits(timeout, build_timeout).checked()
+        timeouts = Timeouts(timeout, build_timeout).checked()
         full = complete(self._evaluator.base, {**(config or {}), **knobs})
         check_name(store := Store(db), self.template._definition)
-        study_id = begin_study(store, self._subject(limits, never), "manual", 0, limits)
+        study_id = begin_study(store, self._key(timeouts, never), "manual", 0, timeouts)
         with closing(self._station()) as station:
-            outcome = Promotion(store, study_id, station, limits, never).offer(full)
-        return " ".join([outcome.note, *follow_up(store, self, [outcome], limits, never)])
+            outcome = Promotion(store, study_id, station, timeouts, never).offer(full)
+        return " ".join([outcome.note, *follow_up(store, self, [outcome], timeouts, never)])
 
     def inspect(
         self,
@@ -192,7 +199,7 @@ class Problem:
         config: Mapping[str, object] | None = None,
         /,
         *,
-        build_timeout: float = _LIMITS.build,
+        build_timeout: float = _TIMEOUTS.build,
         **knobs: object,
     ) -> "Report":
         """`Template.inspect` at this problem's sizes and options."""
@@ -205,46 +212,48 @@ class Problem:
         /,
         *,
         timeout: float = RACE_SECONDS,
-        build_timeout: float = _LIMITS.build,
+        build_timeout: float = _TIMEOUTS.build,
         **knobs: object,
     ) -> "RaceReport":
         """`Template.check_races` with this problem's inputs and device limits.
 
         Its sizes are made smaller, if they must be.
         """
-        limits = Limits(timeout, build_timeout).checked()
-        return self._check_races({**(config or {}), **knobs}, limits, never)
+        timeouts = Timeouts(timeout, build_timeout).checked()
+        return self._check_races({**(config or {}), **knobs}, timeouts, never)
 
     def _check_races(
-        self, knobs: Mapping[str, object], limits: Limits, cancelled: Callable[[], bool]
+        self, knobs: Mapping[str, object], timeouts: Timeouts, cancelled: Callable[[], bool]
     ) -> "RaceReport":
         own = self._evaluator
         return check_races(
-            own.definition, own.point, (), knobs, own.data, limits, own.device, cancelled
+            own.definition, own.point, (), knobs, own.data, timeouts, own.device, cancelled
         )
 
-    def _station(self, seat: "Seat | None" = None, checked: Checked | None = None) -> Station:
+    def _station(
+        self, seat: "ClusterDevice | None" = None, checked: Checked | None = None
+    ) -> Station:
         if self._cluster is None:
             return Station(self._evaluator, checked or self._checked)
-        from ..tuning.cluster.remote import RemoteStation
+        from ..tuning.cluster.runner import ClusterRunner
 
-        return RemoteStation(self._evaluator, self._cluster, seat, checked or self._checked)
+        return ClusterRunner(self._evaluator, self._cluster, seat, checked or self._checked)
 
-    def _unfinished(self, limits: Limits) -> Trial | None:
+    def _unfinished(self, timeouts: Timeouts) -> Trial | None:
         with closing(self._station()) as station:
-            return self.template._unfinished(self._evaluator, limits, station)
+            return self.template._unfinished(self._evaluator, timeouts, station)
 
-    def _subject(
-        self, limits: Limits, cancelled: Callable[[], bool], station: Station | None = None
-    ) -> "Subject":
-        from ..store.trials import Subject
+    def _key(
+        self, timeouts: Timeouts, cancelled: Callable[[], bool], station: Station | None = None
+    ) -> "TrialKey":
+        from ..store.trials import TrialKey
 
         if station is None:
             with closing(self._station()) as station:
-                return self._subject(limits, cancelled, station)
+                return self._key(timeouts, cancelled, station)
         own = self._evaluator
-        return Subject(
-            own.definition, own.point, own.device, own.cache, station.data_key(limits, cancelled)
+        return TrialKey(
+            own.definition, own.point, own.device, own.cache, station.data_key(timeouts, cancelled)
         )
 
     def to_dict(self) -> dict[str, Any]:

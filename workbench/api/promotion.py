@@ -16,9 +16,9 @@ from ..template.space import complete
 from ..tuning.depths.outcome import RACE_CHECKS, Check
 from ..tuning.evaluator import Evaluator
 from ..tuning.finals import Verdict, beats, leaders
-from ..tuning.processes.worker import Limits
 from ..tuning.station import Station
 from ..tuning.trial import Trial, rejected
+from ..tuning.workers.worker import Timeouts
 from .tables import counted
 
 #: Chooses the finalists among the trials that are still standing.
@@ -82,14 +82,14 @@ class Promotion:
         store: Store,
         study_id: int,
         station: Station,
-        limits: Limits,
+        timeouts: Timeouts,
         cancelled: Callable[[], bool],
     ) -> None:
         self._store = store
         self._study_id = study_id
         self._station = station
         self._evaluator = station.evaluator
-        self._limits = limits
+        self._timeouts = timeouts
         self._cancelled = cancelled
         #: The configurations that the finals or a deeper check have shown to fail.
         self._failed: dict[str, Trial] = {}
@@ -125,7 +125,7 @@ class Promotion:
             and statuses.get(canonical(config)) in doubtful
         ]
         tried = (
-            self._station.finals(configs, self._limits, self._cancelled).trials if configs else []
+            self._station.finals(configs, self._timeouts, self._cancelled).trials if configs else []
         )
         add_trials(self._store, self._study_id, tried, "final")
         return [trial for trial in tried if trial.ok]
@@ -149,7 +149,7 @@ class Promotion:
 
     def _survives(self, trial: Trial, thorough: bool = True) -> bool:
         """Whether the wide check lets it win."""
-        check = self._station.check(trial.config, self._limits, self._cancelled, thorough)
+        check = self._station.check(trial.config, self._timeouts, self._cancelled, thorough)
         self._checks[key := canonical(trial.config)] = check
         if check.bar:
             self._failed[key] = rejected(trial, check.bar, "wide")
@@ -172,8 +172,8 @@ class Promotion:
             picked = field.pick(self._standing(field.trials))
             entrants = (c for c in (*picked, field.default, stored) if c is not None)
             configs = [config for config in entrants if canonical(config) not in self._failed]
-            self._station.begin([config for config in configs if config != cleared], self._limits)
-            verdict = self._station.finals(configs, self._limits, self._cancelled)
+            self._station.begin([config for config in configs if config != cleared], self._timeouts)
+            verdict = self._station.finals(configs, self._timeouts, self._cancelled)
             self._failed |= {canonical(t.config): t for t in verdict.trials if not t.ok}
             if any(config not in picked for config in field.pick(self._standing(field.trials))):
                 continue  # a finalist that failed leaves its place to the next
@@ -257,7 +257,7 @@ class Promotion:
 
     def _entry(self, trial: Trial, is_default: bool) -> Entry:
         check = self._checks[canonical(trial.config)]
-        return entry_for(self._station, trial, check, self._limits, self._cancelled, is_default)
+        return entry_for(self._station, trial, check, self._timeouts, self._cancelled, is_default)
 
 
 def heed_check(store: Store, study_id: int, check: Check) -> None:
@@ -273,13 +273,13 @@ def entry_for(
     station: Station,
     trial: Trial,
     check: Check,
-    limits: Limits,
+    timeouts: Timeouts,
     cancelled: Callable[[], bool],
     is_default: bool = False,
 ) -> Entry:
     """A trial that its wide check doesn't bar, as the store takes it."""
-    types = station.types(trial.config, limits, cancelled)
-    reach = station.reach(check, is_default, limits, cancelled)
+    types = station.types(trial.config, timeouts, cancelled)
+    reach = station.reach(check, is_default, timeouts, cancelled)
     return Entry(trial, *types, not check.objection, check.race_check, reach)
 
 

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import replace
 
-from ..runtime.backend import present_devices
+from ..runtime.backends.protocols import present_devices
 from ..runtime.values import Values, describe
 from ..tuning.depths.outcome import Check
 from ..tuning.evaluator import Evaluator

@@ -8,12 +8,12 @@ from ..runtime.layout import database_path
 from ..store.sources import Origin, latest_origin
 from ..store.store import Store
 from ..template.definition import built_in_names
-from ..tuning.checking.expectation import Data
+from ..tuning.checking.expectation import CheckSettings
 from .template import Template, load
 from .trust import is_trusted
 
 
-def stored_data(origin: Origin) -> Data:
+def stored_data(origin: Origin) -> CheckSettings:
     """The seed and the tolerances that it was checked with."""
     if (key := origin.data_key) and not key.startswith("["):  # a hash of arrays
         raise InputError(
@@ -21,10 +21,10 @@ def stored_data(origin: Origin) -> Data:
             "the database doesn't hold. Do this in Python, with its template."
         )
     seed, rtol, atol = json.loads(key) if key else (0, None, None)
-    return Data(seed=seed, rtol=rtol, atol=atol)
+    return CheckSettings(seed=seed, rtol=rtol, atol=atol)
 
 
-def template_of(origin: Origin, data: Data, trust: bool) -> Template:
+def template_of(origin: Origin, data: CheckSettings, trust: bool) -> Template:
     """With `trust`, its Python is trusted from now on."""
     if not (trust or is_trusted(origin.definition)):
         raise InputError(

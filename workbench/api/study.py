@@ -20,11 +20,11 @@ from ..store.related import related_results
 from ..store.store import Store
 from ..store.trials import add_trials, begin_study, known_trials
 from ..template.space import Space
-from ..tuning.in_flight import STRIKES, InFlight
-from ..tuning.processes.worker import Cancelled, Limits
 from ..tuning.search import Strategy
+from ..tuning.search.crash_notes import STRIKES, CrashNotes
 from ..tuning.station import Station
 from ..tuning.trial import Trial, why_no_winner
+from ..tuning.workers.worker import Cancelled, Timeouts
 from . import views
 from .background import Background
 from .carrying import follow_up
@@ -50,7 +50,7 @@ class Settings:
     seconds: float | None
     strategy: type[Strategy]
     seed: int
-    limits: Limits
+    timeouts: Timeouts
     db: str | os.PathLike[str] | None
     fresh: bool = False
     promote: bool = True
@@ -63,7 +63,7 @@ class Settings:
             raise InputError(f"evals must be a whole number from 1 up, not {evals!r}.")
         if seconds is not None and not (isinstance(seconds, (int, float)) and seconds > 0):
             raise InputError(f"seconds must be a positive number, not {seconds!r}.")
-        self.limits.checked()
+        self.timeouts.checked()
         return replace(
             self, evals=DEFAULT_EVALS if evals is seconds is None else evals, seconds=seconds
         )
@@ -246,7 +246,7 @@ class Study(Background[Trial]):
                     self._store,
                     self.problem,
                     [self._outcome],
-                    self._settings.limits,
+                    self._settings.timeouts,
                     lambda: self._stopped_at is not None,
                 )
             self.state = "done" if self._stopped_at is None else "stopped"
@@ -280,25 +280,25 @@ class Study(Background[Trial]):
 
     def _conduct(self, station: Station) -> None:
         settings, evaluator = self._settings, self.problem._evaluator
-        space, limits = evaluator.space, settings.limits
+        space, timeouts = evaluator.space, settings.timeouts
         if (default := space.nearest_to_default()) is None and (verdict := _emptiness(space)):
             reason = obstacle(evaluator.scope(space.default))
             raise InputError(f"{verdict} at {evaluator.point}. For the default, {reason}")
 
-        subject = self.problem._subject(limits, lambda: self._stopping(_GRACE_S), station)
-        known = [] if settings.fresh else known_trials(self._store, subject, limits)
+        key = self.problem._key(timeouts, lambda: self._stopping(_GRACE_S), station)
+        known = [] if settings.fresh else known_trials(self._store, key, timeouts)
         self._reused = len(known)
         for trial in known:
             self._emit(trial)
         if (listing := space.listing(min(settings.evals or 2000, 2000))) is not None:
             self._total = len(listing)
         study_id = begin_study(
-            self._store, subject, settings.strategy.__name__, settings.seed, limits
+            self._store, key, settings.strategy.__name__, settings.seed, timeouts
         )
-        priors = related_results(self._store, subject)
+        priors = related_results(self._store, key)
         strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=priors)
         # A flush for each trial is worth its time only in a search that is being resumed.
-        with closing(InFlight(f"{self._store.path} {subject.identity()}", bool(known))) as notes:
+        with closing(CrashNotes(f"{self._store.path} {key.identity()}", bool(known))) as notes:
 
             def record(trial: Trial) -> None:
                 add_trials(self._store, study_id, [trial])
@@ -312,14 +312,16 @@ class Study(Background[Trial]):
                     record(Trial(config, "crashed", _FATAL, (), checks, evaluator.cache))
             grace = partial(self._stopping, _GRACE_S)
             # Named, the search and its builds would live on in the traceback of a failure to store.
-            for new in station.search(strategy, self.trials, limits, self._stopping, grace, notes):
+            for new in station.search(
+                strategy, self.trials, timeouts, self._stopping, grace, notes
+            ):
                 record(new)
 
         if self._abandoned or not self._trials:
             raise Cancelled
         self.state = "finals"
         works = any(trial.time_ms and trial.config == default for trial in self._trials)
-        promotion = Promotion(self._store, study_id, station, limits, lambda: self._abandoned)
+        promotion = Promotion(self._store, study_id, station, timeouts, lambda: self._abandoned)
         outcome = promotion.decide(self.trials, default if works else None, settings.promote)
         # What a deeper check has shown wrong loses the time that the search gave it.
         failed = {canonical(t.config): t for t in outcome.verdict.trials if t.status == "wrong"}

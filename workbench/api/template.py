@@ -7,25 +7,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..runtime.backend import find_device
+from ..runtime.backends.protocols import find_device
 from ..runtime.errors import BuildError, InputError, TemplateError
 from ..runtime.plan import Point
 from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
-from ..template.reader import File
+from ..template.readers.c import File
 from ..template.suggestions import missing_directives
-from ..tuning.checking.expectation import Data
+from ..tuning.checking.expectation import CheckSettings
 from ..tuning.checking.inputs import Inputs, as_array, check_names
 from ..tuning.checking.tolerance import checked_tolerance
 from ..tuning.depths.cases import Checked
 from ..tuning.evaluator import Evaluator
 from ..tuning.host_memory import explaining_shortage
-from ..tuning.processes.worker import Limits
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.station import Station
 from ..tuning.trial import Trial
+from ..tuning.workers.worker import Timeouts
 from . import views
 from .problem import Problem, checked_seed
 from .trust import trust
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from .crossovers.crossover import Crossover
     from .sweeps.sweep import Sweep
 
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 Folders = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
 
 
@@ -53,9 +53,11 @@ class Unfinished(TemplateError):
 class Template:
     """Frozen source, knobs and launches. Later edits to its files don't change it."""
 
-    def __init__(self, definition: Definition, data: Data | None = None, file: str = "") -> None:
+    def __init__(
+        self, definition: Definition, data: CheckSettings | None = None, file: str = ""
+    ) -> None:
         self._definition = definition
-        self._data = data or Data()
+        self._data = data or CheckSettings()
         #: What it was loaded from, as a command would name it.
         self._file = file
         trust(definition)
@@ -139,7 +141,7 @@ class Template:
             )
         where, found = plan.point(given), None
         if cluster is not None:
-            from ..tuning.cluster.seats import cluster_for
+            from ..tuning.cluster.devices import cluster_for
 
             found = cluster_for(cluster)
             device = found.kinds(device, plan.backends)[0]
@@ -168,8 +170,8 @@ class Template:
         cache: str = "cold",
         strategy: str | type[Strategy] = DEFAULT_STRATEGY,
         seed: int = 0,
-        timeout: float = _LIMITS.run,
-        build_timeout: float = _LIMITS.build,
+        timeout: float = _TIMEOUTS.run,
+        build_timeout: float = _TIMEOUTS.build,
         db: str | os.PathLike[str] | None = None,
         fresh: bool = False,
         wait: bool = True,
@@ -203,9 +205,9 @@ class Template:
             device = usual if device is None and cluster is None else device
         grid = {**(grid or {}), **sizes_and_options}
         points = points_of(self._definition.plan, grid, shapes, self.name)
-        limits = Limits(timeout, build_timeout)
+        timeouts = Timeouts(timeout, build_timeout)
         settings = Settings(
-            evals, seconds, strategy_class(strategy), checked_seed(seed), limits, db, fresh
+            evals, seconds, strategy_class(strategy), checked_seed(seed), timeouts, db, fresh
         )
         plan = schedule(points, settings, first_evals)
         first = self.at(
@@ -218,7 +220,7 @@ class Template:
             atol=atol,
             cache=cache,
         )
-        if failure := first._unfinished(limits):
+        if failure := first._unfinished(timeouts):
             raise BuildError(failure.message)
         backends = self._definition.plan.backends
         devices = first._cluster.kinds(device, backends) if first._cluster else [first.device]
@@ -246,8 +248,8 @@ class Template:
         cache: str = "cold",
         strategy: str | type[Strategy] = DEFAULT_STRATEGY,
         seed: int = 0,
-        timeout: float = _LIMITS.run,
-        build_timeout: float = _LIMITS.build,
+        timeout: float = _TIMEOUTS.run,
+        build_timeout: float = _TIMEOUTS.build,
         db: str | os.PathLike[str] | None = None,
         fresh: bool = False,
         progress: bool = True,
@@ -271,16 +273,16 @@ class Template:
             raise InputError("Arrays fit one shape only. Give a function that makes them.")
         if not isinstance(refine, int) or refine < 0:
             raise InputError(f"refine must be a whole number from 0 up, not {refine!r}.")
-        limits = Limits(timeout, build_timeout)
+        timeouts = Timeouts(timeout, build_timeout)
         settings = Settings(
-            evals, None, strategy_class(strategy), checked_seed(seed), limits, db, fresh
+            evals, None, strategy_class(strategy), checked_seed(seed), timeouts, db, fresh
         ).checked()
         data: dict[str, Any] = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
 
         def problem_at(point: Point) -> Problem:
             return self.at(point.options | point.sizes, device=device, cache=cache, **data)
 
-        if failure := problem_at(points[0])._unfinished(limits):
+        if failure := problem_at(points[0])._unfinished(timeouts):
             raise BuildError(failure.message)
         return measure(problem_at, alternatives, by, points, refine, settings, progress)
 
@@ -291,7 +293,7 @@ class Template:
         /,
         *,
         at: Mapping[str, object] | None = None,
-        build_timeout: float = _LIMITS.build,
+        build_timeout: float = _TIMEOUTS.build,
         **knobs: object,
     ) -> "Report":
         """One configuration's assembly and resources on a card that need not be here.
@@ -300,8 +302,11 @@ class Template:
         """
         from ..inspection.report import inspect
 
-        point, limits = self._definition.plan.point(at or {}), Limits(build=build_timeout).checked()
-        return inspect(self._definition, target, point, {**(config or {}), **knobs}, limits)
+        point, timeouts = (
+            self._definition.plan.point(at or {}),
+            Timeouts(build=build_timeout).checked(),
+        )
+        return inspect(self._definition, target, point, {**(config or {}), **knobs}, timeouts)
 
     def check_races(
         self,
@@ -310,16 +315,16 @@ class Template:
         *,
         at: Mapping[str, object] | None = None,
         timeout: float = RACE_SECONDS,
-        build_timeout: float = _LIMITS.build,
+        build_timeout: float = _TIMEOUTS.build,
         **knobs: object,
     ) -> "RaceReport":
         """Run one configuration in Oclgrind, which finds data races and accesses out of bounds.
 
         `at` holds sizes and options. The sizes that it leaves out are made small.
         """
-        point, limits = self._definition.plan.point(at or {}), Limits(timeout, build_timeout)
+        point, timeouts = self._definition.plan.point(at or {}), Timeouts(timeout, build_timeout)
         knobs = {**(config or {}), **knobs}
-        return check_races(self._definition, point, at or (), knobs, self._data, limits.checked())
+        return check_races(self._definition, point, at or (), knobs, self._data, timeouts.checked())
 
     def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
         """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""
@@ -328,14 +333,14 @@ class Template:
         return views.explore(self, dict(point or {}), settings)
 
     def _unfinished(
-        self, evaluator: Evaluator, limits: Limits, station: Station | None = None
+        self, evaluator: Evaluator, timeouts: Timeouts, station: Station | None = None
     ) -> Trial | None:
         """Without a launch, only compile: return the failure, or raise what is to be added."""
         plan = self._definition.plan
         if plan.of("launch"):
             return None
         trial, compiled = (station or Station(evaluator, Checked())).compile(
-            evaluator.space.default, limits
+            evaluator.space.default, timeouts
         )
         if compiled is None:
             return trial

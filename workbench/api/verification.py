@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..runtime.backend import find_device, present_devices
+from ..runtime.backends.protocols import find_device, present_devices
 from ..runtime.coverage import checker
 from ..runtime.devices import Device
 from ..runtime.errors import DatabaseError, InputError, NotFoundError, WorkbenchError, suggest
@@ -19,15 +19,15 @@ from ..runtime.values import Values, describe
 from ..store.rules import bound_old_rule
 from ..store.sources import origin_of
 from ..store.store import Store
-from ..store.trials import Subject, add_trials, begin_study
+from ..store.trials import TrialKey, add_trials, begin_study
 from ..store.winners import Winner, confirm, coverage_of, list_winners
-from ..tuning.checking.expectation import Data
+from ..tuning.checking.expectation import CheckSettings
 from ..tuning.checking.inputs import Inputs
 from ..tuning.depths.cases import Checked
 from ..tuning.depths.outcome import Check
-from ..tuning.processes.worker import Limits, never
 from ..tuning.station import Station
 from ..tuning.trial import Trial, duration, rejected
+from ..tuning.workers.worker import Timeouts, never
 from .carrying import point_in
 from .problem import Problem
 from .promotion import adapted, entry_for, heed_check
@@ -38,7 +38,7 @@ from .template import Template
 SLOWDOWN = 10.0
 #: A slow-down counts only if it shows this often in a row.
 _ATTEMPTS = 3
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ def verify(
     slowdown: float = SLOWDOWN,
     inputs: Inputs | None = None,
     expect: Callable[..., Any] | None = None,
-    timeout: float = _LIMITS.run,
-    build_timeout: float = _LIMITS.build,
+    timeout: float = _TIMEOUTS.run,
+    build_timeout: float = _TIMEOUTS.build,
     trust: bool = False,
 ) -> list[Finding]:
     """Check and time the winners in `db` again: those of one template, by name or itself, or all.
@@ -91,9 +91,9 @@ def verify(
     `slowdown` is the loss in percent that counts as a failure. `inputs` and `expect` are
     as in `Template.at`, for winners that were tuned with them.
     """
-    limits = Limits(timeout, build_timeout)
+    timeouts = Timeouts(timeout, build_timeout)
     data = {"inputs": inputs, "expect": expect}
-    return list(findings(name, db, device, slowdown, limits, data, trust))
+    return list(findings(name, db, device, slowdown, timeouts, data, trust))
 
 
 def findings(
@@ -101,13 +101,13 @@ def findings(
     db: str | os.PathLike[str] | None,
     device: object,
     slowdown: float,
-    limits: Limits,
+    timeouts: Timeouts,
     data: dict[str, Any],
     trust: bool,
 ) -> Iterator[Finding]:
     if not isinstance(slowdown, (int, float)) or not 0 <= slowdown <= math.inf:
         raise InputError(f"slowdown must be a percentage from 0 up, such as 10; not {slowdown!r}.")
-    limits, store = limits.checked(), Store(db, create=False)
+    timeouts, store = timeouts.checked(), Store(db, create=False)
     name = template.name if isinstance(template, Template) else template
     if name is None and any(value is not None for value in data.values()):
         raise InputError("inputs and expect belong to one template. Name it.")
@@ -139,7 +139,7 @@ def findings(
         else:
             seen = checked.setdefault(problem.template.hash, Checked())
             try:
-                outcome = _Examination(store, winner, problem._station(None, seen), limits).run(
+                outcome = _Examination(store, winner, problem._station(None, seen), timeouts).run(
                     slowdown
                 )
             except WorkbenchError as error:  # such as an expect that fails, or no room
@@ -166,8 +166,8 @@ def _problem(
     if (device := next((d for d in devices if (d.backend, d.name) == wanted), None)) is None:
         raise InputError(f"{winner.device} is not among the {winner.backend} devices in use.")
     origin = origin_of(store, winner.id)
-    own = given._data if isinstance(given, Template) else Data()
-    if own == Data() and all(value is None for value in data.values()):
+    own = given._data if isinstance(given, Template) else CheckSettings()
+    if own == CheckSettings() and all(value is None for value in data.values()):
         own = stored_data(origin)
     if isinstance(given, Template):
         template = Template(given._definition, own)
@@ -185,8 +185,8 @@ def _problem(
 class _Examination:
     """Of one winner."""
 
-    def __init__(self, store: Store, winner: Winner, station: Station, limits: Limits) -> None:
-        self._store, self._winner, self._station, self._limits = store, winner, station, limits
+    def __init__(self, store: Store, winner: Winner, station: Station, timeouts: Timeouts) -> None:
+        self._store, self._winner, self._station, self._timeouts = store, winner, station, timeouts
         self._own = station.evaluator
 
     def run(self, slowdown: float) -> dict[str, Any]:
@@ -194,12 +194,12 @@ class _Examination:
         most = (winner.time_ms or math.inf) * (1 + slowdown / 100)
         fastest = math.inf
         for _ in range(_ATTEMPTS):  # timed as in the finals, where the stored time comes from
-            (trial,) = self._station.finals([config], self._limits, never).trials
+            (trial,) = self._station.finals([config], self._timeouts, never).trials
             if not trial.ok:
                 return self._failed(trial)
             if (fastest := min(fastest, trial.time_ms or math.inf)) <= most:
                 break
-        check = self._station.check(config, self._limits, never)
+        check = self._station.check(config, self._timeouts, never)
         if check.bar:
             return self._failed(rejected(trial, check.bar, "wide"))
         coverage = coverage_of(self._store, winner.id)
@@ -240,11 +240,11 @@ class _Examination:
         own = self._own
         if not same_behaviour(own.definition, origin_of(self._store, self._winner.id).definition):
             return ""
-        key = self._station.data_key(self._limits, never)
-        subject = Subject(own.definition, own.point, own.device, own.cache, key)
+        data_key = self._station.data_key(self._timeouts, never)
+        key = TrialKey(own.definition, own.point, own.device, own.cache, data_key)
         try:
             bound_old_rule(self._store, own.definition.name, own.point.options, own.device)
-            return record(begin_study(self._store, subject, "verify", 0, self._limits))
+            return record(begin_study(self._store, key, "verify", 0, self._timeouts))
         except DatabaseError as error:
             return f" This couldn't be recorded, so production goes on as before. {error}"
 
@@ -253,9 +253,9 @@ class _Examination:
         if (config := self._own.space.nearest_to_default()) in (None, but):
             return None
         assert config is not None
-        trial = self._station.run(config, self._limits, never)
+        trial = self._station.run(config, self._timeouts, never)
         if trial.ok:
-            check = self._station.check(config, self._limits, never, thorough=False)
+            check = self._station.check(config, self._timeouts, never, thorough=False)
             if not check.bar:
                 return trial, check
             trial = rejected(trial, check.bar, "wide")
@@ -268,10 +268,10 @@ class _Examination:
             return ""
         add_trials(self._store, study, [trial], "final")
         is_default = trial.config == self._own.space.nearest_to_default()
-        entry = entry_for(self._station, trial, check, self._limits, never, is_default)
+        entry = entry_for(self._station, trial, check, self._timeouts, never, is_default)
         default = entry if is_default else None
         if found := self._default(study, trial.config):
-            default = entry_for(self._station, *found, self._limits, never, is_default=True)
+            default = entry_for(self._station, *found, self._timeouts, never, is_default=True)
         confirm(self._store, study, self._winner.id, entry, default)
         is_limited = check.objection or check.fixed_scalars
         return " It now serves only what passed." if is_limited else ""

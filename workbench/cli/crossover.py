@@ -9,12 +9,12 @@ import workbench as wb
 
 from ..runtime.errors import InputError
 from ..runtime.values import describe
-from ..tuning.processes.worker import Limits
 from ..tuning.search import DEFAULT_STRATEGY
+from ..tuning.workers.worker import Timeouts
 from . import options as o
 from .output import answer, reporting, table
 
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 
 
 def crossover(
@@ -53,8 +53,8 @@ def crossover(
     device: o.DeviceOption = None,
     include: o.Include = None,
     name: o.Name = None,
-    timeout: o.Timeout = _LIMITS.run,
-    build_timeout: o.BuildTimeout = _LIMITS.build,
+    timeout: o.Timeout = _TIMEOUTS.run,
+    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
     cache: o.Cache = "cold",
     rtol: o.Rtol = None,
     atol: o.Atol = None,

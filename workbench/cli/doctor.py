@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import workbench as wb
 
-from ..runtime.backend import cuda_obstacles, present_devices
+from ..runtime.backends.protocols import cuda_obstacles, present_devices
 from ..runtime.devices import Device
 from .layout_check import first_failure, native_cases
 

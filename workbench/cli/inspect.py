@@ -8,8 +8,8 @@ import workbench as wb
 
 from ..inspection.targets import TARGETS
 from ..runtime.errors import InputError
-from ..tuning.processes.worker import Limits
 from ..tuning.races import RACE_SECONDS
+from ..tuning.workers.worker import Timeouts
 from . import options as o
 from .output import answer, reporting
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..inspection.outcome import Report
     from ..tuning.races.outcome import RaceReport
 
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 _Target = Annotated[
     str | None, typer.Option(help=f"Compile for one of {', '.join(TARGETS)}.", show_default=False)
 ]
@@ -35,7 +35,7 @@ def inspect(
     config: o.Config = None,
     include: o.Include = None,
     timeout: _Timeout = RACE_SECONDS,
-    build_timeout: o.BuildTimeout = _LIMITS.build,
+    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
     as_json: o.Json = False,
 ) -> None:
     """Show a configuration's assembly and resources, or check it for races. Needs no GPU."""

@@ -3,12 +3,12 @@
 import workbench as wb
 
 from ..runtime.values import describe
-from ..tuning.processes.worker import Limits
 from ..tuning.search import DEFAULT_STRATEGY
+from ..tuning.workers.worker import Timeouts
 from . import options as o
 from .output import answer, reporting, table
 
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 _FAILURES_SHOWN = 12
 
 
@@ -19,8 +19,8 @@ def run(
     device: o.DeviceOption = None,
     include: o.Include = None,
     name: o.Name = None,
-    timeout: o.Timeout = _LIMITS.run,
-    build_timeout: o.BuildTimeout = _LIMITS.build,
+    timeout: o.Timeout = _TIMEOUTS.run,
+    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
     cache: o.Cache = "cold",
     rtol: o.Rtol = None,
     atol: o.Atol = None,
@@ -54,8 +54,8 @@ def check(
     device: o.DeviceOption = None,
     include: o.Include = None,
     name: o.Name = None,
-    timeout: o.Timeout = _LIMITS.run,
-    build_timeout: o.BuildTimeout = _LIMITS.build,
+    timeout: o.Timeout = _TIMEOUTS.run,
+    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
     rtol: o.Rtol = None,
     atol: o.Atol = None,
     as_json: o.Json = False,
@@ -85,8 +85,8 @@ def tune(
     cluster: o.ClusterOption = None,
     include: o.Include = None,
     name: o.Name = None,
-    timeout: o.Timeout = _LIMITS.run,
-    build_timeout: o.BuildTimeout = _LIMITS.build,
+    timeout: o.Timeout = _TIMEOUTS.run,
+    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
     cache: o.Cache = "cold",
     rtol: o.Rtol = None,
     atol: o.Atol = None,

@@ -11,9 +11,9 @@ import workbench as wb
 
 from ..runtime.errors import BuildError, DeviceError, InputError, NotFoundError
 from ..runtime.values import Values, describe
-from ..tuning.processes.worker import Limits
 from ..tuning.search import DEFAULT_STRATEGY
 from ..tuning.trial import duration
+from ..tuning.workers.worker import Timeouts
 from . import options as o
 from .output import answer, reporting, table
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..api.sweeps.cover import Cover
     from ..api.sweeps.results import Result
 
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 
 
 def sweep(
@@ -85,8 +85,8 @@ def sweep(
     include: o.Include = None,
     name: o.Name = None,
     trust: o.Trust = False,
-    timeout: o.Timeout = _LIMITS.run,
-    build_timeout: o.BuildTimeout = _LIMITS.build,
+    timeout: o.Timeout = _TIMEOUTS.run,
+    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
     cache: o.Cache = "cold",
     rtol: o.Rtol = None,
     atol: o.Atol = None,

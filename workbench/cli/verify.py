@@ -10,15 +10,15 @@ import typer
 import workbench as wb
 
 from ..runtime.values import describe
-from ..tuning.processes.worker import Limits
 from ..tuning.trial import duration
+from ..tuning.workers.worker import Timeouts
 from . import options as o
 from .output import answer, reporting, table
 
 if TYPE_CHECKING:
     from ..api.verification import Finding
 
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 
 
 def verify(
@@ -35,8 +35,8 @@ def verify(
     include: o.Include = None,
     stored_name: o.Name = None,
     trust: o.Trust = False,
-    timeout: o.Timeout = _LIMITS.run,
-    build_timeout: o.BuildTimeout = _LIMITS.build,
+    timeout: o.Timeout = _TIMEOUTS.run,
+    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
     as_json: o.Json = False,
 ) -> None:
     """Check and time the stored winners again. One that is wrong stops serving."""
@@ -44,11 +44,11 @@ def verify(
 
     found: list[Finding] = []
     with reporting(as_json):
-        limits = Limits(timeout, build_timeout)
+        timeouts = Timeouts(timeout, build_timeout)
         chosen: str | wb.Template | None = name or stored_name
         if name is not None and os.path.isfile(name):
             chosen = wb.load(name, name=stored_name, include=include or ())
-        for finding in findings(chosen, o.existing(db), device, slowdown, limits, {}, trust):
+        for finding in findings(chosen, o.existing(db), device, slowdown, timeouts, {}, trust):
             found.append(finding)
             if sys.stderr.isatty():
                 print(f"{len(found)} done", end="\r", flush=True)

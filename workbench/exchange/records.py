@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
-from ..runtime.backend import BACKENDS, find_device
+from ..runtime.backends.protocols import BACKENDS, find_device
 from ..runtime.binding import scope_of
 from ..runtime.catalogue import Catalogue
 from ..runtime.devices import Device, described_device

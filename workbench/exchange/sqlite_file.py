@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..runtime.backend import BACKENDS
+from ..runtime.backends.protocols import BACKENDS
 from ..store.excerpt import excerpt
 from .records import Record, RuleRecord, kernel_names, records, remarks, rule_records
 from .request import Output, Request

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..tuning.processes.worker import Cancelled, never
+from ..tuning.workers.worker import Cancelled, never
 
 
 def run_program(

@@ -51,7 +51,7 @@ def device_for(target: str) -> Device:
         return Device(name, "AMD", name, "GPU", "opencl", find_clang(name).name, limits)
     if find_spec("cuda") is None or find_spec("cuda.core") is None:
         raise DeviceError(f"Compiling for {name} needs NVRTC: pip install 'kernel-workbench[cuda]'")
-    from ..runtime.cuda.discovery import toolchain
+    from ..runtime.backends.cuda.discovery import toolchain
 
     number = int(name.removeprefix("sm_"))
     limits = _limits(_SHARED_KIB[number] << 10, 80, 132, 32, number)  # an H100's

@@ -15,8 +15,8 @@ from ..runtime.errors import InputError, TemplateError, WorkbenchError
 from ..runtime.values import parse_assignments
 from ..template.definition import define
 from ..template.diagnostics import Diagnostic
-from ..template.reader import File
-from ..tuning.checking.expectation import Data
+from ..template.readers.c import File
+from ..tuning.checking.expectation import CheckSettings
 from ..tuning.host_memory import explaining_shortage
 from ..tuning.trial import Trial
 from ..widgets import frontend, summary
@@ -114,7 +114,7 @@ class Magic:
         file = File(_CELL, cell, Path.cwd(), first_line=2)
         definition = define(file, arguments.name, as_folders(arguments.include))
         self._undefine(checked_name(definition.name))
-        data = Data(
+        data = CheckSettings(
             self._evaluate("inputs", arguments.inputs),
             self._evaluate("expect", arguments.expect),
             rtol=arguments.rtol,
@@ -142,7 +142,7 @@ class Magic:
     def _first_trial(self, explorer: Explorer) -> None:
         """Raise if the text is at fault. A wrong result or a crash is the panel's to show."""
         evaluator = explorer.scene().problem._evaluator
-        if failed := explorer.template._unfinished(evaluator, explorer.limits):
+        if failed := explorer.template._unfinished(evaluator, explorer.timeouts):
             raise _NotCompiled(failed)
         own, kept = explorer.position, frontend.inherited(explorer)
         explorer.go(kept)

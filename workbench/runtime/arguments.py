@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .abilities import check_abilities
-from .backend import Call, Compiled, LocalMemory, Parameter
-from .binding import COOPERATION, Binding, Launch
+from .backends.cuda.abilities import check_abilities
+from .backends.protocols import Call, Compiled, LocalMemory, Parameter
+from .binding import COOPERATION, BoundPlan, Launch
 from .errors import TemplateError, suggest
 from .packing import packed
 from .structs import numpy_type as numpy_type
@@ -24,7 +24,7 @@ Types = dict[str, np.dtype[Any]]
 class Executable(NamedTuple):
     """One configuration at one point, lacking only the memory of its buffers."""
 
-    binding: Binding
+    bound: BoundPlan
     compiled: Compiled
     calls: list[Call]
     types: Types
@@ -40,16 +40,16 @@ class Executable(NamedTuple):
         return own + max(call.local_bytes for call in self.calls)
 
 
-def link(binding: Binding, compiled: Compiled) -> Executable:
+def link(bound: BoundPlan, compiled: Compiled) -> Executable:
     """Match the directives to the kernels' parameters."""
-    maps = _passed_maps(binding, compiled)
-    types = _buffer_types(binding, compiled, maps)
-    calls = _calls(binding, compiled, types)
-    scratch = _scratch_bytes(binding, compiled, types, maps)
-    tables = _tables(binding, compiled, maps)
-    if zeroed := _zeroed_bytes(binding, types, scratch, tables):
+    maps = _passed_maps(bound, compiled)
+    types = _buffer_types(bound, compiled, maps)
+    calls = _calls(bound, compiled, types)
+    scratch = _scratch_bytes(bound, compiled, types, maps)
+    tables = _tables(bound, compiled, maps)
+    if zeroed := _zeroed_bytes(bound, types, scratch, tables):
         calls[0] = calls[0]._replace(zeroed=zeroed)
-    return Executable(binding, compiled, calls, types, scratch, tables)
+    return Executable(bound, compiled, calls, types, scratch, tables)
 
 
 def _kernel_name(launch: Launch, compiled: Compiled) -> str:
@@ -69,8 +69,8 @@ def _kernel_name(launch: Launch, compiled: Compiled) -> str:
     raise TemplateError(reason, launch.where)
 
 
-def _element(parameter: Parameter, binding: Binding, launch: Launch) -> np.dtype[Any]:
-    if name := binding.types.get(parameter.type_name.removeprefix("struct ")) or parameter.scalar:
+def _element(parameter: Parameter, bound: BoundPlan, launch: Launch) -> np.dtype[Any]:
+    if name := bound.types.get(parameter.type_name.removeprefix("struct ")) or parameter.scalar:
         return numpy_type(name)
     if parameter.layout:
         return struct_type(parameter.layout)
@@ -83,37 +83,37 @@ def _element(parameter: Parameter, binding: Binding, launch: Launch) -> np.dtype
     )
 
 
-def pointers(binding: Binding, compiled: Compiled) -> list[tuple[str, Parameter, Launch]]:
+def pointers(bound: BoundPlan, compiled: Compiled) -> list[tuple[str, Parameter, Launch]]:
     """Each launch's pointer parameters, with the name of the buffer that feeds each."""
     return [
         (launch.buffers.get(parameter.name, parameter.name), parameter, launch)
-        for launch in binding.launches
+        for launch in bound.launches
         for parameter in compiled.kernels[_kernel_name(launch, compiled)]
         if parameter.space != "value"
     ]
 
 
-def _map_name(parameter: Parameter, binding: Binding, launch: Launch) -> str:
+def _map_name(parameter: Parameter, bound: BoundPlan, launch: Launch) -> str:
     """The tensor map that feeds a parameter, or nothing."""
     name = launch.buffers.get(parameter.name, parameter.name)
-    return name if name in binding.maps and parameter.name not in launch.scalars else ""
+    return name if name in bound.maps and parameter.name not in launch.scalars else ""
 
 
-def _passed_maps(binding: Binding, compiled: Compiled) -> list[TensorMap]:
+def _passed_maps(bound: BoundPlan, compiled: Compiled) -> list[TensorMap]:
     """Those that some launch takes. Only a `CUtensorMap` takes one, and it takes nothing else."""
     found = []
-    for launch in binding.launches:
+    for launch in bound.launches:
         for parameter in compiled.kernels[_kernel_name(launch, compiled)]:
             own, is_value = parameter.name, parameter.space == "value"
-            if name := _map_name(parameter, binding, launch):
+            if name := _map_name(parameter, bound, launch):
                 if not is_value or parameter.nbytes != MAP_BYTES:
                     raise TemplateError(
                         f"'{name}' is a tensor map, which CUDA C++ takes by value. Declare the "
                         f"parameter as: const __grid_constant__ CUtensorMap {own}",
                         launch.where,
                     )
-                found.append(binding.maps[name])
-            elif is_value and parameter.is_tensor_map and "CUtensorMap" not in binding.types:
+                found.append(bound.maps[name])
+            elif is_value and parameter.is_tensor_map and "CUtensorMap" not in bound.types:
                 raise TemplateError(
                     f"The kernel's parameter '{own}' has no tensor map. Add, for example: "
                     f"#pragma wb arg {own} = tensor_map(A, box=(64, 64), swizzle=128)",
@@ -124,19 +124,19 @@ def _passed_maps(binding: Binding, compiled: Compiled) -> list[TensorMap]:
 
 def scalar_types(executable: Executable) -> Types:
     """The element type of each by-value parameter that takes the scalar of its own name."""
-    binding, compiled = executable.binding, executable.compiled
+    bound, compiled = executable.bound, executable.compiled
     return {
-        parameter.name: _element(parameter, binding, launch)
-        for launch in binding.launches
+        parameter.name: _element(parameter, bound, launch)
+        for launch in bound.launches
         for parameter in compiled.kernels[_kernel_name(launch, compiled)]
         if parameter.space == "value"
         and parameter.name not in launch.scalars
-        and not _map_name(parameter, binding, launch)
+        and not _map_name(parameter, bound, launch)
     }
 
 
-def _refuse_images(binding: Binding, compiled: Compiled) -> None:
-    for launch in binding.launches:
+def _refuse_images(bound: BoundPlan, compiled: Compiled) -> None:
+    for launch in bound.launches:
         for parameter in compiled.kernels[_kernel_name(launch, compiled)]:
             if re.fullmatch(r"image[123]d\w*_t|sampler_t", parameter.type_name):
                 raise TemplateError(
@@ -146,36 +146,34 @@ def _refuse_images(binding: Binding, compiled: Compiled) -> None:
                 )
 
 
-def _buffer_types(binding: Binding, compiled: Compiled, maps: list[TensorMap]) -> Types:
+def _buffer_types(bound: BoundPlan, compiled: Compiled, maps: list[TensorMap]) -> Types:
     """The element type of each buffer that a launch uses or whose type is stated."""
-    _refuse_images(binding, compiled)
-    types = {
-        name: numpy_type(b.stated_type) for name, b in binding.buffers.items() if b.stated_type
-    }
-    for name, parameter, launch in pointers(binding, compiled):
-        if name in binding.absent:
+    _refuse_images(bound, compiled)
+    types = {name: numpy_type(b.stated_type) for name, b in bound.buffers.items() if b.stated_type}
+    for name, parameter, launch in pointers(bound, compiled):
+        if name in bound.absent:
             continue
-        if name not in binding.buffers:
+        if name not in bound.buffers:
             role = "scratch" if parameter.space == "local" else "in" if parameter.const else "out"
             raise TemplateError(
                 f"The kernel's parameter '{name}' has no buffer. "
                 f"Add, for example: #pragma wb {role} {name}[n]",
                 launch.where,
             )
-        buffer = binding.buffers[name]
+        buffer = bound.buffers[name]
         if parameter.space == "local" and buffer.role != "scratch":
             raise TemplateError(f"'{name}' is local memory: declare it as scratch.", buffer.where)
         if name not in types:
-            types[name] = _element(parameter, binding, launch)
+            types[name] = _element(parameter, bound, launch)
     for name in (described.buffer for described in maps if described.buffer not in types):
         raise TemplateError(
             f"Kernels take '{name}' only through a tensor map, which doesn't tell its type. "
-            f"State it, as in: {binding.buffers[name].role} {name}[…]: float16",
-            binding.buffers[name].where,
+            f"State it, as in: {bound.buffers[name].role} {name}[…]: float16",
+            bound.buffers[name].where,
         )
-    for name, buffer in binding.buffers.items():
+    for name, buffer in bound.buffers.items():
         if name not in types and buffer.role != "scratch":
-            known = [pointer[0] for pointer in pointers(binding, compiled)]
+            known = [pointer[0] for pointer in pointers(bound, compiled)]
             reason = f"No launched kernel takes a buffer '{name}'. {suggest(name, known)}"
             if re.search(rf"\b__constant__\b[^;(]*\b{name}\b", compiled.build.source):
                 reason = (
@@ -187,11 +185,11 @@ def _buffer_types(binding: Binding, compiled: Compiled, maps: list[TensorMap]) -
     return types
 
 
-def _tables(binding: Binding, compiled: Compiled, maps: list[TensorMap]) -> frozenset[str]:
-    used = [pointer for pointer in pointers(binding, compiled) if pointer[0] in binding.buffers]
+def _tables(bound: BoundPlan, compiled: Compiled, maps: list[TensorMap]) -> frozenset[str]:
+    used = [pointer for pointer in pointers(bound, compiled) if pointer[0] in bound.buffers]
     tables = frozenset(name for name, parameter, _ in used if parameter.space == "table")
     for name, parameter, _ in used:
-        role, shape, _, where = binding.buffers[name]
+        role, shape, _, where = bound.buffers[name]
         if name in tables and (parameter.space != "table" or role == "scratch" or len(shape) < 2):
             raise TemplateError(
                 f"A kernel takes '{name}' as a table of pointers, so all must, and it must be "
@@ -208,23 +206,23 @@ def _tables(binding: Binding, compiled: Compiled, maps: list[TensorMap]) -> froz
 
 
 def _scratch_bytes(
-    binding: Binding, compiled: Compiled, types: Types, maps: list[TensorMap]
+    bound: BoundPlan, compiled: Compiled, types: Types, maps: list[TensorMap]
 ) -> dict[str, int]:
     """The size of each scratch buffer that needs device memory."""
-    used = [name for name, taker, _ in pointers(binding, compiled) if taker.space != "local"]
+    used = [name for name, taker, _ in pointers(bound, compiled) if taker.space != "local"]
     return {
-        name: math.prod(binding.buffers[name].shape) * types[name].itemsize
+        name: math.prod(bound.buffers[name].shape) * types[name].itemsize
         for name in (*used, *(described.buffer for described in maps))
-        if name in types and binding.buffers[name].role == "scratch"
+        if name in types and bound.buffers[name].role == "scratch"
     }
 
 
 def _zeroed_bytes(
-    binding: Binding, types: Types, scratch: dict[str, int], tables: frozenset[str]
+    bound: BoundPlan, types: Types, scratch: dict[str, int], tables: frozenset[str]
 ) -> tuple[tuple[str, int], ...]:
     found = []
-    for name in binding.zeroed:
-        role, shape, _, where = binding.buffers[name]
+    for name in bound.zeroed:
+        role, shape, _, where = bound.buffers[name]
         if name in tables or (role == "scratch" and name not in scratch):
             if name not in types:  # no launch of this configuration takes it
                 continue
@@ -234,30 +232,30 @@ def _zeroed_bytes(
     return tuple(found)
 
 
-def _calls(binding: Binding, compiled: Compiled, types: Types) -> list[Call]:
+def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
     def argument(parameter: Parameter, launch: Launch) -> Any:
-        if name := _map_name(parameter, binding, launch):
-            if (described := binding.maps[name]) is None:
+        if name := _map_name(parameter, bound, launch):
+            if (described := bound.maps[name]) is None:
                 return bytes(MAP_BYTES)
             return with_elements(described, types[described.buffer].itemsize)
         if parameter.space == "value":
-            value = launch.scalars.get(parameter.name, binding.scalars.get(parameter.name))
+            value = launch.scalars.get(parameter.name, bound.scalars.get(parameter.name))
             if value is None:
                 raise TemplateError(
                     f"The kernel's parameter '{parameter.name}' has no value. "
                     f"Add: #pragma wb arg {parameter.name} = …",
                     launch.where,
                 )
-            return packed(parameter, value, _element(parameter, binding, launch))
+            return packed(parameter, value, _element(parameter, bound, launch))
         name = launch.buffers.get(parameter.name, parameter.name)
-        if name in binding.absent:
+        if name in bound.absent:
             return None
         if parameter.space == "local":
-            return LocalMemory(math.prod(binding.buffers[name].shape) * types[name].itemsize)
+            return LocalMemory(math.prod(bound.buffers[name].shape) * types[name].itemsize)
         return name
 
     result = []
-    for launch in binding.launches:
+    for launch in bound.launches:
         kernel = _kernel_name(launch, compiled)
         names = [parameter.name for parameter in compiled.kernels[kernel]]
         for name in (*launch.buffers, *launch.scalars):

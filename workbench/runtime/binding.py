@@ -55,7 +55,7 @@ class Launch(NamedTuple):
     cooperative: bool | None
 
 
-class Binding(NamedTuple):
+class BoundPlan(NamedTuple):
     build: Build
     buffers: dict[str, Buffer]
     launches: tuple[Launch, ...]
@@ -70,7 +70,7 @@ class Binding(NamedTuple):
     maps: dict[str, TensorMap | None]
 
 
-def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> Binding:
+def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> BoundPlan:
     """Evaluate a whole plan. `overrides` replace the values of `arg` directives."""
     plan = scope.plan
     given = overrides or {}
@@ -78,7 +78,7 @@ def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> Binding:
     for name, directive in scope.named("arg").items():
         scalars[name] = given[name] if name in given else scope.value(directive)
     declared = buffers(scope, *BUFFER_ROLES)
-    return Binding(
+    return BoundPlan(
         render(scope),
         declared,
         launches(scope),

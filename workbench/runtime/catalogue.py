@@ -169,7 +169,7 @@ class Catalogue:
 
     def backends(self, name: str, wanted: object) -> Sequence[str]:
         """Those that can build `name`. Where `wanted` leaves it open, those with winners."""
-        from .backend import present_devices
+        from .backends.protocols import present_devices
 
         self.current(name, "")  # which refuses an unknown name
         variants = self.rows("SELECT backend, source_id FROM variants WHERE name = ?", name)

@@ -103,7 +103,7 @@ class Database:
             return described_device(device)
         if isinstance(device, Device):
             return device
-        from .backend import BACKENDS, find_device  # a described device needs no back end
+        from .backends.protocols import BACKENDS, find_device
 
         entries = self._catalogue.entries(name)
         try:

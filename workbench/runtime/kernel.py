@@ -11,8 +11,8 @@ import numpy as np
 
 from . import forks
 from .arguments import Executable, link, numpy_type
-from .backend import Compiled, DeviceArray, Typedefs, open_backend
-from .binding import Binding, Build, bind, buffers, obstacle, scope_of
+from .backends.protocols import Compiled, DeviceArray, Typedefs, open_queue
+from .binding import BoundPlan, Build, bind, buffers, obstacle, scope_of
 from .catalogue import Catalogue
 from .choice import choose
 from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError, suggest
@@ -66,13 +66,13 @@ class Kernel:
         #: The selection behind the latest call.
         self.selection: Selection | None = None
         self._catalogue, self._lookup = catalogue, lookup
-        self._backend = open_backend(queue, catalogue.backends(name, queue))
+        self._queue = open_queue(queue, catalogue.backends(name, queue))
         self._fixed = dict(fixed)
         self._lock = threading.Lock()
         self._programs: dict[Build, tuple[Compiled, Any]] = {}
         self._prepared: dict[object, _Prepared] = {}
         self._sources: object = None
-        self._prover = Prover(catalogue, self._backend, self._built)
+        self._prover = Prover(catalogue, self._queue, self._built)
         self._load()
         forks.followers.add(self)
 
@@ -82,7 +82,7 @@ class Kernel:
     def _load(self) -> None:
         """Take the signature from the database as it is now. Built programs are kept."""
         forks.use_driver()
-        catalogue, backend = self._catalogue, self._backend.device.backend
+        catalogue, backend = self._catalogue, self._queue.device.backend
         with self._lock, catalogue.snapshot(self.name):
             plan = catalogue.current(self.name, backend).plan
             plan.point(self._fixed)
@@ -95,21 +95,21 @@ class Kernel:
             self._sources = catalogue.sources
 
     def __repr__(self) -> str:
-        return f"<Kernel {self.name}({', '.join(self._buffers)}) on {self._backend.device}>"
+        return f"<Kernel {self.name}({', '.join(self._buffers)}) on {self._queue.device}>"
 
     def __call__(self, /, *positional: object, **keywords: Any) -> Any:
         if positional:
             raise InputError(f"Pass arrays by name, as in {self.name}({self._buffers[0]}=…).")
         if self._sources is not self._catalogue.sources:
             self._load()
-        backend = self._backend
+        queue = self._queue
         arrays, views, memory = {}, {}, {}
         key: list[object] = []
         on_device: list[object] = []
         for name in self._buffers:
             if name in keywords:
                 array = arrays[name] = keywords.pop(name)
-                view = views[name] = backend.borrow(name, array) or described(backend, name, array)
+                view = views[name] = queue.borrow(name, array) or described(queue, name, array)
                 key.append((name, view[1:4], type(view.memory)))
                 if view.memory is not None:
                     memory[name] = view.memory
@@ -133,27 +133,27 @@ class Kernel:
                 return self(**arrays, **keywords)  # the source has changed meanwhile
         self.selection, executable, program, outputs, is_staged, pairs = prepared
 
-        backend = backend.following(on_device)
+        queue = queue.following(on_device)
         needs_care = pairs is None
         for one, other, least, most in pairs or ():
             if least < views[other].address - views[one].address < most:
                 needs_care = True
         if is_staged or needs_care:
             copied = overwritten_inputs(executable, views, arrays) if needs_care else ()
-            staging = Staging(backend, executable, arrays, memory, on_device, copied)
+            staging = Staging(queue, executable, arrays, memory, on_device, copied)
             for call in executable.calls:
-                backend.launch(program, call, memory)
+                queue.launch(program, call, memory)
             staging.read_back()
         else:
             for call in executable.calls:
-                backend.launch(program, call, memory)
+                queue.launch(program, call, memory)
         results = [arrays[name] for name in outputs]
-        backend.written(results)
+        queue.written(results)
         return results[0] if len(results) == 1 else tuple(results)
 
     def _types(self, point: Point) -> dict[str, str]:
         """The names of the buffers' types, as far as they are known without a build."""
-        base = self._catalogue.base(self.name, self._backend.device.backend)
+        base = self._catalogue.base(self.name, self._queue.device.backend)
         variants = base.typed(point.options) if base else self._variants
         return next((types for options, types in variants if options == point.options), {})
 
@@ -178,7 +178,7 @@ class Kernel:
                 dtype = numpy_type(types[name])
                 on_host = like is None
                 arrays[name] = (
-                    np.empty(shape, dtype) if on_host else self._backend.empty(shape, dtype, like)
+                    np.empty(shape, dtype) if on_host else self._queue.empty(shape, dtype, like)
                 )
             results.append(arrays[name])
         self.selection = None
@@ -194,7 +194,7 @@ class Kernel:
         names = self._plan.names("option")
         wanted = self._plan.point({name: at[name] for name in names if name in at}).options
         dtypes = {name: view.dtype.name for name, view in views.items() if view.dtype is not None}
-        base = self._catalogue.base(self.name, self._backend.device.backend)
+        base = self._catalogue.base(self.name, self._queue.device.backend)
         variants = (base and base.typed(wanted)) or self._variants
         misfits = [(options, _misfits(dtypes, types)) for options, types in variants]
         fewest = min((count for _, count in misfits), default=0)
@@ -229,13 +229,13 @@ class Kernel:
 
     def _built(self, build: Build, typedefs: Typedefs) -> tuple[Compiled, Any]:
         if build not in self._programs:
-            compiled = self._backend.compile(build, typedefs)
-            self._programs[build] = compiled, self._backend.load(compiled)
+            compiled = self._queue.compile(build, typedefs)
+            self._programs[build] = compiled, self._queue.load(compiled)
         return self._programs[build]
 
-    def _trusted(self, point: Point, scalars: dict[str, Any]) -> tuple[Selection, Binding]:
+    def _trusted(self, point: Point, scalars: dict[str, Any]) -> tuple[Selection, BoundPlan]:
         """The first in the fallback chain whose checks cover this call and this device."""
-        device = self._backend.device
+        device = self._queue.device
         selection = self._lookup(self.name, device, **point.options, **point.sizes)
         refusals: dict[str, str] = {}
         first_error: Exception | None = None
@@ -251,10 +251,10 @@ class Kernel:
             elif reason := selection.unchecked:
                 self._check_room(scope, point)  # or the advice to tune there would be idle
             else:
-                binding = bind(scope, scalars)
+                bound = bind(scope, scalars)
                 try:
-                    if not (reason := self._prover.doubt(selection, point.sizes, binding.build)):
-                        return selection, binding
+                    if not (reason := self._prover.doubt(selection, point.sizes, bound.build)):
+                        return selection, bound
                 except (BuildError, DeviceError) as failure:
                     error, reason = failure, str(failure)
             first_error = first_error if refusals else error
@@ -280,17 +280,17 @@ class Kernel:
             for name, shape in shapes.items()
             if name in types
         }
-        check_room(nbytes, self._backend.device.limits)
+        check_room(nbytes, self._queue.device.limits)
 
     def _resolve(self, views: Views, point: Point, scalars: dict[str, Any]) -> _Prepared:
-        device = self._backend.device
-        selection, binding = self._trusted(point, scalars)
-        compiled, program = self._built(binding.build, selection._typedefs)
-        executable = link(binding, compiled)
-        check_arrays(views, binding, executable.types, str(point))
+        device = self._queue.device
+        selection, bound = self._trusted(point, scalars)
+        compiled, program = self._built(bound.build, selection._typedefs)
+        executable = link(bound, compiled)
+        check_arrays(views, bound, executable.types, str(point))
         ours = {  # the caller's device arrays exist already
             name: math.prod(buffer.shape) * executable.types[name].itemsize
-            for name, buffer in binding.buffers.items()
+            for name, buffer in bound.buffers.items()
             if buffer.role != "scratch" and (name not in views or views[name].memory is None)
         }
         check_room(ours | executable.scratch, device.limits)
@@ -299,7 +299,7 @@ class Kernel:
                 f"At {point} the winner needs {executable.local_bytes:,} bytes of local memory, "
                 f"and {device} has {limit:,}. Tune {self.name} at these sizes."
             )
-        outputs = [name for name, b in binding.buffers.items() if b.role in ("out", "inout")]
+        outputs = [name for name, b in bound.buffers.items() if b.role in ("out", "inout")]
         on_device = [name for name, view in views.items() if view.memory is not None]
         has_lists = any(type(view.memory) is tuple for view in views.values())
         is_staged = len(on_device) < len(executable.types) or bool(executable.tables) or has_lists

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import Executable
-from .backend import DeviceArray
+from .backends.protocols import DeviceArray
 from .errors import InputError
 
 #: Two names. They overlap if the second's address less the first's lies between the numbers.
@@ -16,12 +16,12 @@ Pair = tuple[str, str, int, int]
 
 
 def _nbytes(executable: Executable, name: str) -> int:
-    return math.prod(executable.binding.buffers[name].shape) * executable.types[name].itemsize
+    return math.prod(executable.bound.buffers[name].shape) * executable.types[name].itemsize
 
 
 def pairs_to_watch(executable: Executable, names: list[str]) -> list[Pair]:
     """For the quick test that each call makes of these device arrays."""
-    buffers = executable.binding.buffers
+    buffers = executable.bound.buffers
     return [
         (a, b, -_nbytes(executable, b), _nbytes(executable, a))
         for a, b in combinations(names, 2)
@@ -44,7 +44,7 @@ def overwritten_inputs(
     executable: Executable, views: Mapping[str, DeviceArray], arrays: Mapping[str, Any]
 ) -> set[str]:
     """The inputs on the device that need a copy. Outputs that overlap are refused."""
-    written = [name for name in views if executable.binding.buffers[name].role != "in"]
+    written = [name for name in views if executable.bound.buffers[name].role != "in"]
     for one, other in combinations([name for name in written if views[name].memory is None], 2):
         if np.shares_memory(arrays[one], arrays[other]):
             raise _refusal(one, other)

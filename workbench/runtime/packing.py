@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .backend import Parameter
+from .backends.protocols import Parameter
 from .errors import InputError
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arguments import Executable
-from .backend import Backend
+from .backends.protocols import Queue
 from .staging import Staging
 from .values import Values
 
@@ -73,18 +73,18 @@ class Proof(NamedTuple):
     def from_data(cls, data: Mapping[str, Any]) -> "Proof":
         return cls(data["sizes"], data["inputs"], [Samples(*each) for each in data["samples"]])
 
-    def failure(self, backend: Backend, program: Any, executable: Executable) -> str | None:
+    def failure(self, queue: Queue, program: Any, executable: Executable) -> str | None:
         """Run it, and say what was wrong."""
         arrays: dict[str, Any] = {}
-        for name, (role, shape, _, _) in executable.binding.buffers.items():
+        for name, (role, shape, _, _) in executable.bound.buffers.items():
             if role in ("in", "inout"):
                 stock = np.frombuffer(b64decode(self.inputs[name]), np.uint8)
                 arrays[name] = drawn(name, stock.view(executable.types[name]), shape)
         memory: dict[str, Any] = {}
-        staging = Staging(backend, executable, arrays, memory, ())
+        staging = Staging(queue, executable, arrays, memory, ())
         staging.fill_outputs(_POISON)
         for call in executable.calls:
-            backend.launch(program, call, memory)
+            queue.launch(program, call, memory)
         staging.read_back()
         for samples in self.samples:
             output = arrays[samples.buffer]

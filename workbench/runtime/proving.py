@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from .arguments import link
-from .backend import Backend, Compiled, Typedefs
-from .binding import Binding, Build, bind, obstacle, scope_of
+from .backends.protocols import Compiled, Queue, Typedefs
+from .binding import BoundPlan, Build, bind, obstacle, scope_of
 from .catalogue import Catalogue
 from .coverage import checker
 from .errors import TemplateError
@@ -21,17 +21,17 @@ Builder = Callable[[Build, Typedefs], tuple[Compiled, Any]]
 
 
 class Prover:
-    def __init__(self, catalogue: Catalogue, backend: Backend, build: Builder) -> None:
-        self._catalogue, self._backend, self._build = catalogue, backend, build
+    def __init__(self, catalogue: Catalogue, queue: Queue, build: Builder) -> None:
+        self._catalogue, self._queue, self._build = catalogue, queue, build
 
     @cached_property
-    def _queue(self) -> Backend:
+    def _side_queue(self) -> Queue:
         """The caller's own may be capturing a graph, or waiting for something."""
-        return self._backend.beside()
+        return self._queue.beside()
 
     def doubt(self, selection: Selection, sizes: Values, build: Build) -> str | None:
         """Why this device must not run `build`, which is the selection's at these sizes."""
-        device, coverage = self._backend.device, selection._coverage
+        device, coverage = self._queue.device, selection._coverage
         is_known = checker(device) in selection._checkers
         # A part of a card has its name, but other limits, from which a build may follow.
         if is_known and selection._limits.items() <= device.limits.items():
@@ -39,19 +39,19 @@ class Prover:
         if not is_known and (reason := self._catalogue.failure(selection, sizes, device)):
             return f"a study on this device found it {reason}"
         proofs = list(map(Proof.from_data, self._catalogue.proofs(selection)))
-        cases = [(p, binding) for p in proofs if (binding := self._binding(selection, p))]
+        cases = [(p, bound) for p in proofs if (bound := self._binding(selection, p))]
         if not (cases or is_known) and (coverage or proofs):
             return (
                 "neither this device nor its driver has checked it, and it has no case to prove "
                 "itself with. `workbench verify` checks it under a new driver"
             )
-        for proof, binding in [case for case in cases if case[1].build == build][:1] or cases:
-            if failure := self._failure(selection, proof, binding):
+        for proof, bound in [case for case in cases if case[1].build == build][:1] or cases:
+            if failure := self._failure(selection, proof, bound):
                 return f"it failed its proof on this device: at {describe(proof.sizes)}, {failure}"
         return None
 
-    def _binding(self, selection: Selection, proof: Proof) -> Binding | None:
-        limits = self._backend.device.limits
+    def _binding(self, selection: Selection, proof: Proof) -> BoundPlan | None:
+        limits = self._queue.device.limits
         plan = selection._plan
         if selection._is_built_in:  # the conditions on its knobs only suggest what is fast
             kept = tuple(
@@ -63,13 +63,13 @@ class Prover:
             return None if obstacle(scope) else bind(scope)
         return None
 
-    def _failure(self, selection: Selection, proof: Proof, binding: Binding) -> str | None:
-        device, known = self._backend.device, self._catalogue.proved
-        key = (*checker(device), binding.build, repr((binding.launches, binding.scalars, proof)))
+    def _failure(self, selection: Selection, proof: Proof, bound: BoundPlan) -> str | None:
+        device, known = self._queue.device, self._catalogue.proved
+        key = (*checker(device), bound.build, repr((bound.launches, bound.scalars, proof)))
         if key not in known:
-            compiled, program = self._build(binding.build, selection._typedefs)
-            executable = link(binding, compiled)
+            compiled, program = self._build(bound.build, selection._typedefs)
+            executable = link(bound, compiled)
             if executable.local_bytes > device.limits["local_mem_size"]:
                 return "it needs more local memory than there is"
-            known[key] = proof.failure(self._queue, program, executable)
+            known[key] = proof.failure(self._side_queue, program, executable)
         return known[key]

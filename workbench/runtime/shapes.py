@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .backend import DeviceArray
-from .binding import Binding
+from .backends.protocols import DeviceArray
+from .binding import BoundPlan
 from .errors import InputError, TemplateError
 from .expressions import expression
 from .plan import Plan, Point, Scope
@@ -100,11 +100,11 @@ def empty_outputs(plan: Plan, point: Point, views: Views) -> dict[str, tuple[int
 
 
 def check_arrays(
-    views: Views, binding: Binding, types: Mapping[str, np.dtype[Any]], at: str
+    views: Views, bound: BoundPlan, types: Mapping[str, np.dtype[Any]], at: str
 ) -> None:
-    for name in views.keys() - binding.buffers.keys():
+    for name in views.keys() - bound.buffers.keys():
         raise InputError(f"The selected winner takes no array '{name}' at {at}.")
-    for name, buffer in binding.buffers.items():
+    for name, buffer in bound.buffers.items():
         if name not in views:
             if buffer.role in ("in", "inout"):
                 raise InputError(

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arguments import Executable
-from .backend import Backend, DeviceArray, Memory
+from .backends.protocols import DeviceArray, Memory, Queue
 from .errors import InputError
 
 _ALIGNMENT = 16
 
 
-def described(backend: Backend, name: str, array: object) -> DeviceArray:
+def described(queue: Queue, name: str, array: object) -> DeviceArray:
     """A NumPy array, whose memory is None; or a list of arrays, whose memory is a tuple."""
     if isinstance(array, np.ndarray):
         return DeviceArray(None, array.shape, array.dtype, 0)
     if isinstance(array, (list, tuple)) and array:
-        views = [backend.borrow(f"{name}[{index}]", item) for index, item in enumerate(array)]
+        views = [queue.borrow(f"{name}[{index}]", item) for index, item in enumerate(array)]
         if (first := views[0]) is not None and first.shape is not None:
             for index, view in enumerate(views):
                 if view is None or view[1:4] != first[1:4]:
@@ -36,7 +36,7 @@ def described(backend: Backend, name: str, array: object) -> DeviceArray:
         hint = " Its arrays need the CUDA back end: tune with --device cuda."
     raise InputError(
         f"'{name}' is a {kind.__name__}, but must be a NumPy array or a device array "
-        f"of the {backend.device.backend} back end.{hint}"
+        f"of the {queue.device.backend} back end.{hint}"
     )
 
 
@@ -48,24 +48,24 @@ class Staging:
 
     def __init__(
         self,
-        backend: Backend,
+        queue: Queue,
         executable: Executable,
         arrays: dict[str, Any],
         memory: dict[str, Memory],
         on_device: Sequence[object],
         copied: Collection[str] = (),
     ) -> None:
-        self._backend = backend
+        self._queue = queue
         self._returning: list[tuple[NDArray[Any], Memory, Any]] = []
         self._held: list[Memory] = []
         self._blank: list[tuple[Memory, int]] = []
-        for name, (role, shape, _, _) in executable.binding.buffers.items():
+        for name, (role, shape, _, _) in executable.bound.buffers.items():
             if role == "scratch":
                 continue
             is_table, dtype = name in executable.tables, executable.types[name]
             if name not in arrays:
                 arrays[name] = self._new(shape, dtype, is_table, on_device)
-                view = backend.borrow(name, arrays[name]) or described(backend, name, arrays[name])
+                view = queue.borrow(name, arrays[name]) or described(queue, name, arrays[name])
                 memory[name] = view.memory
             if memory.get(name) is None:
                 if role != "in" and not arrays[name].flags.writeable:
@@ -78,11 +78,11 @@ class Staging:
             if name in copied:
                 memory[name] = self._duplicate(memory[name], math.prod(shape) * dtype.itemsize)
             if is_table:
-                memory[name] = backend.table(self._slices(name, memory[name], shape, dtype))
+                memory[name] = queue.table(self._slices(name, memory[name], shape, dtype))
             elif type(memory[name]) is tuple:
                 raise InputError(f"'{name}' is a list, but the kernel takes one array. Stack it.")
         for name, nbytes in executable.scratch.items():
-            memory[name] = backend.temporary(nbytes)
+            memory[name] = queue.temporary(nbytes)
 
     def _new(
         self, shape: tuple[int, ...], dtype: Any, is_table: bool, on_device: Sequence[object]
@@ -90,14 +90,14 @@ class Staging:
         if not on_device:
             return np.empty(shape, dtype)
         if is_table:
-            return [self._backend.empty(shape[1:], dtype, on_device[0]) for _ in range(shape[0])]
-        return self._backend.empty(shape, dtype, on_device[0])
+            return [self._queue.empty(shape[1:], dtype, on_device[0]) for _ in range(shape[0])]
+        return self._queue.empty(shape, dtype, on_device[0])
 
     def _copy(self, array: NDArray[Any], role: str, dtype: Any) -> Memory:
         """Only in the padding of structs may `dtype` differ from the array's."""
-        self._held.append(memory := self._backend.temporary(array.size * dtype.itemsize))
+        self._held.append(memory := self._queue.temporary(array.size * dtype.itemsize))
         if role != "out":
-            self._backend.write(memory, np.ascontiguousarray(array, dtype))
+            self._queue.write(memory, np.ascontiguousarray(array, dtype))
         else:
             self._blank.append((memory, array.size * dtype.itemsize))
         if role != "in":
@@ -107,8 +107,8 @@ class Staging:
     def _duplicate(self, memory: Memory, nbytes: int) -> Memory:
         if type(memory) is tuple:
             return tuple(self._duplicate(piece, nbytes // len(memory)) for piece in memory)
-        self._held.append(copy := self._backend.temporary(nbytes))
-        self._backend.copy(copy, memory, nbytes)
+        self._held.append(copy := self._queue.temporary(nbytes))
+        self._queue.copy(copy, memory, nbytes)
         return copy
 
     def _slices(
@@ -122,18 +122,18 @@ class Staging:
                 f"The slices of '{name}' are {stride} bytes apart, which is no multiple of "
                 f"{_ALIGNMENT}. Pass a list of separate arrays."
             )
-        return [self._backend.view(memory, index * stride, stride) for index in range(shape[0])]
+        return [self._queue.view(memory, index * stride, stride) for index in range(shape[0])]
 
     def fill_outputs(self, byte: int) -> None:
         """Set every byte of the copies that only receive results."""
         for memory, nbytes in self._blank:
-            self._backend.fill(memory, byte, nbytes)
+            self._queue.fill(memory, byte, nbytes)
 
     def read_back(self) -> None:
         """Bring results to the host arrays that await them."""
         for array, memory, dtype in self._returning:
             direct = array.flags.c_contiguous and array.dtype == dtype
             packed = array if direct else np.empty(array.shape, dtype)
-            self._backend.read(packed, memory)
+            self._queue.read(packed, memory)
             if packed is not array:
                 array[...] = packed

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from sqlalchemy import select, update
 
-from ..tuning.processes.worker import Limits
 from ..tuning.trial import Trial
+from ..tuning.workers.worker import Timeouts
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
 from .store import Store
-from .trials import Subject, same_subject, trial_of
+from .trials import TrialKey, same_key, trial_of
 
 
 class Budget(NamedTuple):
@@ -41,33 +41,33 @@ def mark_finished(store: Store, study_id: int, budget: Budget) -> None:
         transaction.execute(study.values(finished=budget._asdict()))
 
 
-def is_finished(store: Store, subject: Subject, budget: Budget, limits: Limits) -> bool:
+def is_finished(store: Store, key: TrialKey, budget: Budget, timeouts: Timeouts) -> bool:
     """Whether a study of this very subject ran to its end, and was given at least as much."""
     query = (
         select(StudyRow.finished)
         .join(SourceRow)
         .join(DeviceRow)
-        .where(*same_subject(subject), StudyRow.finished.is_not(None))
-        .where(StudyRow.timeout_s >= limits.run, StudyRow.build_timeout_s >= limits.build)
+        .where(*same_key(key), StudyRow.finished.is_not(None))
+        .where(StudyRow.timeout_s >= timeouts.run, StudyRow.build_timeout_s >= timeouts.build)
     )
     with store.reading() as transaction:
         return any(Budget(**spent).covers(budget) for spent in transaction.scalars(query) if spent)
 
 
-def races(store: Store, subject: Subject) -> list[Race]:
+def races(store: Store, key: TrialKey) -> list[Race]:
     """The finals that were held on this very subject, the oldest first."""
     query = (
         select(TrialRow)
         .join(StudyRow)
         .join(SourceRow)
         .join(DeviceRow)
-        .where(*same_subject(subject), TrialRow.phase == "final")
+        .where(*same_key(key), TrialRow.phase == "final")
         .order_by(TrialRow.id)
     )
     found: dict[int, list[Trial]] = defaultdict(list)
     with store.reading() as transaction:
         for row in transaction.scalars(query):
-            trial = trial_of(row, subject)
+            trial = trial_of(row, key)
             if any(other.config == trial.config for other in found[row.study_id]):
                 found[row.study_id].clear()  # the study was overtaken, and raced again
             found[row.study_id].append(trial)

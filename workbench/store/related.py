@@ -18,16 +18,16 @@ from ..runtime.values import Values, canonical
 from ..tuning.search import Prior
 from .models import DeviceRow, SlotRow, SourceRow, StudyRow, TrialRow, WinnerRow
 from .store import Store
-from .trials import Subject
+from .trials import TrialKey
 
 _MOST = 4
 #: Of one related problem, only this many of the latest trials are read.
 _MOST_TRIALS = 2000
 
 
-def _apart(subject: Subject, sizes: Any) -> float:
+def _apart(key: TrialKey, sizes: Any) -> float:
     total = 0.0
-    for name, own in subject.point.sizes.items():
+    for name, own in key.point.sizes.items():
         theirs = sizes.get(name)
         if isinstance(own, (int, float)) and own > 0 and theirs and theirs > 0:
             total += abs(math.log2(theirs / own))
@@ -36,15 +36,15 @@ def _apart(subject: Subject, sizes: Any) -> float:
     return total
 
 
-def _unlikeness(study: Any, subject: Subject) -> float:
+def _unlikeness(study: Any, key: TrialKey) -> float:
     """How unlike the subject a study was in all but its sizes, counted in doublings of a size."""
-    device = subject.device
+    device = key.device
     penalties = (
-        (study.data_key != subject.data_key or study.driver != device.driver, 0.1),
+        (study.data_key != key.data_key or study.driver != device.driver, 0.1),
         (study.imported is not None, 0.05),
-        (study.cache != subject.cache, 0.5),
-        (study.hash != subject.definition.hash, 0.75),
-        (study.options != subject.point.options, 2),
+        (study.cache != key.cache, 0.5),
+        (study.hash != key.definition.hash, 0.75),
+        (study.options != key.point.options, 2),
         (study.backend != device.backend, 0.5),
         (study.device != device.name, 1),
         (study.architecture != device.architecture, 1),
@@ -54,7 +54,7 @@ def _unlikeness(study: Any, subject: Subject) -> float:
     return sum(penalty for differs, penalty in penalties if differs)
 
 
-def _problems(transaction: Session, subject: Subject) -> Iterator[list[int]]:
+def _problems(transaction: Session, key: TrialKey) -> Iterator[list[int]]:
     """The studies of each other problem, the closest problem first and the latest study first.
 
     Studies are many, but the ways in which they differ beside their sizes are few. So SQLite
@@ -73,15 +73,15 @@ def _problems(transaction: Session, subject: Subject) -> Iterator[list[int]]:
         )
         .join(SourceRow)
         .join(DeviceRow)
-        .where(StudyRow.name == subject.definition.name, DeviceRow.backend != "")
+        .where(StudyRow.name == key.definition.name, DeviceRow.backend != "")
         .group_by(*way)
     )
     ranked = []
     for kind, group in enumerate(transaction.execute(studies)):
-        unlike = _unlikeness(group, subject)
+        unlike = _unlikeness(group, key)
         ids, shapes = json.loads(f"[{group.ids}]"), json.loads(f"[{group.sizes}]")
         for number, sizes in zip(ids, shapes, strict=True):
-            if remoteness := _apart(subject, sizes) + unlike:
+            if remoteness := _apart(key, sizes) + unlike:
                 ranked.append((remoteness, -number, kind, sizes))
     heapq.heapify(ranked)
     while ranked:
@@ -93,11 +93,11 @@ def _problems(transaction: Session, subject: Subject) -> Iterator[list[int]]:
         yield from problems.values()
 
 
-def related_results(store: Store, subject: Subject) -> list[Prior]:
+def related_results(store: Store, key: TrialKey) -> list[Prior]:
     """The results of the most closely related problems, the closest first."""
     found: list[Prior] = []
     with store.reading() as transaction:
-        for studies in _problems(transaction, subject):
+        for studies in _problems(transaction, key):
             trials = (
                 select(TrialRow.config, TrialRow.time_ms)
                 .where(TrialRow.study_id.in_(studies[:100]))
@@ -112,23 +112,23 @@ def related_results(store: Store, subject: Subject) -> list[Prior]:
                 found.append(list(latest.values()))
             if len(found) == _MOST:
                 break
-        foreign = _foreign(transaction, subject)
-    own = [*_shipped(subject), *found][: _MOST - bool(foreign)]
+        foreign = _foreign(transaction, key)
+    own = [*_shipped(key), *found][: _MOST - bool(foreign)]
     return [*own, *foreign][:_MOST]
 
 
-def _is_about(subject: Subject, name: str, config: Values) -> bool:
+def _is_about(key: TrialKey, name: str, config: Values) -> bool:
     """Other tools go by a kernel function's name. A file without any is known by its knobs."""
-    plan = subject.definition.plan
+    plan = key.definition.plan
     knobs = set(plan.names("tune"))
-    if name == subject.definition.name or re.search(rf"\b{re.escape(name)}\s*\(", plan.code):
+    if name == key.definition.name or re.search(rf"\b{re.escape(name)}\s*\(", plan.code):
         return bool(knobs & config.keys())
     return len(knobs) > 1 and knobs <= config.keys()
 
 
-def _foreign(transaction: Session, subject: Subject) -> list[Prior]:
+def _foreign(transaction: Session, key: TrialKey) -> list[Prior]:
     """Other tools' results. A search gives all that it tried, and a table its one row."""
-    device = subject.device
+    device = key.device
     rows = transaction.execute(
         select(
             *(SlotRow.name, SlotRow.options, SlotRow.sizes, WinnerRow.config, WinnerRow.time_ms),
@@ -141,7 +141,7 @@ def _foreign(transaction: Session, subject: Subject) -> list[Prior]:
         .where(DeviceRow.backend == "")
     ).mappings()
     chain, ranked = imported.levels(device), []
-    about = cache(lambda name, knobs: _is_about(subject, name, dict.fromkeys(knobs, 0)))
+    about = cache(lambda name, knobs: _is_about(key, name, dict.fromkeys(knobs, 0)))
     for row in map(dict, rows):
         if about(row["name"], tuple(row["config"])):
             timed = row["time_ms"] is not None
@@ -150,17 +150,17 @@ def _foreign(transaction: Session, subject: Subject) -> list[Prior]:
             )
             if (step := next(fitting, len(chain))) < len(chain) or timed:
                 options = row["options"].items()
-                differ = sum(subject.point.options.get(key, v) != v for key, v in options)
-                far = 2 * differ + step + (_apart(subject, row["sizes"]) if timed else 0)
+                differ = sum(key.point.options.get(name, v) != v for name, v in options)
+                far = 2 * differ + step + (_apart(key, row["sizes"]) if timed else 0)
                 ranked.append(
                     (far, row["device_name"], canonical([row["options"], row["sizes"]]), row)
                 )
     priors: list[Prior] = []
     for *_, row in sorted(ranked, key=lambda found: found[:3]):
-        key = {name: row[name] for name in ("name", "options", "sizes", "device_id")}
+        same = {name: row[name] for name in ("name", "options", "sizes", "device_id")}
         trials = (
             select(TrialRow.config, TrialRow.time_ms)
-            .where(TrialRow.study_id.in_(select(StudyRow.id).filter_by(**key)))
+            .where(TrialRow.study_id.in_(select(StudyRow.id).filter_by(**same)))
             .where(TrialRow.status != "invalid")
             .order_by(TrialRow.time_ms.is_(None), TrialRow.time_ms)
         )
@@ -180,11 +180,11 @@ def _thinned(ranked: Prior) -> Prior:
     return [*ranked[:half], *ranked[half :: max(len(ranked) // half, 1)]]
 
 
-def _shipped(subject: Subject) -> list[Prior]:
+def _shipped(key: TrialKey) -> list[Prior]:
     """A built-in's winner for this card, or a short study might store one that is slower."""
-    base, device = built_in(subject.definition.name), subject.device
-    if base is None or base.hash != subject.definition.hash:
+    base, device = built_in(key.definition.name), key.device
+    if base is None or base.hash != key.definition.hash:
         return []
-    rows = base.winners(subject.point.options, device.backend, {"name": device.name})
-    nearest = min(rows, key=lambda row: _apart(subject, json.loads(row["sizes"])), default=None)
+    rows = base.winners(key.point.options, device.backend, {"name": device.name})
+    nearest = min(rows, key=lambda row: _apart(key, json.loads(row["sizes"])), default=None)
     return [] if nearest is None else [[(json.loads(nearest["config"]), nearest["time_ms"])]]

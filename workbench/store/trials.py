@@ -11,15 +11,15 @@ from ..runtime.values import canonical
 from ..template.definition import Definition
 from ..template.diagnostics import Diagnostic
 from ..tuning.depths.outcome import CHECKER_REVISION
-from ..tuning.processes.worker import Limits
 from ..tuning.trial import Trial
+from ..tuning.workers.worker import Timeouts
 from .failures import failure_in, heed
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
 from .shared import device_row, source_row
 from .store import Store
 
 
-class Subject(NamedTuple):
+class TrialKey(NamedTuple):
     """All that must be equal for one trial to stand for another."""
 
     definition: Definition
@@ -34,21 +34,21 @@ class Subject(NamedTuple):
         return canonical([source, self.point, device, self.cache, self.data_key])
 
 
-def begin_study(store: Store, subject: Subject, strategy: str, seed: int, limits: Limits) -> int:
+def begin_study(store: Store, key: TrialKey, strategy: str, seed: int, timeouts: Timeouts) -> int:
     with store.writing() as transaction:
         study = StudyRow(
-            name=subject.definition.name,
-            source=source_row(transaction, subject.definition),
-            device=device_row(transaction, subject.device),
-            options=subject.point.options,
-            sizes=subject.point.sizes,
-            data_key=subject.data_key,
-            cache=subject.cache,
+            name=key.definition.name,
+            source=source_row(transaction, key.definition),
+            device=device_row(transaction, key.device),
+            options=key.point.options,
+            sizes=key.point.sizes,
+            data_key=key.data_key,
+            cache=key.cache,
             checker=CHECKER_REVISION,
             strategy=strategy,
             seed=seed,
-            timeout_s=limits.run,
-            build_timeout_s=limits.build,
+            timeout_s=timeouts.run,
+            build_timeout_s=timeouts.build,
         )
         transaction.add(study)
     return study.id
@@ -82,15 +82,15 @@ def add_trials(store: Store, study_id: int, trials: Sequence[Trial], phase: str 
                     )
 
 
-def trial_of(row: TrialRow, subject: Subject) -> Trial:
+def trial_of(row: TrialRow, key: TrialKey) -> Trial:
     data: dict[str, Any] = {name: getattr(row, name) for name in _COLUMNS}
     data |= {
-        "config": {name: row.config[name] for name in subject.definition.plan.names("tune")},
+        "config": {name: row.config[name] for name in key.definition.plan.names("tune")},
         "samples": tuple(row.samples),
         "flags": tuple(row.flags),
         "diagnostics": tuple(map(Diagnostic.from_dict, row.diagnostics)),
     }
-    return Trial(**data, cache=subject.cache, reused=True)
+    return Trial(**data, cache=key.cache, reused=True)
 
 
 def same_problem(name: str, point: Point, device: Device) -> list[ColumnElement[bool]]:
@@ -104,21 +104,21 @@ def same_problem(name: str, point: Point, device: Device) -> list[ColumnElement[
     ]
 
 
-def same_subject(subject: Subject) -> list[ColumnElement[bool]]:
+def same_key(key: TrialKey) -> list[ColumnElement[bool]]:
     """Conditions on a query that joins studies, sources and devices."""
     return [
-        *same_problem(subject.definition.name, subject.point, subject.device),
-        SourceRow.hash == subject.definition.hash,
-        DeviceRow.driver == subject.device.driver,
-        StudyRow.data_key == subject.data_key,
-        StudyRow.cache == subject.cache,
+        *same_problem(key.definition.name, key.point, key.device),
+        SourceRow.hash == key.definition.hash,
+        DeviceRow.driver == key.device.driver,
+        StudyRow.data_key == key.data_key,
+        StudyRow.cache == key.cache,
         StudyRow.checker == CHECKER_REVISION,
         StudyRow.imported.is_(None),  # not checked here
     ]
 
 
 def known_trials(
-    store: Store, subject: Subject, limits: Limits, phases: Sequence[str] = ("search", "final")
+    store: Store, key: TrialKey, timeouts: Timeouts, phases: Sequence[str] = ("search", "final")
 ) -> list[Trial]:
     """The latest word on each configuration already tried on this very subject.
 
@@ -130,15 +130,17 @@ def known_trials(
         .join(StudyRow)
         .join(SourceRow)
         .join(DeviceRow)
-        .where(*same_subject(subject), TrialRow.phase.in_(phases))
+        .where(*same_key(key), TrialRow.phase.in_(phases))
         .order_by(TrialRow.id)
     )
     latest: dict[str, Trial] = {}
     with store.reading() as transaction:
         for row, run_s, build_s in transaction.execute(query):
-            outgrown = row.status == "timeout" and (run_s < limits.run or build_s < limits.build)
+            outgrown = row.status == "timeout" and (
+                run_s < timeouts.run or build_s < timeouts.build
+            )
             if outgrown or row.status == "invalid" or (row.status == "ok" and not row.samples):
                 latest.pop(canonical(row.config), None)
             else:
-                latest[canonical(row.config)] = trial_of(row, subject)
+                latest[canonical(row.config)] = trial_of(row, key)
     return list(latest.values())

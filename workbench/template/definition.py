@@ -14,7 +14,7 @@ from ..runtime.plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan
 from ..runtime.values import Values, parse_value
 from .diagnostics import Diagnostic
 from .directives import PYTHON_NAMES, Statement, parse_directives
-from .reader import File, Source, read_source
+from .readers.c import File, Source, read_source
 from .text import read_text
 
 BUILT_INS = Path(__file__).parent.parent / "kernels"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .reader import Span
+from .readers.c import Span
 
 
 class _Habit(NamedTuple):

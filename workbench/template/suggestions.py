@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..runtime.backend import Parameter
+from ..runtime.backends.protocols import Parameter
 from ..runtime.comments import without_comments
 from ..runtime.plan import BUFFER_ROLES
 from ..runtime.structs import struct_type

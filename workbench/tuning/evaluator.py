@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from ..runtime.arguments import Executable, link
-from ..runtime.backend import Compiled
-from ..runtime.binding import Binding, bind, obstacle, render, scope_of, work
+from ..runtime.backends.protocols import Compiled
+from ..runtime.binding import BoundPlan, bind, obstacle, render, scope_of, work
 from ..runtime.devices import Device
 from ..runtime.errors import BuildError, InputError, TemplateError
 from ..runtime.plan import Point, Scope
@@ -19,15 +19,15 @@ from ..runtime.values import Values, canonical, describe
 from ..template.definition import Definition
 from ..template.diagnostics import read_log, summarise
 from ..template.space import Space, space_of
-from .bench import Bench, Setup, bench_for
+from .checking.case import CaseMaker, Derivation
 from .checking.comparison import Fault
-from .checking.expectation import Data
+from .checking.expectation import CheckSettings
 from .checking.hints import stray_access, unlaunched
 from .checking.inputs import specs_of
-from .measuring.meter import Conditions, Failure, Measurement
-from .processes.worker import Cancelled, Limits, WorkerLost, never
-from .reference import Derivation, Reference
+from .measuring.measurer import Conditions, Failure, Measurement
 from .trial import Trial
+from .workers.device import Case, DeviceWorkers, workers_for
+from .workers.worker import Cancelled, Timeouts, WorkerLost, never
 
 #: Build priorities: someone is waiting; a study's next trials; a guess at what comes next.
 NOW, SOON, MAYBE = range(3)
@@ -41,9 +41,9 @@ class Pending:
     """A configuration whose build has been asked for, or that needs none because it is invalid."""
 
     config: Values
-    limits: Limits
+    timeouts: Timeouts
     scope: Scope
-    binding: Binding | None = None
+    bound: BoundPlan | None = None
     build: Future[Compiled] | None = None
     refusal: str = ""
 
@@ -60,7 +60,7 @@ class Evaluator:
         definition: Definition,
         point: Point,
         device: Device,
-        data: Data,
+        data: CheckSettings,
         cache: str,
         derivation: Derivation | None = None,
     ) -> None:
@@ -74,9 +74,9 @@ class Evaluator:
         self._scalars = derivation.variation.scalars if derivation else {}
         self.base = scope_of(definition.plan, device.limits, *point, self._scalars)
         self._typedefs: dict[str, str] = {}
-        self._reference = Reference(self.base, data, device, derivation)
+        self._reference = CaseMaker(self.base, data, device, derivation)
 
-    def derived(self, sizes: Values, data: Data, derivation: Derivation) -> "Evaluator":
+    def derived(self, sizes: Values, data: CheckSettings, derivation: Derivation) -> "Evaluator":
         """A further case of this problem."""
         point = Point(self.point.options, sizes)
         other = Evaluator(self.definition, point, self.device, data, self.cache, derivation)
@@ -84,7 +84,7 @@ class Evaluator:
         return other
 
     @property
-    def setup(self) -> Setup | None:
+    def setup(self) -> Case | None:
         """Its inputs and their judge, once they are made."""
         return self._reference.setup
 
@@ -93,8 +93,8 @@ class Evaluator:
         return space_of(self.base)
 
     @property
-    def bench(self) -> Bench:
-        return bench_for(self.device)
+    def workers(self) -> DeviceWorkers:
+        return workers_for(self.device)
 
     @property
     def unstated(self) -> list[str]:
@@ -111,9 +111,9 @@ class Evaluator:
     def scope(self, config: Values) -> Scope:
         return Scope(self.definition.plan, self.base, config)
 
-    def build(self, config: Values, limits: Limits, priority: float = NOW) -> Future[Compiled]:
-        future = self.bench.builders.submit(
-            render(self.scope(config)), self._typedefs, limits, priority
+    def build(self, config: Values, timeouts: Timeouts, priority: float = NOW) -> Future[Compiled]:
+        future = self.workers.builders.submit(
+            render(self.scope(config)), self._typedefs, timeouts, priority
         )
         future.add_done_callback(self._learn_types)
         return future
@@ -122,15 +122,15 @@ class Evaluator:
         if not future.cancelled() and future.exception() is None:
             self._typedefs.update(future.result().typedefs)
 
-    def start(self, config: Values, limits: Limits, priority: float = NOW) -> Pending:
+    def start(self, config: Values, timeouts: Timeouts, priority: float = NOW) -> Pending:
         scope = self.scope(config)
         if refusal := obstacle(scope):
-            return Pending(config, limits, scope, refusal=refusal)
+            return Pending(config, timeouts, scope, refusal=refusal)
         try:
-            binding = bind(scope, self._scalars)
+            bound = bind(scope, self._scalars)
         except TemplateError as error:
-            return Pending(config, limits, scope, refusal=str(error))
-        return Pending(config, limits, scope, binding, self.build(config, limits, priority))
+            return Pending(config, timeouts, scope, refusal=str(error))
+        return Pending(config, timeouts, scope, bound, self.build(config, timeouts, priority))
 
     def built(
         self, pending: Pending, cancelled: Callable[[], bool] = never
@@ -143,19 +143,19 @@ class Evaluator:
             checked_against=self.checked_against,
             cache=self.cache,
         )
-        if pending.binding is None or pending.build is None:
+        if pending.bound is None or pending.build is None:
             return trial, None
         trial, compiled = self.await_build(trial, pending.build, cancelled)
         if compiled is None:
             return trial, None
         try:
-            candidate = link(pending.binding, compiled)
+            candidate = link(pending.bound, compiled)
         except InputError as error:
             if pending.config == (self.space.nearest_to_default() or self.space.default):
                 raise  # the template is at fault, and not just one of its configurations
             return replace(trial, message=str(error)), None
         specs = specs_of(candidate)
-        code = compiled.binary or pending.binding.build
+        code = compiled.binary or pending.bound.build
         identity = repr((code, candidate.calls, candidate.scratch)).encode()
         moved = sum(spec.nbytes * (2 if spec.role == "inout" else 1) for spec in specs.values())
         trial = replace(
@@ -199,16 +199,16 @@ class Evaluator:
         self,
         trial: Trial,
         candidate: Executable,
-        limits: Limits,
+        timeouts: Timeouts,
         best_ms: float | None = None,
         cancelled: Callable[[], bool] = never,
     ) -> Trial:
         """Check and time. A candidate far behind `best_ms` gets fewer samples."""
         try:
-            setup = self._ready(trial.config, candidate, limits, cancelled)
+            setup = self._ready(trial.config, candidate, timeouts, cancelled)
             cold = self.cache == "cold"
-            found = self.bench.call(
-                setup, "measure", candidate, cold, best_ms, limits=limits, cancelled=cancelled
+            found = self.workers.call(
+                setup, "measure", candidate, cold, best_ms, timeouts=timeouts, cancelled=cancelled
             )
         except (Failure, WorkerLost) as error:
             return self._explained(_failed(trial, error), candidate)
@@ -226,30 +226,30 @@ class Evaluator:
     def check(
         self,
         config: Values,
-        limits: Limits,
+        timeouts: Timeouts,
         cancelled: Callable[[], bool],
         conditions: Conditions = _USUAL,
     ) -> Trial:
         """Check without timing. If it is right, its one sample is only a rough time."""
-        return self._checked(config, limits, cancelled, "check", conditions)
+        return self._checked(config, timeouts, cancelled, "check", conditions)
 
     def repeat(
-        self, config: Values, limits: Limits, cancelled: Callable[[], bool], seconds: float
+        self, config: Values, timeouts: Timeouts, cancelled: Callable[[], bool], seconds: float
     ) -> Trial:
         """Check again and again for this long, while other work competes for the device."""
-        return self._checked(config, limits, cancelled, "repeat", seconds)
+        return self._checked(config, timeouts, cancelled, "repeat", seconds)
 
     def outputs(
-        self, config: Values, limits: Limits, cancelled: Callable[[], bool]
+        self, config: Values, timeouts: Timeouts, cancelled: Callable[[], bool]
     ) -> dict[str, Any] | None:
         """What a configuration writes, provided that it is right."""
-        if not self.check(config, limits, cancelled).ok:
+        if not self.check(config, timeouts, cancelled).ok:
             return None
-        _, candidate = self.built(self.start(config, limits), cancelled)
+        _, candidate = self.built(self.start(config, timeouts), cancelled)
         assert self.setup is not None
         try:
-            found: dict[str, Any] = self.bench.call(
-                self.setup, "outputs", candidate, limits=limits, cancelled=cancelled
+            found: dict[str, Any] = self.workers.call(
+                self.setup, "outputs", candidate, timeouts=timeouts, cancelled=cancelled
             )
         except (Failure, WorkerLost):
             return None
@@ -258,25 +258,25 @@ class Evaluator:
     def _checked(
         self,
         config: Values,
-        limits: Limits,
+        timeouts: Timeouts,
         cancelled: Callable[[], bool],
         method: str,
         how: object,
     ) -> Trial:
         if cancelled():
             raise Cancelled
-        trial, candidate = self.built(self.start(config, limits), cancelled)
+        trial, candidate = self.built(self.start(config, timeouts), cancelled)
         if candidate is None:
             return trial
         try:
-            setup = self._ready(config, candidate, limits, cancelled)
+            setup = self._ready(config, candidate, timeouts, cancelled)
             patience = time.monotonic() + _GRACE_S
-            seconds = self.bench.call(
+            seconds = self.workers.call(
                 setup,
                 method,
                 candidate,
                 how,
-                limits=limits,
+                timeouts=timeouts,
                 cancelled=lambda: time.monotonic() > patience and cancelled(),
             )
         except (Failure, WorkerLost) as error:
@@ -284,32 +284,36 @@ class Evaluator:
         samples = (1000 * (seconds or 0),)
         return replace(trial, status="ok", checked_against=self.checked_against, samples=samples)
 
-    def run(self, config: Values, limits: Limits, cancelled: Callable[[], bool] = never) -> Trial:
-        self.bench.wake()
-        pending = self.start(config, limits)
+    def run(
+        self, config: Values, timeouts: Timeouts, cancelled: Callable[[], bool] = never
+    ) -> Trial:
+        self.workers.wake()
+        pending = self.start(config, timeouts)
         try:
             trial, candidate = self.built(pending, cancelled)
         finally:
             pending.cancel()
         return (
-            trial if candidate is None else self.measure(trial, candidate, limits, None, cancelled)
+            trial
+            if candidate is None
+            else self.measure(trial, candidate, timeouts, None, cancelled)
         )
 
     def race(
         self,
         entrants: Sequence[tuple[Trial, Executable]],
-        limits: Limits,
+        timeouts: Timeouts,
         cancelled: Callable[[], bool],
     ) -> list[Trial]:
         """Time checked candidates in turn. Raises `Failure` or `WorkerLost` if any fails."""
         assert self._reference.setup is not None
         candidates = [candidate for _, candidate in entrants]
-        found: list[Measurement] = self.bench.call(
+        found: list[Measurement] = self.workers.call(
             self._reference.setup,
             "race",
             candidates,
             self.cache == "cold",
-            limits=limits,
+            timeouts=timeouts,
             cancelled=cancelled,
         )
         return [
@@ -320,17 +324,17 @@ class Evaluator:
         ]
 
     def prepare(
-        self, limits: Limits, cancelled: Callable[[], bool], config: Values | None = None
-    ) -> Setup | None:
+        self, timeouts: Timeouts, cancelled: Callable[[], bool], config: Values | None = None
+    ) -> Case | None:
         """Make the inputs and expected outputs, on the host, if `config` or the default builds."""
         if self._reference.setup is None:
             if config is None:
                 config = self.space.nearest_to_default() or self.space.default
-            if candidate := self.built(self.start(config, limits), cancelled)[1]:
+            if candidate := self.built(self.start(config, timeouts), cancelled)[1]:
                 self._reference.prepare(candidate)
         return self._reference.setup
 
-    def data_key(self, limits: Limits, cancelled: Callable[[], bool]) -> str:
+    def data_key(self, timeouts: Timeouts, cancelled: Callable[[], bool]) -> str:
         """Equal for two problems of one template and point only if they check the same thing.
 
         A function's text doesn't settle what it returns, so the arrays themselves are hashed.
@@ -338,25 +342,29 @@ class Evaluator:
         settings = canonical([self.data.seed, self.data.rtol, self.data.atol])
         if self.data.inputs is None and self.data.expect is None:
             return settings
-        self.prepare(limits, cancelled)
+        self.prepare(timeouts, cancelled)
         return self._reference.digest(settings)
 
     def _ready(
-        self, config: Values, candidate: Executable, limits: Limits, cancelled: Callable[[], bool]
-    ) -> Setup:
+        self,
+        config: Values,
+        candidate: Executable,
+        timeouts: Timeouts,
+        cancelled: Callable[[], bool],
+    ) -> Case:
         return self._reference.complete(
-            candidate, lambda setup: self._default_outputs(setup, config, limits, cancelled)
+            candidate, lambda setup: self._default_outputs(setup, config, timeouts, cancelled)
         )
 
     def _default_outputs(
-        self, setup: Setup, asker: Values, limits: Limits, cancelled: Callable[[], bool]
+        self, setup: Case, asker: Values, timeouts: Timeouts, cancelled: Callable[[], bool]
     ) -> Any:
         config = self.space.nearest_to_default() or self.space.default
-        trial, candidate = self.built(self.start(config, limits), cancelled)
+        trial, candidate = self.built(self.start(config, timeouts), cancelled)
         if candidate is not None:
             try:
-                return self.bench.call(
-                    setup, "outputs", candidate, limits=limits, cancelled=cancelled
+                return self.workers.call(
+                    setup, "outputs", candidate, timeouts=timeouts, cancelled=cancelled
                 )
             except (Failure, WorkerLost) as error:
                 if asker == config:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from ..runtime.errors import WorkbenchError
 from ..runtime.values import Values, canonical
 from .evaluator import Evaluator
-from .measuring.meter import Failure
-from .processes.worker import Limits, WorkerLost
+from .measuring.measurer import Failure
 from .trial import Trial, shared_with
+from .workers.worker import Timeouts, WorkerLost
 
 FINALISTS = 5
 #: A configuration this much behind the leader is not worth timing again.
@@ -52,7 +52,7 @@ def leaders(trials: Iterable[Trial]) -> list[Values]:
 def hold_finals(
     evaluator: Evaluator,
     configs: Iterable[Values],
-    limits: Limits,
+    timeouts: Timeouts,
     cancelled: Callable[[], bool],
     deepen: Callable[[Trial], Trial],
 ) -> Verdict:
@@ -62,11 +62,11 @@ def hold_finals(
     """
     unique = {canonical(config): config for config in configs}.values()
     entrants, failed = [], []
-    for pending in [evaluator.start(config, limits) for config in unique]:
+    for pending in [evaluator.start(config, timeouts) for config in unique]:
         trial, candidate = evaluator.built(pending, cancelled)
         if candidate is None:
             failed.append(trial)
-        elif (trial := deepen(evaluator.check(trial.config, limits, cancelled))).ok:
+        elif (trial := deepen(evaluator.check(trial.config, timeouts, cancelled))).ok:
             entrants.append((replace(trial, samples=()), candidate))
         else:
             failed.append(trial)
@@ -78,14 +78,14 @@ def hold_finals(
             raced = dict(
                 zip(
                     distinct,
-                    evaluator.race(list(distinct.values()), limits, cancelled),
+                    evaluator.race(list(distinct.values()), timeouts, cancelled),
                     strict=True,
                 )
             )
             timed = [shared_with(raced[trial.fingerprint], trial) for trial, _ in entrants]
         except (Failure, WorkerLost) as error:
             # One of them fails only now and then. Alone, each shows whether it is the one.
-            alone = [evaluator.measure(*entrant, limits, None, cancelled) for entrant in entrants]
+            alone = [evaluator.measure(*entrant, timeouts, None, cancelled) for entrant in entrants]
             if all(trial.ok for trial in alone):
                 cause = error.fault.message if isinstance(error, Failure) else error
                 raise WorkbenchError(

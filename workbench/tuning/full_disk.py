@@ -11,8 +11,8 @@ from pathlib import Path
 from ..runtime.devices import Device
 from ..runtime.errors import MAKE_ROOM, BuildError, DeviceError
 from .folders import pocl_folder
-from .measuring.meter import Failure
-from .processes.worker import WorkerLost
+from .measuring.measurer import Failure
+from .workers.worker import WorkerLost
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 #: More than a build needs. PoCL writes a megabyte for the shortest source.

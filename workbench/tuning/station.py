@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..runtime.backend import Compiled
+from ..runtime.backends.protocols import Compiled
 from ..runtime.sources import is_built_in
 from ..runtime.values import Values
-from . import pipeline
 from .depths.cases import Cases, Checked
 from .depths.full import full_check
 from .depths.outcome import Check
@@ -23,10 +22,10 @@ from .depths.wide import Passed, WideCheck, begin_cases, begin_races
 from .evaluator import Evaluator
 from .finals import Verdict, hold_finals
 from .host_memory import explaining_shortage
-from .in_flight import InFlight
-from .processes.worker import Flag, Limits, never
-from .search import Strategy
+from .search import Strategy, pipeline
+from .search.crash_notes import CrashNotes
 from .trial import Trial, rejected
+from .workers.worker import Flag, Timeouts, never
 
 
 class Types(NamedTuple):
@@ -60,31 +59,31 @@ class Station:
         return []
 
     @explaining_shortage()
-    def compile(self, config: Values, limits: Limits) -> tuple[Trial, Compiled | None]:
+    def compile(self, config: Values, timeouts: Timeouts) -> tuple[Trial, Compiled | None]:
         """Only build, for a source that can't be launched yet."""
-        build = self.evaluator.build(config, limits)
+        build = self.evaluator.build(config, timeouts)
         return self.evaluator.await_build(Trial(config, "invalid"), build, never)
 
     @explaining_shortage()
-    def prepare(self, limits: Limits, cancelled: Flag) -> None:
+    def prepare(self, timeouts: Timeouts, cancelled: Flag) -> None:
         """Make the inputs and the expected outputs ahead of the first trial."""
-        self.evaluator.prepare(limits, cancelled)
+        self.evaluator.prepare(timeouts, cancelled)
 
     @explaining_shortage()
-    def data_key(self, limits: Limits, cancelled: Flag) -> str:
-        return self.evaluator.data_key(limits, cancelled)
+    def data_key(self, timeouts: Timeouts, cancelled: Flag) -> str:
+        return self.evaluator.data_key(timeouts, cancelled)
 
     @explaining_shortage()
-    def run(self, config: Values, limits: Limits, cancelled: Flag) -> Trial:
+    def run(self, config: Values, timeouts: Timeouts, cancelled: Flag) -> Trial:
         """Check fully, and time."""
-        return self.deepen(self.evaluator.run(config, limits, cancelled), limits, cancelled)
+        return self.deepen(self.evaluator.run(config, timeouts, cancelled), timeouts, cancelled)
 
     @explaining_shortage()
-    def deepen(self, trial: Trial, limits: Limits, cancelled: Flag) -> Trial:
+    def deepen(self, trial: Trial, timeouts: Timeouts, cancelled: Flag) -> Trial:
         """Give a right trial the full check, which may take its time away."""
         if not trial.ok:
             return trial
-        finding, _ = full_check(self._cases(trial.config, limits, cancelled))
+        finding, _ = full_check(self._cases(trial.config, timeouts, cancelled))
         if finding is None:
             return replace(trial, depth="full")
         return replace(rejected(trial, finding.message, "full"), mismatch=finding.mismatch)
@@ -93,65 +92,76 @@ class Station:
         self,
         strategy: Strategy,
         known: Sequence[Trial],
-        limits: Limits,
+        timeouts: Timeouts,
         stopping: Flag,
         cancelled: Flag,
-        in_flight: InFlight,
+        in_flight: CrashNotes,
     ) -> Iterator[Trial]:
         def clear(default: Values) -> None:
-            self.begin([default], limits)
+            self.begin([default], timeouts)
 
         with explaining_shortage():
             yield from pipeline.search(
-                self.evaluator, strategy, known, limits, stopping, cancelled, clear, in_flight.note
+                self.evaluator,
+                strategy,
+                known,
+                timeouts,
+                stopping,
+                cancelled,
+                clear,
+                in_flight.note,
             )
 
     @explaining_shortage()
-    def finals(self, configs: Sequence[Values], limits: Limits, cancelled: Flag) -> Verdict:
+    def finals(self, configs: Sequence[Values], timeouts: Timeouts, cancelled: Flag) -> Verdict:
         return hold_finals(
-            self.evaluator, configs, limits, cancelled, lambda t: self.deepen(t, limits, cancelled)
+            self.evaluator,
+            configs,
+            timeouts,
+            cancelled,
+            lambda t: self.deepen(t, timeouts, cancelled),
         )
 
-    def types(self, config: Values, limits: Limits, cancelled: Flag) -> Types:
+    def types(self, config: Values, timeouts: Timeouts, cancelled: Flag) -> Types:
         """For a configuration that is known to build."""
-        _, candidate = self.evaluator.built(self.evaluator.start(config, limits), cancelled)
+        _, candidate = self.evaluator.built(self.evaluator.start(config, timeouts), cancelled)
         assert candidate is not None
         buffers = {name: dtype.name for name, dtype in candidate.types.items()}
         return Types(candidate.compiled.typedefs, buffers)
 
     def check(
-        self, config: Values, limits: Limits, cancelled: Flag, thorough: bool = True
+        self, config: Values, timeouts: Timeouts, cancelled: Flag, thorough: bool = True
     ) -> Check:
         """The wide check. Unless `thorough`, other sizes around any other problem's will do."""
-        passed = self._checked.passed.setdefault(self._cases(config, limits, cancelled).key, {})
-        check, now_passed = self.examine(config, dict(passed), thorough, limits, cancelled)
+        passed = self._checked.passed.setdefault(self._cases(config, timeouts, cancelled).key, {})
+        check, now_passed = self.examine(config, dict(passed), thorough, timeouts, cancelled)
         passed.update(now_passed)
         return check
 
     @explaining_shortage()
     def examine(
-        self, config: Values, passed: Passed, thorough: bool, limits: Limits, cancelled: Flag
+        self, config: Values, passed: Passed, thorough: bool, timeouts: Timeouts, cancelled: Flag
     ) -> tuple[Check, Passed]:
         """The parts of the wide check that are not among those `passed`."""
-        self.begin([config], limits)
-        return WideCheck(self._cases(config, limits, cancelled), passed).run(thorough), passed
+        self.begin([config], timeouts)
+        return WideCheck(self._cases(config, timeouts, cancelled), passed).run(thorough), passed
 
-    def reach(self, check: Check, is_default: bool, limits: Limits, cancelled: Flag) -> Reach:
+    def reach(self, check: Check, is_default: bool, timeouts: Timeouts, cancelled: Flag) -> Reach:
         """For a configuration that its wide `check` doesn't bar."""
         definition = self.evaluator.definition
         if is_built_in(definition.name, definition):  # it ships with proofs, and fits all sizes
             return Reach({}, dict.fromkeys(check.fixed_scalars), "")
-        passed = self._checked.passed[self._cases(check.config, limits, cancelled).key]
-        reach, now_passed = self.survey(check, dict(passed), is_default, limits, cancelled)
+        passed = self._checked.passed[self._cases(check.config, timeouts, cancelled).key]
+        reach, now_passed = self.survey(check, dict(passed), is_default, timeouts, cancelled)
         passed.update(now_passed)
         return reach
 
     def survey(
-        self, check: Check, passed: Passed, is_default: bool, limits: Limits, cancelled: Flag
+        self, check: Check, passed: Passed, is_default: bool, timeouts: Timeouts, cancelled: Flag
     ) -> tuple[Reach, Passed]:
         """The same, without repeating what is among those `passed`."""
-        cases, sizes = self._cases(check.config, limits, cancelled), self.evaluator.point.sizes
-        self.evaluator.prepare(limits, cancelled, check.config)
+        cases, sizes = self._cases(check.config, timeouts, cancelled), self.evaluator.point.sizes
+        self.evaluator.prepare(timeouts, cancelled, check.config)
         if not check.objection:
             medium = cases.resizer.point(medium_sizes(cases.resizer)).sizes
             sizes = medium if passed_key(medium) in passed else sizes
@@ -164,13 +174,13 @@ class Station:
         scalars |= {} if check.objection else least_sizes(cases, passed)
         return Reach(size_bounds(cases, passed), scalars, passed[key]), passed
 
-    def _cases(self, config: Values, limits: Limits, cancelled: Flag) -> Cases:
-        return Cases(self.evaluator, self._checked, config, limits, cancelled)
+    def _cases(self, config: Values, timeouts: Timeouts, cancelled: Flag) -> Cases:
+        return Cases(self.evaluator, self._checked, config, timeouts, cancelled)
 
-    def begin(self, configs: Sequence[Values], limits: Limits) -> None:
+    def begin(self, configs: Sequence[Values], timeouts: Timeouts) -> None:
         """Start on the wide checks of possible winners, the likeliest first. A CPU has no time."""
         for number, config in enumerate(configs if self.evaluator.device.type != "CPU" else ()):
-            cases = self._cases(config, limits, never)
+            cases = self._cases(config, timeouts, never)
             passed = self._checked.passed.get(cases.key, {})
             begin_races(cases, passed)
             if not number:

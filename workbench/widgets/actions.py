@@ -121,8 +121,8 @@ class Actions:
         self._explorer.announce()
 
     def _settings(self) -> dict[str, Any]:
-        limits = self._explorer.limits
-        return {"db": self._explorer.db, "timeout": limits.run, "build_timeout": limits.build}
+        timeouts = self._explorer.timeouts
+        return {"db": self._explorer.db, "timeout": timeouts.run, "build_timeout": timeouts.build}
 
     def _search(self, scene: Scene) -> list[str]:
         explorer = self._explorer

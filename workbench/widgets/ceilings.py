@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ..api.template import load
 from ..runtime.devices import Device
 from ..runtime.errors import DeviceError
-from ..tuning.processes.worker import Limits
 from ..tuning.trial import Trial
+from ..tuning.workers.worker import Timeouts
 
 _PROBES = Path(__file__).parent / "probes"
 _BLOCK_BYTES = 16 * 1024 * 4
@@ -33,7 +33,7 @@ def _peak(
 ) -> tuple[Trial, float]:
     """A probe's best trial, and its shortest run in nanoseconds: noise only ever slows one."""
     evaluator = load(_PROBES / f"{name}.cl").at(sizes, device=device)._evaluator
-    trials = [evaluator.run(config, Limits(), cancelled) for config in evaluator.space]
+    trials = [evaluator.run(config, Timeouts(), cancelled) for config in evaluator.space]
     if not (right := [trial for trial in trials if trial.time_ms]):
         raise DeviceError(f"The kernel that measures {name} ended as {trials[0].outcome()}")
     best = min(right, key=lambda trial: min(trial.samples))

@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ..runtime.backend import present_devices
+from ..runtime.backends.protocols import present_devices
 from ..runtime.values import Value, Values
 from .explorer import Explorer
 from .toolkit import styled, w

@@ -22,9 +22,9 @@ from ..runtime.layout import database_path
 from ..runtime.values import Values, canonical
 from ..template.space import complete
 from ..tuning.evaluator import MAYBE
-from ..tuning.processes.heap import release_freed
-from ..tuning.processes.worker import Cancelled, Limits, never
 from ..tuning.trial import Trial, rejected
+from ..tuning.workers.heap import release_freed
+from ..tuning.workers.worker import Cancelled, Timeouts, never
 from . import history
 from .history import Place
 from .ledger import Ledger
@@ -42,7 +42,7 @@ _GRACE_S = 2.0
 _IDLE_S = 0.3
 #: Problems hold their arrays, so only a few are kept.
 _KEPT_PROBLEMS = 2
-_LIMITS = Limits()
+_TIMEOUTS = Timeouts()
 _AT = ("device", "inputs", "expect", "rtol", "atol", "seed", "cache")
 
 
@@ -82,13 +82,13 @@ class Explorer:
         /,
         *,
         db: str | os.PathLike[str] | None = None,
-        timeout: float = _LIMITS.run,
-        build_timeout: float = _LIMITS.build,
+        timeout: float = _TIMEOUTS.run,
+        build_timeout: float = _TIMEOUTS.build,
         **more: Any,
     ) -> None:
         self.template = template
         self.db = database_path(db)
-        self.limits = Limits(timeout, build_timeout).checked()
+        self.timeouts = Timeouts(timeout, build_timeout).checked()
         #: Called, from any thread, whenever `scene` would give something new.
         self.listeners: list[Callable[[], object]] = []
         #: Whether to build neighbours and run the wide check. A study needs the processor itself.
@@ -136,7 +136,7 @@ class Explorer:
         """The present problem's winner as of now. The sidebar may have rolled it back."""
         scene = self.scene()
         records = read_records(
-            self.db, scene.problem, scene.ledger, Records(complete=True), self.limits, never
+            self.db, scene.problem, scene.ledger, Records(complete=True), self.timeouts, never
         )
         return replace(scene, winners=records.winners).winner
 
@@ -203,8 +203,8 @@ class Explorer:
             return trial
         if unwanted():
             raise Cancelled
-        evaluator.bench.wake()
-        pending = evaluator.start(config, self.limits)
+        evaluator.workers.wake()
+        pending = evaluator.start(config, self.timeouts)
         try:
             trial, candidate = evaluator.built(pending, unwanted)
         finally:
@@ -212,7 +212,7 @@ class Explorer:
         if candidate is not None:
             if unwanted():
                 raise Cancelled
-            trial = evaluator.measure(trial, candidate, self.limits, None, abandoned)
+            trial = evaluator.measure(trial, candidate, self.timeouts, None, abandoned)
         if trial.status == "invalid":
             ledger.revise(trial)
         else:
@@ -249,7 +249,7 @@ class Explorer:
         turn.hurried.wait(_IDLE_S)
         ledger = self.ledger(turn.problem)
         if (trial := ledger.current(turn.config)) and trial.ok and trial.depth == "quick":
-            turn.trial = turn.problem._station().deepen(trial, self.limits, turn.left)
+            turn.trial = turn.problem._station().deepen(trial, self.timeouts, turn.left)
             (ledger.revise if turn.trial.ok else ledger.add)(turn.trial)
 
     def _check_widely(self, turn: _Turn) -> None:
@@ -263,7 +263,7 @@ class Explorer:
             and key not in ledger.checks
         ):
             check = ledger.checks[key] = turn.problem._check(
-                turn.config, self.limits, lambda: turn.left() or not self.works_ahead
+                turn.config, self.timeouts, lambda: turn.left() or not self.works_ahead
             )
             if trial.ok and check.bar:
                 ledger.add(rejected(trial, check.bar, "wide"))
@@ -277,7 +277,7 @@ class Explorer:
         problem, place = turn.problem, Place.of(turn.problem)
         known = self._records.get(place, Records())
         self._records[place] = read_records(
-            self.db, problem, self.ledger(problem), known, self.limits, turn.long_left
+            self.db, problem, self.ledger(problem), known, self.timeouts, turn.long_left
         )
         rivals = [problem.default]
         if (winner := self.scene().winner) and winner.is_of(self.template._definition):
@@ -290,9 +290,9 @@ class Explorer:
         """A few at a time, so that a builder is free, or soon will be, for the next move."""
         evaluator = turn.problem._evaluator
         waiting = [*self._neighbours(turn)]
-        width = max(evaluator.bench.builders.size - 1, 1)
+        width = max(evaluator.workers.builders.size - 1, 1)
         while waiting and self.works_ahead and not turn.left():
-            batch = [evaluator.start(config, self.limits, MAYBE) for config in waiting[:width]]
+            batch = [evaluator.start(config, self.timeouts, MAYBE) for config in waiting[:width]]
             del waiting[:width]
             builds = [pending.build for pending in batch if pending.build]
             while wait(builds, 0.01).not_done and not turn.left():

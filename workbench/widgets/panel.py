@@ -157,7 +157,7 @@ class Panel:
 
 def open_panel(template: Template, values: Mapping[str, Any], settings: Mapping[str, Any]) -> Panel:
     explorer = Explorer(template, values, **settings)
-    if failed := template._unfinished(explorer.scene().problem._evaluator, explorer.limits):
+    if failed := template._unfinished(explorer.scene().problem._evaluator, explorer.timeouts):
         raise BuildError(failed.message)
     explorer.go(frontend.inherited(explorer))
     return Panel(explorer)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..api.problem import Problem
 from ..runtime.errors import DatabaseError
-from ..tuning.processes.worker import Limits
+from ..tuning.workers.worker import Timeouts
 from .history import Edit, earlier_edits
 from .ledger import Ledger
 
@@ -27,7 +27,7 @@ def read_records(
     problem: Problem,
     ledger: Ledger,
     known: Records,
-    limits: Limits,
+    timeouts: Timeouts,
     cancelled: Callable[[], bool],
 ) -> Records:
     """Bring `known` up to date, and add the problem's stored trials to `ledger`."""
@@ -46,7 +46,7 @@ def read_records(
         if known.complete:
             return Records(winners, known.edits, complete=True)
         stored = other_edits(store, template.name, template.hash, own.point, own.device, own.cache)
-        for trial in known_trials(store, problem._subject(limits, cancelled), limits):
+        for trial in known_trials(store, problem._key(timeouts, cancelled), timeouts):
             ledger.add(trial)
     except DatabaseError as error:
         return Records(edits=earlier_edits(problem, ()), warning=str(error))

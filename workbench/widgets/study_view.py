@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from ..api.problem import Problem
 from ..api.study import Study
-from ..tuning.checking.expectation import Data
+from ..tuning.checking.expectation import CheckSettings
 from ..tuning.evaluator import Evaluator
 from . import frontend, summary
 from .headline import headline
@@ -27,7 +27,8 @@ def _without_arrays(problem: Problem) -> Problem:
     """Outputs outlive their studies, and a loop of studies must not keep all their inputs."""
     own = problem._evaluator
     return Problem(
-        problem.template, Evaluator(own.definition, own.point, own.device, Data(), own.cache)
+        problem.template,
+        Evaluator(own.definition, own.point, own.device, CheckSettings(), own.cache),
     )
 
 

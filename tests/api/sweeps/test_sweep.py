@@ -19,7 +19,7 @@ from workbench.store import winners
 from workbench.store.store import Store
 from workbench.tuning.depths.cases import Checked
 from workbench.tuning.evaluator import Evaluator
-from workbench.tuning.processes.worker import Limits, never
+from workbench.tuning.workers.worker import Timeouts, never
 
 LADDER = Path(__file__).with_name("ladder.cl")
 SIZES = [64, 128, 192, 256, 320, 384]
@@ -172,4 +172,4 @@ def test_the_next_inputs_are_made_while_this_problem_is_in_hand(device, monkeypa
     model = wb.load(LADDER).at(inputs=inputs)
     jobs = {64: 128, 128: 192, 192: None}
     visits = [dispatch.Visit(device, Point({"P": 1}, {"n": n}), job) for n, job in jobs.items()]
-    dispatch.Dispatcher(model, work, Limits(), never, Checked()).run(visits)
+    dispatch.Dispatcher(model, work, Timeouts(), never, Checked()).run(visits)

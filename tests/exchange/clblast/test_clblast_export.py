@@ -19,7 +19,7 @@ from workbench.runtime.devices import Device
 from workbench.store import trials, winners
 from workbench.store.rules import Rule, add_rule
 from workbench.store.store import Store
-from workbench.tuning.processes.worker import Limits
+from workbench.tuning.workers.worker import Timeouts
 
 STAND_IN = """
 #pragma wb option PRECISION = 32, 64
@@ -63,8 +63,8 @@ def library():
 def searched(*results, device=CARD, **at):
     """Store these (WGS1, UNROLL1, time) as a study whose first is the winner."""
     store, definition = Store(), wb.parse(STAND_IN, name="mine")._definition
-    subject = trials.Subject(definition, definition.plan.point(at), device, "cold", "")
-    study = trials.begin_study(store, subject, "manual", 0, Limits())
+    subject = trials.TrialKey(definition, definition.plan.point(at), device, "cold", "")
+    study = trials.begin_study(store, subject, "manual", 0, Timeouts())
     found = [wb.Trial({"WGS1": a, "UNROLL1": b}, "ok", samples=(t,)) for a, b, t in results]
     trials.add_trials(store, study, found)
     winners.promote(store, study, winners.Entry(found[0], {}, {}, True), None, None, "")

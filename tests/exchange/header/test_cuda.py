@@ -15,11 +15,11 @@ from workbench.runtime.proof import Proof, Samples, drawn, packed, ranks
 from workbench.runtime.values import canonical
 from workbench.store import trials, winners
 from workbench.store.store import Store
-from workbench.tuning.processes.worker import Limits
 from workbench.tuning.station import Reach
+from workbench.tuning.workers.worker import Timeouts
 
-compiler = pytest.importorskip("workbench.runtime.cuda.compiler")
-discovery = pytest.importorskip("workbench.runtime.cuda.discovery")
+compiler = pytest.importorskip("workbench.runtime.backends.cuda.compiler")
+discovery = pytest.importorskip("workbench.runtime.backends.cuda.discovery")
 
 SCALE = """
 #pragma wb option T = float, double
@@ -67,9 +67,9 @@ def proof_of_copy():
 
 def store_winner(db, template, at, device, config, reach=None):
     store, definition = Store(db), template._definition
-    subject = trials.Subject(definition, definition.plan.point(at), device, "cold", "")
+    subject = trials.TrialKey(definition, definition.plan.point(at), device, "cold", "")
     entry = winners.Entry(wb.Trial(config, "ok", samples=(1.0,)), {}, {}, True, reach=reach)
-    study = trials.begin_study(store, subject, "manual", 0, Limits())
+    study = trials.begin_study(store, subject, "manual", 0, Timeouts())
     winners.promote(store, study, entry, entry, None, "stocked")
 
 
@@ -93,12 +93,12 @@ def exported(tmp_path_factory, header, build):
 
 
 def in_python(executable):
-    for name, buffer in executable.binding.buffers.items():
+    for name, buffer in executable.bound.buffers.items():
         dtype = executable.types[name]
         size = math.prod(buffer.shape) * dtype.itemsize
         yield f"{name} {dtype.name} {size} {int(name in executable.tables)}"
-    for name in executable.binding.zeroed:
-        size = math.prod(executable.binding.buffers[name].shape) * executable.types[name].itemsize
+    for name in executable.bound.zeroed:
+        size = math.prod(executable.bound.buffers[name].shape) * executable.types[name].itemsize
         yield f"fill {name} 0 {size}"
     for call in executable.calls:
         total, block = ((*e, 1, 1)[:3] for e in (call.global_size, call.local_size or (250,)))
@@ -166,9 +166,11 @@ def test_a_proof_that_cannot_run_bars_the_launch_and_frees_what_it_took(exported
 def test_what_only_the_runtime_can_launch_is_refused_by_name(word, line):
     text = f"{SCALE.replace(' p = (0.5, 2),', '')}#pragma wb {line}"
     store, definition = Store(), wb.parse(text)._definition
-    subject = trials.Subject(definition, definition.plan.point({}), device_for("sm_90"), "cold", "")
+    subject = trials.TrialKey(
+        definition, definition.plan.point({}), device_for("sm_90"), "cold", ""
+    )
     entry = winners.Entry(wb.Trial({"N": 2}, "ok", samples=(1.0,)), {}, {}, True)
-    study = trials.begin_study(store, subject, "manual", 0, Limits())
+    study = trials.begin_study(store, subject, "manual", 0, Timeouts())
     winners.promote(store, study, entry, entry, None, "stocked")
     with pytest.raises(wb.InputError, match=f"scale uses {word} .* --format bundle"):
         wb.export("scale", "header", "scale.h")

@@ -11,8 +11,8 @@ from workbench.runtime import InputError, NotFoundError
 from workbench.runtime.devices import Device
 from workbench.store import trials, winners
 from workbench.store.store import Store
-from workbench.tuning.processes.worker import Limits
 from workbench.tuning.station import Reach
+from workbench.tuning.workers.worker import Timeouts
 
 CARD = Device("Card", "NVIDIA", "SM9.0", "GPU", "opencl", "580", {"local_mem_size": 49152})
 
@@ -47,10 +47,10 @@ def test_winners_with_bounds_of_their_own_share_the_source(header):
     code = "__kernel void k(float alpha, __global float *y) { y[get_global_id(0)] = alpha; }"
     store, definition = Store(), wb.parse(text + code)._definition
     for n in range(1, 6):
-        subject = trials.Subject(definition, definition.plan.point({"n": n}), CARD, "cold", "")
+        subject = trials.TrialKey(definition, definition.plan.point({"n": n}), CARD, "cold", "")
         reach = Reach({"n": 8 * n}, {"alpha": [None, 8.5 * n]}, "")
         entry = winners.Entry(wb.Trial({}, "ok", samples=(1.0,)), {}, {}, True, reach=reach)
-        study = trials.begin_study(store, subject, "manual", 0, Limits())
+        study = trials.begin_study(store, subject, "manual", 0, Timeouts())
         winners.promote(store, study, entry, entry, None, "stocked")
     text = header("k.h")
     assert all(f"(<= alpha {8.5 * n})" in text for n in range(1, 6))

@@ -19,8 +19,8 @@ from workbench.store import entries, trials, winners
 from workbench.store.rules import Rule, add_rule, add_table_rules, withdraw_rule
 from workbench.store.store import Store
 from workbench.template.space import complete
-from workbench.tuning.processes.worker import Limits
 from workbench.tuning.station import Reach
+from workbench.tuning.workers.worker import Timeouts
 
 AWKWARD = '=1+"a\\" */ ??/ /* é\\'
 PORTABLE = r"""
@@ -96,8 +96,8 @@ def entry(rng, config, name):
 
 def promote(rng, store, definition, device, at, config, default):
     point = definition.plan.point(at)
-    subject = trials.Subject(definition, point, device, "cold", "")
-    study = trials.begin_study(store, subject, "manual", 0, Limits())
+    subject = trials.TrialKey(definition, point, device, "cold", "")
+    study = trials.begin_study(store, subject, "manual", 0, Timeouts())
     old = winners.current_winner(store, definition.name, point, device)
     both = (entry(rng, each, definition.name) for each in (config, default))
     winners.promote(store, study, *both, old, "stocked")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from workbench.runtime.backend import present_devices
+from workbench.runtime.backends.protocols import present_devices
 
 pytestmark = [
     pytest.mark.gpu,
@@ -14,7 +14,7 @@ pytestmark = [
 @pytest.fixture
 def run(build, tmp_path):
     """Build `on_card.cpp` against the gemv.h in `tmp_path`, and give what it prints."""
-    from workbench.runtime.cuda.compiler import _folders
+    from workbench.runtime.backends.cuda.compiler import _folders
 
     toolkit = _folders()[1:]
     library = next(Path(toolkit[0]).parent.glob("lib*/libnvrtc.so*"))

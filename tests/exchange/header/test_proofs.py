@@ -9,10 +9,10 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import DatabaseError
-from workbench.runtime.backend import find_device
+from workbench.runtime.backends.protocols import find_device
 from workbench.store import trials
 from workbench.store.store import Store
-from workbench.tuning.processes.worker import Limits
+from workbench.tuning.workers.worker import Timeouts
 
 #: Each macro stands for a way in which a driver may miscompile it. `LENGTH` is part of the source.
 FRAGILE = """
@@ -137,8 +137,8 @@ def test_what_a_study_on_this_device_found_counts_before_a_proof(here, server):
     store, definition = Store(), wb.parse(FRAGILE)._definition
 
     def served_after(status):
-        subject = trials.Subject(definition, definition.plan.point({"n": 4000}), here, "cold", "")
-        study = trials.begin_study(store, subject, "manual", 0, Limits())
+        subject = trials.TrialKey(definition, definition.plan.point({"n": 4000}), here, "cold", "")
+        study = trials.begin_study(store, subject, "manual", 0, Timeouts())
         trials.add_trials(store, study, [wb.Trial({"WG": 16}, status, samples=(1.0,))], "final")
         return server("fragile")("n=4000", "n=4001")
 

@@ -11,7 +11,7 @@ from workbench.jupyter.server.manager import Manager
 from workbench.runtime import Database, NotFoundError
 from workbench.store.related import related_results
 from workbench.store.store import Store
-from workbench.store.trials import Subject
+from workbench.store.trials import TrialKey
 
 FORMATS = dict.fromkeys(("oldest", "old", "current"), "clblast-header")
 FORMATS |= {"tuner": "clblast-tuner", "cache": "kernel-tuner", "t4": "t4"}
@@ -187,7 +187,7 @@ def test_entries_start_a_search_and_give_way_to_its_winner(samples, take, look, 
 def test_priors_are_found_by_function_or_by_knobs(samples, take, device):
     def priors(text):
         definition = wb.parse(text, name="mine")._definition
-        subject = Subject(definition, definition.plan.point({}), device, "cold", "")
+        subject = TrialKey(definition, definition.plan.point({}), device, "cold", "")
         return [prior[0][0] for prior in related_results(Store(), subject)]
 
     take(samples["t4"])

@@ -7,8 +7,8 @@ import pytest
 import workbench as wb
 from workbench.runtime.binding import buffers, scope_of
 from workbench.tuning.checking.comparison import POISON
-from workbench.tuning.checking.expectation import Data
-from workbench.tuning.checking.inputs import Spec, make_fixture
+from workbench.tuning.checking.expectation import CheckSettings
+from workbench.tuning.checking.inputs import Spec, make_input_set
 from workbench.tuning.checking.judge import Judge
 
 LIMITS = {"max_mem_alloc_size": 1 << 28, "global_mem_size": 1 << 30}
@@ -18,12 +18,12 @@ INEXACT = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.complex64,
 def problem(*lines, dtype=np.float32, output=None, **settings):
     """The inputs, and a function that gives the complaint about an output `y`, or None."""
     plan = wb.parse("".join(f"#pragma wb {line}\n" for line in lines))._definition.plan
-    scope, data = scope_of(plan, LIMITS, *plan.point({})), Data(**settings)
+    scope, data = scope_of(plan, LIMITS, *plan.point({})), CheckSettings(**settings)
     specs = {
         name: Spec(buffer.role, buffer.shape, np.dtype(output if name == "y" and output else dtype))
         for name, buffer in buffers(scope, "in", "inout", "out").items()
     }
-    fixture = make_fixture(scope, specs, data.inputs, data.seed)
+    fixture = make_input_set(scope, specs, data.inputs, data.seed)
     judge = Judge(scope, fixture, data)
 
     def complaint(y):

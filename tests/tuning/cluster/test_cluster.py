@@ -18,11 +18,12 @@ from distributed import Client, LocalCluster
 import workbench as wb
 from workbench.api.sweeps import dispatch
 from workbench.runtime import Database
-from workbench.runtime.backend import present_devices
-from workbench.tuning.cluster import link, seats
-from workbench.tuning.in_flight import InFlight
-from workbench.tuning.processes.worker import Limits, never
+from workbench.runtime.backends.protocols import present_devices
+from workbench.tuning.cluster import devices as seats
+from workbench.tuning.cluster import link
 from workbench.tuning.search import strategy_class
+from workbench.tuning.search.crash_notes import CrashNotes
+from workbench.tuning.workers.worker import Timeouts, never
 
 LADDER = Path(__file__).parents[2] / "api" / "sweeps" / "ladder.cl"
 SIZES = [64, 128, 192, 256, 320, 384]
@@ -163,7 +164,7 @@ def test_what_kills_two_workers_is_given_up(tmp_path, cpu):
         problem = wb.load(LADDER).at(cluster=farm.client, device=cpu.name, inputs=inputs)
         strategy = strategy_class("random")(problem._evaluator.space, seed=0, evals=1, priors=[])
         with closing(problem._station()) as station:
-            trials = station.search(strategy, [], Limits(), never, never, InFlight("", False))
+            trials = station.search(strategy, [], Timeouts(), never, never, CrashNotes("", False))
             trial = next(trials)
             trials.close()
     assert trial.status == "crashed"

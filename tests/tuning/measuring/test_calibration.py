@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.tuning.bench import close_benches
 from workbench.tuning.measuring.calibration import timer_fault
+from workbench.tuning.workers.device import close_workers
 from workbench.widgets.explorer import Explorer
 from workbench.widgets.headline import headline
 
@@ -62,10 +62,10 @@ def apple(tmp_path, monkeypatch):
     def spoil():
         (tmp_path / "sitecustomize.py").write_text(APPLE)
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-        close_benches()
+        close_workers()
 
     yield spoil
-    close_benches()
+    close_workers()
 
 
 def test_no_way_of_tuning_stores_a_winner_without_a_time(apple, cpu):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.runtime.backend import present_devices
+from workbench.runtime.backends.protocols import present_devices
 from workbench.tuning.races.sizes import ladder
 
 FLIP = """\

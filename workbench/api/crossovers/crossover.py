@@ -17,9 +17,9 @@ from ...store.names import check_name, is_current
 from ...store.rules import Rule, add_rule
 from ...store.store import Store
 from ...tuning.depths.cases import Checked
-from ...tuning.processes.worker import never
 from ...tuning.threshold import Race, Split, best_split, midway
 from ...tuning.trial import Trial, duration
+from ...tuning.workers.worker import never
 from .. import views
 from ..carrying import follow_up
 from ..study import Settings
@@ -202,7 +202,7 @@ def measure(
         store, first.template._definition, first.options, first.device, rule, defaults, measured
     )
     outcomes = [rung.duel.outcome for rung in rungs if rung.duel.outcome]
-    notes = follow_up(store, first, outcomes, settings.limits, never)
+    notes = follow_up(store, first, outcomes, settings.timeouts, never)
     if not is_current(store, first.template._definition):
         notes.append(f"No lookup obeys it yet. {outcomes[-1].note}")
     results = [

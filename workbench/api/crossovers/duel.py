@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...runtime.values import Values
 from ...store.related import related_results
 from ...store.store import Store
-from ...store.trials import Subject, add_trials, begin_study, known_trials
+from ...store.trials import TrialKey, add_trials, begin_study, known_trials
 from ...store.winners import Entry
 from ...template.space import Space, complete
 from ...tuning.depths.cases import Checked
 from ...tuning.evaluator import Evaluator
 from ...tuning.finals import leaders
-from ...tuning.in_flight import InFlight
-from ...tuning.processes.worker import never
+from ...tuning.search.crash_notes import CrashNotes
 from ...tuning.station import Station
 from ...tuning.trial import Trial
+from ...tuning.workers.worker import never
 from ..promotion import Outcome, Promotion, entry_for
 from ..study import Settings
 
@@ -46,22 +46,22 @@ def _narrowed(evaluator: Evaluator, knobs: Values) -> Space:
 
 
 def _search(
-    station: Station, knobs: Values, subject: Subject, study: int, store: Store, settings: Settings
+    station: Station, knobs: Values, key: TrialKey, study: int, store: Store, settings: Settings
 ) -> list[Trial]:
     space = _narrowed(station.evaluator, knobs)
     if space.nearest_to_default() is None:
         return [Trial(space.default, "invalid", "No such configuration is allowed here.")]
-    known = [] if settings.fresh else known_trials(store, subject, settings.limits)
+    known = [] if settings.fresh else known_trials(store, key, settings.timeouts)
     trials = [trial for trial in known if trial.config in space]
     # The other alternative's results have no place in this space, but hint at its other knobs.
     priors = [
         [(c, t) for c, t in prior if knobs.items() <= c.items()]
         or [(c | knobs, t) for c, t in prior]
-        for prior in related_results(store, subject)
+        for prior in related_results(store, key)
     ]
     strategy = settings.strategy(space, seed=settings.seed, evals=settings.evals, priors=priors)
-    with closing(InFlight(f"{store.path} {subject.identity()}", False)) as notes:
-        for trial in station.search(strategy, trials[:], settings.limits, never, never, notes):
+    with closing(CrashNotes(f"{store.path} {key.identity()}", False)) as notes:
+        for trial in station.search(strategy, trials[:], settings.timeouts, never, never, notes):
             add_trials(store, study, [trial])
             trials.append(trial)
     return trials
@@ -71,14 +71,14 @@ def duel(
     problem: "Problem", alternatives: tuple[Values, Values], settings: Settings, seen: Checked
 ) -> Duel:
     """The fastest entrant becomes the problem's winner, under the rules of any study."""
-    store, limits, evaluator = Store(settings.db), settings.limits, problem._evaluator
+    store, timeouts, evaluator = Store(settings.db), settings.timeouts, problem._evaluator
     station = Station(evaluator, seen)
-    subject = problem._subject(limits, never, station)
-    study = begin_study(store, subject, "crossover", settings.seed, limits)
+    key = problem._key(timeouts, never, station)
+    study = begin_study(store, key, "crossover", settings.seed, timeouts)
     default = evaluator.space.nearest_to_default()
     if evaluator.checked_against == "default" and default is not None:
-        station.run(default, limits, never)  # so that both are held to the template's own default
-    searches = [_search(station, knobs, subject, study, store, settings) for knobs in alternatives]
+        station.run(default, timeouts, never)  # so that both are held to the template's own default
+    searches = [_search(station, knobs, key, study, store, settings) for knobs in alternatives]
 
     def entrants(standing: Sequence[Trial]) -> list[Values]:
         sides = (
@@ -88,7 +88,7 @@ def duel(
 
     if not entrants(tried := [trial for trials in searches for trial in trials]):
         return Duel([trials[0] for trials in searches], [None, None])
-    promotion = Promotion(store, study, station, limits, never)
+    promotion = Promotion(store, study, station, timeouts, never)
     outcome = promotion.decide(tried, default, pick=entrants)
 
     found, raced = Duel([], [], outcome), outcome.verdict.trials
@@ -98,7 +98,7 @@ def duel(
         usual = complete(evaluator.base, knobs)
         plain = next((t for t in trials if t.time_ms and t.config == usual), None)
         entry = None
-        if plain and not (check := station.check(usual, limits, never, thorough=False)).bar:
-            entry = entry_for(station, plain, check, limits, never, is_default=True)
+        if plain and not (check := station.check(usual, timeouts, never, thorough=False)).bar:
+            entry = entry_for(station, plain, check, timeouts, never, is_default=True)
         found.defaults.append(entry if entry and entry.serves_nearby else None)
     return found

@@ -12,10 +12,10 @@ from ...runtime.values import Values, canonical, describe
 from ...store import winners
 from ...store.finished import Race, races
 from ...store.store import Store
-from ...store.trials import Subject, add_trials, begin_study, known_trials
+from ...store.trials import TrialKey, add_trials, begin_study, known_trials
 from ...tuning.depths.cases import Checked
-from ...tuning.processes.worker import Flag, Limits
 from ...tuning.station import Station
+from ...tuning.workers.worker import Flag, Timeouts
 from .. import views
 from ..problem import Problem
 from ..progress import wait_with_bar
@@ -46,7 +46,7 @@ class Member(NamedTuple):
 class _Share(NamedTuple):
     """One problem, with the configuration that the cover gives it."""
 
-    subject: Subject
+    key: TrialKey
     raced: Raced
     loss: float
     best: Values
@@ -59,7 +59,7 @@ class Cover:
         self,
         model: Problem,
         store: Store,
-        limits: Limits,
+        timeouts: Timeouts,
         checked: Checked,
         results: Sequence[Result],
         within: float,
@@ -72,10 +72,10 @@ class Cover:
         self.exact = False
         #: The distinct builds that the members need. Knobs that only shape a launch share one.
         self.builds = 0
-        self._model, self._store, self._limits, self._checked = model, store, limits, checked
-        self._subjects = [result._subject for result in results if result._subject]
-        own = [(r._subject, r.best.config) for r in results if r._subject and r.best]
-        self._before = len({_identity(subject, config) for subject, config in own}), _builds(own)
+        self._model, self._store, self._timeouts, self._checked = model, store, timeouts, checked
+        self._keys = [result._key for result in results if result._key]
+        own = [(r._key, r.best.config) for r in results if r._key and r.best]
+        self._before = len({_identity(key, config) for key, config in own}), _builds(own)
         self._shares: list[_Share] = []
         self._measured = 0
         self._notes: list[str] = []
@@ -88,22 +88,22 @@ class Cover:
         """
         outcomes: list[str] = []
 
-        def stored(subject: Subject) -> winners.Winner | None:
-            name = subject.definition.name
-            return winners.current_winner(self._store, name, subject.point, subject.device)
+        def stored(key: TrialKey) -> winners.Winner | None:
+            name = key.definition.name
+            return winners.current_winner(self._store, name, key.point, key.device)
 
         def install(share: _Share, problem: Problem, station: Station, cancelled: Flag) -> None:
-            trial, old = share.raced.trial, stored(share.subject)
-            if old is None or old.waiting or not old.is_of(share.subject.definition):
+            trial, old = share.raced.trial, stored(share.key)
+            if old is None or old.waiting or not old.is_of(share.key.definition):
                 outcomes.append("withdrawn or of another edit by now, and left so")
             elif old.config == trial.config:
                 outcomes.append("already in the cover")
             elif old.pinned:
                 outcomes.append("pinned, and left so")
-            elif (check := station.check(trial.config, self._limits, cancelled)).bar:
+            elif (check := station.check(trial.config, self._timeouts, cancelled)).bar:
                 outcomes.append("left so, since the member failed the wide check")
             else:
-                entry = entry_for(station, trial, check, self._limits, cancelled)
+                entry = entry_for(station, trial, check, self._timeouts, cancelled)
                 reason = f"one of a cover within {self.within:g}%, " + (
                     f"{share.loss:.1f}% behind {describe(share.best)}"
                     if share.loss
@@ -118,7 +118,7 @@ class Cover:
                         "replaced" + " for its exact sizes only" * bool(check.objection)
                     )
 
-        visits = [Visit(s.subject.device, s.subject.point, s) for s in self._shares]
+        visits = [Visit(s.key.device, s.key.point, s) for s in self._shares]
         self._visit("adopting", visits, install, progress, needs_inputs=False)
         tally = "; ".join(f"{outcomes.count(kind)} {kind}" for kind in sorted(set(outcomes)))
         self._notes = [f"Stored winners: {tally}."]
@@ -127,12 +127,12 @@ class Cover:
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each problem: its configuration, time and loss in percent."""
         return data_frame(
-            subject.point.options
-            | subject.point.sizes
-            | {"device": subject.device.name}
+            key.point.options
+            | key.point.sizes
+            | {"device": key.device.name}
             | raced.trial.config
             | {"time_ms": raced.trial.time_ms, "loss": loss}
-            for subject, raced, loss, _ in self._shares
+            for key, raced, loss, _ in self._shares
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -157,7 +157,7 @@ class Cover:
             + ("No fewer will do." if self.exact else "A smaller cover may exist.")
             + f" Finding it took {counted(self._measured, 'more measurement')}.",
         ]
-        if lost := len(self._subjects) - len(losses):
+        if lost := len(self._keys) - len(losses):
             lines.append(f"Left out: {counted(lost, 'problem')} whose finalists all fail now.")
         return lines + self._notes
 
@@ -175,9 +175,9 @@ class Cover:
         return "\n".join([f"Cover of {self._model.template.name}", *rows, *self.summary()])
 
     def _find(self, progress: bool) -> "Cover":
-        groups: dict[tuple[Device, str], list[Subject]] = defaultdict(list)
-        for subject in self._subjects:
-            groups[subject.device, canonical(subject.point.options)].append(subject)
+        groups: dict[tuple[Device, str], list[TrialKey]] = defaultdict(list)
+        for key in self._keys:
+            groups[key.device, canonical(key.point.options)].append(key)
         limit = 1 + self.within / 100
         tables = [(g, Table([self._standing(s) for s in g], limit)) for g in groups.values()]
         for number in range(1, _ROUNDS + 1):
@@ -198,47 +198,47 @@ class Cover:
             self.exact &= exact
             self._assign(group, table, keys)
         self.members.sort(key=lambda member: -len(member.sizes))
-        self.builds = _builds([(s.subject, s.raced.trial.config) for s in self._shares])
+        self.builds = _builds([(s.key, s.raced.trial.config) for s in self._shares])
         return self
 
-    def _standing(self, subject: Subject) -> Standing:
+    def _standing(self, key: TrialKey) -> Standing:
         return Standing(
-            subject.point,
-            sibling(self._model, subject.point, subject.device)._evaluator.space,
-            races(self._store, subject),
+            key.point,
+            sibling(self._model, key.point, key.device)._evaluator.space,
+            races(self._store, key),
             # A race's times are from another moment, and would skew the search's ratios.
-            known_trials(self._store, subject, self._limits, ["search"]),
+            known_trials(self._store, key, self._timeouts, ["search"]),
         )
 
     def _race(
         self,
-        job: tuple[Subject, Standing, list[Values]],
+        job: tuple[TrialKey, Standing, list[Values]],
         problem: Problem,
         station: Station,
         cancelled: Flag,
     ) -> None:
-        subject, row, configs = job
+        key, row, configs = job
         for start in range(0, len(configs), _LARGEST_RACE):
             if (best := row.best) is None:
                 return
             field = [row.configs[best], *configs[start : start + _LARGEST_RACE]]
-            trials = station.finals(field, self._limits, cancelled).trials
-            study_id = begin_study(self._store, subject, "cover", 0, self._limits)
+            trials = station.finals(field, self._timeouts, cancelled).trials
+            study_id = begin_study(self._store, key, "cover", 0, self._timeouts)
             add_trials(self._store, study_id, trials, "final")
             row.add(Race(study_id, trials))
 
-    def _assign(self, group: list[Subject], table: Table, keys: list[str]) -> None:
+    def _assign(self, group: list[TrialKey], table: Table, keys: list[str]) -> None:
         members: dict[str, Member] = {}
-        for subject, row in zip(group, table.rows, strict=True):
+        for key, row in zip(group, table.rows, strict=True):
             if (best := row.best) is None:
                 continue
-            key = min(keys, key=row.ratio, default=best)
-            key = key if row.ratio(key) <= table.limit else best
-            loss = 100 * (row.ratio(key) - 1)
-            self._shares.append(_Share(subject, row.raced[key], loss, row.configs[best]))
-            new = Member(subject.device, subject.point.options, row.configs[key], [], [])
-            member = members.setdefault(key, new)
-            member.sizes.append(subject.point.sizes)
+            chosen = min(keys, key=row.ratio, default=best)
+            chosen = chosen if row.ratio(chosen) <= table.limit else best
+            loss = 100 * (row.ratio(chosen) - 1)
+            self._shares.append(_Share(key, row.raced[chosen], loss, row.configs[best]))
+            new = Member(key.device, key.point.options, row.configs[chosen], [], [])
+            member = members.setdefault(chosen, new)
+            member.sizes.append(key.point.sizes)
             member.losses.append(loss)
         self.members += members.values()
 
@@ -262,7 +262,7 @@ class Cover:
             return len(done) / len(visits), f"{len(done)} of {counted(len(visits), 'problem')}"
 
         dispatcher = Dispatcher(
-            self._model, each, self._limits, interrupted.is_set, self._checked, needs_inputs
+            self._model, each, self._timeouts, interrupted.is_set, self._checked, needs_inputs
         )
         try:
             if progress and visits:
@@ -275,11 +275,11 @@ class Cover:
             interrupted.set()
 
 
-def _identity(subject: Subject, config: Values) -> tuple[Device, str]:
-    return subject.device, canonical([subject.point.options, config])
+def _identity(key: TrialKey, config: Values) -> tuple[Device, str]:
+    return key.device, canonical([key.point.options, config])
 
 
-def _builds(uses: Sequence[tuple[Subject, Values]]) -> int:
+def _builds(uses: Sequence[tuple[TrialKey, Values]]) -> int:
     """A source that has `@m@`, or a macro that follows from a size, is built for each size."""
     return len(
         {

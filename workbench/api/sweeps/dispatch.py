@@ -8,11 +8,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ...runtime.devices import Device
 from ...runtime.plan import Point
-from ...tuning.cluster.seats import Seat
+from ...tuning.cluster.devices import ClusterDevice
 from ...tuning.depths.cases import Checked
 from ...tuning.evaluator import Evaluator
-from ...tuning.processes.worker import Cancelled, Flag, Limits
 from ...tuning.station import Station
+from ...tuning.workers.worker import Cancelled, Flag, Timeouts
 from ..problem import Problem
 
 Job = TypeVar("Job")
@@ -43,14 +43,14 @@ class Dispatcher(Generic[Job]):
         self,
         model: Problem,
         work: Callable[[Job, Problem, Station], object],
-        limits: Limits,
+        timeouts: Timeouts,
         stopping: Flag,
         checked: Checked,
         needs_inputs: bool = True,
     ) -> None:
         self._model = model
         self._work = work
-        self._limits = limits
+        self._timeouts = timeouts
         self._asked_to_stop = stopping
         self._checked = checked
         self._needs_inputs = needs_inputs
@@ -86,7 +86,7 @@ class Dispatcher(Generic[Job]):
     def _feed(self, queue: deque[Visit[Job]]) -> None:
         cluster, kind = self._model._cluster, queue[0].device
         #: For each seat, the problem that it will get next. None is this machine's device.
-        ahead: dict[Seat | None, tuple[Job, Problem]] = {}
+        ahead: dict[ClusterDevice | None, tuple[Job, Problem]] = {}
         threads: list[threading.Thread] = []
 
         def draw() -> tuple[Job, Problem]:
@@ -111,13 +111,13 @@ class Dispatcher(Generic[Job]):
                 thread.join()
 
     def _visit(
-        self, job: Job, problem: Problem, seat: Seat | None, upcoming: Problem | None
+        self, job: Job, problem: Problem, seat: ClusterDevice | None, upcoming: Problem | None
     ) -> None:
         def prepare(upcoming: Problem) -> None:
             with suppress(Exception):  # it comes again, and is reported, in its own turn
                 if seat is None:  # the problem in hand goes first
-                    problem._station().prepare(self._limits, self._stopping)
-                upcoming._station(seat).prepare(self._limits, self._stopping)
+                    problem._station().prepare(self._timeouts, self._stopping)
+                upcoming._station(seat).prepare(self._timeouts, self._stopping)
 
         with closing(problem._station(seat, self._checked)) as station:
             if upcoming is not None and seat is None:

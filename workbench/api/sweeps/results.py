@@ -8,7 +8,7 @@ from ...runtime.plan import Point
 from ...runtime.values import Values, describe
 from ...store.finished import Budget, is_finished, races
 from ...store.store import Store
-from ...store.trials import Subject
+from ...store.trials import TrialKey
 from ...store.winners import Winner, current_winner
 from ...tuning.trial import Trial, why_no_winner
 from ..problem import Problem
@@ -35,7 +35,7 @@ class Result:
     message: str = ""
     #: The stored winner afterwards. If it is pinned, it may differ from `best`.
     winner: Winner | None = None
-    _subject: Subject | None = field(default=None, compare=False)
+    _key: TrialKey | None = field(default=None, compare=False)
 
     @property
     def point(self) -> Point:
@@ -56,7 +56,7 @@ class Result:
         return f"<Result {self.point} | {self.state} | {outcome}>"
 
 
-def result_of(study: Study, subject: Subject) -> Result:
+def result_of(study: Study, key: TrialKey) -> Result:
     # A leader that never went through the finals is no winner.
     best = study.best if study.finals else None
     state = "failed" if best is None and study.state != "stopped" else study.state
@@ -67,8 +67,8 @@ def result_of(study: Study, subject: Subject) -> Result:
     else:
         message = study._outcome.note if study._outcome else "It was stopped before its finals."
     return Result(
-        *subject.point,
-        subject.device,
+        *key.point,
+        key.device,
         state,
         best,
         study.speedup if best else None,
@@ -76,25 +76,25 @@ def result_of(study: Study, subject: Subject) -> Result:
         study.seconds,
         message,
         study._outcome.winner if study._outcome else None,
-        subject,
+        key,
     )
 
 
 def stored_result(
-    store: Store, subject: Subject, settings: Settings, problem: Problem
+    store: Store, key: TrialKey, settings: Settings, problem: Problem
 ) -> Result | None:
     """The result of a problem that is finished and still has its winner."""
     budget = Budget(settings.evals, settings.seconds)
-    if settings.fresh or not is_finished(store, subject, budget, settings.limits):
+    if settings.fresh or not is_finished(store, key, budget, settings.timeouts):
         return None
-    winner = current_winner(store, subject.definition.name, subject.point, subject.device)
-    if winner is None or winner.waiting or not (winner.is_of(subject.definition) or winner.pinned):
+    winner = current_winner(store, key.definition.name, key.point, key.device)
+    if winner is None or winner.waiting or not (winner.is_of(key.definition) or winner.pinned):
         return None
-    held = races(store, subject)
+    held = races(store, key)
     if not held:
         return None
     # A winner that is pinned to another edit has not raced here, so the leader stands for it.
-    own = winner.is_of(subject.definition)
+    own = winner.is_of(key.definition)
     config, default = winner.config if own else held[-1].trials[0].config, problem.default
     pairs = [
         (trial, next((other.time_ms for other in race.trials if other.config == default), None))
@@ -107,6 +107,4 @@ def stored_result(
     best, baseline = next((pair for pair in pairs if pair[0].time_ms and pair[1]), pairs[0])
     speedup = baseline / best.time_ms if baseline and best.time_ms else None
     message = "The database has it finished."
-    return Result(
-        *subject.point, subject.device, "reused", best, speedup, 0, 0.0, message, winner, subject
-    )
+    return Result(*key.point, key.device, "reused", best, speedup, 0, 0.0, message, winner, key)

@@ -2,7 +2,7 @@
 
 import os
 
-from ...runtime.backend import present_devices
+from ...runtime.backends.protocols import present_devices
 from ...runtime.devices import Device
 from ...runtime.errors import NotFoundError, suggest
 from ...runtime.values import Values

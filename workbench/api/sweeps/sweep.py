@@ -11,11 +11,11 @@ from ...runtime.errors import DatabaseError, InputError, WorkbenchError
 from ...runtime.values import canonical
 from ...store.names import check_name
 from ...store.store import Store
-from ...store.trials import Subject
+from ...store.trials import TrialKey
 from ...tuning.cluster.link import ClusterError
 from ...tuning.depths.cases import Checked
-from ...tuning.processes.worker import Cancelled
 from ...tuning.station import Station
+from ...tuning.workers.worker import Cancelled
 from .. import views
 from ..background import Background
 from ..carrying import follow_up
@@ -47,7 +47,7 @@ class Sweep(Background[Result]):
         self._tasks = [task._replace(settings=replace(task.settings, **own)) for task in tasks]
         #: Those that bear on the name's other problems.
         self._outcomes: list[Outcome] = []
-        self._limits = tasks[0].settings.limits
+        self._timeouts = tasks[0].settings.timeouts
         self._checked = Checked()
         self._results: dict[tuple[int, int], Result] = {}
         self._studies: set[Study] = set()
@@ -104,7 +104,7 @@ class Sweep(Background[Result]):
         check_percentage(within)
         if not (solved := [result for result in self.wait().results if result.best]):
             raise InputError("No problem of this sweep has a winner, so there is nothing to cover.")
-        cover = Cover(self._model, self._store, self._limits, self._checked, solved, within)
+        cover = Cover(self._model, self._store, self._timeouts, self._checked, solved, within)
         return cover._find(progress)
 
     def to_pandas(self) -> Any:
@@ -189,10 +189,10 @@ class Sweep(Background[Result]):
             if data.inputs is None and data.expect is None:  # else only its arrays identify one
                 visits = [visit for visit in visits if not self._skip(visit)]
             Dispatcher(
-                self._model, self._tune, self._limits, lambda: self._stopping, self._checked
+                self._model, self._tune, self._timeouts, lambda: self._stopping, self._checked
             ).run(visits)
             self._remarks += follow_up(
-                self._store, self._model, self._outcomes, self._limits, lambda: self._stopping
+                self._store, self._model, self._outcomes, self._timeouts, lambda: self._stopping
             )
             whole = sum(result.state != "stopped" for result in self.results) == self.total
             self.state = "done" if whole else "stopped"
@@ -218,21 +218,21 @@ class Sweep(Background[Result]):
         if self._stopping:
             return True
         problem = sibling(self._model, visit.point, visit.device)
-        return self._reuse(visit.job, problem, problem._subject(self._limits, lambda: False))
+        return self._reuse(visit.job, problem, problem._key(self._timeouts, lambda: False))
 
-    def _reuse(self, task: Task, problem: Problem, subject: Subject) -> bool:
-        if result := stored_result(self._store, subject, task.settings, problem):
+    def _reuse(self, task: Task, problem: Problem, key: TrialKey) -> bool:
+        if result := stored_result(self._store, key, task.settings, problem):
             self._emit(task, result)
         return result is not None
 
     def _tune(self, task: Task, problem: Problem, station: Station) -> None:
         try:
-            subject = problem._subject(self._limits, lambda: self._stopping, station)
+            key = problem._key(self._timeouts, lambda: self._stopping, station)
         except WorkbenchError as error:
             _raise_if_fatal(error)
             self._emit(task, Result(*task.point, problem.device, "failed", message=str(error)))
             return
-        if self._reuse(task, problem, subject):
+        if self._reuse(task, problem, key):
             return
         with self._lock:
             if self._stopping:
@@ -247,7 +247,7 @@ class Sweep(Background[Result]):
             if outcome and outcome.barred:
                 self._remarks = [outcome.note]
             if study.trials or study.error:
-                self._emit(task, result_of(study, subject))
+                self._emit(task, result_of(study, key))
         study.error = None  # its traceback would keep the problem's arrays alive
 
     def _emit(self, task: Task, result: Result) -> None:

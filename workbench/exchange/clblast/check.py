@@ -11,9 +11,9 @@ from itertools import product
 from pathlib import Path
 
 from ...runtime import imported
-from ...runtime.backend import present_devices
+from ...runtime.backends.protocols import present_devices
 from ...runtime.devices import Device
-from ...tuning.processes.locks import lock_name, shared
+from ...tuning.workers.locks import lock_name, shared
 from .overrides import by_preference
 from .settings import Setting
 

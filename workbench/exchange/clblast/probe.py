@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from ...runtime.backends.opencl.discovery import handle_of
 from ...runtime.devices import Device
-from ...runtime.opencl.discovery import handle_of
 from .families import SWITCH
 
 _TYPES = {16: ("H", "f2"), 32: ("S", "f4"), 64: ("D", "f8"), 3232: ("C", "c8"), 6464: ("Z", "c16")}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...runtime.cuda import signature
+from ...runtime.backends.cuda import signature
 from ...runtime.plan import PLACEHOLDER, Plan
 from .declarations import Code, Declarations, function, pieces, row
 from .spelling import literal

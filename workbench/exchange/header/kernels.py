@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...runtime import rules
-from ...runtime.backend import STRUCT
+from ...runtime.backends.protocols import STRUCT
 from ...runtime.catalogue import Catalogue
 from ...runtime.coverage import Coverage
 from ...runtime.devices import Device

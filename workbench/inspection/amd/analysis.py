@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...runtime.arguments import link
-from ...runtime.backend import Call, Compiled
+from ...runtime.backends.protocols import Call, Compiled
 from ...runtime.binding import Build, bind, launches, render
 from ...runtime.comments import without_comments
 from ...runtime.errors import BuildError, TemplateError
 from ...runtime.plan import Plan, Scope
 from ...template.diagnostics import read_log, summarise
-from ...tuning.processes.locks import HOST, shared
-from ...tuning.processes.worker import Limits, out_of_time
+from ...tuning.workers.locks import HOST, shared
+from ...tuning.workers.worker import Timeouts, out_of_time
 from ..outcome import Report
 from . import usage
 from .chips import CHIPS, occupancy
@@ -100,7 +100,9 @@ def _needs_opencl_2(build: Build, build_with: Callable[[Build], object]) -> bool
     return False
 
 
-def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[], bool]) -> Report:
+def analyse(
+    blank: Report, scope: Scope, timeouts: Timeouts, cancelled: Callable[[], bool]
+) -> Report:
     """Fill in `blank`, which names the target and the configuration."""
     chip, hip, build = blank.target, is_hip(scope.plan), render(scope)
     dropped = [flag for flag in build.flags if _NVIDIA_ONLY.match(flag)]
@@ -108,7 +110,7 @@ def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[],
     flags = tuple(_RENAMED.get(f.lstrip("-"), f) for f in build.flags if f not in dropped)
     build = Build(build.source, flags, build.kernels)
     with shared(HOST):
-        deadline = time.monotonic() + limits.build
+        deadline = time.monotonic() + timeouts.build
 
         def build_for(other: str, build: Build = build) -> Compiled:
             return compile_source(find_clang(other), other, build, hip, deadline, cancelled)
@@ -116,7 +118,7 @@ def analyse(blank: Report, scope: Scope, limits: Limits, cancelled: Callable[[],
         try:
             compiled = build_for(chip)
         except TimeoutError:
-            return replace(blank, status="timeout", message=out_of_time("build", limits))
+            return replace(blank, status="timeout", message=out_of_time("build", timeouts))
         except BuildError as error:
             log, diagnostics = read_log(str(error), scope)
             message = explained(chip, log, scope.plan, build_for) or summarise(log, diagnostics)

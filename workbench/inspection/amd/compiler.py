@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from ...runtime.backend import Compiled
+from ...runtime.backends.protocols import Compiled
 from ...runtime.binding import Build
 from ...runtime.errors import BuildError
 from ..programs import run_program

@@ -2,8 +2,8 @@
 
 import re
 
-from ...runtime.backend import Parameter
-from ...runtime.opencl.types import built_in_type
+from ...runtime.backends.opencl.types import built_in_type
+from ...runtime.backends.protocols import Parameter
 
 _SPACES = {"0": "value", "1": "global", "2": "constant", "3": "local"}
 

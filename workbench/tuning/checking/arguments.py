@@ -13,11 +13,11 @@ from ...runtime.errors import TemplateError
 from ...runtime.expressions import expression
 from ...runtime.plan import Scope
 from . import python
-from .expectation import Data
+from .expectation import CheckSettings
 from .numbers import is_inexact
 
 
-def _read_by_expect(scope: Scope, data: Data) -> set[str]:
+def _read_by_expect(scope: Scope, data: CheckSettings) -> set[str]:
     """Directly, or through a `let` or another `arg`."""
     is_replaced = data.expect is not None and len(buffers(scope, "out", "inout")) == 1
     directives = () if is_replaced else scope.named("expect").values()
@@ -44,7 +44,7 @@ def _as_passed(value: Any, dtype: np.dtype[Any]) -> Any:
     return complex(rounded) if isinstance(value, complex) else float(rounded.real)
 
 
-def scalars_as_passed(scope: Scope, data: Data, candidate: Executable) -> dict[str, Any]:
+def scalars_as_passed(scope: Scope, data: CheckSettings, candidate: Executable) -> dict[str, Any]:
     """Rounded to the types of the kernels' parameters."""
     found, read = {}, _read_by_expect(scope, data)
     for name, dtype in scalar_types(candidate).items():

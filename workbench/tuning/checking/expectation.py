@@ -15,7 +15,7 @@ from ..blas import one_blas_thread
 from . import python
 from .chunks import in_chunks
 from .fields import given_leaves, joined, leaves, retyped
-from .inputs import Fixture, Inputs, Spec, as_array
+from .inputs import Inputs, InputSet, Spec, as_array
 from .numbers import is_inexact, wide_type
 from .traced import Tracing, traced
 
@@ -25,7 +25,7 @@ Widening = Callable[[np.dtype[Any]], np.dtype[Any]]
 
 
 @dataclass(frozen=True)
-class Data:
+class CheckSettings:
     """What a user may supply for a problem besides its sizes and options."""
 
     inputs: Inputs | None = None
@@ -104,14 +104,14 @@ def _only_floats(dtype: np.dtype[Any]) -> np.dtype[Any]:
 class Expect:
     """Gives each output that has an `expect`. A function's results replace the directives'."""
 
-    def __init__(self, scope: Scope, fixture: Fixture, data: Data) -> None:
-        self.fixture = fixture
-        self.leaves = leaves_of(fixture.inputs)
+    def __init__(self, scope: Scope, input_set: InputSet, data: CheckSettings) -> None:
+        self.input_set = input_set
+        self.leaves = leaves_of(input_set.inputs)
         self._scope = scope
         self._function = data.expect
         self._directives = sorted(scope.named("expect").values(), key=scope.plan.directives.index)
-        self._outputs = [name for name, spec in fixture.specs.items() if spec.role != "in"]
-        specs = [s for name in self._outputs for s in fixture.specs[name].leaves(name).values()]
+        self._outputs = [name for name, spec in input_set.specs.items() if spec.role != "in"]
+        specs = [s for name in self._outputs for s in input_set.specs[name].leaves(name).values()]
         #: Whether some output holds 64-bit integers, and so may need all their bits.
         self.has_long_output = any(s.dtype.kind in "iu" and s.dtype.itemsize == 8 for s in specs)
         #: The type in which `expect` sees an input.
@@ -157,7 +157,7 @@ class Expect:
         widening: Widening | None = None,
     ) -> Arrays:
         """`widening` is the one that made `inputs`, if it is not the usual one."""
-        specs, retype = self.fixture.specs, widening or self.widening
+        specs, retype = self.input_set.specs, widening or self.widening
         wrap, numpy = traced(tracing) if tracing else (lambda array: array, np)
 
         def view(name: str, found: Arrays) -> Any:
@@ -166,8 +166,8 @@ class Expect:
             array.flags.writeable = False
             return wrap(array)
 
-        given = {**(self.fixture.scalars if scalars is None else scalars)}
-        given |= {name: view(name, inputs) for name in self.fixture.inputs}
+        given = {**(self.input_set.scalars if scalars is None else scalars)}
+        given |= {name: view(name, inputs) for name in self.input_set.inputs}
         results: Arrays = {}
 
         def take(name: str, value: Any) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from ...runtime.arguments import Executable, pointers
 from ...runtime.plan import Plan
-from .expectation import Data
+from .expectation import CheckSettings
 
 
-def random_indices(plan: Plan, data: Data, candidate: Executable) -> str:
+def random_indices(plan: Plan, data: CheckSettings, candidate: Executable) -> str:
     """Sentences about an integer input that nobody chose."""
     given = data.inputs if isinstance(data.inputs, Mapping) else {}
-    for name, buffer in candidate.binding.buffers.items():
+    for name, buffer in candidate.bound.buffers.items():
         chosen = name in given or name in plan.names("init") or callable(data.inputs)
         if buffer.role == "in" and candidate.types[name].kind in "iu" and not chosen:
             return (
@@ -27,11 +27,11 @@ def unlaunched(plan: Plan, candidate: Executable) -> str:
     return f" No launch names the kernel {idle[0]}." if idle and "" not in launched else ""
 
 
-def stray_access(plan: Plan, data: Data, candidate: Executable) -> str:
+def stray_access(plan: Plan, data: CheckSettings, candidate: Executable) -> str:
     """Sentences to add to a crash, an overrun or a NaN from a guard band."""
     hint = ""
-    for name, parameter, _ in pointers(candidate.binding, candidate.compiled):
-        if (buffer := candidate.binding.buffers.get(name)) is None:
+    for name, parameter, _ in pointers(candidate.bound, candidate.compiled):
+        if (buffer := candidate.bound.buffers.get(name)) is None:
             continue
         dtype, lanes = candidate.types[name], parameter.lanes + (parameter.lanes == 3)
         if lanes > 1 and dtype.kind != "c" and buffer.shape[-1] not in (lanes, parameter.lanes):

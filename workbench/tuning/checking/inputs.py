@@ -40,7 +40,7 @@ class Spec(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fixture:
+class InputSet:
     #: Every `in`, `out` and `inout` buffer.
     specs: dict[str, Spec]
     inputs: dict[str, NDArray[Any]]
@@ -59,7 +59,7 @@ class Fixture:
 def specs_of(candidate: Executable) -> dict[str, Spec]:
     return {
         name: Spec(buffer.role, buffer.shape, candidate.types[name])
-        for name, buffer in candidate.binding.buffers.items()
+        for name, buffer in candidate.bound.buffers.items()
         if buffer.role != "scratch"
     }
 
@@ -128,7 +128,9 @@ def check_names(given: Mapping[str, Any], known: list[str]) -> None:
             raise InputError(f"'{name}' is not an in or inout buffer. {suggest(name, known)}")
 
 
-def make_fixture(scope: Scope, specs: dict[str, Spec], inputs: Inputs | None, seed: int) -> Fixture:
+def make_input_set(
+    scope: Scope, specs: dict[str, Spec], inputs: Inputs | None, seed: int
+) -> InputSet:
     """Each input comes from the user's arrays or function, else its `init`, else at random."""
     check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
     given = inputs or {}
@@ -162,7 +164,7 @@ def make_fixture(scope: Scope, specs: dict[str, Spec], inputs: Inputs | None, se
                 array = np.full(leaf.shape, array)
             made[path] = _converted(path, array, leaf)
         arrays[name] = joined(name, spec.shape, spec.dtype, made)
-    return Fixture(specs, arrays, free=tuple(free))
+    return InputSet(specs, arrays, free=tuple(free))
 
 
 def resized_inputs(inputs: Inputs | None, shapes: Mapping[str, tuple[int, ...]]) -> Inputs | None:
@@ -177,13 +179,13 @@ def resized_inputs(inputs: Inputs | None, shapes: Mapping[str, tuple[int, ...]])
     }
 
 
-def refilled(fixture: Fixture, variation: Variation, seed: int) -> Fixture:
+def refilled(input_set: InputSet, variation: Variation, seed: int) -> InputSet:
     """The same, with some of its random inputs turned into another kind."""
     inputs = {}
-    for name, array in fixture.inputs.items():
+    for name, array in input_set.inputs.items():
         made = leaves(name, array)
         for path in made.keys() & variation.names:
             rng = np.random.default_rng(_own_seed(seed, path))
             made[path] = reshaped_values(variation.kind_for(path), made[path], rng)
         inputs[name] = joined(name, array.shape, array.dtype, made)
-    return replace(fixture, inputs=inputs)
+    return replace(input_set, inputs=inputs)

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from ...runtime.errors import InputError
 from ...runtime.plan import Scope
 from .comparison import Bounds, Fault, compare, leaning, within
-from .expectation import Data, Expect, leaves_of, widened
+from .expectation import CheckSettings, Expect, leaves_of, widened
 from .fields import joined, leaves
-from .inputs import Fixture
+from .inputs import InputSet
 from .numbers import is_inexact
 from .probes import Probes
 from .tolerance import Indices, Standard, Tolerance, checked_tolerance
@@ -26,7 +26,7 @@ _MOST_ROUNDS = 24
 _PATIENCE = 8
 
 
-def _chosen(name: str, scope: Scope, data: Data) -> dict[str, float]:
+def _chosen(name: str, scope: Scope, data: CheckSettings) -> dict[str, float]:
     """The user's tolerances: the problem's, else the output's directive, else the general one."""
     chosen = {key: value for key in ("rtol", "atol") if (value := getattr(data, key)) is not None}
     directives = scope.named("tolerance")
@@ -44,8 +44,8 @@ class Judge:
     def __init__(
         self,
         scope: Scope,
-        fixture: Fixture,
-        data: Data,
+        input_set: InputSet,
+        data: CheckSettings,
         usual: Mapping[str, float] | None = None,
         lenient: bool = False,
     ) -> None:
@@ -53,10 +53,10 @@ class Judge:
         self.bounds: dict[str, Bounds] = {}
         #: The size of a typical result, by output or field.
         self.typical: dict[str, float] = {}
-        self._scope, self._fixture, self._data = scope, fixture, data
+        self._scope, self._input_set, self._data = scope, input_set, data
         self._usual, self._lenient = usual, lenient
         self._tolerances: dict[str, Tolerance] = {}
-        self._expect = Expect(scope, fixture, data)
+        self._expect = Expect(scope, input_set, data)
         self._rounds, self._has_excused = 0, False
         began = time.thread_time()
         has_expect = data.expect is not None or scope.named("expect")
@@ -78,10 +78,10 @@ class Judge:
 
     def _add(self, path: str, expected: NDArray[Any], terms: float) -> Tolerance:
         name = path.partition(".")[0]
-        dtype = self._fixture.specs[name].leaves(name)[path].dtype
+        dtype = self._input_set.specs[name].leaves(name)[path].dtype
         # A tolerance for a struct is meant for its floats, and not for the indices beside them.
         chosen = _chosen(name, self._scope, self._data) if path == name or is_inexact(dtype) else {}
-        types = tuple(leaf.dtype for leaf in leaves_of(self._fixture.inputs).values())
+        types = tuple(leaf.dtype for leaf in leaves_of(self._input_set.inputs).values())
         usual = None if self._usual is None else self._usual.get(path, 0.0)
         standard = Standard(types, chosen, usual, self._lenient)
         self._tolerances[path] = Tolerance(expected, dtype, standard, terms)
@@ -89,7 +89,7 @@ class Judge:
 
     def add_default(self, name: str, result: NDArray[Any]) -> None:
         """Hold an output to the default's own. Its sums may be as long as any input's extent."""
-        inputs = self._fixture.inputs.values()
+        inputs = self._input_set.inputs.values()
         terms = max((n for a in inputs for n in (*a.shape, a.size / result.size)), default=1)
         with np.errstate(all="ignore"):
             for path, leaf in leaves(name, result).items():
@@ -121,7 +121,7 @@ class Judge:
                     )
 
     def _bound(self, name: str) -> dict[str, Bounds]:
-        spec = self._fixture.specs[name]
+        spec = self._input_set.specs[name]
         found = {path: self._tolerances[path].bounds() for path in spec.leaves(name)}
         parts = ({path: bounds[part] for path, bounds in found.items()} for part in range(3))
         self.bounds[name] = Bounds(*(joined(name, spec.shape, spec.dtype, p) for p in parts))

@@ -102,7 +102,7 @@ class Probes:
         for array in inputs.values():
             if is_inexact(array.dtype):
                 disturb(parts(array))
-        scalars = self._expect.fixture.scalars
+        scalars = self._expect.input_set.scalars
         results = self._expect(
             inputs, {n: _disturbed(v, disturb) for n, v in scalars.items()}, tracing
         )

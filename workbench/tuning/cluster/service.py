@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 
 import workbench
 
-from ...runtime.backend import present_devices
+from ...runtime.backends.protocols import present_devices
 from ...runtime.devices import Device
 from ...runtime.errors import WorkbenchError
 from ...runtime.plan import Point
 from ...runtime.values import Values
 from ...template.definition import Definition
-from ..builders import builder_count
-from ..checking.expectation import Data
+from ..checking.expectation import CheckSettings
 from ..depths.cases import Checked
 from ..evaluator import NOW, SOON, Evaluator
-from ..processes.worker import Cancelled, Flag, Limits, never
 from ..station import Station
 from ..trial import Trial
+from ..workers.builders import builder_count
+from ..workers.worker import Cancelled, Flag, Timeouts, never
 
 #: Problems kept for each device: the last, the one in hand and the one being prepared.
 _KEPT = 3
@@ -42,7 +42,7 @@ class Parcel(NamedTuple):
 
     definition: Definition
     point: Point
-    data: Data
+    data: CheckSettings
     cache: str
 
 
@@ -65,22 +65,22 @@ class _Served(Station):
     def ping(self, cancelled: Flag) -> None:
         """Nothing: an answer shows that the worker lives."""
 
-    def prepare_behind(self, limits: Limits, cancelled: Flag) -> None:
+    def prepare_behind(self, timeouts: Timeouts, cancelled: Flag) -> None:
         def prepare() -> None:
             with suppress(Exception):  # it comes again, and is reported, at the first trial
-                self.prepare(limits, never)
+                self.prepare(timeouts, never)
 
         threading.Thread(target=prepare, name="workbench-prepare", daemon=True).start()
 
-    def build_only(self, config: Values, limits: Limits, cancelled: Flag) -> Any:
-        return self.compile(config, limits)
+    def build_only(self, config: Values, timeouts: Timeouts, cancelled: Flag) -> Any:
+        return self.compile(config, timeouts)
 
     def attempt(
         self,
         configs: Sequence[Values],
         timed: Collection[str],
         best_ms: float | None,
-        limits: Limits,
+        timeouts: Timeouts,
         cancelled: Flag,
     ) -> Trial:
         """Try the first configuration while the others are built.
@@ -88,14 +88,14 @@ class _Served(Station):
         One whose fingerprint is among the `timed` comes back unmeasured.
         """
         own = self.evaluator
-        own.bench.wake()
-        pending = own.start(configs[0], limits, NOW)
+        own.workers.wake()
+        pending = own.start(configs[0], timeouts, NOW)
         for config in configs[1:]:
-            own.start(config, limits, SOON)
+            own.start(config, timeouts, SOON)
         trial, candidate = own.built(pending, cancelled)
         if candidate is None or trial.fingerprint in timed:
             return trial
-        return own.measure(trial, candidate, limits, best_ms, cancelled)
+        return own.measure(trial, candidate, timeouts, best_ms, cancelled)
 
 
 _problems: dict[Device, dict[str, _Served]] = defaultdict(dict)

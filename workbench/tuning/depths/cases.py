@@ -9,13 +9,13 @@ from typing import NamedTuple
 from ...runtime.binding import buffers, scope_of
 from ...runtime.plan import Point
 from ...runtime.values import Values, canonical
+from ..checking.case import Derivation
 from ..checking.inputs import resized_inputs
 from ..checking.variations import Variation
 from ..evaluator import Evaluator
-from ..processes.worker import Flag, Limits
 from ..races.outcome import Hazard
-from ..reference import Derivation
 from ..resizing import Resizer
+from ..workers.worker import Flag, Timeouts
 from .outcome import Finding
 
 _KEPT_CASES = 64
@@ -52,10 +52,10 @@ class Cases:
     """For one configuration, which must have had its quick check or be about to get it."""
 
     def __init__(
-        self, own: Evaluator, checked: Checked, config: Values, limits: Limits, cancelled: Flag
+        self, own: Evaluator, checked: Checked, config: Values, timeouts: Timeouts, cancelled: Flag
     ) -> None:
         self.own, self.checked, self.config = own, checked, config
-        self.limits, self.cancelled = limits, cancelled
+        self.timeouts, self.cancelled = timeouts, cancelled
         self.resizer = Resizer(own.definition.plan, own.device.limits, own.point, config)
         #: The same for this configuration at any sizes.
         self.key = canonical([own.device.backend, own.device.name, own.point.options, config])
@@ -85,9 +85,9 @@ class Cases:
 
     def _derived(self, sizes: Values, variation: Variation) -> Evaluator:
         own, inputs = self.own, self.own.data.inputs
-        stated = own.prepare(self.limits, self.cancelled, self.config)
+        stated = own.prepare(self.timeouts, self.cancelled, self.config)
         ordinary = (
-            self.at(sizes).prepare(self.limits, self.cancelled, self.config)
+            self.at(sizes).prepare(self.timeouts, self.cancelled, self.config)
             if variation.names
             else None
         )
@@ -97,7 +97,7 @@ class Cases:
             shapes = {name: buffer.shape for name, buffer in buffers(scope, "in", "inout").items()}
             inputs = resized_inputs(inputs, shapes)
         typical = stated.judge.typical if stated else {}
-        derivation = Derivation(variation, typical, ordinary.fixture if ordinary else None)
+        derivation = Derivation(variation, typical, ordinary.input_set if ordinary else None)
         return own.derived(
             sizes, replace(own.data, inputs=inputs, seed=own.data.seed + 1), derivation
         )

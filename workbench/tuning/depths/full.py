@@ -11,7 +11,7 @@ from ...runtime.errors import InputError
 from ...runtime.values import Values, describe
 from ..checking.expectation import leaves_of
 from ..checking.fields import leaves
-from ..checking.inputs import Fixture, make_fixture
+from ..checking.inputs import InputSet, make_input_set
 from ..checking.numbers import is_inexact
 from ..checking.variations import (
     EDGES,
@@ -24,7 +24,7 @@ from ..checking.variations import (
     Variation,
 )
 from ..evaluator import Evaluator
-from ..measuring.meter import Conditions
+from ..measuring.measurer import Conditions
 from ..trial import Trial
 from .cases import Cases
 from .outcome import Finding, advised
@@ -76,7 +76,7 @@ def prepare_full(cases: Cases) -> None:
 
 def _other_poisons(cases: Cases) -> Finding | None:
     for conditions, size in ((Conditions("high"), "large"), (Conditions("low"), "very low")):
-        trial = cases.own.check(cases.config, cases.limits, cases.cancelled, conditions)
+        trial = cases.own.check(cases.config, cases.timeouts, cases.cancelled, conditions)
         if not trial.ok:
             message = (
                 f"With {size} numbers in and around its buffers: {trial.message} It reads outside "
@@ -86,7 +86,7 @@ def _other_poisons(cases: Cases) -> Finding | None:
     return None
 
 
-def _partly(own: Fixture, other: Fixture) -> dict[str, NDArray[Any]]:
+def _partly(own: InputSet, other: InputSet) -> dict[str, NDArray[Any]]:
     """The own inputs, but for the middle of the random ones."""
     mixed = {name: array.copy() for name, array in own.inputs.items()}
     for name, array in mixed.items():
@@ -106,14 +106,18 @@ class _OtherInputs:
         self.failed: Variation | None = None
 
     def _check(self, case: Evaluator, conditions: Conditions = Conditions()) -> Trial:  # noqa: B008
-        return case.check(self._cases.config, self._cases.limits, self._cases.cancelled, conditions)
+        return case.check(
+            self._cases.config, self._cases.timeouts, self._cases.cancelled, conditions
+        )
 
     def _usable(self, variation: Variation) -> Evaluator | None:
         cases = self._cases
         with suppress(InputError):
             case = cases.at(self._sizes, variation) if variation.names else None
             return (
-                case if case and case.prepare(cases.limits, cases.cancelled, cases.config) else None
+                case
+                if case and case.prepare(cases.timeouts, cases.cancelled, cases.config)
+                else None
             )
         return None
 
@@ -121,12 +125,12 @@ class _OtherInputs:
         """The inputs that may be widened. That takes an `expect`, to say what is right."""
         cases = self._cases
         case = cases.at(self._sizes)
-        setup = case.prepare(cases.limits, cases.cancelled, cases.config)
+        setup = case.prepare(cases.timeouts, cases.cancelled, cases.config)
         if setup is None or case.unstated:
             return {}
-        found = leaves_of(setup.fixture.inputs)
+        found = leaves_of(setup.input_set.inputs)
         return {
-            p: found[p].dtype for p in setup.fixture.free if is_inexact(found[p].dtype) == floats
+            p: found[p].dtype for p in setup.input_set.free if is_inexact(found[p].dtype) == floats
         }
 
     def float_cases(self) -> Iterator[tuple[Variation, Evaluator]]:
@@ -171,8 +175,8 @@ class _OtherInputs:
 
     def _after_other_runs(self, case: Evaluator) -> Finding | None:
         assert case.setup is not None
-        own = case.setup.fixture
-        other = make_fixture(case.base, own.specs, case.data.inputs, case.data.seed + 1)
+        own = case.setup.input_set
+        other = make_input_set(case.base, own.specs, case.data.inputs, case.data.seed + 1)
         for inputs in (other.inputs, *[_partly(own, other)] * bool(own.free)):
             if not (trial := self._check(case, Conditions(after=inputs))).ok:
                 message = (

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from ...runtime.errors import DeviceError, InputError
 from ...runtime.proof import Proof, Samples, drawn, packed, ranks
 from ...runtime.values import Values, canonical
+from ..checking.case import Derivation
 from ..checking.comparison import Bounds
 from ..checking.fields import leaves
 from ..checking.numbers import is_inexact
 from ..checking.variations import Variation
-from ..reference import Derivation
 from .cases import Cases
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -61,13 +61,13 @@ def stocks_of(inputs: Arrays, whole: set[str], most: int) -> Arrays:
 
 
 def _proof_from(cases: Cases, sizes: Values, inputs: Arrays, stocks: Arrays) -> Proof | None:
-    own, config, limits, cancelled = cases.own, cases.config, cases.limits, cases.cancelled
+    own, config, timeouts, cancelled = cases.own, cases.config, cases.timeouts, cases.cancelled
     if sum(stock.nbytes for stock in stocks.values()) > _MOST_BYTES:
         return None
     arrays = {name: drawn(name, stocks[name], array.shape) for name, array in inputs.items()}
     derivation = Derivation(Variation(), own.setup.judge.typical if own.setup else {})
     case = own.derived(sizes, replace(own.data, inputs=arrays), derivation)
-    outputs = case.outputs(config, limits, cancelled)
+    outputs = case.outputs(config, timeouts, cancelled)
     if outputs is None or case.setup is None:
         return None
     bounds = case.setup.judge.bounds
@@ -84,9 +84,9 @@ def make_proof(cases: Cases, sizes: Values) -> str:
             return ""  # invented integers might be indices out of range
         case = own.derived(sizes, replace(own.data, inputs=None), Derivation(Variation(), {}))
     with suppress(InputError, DeviceError):
-        if (setup := case.prepare(cases.limits, cases.cancelled, cases.config)) is None:
+        if (setup := case.prepare(cases.timeouts, cases.cancelled, cases.config)) is None:
             return ""
-        inputs, free = setup.fixture.inputs, setup.fixture.free
+        inputs, free = setup.input_set.inputs, setup.input_set.free
         stated = {name for name, a in inputs.items() if not leaves(name, a).keys() <= {*free}}
         # Stated integers are often offsets or permutations. Stated floats may be sorted.
         ordered = {name for name in stated if not is_inexact(inputs[name].dtype)}

@@ -33,7 +33,7 @@ _STEPS = (16, 4, 2)
 
 def run_seconds(cases: Cases, case: Evaluator) -> float | None:
     """What the kernel and its `expect` took. None unless it was right."""
-    trial = case.check(cases.config, cases.limits, cases.cancelled)
+    trial = case.check(cases.config, cases.timeouts, cases.cancelled)
     return trial.samples[0] / 1000 + case.setup.judge.seconds if trial.ok and case.setup else None
 
 
@@ -44,7 +44,7 @@ def growth_steps(seconds: float) -> list[int]:
 def _is_affordable(cases: Cases, sizes: Sizes) -> bool:
     if cases.resizer.elements(sizes) > _FAR_ELEMENTS:
         return False
-    tables = cases.own.setup.fixture.tables if cases.own.setup else ()
+    tables = cases.own.setup.input_set.tables if cases.own.setup else ()
     declared = buffers(cases.resizer.scope(sizes), "in", "out", "inout")
     return all(declared[name].shape[0] <= _FAR_SLICES for name in declared.keys() & tables)
 

@@ -31,7 +31,7 @@ _MOSTLY = 0.75
 
 
 def _judged_share(cases: Cases, case: Evaluator) -> float:
-    setup = case.prepare(cases.limits, cases.cancelled, cases.config)
+    setup = case.prepare(cases.timeouts, cases.cancelled, cases.config)
     return setup.judge.judged_share if setup else 0
 
 
@@ -190,7 +190,7 @@ def _without_expect(cases: Cases) -> Cases:
     definition = replace(own.definition, plan=plan._replace(directives=kept))
     data = replace(own.data, expect=None)
     evaluator = Evaluator(definition, own.point, own.device, data, own.cache)
-    return Cases(evaluator, Checked(), cases.config, cases.limits, cases.cancelled)
+    return Cases(evaluator, Checked(), cases.config, cases.timeouts, cases.cancelled)
 
 
 def _bounds(scalar: _Scalar, dtype: np.dtype[Any], was_moved: bool) -> list[Any] | None:
@@ -212,7 +212,7 @@ def _bounded_scalars(
 ) -> Iterator[tuple[str, Any]]:
     """For one that `expect` doesn't read, the default configuration says what is right."""
     own = cases.own
-    _, candidate = own.built(own.start(cases.config, cases.limits), cases.cancelled)
+    _, candidate = own.built(own.start(cases.config, cases.timeouts), cases.cancelled)
     assert candidate is not None
     assert own.setup is not None
     scope = own.scope(cases.config)
@@ -220,7 +220,7 @@ def _bounded_scalars(
     for name, dtype in scalar_types(candidate).items():
         if name in fixed or name not in scope.plan.definitions or name not in scope.named("arg"):
             continue
-        stated, is_read = scope[name], name in own.setup.fixture.scalars
+        stated, is_read = scope[name], name in own.setup.input_set.scalars
         is_integer = dtype.kind in "iu" and not isinstance(stated, tuple)
         if is_integer and follows_problem(scope, name):
             yield name, None  # a stride or a length, which was never varied

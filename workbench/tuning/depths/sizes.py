@@ -58,7 +58,7 @@ def medium_sizes(resizer: Resizer) -> Sizes:
 def other_sizes(cases: Cases) -> list[Values]:
     """All small and odd, small and even, tiny and medium; each round; each large; all large."""
     resizer, stated = cases.resizer, cases.resizer.free
-    setup = cases.own.prepare(cases.limits, cases.cancelled, cases.config)
+    setup = cases.own.prepare(cases.timeouts, cases.cancelled, cases.config)
     small = small_sizes(resizer)
     lesser = resizer.awkward({name: min(size, _LESSER) for name, size in small.items()})
     found = [

@@ -15,12 +15,12 @@ from ...runtime.values import Values, canonical, describe
 from ..checking.arguments import other_values
 from ..checking.variations import Variation
 from ..evaluator import MAYBE, Evaluator
-from ..measuring.meter import Conditions
-from ..processes.worker import Cancelled
+from ..measuring.measurer import Conditions
 from ..races.check import RaceSearch, fixed_sizes, tool_makers
 from ..races.outcome import Hazard
 from ..races.sizes import ladder
 from ..trial import Trial
+from ..workers.worker import Cancelled
 from .cases import Cases, Races
 from .full import full_check, prepare_full
 from .outcome import RACE_CHECKS, Check, Finding, advised
@@ -62,7 +62,7 @@ def _race_key(cases: Cases) -> str:
 def _seek_races(cases: Cases) -> Races:
     """With the first tool that can run it."""
     own, config, obstacles = cases.own, cases.config, []
-    limits = cases.limits._replace(run=max(cases.limits.run, _RACE_LIMIT_S))
+    timeouts = cases.timeouts._replace(run=max(cases.timeouts.run, _RACE_LIMIT_S))
     # A user's function may make inputs of the stated sizes only.
     kept = [fixed_sizes(own.point, own.data), *[own.point.sizes] * callable(own.data.inputs)]
     for make, fixed in product(tool_makers(own.definition, own.device), kept):
@@ -71,7 +71,7 @@ def _seek_races(cases: Cases) -> Races:
             steps = ladder(own.definition.plan, tool.limits, own.point, config, fixed, brief=True)
             if tool.name == "oclgrind" and steps[0].load > _MOST_LOAD:
                 raise InputError("Its sizes can't be made small enough for Oclgrind.")
-            search = RaceSearch(tool, own.definition, config, own.data, limits, cases.cancelled)
+            search = RaceSearch(tool, own.definition, config, own.data, timeouts, cases.cancelled)
             report = search.run(steps, _RACE_PLAN_S)
         except (DeviceError, InputError) as error:
             obstacles.append(str(error))
@@ -129,8 +129,8 @@ def begin_cases(cases: Cases, passed: Mapping[str, str]) -> None:
 
     def prepare(sizes: Values) -> None:
         case = cases.at(sizes)
-        case.start(cases.config, cases.limits, MAYBE)
-        case.prepare(cases.limits, cases.cancelled, cases.config)
+        case.start(cases.config, cases.timeouts, MAYBE)
+        case.prepare(cases.timeouts, cases.cancelled, cases.config)
 
     def prepare_all() -> None:
         for sizes in () if cases.given else other_sizes(cases):
@@ -152,7 +152,7 @@ class WideCheck:
         self._race_check = passed.get(_race_key(cases), "")
 
     def _check(self, case: Evaluator) -> Trial:
-        return case.check(self._cases.config, self._cases.limits, self._cases.cancelled)
+        return case.check(self._cases.config, self._cases.timeouts, self._cases.cancelled)
 
     def run(self, thorough: bool) -> Check:
         """Unless `thorough`, it is enough that it has passed all other sizes of any problem."""
@@ -201,7 +201,9 @@ class WideCheck:
         if not repeating or any(finding.bars for finding in findings):
             return findings
         seconds = _REPEAT_ALONE_S if tool == "repeats" else _REPEAT_S
-        if not (trial := self._own.repeat(cases.config, cases.limits, cases.cancelled, seconds)).ok:
+        if not (
+            trial := self._own.repeat(cases.config, cases.timeouts, cases.cancelled, seconds)
+        ).ok:
             message = f"It is right at times, but not in every run: {trial.message}"
             return [Finding("race", message, stated, mismatch=trial.mismatch)]
         self._race_check = tool
@@ -265,7 +267,9 @@ class WideCheck:
         cases = self._cases
         if any(launch.local_size is None for launch in launches(self._own.scope(cases.config))):
             case = self._own if sizes == self._own.point.sizes else cases.at(sizes)
-            trial = case.check(cases.config, cases.limits, cases.cancelled, Conditions(singly=True))
+            trial = case.check(
+                cases.config, cases.timeouts, cases.cancelled, Conditions(singly=True)
+            )
             if trial.status in ("wrong", "crashed"):
                 message = (
                     f"In work-groups of one, which a driver may choose: {trial.message} "
@@ -279,7 +283,7 @@ class WideCheck:
             self._notes.append(reason)
 
     def _judged_share(self, case: Evaluator) -> float:
-        setup = case.prepare(self._cases.limits, self._cases.cancelled, self._cases.config)
+        setup = case.prepare(self._cases.timeouts, self._cases.cancelled, self._cases.config)
         return setup.judge.judged_share if setup else 0
 
     def _scalars(self, sizes: Values) -> Iterator[Finding]:
@@ -287,11 +291,11 @@ class WideCheck:
         cases, own = self._cases, self._own
         if _SCALARS in self._passed or own.unstated or own.setup is None:
             return
-        _, candidate = own.built(own.start(cases.config, cases.limits), cases.cancelled)
+        _, candidate = own.built(own.start(cases.config, cases.timeouts), cases.cancelled)
         assert candidate is not None
         failed: set[str] = set()
         tried = 0
-        for scalars in other_values(own.base, own.setup.fixture.scalars, candidate):
+        for scalars in other_values(own.base, own.setup.input_set.scalars, candidate):
             with suppress(InputError):  # `expect` doesn't take such values
                 case = cases.at(sizes, Variation(scalars=scalars))
                 if failed & scalars.keys() or obstacle(case.scope(cases.config)):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.backend import Backend
+from ...runtime.backends.protocols import Queue
 from ..checking.comparison import POISON
 from ..checking.numbers import is_inexact, part_type
 
@@ -41,28 +41,28 @@ class Guarded:
     """`memory` is what the kernel gets; `whole` has the bands too."""
 
     def __init__(
-        self, backend: Backend, nbytes: int, dtype: np.dtype[Any], number: int, poison: Poison
+        self, queue: Queue, nbytes: int, dtype: np.dtype[Any], number: int, poison: Poison
     ) -> None:
-        self._backend = backend
+        self._queue = queue
         self._number = number
         self.nbytes = nbytes
         self.dtype = dtype
         self.whole_bytes = -(-nbytes // 16) * 16 + 2 * GUARD_BYTES
-        self.whole = backend.allocate(self.whole_bytes)
-        self.memory = backend.view(self.whole, GUARD_BYTES, nbytes)
-        backend.write(self.whole, np.zeros(16, np.uint8), self.whole_bytes - 16)
+        self.whole = queue.allocate(self.whole_bytes)
+        self.memory = queue.view(self.whole, GUARD_BYTES, nbytes)
+        queue.write(self.whole, np.zeros(16, np.uint8), self.whole_bytes - 16)
         self.surround(poison)
 
     def surround(self, poison: Poison) -> None:
         self._band = _pattern(self.dtype, self._number, poison)
         for offset in (0, GUARD_BYTES + self.nbytes):
-            self._backend.write(self.whole, self._band, offset)
+            self._queue.write(self.whole, self._band, offset)
 
     def overrun(self) -> tuple[int, bool] | None:
         """The index of a stray write, and whether the damage may go on beyond the band."""
         found = np.empty_like(self._band)
         for offset in (GUARD_BYTES + self.nbytes, 0):
-            self._backend.read(found, self.whole, offset)
+            self._queue.read(found, self.whole, offset)
             if (changed := np.flatnonzero(found != self._band)).size:
                 nearest = changed[0] if offset else changed[-1]
                 far = changed[-1] >= GUARD_BYTES // 2 if offset else changed[0] < GUARD_BYTES // 2

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.backend import Compiled
+from ...runtime.backends.protocols import Compiled
 from ...runtime.comments import without_comments
 from ..checking.fields import leaves
-from ..checking.inputs import Fixture
+from ..checking.inputs import InputSet
 from ..checking.numbers import is_inexact, parts
 
 #: From this size on, an input is only rotated, which is quicker than shuffling.
@@ -52,14 +52,14 @@ def may_remember(compiled: Compiled) -> bool:
     return _has_variable(compiled.assembly)
 
 
-def unseen_inputs(fixture: Fixture, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+def unseen_inputs(input_set: InputSet, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
     """Random inputs are shuffled. The user's keep their meaning: only their last bits change."""
-    inputs = {name: array.copy() for name, array in fixture.inputs.items()}
+    inputs = {name: array.copy() for name, array in input_set.inputs.items()}
     for name, array in inputs.items():
         for path, leaf in leaves(name, array).items():
-            if path in fixture.free and leaf.size >= _ROTATED:
+            if path in input_set.free and leaf.size >= _ROTATED:
                 leaf[...] = np.roll(leaf, rng.integers(1, leaf.size + 1))
-            elif path in fixture.free:
+            elif path in input_set.free:
                 leaf[...] = rng.permutation(leaf.reshape(-1)).reshape(leaf.shape)
             elif is_inexact(leaf.dtype):
                 values = parts(np.ascontiguousarray(leaf))

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable, link
-from ...runtime.backend import Compiled
+from ...runtime.backends.protocols import Compiled
 from ...runtime.binding import Build, bind, launches, obstacle, scope_of
 from ...runtime.devices import Device
 from ...runtime.errors import BuildError, DeviceError, InputError, WorkbenchError
@@ -17,10 +17,10 @@ from ...runtime.values import Values, describe
 from ...template.definition import Definition
 from ...template.diagnostics import read_log, summarise
 from ...template.space import complete
-from ..checking.expectation import Data
-from ..checking.inputs import make_fixture, resized_inputs, specs_of
+from ..checking.expectation import CheckSettings
+from ..checking.inputs import make_input_set, resized_inputs, specs_of
 from ..checking.numbers import is_inexact
-from ..processes.worker import Limits, Worker, WorkerLost, never
+from ..workers.worker import Timeouts, Worker, WorkerLost, never
 from .outcome import Hazard, RaceReport
 from .sizes import Step, ladder
 from .tools import Oclgrind, Racecheck, Tool
@@ -43,7 +43,7 @@ def tool_makers(definition: Definition, device: Device | None) -> list[Callable[
     return makers
 
 
-def fixed_sizes(point: Point, data: Data) -> Collection[str]:
+def fixed_sizes(point: Point, data: CheckSettings) -> Collection[str]:
     """All, if the user gave an array of integers. Other ones might be no valid indices."""
     given = data.inputs.values() if isinstance(data.inputs, Mapping) else ()
     return point.sizes.keys() if not all(is_inexact(array.dtype) for array in given) else ()
@@ -54,8 +54,8 @@ def check_races(
     start: Point,
     fixed: Collection[str],
     knobs: Mapping[str, object],
-    data: Data,
-    limits: Limits,
+    data: CheckSettings,
+    timeouts: Timeouts,
     device: Device | None = None,
     cancelled: Callable[[], bool] = never,
 ) -> RaceReport:
@@ -76,7 +76,9 @@ def check_races(
     if reason := obstacle(scope_of(plan, tool.limits, *start, config)):
         return RaceReport(config, "invalid", reason, tool=tool.name)
     steps = ladder(plan, tool.limits, start, config, {*fixed, *fixed_sizes(start, data)})
-    return RaceSearch(tool, definition, config, data, limits, cancelled).run(steps, limits.run / 2)
+    return RaceSearch(tool, definition, config, data, timeouts, cancelled).run(
+        steps, timeouts.run / 2
+    )
 
 
 class RaceSearch:
@@ -87,12 +89,12 @@ class RaceSearch:
         tool: Tool,
         definition: Definition,
         config: Values,
-        data: Data,
-        limits: Limits,
+        data: CheckSettings,
+        timeouts: Timeouts,
         cancelled: Callable[[], bool],
     ) -> None:
         self._tool, self._plan, self._config, self._data = tool, definition.plan, config, data
-        self._limits, self._cancelled = limits, cancelled
+        self._timeouts, self._cancelled = timeouts, cancelled
         self._built: dict[Build, Compiled] = {}
         #: The seconds that each step took, by its index.
         self._taken: dict[int, float] = {}
@@ -116,7 +118,9 @@ class RaceSearch:
                 status, message = "launch_error", str(error)
                 if isinstance(error, WorkerLost):
                     status, log = error.status, error.output
-                    message = _LATE.format(self._limits.run) if "--timeout" in message else message
+                    message = (
+                        _LATE.format(self._timeouts.run) if "--timeout" in message else message
+                    )
                 else:
                     log = worker.output()
                 if refusal := self._tool.refusal(f"{log}\n{message}"):
@@ -143,7 +147,10 @@ class RaceSearch:
             # What earlier sizes have left is shared among this one and those to come.
             to_come = len({later.growing for later in steps[index:]} - {()})
             share = (seconds - sum(self._taken.values()) + spent) / max(to_come, 1)
-            promise, left = self._promise(step, steps), self._limits.run - sum(self._taken.values())
+            promise, left = (
+                self._promise(step, steps),
+                self._timeouts.run - sum(self._taken.values()),
+            )
             # Each size's first step finds the most, so it may take longer.
             if (step.growing and step.growing in faulty) or spent + promise > (
                 left / 2 if step.after == 0 else share
@@ -152,7 +159,7 @@ class RaceSearch:
             scope = self._scope(step)
             if (build := self._tool.build(scope)) not in self._built:
                 self._built[build] = self._tool.compile(
-                    worker, build, self._limits, self._cancelled
+                    worker, build, self._timeouts, self._cancelled
                 )
             executable = link(bind(scope)._replace(build=build), self._built[build])
             try:
@@ -160,9 +167,9 @@ class RaceSearch:
             except WorkbenchError as error:
                 failure = failure or error
                 continue
-            limits = self._limits._replace(run=max(left, 1e-3))
+            timeouts = self._timeouts._replace(run=max(left, 1e-3))
             try:
-                taken = self._tool.run(worker, executable, inputs, limits, self._cancelled)
+                taken = self._tool.run(worker, executable, inputs, timeouts, self._cancelled)
             except WorkerLost as lost:
                 self._read(lost.output, executable, scope, step)
                 raise
@@ -184,7 +191,7 @@ class RaceSearch:
         inputs = resized_inputs(given, {name: spec.shape for name, spec in specs.items()})
         if isinstance(given, Mapping) and any(a.shape != specs[n].shape for n, a in given.items()):
             self._notes.append("Where your arrays didn't fit the sizes, samples of them stood in.")
-        return make_fixture(scope, specs, inputs, self._data.seed).inputs
+        return make_input_set(scope, specs, inputs, self._data.seed).inputs
 
     def _read(self, log: str, executable: Executable, scope: Scope, step: Step) -> list[Hazard]:
         """A tool reports each byte and each pair of work-items apart."""

@@ -15,15 +15,15 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable
-from ...runtime.backend import Call, Compiled
+from ...runtime.backends.protocols import Call, Compiled
 from ...runtime.binding import CODE_NAME, Build, render
 from ...runtime.devices import Device
 from ...runtime.errors import DeviceError
 from ...runtime.plan import Scope
 from ...runtime.values import Values
-from ..bench import bench_for
-from ..processes.idle import IdleWorkers
-from ..processes.worker import Cancelled, Flag, Limits, Worker
+from ..workers.device import workers_for
+from ..workers.idle import IdleWorkers
+from ..workers.worker import Cancelled, Flag, Timeouts, Worker
 from . import oclgrind_log, racecheck_log
 from .outcome import Hazard
 from .watched import buffers_of
@@ -70,7 +70,7 @@ class Tool:
         """The source, in the form in which a report can name its lines."""
         raise NotImplementedError
 
-    def compile(self, worker: Worker, build: Build, limits: Limits, cancelled: Flag) -> Compiled:
+    def compile(self, worker: Worker, build: Build, limits: Timeouts, cancelled: Flag) -> Compiled:
         raise NotImplementedError
 
     def run(
@@ -78,12 +78,12 @@ class Tool:
         worker: Worker,
         executable: Executable,
         inputs: Mapping[str, NDArray[Any]],
-        limits: Limits,
+        limits: Timeouts,
         cancelled: Flag,
     ) -> float:
         """The seconds that it took. The reports are then in the worker's output."""
         seconds: float = self._call(
-            worker, "run", executable, inputs, limits=limits, cancelled=cancelled
+            worker, "run", executable, inputs, timeouts=limits, cancelled=cancelled
         )
         return seconds
 
@@ -139,9 +139,9 @@ class Oclgrind(Tool):
         kept = (flag for flag in flags if not flag.startswith(("-cl-nv-", "--")))
         return Build(head + mark + "\n".join(lines), (*kept, "-cl-opt-disable"))
 
-    def compile(self, worker: Worker, build: Build, limits: Limits, cancelled: Flag) -> Compiled:
+    def compile(self, worker: Worker, build: Build, limits: Timeouts, cancelled: Flag) -> Compiled:
         compiled: Compiled = self._call(
-            worker, "compile", build, self._typedefs, limits=limits, cancelled=cancelled
+            worker, "compile", build, self._typedefs, timeouts=limits, cancelled=cancelled
         )
         self._typedefs = compiled.typedefs
         return compiled
@@ -175,7 +175,7 @@ class Racecheck(Tool):
                 "pip install 'kernel-workbench[cuda]'"
             )
         self._device, self.limits = device, device.limits
-        self._builders = bench_for(device).builders
+        self._builders = workers_for(device).builders
         self._command = (
             *(path, "--tool=racecheck", "--print-limit=0", "--show-backtrace=no"),
             *("--report-api-errors=no", "--target-processes=application-only"),
@@ -185,7 +185,7 @@ class Racecheck(Tool):
         build = render(scope)
         return build._replace(flags=(*build.flags, "-lineinfo"))
 
-    def compile(self, worker: Worker, build: Build, limits: Limits, cancelled: Flag) -> Compiled:
+    def compile(self, worker: Worker, build: Build, limits: Timeouts, cancelled: Flag) -> Compiled:
         future = self._builders.submit(build, {}, limits, 0)
         while not wait([future], 0.05).done:
             if cancelled():
@@ -197,13 +197,13 @@ class Racecheck(Tool):
         worker: Worker,
         executable: Executable,
         inputs: Mapping[str, NDArray[Any]],
-        limits: Limits,
+        limits: Timeouts,
         cancelled: Flag,
     ) -> float:
         marker = self.compile(worker, self._MARKER, limits, cancelled)
         last = marker, Call(racecheck_log.MARKER, (64,), (64,), ())
         seconds: float = self._call(
-            worker, "run", executable, inputs, last, limits=limits, cancelled=cancelled
+            worker, "run", executable, inputs, last, timeouts=limits, cancelled=cancelled
         )
         deadline = time.monotonic() + self._REPORT_SECONDS
         while not racecheck_log.is_complete(log := worker.output()):

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable
-from ...runtime.backend import Backend, Call, Compiled, Typedefs, open_backend
+from ...runtime.backends.protocols import Call, Compiled, Queue, Typedefs, open_queue
 from ...runtime.binding import Build
 from ...runtime.devices import Device
 from ...runtime.errors import DeviceError
 from ..checking.inputs import specs_of
-from ..processes.heap import release_freed
-from ..processes.locks import HOST, lock_name, shared
+from ..workers.heap import release_freed
+from ..workers.locks import HOST, lock_name, shared
 
 
 class Buffer(NamedTuple):
@@ -31,12 +31,12 @@ def buffers_of(executable: Executable) -> list[Buffer]:
     return [Buffer(name, sizes[name] // width, width) for name, width in widths.items()]
 
 
-def _simulated() -> Backend:
+def _simulated() -> Queue:
     """A new context each time, since Oclgrind's reports number a context's buffers."""
-    from ...runtime.opencl.discovery import simulator
+    from ...runtime.backends.opencl.discovery import simulator
 
     if device := simulator():
-        return open_backend(device)
+        return open_queue(device)
     raise DeviceError("Oclgrind is installed, but OpenCL shows no device of it. Reinstall it.")
 
 
@@ -44,10 +44,10 @@ class WatchedRuns:
     def __init__(
         self,
         device: Device | None,
-        backend_for: Callable[[Device], Backend],
+        backend_for: Callable[[Device], Queue],
         announce: Callable[..., None],
     ) -> None:
-        self._backend = _simulated() if device is None else backend_for(device)
+        self._queue = _simulated() if device is None else backend_for(device)
         self._lock = HOST if device is None else lock_name(device)
         self._announce = announce
         # Other programs must not decide how far a simulation gets.
@@ -56,7 +56,7 @@ class WatchedRuns:
     def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
         with shared(HOST):
             self._announce("build")
-            return self._backend.compile(build, typedefs)
+            return self._queue.compile(build, typedefs)
 
     def run(
         self,
@@ -65,36 +65,36 @@ class WatchedRuns:
         last: tuple[Compiled, Call] | None = None,
     ) -> float:
         """Returns the seconds taken. `last` is a further launch, which takes no buffers."""
-        backend, memory = self._backend, {}
+        queue, memory = self._queue, {}
         os.dup2(null := os.open(os.devnull, os.O_WRONLY), 1)  # a kernel's printf is no report
         os.close(null)
         with shared(self._lock):
             self._announce("build")
             for name, elements, itemsize in buffers_of(executable):
-                memory[name] = backend.allocate(elements * itemsize)
+                memory[name] = queue.allocate(elements * itemsize)
                 if name in inputs:
-                    backend.write(memory[name], inputs[name])
+                    queue.write(memory[name], inputs[name])
                 else:
-                    backend.fill(memory[name], 0, elements * itemsize)
+                    queue.fill(memory[name], 0, elements * itemsize)
             whole = dict(memory)
             for name in executable.tables:
-                count, *shape = executable.binding.buffers[name].shape
+                count, *shape = executable.bound.buffers[name].shape
                 step = math.prod(shape) * executable.types[name].itemsize
-                slices = [backend.view(whole[name], at * step, step) for at in range(count)]
-                memory[name] = backend.table(slices)
-            program = backend.load(executable.compiled)
+                slices = [queue.view(whole[name], at * step, step) for at in range(count)]
+                memory[name] = queue.table(slices)
+            program = queue.load(executable.compiled)
             os.ftruncate(2, 0)  # nor is what the compiler has said
             os.lseek(2, 0, os.SEEK_SET)
             self._announce("run")
             began = self._clock()
             for call in executable.calls:
-                backend.launch(program, call, memory)
-            backend.finish()
+                queue.launch(program, call, memory)
+            queue.finish()
             seconds = self._clock() - began
-            backend.unload(program)
+            queue.unload(program)
             if last is not None:
-                backend.launch(program := backend.load(last[0]), last[1], {})
-                backend.finish()
-                backend.unload(program)
+                queue.launch(program := queue.load(last[0]), last[1], {})
+                queue.finish()
+                queue.unload(program)
         release_freed()  # a simulator keeps a record for each byte
         return seconds

@@ -60,7 +60,7 @@ class AssemblyTab(Tab):
             return
         explorer = self.host.explorer
         scene = explorer.scene()
-        limits = explorer.limits._replace(run=max(explorer.limits.run, RACE_SECONDS))
+        timeouts = explorer.timeouts._replace(run=max(explorer.timeouts.run, RACE_SECONDS))
         self._checked = setting = _setting(scene)
         self._races.pop(setting, None)
 
@@ -69,7 +69,7 @@ class AssemblyTab(Tab):
                 """On a CPU device, the next setting's timing would have to wait for it."""
                 return closed() or {self._checked, _setting(explorer.scene())} != {setting}
 
-            self._races[setting] = scene.problem._check_races(scene.config, limits, unwanted)
+            self._races[setting] = scene.problem._check_races(scene.config, timeouts, unwanted)
 
         self._check = Job(self.host, work)
         self.host.redraw()
@@ -91,10 +91,12 @@ class AssemblyTab(Tab):
 
     def _draw_assembly(self, scene: Scene) -> None:
         own, target = scene.problem._evaluator, self._target.value
-        question, limits = target + _setting(scene), self.host.explorer.limits
+        question, timeouts = target + _setting(scene), self.host.explorer.timeouts
 
         def work(closed: Callable[[], bool]) -> None:
-            self._report = inspect(own.definition, target, own.point, scene.config, limits, closed)
+            self._report = inspect(
+                own.definition, target, own.point, scene.config, timeouts, closed
+            )
 
         # One build at a time: its end draws again, and so starts the next for the newest setting.
         if question != self._asked and not (self._job and self._job.running):

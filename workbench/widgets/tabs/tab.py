@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from markupsafe import Markup
 
 from ...runtime.values import Values
-from ...tuning.processes.worker import Cancelled
+from ...tuning.workers.worker import Cancelled
 from ..charts.chart import Chart
 from ..explorer import Explorer
 from ..plot import Plot

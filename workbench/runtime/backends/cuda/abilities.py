@@ -1,0 +1,43 @@
+"""Whether a CUDA build can do what its launches ask, and whether they ask for all that it needs."""
+
+import re
+
+from ...binding import Launch
+from ...errors import TemplateError
+from ...tensor_maps import TensorMap
+from ..protocols import Call, Compiled
+
+#: The first architecture with clusters and tensor maps.
+_HOPPER = 90
+
+
+def check_abilities(launch: Launch, call: Call, compiled: Compiled) -> None:
+    maps = [argument for argument in call.arguments if isinstance(argument, TensorMap)]
+    if maps or call.cluster:
+        target = re.search(r"(?m)^\.target sm_(\d+)", compiled.assembly)
+        if target and int(target[1]) < _HOPPER:
+            feature, where = ("Tensor maps", maps[0].where) if maps else ("Clusters", launch.where)
+            raise TemplateError(
+                f"{feature} need sm_{_HOPPER} (Hopper) or later, and this card is sm_{target[1]}.",
+                where,
+            )
+    if maps and "__grid_constant__" not in compiled.build.source:
+        raise TemplateError(
+            "The copy engine can't read a kernel's own copy of a tensor map. "
+            "Declare the parameter as: const __grid_constant__ CUtensorMap",
+            maps[0].where,
+        )
+    if launch.cooperative is None and _waits_for_grid(compiled, call.kernel):
+        raise TemplateError(
+            f"{call.kernel} has a barrier across the grid, which works only if all blocks run at "
+            "once. Add to its launch: cooperative = 1",
+            launch.where,
+        )
+
+
+def _waits_for_grid(compiled: Compiled, kernel: str) -> bool:
+    """Only a cooperative launch puts the address of the grid's barrier in these registers."""
+    if "%envreg" not in compiled.assembly or kernel not in compiled.symbols:
+        return False
+    body = compiled.assembly.partition(f".entry {compiled.symbols[kernel]}(")[2]
+    return bool(re.search(r"%envreg[12]\b", body.partition(".entry ")[0]))

@@ -1,0 +1,184 @@
+"""Launches whose arguments are laid out once."""
+
+import ctypes
+import math
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from ...errors import DeviceError
+from ...tensor_maps import MAP_BYTES, TensorMap
+from ..protocols import Call
+from .bindings import SUCCESS, checked, cu
+
+#: A larger cluster has to be asked for, and not every card has room for it.
+_USUAL_CLUSTER = 8
+#: A copy only moves bits, so an element's size is all that matters.
+_ELEMENTS = {1: "UINT8", 2: "UINT16", 4: "UINT32", 8: "UINT64"}
+
+
+def _block_for(total: tuple[int, ...]) -> tuple[int, ...]:
+    """OpenCL's drivers choose a work-group where a launch names none. CUDA's doesn't."""
+    width = next(size for size in range(min(total[0], 256), 0, -1) if total[0] % size == 0)
+    return (width, *[1] * (len(total) - 1))
+
+
+def _storage(argument: object) -> Any:
+    if isinstance(argument, TensorMap):
+        return ctypes.create_string_buffer(MAP_BYTES)
+    if isinstance(argument, bytes):
+        return ctypes.create_string_buffer(argument, len(argument))
+    return ctypes.c_uint64()
+
+
+class Launcher:
+    """One call. The driver copies its arguments at each launch, so only pointers need setting."""
+
+    def __init__(self, function: Any, call: Call) -> None:
+        block = call.local_size or _block_for(call.global_size)
+        grid = tuple(total // size for total, size in zip(call.global_size, block, strict=True))
+        self.doing = f"Launching {call.kernel} with grid={grid}, block={block}"
+        if max(grid) >= 2**31:
+            raise DeviceError(f"{self.doing}: the grid is too large.")
+        self._grid, self._block = (*grid, 1, 1)[:3], (*block, 1, 1)[:3]
+        self._head = (function, *self._grid, *self._block, call.shared_bytes)
+        self._zeroed = call.zeroed
+        self._values = [_storage(argument) for argument in call.arguments]
+        self._pointers = [
+            (argument, value)
+            for argument, value in zip(call.arguments, self._values, strict=True)
+            if isinstance(argument, str)
+        ]
+        self._table = (ctypes.c_void_p * len(self._values))(*map(ctypes.addressof, self._values))
+        self._address = ctypes.addressof(self._table)
+        self._lock = threading.Lock()
+
+    def __call__(self, memory: Mapping[str, Any], stream: Any) -> tuple[Any, ...]:
+        if self._zeroed and (cleared := self._clear(memory, stream))[0] != SUCCESS:
+            return cleared
+        with self._lock:
+            for name, value in self._pointers:
+                value.value = memory[name]
+            answer: tuple[Any, ...] = cu.cuLaunchKernel(*self._head, stream, self._address, 0)
+        return answer
+
+    def _clear(self, memory: Mapping[str, Any], stream: Any) -> tuple[Any, ...]:
+        for name, nbytes in self._zeroed:
+            cleared: tuple[Any, ...] = cu.cuMemsetD8Async(int(memory[name]), 0, nbytes, stream)
+            if cleared[0] != SUCCESS:
+                return cleared
+        return (SUCCESS,)
+
+
+class _Encoder:
+    """Keeps one argument's bytes right for the address that its buffer has in each launch."""
+
+    def __init__(self, described: TensorMap, storage: Any) -> None:
+        self.buffer, shape, box, swizzle, _, itemsize = described
+        self._storage, self._address = storage, 0
+        element = getattr(cu.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{_ELEMENTS[itemsize]}")
+        pattern = f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}"
+        # The driver counts axes from the last one, whose stride it knows. It wants a list anyway.
+        strides = [math.prod(shape[axis:]) * itemsize for axis in range(len(shape) - 1, 0, -1)]
+        self._before = (element, len(shape))
+        self._after = (
+            [cu.cuuint64_t(extent) for extent in reversed(shape)],
+            [cu.cuuint64_t(stride) for stride in strides or [0]],
+            [cu.cuuint32_t(side) for side in reversed(box)],
+            [cu.cuuint32_t(1)] * len(shape),
+            cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+            getattr(cu.CUtensorMapSwizzle, pattern),
+            cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+            cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+
+    def point_at(self, address: int) -> Any:
+        """Returns the driver's status."""
+        if address != self._address:
+            status, encoded = cu.cuTensorMapEncodeTiled(*self._before, address, *self._after)
+            if status != SUCCESS:
+                return status
+            ctypes.memmove(self._storage, encoded.getPtr(), MAP_BYTES)
+            self._address = address
+        return SUCCESS
+
+
+class ExtendedLauncher(Launcher):
+    """A call with tensor maps, clusters or cooperation, for which plain calls shouldn't pay."""
+
+    def __init__(self, function: Any, call: Call) -> None:
+        super().__init__(function, call)
+        self._function = function
+        self._encoders = [
+            _Encoder(argument, value)
+            for argument, value in zip(call.arguments, self._values, strict=True)
+            if isinstance(argument, TensorMap)
+        ]
+        self._config = config = cu.CUlaunchConfig()
+        config.gridDimX, config.gridDimY, config.gridDimZ = self._grid
+        config.blockDimX, config.blockDimY, config.blockDimZ = self._block
+        config.sharedMemBytes = call.shared_bytes
+        self._attributes: list[Any] = []
+        room = self._form_clusters(call.cluster) if call.cluster else None
+        if call.cooperative:
+            self._cooperate(self._room(call.shared_bytes) if room is None else room)
+
+    def _add(self, attribute: Any) -> None:
+        self._attributes.append(attribute)
+        self._config.attrs, self._config.numAttrs = self._attributes, len(self._attributes)
+
+    def _form_clusters(self, cluster: tuple[int, ...]) -> int:
+        """Returns how many blocks the card runs at once in such clusters."""
+        self.doing += f", cluster={cluster}"
+        attribute = cu.CUlaunchAttribute()
+        attribute.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+        sides = attribute.value.clusterDim
+        sides.x, sides.y, sides.z = (*cluster, 1, 1)[:3]
+        self._add(attribute)
+        if math.prod(cluster) > _USUAL_CLUSTER:
+            larger = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
+            checked(cu.cuFuncSetAttribute(self._function, larger, 1), self.doing)
+        clusters = cu.cuOccupancyMaxActiveClusters(self._function, self._config)
+        return int(checked(clusters, self.doing)) * math.prod(cluster)
+
+    def _room(self, shared_bytes: int) -> int:
+        """How many blocks the card runs at once."""
+        count = cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+        units = cu.cuDeviceGetAttribute(count, checked(cu.cuCtxGetDevice(), self.doing))
+        each = cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+            self._function, math.prod(self._block), shared_bytes
+        )
+        return int(checked(units, self.doing) * checked(each, self.doing))
+
+    def _cooperate(self, room: int) -> None:
+        if (blocks := math.prod(self._grid)) > room:
+            raise DeviceError(
+                f"{self.doing}: a cooperative launch runs all its {blocks:,} blocks at once, and "
+                f"the card has room for {room:,}. Launch fewer, and let each loop over its work."
+            )
+        attribute = cu.CUlaunchAttribute()
+        attribute.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+        attribute.value.cooperative = 1
+        self._add(attribute)
+
+    def __call__(self, memory: Mapping[str, Any], stream: Any) -> tuple[Any, ...]:
+        if self._zeroed and (cleared := self._clear(memory, stream))[0] != SUCCESS:
+            return cleared
+        with self._lock:
+            for name, value in self._pointers:
+                value.value = memory[name]
+            for encoder in self._encoders:
+                if (status := encoder.point_at(int(memory[encoder.buffer]))) != SUCCESS:
+                    return (status,)
+            self._config.hStream = stream
+            answer: tuple[Any, ...] = cu.cuLaunchKernelEx(
+                self._config, self._function, self._address, 0
+            )
+        return answer
+
+
+def launcher_for(function: Any, call: Call) -> Launcher:
+    """It needs a current context."""
+    has_maps = any(isinstance(argument, TensorMap) for argument in call.arguments)
+    is_extended = has_maps or call.cluster or call.cooperative
+    return (ExtendedLauncher if is_extended else Launcher)(function, call)

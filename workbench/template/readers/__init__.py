@@ -1,0 +1,1 @@
+"""From a template's text to its code and its directive lines."""

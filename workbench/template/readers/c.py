@@ -1,0 +1,296 @@
+"""Reading C text: includes are expanded, directive lines lifted out, and origins remembered.
+
+This is not a preprocessor. It evaluates no `#if`, and leaves every macro to the compiler.
+"""
+
+import bisect
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ...runtime.comments import blank, without_comments
+from ...runtime.errors import InputError, Location, TemplateError, suggest
+from ..text import MAX_SOURCE_BYTES, read_text, trimmed
+
+#: Where `#include <workbench/…>` is found.
+OWN_HEADERS = Path(__file__).parents[2] / "kernels" / "include"
+MAX_INCLUDE_DEPTH = 32
+MAX_INCLUDES = 1000
+MAX_DIRECTIVES = 1000
+
+#: The CUDA toolkit's headers are left to NVRTC, whose version is part of a device's identity.
+_TOOLKIT = re.compile(
+    r"cuda_\w+\.h|(?:cuda|cub|thrust|cooperative_groups)/[\w/]+(?:\.c?u?h)?"
+    r"|(?:mma|cooperative_groups|cuComplex|math_constants|vector_types|vector_functions)\.h"
+)
+#: Of the driver's header, a kernel can use only this type.
+_TENSOR_MAP = """#if defined(__CUDACC_RTC__) && !defined(WB_TENSOR_MAP)
+#define WB_TENSOR_MAP
+typedef struct alignas(128) CUtensorMap_st { unsigned long long opaque[16]; } CUtensorMap;
+#endif"""
+#: Host headers that CUDA sources include by habit, and what stands in for each under NVRTC.
+_HOST_HEADERS = {
+    **dict.fromkeys(("stdint.h", "cstdint"), "#include <cuda/std/cstdint>"),
+    **dict.fromkeys(("math.h", "cmath", "float.h", "cfloat"), "#include <math.h>"),
+    **dict.fromkeys(("stdio.h", "cstdio", "stddef.h", "cstddef", "assert.h", "cassert"), ""),
+    **dict.fromkeys(("cuda_runtime.h", "device_launch_parameters.h"), ""),
+    "cuda.h": _TENSOR_MAP,
+}
+_RAW_STRING_EDGE = re.compile(r'^[ \t]*(?:R"\w*\(|\)\w*"[;,]?)[ \t]*(?=$|//)', re.MULTILINE)
+#: A run of lines that can't be the preprocessor's, or else one line with its continuations.
+_PIECE = re.compile(r"(?:[^#\\\n]*\n)+|(?:[^\n]*\\\n)*[^\n]*\n?")
+_PREPROCESSOR = re.compile(r"\s*#\s*(\w+)\s*(.*)", re.DOTALL)
+_DIRECTIVE = re.compile(r"\s*#\s*pragma(?:\s|\\\n)+((?i:wb))\b")
+_WITHOUT_WB = re.compile(
+    r"(?:(?:size|tune|let|arg|expect|init|launch)\s+\w+\s*[=:]|(?:in|out|inout|scratch)\s+\w+\[)"
+)
+#: Text copied from a web page is indented with no-break spaces, which compilers refuse.
+_ODD_SPACE = re.compile(r"""("(?:\\.|[^"\\\n])*")|[\xa0\u2000-\u200a\u202f\u3000]""")
+# With nothing before its #endif, `#define UNROLL 1` is a default and guards nothing.
+_GUARD = re.compile(
+    r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*#\s*define\s+\1\b[ \t]*(?:1[ \t]*)?\n"
+    r"(?!\s*#\s*endif)"
+)
+
+
+@dataclass
+class File:
+    name: str
+    text: str
+    folder: Path
+    first_line: int = 1
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def locate(self, offset: int) -> Location:
+        row = bisect.bisect_right(self._starts, offset) - 1
+        return Location(self.name, self.first_line + row, offset - self._starts[row] + 1)
+
+
+class Span(NamedTuple):
+    """A piece of a file's text that knows where it stands."""
+
+    text: str
+    file: File
+    start: int
+
+    def cut(self, start: int, end: int | None = None) -> "Span":
+        """A part, without the white space around it."""
+        part = self.text[start:end]
+        return Span(part.strip(), self.file, self.start + start + len(part) - len(part.lstrip()))
+
+    def locate(self, offset: int = 0) -> Location:
+        return self.file.locate(self.start + offset)
+
+    def error(self, reason: str, offset: int = 0) -> TemplateError:
+        return TemplateError(reason, self.locate(offset))
+
+
+class Macro(NamedTuple):
+    """One `#define` of the source."""
+
+    value: str
+    #: "always", "default" (inside its own `#ifndef`) or "sometimes" (under some other `#if`).
+    when: str
+    where: Location
+
+
+@dataclass
+class Source:
+    """A text with all that it includes."""
+
+    lines: list[str] = field(default_factory=list)
+    origins: list[tuple[int, str, int]] = field(default_factory=list)
+    #: What follows `#pragma wb` on each directive line.
+    directives: list[Span] = field(default_factory=list)
+    macros: dict[str, list[Macro]] = field(default_factory=dict)
+    hash: str = ""
+
+    @property
+    def code(self) -> str:
+        return "".join(self.lines)
+
+
+class _Reader:
+    def __init__(self, search: Sequence[Path]) -> None:
+        self.source = Source()
+        self.search = [*search, OWN_HEADERS]
+        self.digest = hashlib.sha256()
+        self.stack: list[Path] = []
+        self.seen: set[Path] = set()
+        self.once: set[Path] = set()
+        self.guarded: set[Path] = set()
+        #: Macros that stand in for a `#pragma once` that was first met under an `#if`.
+        self.own_guards: dict[Path, str] = {}
+        self.conditions: list[str] = []
+        self.size = 0
+        self.includes = 0
+        self.macros: set[tuple[str, Macro]] = set()
+
+    def read(self, file: File, path: Path) -> None:
+        file = replace(file, text=trimmed(file.text))
+        self.digest.update(hashlib.sha256(file.text.encode(errors="replace")).digest())
+        text = _RAW_STRING_EDGE.sub(lambda match: blank(match[0]), file.text)
+        if not text.isascii():
+            text = _ODD_SPACE.sub(lambda match: match[1] or " ", text)
+        bare = without_comments(text)
+        if guard := _GUARD.match(bare):
+            self.guarded.add(path)
+        first_reading = path not in self.seen
+        self.seen.add(path)
+        self.stack.append(path)
+        self._resume(file, 0)
+        for match in _PIECE.finditer(text):
+            line, code = match[0], bare[match.start() : match.end()]
+            span = Span(code, file, match.start())
+            if pragma := _DIRECTIVE.match(code):
+                if pragma[1] != "wb":
+                    raise span.error("Write #pragma wb in lower case.", pragma.start(1))
+                if first_reading and "0" not in self.conditions:
+                    self._directive(Span(line, file, match.start()), pragma.end())
+                # Its comments stay, since one may run on to the next line.
+                line = "".join(a if b.isspace() else " " for a, b in zip(line, code, strict=True))
+                line = re.sub(r"(?m) +$", "", line)
+            elif statement := _PREPROCESSOR.fullmatch(code):
+                word, rest = statement[1], statement[2].rstrip().replace("\\\n", " ")
+                if word == "include" and "0" not in self.conditions:
+                    self._include(span.cut(statement.start(2)))
+                    self._resume(file, match.end())
+                    continue
+                if word == "pragma" and rest == "once":
+                    self._once(path)
+                    self._resume(file, match.end())
+                    continue
+                if word == "pragma" and _WITHOUT_WB.match(rest) and "0" not in self.conditions:
+                    raise span.error("Write #pragma wb, or this is ignored.", statement.start(2))
+                is_guard = guard is not None and match.start() < guard.end()
+                self._track(word, rest, span.cut(0), is_guard)
+            self.source.lines += [f"{part}\n" for part in line.split("\n")[:-1]]
+        if path in self.own_guards:
+            self.source.lines.append("#endif\n")
+        self.stack.pop()
+
+    def _once(self, path: Path) -> None:
+        """Only the compiler knows whether a conditional include counts, so that needs a guard."""
+        if any(self.conditions):
+            self.own_guards.setdefault(path, f"WB_ONCE_{len(self.own_guards)}")
+            self.guarded.add(path)
+        else:
+            self.once.add(path)
+        if guard := self.own_guards.get(path):
+            self.source.lines += [f"#ifndef {guard}\n", f"#define {guard}\n"]
+
+    def _resume(self, file: File, offset: int) -> None:
+        start = len(self.source.lines) + 1
+        if self.source.origins and self.source.origins[-1][0] == start:
+            self.source.origins.pop()
+        self.source.origins.append((start, file.name, file.locate(offset).line))
+
+    def _directive(self, line: Span, start: int) -> None:
+        if any(self.conditions):
+            raise line.cut(0).error(
+                "Directives are read before the preprocessor runs, so an #if around one has no "
+                "effect. Move it out, and end it in 'if CONDITION' instead."
+            )
+        if len(self.source.directives) == MAX_DIRECTIVES:
+            raise line.cut(0).error(f"A template may have at most {MAX_DIRECTIVES:,} directives.")
+        # Text copied from a web page has no-break spaces, which Python's parser refuses.
+        spaces = r"\\\n|/\*.*?(?:\*/|$)|[^\S \t\n]"
+        text = re.sub(spaces, lambda match: " " * len(match[0]), line.text, flags=re.DOTALL)
+        self.source.directives.append(line._replace(text=text).cut(start))
+
+    def _track(self, word: str, rest: str, span: Span, is_guard: bool) -> None:
+        """Follow conditionals and macros. An include guard counts as no condition."""
+        if word in ("if", "ifdef", "ifndef"):
+            tested = re.fullmatch(r"(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*", f"{word} {rest}")
+            condition = f"!{tested[1]}" if tested else "0" if (word, rest) == ("if", "0") else "?"
+            self.conditions.append("" if is_guard else condition)
+        elif word in ("else", "elif") and self.conditions:
+            self.conditions[-1] = "?"
+        elif word == "endif" and self.conditions:
+            self.conditions.pop()
+        elif word in ("define", "undef") and "0" not in self.conditions:
+            if not (match := re.fullmatch(r"(\w+)(?:\s+(.*))?", rest, re.DOTALL)):
+                return
+            open_conditions = [condition for condition in self.conditions if condition]
+            when = "sometimes"
+            if word == "define" and not open_conditions:
+                when = "always"
+            elif word == "define" and open_conditions == [f"!{match[1]}"]:
+                when = "default"
+            macro = Macro(match[2] or "", when, span.locate())
+            if (match[1], macro) not in self.macros:  # a header included twice defines it once
+                self.macros.add((match[1], macro))
+                self.source.macros.setdefault(match[1], []).append(macro)
+
+    def _include(self, target: Span) -> None:
+        match = re.fullmatch(r'"([^"]+)"|<([^>]+)>', target.text)
+        if not match:
+            raise target.error('Write the file\'s name out, as in #include "file.h".')
+        self.includes += 1
+        if self.includes > MAX_INCLUDES:
+            raise target.error(
+                f"A template may meet at most {MAX_INCLUDES:,} #include lines. "
+                "Give headers that are included often a #pragma once."
+            )
+        name = (match[1] or match[2]).replace("\\", "/")
+        folders = [target.file.folder, *self.search]
+        # Unlike Path.is_file, this takes a name that is too long or forbidden as absent.
+        path = next((p.resolve() for f in folders if os.path.isfile(p := f / name)), None)
+        if path is None and (name in _HOST_HEADERS or _TOOLKIT.fullmatch(name)):
+            stand_in = _HOST_HEADERS.get(name, f"#include <{name}>")
+            self.source.lines += [f"{line}\n" for line in stand_in.split("\n")]
+        elif path is None:
+            self._missing(target, name, folders)
+        elif path in self.once or (path in self.stack and path in self.guarded):
+            return
+        elif path in self.stack:
+            raise target.error(f"{name} includes itself. Break the cycle or add an include guard.")
+        elif len(self.stack) > MAX_INCLUDE_DEPTH:
+            raise target.error(f"Includes are nested more than {MAX_INCLUDE_DEPTH} deep.")
+        else:
+            try:
+                text = read_text(path)
+            except InputError as error:
+                raise target.error(str(error)) from None
+            self.size += len(text)
+            if self.size > MAX_SOURCE_BYTES:
+                raise target.error(
+                    f"With its includes the source passes {MAX_SOURCE_BYTES >> 20} MB."
+                )
+            self.read(File(name, text, path.parent), path)
+
+    def _missing(self, target: Span, name: str, folders: list[Path]) -> None:
+        if any(self.conditions):
+            # Whether it matters is the compiler's to say. It mustn't find a file we can't hash.
+            self.source.lines.append(f'#error "can\'t find {name}"\n')
+            return
+        nearby = [found for folder in folders for found in _siblings(folder, name)]
+        hint = suggest(name, nearby)
+        hint = hint if hint.startswith("Did") else "Add its folder to the include path."
+        raise target.error(f"Can't find '{name}' in {target.file.folder}. {hint}")
+
+
+def _siblings(folder: Path, name: str) -> Iterator[str]:
+    parent = Path(name).parent
+    paths = (folder / parent).glob("*.*") if os.path.isdir(folder / parent) else ()
+    return (str(parent / path.name) for path in paths)
+
+
+def read_source(file: File, search: Sequence[Path] = ()) -> Source:
+    """Expand `file`. Includes are sought beside it, then in `search`, then among our own."""
+    if len(file.text) > MAX_SOURCE_BYTES:
+        raise InputError(f"A source may have at most {MAX_SOURCE_BYTES >> 20} MB.")
+    file.text = re.sub(r"\r\n?", "\n", file.text.removeprefix("\ufeff"))
+    reader = _Reader(search)
+    reader.size = len(file.text)
+    reader.read(file, (file.folder / file.name).resolve())
+    reader.source.hash = reader.digest.hexdigest()
+    return reader.source

@@ -1,0 +1,409 @@
+"""Checked runs and timed runs of built kernels on one device."""
+
+import ctypes
+import math
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.arguments import Executable
+from ...runtime.backends.protocols import Memory, Queue
+from ...runtime.binding import Build
+from ...runtime.errors import BuildError, DeviceError, WorkbenchError
+from ..checking.comparison import Bounds, Fault, unwritten
+from ..checking.inputs import InputSet
+from ..workers.heap import release_freed
+from ..workers.locks import exclusive, lock_name, shared
+from . import sampling
+from .buffers import DeviceBuffers, Scratch
+from .calibration import timer_fault
+from .guarded import Poison
+from .instruments import Instruments
+from .persistence import may_remember, unseen_inputs
+
+#: Enough for a few problems and their further cases, as long as they leave room.
+_KEPT_CASES = 96
+_KEPT_BYTES = 2 << 30
+_KEPT_PROGRAMS = 64
+_OUTPUT_BYTES = 16384
+#: A device that has idled this long has dropped its clocks, and needs the longer warm-up.
+_IDLE_S, _WAKE_S, _WARM_S = 0.5, 0.05, 0.001
+_MIN_ROUNDS, _MAX_ROUNDS, _RACE_S = 9, 41, 0.25
+#: A timer that has failed its calibration gets another after this long.
+_DISTRUST_S = 30.0
+
+
+class Measurement(NamedTuple):
+    samples: tuple[float, ...]
+    batch: int
+    output: str = ""
+    #: Why there are no samples.
+    message: str = ""
+
+
+class _Untimed(Exception):
+    """The timer can't be believed, for the reason given. That is no fault of the candidate's."""
+
+    def measurement(self, output: str = "") -> Measurement:
+        message = (
+            f"It has no time and can't win, because the device's timer is implausible: {self}. "
+            "Update the driver, or use another device."
+        )
+        return Measurement((), 1, output, message)
+
+
+class Conditions(NamedTuple):
+    """How a checked run differs from the usual one."""
+
+    poison: Poison = "nan"
+    #: The inputs of a run that goes first. What it leaves in outputs and scratch stays there.
+    after: Mapping[str, NDArray[Any]] | None = None
+    #: Whether the judge sees the outputs even if they lie within their bounds.
+    closely: bool = False
+    #: Whether launches that leave the work-group's size to the driver get groups of one.
+    singly: bool = False
+
+
+class Failure(WorkbenchError):
+    """A candidate failed. If `fault.tainted`, this process must not be used again."""
+
+    def __init__(self, status: str, fault: Fault, output: str = "") -> None:
+        super().__init__(status, fault, output)
+        self.status = status
+        self.fault = fault
+        self.output = output
+
+
+class NotInstalled(WorkbenchError):
+    """This process doesn't hold the problem's buffers yet, or no longer does."""
+
+
+@contextmanager
+def _failing_as(status: str) -> Iterator[None]:
+    try:
+        yield
+    except (DeviceError, BuildError) as error:
+        # After a fault on NVIDIA, a process can never use the device again.
+        raise Failure(status, Fault(str(error), tainted=status == "crashed")) from None
+
+
+def _printed() -> str:
+    ctypes.CDLL(None).fflush(None)
+    text = os.pread(1, _OUTPUT_BYTES, 0)
+    return text.decode(errors="replace") + ("\n…" if len(text) == _OUTPUT_BYTES else "")
+
+
+class Measurer:
+    def __init__(
+        self,
+        queue: Queue,
+        announce: Callable[..., None],
+        ask: Callable[..., tuple[Fault | None, Bounds | None]],
+    ) -> None:
+        """`ask` gets the judge's ruling on an output."""
+        self._ask = ask
+        self._rng = np.random.default_rng()
+        self._queue = queue
+        self._announce = announce
+        self._lock = lock_name(queue.device)
+        self._cases: dict[str, DeviceBuffers] = {}
+        self._programs: dict[Build, Any] = {}
+        self._busy_at = 0.0
+        self._timer_fault, self._calibrate_at = "", 0.0
+        self._timers: dict[object, Callable[[], float]] = {}
+        self._timed_on: object = None
+        self._open_timers = ExitStack()
+        with shared(self._lock):
+            self._instruments = Instruments(queue)
+            self._instruments.evict()
+            queue.finish()
+
+    def ready(self) -> None:
+        """Nothing: asking for it starts the meter ahead of its first job."""
+
+    def install(self, key: str, input_set: InputSet, bounds: Mapping[str, Bounds]) -> None:
+        self.forget([key, *list(self._cases)[: 1 - _KEPT_CASES]])
+        room = min(self._queue.device.limits["global_mem_size"] // 8, _KEPT_BYTES)
+        # The largest doesn't count, or a small case would push out the problem that it is for.
+        while sum(sorted(buffers.nbytes for buffers in self._cases.values())[:-1]) > room:
+            self.forget([next(iter(self._cases))])
+        with shared(self._lock):
+            try:
+                buffers = DeviceBuffers(self._queue, self._instruments, input_set)
+                buffers.expect(bounds)
+            except DeviceError:
+                if not self._cases:
+                    raise
+            else:
+                self._cases[key] = buffers
+                return
+        self._cases.clear()  # make room, and try once more
+        self.install(key, input_set, bounds)
+
+    def forget(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            if key in self._cases:
+                del self._cases[key]
+                release_freed()
+
+    def outputs(self, key: str, candidate: Executable) -> dict[str, NDArray[Any]]:
+        """Run a candidate that is to serve as the reference for the others."""
+        buffers = self._buffers_of(key)
+        names = [name for name, spec in buffers.input_set.specs.items() if spec.role != "in"]
+        with self._holding(shared), _failing_as("crashed"):
+            self._run(buffers, candidate, "low")
+            over_other = {name: buffers.read(name) for name in names}
+            self._run(buffers, candidate)
+            results = {name: buffers.read(name) for name in names}
+        for name, result in results.items():
+            if fault := unwritten(name, result, over_other[name]):
+                raise Failure("wrong", fault, _printed())
+        return results
+
+    def check(self, key: str, candidate: Executable, conditions: Conditions) -> float:
+        """Run once and inspect everything. Returns roughly the seconds that the kernel took."""
+        buffers = self._buffers_of(key)
+        with self._holding(shared), _failing_as("crashed"):
+            if conditions.singly:
+                calls = (
+                    c._replace(local_size=c.local_size or (1,) * len(c.global_size))
+                    for c in candidate.calls
+                )
+                candidate = candidate._replace(calls=list(calls))
+            if conditions.after is not None:
+                self._run(buffers, candidate, inputs=conditions.after)
+            is_fresh = conditions.after is None
+            seconds = self._run(buffers, candidate, conditions.poison, is_fresh)
+            self._judge(buffers, is_fresh and conditions.poison == "nan", conditions.closely)
+        return seconds
+
+    def repeat(self, key: str, candidate: Executable, seconds: float) -> None:
+        """Run again and again beside other work, so that a race gets its chance."""
+        buffers = self._buffers_of(key)
+        with self._holding(shared), _failing_as("crashed"):
+            self._run(buffers, candidate)
+            program, (memory,) = self._prepare(buffers, candidate)
+            deadline = time.monotonic() + seconds
+            while time.monotonic() < deadline:
+                self._announce("run", len(candidate.calls))
+                buffers.reset()
+                with self._instruments.crowding():
+                    for call in candidate.calls:
+                        self._queue.launch(program, call, memory)
+                    self._queue.finish()
+                self._judge(buffers)
+
+    def measure(
+        self, key: str, candidate: Executable, cold: bool, best_ms: float | None
+    ) -> Measurement:
+        self.check(key, candidate, Conditions())
+        output, buffers = _printed(), self._buffers_of(key)
+        try:
+            with self._timing():
+                return self._samples(buffers, candidate, cold, best_ms)._replace(output=output)
+        except _Untimed as untimed:
+            return untimed.measurement(output)
+
+    def _samples(
+        self, buffers: DeviceBuffers, candidate: Executable, cold: bool, best_ms: float | None
+    ) -> Measurement:
+        if self._has_idled():
+            self._warm_up(buffers, candidate, cold, 1, _WAKE_S)
+        samples = [self._sample(buffers, candidate, cold, 1)[0]]
+        if sampling.hopeless(samples[0], best_ms, self._queue.device.type == "CPU"):
+            return Measurement(tuple(samples), 1)
+        wanted = batch = sampling.batch_for(samples[0])
+        if samples[0] < _WARM_S * 1000:
+            self._warm_up(buffers, candidate, cold, wanted, _WARM_S)
+            samples.clear()
+        start = time.monotonic()
+        while not sampling.enough(samples, best_ms, (time.monotonic() - start) * 1000):
+            sample, batch = self._sample(buffers, candidate, cold, wanted)
+            samples.append(sample)
+        self._judge_sample(buffers, candidate)
+        return Measurement(tuple(samples), batch)
+
+    def race(self, key: str, candidates: Sequence[Executable], cold: bool) -> list[Measurement]:
+        """Time checked candidates in turn, so that drift in the device's speed hits all alike."""
+        buffers = self._buffers_of(key)
+        buffers.surround("nan")
+        try:
+            with self._timing():
+                return self._rounds(buffers, candidates, cold)
+        except _Untimed as untimed:  # without one entrant's time, none is known to be the fastest
+            return [untimed.measurement()] * len(candidates)
+
+    def _rounds(
+        self, buffers: DeviceBuffers, candidates: Sequence[Executable], cold: bool
+    ) -> list[Measurement]:
+        series: list[list[float]] = [[] for _ in candidates]
+        batches = [1] * len(candidates)
+        self._warm_up(buffers, candidates[0], cold, 1, _WAKE_S if self._has_idled() else _WARM_S)
+        wanted = sampling.batch_for(min(self._sample(buffers, c, cold, 1)[0] for c in candidates))
+        deadline = time.monotonic() + _RACE_S
+        for lap in range(_MAX_ROUNDS):
+            if lap >= _MIN_ROUNDS and (time.monotonic() > deadline or sampling.settled(series)):
+                break
+            for turn in range(len(candidates)):
+                index = (lap + turn) % len(candidates)
+                sample, batches[index] = self._sample(buffers, candidates[index], cold, wanted)
+                series[index].append(sample)
+                if lap == _MIN_ROUNDS - 1:
+                    self._judge_sample(buffers, candidates[index])
+        return [Measurement(tuple(s), batch) for s, batch in zip(series, batches, strict=True)]
+
+    @contextmanager
+    def _timing(self) -> Iterator[None]:
+        with self._holding(exclusive), _failing_as("crashed"):
+            if time.monotonic() >= self._calibrate_at:
+                self._announce("build")  # its limit is long, and this is no run of the candidate
+                self._timer_fault = timer_fault(self._instruments.clock)
+                self._calibrate_at = time.monotonic() + (
+                    _DISTRUST_S if self._timer_fault else math.inf
+                )
+            if self._timer_fault:
+                raise _Untimed(self._timer_fault)
+            try:
+                yield
+            finally:
+                self._close_timers()
+
+    def _close_timers(self) -> None:
+        self._timers, self._timed_on = {}, None
+        self._open_timers.close()
+
+    def _has_idled(self) -> bool:
+        return time.monotonic() - self._busy_at > _IDLE_S
+
+    def _holding(
+        self, mode: Callable[[str], AbstractContextManager[None]]
+    ) -> AbstractContextManager[None]:
+        self._announce("wait")
+        return mode(self._lock)
+
+    def _buffers_of(self, key: str) -> DeviceBuffers:
+        if key not in self._cases:
+            raise NotInstalled
+        self._cases[key] = self._cases.pop(key)  # the most recently used comes last
+        return self._cases[key]
+
+    def _prepare(
+        self, buffers: DeviceBuffers, candidate: Executable, runs: int = 1, cold: bool = False
+    ) -> tuple[Any, list[dict[str, Memory]]]:
+        """The loaded program, and buffers for up to this many runs."""
+        compiled = candidate.compiled
+        with _failing_as("launch_error"):
+            if (program := self._programs.pop(compiled.build, None)) is None:
+                self._announce("build")
+                program = self._queue.load(compiled)
+            self._programs[compiled.build] = program
+            if len(self._programs) > _KEPT_PROGRAMS:
+                self._queue.unload(self._programs.pop(next(iter(self._programs))))
+            buffers.provide(
+                {n: Scratch(size, candidate.types[n]) for n, size in candidate.scratch.items()}
+            )
+            return program, buffers.memories(runs, cold)
+
+    def _run(
+        self,
+        buffers: DeviceBuffers,
+        candidate: Executable,
+        poison: Poison = "nan",
+        fresh: bool = True,
+        inputs: Mapping[str, NDArray[Any]] | None = None,
+    ) -> float:
+        program, (memory,) = self._prepare(buffers, candidate)
+        buffers.load(inputs)
+        buffers.surround(poison)
+        buffers.reset(only_inout=not fresh)
+        seconds = 0.0
+        for call in candidate.calls:
+            self._announce("build")
+            with _failing_as("launch_error"):
+                self._queue.launch(program, call, memory)
+            self._queue.await_start()
+            self._announce("run")
+            start = time.monotonic()
+            self._queue.finish()
+            seconds += time.monotonic() - start
+        self._inspect(buffers)
+        return seconds
+
+    def _inspect(self, buffers: DeviceBuffers) -> None:
+        self._announce("wait")
+        if fault := buffers.damage():
+            raise Failure("wrong", fault, _printed())
+
+    def _judge(self, buffers: DeviceBuffers, poisoned: bool = True, closely: bool = False) -> None:
+        for name in buffers.doubtful(closely):
+            self._announce("wait")
+            is_out = buffers.input_set.specs[name].role == "out"
+            fault, bounds = self._ask(name, buffers.read(name), poisoned and is_out, closely)
+            if fault:
+                raise Failure("wrong", fault, _printed())
+            buffers.excuse(name)
+            buffers.expect({name: bounds} if bounds else {})
+
+    def _judge_sample(self, buffers: DeviceBuffers, candidate: Executable) -> None:
+        """Check what the last timed run wrote. A race, or skipped work, may show only there."""
+        if may_remember(candidate.compiled):  # it had inputs whose results nobody knows
+            self._run(buffers, candidate)
+        else:
+            self._inspect(buffers)
+        self._judge(buffers)
+
+    def _warm_up(
+        self, buffers: DeviceBuffers, candidate: Executable, cold: bool, batch: int, seconds: float
+    ) -> None:
+        """With the timer that the next sample uses, so that no other need be made."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self._sample(buffers, candidate, cold, batch)
+
+    def _sample(
+        self, buffers: DeviceBuffers, candidate: Executable, cold: bool, batch: int
+    ) -> tuple[float, int]:
+        """Milliseconds per run, and how many runs that is the mean of."""
+        if not (remembers := may_remember(candidate.compiled)):
+            buffers.load()  # before any replica is copied from them
+        program, runs = self._prepare(buffers, candidate, 1 if remembers else batch, cold)
+
+        def launch(runs: list[dict[str, Memory]]) -> None:
+            for memory in runs:
+                for call in candidate.calls:
+                    self._queue.launch(program, call, memory)
+
+        def before() -> None:
+            buffers.reset(len(runs))
+            if not cold and not remembers:  # that may have pushed the inputs out of the cache
+                launch(runs[-1:])
+                buffers.reset()
+            self._instruments.cover(len(runs) * len(candidate.calls))
+            if cold:
+                self._instruments.evict()
+
+        # Making a timer can cost more than using it, so one is kept while its buffers are.
+        if self._timed_on is not buffers.layout:
+            self._close_timers()
+            self._timed_on = buffers.layout
+        if (key := (id(candidate), cold, len(runs))) not in self._timers:
+            timer = self._queue.timer(before, lambda: launch(runs))
+            self._timers[key] = self._open_timers.enter_context(timer)
+        for _ in range(5):
+            if remembers:
+                self._announce("wait")
+                buffers.load(unseen_inputs(buffers.input_set, self._rng))
+            self._announce("run", len(runs) + (not cold))
+            start = time.monotonic()
+            total = self._timers[key]()
+            self._busy_at = time.monotonic()
+            if sampling.plausible(
+                total, buffers.input_set.written_bytes * len(runs), (self._busy_at - start) * 1000
+            ):
+                return total / len(runs), len(runs)
+        raise _Untimed(f"it reported {total:g} ms, which is impossible")

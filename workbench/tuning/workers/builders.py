@@ -1,0 +1,145 @@
+"""The pool of processes that build for one device."""
+
+import heapq
+import itertools
+import os
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ...runtime.backends.protocols import Compiled, Typedefs
+from ...runtime.binding import Build
+from ...runtime.devices import Device
+from ...runtime.errors import BuildError, WorkbenchError
+from ..full_disk import blaming_a_full_disk
+from .build_cache import BuildCache, build_key
+from .idle import IdleWorkers
+from .worker import Timeouts, Worker, WorkerLost
+
+_REMEMBERED = 512
+# A driver opens one context at a time. If all ask at once, all are ready late; in turn, the first
+# are building while the others wait.
+_OPENING_AT_ONCE = 4
+
+
+def builder_count(device: Device) -> int:
+    """`$WORKBENCH_BUILDERS`, else the cores that measuring leaves free, as memory allows."""
+    if (chosen := os.environ.get("WORKBENCH_BUILDERS", "")).isdecimal():
+        return max(int(chosen), 1)
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    # An OpenCL builder holds a context, which takes up to half a gigabyte of a GPU's memory.
+    # NVRTC needs none.
+    affordable = cores if device.backend == "cuda" else device.limits["global_mem_size"] >> 31
+    return max(min(cores if cores <= 4 else cores - 1, affordable, 32), 1)
+
+
+@dataclass
+class _Job:
+    build: Build
+    typedefs: Typedefs
+    timeouts: Timeouts
+    futures: list[Future[Compiled]] = field(default_factory=list)
+    started: bool = False
+
+
+class Builders:
+    """Builds run most urgent first, once however many ask, and not at all if all have cancelled."""
+
+    def __init__(self, device: Device) -> None:
+        self.size = builder_count(device)
+        self._device = device
+        self._cache = BuildCache()
+        self._lock = threading.Lock()
+        self._jobs: dict[str, _Job] = {}
+        self._queue: list[tuple[float, int, str]] = []
+        self._order = itertools.count()
+        self._recent: dict[str, Compiled | BuildError] = {}
+        self._idle = IdleWorkers()
+        self._running = 0
+        self._opening = threading.Semaphore(_OPENING_AT_ONCE)
+
+    def submit(
+        self, build: Build, typedefs: Typedefs, timeouts: Timeouts, priority: float
+    ) -> Future[Compiled]:
+        """A lower `priority` runs sooner. The future fails with our errors or `WorkerLost`."""
+        key = build_key(self._device, build)
+        future: Future[Compiled] = Future()
+        with self._lock:
+            if (known := self._recent.get(key) or self._cache.get(key)) is not None:
+                _settle(future, known)
+                return future
+            self._jobs.setdefault(key, _Job(build, typedefs, timeouts)).futures.append(future)
+            heapq.heappush(self._queue, (priority, next(self._order), key))
+            if self._running < min(self.size, len(self._jobs)):
+                self._running += 1
+                threading.Thread(target=self._serve, name="workbench-builder", daemon=True).start()
+        return future
+
+    def close(self) -> None:
+        """End the idle processes."""
+        self._idle.close()
+
+    def _next(self) -> tuple[str, _Job] | None:
+        while self._queue:
+            key = heapq.heappop(self._queue)[2]
+            if (job := self._jobs.get(key)) is None or job.started:
+                continue
+            if all(future.cancelled() for future in job.futures):
+                del self._jobs[key]
+                continue
+            job.started = True
+            return key, job
+        return None
+
+    def _serve(self) -> None:
+        worker = self._idle.take() or Worker()
+        while True:
+            if not worker.has_worked:
+                self._open(worker)
+            with self._lock:
+                if (found := self._next()) is None:
+                    self._running -= 1
+                    self._idle.put(worker)
+                    return
+            self._build(worker, *found)
+
+    def _open(self, worker: Worker) -> None:
+        """Get a new process ready before it takes a job that a warm one could be doing."""
+        # A failure here comes again, and is reported, at the first build.
+        with suppress(WorkerLost, WorkbenchError):
+            worker.start()
+            with self._opening:
+                if self._jobs:
+                    worker.call("open", self._device, timeouts=Timeouts())
+
+    def _build(self, worker: Worker, key: str, job: _Job) -> None:
+        result: Compiled | Exception
+        try:
+            with blaming_a_full_disk(self._device):
+                result = worker.call(
+                    "compile", self._device, job.build, dict(job.typedefs), timeouts=job.timeouts
+                )
+        except Exception as error:
+            result = error
+        with self._lock:
+            if isinstance(result, (Compiled, BuildError)):
+                self._recent[key] = result
+                if len(self._recent) > _REMEMBERED:
+                    del self._recent[next(iter(self._recent))]
+            del self._jobs[key]
+        if isinstance(result, Compiled):
+            self._cache.put(key, result)
+        for future in job.futures:
+            _settle(future, result)
+
+
+def _settle(future: Future[Compiled], result: Compiled | Exception) -> None:
+    if not future.set_running_or_notify_cancel():
+        return
+    if isinstance(result, Compiled):
+        future.set_result(result)
+    else:
+        future.set_exception(result.with_traceback(None))

@@ -1,0 +1,234 @@
+"""The workbench's handle on one worker process."""
+
+import json
+import math
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import IO, Any, NamedTuple
+
+from ...runtime.errors import DeviceError, InputError
+from ..host_memory import is_shortage, kills_for_memory, shortage, sign_of_shortage
+from .channel import receive, send
+from .waits import say
+
+# A new interpreter, not a fork: drivers don't survive forking, and `multiprocessing` would run
+# the user's script again unless it had a `__main__` guard.
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from workbench.tuning.workers.child import main; main(int(sys.argv[2]))"
+)
+_MOST_OUTPUT = 4 << 20
+_PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
+_WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYOPENCL_NO_CACHE": "1",
+    # A worker uses one queue. With NVIDIA's usual eight, a context takes thrice as long to open.
+    "CUDA_DEVICE_MAX_CONNECTIONS": "1",
+}
+
+
+#: Answers whether the caller has lost interest.
+Flag = Callable[[], bool]
+
+
+class Timeouts(NamedTuple):
+    """Seconds allowed for one run of a kernel, and for one build."""
+
+    run: float = 10.0
+    build: float = 120.0
+
+    def checked(self) -> "Timeouts":
+        if not all(isinstance(seconds, (int, float)) and seconds > 0 for seconds in self):
+            raise InputError("A time limit must be a positive number of seconds.")
+        return self
+
+
+class Cancelled(Exception):
+    """The caller lost interest before the job ended."""
+
+
+class WorkerLost(Exception):
+    """The worker crashed or overran a limit. The next job starts a new one."""
+
+    def __init__(self, status: str, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        #: What the job had printed.
+        self.output = output
+
+
+def never() -> bool:
+    return False
+
+
+class Worker:
+    """Runs one job at a time. The process starts on demand and is replaced whenever it is lost."""
+
+    def __init__(
+        self, tool: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    ) -> None:
+        """`tool` is the command of a program that is to start the process and watch it."""
+        self._tool = tool
+        self._environment = environment
+        #: Whether the present process has answered a job, and so has its driver loaded.
+        self.has_worked = False
+        self._process: subprocess.Popen[bytes] | None = None
+        self._earlier_kills = 0
+        self._resources = ExitStack()
+        self._connection: socket.socket
+        self._output: IO[bytes]
+
+    def start(self) -> None:
+        if self._process is not None and self._process.poll() is None:
+            return
+        self.close()
+        try:
+            self._spawn()
+        except OSError as error:
+            self.close()
+            raise DeviceError(
+                f"Can't start a worker process: {error}. Check the room in the temporary folder, "
+                "and the limits on memory, processes and open files."
+            ) from None
+
+    def _spawn(self) -> None:
+        self._earlier_kills = kills_for_memory()
+        self._connection, theirs = socket.socketpair()
+        self._resources.enter_context(self._connection)
+        self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        # The working folder may hold a user's own `random.py`; the package needs nothing from it.
+        paths = [path for path in sys.path if path and isinstance(path, str)] + [_PACKAGE_PARENT]
+        with theirs:
+            self._process = subprocess.Popen(
+                [
+                    *self._tool,
+                    sys.executable,
+                    "-P",
+                    "-c",
+                    _START,
+                    json.dumps(paths),
+                    str(theirs.fileno()),
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=[theirs.fileno()],
+                env={**(self._environment or os.environ), **_WORKER_ENVIRONMENT},
+                start_new_session=True,  # so that Ctrl-C reaches the workbench alone
+            )
+
+    def output(self) -> str:
+        """The start of what the present or the last job has printed."""
+        if self._process is None:
+            return ""
+        descriptor = self._output.fileno()
+        return os.pread(descriptor, _MOST_OUTPUT, 0).decode(errors="replace")
+
+    def close(self) -> None:
+        if self._process is not None:
+            if self._process.poll() is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.pid, signal.SIGKILL)  # a linker it started goes too
+            # A process whose GPU kernel is still running may take its time to go.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(30)
+            self._process = None
+        self.has_worked = False
+        self._resources.close()
+
+    def call(
+        self,
+        job: str,
+        *arguments: object,
+        timeouts: Timeouts,
+        cancelled: Callable[[], bool] = never,
+        answer: Callable[..., object] = lambda: None,
+    ) -> Any:
+        """Run a method of `child.Jobs`. Its result is returned and its error raised here.
+
+        `answer` replies to the questions that it asks on the way.
+        """
+        self.start()
+        try:
+            send(self._connection, (job, arguments))
+            kind, value = self._await(timeouts, cancelled, answer)
+        except (EOFError, ConnectionError):
+            lost = WorkerLost("crashed", self._cause_of_death(), self.output())
+            was_killed = self._process is not None and self._process.poll() == -signal.SIGKILL
+            self.close()
+            if was_killed and kills_for_memory() > self._earlier_kills:
+                raise shortage("Linux killed a worker process") from None
+            if sign := sign_of_shortage(lost.output[-2000:]):
+                raise shortage(sign) from None
+            raise lost from None
+        except BaseException:
+            self.close()  # its answer would be taken for the next job's
+            raise
+        self.has_worked = True
+        if kind == "error":
+            if is_shortage(value):
+                self.close()
+                raise shortage(sign_of_shortage(str(value)) or "")
+            raise value
+        return value
+
+    def _await(
+        self, timeouts: Timeouts, cancelled: Callable[[], bool], answer: Callable[..., object]
+    ) -> tuple[str, Any]:
+        """The worker announces each phase, and each announcement restarts the clock."""
+        phase, deadline = "wait", math.inf
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._connection, selectors.EVENT_READ)
+            while True:
+                if selector.select(0.05):
+                    kind, value = receive(self._connection)
+                    if kind == "question":
+                        send(self._connection, answer(*value))
+                        continue
+                    if kind == "waiting":
+                        say(value)
+                        continue
+                    if kind != "phase":
+                        return kind, value
+                    phase, runs = value
+                    deadline = time.monotonic() + runs * timeouts._asdict().get(phase, math.inf)
+                elif time.monotonic() > deadline:
+                    raise WorkerLost("timeout", out_of_time(phase, timeouts), self.output())
+                if cancelled():
+                    raise Cancelled
+
+    def _cause_of_death(self) -> str:
+        assert self._process is not None
+        try:
+            code = self._process.wait(5)
+        except subprocess.TimeoutExpired:
+            return "The worker process stopped answering."
+        if code < 0:
+            cause = f"was killed by {signal.Signals(-code).name} ({signal.strsignal(-code)})"
+        else:
+            cause = f"ended with status {code}"
+        size = os.fstat(self._output.fileno()).st_size
+        said = os.pread(self._output.fileno(), 600, max(size - 600, 0)).decode(errors="replace")
+        if -code in (signal.SIGSEGV, signal.SIGBUS):
+            said = f"Look for an access far out of bounds. {said}"
+        return f"The worker process {cause}. {' '.join(said.split())}".rstrip(". ") + "."
+
+
+def out_of_time(phase: str, timeouts: Timeouts) -> str:
+    if phase == "build":
+        return (
+            f"The build took longer than the limit of {timeouts.build:g} s. "
+            "Raise it with --build-timeout or build_timeout=."
+        )
+    return (
+        f"The kernel ran longer than the limit of {timeouts.run:g} s. "
+        "Raise it with --timeout or timeout=, or look for an endless loop."
+    )
