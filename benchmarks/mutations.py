@@ -23,8 +23,8 @@ import numpy as np
 
 import workbench as wb
 from workbench.runtime.arguments import link
-from workbench.runtime.backends.protocols import open_queue
 from workbench.runtime.binding import bind, obstacle, scope_of
+from workbench.runtime.discovery import open_queue
 from workbench.tuning.checking.python import evaluate
 
 KERNELS = sorted(Path(__file__).with_name("mutated").glob("*.cl"))
@@ -91,36 +91,34 @@ def drawn(rng, shape, dtype):
 
 def differs(original, mutant):
     """Whether they give different results, by a comparison that owes nothing to the checker."""
-    backend, rng, built = open_queue("cpu"), np.random.default_rng(0), {}
+    queue, rng, built = open_queue("cpu"), np.random.default_rng(0), {}
     plans = [wb.parse(text)._definition.plan for text in (original, mutant)]
     for _ in range(150):
         point = plans[0].point(
             {name: int(2 ** rng.uniform(0, 8)) for name in plans[0].names("size")}
         )
-        base = scope_of(plans[0], backend.device.limits, *point)
+        base = scope_of(plans[0], queue.device.limits, *point)
         scalars = {name: type(base[name])(rng.uniform(-1, 3)) for name in plans[0].names("arg")}
         results, seed = [], rng.integers(1 << 30)
         for plan in plans if not obstacle(scope_of(plans[0], {}, *point, scalars)) else ():
-            scope = scope_of(plan, backend.device.limits, *point, scalars)
-            binding, own = bind(scope, scalars), np.random.default_rng(seed)
-            if binding.build not in built:
-                built[binding.build] = (
-                    (made := backend.compile(binding.build, {})),
-                    backend.load(made),
-                )
-            compiled, program = built[binding.build]
-            executable, arrays, memory = link(binding, compiled), {}, {}
-            for name, buffer in binding.buffers.items():
+            scope = scope_of(plan, queue.device.limits, *point, scalars)
+            bound, own = bind(scope, scalars), np.random.default_rng(seed)
+            if bound.build not in built:
+                compiler = plan.language.compilers[queue.device.backend]
+                made = compiler.compile(bound.build, queue.device, {}, lambda: queue)
+                built[bound.build] = made, queue.load(made)
+            compiled, program = built[bound.build]
+            executable, arrays, memory = link(bound, compiled), {}, {}
+            for name, buffer in bound.buffers.items():
                 arrays[name] = drawn(own, buffer.shape, executable.types[name])
                 if buffer.role == "in" and (init := scope.named("init").get(name)):
                     arrays[name][...] = evaluate(init, scope, {"rng": own})
-                memory[name] = backend.allocate(arrays[name].nbytes)
-                backend.write(memory[name], arrays[name])
-            for call in executable.calls:
-                backend.launch(program, call, memory)
+                memory[name] = queue.allocate(arrays[name].nbytes)
+                queue.write(memory[name], arrays[name])
+            executable.enqueue(queue, program, memory)
             for name, array in arrays.items():
-                backend.read(array, memory[name])
-            results.append([a for n, a in arrays.items() if binding.buffers[n].role != "scratch"])
+                queue.read(array, memory[name])
+            results.append([a for n, a in arrays.items() if bound.buffers[n].role != "scratch"])
         for right, got in zip(*results, strict=True):
             slack = 0 if right.dtype.kind in "iu" else 1e-4 if right.itemsize > 2 else 2e-3
             if not np.allclose(got, right, slack, slack * np.abs(right).max(), equal_nan=True):

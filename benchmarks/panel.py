@@ -39,7 +39,7 @@ FLOOD = """\
 def flood():
     explorer, rng = panel._explorer, random.Random(0)
     scene = explorer.scene()
-    configs = [config for config in scene.problem._evaluator.space if config["WG"] != 512]
+    configs = [config for config in scene.problem._spec.space if config["WG"] != 512]
     for _ in range(100):
         for _ in range(100):
             time_ms = rng.lognormvariate(0, 0.6)

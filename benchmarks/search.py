@@ -38,7 +38,7 @@ def start_on_a_billion():
     knobs = [f"K{i}" for i in range(9)]
     text = "".join(f"#pragma wb tune {knob} = 1..10\n" for knob in knobs)
     text += "#pragma wb require K0 * K1 <= 20, K2 % K3 == 0, K4 + K5 + K6 == K7 + 9\n"
-    space = wb.parse(f"{text}__kernel void k() {{ {' + '.join(knobs)}; }}").at()._evaluator.space
+    space = wb.parse(f"{text}__kernel void k() {{ {' + '.join(knobs)}; }}").at()._spec.space
     strategy = STRATEGIES["model"](space, seed=0, evals=200, priors=[])
     for number in range(20):
         config = strategy.ask()

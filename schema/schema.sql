@@ -60,6 +60,7 @@ CREATE TABLE studies (
     imported TEXT,
     created_at TEXT NOT NULL,
     checker INTEGER,
+    compiler TEXT,
     PRIMARY KEY (id),
     FOREIGN KEY(source_id) REFERENCES sources (id),
     FOREIGN KEY(device_id) REFERENCES devices (id)

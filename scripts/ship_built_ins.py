@@ -17,8 +17,9 @@ from itertools import product
 from workbench.inspection.targets import device_for
 from workbench.runtime.arguments import link, numpy_type
 from workbench.runtime.backends.cuda.compiler import compile_source
-from workbench.runtime.backends.protocols import open_queue
+from workbench.runtime.backends.opencl.compiler import compile_for
 from workbench.runtime.binding import bind, buffers, scope_of
+from workbench.runtime.discovery import open_queue
 from workbench.runtime.plan import Plan
 from workbench.runtime.proof import Proof, drawn, packed
 from workbench.runtime.shipped import FOLDER
@@ -83,7 +84,7 @@ def proofs(name, plan, types):
 
 def types_by_option(plan):
     """Each choice of those options, with the buffers' types and OpenCL's typedefs under it."""
-    card = device_for("sm_90")
+    card, queue = device_for("sm_90"), open_queue("opencl")
     names = [name for name in plan.names("option") if name in TYPE_OPTIONS]
     values = [[v for d in plan.of("option") if d.name == name for v in d.values] for name in names]
     for chosen in product(*map(dict.fromkeys, values)):
@@ -92,7 +93,7 @@ def types_by_option(plan):
         bound = bind(scope_of(plan, {}, scope, complete(scope, {})))
         types = link(bound, compile_source(bound.build, card.architecture)).types
         buffers = {name: dtype.name for name, dtype in types.items()}
-        typedefs = open_queue("opencl").compile(bound.build, {}).typedefs
+        typedefs = compile_for(bound.build, queue.device, {}, lambda: queue).typedefs
         yield {"options": options, "buffers": buffers, "typedefs": typedefs}
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.runtime.backends.protocols import find_device, present_devices
 from workbench.runtime.devices import Device
+from workbench.runtime.discovery import find_device, present_devices
 from workbench.store import trials, winners
 from workbench.store.models import WinnerRow
 from workbench.store.store import Store

@@ -90,7 +90,7 @@ def test_a_racy_setting_cannot_be_saved(cpu):
 def test_what_weaker_checks_passed_is_tried_again(cpu, monkeypatch):
     template = wb.load(VERDICTS / "races/shared_row_mean.cl")
     with monkeypatch.context() as weaker:
-        weaker.setattr("workbench.tuning.depths.wide.tool_makers", lambda *_: [])
+        weaker.setattr("workbench.tuning.depths.wide.tools_for", lambda *_: [])
         assert "repeated runs" in tune(template.at(device=cpu), evals=1).summary()[-1]
     assert wb.verify(db=shutil.copy("db.sqlite", "copy.sqlite"))[0].status == "wrong"
     with closing(sqlite3.connect("db.sqlite")) as connection, connection:
@@ -102,7 +102,7 @@ def test_what_weaker_checks_passed_is_tried_again(cpu, monkeypatch):
 
 
 def test_without_a_race_checker_runs_are_repeated_and_the_check_says_so(monkeypatch):
-    monkeypatch.setattr("workbench.tuning.races.tools.find_spec", lambda name: None)
+    monkeypatch.setattr("workbench.tuning.races.oclgrind.find_spec", lambda name: None)
     monkeypatch.setattr("shutil.which", lambda name: None)
     check = elementwise("x", "y[i] = x[i];").at(device="opencl").check()
     assert (check.status, check.race_check) == ("ok", "repeats")
@@ -170,7 +170,7 @@ def test_a_scalar_that_only_a_replaced_expect_reads_is_not_tried():
 
 @pytest.mark.gpu
 def test_repeats_alone_find_a_missing_barrier(monkeypatch):
-    monkeypatch.setattr("workbench.tuning.depths.wide.tool_makers", lambda *_: [])
+    monkeypatch.setattr("workbench.tuning.depths.wide.tools_for", lambda *_: [])
     problem = wb.load(VERDICTS / "races" / "two_reductions.cu").at()
     assert problem.check().findings[0].kind == "race"
     assert problem.check(BUG=0).race_check == "repeats"

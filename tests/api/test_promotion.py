@@ -10,7 +10,7 @@ import workbench as wb
 from workbench.runtime import Database, NotFoundError
 from workbench.store import winners
 from workbench.store.store import Store
-from workbench.tuning.evaluator import Evaluator
+from workbench.tuning.local import LocalRunner
 from workbench.tuning.workers.worker import WorkerLost
 
 # SLOW = 1 does thousands of times the work, so no noise can reverse the order. A simulator, which
@@ -159,7 +159,7 @@ def test_finals_that_fail_for_no_one_finalist_promote_nothing(monkeypatch):
     def race(*_):
         raise WorkerLost("crashed", "It was killed.")
 
-    monkeypatch.setattr(Evaluator, "race", race)
+    monkeypatch.setattr(LocalRunner, "race", race)
     with pytest.raises(wb.WorkbenchError, match=r"Nothing was promoted.*It was killed"):
         tune(at())
     assert winners.list_winners(Store()) == []

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.api import study as module
+from workbench.api import run as module
 
 TWICE = """
 #pragma wb size n = 64

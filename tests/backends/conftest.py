@@ -5,7 +5,7 @@ import re
 import pytest
 
 import workbench as wb
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 
 
 @pytest.fixture(scope="session", params=["opencl", pytest.param("cuda", marks=pytest.mark.gpu)])

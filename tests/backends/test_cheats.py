@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 from workbench.runtime.backends.protocols import Compiled
-from workbench.runtime.binding import Build
+from workbench.runtime.languages.protocols import Build
 from workbench.tuning.checking.inputs import InputSet
 from workbench.tuning.measuring.persistence import may_remember, unseen_inputs
-from workbench.tuning.workers.worker import Timeouts
 
 SKIPPING = """
 #pragma wb in x[64]
@@ -54,8 +53,8 @@ __kernel void total(__global const float *x, __global float *y) {
 
 def timed(problem):
     """The quick check and the timing, without the full check's runs in a row."""
-    own = problem._evaluator
-    return own.run(own.space.default, Timeouts())
+    own = problem._runner
+    return own.run(problem.default)
 
 
 @pytest.mark.parametrize("cache", ["cold", "hot"])

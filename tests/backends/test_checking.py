@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from workbench.tuning.measuring.buffers import ON_DEVICE_BYTES
-from workbench.tuning.workers.worker import Timeouts, Worker
+from workbench.tuning.measuring.measurer import Measurer
+from workbench.tuning.workers.worker import Worker
 
 DOT = """
 #pragma wb size n = 1000
@@ -126,12 +127,12 @@ def test_inputs_are_made_and_sent_once_for_a_problem(problem, monkeypatch):
 
     monkeypatch.setattr(Worker, "call", watched)
     copy = problem(COPY, inputs=inputs)
-    own = copy._evaluator
-    trials = [own.run({"OFF": off}, Timeouts()) for off in (0, 1, 0)]
+    own = copy._runner
+    trials = [own.run({"OFF": off}) for off in (0, 1, 0)]
     assert [trial.status for trial in trials] == ["ok", "wrong", "ok"]
-    assert (made, sent.count("install")) == ([64], 1)
+    assert (made, sent.count(Measurer.install)) == ([64], 1)
     assert [copy.run(OFF=off).status for off in (0, 1, 0)] == ["ok", "wrong", "ok"]
-    assert (made, sent.count("install")) == ([64] * 3, 2)  # the full check has two more sets
+    assert (made, sent.count(Measurer.install)) == ([64] * 3, 2)  # the full check has two more sets
 
 
 def test_what_a_kernel_prints_is_kept_once(problem):

@@ -6,7 +6,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import Database
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 
 CARDS = present_devices(["cuda"])
 pytestmark = [

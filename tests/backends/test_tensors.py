@@ -10,7 +10,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import Database, InputError
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 
 pytestmark = [
     pytest.mark.gpu,

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from workbench.cli import app
-from workbench.cli.doctor import unreachable_gpus
+from workbench.runtime.backends.opencl.installation import unreachable_gpus
 from workbench.runtime.devices import Device
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from workbench.runtime.backends.opencl.discovery import handle_of
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 
 
 def _device_of(platform):

@@ -9,8 +9,8 @@ from workbench.inspection.targets import device_for
 from workbench.runtime.arguments import link, scalar_types
 from workbench.runtime.binding import bind, obstacle, scope_of
 from workbench.runtime.plan import Plan
+from workbench.template.readers.c_suggestions import missing_directives
 from workbench.template.space import complete
-from workbench.template.suggestions import missing_directives
 
 compiler = pytest.importorskip("workbench.runtime.backends.cuda.compiler")
 

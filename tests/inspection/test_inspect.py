@@ -12,7 +12,8 @@ import workbench as wb
 from workbench.cli import app
 from workbench.inspection.report import inspect
 from workbench.inspection.targets import NVIDIA_TARGETS, device_for
-from workbench.runtime.binding import Build, render, scope_of
+from workbench.runtime.binding import render, scope_of
+from workbench.runtime.languages.protocols import Build
 from workbench.template.space import complete
 from workbench.tuning.workers.worker import Timeouts
 

@@ -171,7 +171,7 @@ def test_a_study_is_shown_once_a_cell_and_its_view_keeps_no_arrays(run):
     assert "1 trial" in run("display(study)", "e")[-1]["data"]["text/plain"]
     code = """
 import gc, weakref
-held = weakref.ref(study.problem._evaluator)
+held = weakref.ref(study.problem._runner.maker)
 del study
 gc.collect()
 assert held() is None

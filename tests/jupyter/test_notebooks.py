@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]

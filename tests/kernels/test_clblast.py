@@ -32,7 +32,7 @@ print(json.dumps(answers))
 
 def test_the_space_and_the_default_are_clblasts(shared, device):
     problem = wb.load(shared / "inputs/tune_xgemv.cl").at(device=device)
-    assert len(list(problem._evaluator.space)) == 72
+    assert len(list(problem._spec.space)) == 72
     assert problem.default == {"WGS1": 64, "WPT1": 1, "UNROLL1": 32}
 
 

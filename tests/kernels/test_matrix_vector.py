@@ -16,7 +16,7 @@ from scipy.linalg import blas
 import workbench as wb
 from workbench.kernels.reference import matrix_vector
 from workbench.runtime import Database, InputError
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 
 DTYPES = {"float": "f4", "double": "f8", "half": "f2", "complex64": "c8", "complex128": "c16"}
 CHOICES = {

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from workbench.cli import doctor
-from workbench.runtime import DeviceError, InputError
-from workbench.runtime.backends import protocols as backend
+from workbench.runtime import DeviceError, InputError, registry
+from workbench.runtime import discovery as backend
 from workbench.runtime.devices import Device
 
 discovery = pytest.importorskip("workbench.runtime.backends.cuda.discovery")
@@ -43,7 +43,7 @@ def machine(monkeypatch):
         load = ctypes.CDLL
         monkeypatch.setattr(ctypes, "CDLL", lambda n, *a: n == "libcuda.so.1" or load(n, *a))
         monkeypatch.setattr(discovery, "cu", driver)
-        monkeypatch.setattr("workbench.runtime.backends.opencl.entry.devices", lambda: opencl)
+        monkeypatch.setattr("workbench.runtime.backends.opencl.driver.devices", lambda: opencl)
         forget()
 
     def forget():
@@ -62,12 +62,12 @@ def test_what_nvrtc_cannot_serve_is_left_to_opencl(machine, monkeypatch, capabil
     machine(capability, cuda=cuda)
     assert [device.backend for device in backend.present_devices()] == ["opencl"]
     assert backend.find_device().backend == "opencl"
-    for wanted, backends in [(None, ["cuda"]), ("cuda", backend.BACKENDS), (0, ["cuda"])]:
+    for wanted, backends in [(None, ["cuda"]), ("cuda", None), (0, ["cuda"])]:
         with pytest.raises((DeviceError, InputError), match=reason):
             backend.find_device(wanted, backends)
     monkeypatch.setattr(doctor, "_try", lambda device: ())
     (note,) = (finding.text for finding in doctor.examine() if "CUDA" in finding.text)
-    assert note == backend.cuda_obstacles()[0]
+    assert note == registry.driver("cuda").obstacles()[0]
 
 
 def test_a_card_keeps_its_ordinal_beside_one_that_is_left_out(machine):

@@ -1,8 +1,8 @@
 import pytest
 
 from workbench.runtime import DeviceError, InputError
-from workbench.runtime.backends.protocols import present_devices
 from workbench.runtime.devices import TYPES, Device, choose, described_device
+from workbench.runtime.discovery import present_devices
 
 DEVICES = [
     Device("Arc A770", type="GPU"),

@@ -7,10 +7,12 @@ import pytest
 
 from workbench.runtime import Database, DeviceError
 from workbench.runtime.backends.opencl import discovery, flush
+from workbench.runtime.backends.opencl.compiler import compile_for
 from workbench.runtime.backends.opencl.queries import ask_the_driver, optional
-from workbench.runtime.backends.protocols import Call, open_queue
-from workbench.runtime.binding import Build
+from workbench.runtime.backends.protocols import Call
 from workbench.runtime.devices import choose, table_name
+from workbench.runtime.discovery import open_queue
+from workbench.runtime.languages.protocols import Build
 from workbench.tuning.workers.locks import lock_name
 
 MIB = 1 << 20
@@ -145,7 +147,8 @@ def test_the_driver_is_asked_what_pyopencl_cannot_ask(cpu):
 
 def test_a_group_beyond_the_kernels_own_limit_names_the_way_out(cpu):
     backend = open_queue(cpu)
-    program = backend.load(backend.compile(Build("__kernel void k(void) {}", ()), {}))
+    build = Build("__kernel void k(void) {}", ())
+    program = backend.load(compile_for(build, cpu, {}, lambda: backend))
     group = (cpu.limits["max_work_group_size"], 2)
     with pytest.raises(DeviceError, match=rf"up to {group[0]}\. .*reqd_work_group_size"):
         backend.launch(program, Call("k", group, group, ()), {})

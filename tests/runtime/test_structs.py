@@ -2,7 +2,7 @@
 
 import pytest
 
-from workbench.runtime.binding import Build
+from workbench.runtime.languages.protocols import Build
 from workbench.runtime.structs import fields_of, struct_type
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from workbench.runtime.errors import TemplateError
 from workbench.template.definition import define
 from workbench.template.directives import KINDS
-from workbench.template.readers.c import File
+from workbench.template.readers.source import File
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 KERNEL = "__kernel void k(int lda, __global float *A, __global float *y) { y[0] = WG; }\n"

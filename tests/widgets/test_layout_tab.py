@@ -110,12 +110,12 @@ def test_the_tab_offers_each_call_and_keeps_up_when_they_change(cpu):
 
 def test_mx_flatmm_shows_its_instruction_only_where_a_knob_asks_for_it(cpu):
     problem = wb.load("mx_flatmm").at(device=cpu)
-    scopes = (problem._evaluator.scope(problem.default | {"MMA": mma}) for mma in (0, 1))
+    scopes = (problem._spec.scope(problem.default | {"MMA": mma}) for mma in (0, 1))
     assert [len(uses(scope, "")[0]) for scope in scopes] == [0, 1]
 
 
 def test_every_instruction_of_mma_gemm_is_known(cpu):
-    own = wb.load("mma_gemm").at(T="bfloat16", device=cpu)._evaluator
+    own = wb.load("mma_gemm").at(T="bfloat16", device=cpu)._spec
     seen = set()
     for instruction in own.space.knobs["INSTRUCTION"]:
         config = {

@@ -9,7 +9,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import Database
-from workbench.tuning.evaluator import Evaluator
+from workbench.tuning.local import LocalRunner
 from workbench.widgets.panel import as_cell
 
 
@@ -55,15 +55,15 @@ def test_a_wrong_result_has_a_map_and_no_time(screen, scale):
 def test_the_newest_position_wins_and_a_seen_one_is_not_measured_again(screen, scale, monkeypatch):
     view = screen(scale)
     started, release, measured = threading.Event(), threading.Event(), []
-    measure = Evaluator.measure
+    measure = LocalRunner.measure
 
-    def held(self, trial, candidate, limits, *_):
+    def held(self, trial, candidate, *_):
         measured.append(trial.config)
         started.set()
         release.wait()
-        return measure(self, trial, candidate, limits)
+        return measure(self, trial, candidate)
 
-    monkeypatch.setattr(Evaluator, "measure", held)
+    monkeypatch.setattr(LocalRunner, "measure", held)
     view["WG"].value = 64
     assert started.wait(120)
     view["WG"].value = 16
@@ -81,14 +81,14 @@ def test_the_newest_position_wins_and_a_seen_one_is_not_measured_again(screen, s
 
 
 def test_neighbours_are_built_while_idle(explore, scale, monkeypatch):
-    panel, built, build = explore(scale), [], Evaluator.build
+    panel, built, build = explore(scale), [], LocalRunner.build
 
     def noted(self, config, *rest):
         built.append(tuple(config.values()))
         return build(self, config, *rest)
 
     panel._explorer._worker.wait()
-    monkeypatch.setattr(Evaluator, "build", noted)
+    monkeypatch.setattr(LocalRunner, "build", noted)
     panel._explorer.works_ahead = True
     panel.move()._explorer._worker.wait()
     assert sorted(built[:3]) == [(16, 0), (32, 1), (64, 0)]

@@ -2,24 +2,45 @@
 
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from ..runtime.waiting import is_stalled
+from ..tuning.threads import Cancelled, detach, log
+from . import views
+from .progress import wait_with_bar
 
 Item = TypeVar("Item")
 
 
-class Background(Generic[Item]):
-    """A subclass sets its attributes, calls `_start`, and `_announce`s items under `_lock`."""
+class Stop:
+    """A user's wish to end early. The work looks at it."""
 
     def __init__(self) -> None:
+        #: When it was first made.
+        self.at: float | None = None
+        self.skips_finals = False
+
+    def is_asked(self) -> bool:
+        return self.at is not None
+
+
+class Background(ABC, Generic[Item]):
+    """A subclass sets its attributes, calls `_start`, and adds items inside `_announcing`."""
+
+    #: The module of `widgets` that shows it.
+    _VIEW: ClassVar[str]
+
+    def __init__(self, title: str) -> None:
         #: What ended it, if it failed. `wait` raises it.
         self.error: Exception | None = None
+        self._title = title
         self._observers: list[Callable[[Item], object]] = []
-        self._lock = threading.RLock()
-        self._abandoned = False
-        self._stopped_at: float | None = None
+        #: Keeps the observers' calls in order. Nothing that reads the results waits for it.
+        self._announcing = threading.RLock()
+        self._stop = Stop()
+        self._end = ""
         self._started = time.monotonic()
         self._ended: float | None = None
         self._finished = threading.Event()
@@ -33,17 +54,22 @@ class Background(Generic[Item]):
         """Wall-clock time so far."""
         return (self._ended or time.monotonic()) - self._started
 
+    @abstractmethod
+    def progress(self) -> tuple[float, float | None]: ...
+
     def observe(self, callback: Callable[[Item], object]) -> None:
-        """Call `callback` with each item so far, and from another thread with each new one."""
-        with self._lock:
-            for item in self._so_far():
-                callback(item)
-            self._observers.append(callback)
+        """Call `callback` with each item so far, and from another thread with each new one.
+
+        If it raises, the error is logged and it is not called again.
+        """
+        with self._announcing:
+            if all(_heard(callback, item) for item in self._so_far()):
+                self._observers.append(callback)
 
     def stop(self, finals: bool = True) -> None:
         """Try nothing more. The best so far still go through the finals, unless told otherwise."""
-        self._stopped_at = self._stopped_at or time.monotonic()
-        self._abandoned |= not finals
+        self._stop.at = self._stop.at or time.monotonic()
+        self._stop.skips_finals |= not finals
 
     def wait(self, *, tick: Callable[[], object] | None = None) -> Self:
         """Block until the end. One interrupt stops the search; a second skips the finals too.
@@ -62,27 +88,66 @@ class Background(Generic[Item]):
                 if tick is not None:
                     tick()
             except KeyboardInterrupt:
-                if self._abandoned or not self._has_result() or is_stalled():
+                if self._stop.skips_finals or not self._has_result() or is_stalled():
                     self.stop(finals=False)
                     raise
-                self.stop(finals=self._stopped_at is None)
+                self.stop(finals=not self._stop.is_asked())
 
-    def _has_result(self) -> bool:
-        raise NotImplementedError
+    def _followed(self, wait: bool, progress: bool) -> Self:
+        """After the end if `wait`, and shown meanwhile if `progress`."""
+        if not (wait and progress):
+            return self.wait() if wait else self
+        if view := views.live(self._VIEW):
+            view.View.watch(self)
+            return self
+        return wait_with_bar(self._title, lambda tick: self.wait(tick=tick), self._status)
 
-    def _so_far(self) -> Iterable[Item]:
-        raise NotImplementedError
+    def _ipython_display_(self) -> None:
+        if view := views.live(self._VIEW):
+            view.View.show(self)
+        else:
+            print(repr(self))
+
+    @abstractmethod
+    def _status(self) -> tuple[float, str]: ...
+
+    @abstractmethod
+    def _has_result(self) -> bool: ...
+
+    @abstractmethod
+    def _so_far(self) -> Iterable[Item]: ...
 
     def _announce(self, item: Item) -> None:
-        for callback in self._observers:
-            callback(item)
+        for callback in self._observers.copy():
+            if not _heard(callback, item):
+                self._observers.remove(callback)
 
-    def _start(self, main: Callable[[], None], name: str) -> None:
+    def _start(self, main: Callable[[], bool], name: str) -> None:
+        """`main` says whether it did all that there was to do."""
+
         def run() -> None:
             try:
-                main()
+                self._end = "done" if main() else "stopped"
+            except Cancelled:
+                self._end = "stopped"
+            except Exception as error:
+                self.error, self._end = error, "failed"
             finally:
                 self._ended = time.monotonic()
                 self._finished.set()
 
-        threading.Thread(target=run, name=name, daemon=True).start()
+        detach(name, run)
+
+
+def _heard(observer: Callable[[Item], object], item: Item) -> bool:
+    try:
+        observer(item)
+    except (Exception, SystemExit):
+        log.exception("The observer %r raised an error, and is not called again.", observer)
+        return False
+    return True
+
+
+def status_of(work: Background[Item]) -> tuple[float, str]:
+    """For a progress bar: the share that is done, and a line of text."""
+    return work._status()

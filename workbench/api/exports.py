@@ -10,11 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..runtime.binding import c_text
 from ..runtime.errors import InputError, NotFoundError
 from ..runtime.layout import database_path, missing
 from ..runtime.shipped import shipped_names
-from ..runtime.values import plain
+from ..runtime.values import c_text, plain
 
 if TYPE_CHECKING:
     from ..exchange.request import Output
@@ -59,8 +58,10 @@ def export(
     `combinations` writes every combination instead of those that won. What was left out or not
     checked is told in warnings. Only an earlier export in this format is replaced, unless `force`.
     """
-    if name is not None and hasattr(name, "_definition"):
-        _check_current(name._definition, database_path(db))
+    from .template import Template, definition_of
+
+    if isinstance(name, Template):
+        _check_current(definition_of(name), database_path(db))
     done = write_export(
         getattr(name, "name", name),
         format,

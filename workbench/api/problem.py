@@ -1,83 +1,64 @@
 """A template at given sizes and options, on one device."""
 
 import os
-from collections.abc import Callable, Mapping
-from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Generic, Self
 
-import numpy as np
+from typing_extensions import TypeVar
 
 from ..runtime.binding import render
 from ..runtime.devices import Device
-from ..runtime.errors import BuildError, InputError
 from ..runtime.values import Values
-from ..template.space import complete
-from ..tuning.depths.cases import Checked
 from ..tuning.depths.outcome import Check
-from ..tuning.evaluator import Evaluator
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
+from ..tuning.requests import run_fully, wake, wide_check
+from ..tuning.runner import Runner
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
-from ..tuning.station import Station
 from ..tuning.trial import Trial
-from ..tuning.workers.worker import Timeouts, never
+from ..tuning.workers.worker import Timeouts
 from .repeating import with_commands
+from .settings import Settings, checked_seed
+from .unfinished import refuse_unfinished, unfinished
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
-    from ..store.trials import TrialKey
-    from ..tuning.cluster.devices import Cluster, ClusterDevice
     from ..tuning.races.outcome import RaceReport
     from .study import Study
-    from .template import Template
 
 _TIMEOUTS = Timeouts()
+#: The `Template`, which makes its problems and so can't be imported here.
+Origin = TypeVar("Origin", default=Any)
 
 
-def plain(value: Any) -> Any:
-    """Python's own number for one of NumPy's, such as a loop over `np.arange` gives."""
-    return value.item() if isinstance(value, np.number) else value
-
-
-def checked_seed(seed: object) -> int:
-    seed = plain(seed)
-    if not isinstance(seed, int) or not 0 <= seed < 2**63:
-        raise InputError(f"A seed must be a whole number from 0 up, not {seed!r}.")
-    return seed
-
-
-class Problem:
+class Problem(Generic[Origin]):
     """Made by `Template.at`. Its inputs are made once, and stay on the device between runs."""
 
-    def __init__(
-        self, template: "Template", evaluator: Evaluator, cluster: "Cluster | None" = None
-    ) -> None:
+    def __init__(self, template: Origin, runner: Runner) -> None:
         self.template = template
-        self._evaluator = evaluator
-        self._cluster = cluster
-        self._checked = Checked()
+        self._runner, self._spec = runner, runner.spec
 
     @property
     def sizes(self) -> Values:
-        return dict(self._evaluator.point.sizes)
+        return dict(self._spec.point.sizes)
 
     @property
     def options(self) -> Values:
-        return dict(self._evaluator.point.options)
+        return dict(self._spec.point.options)
 
     @property
     def device(self) -> Device:
-        return self._evaluator.device
+        return self._spec.device
 
     @property
     def default(self) -> Values:
         """The default configuration."""
-        return dict(self._evaluator.space.default)
+        return dict(self._spec.space.default)
 
     def render(self, config: Mapping[str, object] | None = None, /, **knobs: object) -> str:
         """The source that the compiler is given for a configuration."""
-        full = complete(self._evaluator.base, {**(config or {}), **knobs})
-        return render(self._evaluator.scope(full)).source
+        full = self._spec.complete({**(config or {}), **knobs})
+        return render(self._spec.scope(full)).source
 
     def run(
         self,
@@ -92,12 +73,9 @@ class Problem:
 
         A kernel that fails gives a trial that says so; only bad input raises. Nothing is stored.
         """
-        timeouts = Timeouts(timeout, build_timeout).checked()
-        full = complete(self._evaluator.base, {**(config or {}), **knobs})
-        if failure := self._unfinished(timeouts):
-            return failure
-        with closing(self._station()) as station:
-            return station.run(full, timeouts, never)
+        full = self._spec.complete({**(config or {}), **knobs})
+        with self._runner.opened(Timeouts(timeout, build_timeout)) as runner:
+            return unfinished(runner) or runner.call(run_fully, full)
 
     def check(
         self,
@@ -112,16 +90,11 @@ class Problem:
 
         Each of its `findings` says what showed the fault, and how to repeat it. Nothing is timed.
         """
-        timeouts = Timeouts(timeout, build_timeout).checked()
-        full = complete(self._evaluator.base, {**(config or {}), **knobs})
-        if failure := self._unfinished(timeouts):
-            return Check(full, failure.status, failure.message)
-        return self._check(full, timeouts, never)
-
-    def _check(self, config: Values, timeouts: Timeouts, cancelled: Callable[[], bool]) -> Check:
-        with closing(self._station()) as station:
-            check = station.check(config, timeouts, cancelled)
-        return with_commands(check, self._evaluator, self.template._file)
+        full = self._spec.complete({**(config or {}), **knobs})
+        with self._runner.opened(Timeouts(timeout, build_timeout)) as runner:
+            if failure := unfinished(runner):
+                return Check(full, failure.status, failure.message)
+            return with_commands(wide_check(runner, full), self._spec)
 
     def tune(
         self,
@@ -137,17 +110,16 @@ class Problem:
         promote: bool = True,
         wait: bool = True,
         progress: bool = True,
-    ) -> "Study":
+    ) -> "Study[Self]":
         """Search for the fastest right configuration, and store the trials and the winner in `db`.
 
         The search ends after `evals` configurations or `seconds`, whichever comes first; with
         neither, after 200. Trials that `db` holds for this very problem count towards `evals`
         and are not repeated, unless `fresh`. With `wait=False` the study runs in the background.
         """
-        if self._cluster is None:
-            self._evaluator.workers.wake()
+        self._runner.hint(wake)
         # SQLAlchemy takes a third of a second to import, which `run` has no need to pay.
-        from .study import Settings, Study
+        from .study import Study
 
         timeouts = Timeouts(timeout, build_timeout).checked()
         settings = Settings(
@@ -160,9 +132,8 @@ class Problem:
             fresh,
             promote,
         )
-        if failure := self._unfinished(timeouts):
-            raise BuildError(failure.message)
-        return Study(self, settings)._followed(wait, progress)
+        refuse_unfinished(self._runner.opened(timeouts))
+        return Study(self, self._runner, settings)._followed(wait, progress)
 
     def save(
         self,
@@ -181,17 +152,14 @@ class Problem:
         """
         from ..store.names import check_name
         from ..store.store import Store
-        from ..store.trials import begin_study
         from .carrying import follow_up
-        from .promotion import Promotion
+        from .run import StudyRun
 
-        timeouts = Timeouts(timeout, build_timeout).checked()
-        full = complete(self._evaluator.base, {**(config or {}), **knobs})
-        check_name(store := Store(db), self.template._definition)
-        study_id = begin_study(store, self._key(timeouts, never), "manual", 0, timeouts)
-        with closing(self._station()) as station:
-            outcome = Promotion(store, study_id, station, timeouts, never).offer(full)
-        return " ".join([outcome.note, *follow_up(store, self, [outcome], timeouts, never)])
+        full = self._spec.complete({**(config or {}), **knobs})
+        with self._runner.opened(Timeouts(timeout, build_timeout)) as runner:
+            check_name(store := Store(db), self._spec.definition)
+            outcome = StudyRun(runner, store, "manual").promotion().offer(full)
+        return " ".join([outcome.note, *follow_up(store, runner, [outcome])])
 
     def inspect(
         self,
@@ -203,8 +171,10 @@ class Problem:
         **knobs: object,
     ) -> "Report":
         """`Template.inspect` at this problem's sizes and options."""
-        at, knobs = self.options | self.sizes, {**(config or {}), **knobs}
-        return self.template.inspect(target, knobs, at=at, build_timeout=build_timeout)
+        from ..inspection.report import inspect
+
+        spec, timeouts = self._spec, Timeouts(build=build_timeout).checked()
+        return inspect(spec.definition, target, spec.point, {**(config or {}), **knobs}, timeouts)
 
     def check_races(
         self,
@@ -220,47 +190,16 @@ class Problem:
         Its sizes are made smaller, if they must be.
         """
         timeouts = Timeouts(timeout, build_timeout).checked()
-        return self._check_races({**(config or {}), **knobs}, timeouts, never)
-
-    def _check_races(
-        self, knobs: Mapping[str, object], timeouts: Timeouts, cancelled: Callable[[], bool]
-    ) -> "RaceReport":
-        own = self._evaluator
+        spec, knobs = self._spec, {**(config or {}), **knobs}
         return check_races(
-            own.definition, own.point, (), knobs, own.data, timeouts, own.device, cancelled
-        )
-
-    def _station(
-        self, seat: "ClusterDevice | None" = None, checked: Checked | None = None
-    ) -> Station:
-        if self._cluster is None:
-            return Station(self._evaluator, checked or self._checked)
-        from ..tuning.cluster.runner import ClusterRunner
-
-        return ClusterRunner(self._evaluator, self._cluster, seat, checked or self._checked)
-
-    def _unfinished(self, timeouts: Timeouts) -> Trial | None:
-        with closing(self._station()) as station:
-            return self.template._unfinished(self._evaluator, timeouts, station)
-
-    def _key(
-        self, timeouts: Timeouts, cancelled: Callable[[], bool], station: Station | None = None
-    ) -> "TrialKey":
-        from ..store.trials import TrialKey
-
-        if station is None:
-            with closing(self._station()) as station:
-                return self._key(timeouts, cancelled, station)
-        own = self._evaluator
-        return TrialKey(
-            own.definition, own.point, own.device, own.cache, station.data_key(timeouts, cancelled)
+            spec.definition, spec.point, (), knobs, spec.checks, timeouts, spec.device
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Which problem this is, as plain data for JSON."""
         return {
-            "name": self.template.name,
-            "source_hash": self.template.hash,
+            "name": self._spec.definition.name,
+            "source_hash": self._spec.definition.hash,
             "sizes": self.sizes,
             "options": self.options,
             "device": self.device.name,
@@ -268,8 +207,13 @@ class Problem:
         }
 
     def __str__(self) -> str:
-        at = f" at {point}" if (point := str(self._evaluator.point)) else ""
-        return f"{self.template.name}{at} on {self.device}"
+        at = f" at {point}" if (point := str(self._spec.point)) else ""
+        return f"{self._spec.definition.name}{at} on {self.device}"
 
     def __repr__(self) -> str:
         return f"<Problem {self}>"
+
+
+def runner_of(problem: Problem) -> Runner:
+    """For the views, which drive the engine themselves. It is no part of the public interface."""
+    return problem._runner

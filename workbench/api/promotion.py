@@ -12,13 +12,12 @@ from ..store.names import Barred
 from ..store.store import Store
 from ..store.trials import add_trials
 from ..store.winners import Entry, Overtaken, Winner
-from ..template.space import complete
 from ..tuning.depths.outcome import RACE_CHECKS, Check
-from ..tuning.evaluator import Evaluator
-from ..tuning.finals import Verdict, beats, leaders
-from ..tuning.station import Station
+from ..tuning.finals import Verdict, beats, hold_finals, leaders
+from ..tuning.requests import begin_checks, reach_of, types_of, wide_check
+from ..tuning.runner import Runner
+from ..tuning.spec import ProblemSpec
 from ..tuning.trial import Trial, rejected
-from ..tuning.workers.worker import Timeouts
 from .tables import counted
 
 #: Chooses the finalists among the trials that are still standing.
@@ -52,14 +51,14 @@ class _Field(NamedTuple):
     only: Values | None = None
 
 
-def adapted(evaluator: Evaluator, stored: Values) -> Values | None:
+def adapted(spec: ProblemSpec, stored: Values) -> Values | None:
     """A setting of another edit as one of this edit, if it is allowed at this problem."""
-    knobs = evaluator.definition.plan.names("tune")
+    knobs = spec.plan.names("tune")
     try:
-        config = complete(evaluator.base, {name: stored[name] for name in knobs if name in stored})
+        config = spec.complete({name: stored[name] for name in knobs if name in stored})
     except InputError:  # a value is no longer listed
         return None
-    return None if obstacle(evaluator.scope(config)) else config
+    return None if obstacle(spec.scope(config)) else config
 
 
 def _trial_of(verdict: Verdict, config: Values | None) -> Trial | None:
@@ -77,20 +76,8 @@ def _best(verdict: Verdict, only: Values | None, defending: Values | None) -> Tr
 
 
 class Promotion:
-    def __init__(
-        self,
-        store: Store,
-        study_id: int,
-        station: Station,
-        timeouts: Timeouts,
-        cancelled: Callable[[], bool],
-    ) -> None:
-        self._store = store
-        self._study_id = study_id
-        self._station = station
-        self._evaluator = station.evaluator
-        self._timeouts = timeouts
-        self._cancelled = cancelled
+    def __init__(self, store: Store, study_id: int, runner: Runner) -> None:
+        self._store, self._study_id, self._runner, self._spec = store, study_id, runner, runner.spec
         #: The configurations that the finals or a deeper check have shown to fail.
         self._failed: dict[str, Trial] = {}
         self._checks: dict[str, Check] = {}
@@ -108,25 +95,23 @@ class Promotion:
 
     def offer(self, config: Values) -> Outcome:
         """The same for one configuration that a user chose. The default can't win in its place."""
-        default = self._evaluator.space.nearest_to_default()
+        default = self._spec.space.nearest_to_default()
         return self._settle(_Field((), lambda _: [config], default, config), True)
 
     def _try_lent(self, trials: Sequence[Trial]) -> list[Trial]:
         """Where settings fail, those that production lends to this problem must show themselves."""
         if not any(trial.status in ("wrong", "crashed") for trial in trials):
             return []
-        own, statuses = self._evaluator, {canonical(t.config): t.status for t in trials}
+        spec, statuses = self._spec, {canonical(t.config): t.status for t in trials}
         doubtful = ("crashed",) if "ok" in statuses.values() else ("crashed", None)
-        lent = winners.lent_configs(self._store, own.definition.name, own.point, own.device)
+        lent = winners.lent_configs(self._store, spec.definition.name, spec.point, spec.device)
         configs = [
             config
             for stored in lent
-            if (config := adapted(own, stored)) is not None
+            if (config := adapted(spec, stored)) is not None
             and statuses.get(canonical(config)) in doubtful
         ]
-        tried = (
-            self._station.finals(configs, self._timeouts, self._cancelled).trials if configs else []
-        )
+        tried = self._runner.call(hold_finals, configs).trials if configs else []
         add_trials(self._store, self._study_id, tried, "final")
         return [trial for trial in tried if trial.ok]
 
@@ -149,7 +134,7 @@ class Promotion:
 
     def _survives(self, trial: Trial, thorough: bool = True) -> bool:
         """Whether the wide check lets it win."""
-        check = self._station.check(trial.config, self._timeouts, self._cancelled, thorough)
+        check = wide_check(self._runner, trial.config, thorough)
         self._checks[key := canonical(trial.config)] = check
         if check.bar:
             self._failed[key] = rejected(trial, check.bar, "wide")
@@ -172,8 +157,8 @@ class Promotion:
             picked = field.pick(self._standing(field.trials))
             entrants = (c for c in (*picked, field.default, stored) if c is not None)
             configs = [config for config in entrants if canonical(config) not in self._failed]
-            self._station.begin([config for config in configs if config != cleared], self._timeouts)
-            verdict = self._station.finals(configs, self._timeouts, self._cancelled)
+            self._runner.hint(begin_checks, [config for config in configs if config != cleared])
+            verdict = self._runner.call(hold_finals, configs)
             self._failed |= {canonical(t.config): t for t in verdict.trials if not t.ok}
             if any(config not in picked for config in field.pick(self._standing(field.trials))):
                 continue  # a finalist that failed leaves its place to the next
@@ -203,20 +188,20 @@ class Promotion:
         return Verdict([*timed, *self._failed.values()], tied)
 
     def _stored(self) -> Winner | None:
-        own = self._evaluator
-        return winners.current_winner(self._store, own.definition.name, own.point, own.device)
+        spec = self._spec
+        return winners.current_winner(self._store, spec.definition.name, spec.point, spec.device)
 
     def _attempt(self, field: _Field, promote: bool) -> Outcome:
-        evaluator, stored = self._evaluator, self._stored()
-        setting = adapted(evaluator, stored.config) if stored else None
-        is_ours = stored is not None and stored.is_of(evaluator.definition)
+        spec, stored = self._spec, self._stored()
+        setting = adapted(spec, stored.config) if stored else None
+        is_ours = stored is not None and stored.is_of(spec.definition)
         defending = setting if is_ours else None
-        is_current = is_ours and stored and not _outdated(stored, evaluator)
+        is_current = is_ours and stored and not _outdated(stored, self._runner)
         verdict = self._finals(field, setting, defending, defending if is_current else None)
         add_trials(self._store, self._study_id, verdict.trials, "final")
 
         defender, best = _trial_of(verdict, defending), _best(verdict, field.only, defending)
-        reason = _reason(best, stored, defender, evaluator) if best else ""
+        reason = _reason(best, stored, defender, self._runner) if best else ""
         if (old := _trial_of(verdict, setting)) and not old.ok:
             stored = self._stored()  # which may have been withdrawn just now
         if (offered := _trial_of(verdict, field.only)) and not offered.time_ms:
@@ -257,7 +242,7 @@ class Promotion:
 
     def _entry(self, trial: Trial, is_default: bool) -> Entry:
         check = self._checks[canonical(trial.config)]
-        return entry_for(self._station, trial, check, self._timeouts, self._cancelled, is_default)
+        return entry_for(self._runner, trial, check, is_default)
 
 
 def heed_check(store: Store, study_id: int, check: Check) -> None:
@@ -269,21 +254,14 @@ def heed_check(store: Store, study_id: int, check: Check) -> None:
             failures.heed_finding(store, study_id, sizes=finding.sizes, reason=reason, **said)
 
 
-def entry_for(
-    station: Station,
-    trial: Trial,
-    check: Check,
-    timeouts: Timeouts,
-    cancelled: Callable[[], bool],
-    is_default: bool = False,
-) -> Entry:
+def entry_for(runner: Runner, trial: Trial, check: Check, is_default: bool = False) -> Entry:
     """A trial that its wide check doesn't bar, as the store takes it."""
-    types = station.types(trial.config, timeouts, cancelled)
-    reach = station.reach(check, is_default, timeouts, cancelled)
+    types = runner.call(types_of, trial.config)
+    reach = reach_of(runner, check, is_default)
     return Entry(trial, *types, not check.objection, check.race_check, reach)
 
 
-def _outdated(stored: Winner, evaluator: Evaluator) -> str:
+def _outdated(stored: Winner, runner: Runner) -> str:
     """What a check would add to its record, if anything."""
     if stored.waiting:
         return "for a source that is current again"
@@ -291,18 +269,18 @@ def _outdated(stored: Winner, evaluator: Evaluator) -> str:
         return "here"
     if not stored.race_check:
         return "for races"
-    if stored.checked_against == "default" and evaluator.checked_against == "expect":
+    if stored.checked_against == "default" and runner.maker.checked_against == "expect":
         return "against an expect"
-    return "under this driver" * (stored.driver != evaluator.device.driver)
+    return "under this driver" * (stored.driver != runner.spec.device.driver)
 
 
-def _reason(best: Trial, stored: Winner | None, defender: Trial | None, own: Evaluator) -> str:
+def _reason(best: Trial, stored: Winner | None, defender: Trial | None, runner: Runner) -> str:
     if stored is None:
         return "the first for this problem"
     if defender is None:
         return "it supersedes the winner for an earlier edit"
     if best is defender:
-        return f"the same configuration, now checked {_outdated(stored, own)}"
+        return f"the same configuration, now checked {_outdated(stored, runner)}"
     if defender.time_ms and best.time_ms:
         return f"{defender.time_ms / best.time_ms:.3f}× as fast as {describe(defender.config)}"
     return f"the old one ({describe(defender.config)}) now ends as {defender.status}"

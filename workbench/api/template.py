@@ -7,28 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..runtime.backends.protocols import find_device
-from ..runtime.errors import BuildError, InputError, TemplateError
-from ..runtime.plan import Point
+from ..runtime.discovery import find_device
+from ..runtime.errors import InputError
 from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
-from ..template.readers.c import File
-from ..template.suggestions import missing_directives
+from ..template.readers.source import File
 from ..tuning.checking.expectation import CheckSettings
 from ..tuning.checking.inputs import Inputs, as_array, check_names
 from ..tuning.checking.tolerance import checked_tolerance
-from ..tuning.depths.cases import Checked
-from ..tuning.evaluator import Evaluator
 from ..tuning.host_memory import explaining_shortage
+from ..tuning.local import LocalRunner
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
-from ..tuning.station import Station
-from ..tuning.trial import Trial
+from ..tuning.spec import ProblemSpec
 from ..tuning.workers.worker import Timeouts
 from . import views
-from .problem import Problem, checked_seed
+from .problem import Problem, runner_of
+from .settings import Settings, checked_seed
 from .trust import trust
+from .unfinished import refuse_unfinished
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
@@ -44,22 +42,12 @@ class TemplateWarning(UserWarning):
     """Something in a template is allowed, but probably not meant."""
 
 
-class Unfinished(TemplateError):
-    """The kernel compiles, but has no launch directive yet."""
-
-    directives = ""
-
-
 class Template:
     """Frozen source, knobs and launches. Later edits to its files don't change it."""
 
-    def __init__(
-        self, definition: Definition, data: CheckSettings | None = None, file: str = ""
-    ) -> None:
+    def __init__(self, definition: Definition, checks: CheckSettings | None = None) -> None:
         self._definition = definition
-        self._data = data or CheckSettings()
-        #: What it was loaded from, as a command would name it.
-        self._file = file
+        self._checks = checks or CheckSettings()
         trust(definition)
 
     @property
@@ -113,7 +101,7 @@ class Template:
         seed: int = 0,
         cache: str = "cold",
         **sizes_and_options: object,
-    ) -> Problem:
+    ) -> "Problem[Template]":
         """The problem at these sizes and options; those left out take their defaults.
 
         `inputs` is a dict of arrays, whose shapes then settle the sizes, or a function that
@@ -127,7 +115,7 @@ class Template:
         own = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
         chosen: dict[str, Any] = {key: value for key, value in own.items() if value is not None}
         chosen |= {k: checked_tolerance(k, chosen[k]) for k in ("rtol", "atol") if k in chosen}
-        data = replace(self._data, seed=checked_seed(seed), **chosen)
+        data = replace(self._checks, seed=checked_seed(seed), **chosen)
         if data.expect is not None and not callable(data.expect):
             raise InputError("expect must be a function that returns the right outputs.")
         if isinstance(data.inputs, Mapping):
@@ -139,16 +127,18 @@ class Template:
             raise InputError(
                 "inputs must be a dict of arrays by buffer name, or a function that returns one."
             )
-        where, found = plan.point(given), None
-        if cluster is not None:
-            from ..tuning.cluster.devices import cluster_for
+        where = plan.point(given)
+        if cluster is None:
+            spec = ProblemSpec(
+                self._definition, where, find_device(device, plan.backends), data, cache
+            )
+            return Problem(self, LocalRunner(spec))
+        from ..tuning.cluster.devices import cluster_for
+        from ..tuning.cluster.runner import ClusterRunner
 
-            found = cluster_for(cluster)
-            device = found.kinds(device, plan.backends)[0]
-        evaluator = Evaluator(
-            self._definition, where, find_device(device, plan.backends), data, cache
-        )
-        return Problem(self, evaluator, found)
+        kind = (found := cluster_for(cluster)).kinds(device, plan.backends)[0]
+        spec = ProblemSpec(self._definition, where, kind, data, cache)
+        return Problem(self, ClusterRunner(spec, found))
 
     def sweep(
         self,
@@ -177,7 +167,7 @@ class Template:
         wait: bool = True,
         progress: bool = True,
         **sizes_and_options: object,
-    ) -> "Sweep":
+    ) -> "Sweep[Template]":
         """Tune many problems, each starting from its neighbours' results, and store their winners.
 
         The problems are every combination of the values given for sizes and options, with every
@@ -187,14 +177,13 @@ class Template:
         neighbour. Problems that `db` holds as finished are skipped, unless `fresh`. The rest
         is as in `at` and `tune`.
         """
-        from .study import Settings
         from .sweeps.misses import missed_shapes
         from .sweeps.schedule import schedule
         from .sweeps.shapes import points_of
         from .sweeps.stored import stored_shapes
-        from .sweeps.sweep import Sweep, wait_watching
+        from .sweeps.sweep import Sweep
 
-        if isinstance(inputs or self._data.inputs, Mapping):
+        if isinstance(inputs or self._checks.inputs, Mapping):
             raise InputError("Arrays fit one shape only. Give a sweep a function that makes them.")
         if misses is not None:
             shapes = missed_shapes(Path(misses), self.name, shapes)
@@ -220,14 +209,10 @@ class Template:
             atol=atol,
             cache=cache,
         )
-        if failure := first._unfinished(timeouts):
-            raise BuildError(failure.message)
+        refuse_unfinished(model := runner_of(first).opened(timeouts))
         backends = self._definition.plan.backends
-        devices = first._cluster.kinds(device, backends) if first._cluster else [first.device]
-        sweep = Sweep(first, devices, plan)
-        if not wait:
-            return sweep
-        return wait_watching(sweep) if progress else sweep.wait()
+        devices = model.cluster.kinds(device, backends) if model.cluster else [first.device]
+        return Sweep(self, model, devices, plan)._followed(wait, progress)
 
     def crossover(
         self,
@@ -264,12 +249,11 @@ class Template:
         """
         from .crossovers import request
         from .crossovers.crossover import measure
-        from .study import Settings
 
         plan = self._definition.plan
         alternatives = request.alternatives(plan, first, second)
         points = request.ladder(plan, by, {**(grid or {}), **sizes_and_options}, shapes, self.name)
-        if isinstance(inputs or self._data.inputs, Mapping):
+        if isinstance(inputs or self._checks.inputs, Mapping):
             raise InputError("Arrays fit one shape only. Give a function that makes them.")
         if not isinstance(refine, int) or refine < 0:
             raise InputError(f"refine must be a whole number from 0 up, not {refine!r}.")
@@ -279,12 +263,9 @@ class Template:
         ).checked()
         data: dict[str, Any] = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
 
-        def problem_at(point: Point) -> Problem:
-            return self.at(point.options | point.sizes, device=device, cache=cache, **data)
-
-        if failure := problem_at(points[0])._unfinished(timeouts):
-            raise BuildError(failure.message)
-        return measure(problem_at, alternatives, by, points, refine, settings, progress)
+        start = self.at(points[0].options | points[0].sizes, device=device, cache=cache, **data)
+        refuse_unfinished(model := runner_of(start).opened(timeouts))
+        return measure(model, alternatives, by, points, refine, settings, progress)
 
     def inspect(
         self,
@@ -324,37 +305,15 @@ class Template:
         """
         point, timeouts = self._definition.plan.point(at or {}), Timeouts(timeout, build_timeout)
         knobs = {**(config or {}), **knobs}
-        return check_races(self._definition, point, at or (), knobs, self._data, timeouts.checked())
+        return check_races(
+            self._definition, point, at or (), knobs, self._checks, timeouts.checked()
+        )
 
     def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
         """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""
         if settings.get("cluster") is not None:
             raise InputError("The panel needs a local device. On a cluster, use at(…).run or tune.")
         return views.explore(self, dict(point or {}), settings)
-
-    def _unfinished(
-        self, evaluator: Evaluator, timeouts: Timeouts, station: Station | None = None
-    ) -> Trial | None:
-        """Without a launch, only compile: return the failure, or raise what is to be added."""
-        plan = self._definition.plan
-        if plan.of("launch"):
-            return None
-        trial, compiled = (station or Station(evaluator, Checked())).compile(
-            evaluator.space.default, timeouts
-        )
-        if compiled is None:
-            return trial
-        if not compiled.kernels:
-            raise TemplateError(
-                "The source has no kernel. Declare one with __kernel or __global__.", plan.locate(1)
-            )
-        lines = missing_directives(self._definition, compiled.kernels)
-        error = Unfinished(
-            f"It compiles, but needs directives to run. Add these and adjust them:\n\n{lines}",
-            plan.locate(1),
-        )
-        error.directives = lines
-        raise error
 
     if not TYPE_CHECKING:  # or any name would pass the type check
 
@@ -369,6 +328,15 @@ class Template:
         return f"<Template {self.name} {self.hash[:8]}: {knobs or 'no knobs'}>"
 
 
+def definition_of(template: Template) -> Definition:
+    """For the views and the other modules here. It is no part of the public interface."""
+    return template._definition
+
+
+def checks_of(template: Template) -> CheckSettings:
+    return template._checks
+
+
 def as_folders(include: Folders) -> list[Path]:
     listed = [include] if isinstance(include, (str, os.PathLike)) else include
     return [Path(folder).expanduser().absolute() for folder in listed]
@@ -377,7 +345,7 @@ def as_folders(include: Folders) -> list[Path]:
 def _announced(definition: Definition, file: str = "") -> Template:
     for diagnostic in definition.warnings:
         warnings.warn(f"{diagnostic.where}: {diagnostic.message}", TemplateWarning, stacklevel=3)
-    return Template(definition, file=file)
+    return Template(replace(definition, file=file))
 
 
 def load(

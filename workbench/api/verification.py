@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..runtime.backends.protocols import find_device, present_devices
 from ..runtime.coverage import checker
 from ..runtime.devices import Device
+from ..runtime.discovery import find_device, present_devices
 from ..runtime.errors import DatabaseError, InputError, NotFoundError, WorkbenchError, suggest
 from ..runtime.plan import Point
 from ..runtime.sources import same_behaviour
@@ -19,20 +19,23 @@ from ..runtime.values import Values, describe
 from ..store.rules import bound_old_rule
 from ..store.sources import origin_of
 from ..store.store import Store
-from ..store.trials import TrialKey, add_trials, begin_study
 from ..store.winners import Winner, confirm, coverage_of, list_winners
 from ..tuning.checking.expectation import CheckSettings
 from ..tuning.checking.inputs import Inputs
-from ..tuning.depths.cases import Checked
+from ..tuning.depths.checked import Checked
 from ..tuning.depths.outcome import Check
-from ..tuning.station import Station
+from ..tuning.finals import hold_finals
+from ..tuning.local import LocalRunner
+from ..tuning.requests import run_fully, wide_check
+from ..tuning.spec import ProblemSpec
 from ..tuning.trial import Trial, duration, rejected
-from ..tuning.workers.worker import Timeouts, never
+from ..tuning.workers.worker import Timeouts
 from .carrying import point_in
-from .problem import Problem
+from .problem import runner_of
 from .promotion import adapted, entry_for, heed_check
+from .run import StudyRun
 from .stored import stored_data, template_of
-from .template import Template
+from .template import Template, checks_of, definition_of
 
 #: Percent. Less is within what a card's temperature and its host do to a time.
 SLOWDOWN = 10.0
@@ -117,7 +120,7 @@ def findings(
         raise NotFoundError(f"{store.path} has no winners{hint}")
     devices = present_devices() if device is None else [find_device(device)]
     checked: dict[str, Checked] = {}
-    backends = template._definition.plan.backends if isinstance(template, Template) else ()
+    backends = definition_of(template).plan.backends if isinstance(template, Template) else ()
     has_own = any(winner.backend in backends for winner in winners)
     for winner in winners:
         shared = ("id", "name", "options", "sizes", "config", "device", "backend")
@@ -127,38 +130,37 @@ def findings(
             stored_ms=winner.time_ms,
             status="skipped",
         )
-        is_edit = isinstance(template, Template) and not winner.is_of(template._definition)
+        is_edit = isinstance(template, Template) and not winner.is_of(definition_of(template))
         if is_edit and winner.backend not in ("", *backends) and has_own:
             continue  # it is of the name's source in the other language
         try:
-            problem = _problem(store, winner, devices, template, data, trust)
+            spec = _spec_for(store, winner, devices, template, data, trust)
         except InputError as reason:
             finding = replace(finding, message=str(reason))
         except DatabaseError as damage:  # to this source alone, which production refuses too
             finding = replace(finding, status="wrong", message=str(damage))
         else:
-            seen = checked.setdefault(problem.template.hash, Checked())
+            seen = checked.setdefault(spec.definition.hash, Checked())
             try:
-                outcome = _Examination(store, winner, problem._station(None, seen), timeouts).run(
-                    slowdown
-                )
+                runner = LocalRunner(spec, seen).opened(timeouts)
+                outcome = _Examination(winner, StudyRun(runner, store, "verify")).run(slowdown)
             except WorkbenchError as error:  # such as an expect that fails, or no room
                 outcome = {"status": "invalid", "message": str(error)}
-            finding = replace(finding, driver=problem.device.driver, **outcome)
+            finding = replace(finding, driver=spec.device.driver, **outcome)
         if is_edit and winner.backend and not finding.failed:
             stale = f"The database has another source, {winner.source_hash[:8]}. {finding.message}"
             finding = replace(finding, status="edited", message=stale.strip())
         yield finding
 
 
-def _problem(
+def _spec_for(
     store: Store,
     winner: Winner,
     devices: Sequence[Device],
     given: str | Template | None,
     data: dict[str, Any],
     trust: bool,
-) -> Problem:
+) -> ProblemSpec:
     """Raises `InputError` with the reason why this winner can't be tried."""
     if not winner.backend:
         raise InputError("Entries that were imported without a source can't be run.")
@@ -166,40 +168,40 @@ def _problem(
     if (device := next((d for d in devices if (d.backend, d.name) == wanted), None)) is None:
         raise InputError(f"{winner.device} is not among the {winner.backend} devices in use.")
     origin = origin_of(store, winner.id)
-    own = given._data if isinstance(given, Template) else CheckSettings()
+    own = checks_of(given) if isinstance(given, Template) else CheckSettings()
     if own == CheckSettings() and all(value is None for value in data.values()):
         own = stored_data(origin)
     if isinstance(given, Template):
-        template = Template(given._definition, own)
+        template = Template(definition_of(given), own)
     else:
         template = template_of(origin, own, trust)
-    if not (point := point_in(template._definition.plan, Point(winner.options, winner.sizes))):
+    if not (point := point_in(definition_of(template).plan, Point(winner.options, winner.sizes))):
         raise InputError("This source doesn't have that problem.")
     at = point.options | point.sizes
-    problem = template.at(at, device=device, cache=winner.cache, seed=own.seed, **data)
-    if adapted(problem._evaluator, winner.config) is None:
+    spec = runner_of(template.at(at, device=device, cache=winner.cache, seed=own.seed, **data)).spec
+    if adapted(spec, winner.config) is None:
         raise InputError("Its setting is not allowed there.")
-    return problem
+    return spec
 
 
 class _Examination:
     """Of one winner."""
 
-    def __init__(self, store: Store, winner: Winner, station: Station, timeouts: Timeouts) -> None:
-        self._store, self._winner, self._station, self._timeouts = store, winner, station, timeouts
-        self._own = station.evaluator
+    def __init__(self, winner: Winner, run: StudyRun) -> None:
+        self._winner, self._run = winner, run
+        self._store, self._runner, self._spec = run.store, run.runner, run.runner.spec
 
     def run(self, slowdown: float) -> dict[str, Any]:
-        winner, config = self._winner, adapted(self._own, self._winner.config) or {}
+        winner, config = self._winner, adapted(self._spec, self._winner.config) or {}
         most = (winner.time_ms or math.inf) * (1 + slowdown / 100)
         fastest = math.inf
         for _ in range(_ATTEMPTS):  # timed as in the finals, where the stored time comes from
-            (trial,) = self._station.finals([config], self._timeouts, never).trials
+            (trial,) = self._runner.call(hold_finals, [config]).trials
             if not trial.ok:
                 return self._failed(trial)
             if (fastest := min(fastest, trial.time_ms or math.inf)) <= most:
                 break
-        check = self._station.check(config, self._timeouts, never)
+        check = wide_check(self._runner, config)
         if check.bar:
             return self._failed(rejected(trial, check.bar, "wide"))
         coverage = coverage_of(self._store, winner.id)
@@ -208,11 +210,11 @@ class _Examination:
             message = f"It served other scalars too. {check.findings[-1].message}"
         if winner.serves_nearby and check.objection:
             message = f"It served other sizes too. {check.objection}"
-        is_new = winner.driver != self._own.device.driver and not (
-            coverage and checker(self._own.device) in coverage.devices
+        is_new = winner.driver != self._spec.device.driver and not (
+            coverage and checker(self._spec.device) in coverage.devices
         )
         is_due = message or is_new or not coverage or winner.serves_nearby == bool(check.objection)
-        said = self._recorded(lambda study: self._confirm(study, trial, check)) if is_due else ""
+        said = self._recorded(lambda: self._confirm(trial, check)) if is_due else ""
         if message:
             return {"status": "wrong", "message": f"{message}{said}"}
         if fastest == math.inf:  # the device's timer can't be believed
@@ -227,51 +229,49 @@ class _Examination:
         return {"status": "ok", "time_ms": fastest, "message": f"{message}{said}".strip()}
 
     def _failed(self, trial: Trial) -> dict[str, Any]:
-        def withdraw(study: int) -> str:
-            add_trials(self._store, study, [trial], "final")
-            self._default(study, trial.config)
+        def withdraw() -> str:
+            self._run.record([trial])
+            self._default(trial.config)
             return " It was withdrawn."
 
         said = self._recorded(withdraw) if trial.status in ("wrong", "crashed") else ""
         return {"status": trial.status, "message": f"{trial.message}{said}"}
 
-    def _recorded(self, record: Callable[[int], str]) -> str:
+    def _recorded(self, record: Callable[[], str]) -> str:
         """Unless what ran was other code than the winner's. Returns a sentence to add."""
-        own = self._own
-        if not same_behaviour(own.definition, origin_of(self._store, self._winner.id).definition):
+        spec = self._spec
+        if not same_behaviour(spec.definition, origin_of(self._store, self._winner.id).definition):
             return ""
-        data_key = self._station.data_key(self._timeouts, never)
-        key = TrialKey(own.definition, own.point, own.device, own.cache, data_key)
         try:
-            bound_old_rule(self._store, own.definition.name, own.point.options, own.device)
-            return record(begin_study(self._store, key, "verify", 0, self._timeouts))
+            bound_old_rule(self._store, spec.definition.name, spec.point.options, spec.device)
+            return record()
         except DatabaseError as error:
             return f" This couldn't be recorded, so production goes on as before. {error}"
 
-    def _default(self, study: int, but: Values) -> tuple[Trial, Check] | None:
+    def _default(self, but: Values) -> tuple[Trial, Check] | None:
         """The default, if it is another configuration and may serve. A failure is recorded."""
-        if (config := self._own.space.nearest_to_default()) in (None, but):
+        if (config := self._spec.space.nearest_to_default()) in (None, but):
             return None
         assert config is not None
-        trial = self._station.run(config, self._timeouts, never)
+        trial = self._runner.call(run_fully, config)
         if trial.ok:
-            check = self._station.check(config, self._timeouts, never, thorough=False)
+            check = wide_check(self._runner, config, thorough=False)
             if not check.bar:
                 return trial, check
             trial = rejected(trial, check.bar, "wide")
-        add_trials(self._store, study, [trial], "final")
+        self._run.record([trial])
         return None
 
-    def _confirm(self, study: int, trial: Trial, check: Check) -> str:
-        heed_check(self._store, study, check)
-        if not self._winner.is_of(self._own.definition):
+    def _confirm(self, trial: Trial, check: Check) -> str:
+        heed_check(self._store, self._run.id, check)
+        if not self._winner.is_of(self._spec.definition):
             return ""
-        add_trials(self._store, study, [trial], "final")
-        is_default = trial.config == self._own.space.nearest_to_default()
-        entry = entry_for(self._station, trial, check, self._timeouts, never, is_default)
+        self._run.record([trial])
+        is_default = trial.config == self._spec.space.nearest_to_default()
+        entry = entry_for(self._runner, trial, check, is_default)
         default = entry if is_default else None
-        if found := self._default(study, trial.config):
-            default = entry_for(self._station, *found, self._timeouts, never, is_default=True)
-        confirm(self._store, study, self._winner.id, entry, default)
+        if found := self._default(trial.config):
+            default = entry_for(self._runner, *found, is_default=True)
+        confirm(self._store, self._run.id, self._winner.id, entry, default)
         is_limited = check.objection or check.fixed_scalars
         return " It now serves only what passed." if is_limited else ""

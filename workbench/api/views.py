@@ -5,13 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..runtime.errors import InputError
-
-if TYPE_CHECKING:
-    from .study import Study
-    from .template import Template
 
 _LIBRARIES = ("IPython", "anywidget", "bokeh", "ipywidgets", "traitlets")
 
@@ -42,24 +38,7 @@ def live(module: str) -> Any:
         return None
 
 
-def watch(study: "Study") -> "Study":
-    """Wait for a study while showing its progress."""
-    if view := live("study_view"):
-        view.watch(study)
-        return study
-    from .progress import wait_in_terminal
-
-    return wait_in_terminal(study)
-
-
-def show(study: "Study") -> None:
-    if view := live("study_view"):
-        view.show(study)
-    else:
-        print(repr(study))
-
-
-def report(study: "Study", path: Path, force: bool) -> Path:
+def report(study: object, path: Path, force: bool) -> Path:
     with _needing_libraries("A report"):
         _view("report").write_report(study, path, force)
     return path
@@ -76,6 +55,6 @@ def layouts(module: str) -> Any:
         return _view(f"layouts.{module}")
 
 
-def explore(template: "Template", point: dict[str, object], settings: dict[str, Any]) -> Any:
+def explore(template: object, point: dict[str, object], settings: dict[str, Any]) -> Any:
     with _needing_libraries("The panel"):
         return _view("panel").open_panel(template, point, settings)

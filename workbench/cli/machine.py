@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ..runtime.backends.protocols import present_devices
+from ..runtime.discovery import present_devices
 from ..runtime.errors import DeviceError, InputError
 from . import options as o
 from .doctor import examine

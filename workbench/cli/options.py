@@ -7,6 +7,7 @@ import typer
 
 from ..runtime.errors import NotFoundError
 from ..runtime.layout import database_path, missing
+from ..runtime.registry import OWN_DRIVERS
 from ..runtime.values import parse_assignments
 
 TemplateArgument = Annotated[
@@ -18,7 +19,7 @@ DeviceOption = Annotated[
     str | None,
     typer.Option(
         "--device",
-        help="An index, part of a name, or a back end: cuda:1.",
+        help=f"An index, part of a name, or a back end: {OWN_DRIVERS[0]}:1.",
         show_default="the best GPU",
     ),
 ]

@@ -13,7 +13,8 @@ from importlib import metadata
 from .. import __version__
 from ..runtime.devices import Device
 from ..runtime.errors import InputError, NotFoundError
-from ..runtime.plan import Point
+from ..runtime.plan import Plan, Point
+from ..runtime.registry import OWN_DRIVERS, OWN_LANGUAGES
 from ..runtime.shipped import FOLDER, BuiltIn
 from ..store.extracts import buffer_types, source_texts
 from ..template.definition import load_definition
@@ -108,10 +109,17 @@ def _package_name(request: Request, given: str | None) -> str:
     return given
 
 
-def _runtime(package: str) -> Iterator[tuple[str, bytes]]:
-    """Its imports are relative, so it works under any package, and beside the workbench."""
+def _runtime(package: str, plans: Sequence[tuple[str, Plan]]) -> Iterator[tuple[str, bytes]]:
+    """With the drivers that these run on. Its imports are relative, so it works in any package."""
+    for name, plan in plans:
+        if plan.backend not in OWN_LANGUAGES:
+            raise InputError(
+                f"{name} is {plan.language.title}, which another package adds and a bundle can't "
+                "hold. Export it as sqlite, and install that package where it is to run."
+            )
+    unused = {*OWN_DRIVERS} - {backend for _, plan in plans for backend in plan.backends}
     for path in sorted(FOLDER.parent.rglob("*")):
-        if path.suffix in (".py", ".h"):
+        if path.suffix in (".py", ".h") and unused.isdisjoint(path.relative_to(_PACKAGE).parts):
             code = path.read_bytes().replace(b"kernel-workbench[", f"{package}[".encode())
             yield path.relative_to(_PACKAGE).as_posix(), code
     with suppress(metadata.PackageNotFoundError):
@@ -172,6 +180,8 @@ def render(request: Request) -> Output:
     own = [winner for winner in winners if not winner.shipped]
     rules = [rule for rule in rule_records(request) if rule.name in names]
 
+    plans = [(name, base.plan) for name, base in built_ins.items()]
+    plans += [(winner.name, winner.plan) for winner in winners if winner.plan]
     files = {
         "__init__.py": _INIT.format(
             package=package, release=__version__, names=ascii(tuple(names))
@@ -180,7 +190,7 @@ def render(request: Request) -> Output:
         "db.sqlite": database(request, own, rules),
         "winners.json": listing(winners, rules),
         **dict(_sources(request, winners)),
-        **dict(_runtime(package)),
+        **dict(_runtime(package, plans)),
         **{f"runtime/built_in/{name}.json": _base(request, b) for name, b in built_ins.items()},
     }
     for name, base in built_ins.items():

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
-from ..runtime.backends.protocols import BACKENDS, find_device
 from ..runtime.binding import scope_of
 from ..runtime.catalogue import Catalogue
-from ..runtime.devices import Device, described_device
+from ..runtime.devices import Device, backend_in, described_device
+from ..runtime.discovery import find_device
 from ..runtime.errors import NotFoundError, suggest
 from ..runtime.plan import Plan, Point, Scope
+from ..runtime.registry import OWN_DRIVERS
 from ..runtime.shipped import BuiltIn, built_in, shipped_names
 from ..runtime.values import canonical, describe
 from ..store.entries import label
@@ -40,12 +41,11 @@ def wanted(request: Request, device: Device) -> bool:
     if "=" in text:
         described = described_device(request.device or "")._asdict()
         return all(v.lower() == getattr(device, k).lower() for k, v in described.items() if v)
-    backend, _, rest = text.partition(":")
-    part = rest if backend in BACKENDS else text
+    backend, part = backend_in(text)
     if part.isdecimal() and len(part) <= 2:  # an index; 4090 is part of a name
         present = find_device(text)
         return (present.name, present.backend) == (device.name, device.backend)
-    if backend in BACKENDS and device.backend != backend:
+    if backend not in ("", device.backend):
         return False
     return part in device.name.lower() or part == device.type.lower()
 
@@ -59,7 +59,7 @@ def bases(request: Request, name: str) -> dict[str, BuiltIn]:
     found = {}
     if built_in(name):
         with closing(Catalogue(request.store.path)) as catalogue:
-            for backend in BACKENDS:
+            for backend in OWN_DRIVERS:
                 with suppress(NotFoundError):
                     if base := catalogue.base(name, backend):
                         found[backend] = base

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..runtime.backends.protocols import BACKENDS
+from ..runtime.registry import driver_names
 from ..store.excerpt import excerpt
 from .records import Record, RuleRecord, kernel_names, records, remarks, rule_records
 from .request import Output, Request
@@ -14,7 +14,7 @@ def database(request: Request, winners: Sequence[Record], rules: Sequence[RuleRe
     if request.device:
         variants = {(winner.name, winner.device.backend) for winner in winners}
     else:
-        variants = {(name, backend) for name in kernel_names(request) for backend in BACKENDS}
+        variants = {(name, backend) for name in kernel_names(request) for backend in driver_names()}
     return excerpt(request.store, winners, rules, variants)
 
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..runtime.binding import c_text
 from ..runtime.errors import InputError, NotFoundError, suggest
+from ..runtime.values import c_text
 from .quoting import c_comment, c_string
 from .records import Record, for_code, in_order, provenance, value_names, values_of
 from .request import Output, Request, identifier

@@ -9,13 +9,14 @@ from typing import Any
 from markupsafe import Markup
 
 from ..api import views
-from ..api.template import Template, Unfinished, as_folders
+from ..api.template import Template, as_folders
+from ..api.unfinished import Unfinished, unfinished
 from ..runtime.comments import without_comments
 from ..runtime.errors import InputError, TemplateError, WorkbenchError
 from ..runtime.values import parse_assignments
 from ..template.definition import define
 from ..template.diagnostics import Diagnostic
-from ..template.readers.c import File
+from ..template.readers.source import File
 from ..tuning.checking.expectation import CheckSettings
 from ..tuning.host_memory import explaining_shortage
 from ..tuning.trial import Trial
@@ -126,10 +127,10 @@ class Magic:
         explorer = Explorer(template, values, **settings)
         try:
             self._first_trial(explorer)
-        except Unfinished as unfinished:
+        except Unfinished as error:
             explorer.close()
             marks.show(definition.warnings)
-            self._suggest(unfinished.directives)
+            self._suggest(error.directives)
         except BaseException:
             explorer.close()
             raise
@@ -141,8 +142,7 @@ class Magic:
 
     def _first_trial(self, explorer: Explorer) -> None:
         """Raise if the text is at fault. A wrong result or a crash is the panel's to show."""
-        evaluator = explorer.scene().problem._evaluator
-        if failed := explorer.template._unfinished(evaluator, explorer.timeouts):
+        if failed := unfinished(explorer.runner(explorer.scene().problem)):
             raise _NotCompiled(failed)
         own, kept = explorer.position, frontend.inherited(explorer)
         explorer.go(kept)

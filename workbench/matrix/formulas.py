@@ -1,4 +1,4 @@
-"""A layout as macros, which C, OpenCL, CUDA and HIP all take."""
+"""A layout as macros, which every dialect of C takes."""
 
 from .layout import Digits, Layout, count, weighted
 

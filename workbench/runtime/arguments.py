@@ -5,15 +5,18 @@ The tuner and the production runtime both launch what `link` returns.
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .backends.cuda.abilities import check_abilities
-from .backends.protocols import Call, Compiled, LocalMemory, Parameter
+from .abilities import check_abilities
+from .backends.protocols import Call, Compiled, LocalMemory, Memory, Parameter, Queue
 from .binding import COOPERATION, BoundPlan, Launch
 from .errors import TemplateError, suggest
+from .languages.protocols import CLUSTERS
 from .packing import packed
+from .registry import only_in
 from .structs import numpy_type as numpy_type
 from .structs import struct_type
 from .tensor_maps import MAP_BYTES, TensorMap, with_elements
@@ -38,6 +41,11 @@ class Executable(NamedTuple):
         """The most local memory that a launch may need."""
         own = self.compiled.resources.get("local_bytes", 0)
         return own + max(call.local_bytes for call in self.calls)
+
+    def enqueue(self, queue: Queue, program: Any, memory: Mapping[str, Memory]) -> None:
+        """Queue one run. `program` is what that queue made of `compiled`."""
+        for call in self.calls:
+            queue.launch(program, call, memory)
 
 
 def link(bound: BoundPlan, compiled: Compiled) -> Executable:
@@ -108,7 +116,7 @@ def _passed_maps(bound: BoundPlan, compiled: Compiled) -> list[TensorMap]:
             if name := _map_name(parameter, bound, launch):
                 if not is_value or parameter.nbytes != MAP_BYTES:
                     raise TemplateError(
-                        f"'{name}' is a tensor map, which CUDA C++ takes by value. Declare the "
+                        f"'{name}' is a tensor map, which is passed by value. Declare the "
                         f"parameter as: const __grid_constant__ CUtensorMap {own}",
                         launch.where,
                     )
@@ -262,7 +270,7 @@ def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
             if name not in names:
                 hint = suggest(name, [*names, "local", "block", *COOPERATION])
                 if name in COOPERATION:
-                    hint = "Only CUDA C++ has clusters and cooperative launches."
+                    hint = only_in(CLUSTERS)
                 raise TemplateError(f"{kernel} has no parameter '{name}'. {hint}", launch.where)
         arguments = tuple(argument(parameter, launch) for parameter in compiled.kernels[kernel])
         call = Call(

@@ -6,27 +6,18 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .errors import Location, TemplateError
-from .plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan, Point, Scope
+from .languages.protocols import CLUSTERS, SHARED_BYTES, Build
+from .plan import BUFFER_ROLES, Directive, Plan, Point, Scope
 from .tensor_maps import TensorMap, tensor_map
+from .values import c_text
 
-#: The file name under which the compiler reports lines of `Plan.code`.
-CODE_NAME = "wb_source"
 GEOMETRY = ("global", "local", "grid", "block")
-#: The settings of a launch that only CUDA C++ has.
+#: The settings of a launch that need the feature `CLUSTERS`.
 COOPERATION = ("cluster", "cooperative")
 #: The kinds of directives whose names a launch can give to a parameter.
 PASSED = (*BUFFER_ROLES, "tensor_map")
 #: The most blocks in a cluster on any card so far.
 _LARGEST_CLUSTER = 16
-
-
-class Build(NamedTuple):
-    """What the compiler is given."""
-
-    source: str
-    flags: tuple[str, ...]
-    #: The kernels that launches name, for C++ to instantiate.
-    kernels: tuple[str, ...] = ()
 
 
 class Buffer(NamedTuple):
@@ -47,7 +38,7 @@ class Launch(NamedTuple):
     #: Parameters that this launch gives values of their own.
     scalars: dict[str, Any]
     where: Location
-    #: CUDA's dynamic shared memory.
+    #: Dynamic shared memory.
     shared_bytes: int
     #: The blocks of a cluster along each axis, if there are clusters.
     cluster: tuple[int, ...]
@@ -119,35 +110,8 @@ def buffers(scope: Scope, *roles: str) -> dict[str, Buffer]:
     }
 
 
-def c_text(value: Any) -> str:
-    """A value as C source."""
-    if isinstance(value, tuple):
-        return ", ".join(map(c_text, value))
-    return str(int(value) if isinstance(value, bool) else value)
-
-
 def render(scope: Scope) -> Build:
-    """The source for one configuration: macros first, then the code with `@NAME@` filled in."""
-    plan = scope.plan
-
-    def fill(match: Any) -> str:
-        # Names were checked when the template was read; what is left stands in a comment.
-        value = scope.find(match[1])
-        return str(match[0]) if value is None else c_text(value)
-
-    macros = ((name, scope.find(name)) for name in plan.macros)
-    head = "".join(f"#define {name} {c_text(v)}\n" for name, v in macros if v is not None)
-    flags = tuple(PLACEHOLDER.sub(fill, flag) for d in scope.active("flags") for flag in d.values)
-    named = [] if plan.backend == "opencl" else [d for d in scope.active("launch") if d.name]
-    kernels = tuple(dict.fromkeys(_kernel(scope, directive) for directive in named))
-    source = f'{head}#line 1 "{CODE_NAME}"\n{PLACEHOLDER.sub(fill, plan.code)}'
-    return Build(source, flags, kernels)
-
-
-def _kernel(scope: Scope, launch: Directive) -> str:
-    """A launch's kernel, with its template arguments filled in."""
-    arguments = tuple(scope.value(launch, text) for text in launch.values)
-    return f"{launch.name}<{c_text(arguments)}>" if arguments else launch.name
+    return scope.plan.language.render(scope)
 
 
 def launches(scope: Scope) -> tuple[Launch, ...]:
@@ -156,7 +120,7 @@ def launches(scope: Scope) -> tuple[Launch, ...]:
 
 def cooperation(plan: Plan, launch: Directive) -> dict[str, str]:
     """A launch's `cluster` and `cooperative`. Set to a buffer, either is a kernel's parameter."""
-    given = launch.settings.items() if plan.backend == "cuda" else ()
+    given = launch.settings.items() if CLUSTERS in plan.language.features else ()
     return {k: text for k, text in given if k in COOPERATION and text not in plan.names(*PASSED)}
 
 
@@ -182,13 +146,13 @@ def _launch(scope: Scope, directive: Directive) -> Launch:
         raise TemplateError(f"cooperative = {cooperative!r} must be 1 or 0.", directive.where)
     own = {k: text for k, text in directive.settings.items() if k not in (*GEOMETRY, *together)}
     shared = 0
-    if scope.plan.backend != "opencl" and (text := own.pop("shared", "")):
+    if SHARED_BYTES in scope.plan.language.features and (text := own.pop("shared", "")):
         shared = scope.value(directive, text) and scope.count(directive, text)
     names = scope.plan.names(*PASSED)
     renamed = {key: text for key, text in own.items() if text in names}
     scalars = {key: scope.value(directive, text) for key, text in own.items() if key not in renamed}
     return Launch(
-        _kernel(scope, directive),
+        scope.kernel(directive),
         total,
         local or None,
         renamed,

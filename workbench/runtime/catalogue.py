@@ -5,7 +5,6 @@ Lookups, `db.kernel` and the C header's tables all ask here, so that they agree.
 
 import json
 import os
-import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ from typing import Any
 
 from . import forks
 from .coverage import checker, proof_digest
-from .devices import Device
+from .devices import Device, backend_in
 from .errors import DatabaseError, NotFoundError, suggest
 from .failures import failed_trials
 from .imported import Entries
@@ -169,12 +168,12 @@ class Catalogue:
 
     def backends(self, name: str, wanted: object) -> Sequence[str]:
         """Those that can build `name`. Where `wanted` leaves it open, those with winners."""
-        from .backends.protocols import present_devices
+        from .discovery import present_devices
 
         self.current(name, "")  # which refuses an unknown name
         variants = self.rows("SELECT backend, source_id FROM variants WHERE name = ?", name)
         tuned = sorted({row[0] for row in variants if self.sources.serves(name, row[1])})
-        by_name = isinstance(wanted, str) and not re.match(r"\d+$|cuda|opencl", wanted.lower())
+        by_name = isinstance(wanted, str) and not (wanted.isdecimal() or backend_in(wanted)[0])
         if (wanted is None or by_name) and present_devices(tuned):
             return tuned
         return sorted({b for source in self.sources.current(name) for b in source.plan.backends})

@@ -64,7 +64,7 @@ class Database:
     def lookup(self, name: str, device: object = None, /, **at: object) -> Selection:
         """The best stored configuration of `name` for a device at these sizes and options.
 
-        `device` is a pyopencl device or queue, an index, part of a name, a description such as
+        `device` is a library's own device or queue, an index, part of a name, a description such as
         "vendor=ARM,type=GPU", or None for the best device here. Sizes and options that are left
         out take the template's defaults. An answer is kept until `reload`, or until a
         new request finds that an edit has taken the name over.
@@ -103,13 +103,11 @@ class Database:
             return described_device(device)
         if isinstance(device, Device):
             return device
-        from .backends.protocols import BACKENDS, find_device
+        from .discovery import find_device  # a described device needs no driver
 
         entries = self._catalogue.entries(name)
         try:
-            return find_device(
-                device, BACKENDS if entries else self._catalogue.backends(name, device)
-            )
+            return find_device(device, None if entries else self._catalogue.backends(name, device))
         except InputError:
             elsewhere = entries.device if entries else self._catalogue.stored_device
             if isinstance(device, str) and len(device) > 2 and (absent := elsewhere(device)):

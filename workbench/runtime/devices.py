@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from . import registry
 from .errors import DeviceError, InputError, suggest
 from .record import Record
 from .values import parse_assignments
@@ -18,7 +19,6 @@ LIMITS = (
     "is_gpu",
     "compute_capability",
 )
-BACKENDS = ("cuda", "opencl")
 TYPES = ("GPU", "ACCELERATOR", "CPU")
 #: The fallback chain: each level with the fields of the device that must agree.
 LEVELS = (
@@ -119,8 +119,9 @@ def described_device(text: str) -> Device:
     if kind and kind not in TYPES:
         raise InputError(f"Unknown device type '{fields['type']}'. {suggest(kind, TYPES)}")
     backend = fields.get("backend", "").lower()
-    if backend and backend not in BACKENDS:
-        raise InputError(f"Unknown back end '{fields['backend']}'. {suggest(backend, BACKENDS)}")
+    if backend and backend not in registry.driver_names():
+        hint = suggest(backend, registry.driver_names())
+        raise InputError(f"Unknown back end '{fields['backend']}'. {hint}")
     return Device(
         name=fields.get("name", ""),
         vendor=normal_vendor(fields.get("vendor", "")),
@@ -130,14 +131,21 @@ def described_device(text: str) -> Device:
     )
 
 
+def backend_in(wanted: object) -> tuple[str, str]:
+    """The back end that a wish for a device starts with, and the rest. Either may be empty."""
+    text = str(wanted).strip().lower() if isinstance(wanted, (int, str)) else ""
+    backend, _, rest = text.partition(":")
+    return (backend, rest) if backend and backend in registry.driver_names() else ("", text)
+
+
 def _nothing_for(backends: Sequence[str]) -> DeviceError:
-    if tuple(backends) == ("cuda",):
-        return DeviceError(
-            "No CUDA device was found. It takes an NVIDIA GPU, its driver, and "
-            "`pip install 'kernel-workbench[cuda]'`; `workbench doctor` says which is missing. "
-            "`workbench inspect` compiles without a GPU."
-        )
-    return DeviceError("No device was found. Run `workbench doctor` to see what is missing.")
+    if len(backends) != 1:
+        return DeviceError("No device was found. Run `workbench doctor` to see what is missing.")
+    traits = registry.driver(backends[0]).traits
+    return DeviceError(
+        f"No {traits.title} device was found. {traits.advice} `workbench doctor` says what is "
+        "missing, and `workbench inspect` compiles without a GPU."
+    )
 
 
 def on_backend(device: Device, others: Sequence[Device], backends: Sequence[str]) -> Device:
@@ -156,16 +164,15 @@ def choose(
 ) -> Device:
     """Pick by index, by part of a name or by type; without a wish, the first device.
 
-    "cuda" or "opencl" narrows the list to one back end, alone or in front as in "cuda:1".
+    A back end's name narrows the list to its devices, alone or before a colon and the rest.
     """
     if wanted is None:
         if not devices:
             raise _nothing_for(backends)
         return devices[0]
-    text = str(wanted).strip().lower()
-    backend, _, rest = text.partition(":")
-    if backend in BACKENDS:
-        return choose([d for d in devices if d.backend == backend], rest or None, [backend])
+    backend, text = backend_in(wanted)
+    if backend:
+        return choose([d for d in devices if d.backend == backend], text or None, [backend])
     if text.isdecimal() and int(text) < len(devices):
         return devices[int(text)]
     if not text.isdecimal() or len(text) > 2:  # 4090 is part of a name; 3 is a wrong index

@@ -4,7 +4,6 @@ Lookups work there. A driver that the parent had started does not: it would wait
 """
 
 import os
-import sys
 import weakref
 from contextlib import suppress
 from typing import Any, Protocol
@@ -37,10 +36,9 @@ def use_driver() -> None:
 
 
 def _has_pocl() -> bool:
-    """The program may have started it through pyopencl itself."""
-    if "pyopencl" in sys.modules:
-        with suppress(OSError), open("/proc/self/maps", "rb") as libraries:
-            return b"libpocl" in libraries.read()
+    """The program may have started it by itself, and not through us."""
+    with suppress(OSError), open("/proc/self/maps", "rb") as libraries:
+        return b"libpocl" in libraries.read()
     return False
 
 

@@ -5,36 +5,20 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from .comments import without_comments
+from .languages.c import TOKEN
 from .values import canonical
 
 if TYPE_CHECKING:
     from .plan import Directive, Plan
 
-#: A string, a number, a word, the longest operator, or any other one character.
-_TOKEN = re.compile(
-    r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\.?\d(?:[eEpP][+-]|[\w.])*|[\w@]+"""
-    r"|<<=|>>=|\.\.\.|[-+*/%&|^<>=!]=|\+\+|--|->|<<|>>|&&|\|\||::|##|\*\*|//|\S"
-)
-_FUNCTION_MACRO = re.compile(r"\s*#\s*define\s+\w+\(")
 #: These say what to check, measure and try. They don't change what a configuration computes.
 _ABOUT_THE_KERNEL = ("expect", "tolerance", "flops", "bytes", "allow", "require", "tune", "size")
-
-
-def _tokens(code: str) -> list[str]:
-    """Only a line of the preprocessor ends with its line. `#define F(x)` is not `#define F (x)`."""
-    found = []
-    for line in without_comments(code.replace("\\\n", ""), " ").split("\n"):
-        found += (tokens := _TOKEN.findall(line))
-        if tokens[:1] == ["#"]:
-            found.append("(\n" if _FUNCTION_MACRO.match(line) else "\n")
-    return found
 
 
 def _said(directive: "Directive") -> object:
     def bare(value: object) -> object:
         is_code = isinstance(value, str) and directive.kind != "flags"
-        return _TOKEN.findall(str(value)) if is_code else value
+        return re.findall(TOKEN, str(value)) if is_code else value
 
     kind, name, values, settings, condition, _ = directive
     stated = {key: bare(text) for key, text in settings.items()}
@@ -42,7 +26,7 @@ def _said(directive: "Directive") -> object:
 
 
 def _digest(plan: "Plan", directives: Iterable["Directive"], *more: object) -> str:
-    parts = [plan.backend, _tokens(plan.code), list(map(_said, directives)), *more]
+    parts = [plan.backend, plan.language.tokens(plan.code), list(map(_said, directives)), *more]
     return hashlib.sha256(canonical(parts).encode()).hexdigest()
 
 

@@ -11,11 +11,13 @@ import numpy as np
 
 from . import forks
 from .arguments import Executable, link, numpy_type
-from .backends.protocols import Compiled, DeviceArray, Typedefs, open_queue
-from .binding import BoundPlan, Build, bind, buffers, obstacle, scope_of
+from .backends.protocols import Compiled, DeviceArray, Typedefs
+from .binding import BoundPlan, bind, buffers, obstacle, scope_of
 from .catalogue import Catalogue
 from .choice import choose
+from .discovery import open_queue
 from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError, suggest
+from .languages.protocols import Build
 from .overlaps import Pair, overwritten_inputs, pairs_to_watch
 from .plan import BUFFER_ROLES, Point, Scope
 from .proving import Prover
@@ -49,9 +51,9 @@ class Kernel:
     arrays in the order declared, or the only one. `inout` arrays are updated in place.
 
     With NumPy arrays the call returns finished results. With device arrays it only queues the
-    launches, and new outputs are device arrays too. On CUDA they go on the arrays' current stream.
-    A buffer that the kernel takes as a table of pointers may be a list of arrays. An input that
-    shares memory with an output is copied first.
+    launches, and new outputs are device arrays too. They go on the arrays' current stream, if
+    their library has one. A buffer that the kernel takes as a table of pointers may be a list of
+    arrays. An input that shares memory with an output is copied first.
     """
 
     def __init__(
@@ -141,12 +143,10 @@ class Kernel:
         if is_staged or needs_care:
             copied = overwritten_inputs(executable, views, arrays) if needs_care else ()
             staging = Staging(queue, executable, arrays, memory, on_device, copied)
-            for call in executable.calls:
-                queue.launch(program, call, memory)
+            executable.enqueue(queue, program, memory)
             staging.read_back()
         else:
-            for call in executable.calls:
-                queue.launch(program, call, memory)
+            executable.enqueue(queue, program, memory)
         results = [arrays[name] for name in outputs]
         queue.written(results)
         return results[0] if len(results) == 1 else tuple(results)
@@ -229,7 +229,9 @@ class Kernel:
 
     def _built(self, build: Build, typedefs: Typedefs) -> tuple[Compiled, Any]:
         if build not in self._programs:
-            compiled = self._queue.compile(build, typedefs)
+            device = self._queue.device
+            compiler = self._plan.language.compilers[device.backend]
+            compiled = compiler.compile(build, device, typedefs, lambda: self._queue)
             self._programs[build] = compiled, self._queue.load(compiled)
         return self._programs[build]
 

@@ -68,7 +68,7 @@ def packed(parameter: Parameter, value: Any, dtype: np.dtype[Any]) -> bytes:
     )
     if len(items) != lanes or any(isinstance(item, (str, tuple, dict)) for item in items):
         raise InputError(f"{problem}.")
-    # In OpenCL, a three-lane vector is as large as one of four.
+    # Where the compiler tells no size, a three-lane vector is as large as one of four.
     padding = [0] * (lanes == 3 and not parameter.nbytes)
     try:
         return _numbers(items + padding, dtype).tobytes()

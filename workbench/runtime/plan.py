@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from . import registry
 from .errors import InputError, Location, TemplateError, suggest
 from .expressions import ExpressionError, expression
+from .languages.protocols import Language
 from .record import Record
-from .values import Value, Values, canonical, describe, plain
+from .values import Value, Values, c_text, canonical, describe, plain
 
 BUFFER_ROLES = ("in", "out", "inout", "scratch")
 PLACEHOLDER = re.compile(r"@([A-Za-z_]\w*)@")
@@ -96,6 +98,11 @@ class Scope(dict[str, Any]):
         """The same by name. Where several hold, the last one counts."""
         return {directive.name: directive for directive in self.active(*kinds)}
 
+    def kernel(self, launch: Directive) -> str:
+        """A launch's kernel, with its template arguments filled in."""
+        arguments = tuple(self.value(launch, text) for text in launch.values)
+        return f"{launch.name}<{c_text(arguments)}>" if arguments else launch.name
+
     def choices(self, knob: str) -> tuple[Value, ...]:
         """The values open to a knob, the default first. If no line applies, only the default."""
         declared = [directive for directive in self.plan.of("tune") if directive.name == knob]
@@ -124,7 +131,7 @@ class Scope(dict[str, Any]):
 class Plan(Record):
     """Everything needed to build and launch any configuration at any size."""
 
-    #: "opencl", "cuda", or "" for a source that builds as both.
+    #: The name of its language in the registry. Stored plans have it under this key.
     backend: str
     #: The source with its includes expanded and its directives blanked.
     code: str
@@ -137,8 +144,13 @@ class Plan(Record):
     macros: tuple[str, ...]
 
     @property
+    def language(self) -> Language:
+        return registry.language(self.backend)
+
+    @property
     def backends(self) -> tuple[str, ...]:
-        return (self.backend,) if self.backend else ("cuda", "opencl")
+        """The drivers that it runs on."""
+        return tuple(self.language.compilers)
 
     def to_json(self) -> str:
         return canonical(self._asdict())

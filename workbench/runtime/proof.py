@@ -83,8 +83,7 @@ class Proof(NamedTuple):
         memory: dict[str, Any] = {}
         staging = Staging(queue, executable, arrays, memory, ())
         staging.fill_outputs(_POISON)
-        for call in executable.calls:
-            queue.launch(program, call, memory)
+        executable.enqueue(queue, program, memory)
         staging.read_back()
         for samples in self.samples:
             output = arrays[samples.buffer]

@@ -7,10 +7,11 @@ from typing import Any
 
 from .arguments import link
 from .backends.protocols import Compiled, Queue, Typedefs
-from .binding import BoundPlan, Build, bind, obstacle, scope_of
+from .binding import BoundPlan, bind, obstacle, scope_of
 from .catalogue import Catalogue
 from .coverage import checker
 from .errors import TemplateError
+from .languages.protocols import Build
 from .plan import Scope
 from .proof import Proof
 from .selection import Selection

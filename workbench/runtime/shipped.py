@@ -86,7 +86,7 @@ class BuiltIn:
         config: Values = {}
         for knob in self.plan.names("tune"):
             config[knob] = scope_of(self.plan, limits, *point, config).choices(knob)[0]
-        # Right guesses spare OpenCL a second build, and PoCL's complaints about it.
+        # Right guesses spare a driver's compiler a second build, and PoCL's complaints about it.
         fitting = (
             e["typedefs"] for e in self.types if e["options"].items() <= point.options.items()
         )

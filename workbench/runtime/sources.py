@@ -100,7 +100,7 @@ class Sources:
         return self._rows[number]
 
     def current(self, name: str) -> list[Versioned]:
-        """One source, or none. Only a CUDA file and an OpenCL file can share a name."""
+        """One source, or none. Only sources with no driver in common can share a name."""
         if name not in self._current:
             sql = "SELECT source_id FROM variants WHERE name = ? ORDER BY id DESC"
             numbers = [row[0] for row in self._query(sql, name)]

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import registry
 from .arguments import Executable
-from .backends.protocols import DeviceArray, Memory, Queue
+from .backends.protocols import DeviceArray, Memory, Queue, made_by
 from .errors import InputError
 
 _ALIGNMENT = 16
@@ -30,10 +31,11 @@ def described(queue: Queue, name: str, array: object) -> DeviceArray:
             memories = tuple(view.memory for view in views if view)
             addresses = tuple(view.address for view in views if view)
             return DeviceArray(memories, (len(array), *first.shape), first.dtype, 0, addresses)
-    kind = type(array)
-    hint = ""
-    if kind.__module__.startswith(("torch", "cupy")):
-        hint = " Its arrays need the CUDA back end: tune with --device cuda."
+    kind, hint = type(array), ""
+    for backend in registry.driver_names():
+        traits = registry.driver(backend).traits
+        if backend != queue.device.backend and made_by(array, traits.libraries):
+            hint = f" Its arrays need the {traits.title} back end: tune with --device {backend}."
     raise InputError(
         f"'{name}' is a {kind.__name__}, but must be a NumPy array or a device array "
         f"of the {queue.device.backend} back end.{hint}"

@@ -127,7 +127,7 @@ def layout(
             shape = [outer // max(size, 1) for outer, size in pairwise(sizes)]
             offset, item = told["offset", own] - base, own + "[0]" * rank
             scalar, lanes = meaning(told["type", item])
-            if scalar and lanes > 1:  # in an array, OpenCL's three lanes take the room of four
+            if scalar and lanes > 1:  # in an array, three lanes may take the room of four
                 shape.append(sizes[-1] // numpy_type(scalar).itemsize if rank else lanes)
             element = scalar or (inner and described(inner, item, base + offset))
             if not element or offset - end >= told["alignment", ""]:

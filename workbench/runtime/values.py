@@ -61,3 +61,10 @@ def describe(values: Mapping[str, object]) -> str:
 def canonical(data: object) -> str:
     """The one JSON spelling under which `data` is stored and compared."""
     return json.dumps(data, sort_keys=True, separators=(",", ":"))
+
+
+def c_text(value: object) -> str:
+    """A value as C source."""
+    if isinstance(value, tuple):
+        return ", ".join(map(c_text, value))
+    return str(int(value) if isinstance(value, bool) else value)

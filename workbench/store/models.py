@@ -100,6 +100,7 @@ class StudyRow(Row):
     imported: Mapped[str | None]
     created_at: Mapped[str] = mapped_column(default=now)
     checker: Mapped[int | None]
+    compiler: Mapped[str | None]
 
     source: Mapped[SourceRow] = relationship()
     device: Mapped[DeviceRow] = relationship()

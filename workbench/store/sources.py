@@ -19,7 +19,7 @@ class Origin(NamedTuple):
     """What a winner was measured with."""
 
     definition: Definition
-    #: As `Evaluator.data_key` made it. None if its study is not in this file.
+    #: As `requests.data_key` made it. None if its study is not in this file.
     data_key: str | None
 
 

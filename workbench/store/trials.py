@@ -28,6 +28,10 @@ class TrialKey(NamedTuple):
     cache: str
     data_key: str
 
+    @property
+    def compiler(self) -> str:
+        return self.definition.plan.language.compilers[self.device.backend].identity(self.device)
+
     def identity(self) -> str:
         device = (self.device.backend, self.device.name, self.device.driver)
         source = (self.definition.name, self.definition.hash)
@@ -45,6 +49,7 @@ def begin_study(store: Store, key: TrialKey, strategy: str, seed: int, timeouts:
             data_key=key.data_key,
             cache=key.cache,
             checker=CHECKER_REVISION,
+            compiler=key.compiler,
             strategy=strategy,
             seed=seed,
             timeout_s=timeouts.run,
@@ -113,6 +118,7 @@ def same_key(key: TrialKey) -> list[ColumnElement[bool]]:
         StudyRow.data_key == key.data_key,
         StudyRow.cache == key.cache,
         StudyRow.checker == CHECKER_REVISION,
+        StudyRow.compiler == key.compiler,
         StudyRow.imported.is_(None),  # not checked here
     ]
 
@@ -120,7 +126,7 @@ def same_key(key: TrialKey) -> list[ColumnElement[bool]]:
 def known_trials(
     store: Store, key: TrialKey, timeouts: Timeouts, phases: Sequence[str] = ("search", "final")
 ) -> list[Trial]:
-    """The latest word on each configuration already tried on this very subject.
+    """The latest word on each configuration already tried under this very key.
 
     Left out are those that may end otherwise now: time-outs under a shorter limit, those that
     the timer failed, and invalid ones, which cost nothing to find again.

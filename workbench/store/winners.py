@@ -17,7 +17,7 @@ from ..runtime.errors import InputError, NotFoundError
 from ..runtime.plan import Point
 from ..runtime.sources import Versioned, same_source
 from ..runtime.values import Values
-from ..tuning.station import Reach
+from ..tuning.requests import Reach
 from ..tuning.trial import Trial
 from .failures import known_failure, withdrawal
 from .models import DeviceRow, EventRow, SlotRow, SourceRow, StudyRow, VariantRow, WinnerRow

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..runtime.binding import GEOMETRY, PASSED
-from ..runtime.comments import without_comments
 from ..runtime.devices import LIMITS
 from ..runtime.errors import InputError, Location, TemplateError, suggest
+from ..runtime.languages.protocols import TEMPLATES, TENSOR_MAPS
 from ..runtime.plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan
+from ..runtime.registry import only_in
 from ..runtime.values import Values, parse_value
 from .diagnostics import Diagnostic
 from .directives import PYTHON_NAMES, Statement, parse_directives
-from .readers.c import File, Source, read_source
+from .readers import read_source
+from .readers.c import SUFFIXES
+from .readers.source import File, Source
 from .text import read_text
 
 BUILT_INS = Path(__file__).parent.parent / "kernels"
@@ -26,11 +29,6 @@ _WORDS = {
     "tensor_map": "tensor map",
     **dict.fromkeys(BUFFER_ROLES, "buffer"),
 }
-_FIRST_KERNEL = re.compile(
-    r"\b(?:(?:(?:__)?kernel|__global__)\b[^{;#]*?\bvoid|void\s+__global__)\s+"
-    r"(?:__attribute__\s*\(\(.*?\)\)\s*|(?:__launch_bounds__|WB_GROUP)\s*\(.*?\)\s*)*(\w+)\s*\(",
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,8 @@ class Definition:
     macro_defaults: Values
     #: The folders in which its includes were sought.
     folders: tuple[Path, ...]
+    #: What it was loaded from, as a command would name it. Empty for a cell or a string.
+    file: str = ""
 
 
 def built_in_names() -> list[str]:
@@ -62,7 +62,7 @@ def load_definition(
         path = BUILT_INS / f"{template}.cl"
     if not os.path.isfile(path):  # unlike Path.is_file, it takes a name that is too long
         beside = path.parent.glob("*") if os.path.isdir(path.parent) else ()
-        nearby = [str(p) for p in beside if p.suffix in (".cl", ".opencl", ".cu")]
+        nearby = [str(p) for p in beside if p.suffix in SUFFIXES]
         hint = suggest(str(template), [*built_in_names(), *nearby])
         raise InputError(f"'{template}' is neither a file nor a built-in template. {hint}")
     return define(
@@ -79,8 +79,7 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
         if found[0].when == "default" and found[0].value
     }
     directives = tuple(_with_default(statement.directive, defaults) for statement in statements)
-    code = source.code
-    bare = without_comments(code)
+    code, bare = source.code, source.bare
     mentioned = set(re.findall(r"[A-Za-z_]\w*", PLACEHOLDER.sub(" ", bare)))
     # A knob that the code can't see is no macro, so that its values share one build.
     macros = dict.fromkeys(
@@ -91,21 +90,18 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
         or (d.kind == "tune" and "##" in bare)
     )
     constants = _constants(source, statements)
-    backend = _backend(file.name, bare)
-    plan = Plan(backend, code, tuple(source.origins), directives, constants, tuple(macros))
+    plan = Plan(source.language, code, tuple(source.origins), directives, constants, tuple(macros))
 
     _check_declarations(plan, source, mentioned, statements)
     for launch in plan.of("launch"):
-        if launch.values and backend != "cuda":
-            raise TemplateError("Only CUDA C++ has function templates. Use macros.", launch.where)
+        if launch.values and TEMPLATES not in plan.language.features:
+            raise TemplateError(f"{only_in(TEMPLATES)} Use macros.", launch.where)
     _check_maps(plan)
     _check_reads(plan, statements)
     placeholders = _check_placeholders(plan, bare)
     _check_dependencies(plan, statements)
     warnings = _unused_knobs(plan, statements, mentioned | placeholders)
-    if not name:
-        kernel = _FIRST_KERNEL.search(bare)
-        name = kernel[1] if kernel else "kernel"
+    name = name or next(iter(plan.language.kernel_names(code)), "kernel")
     return Definition(
         name, file.text, source.hash, plan, warnings, defaults, (file.folder, *include)
     )
@@ -114,18 +110,7 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
 def kernel_functions(plan: Plan) -> set[str]:
     """Those that its launches name, else those that the source plainly defines."""
     named = {launch.name for launch in plan.of("launch") if launch.name}
-    return named or set(_FIRST_KERNEL.findall(without_comments(plan.code)))
-
-
-def _backend(file_name: str, bare: str) -> str:
-    """The language shows in how kernels are declared. A source with both ways builds as both."""
-    bridge = re.compile(r"#\s*define\s+__kernel\b.*__global__")  # as in <workbench/portable.h>
-    rest = bridge.sub("", bare)
-    if re.search(r"\b__global__\b", rest):
-        return "" if re.search(r"\b__kernel\b", rest) else "cuda"
-    if file_name.endswith((".cu", ".cuh", ".hip")):
-        return "cuda"
-    return "" if bridge.search(bare) else "opencl"
+    return named or set(plan.language.kernel_names(plan.code))
 
 
 def _with_default(directive: Directive, defaults: Values) -> Directive:
@@ -204,8 +189,8 @@ def _check_declarations(
 def _check_maps(plan: Plan) -> None:
     buffers = plan.names(*BUFFER_ROLES)
     for _, name, (buffer,), _, _, where in plan.of("tensor_map"):
-        if plan.backend != "cuda":
-            raise TemplateError("Only CUDA C++ has tensor maps. Pass the buffer itself.", where)
+        if TENSOR_MAPS not in plan.language.features:
+            raise TemplateError(f"{only_in(TENSOR_MAPS)} Pass the buffer itself.", where)
         if buffer not in buffers:
             raise TemplateError(f"'{buffer}' is no buffer. {suggest(buffer, buffers)}", where)
         if name in plan.names("arg"):

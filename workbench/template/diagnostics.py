@@ -3,10 +3,11 @@
 import re
 from typing import Any, NamedTuple
 
-from ..runtime.binding import CODE_NAME, c_text
 from ..runtime.errors import Location
+from ..runtime.languages.protocols import CODE_NAME
 from ..runtime.plan import PLACEHOLDER, Scope
-from .advice import advice
+from ..runtime.values import c_text
+from .readers.c_advice import advice
 
 _PLACE = re.compile(rf"{CODE_NAME}:(\d+):(\d+)")
 _SEVERITY = r"(?:fatal )?(error|warning|note)"

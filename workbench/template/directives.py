@@ -14,7 +14,7 @@ from ..runtime.expressions import FUNCTIONS, ExpressionError, expression
 from ..runtime.plan import BUFFER_ROLES, Directive
 from ..runtime.values import Value, parse_value
 from .habits import explain_refusal, refuse_misreading
-from .readers.c import Span
+from .readers.source import Span
 
 MAX_VALUES = 65536
 TYPE_NAMES = (

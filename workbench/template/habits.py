@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .readers.c import Span
+from .readers.source import Span
 
 
 class _Habit(NamedTuple):

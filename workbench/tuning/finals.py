@@ -5,16 +5,17 @@ another day. Times taken side by side, round after round, have neither flaw.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..runtime.errors import WorkbenchError
 from ..runtime.values import Values, canonical
-from .evaluator import Evaluator
+from .depths.full import deepen
+from .local import LocalRunner
 from .measuring.measurer import Failure
 from .trial import Trial, shared_with
-from .workers.worker import Timeouts, WorkerLost
+from .workers.worker import WorkerLost
 
 FINALISTS = 5
 #: A configuration this much behind the leader is not worth timing again.
@@ -49,24 +50,15 @@ def leaders(trials: Iterable[Trial]) -> list[Values]:
     return [trial.config for trial in distinct.values()][:FINALISTS]
 
 
-def hold_finals(
-    evaluator: Evaluator,
-    configs: Iterable[Values],
-    timeouts: Timeouts,
-    cancelled: Callable[[], bool],
-    deepen: Callable[[Trial], Trial],
-) -> Verdict:
-    """Check each configuration again, then time the right ones against each other.
-
-    `deepen` gives a right trial the full check.
-    """
+def hold_finals(runner: LocalRunner, configs: Iterable[Values]) -> Verdict:
+    """Check each configuration fully, then time the right ones against each other."""
     unique = {canonical(config): config for config in configs}.values()
     entrants, failed = [], []
-    for pending in [evaluator.start(config, timeouts) for config in unique]:
-        trial, candidate = evaluator.built(pending, cancelled)
+    for pending in [runner.start(config) for config in unique]:
+        trial, candidate = runner.built(pending)
         if candidate is None:
             failed.append(trial)
-        elif (trial := deepen(evaluator.check(trial.config, timeouts, cancelled))).ok:
+        elif (trial := deepen(runner, runner.check(trial.config))).ok:
             entrants.append((replace(trial, samples=()), candidate))
         else:
             failed.append(trial)
@@ -75,17 +67,11 @@ def hold_finals(
         # Those that launch one binary in one way share a single measurement.
         distinct = {trial.fingerprint: (trial, candidate) for trial, candidate in entrants}
         try:
-            raced = dict(
-                zip(
-                    distinct,
-                    evaluator.race(list(distinct.values()), timeouts, cancelled),
-                    strict=True,
-                )
-            )
+            raced = dict(zip(distinct, runner.race(list(distinct.values())), strict=True))
             timed = [shared_with(raced[trial.fingerprint], trial) for trial, _ in entrants]
         except (Failure, WorkerLost) as error:
             # One of them fails only now and then. Alone, each shows whether it is the one.
-            alone = [evaluator.measure(*entrant, timeouts, None, cancelled) for entrant in entrants]
+            alone = [runner.measure(*entrant) for entrant in entrants]
             if all(trial.ok for trial in alone):
                 cause = error.fault.message if isinstance(error, Failure) else error
                 raise WorkbenchError(

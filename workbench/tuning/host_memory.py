@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..runtime.errors import BuildError, DeviceError, HostMemoryError
 
-#: How Python, the loader, C++, LLVM and OpenCL say it, where they have no exception for it.
+#: How Python, the loader, C++, LLVM and drivers say it, where they have no exception for it.
 _SIGNS = re.compile(
     "MemoryError|can't start new thread|failed to map segment|Cannot allocate memory|bad_alloc"
     "|LLVM ERROR: out of memory|OUT_OF_HOST_MEMORY"

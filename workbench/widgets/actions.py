@@ -2,9 +2,12 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..api.template import definition_of
 from ..runtime.values import Values, describe
+from ..tuning.threads import detach
 from . import summary
 from .explorer import Explorer
 from .output import Bridge
@@ -104,9 +107,7 @@ class Actions:
         self._explorer.works_ahead = False
         self._hold(True)
         self.say(*lines)
-        threading.Thread(
-            target=self._conduct, args=(work, self._scene), name="workbench-action", daemon=True
-        ).start()
+        detach("action", partial(self._conduct, work, self._scene))
 
     def _conduct(self, work: Callable[[Scene], list[str]], scene: Scene) -> None:
         try:
@@ -157,7 +158,7 @@ class Actions:
         knobs = self._explorer.template.knobs
         usable = {n: v for n, v in winner.config.items() if v in knobs.get(n, ())}
         lines = []
-        if not winner.is_of(self._explorer.template._definition):
+        if not winner.is_of(definition_of(self._explorer.template)):
             lines.append("The stored winner was found for another edit of this source.")
         if lost := {n: v for n, v in winner.config.items() if n not in usable}:
             lines.append(f"This one doesn't offer {describe(lost)}.")

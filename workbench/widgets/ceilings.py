@@ -4,11 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ..api.problem import runner_of
 from ..api.template import load
 from ..runtime.devices import Device
 from ..runtime.errors import DeviceError
+from ..tuning.local import LocalRunner
 from ..tuning.trial import Trial
-from ..tuning.workers.worker import Timeouts
 
 _PROBES = Path(__file__).parent / "probes"
 _BLOCK_BYTES = 16 * 1024 * 4
@@ -32,8 +33,8 @@ def _peak(
     name: str, device: Device, cancelled: Callable[[], bool], **sizes: int
 ) -> tuple[Trial, float]:
     """A probe's best trial, and its shortest run in nanoseconds: noise only ever slows one."""
-    evaluator = load(_PROBES / f"{name}.cl").at(sizes, device=device)._evaluator
-    trials = [evaluator.run(config, Timeouts(), cancelled) for config in evaluator.space]
+    runner = runner_of(load(_PROBES / f"{name}.cl").at(sizes, device=device)).until(cancelled)
+    trials = [runner.call(LocalRunner.run, config) for config in runner.spec.space]
     if not (right := [trial for trial in trials if trial.time_ms]):
         raise DeviceError(f"The kernel that measures {name} ended as {trials[0].outcome()}")
     best = min(right, key=lambda trial: min(trial.samples))

@@ -6,7 +6,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ..runtime.backends.protocols import present_devices
+from ..api.template import definition_of
+from ..runtime.discovery import present_devices
 from ..runtime.values import Value, Values
 from .explorer import Explorer
 from .toolkit import styled, w
@@ -39,14 +40,14 @@ class Controls:
         self._lock = threading.RLock()
         self._following = self._held = False
         template, opening = explorer.template, explorer.opening.values
-        sizes = template._definition.plan.names("size")
+        sizes = definition_of(template).plan.names("size")
         self._knobs = {n: _choice(n, values, True) for n, values in template.knobs.items()}
         self._problem = {n: _choice(n, values, False) for n, values in template.options.items()}
         self._problem |= {name: _number(name, opening.get(name, 1)) for name in sizes}
         self._steppers = {name: self._scalers(name) for name in sizes}
         self.by_name = self._knobs | self._problem
         devices = dict.fromkeys([*present_devices(), explorer.position.device])
-        backends = template._definition.plan.backends
+        backends = definition_of(template).plan.backends
         mixed = len({device.backend for device in devices}) > 1
         self.device = styled(
             w.Dropdown(

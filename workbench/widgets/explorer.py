@@ -9,22 +9,25 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from ..api.problem import Problem
-from ..api.template import Template
+from ..api.problem import Problem, runner_of
+from ..api.repeating import with_commands
+from ..api.template import Template, definition_of
 from ..runtime.devices import Device
 from ..runtime.errors import WorkbenchError
 from ..runtime.layout import database_path
 from ..runtime.values import Values, canonical
-from ..template.space import complete
-from ..tuning.evaluator import MAYBE
+from ..tuning.depths.full import deepen
+from ..tuning.local import LocalRunner
+from ..tuning.requests import build_ahead, wide_check
+from ..tuning.runner import Runner
+from ..tuning.threads import Cancelled, Flag, never
 from ..tuning.trial import Trial, rejected
 from ..tuning.workers.heap import release_freed
-from ..tuning.workers.worker import Cancelled, Timeouts, never
+from ..tuning.workers.worker import Timeouts
 from . import history
 from .history import Place
 from .ledger import Ledger
@@ -98,7 +101,7 @@ class Explorer:
         given = {**(values or {}), **more}
         knobs = knobs_among(template, given)
         problem = template.at({n: v for n, v in given.items() if n not in knobs}, **self._settings)
-        config = complete(problem._evaluator.base, knobs)
+        config = runner_of(problem).spec.complete(knobs)
         self._settings.pop("device", None)
         self.fixed_sizes = settled_sizes(template, self._settings)
         self.opening = Position(problem.device, problem.options | problem.sizes | config)
@@ -128,6 +131,9 @@ class Explorer:
         return Scene(
             turn.problem, ledger, turn.config, trial, turn.error, winners, edits, warning, check
         )
+
+    def runner(self, problem: Problem, cancelled: Flag = never) -> Runner:
+        return runner_of(problem).opened(self.timeouts, cancelled)
 
     def ledger(self, problem: Problem) -> Ledger:
         return self.ledgers.setdefault(Place.of(problem), Ledger())
@@ -159,7 +165,7 @@ class Explorer:
                 place = Place.of(problem)
                 problem = self._problems[place] = self._problems.pop(place, problem)
                 self._problems = dict([*self._problems.items()][-_KEPT_PROBLEMS:])
-            config = complete(problem._evaluator.base, knobs_among(self.template, position.values))
+            config = runner_of(problem).spec.complete(knobs_among(self.template, position.values))
             self.position = position
             left, self._turn = self._turn, _Turn(problem, config)
             left.leave()
@@ -194,25 +200,16 @@ class Explorer:
         self,
         problem: Problem,
         config: Values,
-        unwanted: Callable[[], bool],
-        abandoned: Callable[[], bool],
+        unwanted: Flag,
+        abandoned: Flag,
     ) -> Trial:
         """A trial, from the ledger if it has one. A run goes on until it is `abandoned`."""
-        ledger, evaluator = self.ledger(problem), problem._evaluator
+        ledger = self.ledger(problem)
         if trial := ledger.current(config):
             return trial
         if unwanted():
             raise Cancelled
-        evaluator.workers.wake()
-        pending = evaluator.start(config, self.timeouts)
-        try:
-            trial, candidate = evaluator.built(pending, unwanted)
-        finally:
-            pending.cancel()
-        if candidate is not None:
-            if unwanted():
-                raise Cancelled
-            trial = evaluator.measure(trial, candidate, self.timeouts, None, abandoned)
+        trial = self.runner(problem, unwanted).call(LocalRunner.run, config, abandoned)
         if trial.status == "invalid":
             ledger.revise(trial)
         else:
@@ -238,21 +235,20 @@ class Explorer:
             self.announce()
             turn.settled.set()
         if turn.error is None:
-            self._build_neighbours(turn)
-            with suppress(
-                Cancelled, WorkbenchError
-            ):  # its verdict stands, at the depth that it shows
-                self._check_widely(turn)
+            runner = self.runner(turn.problem, lambda: turn.left() or not self.works_ahead)
+            runner.call(build_ahead, [*self._neighbours(turn)])
+            with suppress(Cancelled, WorkbenchError):  # its verdict stands, at the depth shown
+                self._check_widely(turn, runner)
 
     def _check_fully(self, turn: _Turn) -> None:
         self.announce()
         turn.hurried.wait(_IDLE_S)
         ledger = self.ledger(turn.problem)
         if (trial := ledger.current(turn.config)) and trial.ok and trial.depth == "quick":
-            turn.trial = turn.problem._station().deepen(trial, self.timeouts, turn.left)
+            turn.trial = self.runner(turn.problem, turn.left).call(deepen, trial)
             (ledger.revise if turn.trial.ok else ledger.add)(turn.trial)
 
-    def _check_widely(self, turn: _Turn) -> None:
+    def _check_widely(self, turn: _Turn, runner: Runner) -> None:
         """A wrong setting gets it too, since a race may be the cause."""
         ledger, key = self.ledger(turn.problem), canonical(turn.config)
         trial = ledger.current(turn.config)
@@ -262,9 +258,7 @@ class Explorer:
             and self.works_ahead
             and key not in ledger.checks
         ):
-            check = ledger.checks[key] = turn.problem._check(
-                turn.config, self.timeouts, lambda: turn.left() or not self.works_ahead
-            )
+            check = ledger.checks[key] = with_commands(wide_check(runner, turn.config), runner.spec)
             if trial.ok and check.bar:
                 ledger.add(rejected(trial, check.bar, "wide"))
             self.announce()
@@ -280,29 +274,15 @@ class Explorer:
             self.db, problem, self.ledger(problem), known, self.timeouts, turn.long_left
         )
         rivals = [problem.default]
-        if (winner := self.scene().winner) and winner.is_of(self.template._definition):
-            rivals.append(complete(problem._evaluator.base, winner.config))
+        if (winner := self.scene().winner) and winner.is_of(definition_of(self.template)):
+            rivals.append(runner_of(problem).spec.complete(winner.config))
         for config in rivals:
             self.announce()
             self.measure(problem, config, turn.left, turn.long_left)
 
-    def _build_neighbours(self, turn: _Turn) -> None:
-        """A few at a time, so that a builder is free, or soon will be, for the next move."""
-        evaluator = turn.problem._evaluator
-        waiting = [*self._neighbours(turn)]
-        width = max(evaluator.workers.builders.size - 1, 1)
-        while waiting and self.works_ahead and not turn.left():
-            batch = [evaluator.start(config, self.timeouts, MAYBE) for config in waiting[:width]]
-            del waiting[:width]
-            builds = [pending.build for pending in batch if pending.build]
-            while wait(builds, 0.01).not_done and not turn.left():
-                pass
-            for pending in batch:
-                pending.cancel()
-
     def _neighbours(self, turn: _Turn) -> Iterator[Values]:
         ledger = self.ledger(turn.problem)
-        for name, values in turn.problem._evaluator.space.knobs.items():
+        for name, values in runner_of(turn.problem).spec.space.knobs.items():
             if turn.config[name] in values:
                 at = values.index(turn.config[name])
                 for value in (*values[at + 1 : at + 2], *values[max(at - 1, 0) : at]):

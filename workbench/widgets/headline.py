@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from ..api.problem import runner_of
 from ..runtime.values import Values, canonical, describe
 from ..tuning.depths.outcome import Check
 from ..tuning.trial import Trial, duration, rate
@@ -54,7 +55,7 @@ def _against(trial: Trial, time_ms: float, spread_ms: float, rival: str) -> Comp
 
 def _rivals(scene: Scene) -> dict[str, Values]:
     rivals = {"default": scene.problem.default}
-    if scene.winner and scene.winner.is_of(scene.problem.template._definition):
+    if scene.winner and scene.winner.is_of(scene.spec.definition):
         rivals["stored winner"] = scene.winner.config
     return rivals
 
@@ -79,9 +80,8 @@ def comparisons(scene: Scene) -> Iterator[Comparison]:
 
 
 def _unchecked(scene: Scene) -> str:
-    evaluator = scene.problem._evaluator
-    unstated = evaluator.unstated
-    if not unstated or len(unstated) == len(evaluator.base.named("out", "inout")):
+    unstated = runner_of(scene.problem).maker.unstated
+    if not unstated or len(unstated) == len(scene.spec.base.named("out", "inout")):
         return "No expect: outputs are compared with the default configuration's only."
     return (
         f"No expect for {', '.join(unstated)}: compared with the default configuration's only. "

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..api.problem import Problem
+from ..api.problem import Problem, runner_of
 from ..api.template import Template
 from ..runtime.devices import Device
 from ..runtime.values import Value
@@ -27,7 +27,7 @@ class Place(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "Place":
-        own = problem._evaluator
+        own = runner_of(problem).spec
         options, sizes = (tuple(sorted(values.items())) for values in own.point)
         return cls(own.device, own.cache, options, sizes)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from markupsafe import Markup, escape
 
 from ..inspection.report import Report
-from ..runtime.binding import CODE_NAME
+from ..runtime.languages.protocols import CODE_NAME
 from ..tuning.trial import Trial
 
 #: A page grows sluggish beyond this many characters in one listing.

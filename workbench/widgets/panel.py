@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from ..api import views
-from ..api.problem import Problem
-from ..api.template import Template
+from ..api.problem import Problem, runner_of
+from ..api.template import Template, definition_of
+from ..api.unfinished import refuse_unfinished
 from ..runtime.devices import Device
-from ..runtime.errors import BuildError, WorkbenchError
+from ..runtime.errors import WorkbenchError
 from ..runtime.values import Values
-from ..template.space import complete
 from ..tuning.trial import Trial
 from . import frontend, summary
 from .actions import Actions
@@ -36,7 +36,7 @@ _VERDICT = Markup('<div class="wb-state" data-pending="{}">{}</div>')
 
 def as_cell(template: Template) -> str:
     """A cell that defines the same template, wherever its notebook lies."""
-    definition = template._definition
+    definition = definition_of(template)
     words = [re.sub(r"\W|^(?=\d)", "_", template.name)]
     files = {file for _, file, _ in definition.plan.origins if not file.startswith("workbench/")}
     if len(files) > 1 or re.search(r'^\s*#\s*include\s*"', template.text, re.MULTILINE):
@@ -104,8 +104,8 @@ class Panel:
         knobs = knobs_among(template, given)
         asked = {name: value for name, value in given.items() if name not in knobs}
         kept = applicable(template, self._explorer.position.values | asked)
-        point = template._definition.plan.point(kept | asked)
-        checked = point.options | point.sizes | complete(self.problem._evaluator.base, knobs)
+        point = definition_of(template).plan.point(kept | asked)
+        checked = point.options | point.sizes | runner_of(self.problem).spec.complete(knobs)
         self._explorer.move({name: checked[name] for name in given})
         self._controls.follow()
         return self
@@ -157,7 +157,6 @@ class Panel:
 
 def open_panel(template: Template, values: Mapping[str, Any], settings: Mapping[str, Any]) -> Panel:
     explorer = Explorer(template, values, **settings)
-    if failed := template._unfinished(explorer.scene().problem._evaluator, explorer.timeouts):
-        raise BuildError(failed.message)
+    refuse_unfinished(explorer.runner(explorer.scene().problem))
     explorer.go(frontend.inherited(explorer))
     return Panel(explorer)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..api.template import Template
+from ..api.template import Template, checks_of, definition_of
 from ..runtime.devices import Device
 from ..runtime.errors import InputError
 from ..runtime.values import Values
@@ -18,7 +18,7 @@ class Position(NamedTuple):
 
 def applicable(template: Template, values: Values) -> Values:
     """The sizes and options among `values`, without those that an option has switched off."""
-    plan = template._definition.plan
+    plan = definition_of(template).plan
     kept: Values = {}
     for name in plan.names("option", "size"):
         with suppress(InputError):
@@ -34,11 +34,11 @@ def knobs_among(template: Template, values: Values) -> Values:
 
 def settled_sizes(template: Template, settings: Mapping[str, object]) -> Values:
     """The sizes that the shapes of the user's own arrays leave no choice about."""
-    inputs = settings.get("inputs") or template._data.inputs
+    inputs = settings.get("inputs") or checks_of(template).inputs
     if not isinstance(inputs, Mapping):
         return {}
     shapes = {name: getattr(array, "shape", ()) for name, array in inputs.items()}
-    return template._definition.plan.sizes_from(shapes, {})
+    return definition_of(template).plan.sizes_from(shapes, {})
 
 
 class Moves(NamedTuple):

@@ -2,7 +2,7 @@
 
 from markupsafe import escape
 
-from ..api.progress import status_line
+from ..api.background import status_of
 from ..api.study import Study
 from .toolkit import styled, w
 
@@ -35,8 +35,8 @@ class Progress:
         study = self._study
         running = study is not None and study.running
         if study is not None and running:
-            self._bar.value = study.progress()[0]
-            self._status.value = escape(status_line(study))
+            self._bar.value, status = status_of(study)
+            self._status.value = escape(status)
         else:
             self._study = None if self._study is study else self._study
             self.stop.description = "Stop"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..api.problem import Problem
+from ..api.problem import Problem, runner_of
 from ..runtime.errors import DatabaseError
 from ..tuning.workers.worker import Timeouts
 from .history import Edit, earlier_edits
@@ -34,19 +34,21 @@ def read_records(
     if not db.is_file():
         return Records(edits=known.edits or earlier_edits(problem, ()))
     # SQLAlchemy takes a third of a second to import, so a first cell goes without it.
+    from ..api.run import trial_key
     from ..store.edits import other_edits
     from ..store.store import Store
     from ..store.trials import known_trials
     from ..store.winners import list_winners
 
-    template, own = problem.template, problem._evaluator
+    runner = runner_of(problem)
+    template, own = problem.template, runner.spec
     try:
         store = Store(db, create=False)
         winners = list_winners(store, template.name, own.device)
         if known.complete:
             return Records(winners, known.edits, complete=True)
         stored = other_edits(store, template.name, template.hash, own.point, own.device, own.cache)
-        for trial in known_trials(store, problem._key(timeouts, cancelled), timeouts):
+        for trial in known_trials(store, trial_key(runner.opened(timeouts, cancelled)), timeouts):
             ledger.add(trial)
     except DatabaseError as error:
         return Records(edits=earlier_edits(problem, ()), warning=str(error))

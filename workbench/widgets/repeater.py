@@ -1,9 +1,10 @@
 """Background work that is asked for more often than it needs doing."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
+
+from ..tuning.threads import detach, log
 
 
 class Repeater:
@@ -23,7 +24,7 @@ class Repeater:
             self._wanted = True
             if not self._running and not self._closed:
                 self._running = True
-                threading.Thread(target=self._serve, name="workbench-view", daemon=True).start()
+                detach("view", self._serve)
 
     def close(self) -> None:
         """Start nothing more."""
@@ -49,7 +50,7 @@ class Repeater:
                 self._work()
             except Exception:
                 if not self._closed:
-                    logging.getLogger(__name__).exception("A view could not be brought up to date.")
+                    log.exception("A view could not be brought up to date.")
             if self._pause:
                 # Slow drawing is done less often, so that it never crowds out the user's Python.
                 pause = max(self._pause, min(3 * (time.monotonic() - started), 1.0))

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..api.problem import Problem
+from ..api.problem import Problem, runner_of
 from ..runtime.errors import TemplateError, WorkbenchError
 from ..runtime.values import Value, Values
 from ..template.diagnostics import Diagnostic
 from ..tuning.depths.outcome import Check
+from ..tuning.spec import ProblemSpec
 from ..tuning.trial import Trial
 from .history import Edit
 from .ledger import Ledger
@@ -49,13 +50,17 @@ class Scene:
         return cls(study.problem, ledger, best.config if best else study.problem.default, best)
 
     @property
+    def spec(self) -> ProblemSpec:
+        return runner_of(self.problem).spec
+
+    @property
     def pending(self) -> bool:
         return self.trial is None and self.error is None
 
     @property
     def knobs(self) -> dict[str, tuple[Value, ...]]:
         """Each knob's values for this problem; numbers are in rising order."""
-        return self.problem._evaluator.space.knobs
+        return self.spec.space.knobs
 
     @property
     def winner(self) -> "Winner | None":
@@ -65,7 +70,7 @@ class Scene:
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        found = [*self.problem.template._definition.warnings]
+        found = [*self.spec.definition.warnings]
         if isinstance(self.error, TemplateError):
             found.append(Diagnostic("error", self.error.where, self.error.reason))
         return (*found, *(self.trial.diagnostics if self.trial else ()))

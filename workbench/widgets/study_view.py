@@ -1,17 +1,15 @@
-"""A study in a notebook: drawn as it runs, and then left as its result."""
+"""A study in a notebook."""
 
-import threading
-import time
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
-from ..api.problem import Problem
+from ..api.problem import Problem, runner_of
 from ..api.study import Study
 from ..tuning.checking.expectation import CheckSettings
-from ..tuning.evaluator import Evaluator
-from . import frontend, summary
+from ..tuning.local import LocalRunner
+from . import summary
 from .headline import headline
 from .ledger import Ledger
+from .live_view import LiveView
 from .output import Output
 from .progress import Progress
 from .scene import Scene
@@ -19,20 +17,14 @@ from .tabs import STUDY_TABS
 from .tabs.deck import Deck
 from .toolkit import styled, w
 
-#: The run of a cell in which each study was last shown.
-_shown: WeakKeyDictionary[Study, str] = WeakKeyDictionary()
-
 
 def _without_arrays(problem: Problem) -> Problem:
     """Outputs outlive their studies, and a loop of studies must not keep all their inputs."""
-    own = problem._evaluator
-    return Problem(
-        problem.template,
-        Evaluator(own.definition, own.point, own.device, CheckSettings(), own.cache),
-    )
+    spec = replace(runner_of(problem).spec, checks=CheckSettings())
+    return Problem(problem.template, LocalRunner(spec))
 
 
-class StudyView:
+class View(LiveView[Study]):
     """It is handed the study for each drawing, and keeps only what it drew."""
 
     def __init__(self, study: Study) -> None:
@@ -51,11 +43,7 @@ class StudyView:
             styled(w.VBox([self._progress.widget, self._result]), "wb-actions"),
             self._deck.widget,
         ]
-        self.draw(study)
-        frontend.vacate()
-        frontend.occupy(self._close)
-        self._output.display()
-        _shown[study] = frontend.execution()
+        super().__init__(study)
 
     def _read(self, study: Study) -> None:
         self._scene = replace(Scene.of_study(study, self._ledger), problem=self._problem)
@@ -75,38 +63,5 @@ class StudyView:
         self._deck.refresh()
         self._output.refresh()
 
-    def finish(self, study: Study) -> None:
-        self.draw(study)
+    def _wait_for_plots(self) -> None:
         self._deck.wait()
-        self._output.finish()
-        self._output.bridge.winners += 1
-
-    def follow(self, study: Study) -> None:
-        while study.running:
-            self.draw(study)
-            time.sleep(0.1)
-        self.finish(study)
-
-
-def watch(study: Study) -> None:
-    """Wait for the study. Nothing here needs an answer from the browser, so a busy cell will do."""
-    try:
-        view = StudyView(study)
-    except BaseException:  # such as an interrupt, after which nobody would hold the study
-        study.stop(finals=False)
-        raise
-    try:
-        study.wait(tick=lambda: view.draw(study))
-    finally:
-        view.finish(study)
-
-
-def show(study: Study) -> None:
-    """Show the study, unless this cell just has: one that ends in `problem.tune()` would twice."""
-    if _shown.get(study) == frontend.execution():
-        return
-    running, view = study.running, StudyView(study)
-    if running:
-        threading.Thread(
-            target=view.follow, args=(study,), name="workbench-view", daemon=True
-        ).start()

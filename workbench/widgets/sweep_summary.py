@@ -56,7 +56,7 @@ def sweep_table(sweep: Sweep) -> Markup:
     return rows + notes([rest] * (len(shown) < len(results)))
 
 
-def cover_body(cover: Cover) -> Markup:
+def cover_body(cover: Cover, name: str, is_adopted: bool) -> Markup:
     several = len({member.device for member in cover.members}) > 1
     rows = (
         (m.device, describe(m.options | m.config), len(m.sizes), f"{max(m.losses):.1f}%")
@@ -64,8 +64,8 @@ def cover_body(cover: Cover) -> Markup:
     )
     headings = ("device", "configuration", "problems", "worst loss")
     return (
-        html_title(cover._model.template.name, f"cover within {cover.within:g}%")
+        html_title(name, f"cover within {cover.within:g}%")
         + html_table(headings[not several :], (row[not several :] for row in rows))
         + notes(cover.summary())
-        + notes(["Its adopt() stores these as the winners."] * (not cover._notes))
+        + notes(["Its adopt() stores these as the winners."] * (not is_adopted))
     )

@@ -1,17 +1,18 @@
-"""A sweep in a notebook: drawn as it runs, and then left as its result."""
+"""A sweep in a notebook."""
 
-import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from markupsafe import escape
 
+from ..api.background import status_of
 from ..api.sweeps.cover import Cover
 from ..api.sweeps.results import Result
-from ..api.sweeps.sweep import Sweep, status_line
+from ..api.sweeps.sweep import Sweep, points_in
+from ..api.template import definition_of
 from . import frontend, summary
+from .live_view import LiveView
 from .output import Output
 from .plot import Plot
 from .repeater import Repeater
@@ -20,9 +21,6 @@ from .sweep_summary import cover_body, sweep_table, sweep_title
 from .toolkit import styled, w
 
 T = TypeVar("T")
-
-#: The run of a cell in which each sweep was last shown.
-_shown: WeakKeyDictionary[Sweep, str] = WeakKeyDictionary()
 
 
 class _SweepOutput(Output):
@@ -47,7 +45,7 @@ def _choice(description: str, options: Sequence[Any]) -> Any:
     return widget
 
 
-class SweepView:
+class View(LiveView[Sweep]):
     def __init__(self, sweep: Sweep) -> None:
         self._sweep = sweep
         self._results: list[Result] = []  # in the order of arrival, so that the plot only grows
@@ -61,10 +59,10 @@ class SweepView:
         self._stop.on_click(lambda _: self._ask_to_stop())
         self._charts = Repeater(self._draw_chart, pause=0.2)
 
-        points = [task.point for task in sweep._tasks]
+        points = points_in(sweep)
         sizes = dict.fromkeys(name for point in points for name in point.sizes)
         varied = [name for name in sizes if len({p.sizes.get(name) for p in points}) > 1]
-        counts_flops = bool(sweep.template._definition.plan.of("flops"))
+        counts_flops = bool(definition_of(sweep.template).plan.of("flops"))
         self._across = _choice(
             "Across", [*varied, TRAFFIC] if len(varied) == 1 else [TRAFFIC, *varied]
         )
@@ -80,11 +78,7 @@ class SweepView:
             styled(w.HBox(top), "wb-top", "wb-buttons"),
             styled(w.VBox([self._bar.widget, self._notes, *chart]), "wb-actions"),
         ]
-        self.draw()
-        frontend.vacate()
-        frontend.occupy(self._close)
-        self._output.display()
-        _shown[sweep] = frontend.execution()
+        super().__init__(sweep)
 
     def _close(self) -> None:
         self._charts.close()
@@ -101,10 +95,9 @@ class SweepView:
         self._plot.show(chart)
         self._footer.value = chart.footer()
 
-    def draw(self) -> None:
-        sweep = self._sweep
+    def draw(self, sweep: Sweep) -> None:
         running = sweep.running
-        self._bar.draw(sweep.progress()[0], status_line(sweep))
+        self._bar.draw(*status_of(sweep))
         self._bar.widget.layout.display = self._stop.layout.display = None if running else "none"
         self._notes.value = summary.notes([] if running else sweep.summary())
         if self._drawn != len(self._results):
@@ -112,42 +105,13 @@ class SweepView:
             self._charts.request()
             self._output.refresh()
 
-    def finish(self) -> None:
-        self.draw()
+    def _wait_for_plots(self) -> None:
         self._charts.wait()
-        self._output.finish()
-        self._output.bridge.winners += 1
-
-    def follow(self) -> None:
-        while self._sweep.running:
-            self.draw()
-            time.sleep(0.1)
-        self.finish()
 
 
-def watch(sweep: Sweep) -> None:
-    """Wait for the sweep. While its cell is busy, interrupting the kernel is what stops it."""
-    try:
-        view = SweepView(sweep)
-    except BaseException:  # such as an interrupt, after which nobody would hold the sweep
-        sweep.stop(finals=False)
-        raise
-    try:
-        sweep.wait(tick=view.draw)
-    finally:
-        view.finish()
-
-
-def show(sweep: Sweep) -> None:
-    """Show the sweep, unless this cell just has."""
-    if _shown.get(sweep) != frontend.execution():
-        running, view = sweep.running, SweepView(sweep)
-        if running:
-            threading.Thread(target=view.follow, name="workbench-view", daemon=True).start()
-
-
-def show_cover(cover: Cover) -> None:
-    frontend.publish({"text/plain": repr(cover), "text/html": summary.framed(cover_body(cover))})
+def show_cover(cover: Cover, name: str, is_adopted: bool) -> None:
+    body = cover_body(cover, name, is_adopted)
+    frontend.publish({"text/plain": repr(cover), "text/html": summary.framed(body)})
 
 
 def wait_with_bar(

@@ -7,7 +7,7 @@ import pandas
 import pytest
 
 import workbench as wb
-from workbench.api.study import Settings
+from workbench.api.settings import Settings
 from workbench.api.sweeps.schedule import schedule
 from workbench.api.sweeps.shapes import parse_grid, points_of
 from workbench.tuning.workers.worker import Timeouts

@@ -17,9 +17,7 @@ from workbench.runtime import Database
 from workbench.runtime.plan import Point
 from workbench.store import winners
 from workbench.store.store import Store
-from workbench.tuning.depths.cases import Checked
-from workbench.tuning.evaluator import Evaluator
-from workbench.tuning.workers.worker import Timeouts, never
+from workbench.tuning.checking.case import CaseMaker
 
 LADDER = Path(__file__).with_name("ladder.cl")
 SIZES = [64, 128, 192, 256, 320, 384]
@@ -63,8 +61,8 @@ def test_every_problem_gets_its_own_winner(first, swept):
 
 def test_no_problem_keeps_its_arrays(first):
     gc.collect()
-    held = [o for o in gc.get_objects() if type(o) is Evaluator and o._reference.setup is not None]
-    assert not [own for own in held if own.definition is first.template._definition]
+    held = [o for o in gc.get_objects() if type(o) is CaseMaker and o.case is not None]
+    assert not [own for own in held if own.spec.definition is first.template._definition]
 
 
 def test_a_finished_problem_is_not_raced_again_unless_something_differs(swept):
@@ -165,11 +163,11 @@ def test_the_next_inputs_are_made_while_this_problem_is_in_hand(device, monkeypa
         made[n].set()
         return {}
 
-    def work(following, problem, station):
+    def work(following, runner):
         assert following is None or made[following].wait(120)
 
     monkeypatch.setattr(dispatch, "_shares_the_host", lambda device: False)
     model = wb.load(LADDER).at(inputs=inputs)
     jobs = {64: 128, 128: 192, 192: None}
     visits = [dispatch.Visit(device, Point({"P": 1}, {"n": n}), job) for n, job in jobs.items()]
-    dispatch.Dispatcher(model, work, Timeouts(), never, Checked()).run(visits)
+    dispatch.Dispatcher(model._runner, work).run(visits)

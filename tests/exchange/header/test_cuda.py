@@ -15,7 +15,7 @@ from workbench.runtime.proof import Proof, Samples, drawn, packed, ranks
 from workbench.runtime.values import canonical
 from workbench.store import trials, winners
 from workbench.store.store import Store
-from workbench.tuning.station import Reach
+from workbench.tuning.requests import Reach
 from workbench.tuning.workers.worker import Timeouts
 
 compiler = pytest.importorskip("workbench.runtime.backends.cuda.compiler")

@@ -6,8 +6,8 @@ import pytest
 
 from workbench.exchange.header.spelling import translate
 from workbench.runtime import InputError
-from workbench.runtime.binding import c_text
 from workbench.runtime.expressions import expression
+from workbench.runtime.values import c_text
 
 SCOPE = {"n": 1000, "zero": 0, "x": -2.5, "T": "half", "größe": 7}
 KINDS = {bool: 0, int: 0, float: 1, complex: 2, str: 3, tuple: 4}

@@ -11,7 +11,7 @@ from workbench.runtime import InputError, NotFoundError
 from workbench.runtime.devices import Device
 from workbench.store import trials, winners
 from workbench.store.store import Store
-from workbench.tuning.station import Reach
+from workbench.tuning.requests import Reach
 from workbench.tuning.workers.worker import Timeouts
 
 CARD = Device("Card", "NVIDIA", "SM9.0", "GPU", "opencl", "580", {"local_mem_size": 49152})

@@ -9,17 +9,17 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import Database, InputError, NotFoundError
-from workbench.runtime.binding import bind, c_text, obstacle, scope_of
+from workbench.runtime.binding import bind, obstacle, scope_of
 from workbench.runtime.choice import choose
 from workbench.runtime.devices import Device, normal_vendor
 from workbench.runtime.plan import Point
 from workbench.runtime.shipped import built_in
-from workbench.runtime.values import parse_assignments, parse_value
+from workbench.runtime.values import c_text, parse_assignments, parse_value
 from workbench.store import entries, trials, winners
 from workbench.store.rules import Rule, add_rule, add_table_rules, withdraw_rule
 from workbench.store.store import Store
 from workbench.template.space import complete
-from workbench.tuning.station import Reach
+from workbench.tuning.requests import Reach
 from workbench.tuning.workers.worker import Timeouts
 
 AWKWARD = '=1+"a\\" */ ??/ /* é\\'

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 
 pytestmark = [
     pytest.mark.gpu,

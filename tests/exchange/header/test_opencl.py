@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.runtime.backends.protocols import find_device
 from workbench.runtime.devices import Device, with_chip
+from workbench.runtime.discovery import find_device
 from workbench.store.rules import Rule, add_table_rules
 from workbench.store.store import Store
 

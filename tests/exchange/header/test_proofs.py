@@ -9,7 +9,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import DatabaseError
-from workbench.runtime.backends.protocols import find_device
+from workbench.runtime.discovery import find_device
 from workbench.store import trials
 from workbench.store.store import Store
 from workbench.tuning.workers.worker import Timeouts

@@ -8,7 +8,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import Database, InputError, NotFoundError
-from workbench.runtime.backends.protocols import find_device
+from workbench.runtime.discovery import find_device
 from workbench.runtime.values import parse_assignments, parse_value
 
 TIMES = """

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.api.template import Unfinished
+from workbench.api.unfinished import Unfinished
 from workbench.widgets.error_map import error_map
 from workbench.widgets.headline import remarks
 from workbench.widgets.ledger import Ledger

@@ -18,12 +18,13 @@ from distributed import Client, LocalCluster
 import workbench as wb
 from workbench.api.sweeps import dispatch
 from workbench.runtime import Database
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 from workbench.tuning.cluster import devices as seats
 from workbench.tuning.cluster import link
 from workbench.tuning.search import strategy_class
-from workbench.tuning.search.crash_notes import CrashNotes
-from workbench.tuning.workers.worker import Timeouts, never
+from workbench.tuning.search.state import SearchState
+from workbench.tuning.threads import never
+from workbench.tuning.workers.worker import Timeouts
 
 LADDER = Path(__file__).parents[2] / "api" / "sweeps" / "ladder.cl"
 SIZES = [64, 128, 192, 256, 320, 384]
@@ -162,9 +163,9 @@ def test_what_kills_two_workers_is_given_up(tmp_path, cpu):
         farm.start("pthread"), farm.start("pthread")
         farm.client.wait_for_workers(2, timeout=300)
         problem = wb.load(LADDER).at(cluster=farm.client, device=cpu.name, inputs=inputs)
-        strategy = strategy_class("random")(problem._evaluator.space, seed=0, evals=1, priors=[])
-        with closing(problem._station()) as station:
-            trials = station.search(strategy, [], Timeouts(), never, never, CrashNotes("", False))
+        strategy = strategy_class("random")(problem._spec.space, seed=0, evals=1, priors=[])
+        with problem._runner.opened(Timeouts()) as runner:
+            trials = runner.search(SearchState(strategy), never)
             trial = next(trials)
             trials.close()
     assert trial.status == "crashed"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.runtime.backends.protocols import present_devices
+from workbench.runtime.discovery import present_devices
 from workbench.tuning.races.sizes import ladder
 
 FLIP = """\
@@ -130,6 +130,6 @@ def test_what_cannot_be_checked_says_why(flip, monkeypatch, command):
         wb.parse("__kernel void k() {}").check_races()
     assert "--races" in command("inspect", "flip.cl", status=2)["error"]
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr("workbench.tuning.races.tools.find_spec", lambda name: None)
+    monkeypatch.setattr("workbench.tuning.races.oclgrind.find_spec", lambda name: None)
     with pytest.raises(wb.WorkbenchError, match="apt install oclgrind"):
         flip.check_races()

@@ -9,12 +9,11 @@ import pytest
 
 import workbench as wb
 from workbench.inspection.targets import device_for
-from workbench.runtime.backends.protocols import open_queue
-from workbench.tuning.evaluator import Evaluator
+from workbench.runtime.discovery import open_queue
+from workbench.tuning.local import LocalRunner
 from workbench.tuning.measuring.measurer import Measurer
 from workbench.tuning.workers import locks
 from workbench.tuning.workers.device import DeviceWorkers
-from workbench.tuning.workers.worker import Timeouts
 
 #: A and B change only the launch, so there is a single build.
 TWICE = """
@@ -30,23 +29,21 @@ __kernel void twice(const int n, __global const float *x, __global float *y) {
     if (i < n) y[i] = 2 * x[i];
 }
 """
-#: Each process times kernels through a meter of its own, and prints when each sample ran.
+#: Each process times kernels through a measurer of its own, and prints when each sample ran.
 TIMER = """
 import sys, time
 from pathlib import Path
 import workbench as wb
-from workbench.runtime.backends.protocols import open_queue
-from workbench.tuning.measuring import meter as module
-from workbench.tuning.workers.worker import Timeouts
+from workbench.runtime.discovery import open_queue
+from workbench.tuning.measuring import measurer as module
 
 module._printed = str  # only a worker's output is a file that can be read back
-own = wb.load("twice.cl").at()._evaluator
-candidate = own.built(own.start(own.space.default, Timeouts()))[1]
-backend = open_queue(own.device)
-meter, real = module.Measurer(backend, lambda *_: None, print), backend._time
-key, fixture, judge = own._reference.prepare(candidate)
-meter.install(key, fixture, judge.bounds)
-meter.check(key, candidate, module.Conditions())
+own = wb.load("twice.cl").at()._runner
+candidate, case = own.candidate(own.spec.space.default), own.prepare()
+queue = open_queue(own.spec.device)
+measurer, real, key = module.Measurer(queue, lambda *_: None, print), queue._time, case.key
+measurer.install(key, case.input_set, case.judge.bounds)
+measurer.check(key, candidate, module.Conditions())
 
 def timed(*arguments):
     start = time.monotonic()
@@ -55,13 +52,13 @@ def timed(*arguments):
     print(start, time.monotonic())
     return result
 
-backend._time = timed
+queue._time = timed
 Path(sys.argv[1]).touch()
 while not Path(sys.argv[2]).exists():
     time.sleep(0.001)
 for _ in range(3):
-    meter.measure(key, candidate, False, None)
-    meter.race(key, [candidate], False)
+    measurer.measure(key, candidate, False, None)
+    measurer.race(key, [candidate], False)
 """
 
 
@@ -75,11 +72,11 @@ def test_two_processes_never_time_on_one_device_at_once(python, tmp_path):
 
 
 def test_a_build_waits_while_a_cpu_is_timed(cpu):
-    own = wb.parse(TWICE + "#define UNSEEN 1").at(device=cpu)._evaluator
-    own.build(own.space.default, Timeouts()).result()  # so that a builder is warm
-    own = wb.parse(TWICE + "#define UNSEEN 2").at(device=cpu)._evaluator
+    own = wb.parse(TWICE + "#define UNSEEN 1").at(device=cpu)._runner
+    own.build(own.spec.space.default).result()  # so that a builder is warm
+    own = wb.parse(TWICE + "#define UNSEEN 2").at(device=cpu)._runner
     with locks.exclusive(locks.lock_name(cpu)):
-        build = own.build(own.space.default, Timeouts())
+        build = own.build(own.spec.space.default)
         with pytest.raises(TimeoutError):
             build.result(1)
     assert build.result().kernels
@@ -89,41 +86,41 @@ def test_a_build_waits_while_a_cpu_is_timed(cpu):
 def test_identical_binaries_are_timed_once(monkeypatch):
     calls, real = [], DeviceWorkers.call
 
-    def counted(bench, setup, method, *arguments, **settings):
+    def counted(workers, case, method, *arguments, **settings):
         calls.append(method)
-        return real(bench, setup, method, *arguments, **settings)
+        return real(workers, case, method, *arguments, **settings)
 
     monkeypatch.setattr(DeviceWorkers, "call", counted)
     text = TWICE.replace("A = 1..12", "A = 1, 2").replace("B = 1..12", "B = 1")
     text += "#pragma wb tune UNUSED = 0, 1, 2"
     study = wb.parse(text).at(cache="hot").tune(promote=False)
     assert [trial.status for trial in study.trials] == ["ok"] * 6
-    assert calls.count("measure") == len({trial.samples for trial in study.trials}) == 2
+    assert calls.count(Measurer.measure) == len({trial.samples for trial in study.trials}) == 2
 
 
 @pytest.mark.skipif(find_spec("cuda") is None, reason="NVRTC is not installed")
 def test_sources_that_differ_but_compile_alike_are_twins():
     text = TWICE.replace("2 * x[i]", "(K < 2 ? 2 : 3) * x[i]") + "#pragma wb tune K = 0..2"
     template = wb.parse(f"#include <workbench/portable.h>{text}")
-    own = template.at(device=device_for("sm_90"))._evaluator
-    trials = [own.built(own.start({"A": 1, "B": 1, "K": k}, Timeouts()))[0] for k in range(3)]
+    own = template.at(device=device_for("sm_90"))._runner
+    trials = [own.built({"A": 1, "B": 1, "K": k})[0] for k in range(3)]
     assert trials[0].fingerprint == trials[1].fingerprint != trials[2].fingerprint
 
 
 @pytest.mark.parametrize("reported", [0.0, -1.0, 1e-12, 1e9, float("nan")])
 def test_an_impossible_time_never_wins(monkeypatch, device, reported):
-    """The meter runs in this process, where its timer can be made to lie about A=2."""
-    backend = open_queue(device)
-    real = backend._time
-    meter = Measurer(backend, lambda *_: None, lambda *question: current[0].ruling(*question))
+    """The measurer runs in this process, where its timer can be made to lie about A=2."""
+    queue = open_queue(device)
+    real = queue._time
+    measurer = Measurer(queue, lambda *_: None, lambda *question: current[0].ruling(*question))
     current = []
 
-    def call(bench, setup, method, candidate, *arguments, **settings):
-        lies = method == "measure" and candidate.calls[0][1][0] == 64 + 24 + 1
-        backend._time = (lambda *_: reported) if lies else real
-        current[:] = [setup]
-        meter.install(setup.key, setup.input_set, setup.judge.bounds)
-        return getattr(meter, method)(setup.key, candidate, *arguments)
+    def call(workers, case, method, candidate, *arguments, **settings):
+        lies = method is Measurer.measure and candidate.calls[0][1][0] == 64 + 24 + 1
+        queue._time = (lambda *_: reported) if lies else real
+        current[:] = [case]
+        measurer.install(case.key, case.input_set, case.judge.bounds)
+        return method(measurer, case.key, candidate, *arguments)
 
     monkeypatch.setattr(DeviceWorkers, "call", call)
     monkeypatch.setattr("workbench.tuning.measuring.measurer._printed", str)
@@ -136,11 +133,11 @@ def test_an_impossible_time_never_wins(monkeypatch, device, reported):
 
 
 def test_a_seed_repeats_a_studys_choices_given_the_same_results(monkeypatch, tmp_path):
-    def measure(evaluator, trial, *_):
+    def measure(runner, trial, *_):
         time_ms = 1 + (trial.config["A"] - 8) ** 2 + (trial.config["B"] - 3) ** 2
         return replace(trial, status="ok", samples=(time_ms,) * 3)
 
-    monkeypatch.setattr(Evaluator, "measure", measure)
+    monkeypatch.setattr(LocalRunner, "measure", measure)
     problem = wb.parse(TWICE).at(cache="hot")
 
     def choices(seed, db):

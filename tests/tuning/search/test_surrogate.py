@@ -6,8 +6,8 @@ import pytest
 
 import workbench as wb
 from workbench.template.space import Constraint, ListedSpace, Space
-from workbench.tuning.search.proposals import Proposals
 from workbench.tuning.search.simple import RandomSearch
+from workbench.tuning.search.state import SearchState
 from workbench.tuning.search.surrogate import Surrogate
 
 POWERS = [1, 2, 4, 8, 16, 32, 64]
@@ -24,7 +24,7 @@ def bowl(config):
 
 
 def searched(space, cost, evals, *, kind=Surrogate, seed=0, priors=(), batch=1):
-    proposals = Proposals(kind(space, seed=seed, evals=evals, priors=priors))
+    proposals = SearchState(kind(space, seed=seed, evals=evals, priors=priors))
     tried = []
     while asked := [c for c in (proposals.next() for _ in range(batch)) if c is not None]:
         for config in asked:
@@ -93,7 +93,7 @@ def test_a_constrained_space_of_a_billion_is_searched_without_listing_it():
     knobs = "".join(f"#pragma wb tune K{i} = 1..10\n" for i in range(9))
     text = f"""{knobs}#pragma wb require K0 * K1 <= 20, K2 % K3 == 0, K4 + K5 + K6 == K7 + 9
         __kernel void k() {{ int all = {" + ".join(f"K{i}" for i in range(9))}; }}"""
-    space = wb.parse(text).at()._evaluator.space
+    space = wb.parse(text).at()._spec.space
     assert space.combinations == 10**9
 
     def cost(config):

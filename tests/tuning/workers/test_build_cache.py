@@ -5,7 +5,7 @@ import random
 import resource
 
 from workbench.runtime.backends.protocols import Compiled
-from workbench.runtime.binding import Build
+from workbench.runtime.languages.protocols import Build
 from workbench.tuning.workers.build_cache import BuildCache
 from workbench.tuning.workers.device import DeviceWorkers
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
+from workbench.tuning.workers.jobs import open_device
 from workbench.tuning.workers.worker import Timeouts, Worker
 
 SPIN = """
@@ -88,7 +89,7 @@ def test_a_worker_that_died_while_idle_costs_no_job(cpu):
         worker.start()
         (first := worker._process).kill()
         first.wait()
-        worker.call("open", cpu, timeouts=Timeouts())
+        worker.call(open_device, cpu, timeouts=Timeouts())
         assert worker._process.pid != first.pid
     finally:
         worker.close()

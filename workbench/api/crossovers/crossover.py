@@ -3,10 +3,10 @@
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...exchange.writing import write_text
 from ...runtime.devices import Device
@@ -16,19 +16,15 @@ from ...runtime.values import Values, describe
 from ...store.names import check_name, is_current
 from ...store.rules import Rule, add_rule
 from ...store.store import Store
-from ...tuning.depths.cases import Checked
+from ...tuning.runner import Runner
 from ...tuning.threshold import Race, Split, best_split, midway
 from ...tuning.trial import Trial, duration
-from ...tuning.workers.worker import never
 from .. import views
 from ..carrying import follow_up
-from ..study import Settings
+from ..settings import Settings
 from ..tables import data_frame, row_of
 from .duel import Duel, duel
 from .request import size_of
-
-if TYPE_CHECKING:
-    from ..problem import Problem
 
 
 class Result(NamedTuple):
@@ -145,7 +141,7 @@ def _split(rungs: Sequence[_Rung]) -> Split:
 
 
 def measure(
-    problem_at: Callable[[Point], "Problem"],
+    model: Runner,
     alternatives: tuple[Values, Values],
     by: str,
     points: Sequence[Point],
@@ -154,14 +150,14 @@ def measure(
     progress: bool,
 ) -> Crossover:
     """Race the alternatives at each point, narrow the gap in which they cross, and store a rule."""
-    store, first = Store(settings.db), problem_at(points[0])
-    check_name(store, first.template._definition)
-    seen = Checked()
+    store, spec = Store(settings.db), model.spec
+    check_name(store, spec.definition)
     rungs: list[_Rung] = []
 
     def visit(point: Point) -> None:
         own = replace(settings, seed=settings.seed + len(rungs))  # or all would draw alike
-        rung = _Rung(size_of(by, point), point, duel(problem_at(point), alternatives, own, seen))
+        runner = model.moved(replace(spec, point=point))
+        rung = _Rung(size_of(by, point), point, duel(runner, store, alternatives, own))
         rungs[:] = sorted([*rungs, rung], key=lambda rung: rung.value)
         if progress:
             times = (duration(t.time_ms) if t.time_ms else t.status for t in rung.duel.trials)
@@ -198,18 +194,16 @@ def measure(
         if (entry := next(filter(None, (rung.duel.defaults[index] for rung in ordered)), None))
     }
     measured = rungs[0].value, rungs[-1].value
-    add_rule(
-        store, first.template._definition, first.options, first.device, rule, defaults, measured
-    )
+    add_rule(store, spec.definition, spec.point.options, spec.device, rule, defaults, measured)
     outcomes = [rung.duel.outcome for rung in rungs if rung.duel.outcome]
-    notes = follow_up(store, first, outcomes, settings.timeouts, never)
-    if not is_current(store, first.template._definition):
+    notes = follow_up(store, model, outcomes)
+    if not is_current(store, spec.definition):
         notes.append(f"No lookup obeys it yet. {outcomes[-1].note}")
     results = [
         Result(point.sizes, value, (found.trials[0], found.trials[1]), split.choice(value))
         for value, point, found in rungs
     ]
-    name = first.template.name
+    name, options = spec.definition.name, spec.point.options
     return Crossover(
-        name, first.options, first.device, alternatives, rule, results, str(store.path), notes
+        name, options, spec.device, alternatives, rule, results, str(store.path), notes
     )

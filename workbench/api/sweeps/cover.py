@@ -12,14 +12,13 @@ from ...runtime.values import Values, canonical, describe
 from ...store import winners
 from ...store.finished import Race, races
 from ...store.store import Store
-from ...store.trials import TrialKey, add_trials, begin_study, known_trials
-from ...tuning.depths.cases import Checked
-from ...tuning.station import Station
-from ...tuning.workers.worker import Flag, Timeouts
+from ...store.trials import TrialKey, known_trials
+from ...tuning.requests import wide_check
+from ...tuning.runner import Runner
 from .. import views
-from ..problem import Problem
 from ..progress import wait_with_bar
 from ..promotion import entry_for
+from ..run import StudyRun
 from ..tables import counted, data_frame
 from .dispatch import Dispatcher, Visit, sibling
 from .results import Result
@@ -56,13 +55,7 @@ class Cover:
     """Made by `Sweep.cover`. Options are macros and devices differ, so each has its own members."""
 
     def __init__(
-        self,
-        model: Problem,
-        store: Store,
-        timeouts: Timeouts,
-        checked: Checked,
-        results: Sequence[Result],
-        within: float,
+        self, model: Runner, store: Store, results: Sequence[Result], within: float
     ) -> None:
         #: The percentage that was asked for.
         self.within = within
@@ -72,7 +65,7 @@ class Cover:
         self.exact = False
         #: The distinct builds that the members need. Knobs that only shape a launch share one.
         self.builds = 0
-        self._model, self._store, self._timeouts, self._checked = model, store, timeouts, checked
+        self._model, self._store, self._name = model, store, model.spec.definition.name
         self._keys = [result._key for result in results if result._key]
         own = [(r._key, r.best.config) for r in results if r._key and r.best]
         self._before = len({_identity(key, config) for key, config in own}), _builds(own)
@@ -92,7 +85,7 @@ class Cover:
             name = key.definition.name
             return winners.current_winner(self._store, name, key.point, key.device)
 
-        def install(share: _Share, problem: Problem, station: Station, cancelled: Flag) -> None:
+        def install(share: _Share, runner: Runner) -> None:
             trial, old = share.raced.trial, stored(share.key)
             if old is None or old.waiting or not old.is_of(share.key.definition):
                 outcomes.append("withdrawn or of another edit by now, and left so")
@@ -100,10 +93,10 @@ class Cover:
                 outcomes.append("already in the cover")
             elif old.pinned:
                 outcomes.append("pinned, and left so")
-            elif (check := station.check(trial.config, self._timeouts, cancelled)).bar:
+            elif (check := wide_check(runner, trial.config)).bar:
                 outcomes.append("left so, since the member failed the wide check")
             else:
-                entry = entry_for(station, trial, check, self._timeouts, cancelled)
+                entry = entry_for(runner, trial, check)
                 reason = f"one of a cover within {self.within:g}%, " + (
                     f"{share.loss:.1f}% behind {describe(share.best)}"
                     if share.loss
@@ -163,7 +156,7 @@ class Cover:
 
     def _ipython_display_(self) -> None:
         if view := views.live("sweep_view"):
-            view.show_cover(self)
+            view.show_cover(self, self._name, is_adopted=bool(self._notes))
         else:
             print(repr(self))
 
@@ -172,7 +165,7 @@ class Cover:
             f"  {describe(m.options | m.config) or 'no knobs'}: {counted(len(m.sizes), 'problem')}"
             for m in self.members
         ]
-        return "\n".join([f"Cover of {self._model.template.name}", *rows, *self.summary()])
+        return "\n".join([f"Cover of {self._name}", *rows, *self.summary()])
 
     def _find(self, progress: bool) -> "Cover":
         groups: dict[tuple[Device, str], list[TrialKey]] = defaultdict(list)
@@ -182,7 +175,7 @@ class Cover:
         tables = [(g, Table([self._standing(s) for s in g], limit)) for g in groups.values()]
         for number in range(1, _ROUNDS + 1):
             visits = [
-                Visit(group[i].device, group[i].point, (group[i], table.rows[i], configs))
+                Visit(group[i].device, group[i].point, (table.rows[i], configs))
                 for group, table in tables
                 for i, keys in table.wanted().items()
                 if (configs := [table.configs[key] for key in keys])
@@ -190,7 +183,7 @@ class Cover:
             if not visits:
                 break
             self._visit(f"cover, round {number}", visits, self._race, progress)
-            self._measured += sum(len(visit.job[2]) for visit in visits)
+            self._measured += sum(len(visit.job[1]) for visit in visits)
 
         self.exact = True
         for group, table in tables:
@@ -204,28 +197,21 @@ class Cover:
     def _standing(self, key: TrialKey) -> Standing:
         return Standing(
             key.point,
-            sibling(self._model, key.point, key.device)._evaluator.space,
+            sibling(self._model, key.point, key.device).spec.space,
             races(self._store, key),
             # A race's times are from another moment, and would skew the search's ratios.
-            known_trials(self._store, key, self._timeouts, ["search"]),
+            known_trials(self._store, key, self._model.timeouts, ["search"]),
         )
 
-    def _race(
-        self,
-        job: tuple[TrialKey, Standing, list[Values]],
-        problem: Problem,
-        station: Station,
-        cancelled: Flag,
-    ) -> None:
-        key, row, configs = job
+    def _race(self, job: tuple[Standing, list[Values]], runner: Runner) -> None:
+        row, configs = job
         for start in range(0, len(configs), _LARGEST_RACE):
             if (best := row.best) is None:
                 return
             field = [row.configs[best], *configs[start : start + _LARGEST_RACE]]
-            trials = station.finals(field, self._timeouts, cancelled).trials
-            study_id = begin_study(self._store, key, "cover", 0, self._timeouts)
-            add_trials(self._store, study_id, trials, "final")
-            row.add(Race(study_id, trials))
+            run = StudyRun(runner, self._store, "cover")
+            trials = run.race(field)
+            row.add(Race(run.id, trials))
 
     def _assign(self, group: list[TrialKey], table: Table, keys: list[str]) -> None:
         members: dict[str, Member] = {}
@@ -246,7 +232,7 @@ class Cover:
         self,
         title: str,
         visits: Sequence[Visit[Any]],
-        work: Callable[[Any, Problem, Station, Flag], None],
+        work: Callable[[Any, Runner], None],
         progress: bool,
         needs_inputs: bool = True,
     ) -> None:
@@ -254,16 +240,14 @@ class Cover:
         interrupted = threading.Event()
         done: list[Point] = []
 
-        def each(job: Any, problem: Problem, station: Station) -> None:
-            work(job, problem, station, interrupted.is_set)
-            done.append(problem._evaluator.point)
+        def each(job: Any, runner: Runner) -> None:
+            work(job, runner)
+            done.append(runner.spec.point)
 
         def status() -> tuple[float, str]:
             return len(done) / len(visits), f"{len(done)} of {counted(len(visits), 'problem')}"
 
-        dispatcher = Dispatcher(
-            self._model, each, self._timeouts, interrupted.is_set, self._checked, needs_inputs
-        )
+        dispatcher = Dispatcher(self._model.until(interrupted.is_set), each, needs_inputs)
         try:
             if progress and visits:
                 view = views.live("sweep_view")

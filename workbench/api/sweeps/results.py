@@ -1,5 +1,6 @@
 """What a sweep keeps of each problem, once its study and its arrays are gone."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,12 +8,11 @@ from ...runtime.devices import Device
 from ...runtime.plan import Point
 from ...runtime.values import Values, describe
 from ...store.finished import Budget, is_finished, races
-from ...store.store import Store
 from ...store.trials import TrialKey
 from ...store.winners import Winner, current_winner
 from ...tuning.trial import Trial, why_no_winner
-from ..problem import Problem
-from ..study import Settings, Study
+from ..run import StudyRun
+from ..settings import Settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,34 +56,33 @@ class Result:
         return f"<Result {self.point} | {self.state} | {outcome}>"
 
 
-def result_of(study: Study, key: TrialKey) -> Result:
+def result_of(run: StudyRun, state: str, error: str | None) -> Result:
     # A leader that never went through the finals is no winner.
-    best = study.best if study.finals else None
-    state = "failed" if best is None and study.state != "stopped" else study.state
-    if study.error is not None:
-        message = str(study.error)
+    best = run.best if run.finals else None
+    state = "failed" if best is None and state != "stopped" else state
+    if error is not None:
+        message = error
     elif state == "failed":
-        message = why_no_winner(study.finals or study.trials)
+        message = why_no_winner(run.finals or run.trials)
     else:
-        message = study._outcome.note if study._outcome else "It was stopped before its finals."
+        message = run.outcome.note if run.outcome else "It was stopped before its finals."
     return Result(
-        *key.point,
-        key.device,
+        *run.runner.spec.point,
+        run.runner.spec.device,
         state,
         best,
-        study.speedup if best else None,
-        sum(not trial.reused for trial in study.trials),
-        study.seconds,
+        run.speedup if best else None,
+        sum(not trial.reused for trial in run.trials),
+        time.monotonic() - run.started,
         message,
-        study._outcome.winner if study._outcome else None,
-        key,
+        run.outcome.winner if run.outcome else None,
+        run.key if best else None,
     )
 
 
-def stored_result(
-    store: Store, key: TrialKey, settings: Settings, problem: Problem
-) -> Result | None:
+def stored_result(run: StudyRun, settings: Settings) -> Result | None:
     """The result of a problem that is finished and still has its winner."""
+    store, key = run.store, run.key
     budget = Budget(settings.evals, settings.seconds)
     if settings.fresh or not is_finished(store, key, budget, settings.timeouts):
         return None
@@ -95,7 +94,10 @@ def stored_result(
         return None
     # A winner that is pinned to another edit has not raced here, so the leader stands for it.
     own = winner.is_of(key.definition)
-    config, default = winner.config if own else held[-1].trials[0].config, problem.default
+    config, default = (
+        winner.config if own else held[-1].trials[0].config,
+        run.runner.spec.space.default,
+    )
     pairs = [
         (trial, next((other.time_ms for other in race.trials if other.config == default), None))
         for race in reversed(held)

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from ...runtime.errors import InputError
 from ...runtime.plan import Point
 from ...runtime.values import canonical
-from ..problem import plain
-from ..study import Settings
+from ..settings import Settings, plain
 
 #: The budgets of a sweep that was given none.
 CLOSE_EVALS, EVALS, FIRST_EVALS = 10, 20, 100

@@ -2,8 +2,8 @@
 
 import os
 
-from ...runtime.backends.protocols import present_devices
 from ...runtime.devices import Device
+from ...runtime.discovery import present_devices
 from ...runtime.errors import NotFoundError, suggest
 from ...runtime.values import Values
 from ...store.extracts import stored_names

@@ -4,61 +4,66 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from ...runtime.devices import Device
 from ...runtime.errors import DatabaseError, InputError, WorkbenchError
+from ...runtime.plan import Point
 from ...runtime.values import canonical
 from ...store.names import check_name
 from ...store.store import Store
-from ...store.trials import TrialKey
 from ...tuning.cluster.link import ClusterError
-from ...tuning.depths.cases import Checked
-from ...tuning.station import Station
-from ...tuning.workers.worker import Cancelled
-from .. import views
+from ...tuning.runner import Runner
+from ...tuning.threads import Cancelled
 from ..background import Background
 from ..carrying import follow_up
-from ..problem import Problem
-from ..progress import wait_with_bar
 from ..promotion import Outcome
-from ..study import Study
+from ..run import StudyRun
 from ..tables import counted, data_frame, row_of
 from .cover import Cover
 from .dispatch import Dispatcher, Visit, sibling
 from .results import Result, result_of, stored_result
 from .schedule import Task
 
+#: The `Template`, which makes its sweeps and so can't be imported here.
+Origin = TypeVar("Origin", default=Any)
 
-class Sweep(Background[Result]):
+
+class Sweep(Background[Result], Generic[Origin]):
     """Made by `Template.sweep`. It runs on threads of its own, and may be read at any time."""
 
-    def __init__(self, model: Problem, devices: Sequence[Device], tasks: Sequence[Task]) -> None:
-        super().__init__()
-        self.template = model.template
+    _VIEW = "sweep_view"
+
+    def __init__(
+        self, template: Origin, model: Runner, devices: Sequence[Device], tasks: Sequence[Task]
+    ) -> None:
+        self._definition = model.spec.definition
+        super().__init__(self._definition.name)
+        self.template = template
         #: The kinds of device. Each gets every problem, and winners of its own.
         self.devices = list(devices)
-        #: "running", then "done", "stopped" or "failed". One problem's failure fails no sweep.
-        self.state = "running"
-        self._model = model
+        self._model = model.until(self._stop.is_asked)
         self._store = Store(tasks[0].settings.db)
-        check_name(self._store, model.template._definition)
-        own: dict[str, Any] = {"db": self._store.path, "follows_up": False}
-        self._tasks = [task._replace(settings=replace(task.settings, **own)) for task in tasks]
+        check_name(self._store, self._definition)
+        self._tasks = tasks
         #: Those that bear on the name's other problems.
         self._outcomes: list[Outcome] = []
-        self._timeouts = tasks[0].settings.timeouts
-        self._checked = Checked()
         self._results: dict[tuple[int, int], Result] = {}
-        self._studies: set[Study] = set()
+        self._runs: set[StudyRun] = set()
         self._remarks: list[str] = []
-        self._start(self._main, "workbench-sweep")
+        self._start(self._main, "sweep")
+
+    @property
+    def state(self) -> str:
+        """First "running", then "done", "stopped" or "failed". No single problem fails a sweep."""
+        return self._end or "running"
 
     @property
     def results(self) -> list[Result]:
         """The problems that have ended so far, by device and in the order given."""
-        with self._lock:
-            return [self._results[key] for key in sorted(self._results)]
+        return [result for _, result in sorted(self._results.copy().items())]
 
     @property
     def total(self) -> int:
@@ -69,32 +74,22 @@ class Sweep(Background[Result]):
         """The share of the problems that is done, and the seconds that the rest may take."""
         if not self.running:
             return len(self._results) / self.total, 0.0
-        with self._lock:
-            begun = sum(study.progress()[0] for study in self._studies)
-            done = len(self._results) + begun
-            new = [result for result in self._results.values() if result.state != "reused"]
+        results, runs = self._so_far(), self._runs.copy()
+        done = len(results) + sum(run.progress()[0] for run in runs)
+        new = [result for result in results if result.state != "reused"]
         if not new:
             return done / self.total, None
         # The first problems scout and build, so the latest say more about the rest.
         each = sum(result.seconds for result in new[-20:]) / len(new[-20:])
-        at_once = max(sum(result.seconds for result in new) / self.seconds, len(self._studies), 1)
+        at_once = max(sum(result.seconds for result in new) / self.seconds, len(runs), 1)
         return done / self.total, (self.total - done) * each / at_once
 
-    def stop(self, finals: bool = True) -> None:
-        """Begin no more problems. Those in hand still hold their finals, unless told otherwise."""
-        with self._lock:
-            super().stop(finals)
-            for study in self._studies:
-                study.stop(finals)
-
-    def resume(self, *, wait: bool = True, progress: bool = True) -> "Sweep":
+    def resume(self, *, wait: bool = True, progress: bool = True) -> "Sweep[Origin]":
         """A new sweep that does what this one left undone."""
         self._finished.wait()
-        tasks = [t._replace(settings=replace(t.settings, fresh=False)) for t in self._tasks]
-        sweep = Sweep(self._model, self.devices, tasks)
-        if not wait:
-            return sweep
-        return wait_watching(sweep) if progress else sweep.wait()
+        again: dict[str, Any] = {"db": self._store.path, "fresh": False}
+        tasks = [task._replace(settings=replace(task.settings, **again)) for task in self._tasks]
+        return Sweep(self.template, self._model, self.devices, tasks)._followed(wait, progress)
 
     def cover(self, within: float = 5, *, progress: bool = True) -> Cover:
         """The fewest configurations that keep every problem within `within` percent of its best.
@@ -104,18 +99,16 @@ class Sweep(Background[Result]):
         check_percentage(within)
         if not (solved := [result for result in self.wait().results if result.best]):
             raise InputError("No problem of this sweep has a winner, so there is nothing to cover.")
-        cover = Cover(self._model, self._store, self._timeouts, self._checked, solved, within)
-        return cover._find(progress)
+        return Cover(self._model, self._store, solved, within)._find(progress)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each result, and a column for each size, option and knob."""
         rates = ("time_ms", "spread_ms", "gb_per_s", "gflop_per_s")
+        knobs = self._definition.plan.names("tune")
         rest = ("speedup", "state", "trials", "seconds", "message")
         return data_frame(
             row_of(
-                r.options
-                | r.sizes
-                | {name: r.best and r.best.config[name] for name in self.template.knobs},
+                r.options | r.sizes | {name: r.best and r.best.config[name] for name in knobs},
                 {"device": r.device.name}
                 | {name: r.best and getattr(r.best, name) for name in rates}
                 | {name: getattr(r, name) for name in rest},
@@ -126,8 +119,8 @@ class Sweep(Background[Result]):
     def to_dict(self) -> dict[str, Any]:
         """The sweep as plain data for JSON."""
         return {
-            "name": self.template.name,
-            "source_hash": self.template.hash,
+            "name": self._definition.name,
+            "source_hash": self._definition.hash,
             "devices": [device.name for device in self.devices],
             "state": self.state,
             "seconds": self.seconds,
@@ -171,97 +164,80 @@ class Sweep(Background[Result]):
             line += "; no expect: compared with the default configuration only"
         return f"{line}."
 
-    def _ipython_display_(self) -> None:
-        if view := views.live("sweep_view"):
-            view.show(self)
-        else:
-            print(repr(self))
-
     def __repr__(self) -> str:
-        return "\n".join([f"Sweep of {self.template.name}", *self.summary()])
+        return "\n".join([f"Sweep of {self._definition.name}", *self.summary()])
 
-    def _main(self) -> None:
-        cluster = self._model._cluster
+    def _main(self) -> bool:
+        cluster = self._model.cluster
         lost_before = len(cluster.lost) if cluster else 0
         try:
             visits = [Visit(d, task.point, task) for task in self._tasks for d in self.devices]
-            data = self._model._evaluator.data
-            if data.inputs is None and data.expect is None:  # else only its arrays identify one
+            if self._model.spec.checks.is_plain:  # else only its arrays identify a problem
                 visits = [visit for visit in visits if not self._skip(visit)]
-            Dispatcher(
-                self._model, self._tune, self._timeouts, lambda: self._stopping, self._checked
-            ).run(visits)
-            self._remarks += follow_up(
-                self._store, self._model, self._outcomes, self._timeouts, lambda: self._stopping
-            )
-            whole = sum(result.state != "stopped" for result in self.results) == self.total
-            self.state = "done" if whole else "stopped"
-        except Exception as error:
-            self.error, self.state = error, "failed"
+            Dispatcher(self._model, self._tune).run(visits)
+            self._remarks += follow_up(self._store, self._model, self._outcomes)
+            return sum(result.state != "stopped" for result in self.results) == self.total
         finally:
             if cluster:
                 absent = (line for device in self.devices for line in cluster.remarks(device))
                 self._remarks += [*cluster.losses(lost_before), *dict.fromkeys(absent)]
 
-    @property
-    def _stopping(self) -> bool:
-        return self._stopped_at is not None
+    def _status(self) -> tuple[float, str]:
+        results, (share, left) = self.results, self.progress()
+        parts = [f"{len(results)} of {counted(self.total, 'problem')}"]
+        if failed := sum(result.state == "failed" for result in results):
+            parts.append(f"{failed} failed")
+        if self.running and self._stop.is_asked():
+            parts.append("stopping")
+        elif self.running and left is not None:
+            parts.append(f"{left:.0f} s left" if left < 120 else f"{left / 60:.0f} min left")
+        return share, " · ".join(parts)
 
     def _has_result(self) -> bool:
-        with self._lock:
-            return any(r.best for r in self._results.values()) or any(s.best for s in self._studies)
+        return any(r.best for r in self._so_far()) or any(run.best for run in self._runs.copy())
 
     def _so_far(self) -> list[Result]:
-        return list(self._results.values())
+        return list(self._results.copy().values())
+
+    def _run(self, task: Task, runner: Runner) -> StudyRun:
+        return StudyRun(runner, self._store, task.settings.strategy.__name__, task.settings.seed)
 
     def _skip(self, visit: Visit[Task]) -> bool:
-        if self._stopping:
-            return True
-        problem = sibling(self._model, visit.point, visit.device)
-        return self._reuse(visit.job, problem, problem._key(self._timeouts, lambda: False))
+        runner = sibling(self._model, visit.point, visit.device)
+        return self._stop.is_asked() or self._reuse(visit.job, self._run(visit.job, runner))
 
-    def _reuse(self, task: Task, problem: Problem, key: TrialKey) -> bool:
-        if result := stored_result(self._store, key, task.settings, problem):
+    def _reuse(self, task: Task, run: StudyRun) -> bool:
+        if result := stored_result(run, task.settings):
             self._emit(task, result)
         return result is not None
 
-    def _tune(self, task: Task, problem: Problem, station: Station) -> None:
+    def _tune(self, task: Task, runner: Runner) -> None:
+        self._runs.add(run := self._run(task, runner))
+        state, error = "stopped", None
         try:
-            key = problem._key(self._timeouts, lambda: self._stopping, station)
-        except WorkbenchError as error:
-            _raise_if_fatal(error)
-            self._emit(task, Result(*task.point, problem.device, "failed", message=str(error)))
-            return
-        if self._reuse(task, problem, key):
-            return
-        with self._lock:
-            if self._stopping:
-                raise Cancelled
-            self._studies.add(study := Study(problem, task.settings, station))
-        study._finished.wait()
-        with self._lock:
-            self._studies.remove(study)
-            _raise_if_fatal(study.error)
-            if (outcome := study._outcome) and (outcome.took_over or outcome.showed_wrong):
-                self._outcomes.append(outcome)
-            if outcome and outcome.barred:
-                self._remarks = [outcome.note]
-            if study.trials or study.error:
-                self._emit(task, result_of(study, key))
-        study.error = None  # its traceback would keep the problem's arrays alive
+            if self._reuse(task, run) or self._stop.is_asked():
+                return
+            run.tune(task.settings.checked(), self._stop, run.add)
+            state = "stopped" if self._stop.is_asked() else "done"
+        except Cancelled:
+            pass
+        except (DatabaseError, ClusterError):  # these would fail every problem
+            raise
+        except WorkbenchError as failure:  # sizes that are too large or not allowed fail alone
+            state, error = "failed", str(failure)
+        finally:
+            self._runs.remove(run)
+        if (outcome := run.outcome) and (outcome.took_over or outcome.showed_wrong):
+            self._outcomes.append(outcome)
+        if outcome and outcome.barred:
+            self._remarks = [outcome.note]
+        if run.trials or error:
+            self._emit(task, result_of(run, state, error))
 
     def _emit(self, task: Task, result: Result) -> None:
-        with self._lock:
+        with self._announcing:
             self._results[self.devices.index(result.device), task.number] = result
             self._announce(result)
-
-
-def _raise_if_fatal(error: Exception | None) -> None:
-    """Sizes that are too large or not allowed fail alone. These would fail every problem."""
-    if error and (
-        isinstance(error, (DatabaseError, ClusterError)) or not isinstance(error, WorkbenchError)
-    ):
-        raise error
 
 
 def check_percentage(within: object) -> None:
@@ -269,25 +245,6 @@ def check_percentage(within: object) -> None:
         raise InputError(f"A cover needs a percentage from 0 up, such as 5; not {within!r}.")
 
 
-def status_line(sweep: Sweep) -> str:
-    results, (_, left) = sweep.results, sweep.progress()
-    parts = [f"{len(results)} of {counted(sweep.total, 'problem')}"]
-    if failed := sum(result.state == "failed" for result in results):
-        parts.append(f"{failed} failed")
-    if sweep.running and sweep._stopping:
-        parts.append("stopping")
-    elif sweep.running and left is not None:
-        parts.append(f"{left:.0f} s left" if left < 120 else f"{left / 60:.0f} min left")
-    return " · ".join(parts)
-
-
-def wait_watching(sweep: Sweep) -> Sweep:
-    """Wait for a sweep while showing its progress."""
-    if view := views.live("sweep_view"):
-        view.watch(sweep)
-        return sweep
-    return wait_with_bar(
-        sweep.template.name,
-        lambda tick: sweep.wait(tick=tick),
-        lambda: (sweep.progress()[0], status_line(sweep)),
-    )
+def points_in(sweep: Sweep) -> list[Point]:
+    """For its view: all of its problems, begun or not."""
+    return [task.point for task in sweep._tasks]

@@ -11,8 +11,8 @@ from itertools import product
 from pathlib import Path
 
 from ...runtime import imported
-from ...runtime.backends.protocols import present_devices
 from ...runtime.devices import Device
+from ...runtime.discovery import present_devices
 from ...tuning.workers.locks import lock_name, shared
 from .overrides import by_preference
 from .settings import Setting

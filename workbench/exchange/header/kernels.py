@@ -10,7 +10,7 @@ from ...runtime.backends.protocols import STRUCT
 from ...runtime.catalogue import Catalogue
 from ...runtime.coverage import Coverage
 from ...runtime.devices import Device
-from ...runtime.errors import NotFoundError
+from ...runtime.errors import InputError, NotFoundError
 from ...runtime.imported import Entries
 from ...runtime.plan import BUFFER_ROLES, Plan
 from ...runtime.shipped import BuiltIn
@@ -20,7 +20,7 @@ from ..records import wanted
 from ..request import Request
 from .checks import Checks
 from .declarations import Cell, Code, Declarations, row
-from .sources import declare_source
+from .sources import BACKENDS, declare_source
 from .spelling import listing, translate
 
 _WINNERS = """
@@ -83,7 +83,7 @@ class KernelTables:
             views = [row(source, None, self._table("none", []))] * 3
             winners = list(self._imported(entries, source))
         else:
-            views = [self._view(backend) for backend in ("", "opencl", "cuda")]
+            views = [self._view(backend) for backend in ("", *BACKENDS)]
             winners = list(self._own())
         end = row(None, None, None, 0, None, None, None, 0, 0, 0, None, None)
         columns = "options, test, threshold, below, above, device, range, imported, defaults"
@@ -110,6 +110,11 @@ class KernelTables:
         return self._sources[key]
 
     def _place(self, device: Device) -> Code:
+        if device.backend not in ("", *BACKENDS):
+            raise InputError(
+                f"{self._name} was tuned through {device.backend}, which the C header can't use. "
+                "Export it with --format bundle, or choose other winners with --device."
+            )
         if device not in self._places:
             fields = row(*(getattr(device, key) for key in _IDENTITY), listing(device.limits))
             comment = f"Driver: {device.driver}" * bool(device.driver)

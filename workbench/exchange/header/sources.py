@@ -9,6 +9,15 @@ from .cuda import prototypes
 from .declarations import Code, Declarations, pieces, row
 from .spelling import bracket, listing, literal, translate
 
+#: The header's C is frozen at these. Anything newer is refused, and never skipped or guessed at.
+BACKENDS = ("opencl", "cuda")
+_LANGUAGES = ("", *BACKENDS)
+_DIRECTIVES = (
+    *("size", "option", "tune", "let", "arg", "require", "type", "init", "flags", "launch"),
+    *("in", "out", "inout", "scratch"),
+    *("expect", "tolerance", "allow", "flops", "bytes"),  # which mean nothing to a launch
+)
+
 
 def _directives(plan: Plan) -> Iterator[Code]:
     def line(kind: str, d: Directive, value: str = "", text: str = "") -> Code:
@@ -48,8 +57,13 @@ def _step(plan: Plan, d: Directive) -> Code:
     )
 
 
-def _refuse_unlaunchable(name: str, plan: Plan) -> None:
-    used = [("tensor_map", d.where) for d in plan.of("tensor_map")]
+def _refuse_unknown(name: str, plan: Plan) -> None:
+    if plan.backend not in _LANGUAGES:
+        raise InputError(
+            f"{name} is {plan.language.title}, which the C header can't build. Export it with "
+            "--format bundle, and name each other kernel to get its header."
+        )
+    used = [(d.kind, d.where) for d in plan.directives if d.kind not in _DIRECTIVES]
     used += [(key, d.where) for d in plan.of("launch") for key in cooperation(plan, d)]
     for word, where in used:
         raise InputError(
@@ -59,7 +73,7 @@ def _refuse_unlaunchable(name: str, plan: Plan) -> None:
 
 
 def declare_source(c: Declarations, name: str, plan: Plan, source_hash: str) -> Code:
-    _refuse_unlaunchable(name, plan)
+    _refuse_unknown(name, plan)
     tag = source_hash[:8]
     steps = [_step(plan, d) for d in plan.of("launch")]
     parts = (

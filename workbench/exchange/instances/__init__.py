@@ -10,10 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from ...runtime.binding import c_text
 from ...runtime.errors import InputError, suggest
 from ...runtime.plan import Scope
-from ...runtime.values import describe
+from ...runtime.values import c_text, describe
 from ..json_list import dump, fields
 from ..quoting import one_line
 from ..records import Record, for_code, provenance, value_names, values_of

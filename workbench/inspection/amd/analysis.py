@@ -2,27 +2,32 @@
 
 import math
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from ...runtime.arguments import link
 from ...runtime.backends.protocols import Call, Compiled
-from ...runtime.binding import Build, bind, launches, render
+from ...runtime.binding import bind, launches, render
 from ...runtime.comments import without_comments
+from ...runtime.devices import Device
 from ...runtime.errors import BuildError, TemplateError
+from ...runtime.languages.protocols import Build
 from ...runtime.plan import Plan, Scope
 from ...template.diagnostics import read_log, summarise
-from ...tuning.workers.locks import HOST, shared
-from ...tuning.workers.worker import Timeouts, out_of_time
+from ...tuning.threads import result_of
+from ...tuning.workers.builders import NOW
+from ...tuning.workers.device import workers_for
+from ...tuning.workers.worker import Timeouts, WorkerLost
 from ..outcome import Report
 from . import usage
 from .chips import CHIPS, occupancy
 from .clang import find_clang
-from .compiler import compile_source
+from .compiler import ChipCompiler
 from .refusals import explained
 
+#: All chips share the processes that build.
+_ANY_CHIP = Device("clang", "AMD")
 #: Options of NVIDIA's compilers that clang has under another name, or has no use for.
 _RENAMED = {"use_fast_math": "-ffast-math"}
 _NVIDIA_ONLY = re.compile(r"-cl-nv-|--?(?:maxrregcount|ptxas-options|Xptxas|fmad|ftz|prec-)")
@@ -95,7 +100,7 @@ def _oversized(compiled: Compiled, calls: list[Call]) -> str:
 
 def _needs_opencl_2(build: Build, build_with: Callable[[Build], object]) -> bool:
     if not any(flag.startswith("-cl-std=") for flag in build.flags):
-        with suppress(BuildError, TimeoutError):
+        with suppress(BuildError, WorkerLost):
             return bool(build_with(build._replace(flags=(*build.flags, "-cl-std=CL2.0"))))
     return False
 
@@ -109,22 +114,22 @@ def analyse(
     notes = [f"NVIDIA's options were not passed on: {' '.join(dropped)}."] if dropped else []
     flags = tuple(_RENAMED.get(f.lstrip("-"), f) for f in build.flags if f not in dropped)
     build = Build(build.source, flags, build.kernels)
-    with shared(HOST):
-        deadline = time.monotonic() + timeouts.build
 
-        def build_for(other: str, build: Build = build) -> Compiled:
-            return compile_source(find_clang(other), other, build, hip, deadline, cancelled)
+    def build_for(other: str, build: Build = build) -> Compiled:
+        compiler = ChipCompiler(find_clang(other), other, hip)
+        builders = workers_for(_ANY_CHIP).builders
+        return result_of(builders.submit(compiler, build, {}, timeouts, NOW), cancelled)
 
-        try:
-            compiled = build_for(chip)
-        except TimeoutError:
-            return replace(blank, status="timeout", message=out_of_time("build", timeouts))
-        except BuildError as error:
-            log, diagnostics = read_log(str(error), scope)
-            message = explained(chip, log, scope.plan, build_for) or summarise(log, diagnostics)
-            if not hip and _needs_opencl_2(build, lambda newer: build_for(chip, newer)):
-                message = f"{message.rstrip('.')}. {_OLD_STANDARD}"
-            return replace(blank, status="compile_error", message=message, log=log)
+    try:
+        compiled = build_for(chip)
+    except WorkerLost as lost:
+        return replace(blank, status=lost.status, message=str(lost))
+    except BuildError as error:
+        log, diagnostics = read_log(str(error), scope)
+        message = explained(chip, log, scope.plan, build_for) or summarise(log, diagnostics)
+        if not hip and _needs_opencl_2(build, lambda newer: build_for(chip, newer)):
+            message = f"{message.rstrip('.')}. {_OLD_STANDARD}"
+        return replace(blank, status="compile_error", message=message, log=log)
 
     calls = _calls(scope, compiled, hip)
     rows = _weighed(chip, compiled, calls, notes)

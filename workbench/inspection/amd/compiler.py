@@ -4,15 +4,18 @@ A first pass gives the kernels' signatures and the built-in functions that they 
 compiled apart, out of reach of the source's macros, and linked in as ROCm links its own.
 """
 
+import hashlib
+import os
 import re
-import tempfile
-from collections.abc import Callable
+import subprocess
+from functools import cache
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
-from ...runtime.backends.protocols import Compiled
-from ...runtime.binding import Build
+from ...runtime.backends.protocols import Compiled, Typedefs
+from ...runtime.devices import Device
 from ...runtime.errors import BuildError
-from ..programs import run_program
+from ...runtime.languages.protocols import Build
 from . import library, signature
 from .clang import TRIPLE, Clang
 
@@ -41,14 +44,38 @@ _PORTABLE = (
 )
 
 
-class _Run:
-    """The passes of one build, in a folder of its own."""
+@cache
+def _revision() -> str:
+    """Of our own headers and passes, which decide the code as much as clang does."""
+    files = sorted(
+        path for path in Path(__file__).parent.rglob("*") if path.suffix in (".h", ".py")
+    )
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
-    def __init__(
-        self, clang: Clang, chip: str, folder: Path, deadline: float, cancelled: Callable[[], bool]
-    ) -> None:
-        self.clang, self.chip, self.folder = clang, chip, folder
-        self.deadline, self.cancelled = deadline, cancelled
+
+class ChipCompiler(NamedTuple):
+    """The `Compiler` for a chip that need not be here. HIP's kernels come without parameters."""
+
+    clang: Clang
+    chip: str
+    hip: bool
+
+    def identity(self, device: Device) -> str:
+        return f"{self} {_revision()}"
+
+    def compile(self, build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:
+        # No pass writes to a folder, so a build that is killed leaves nothing behind.
+        with open(os.memfd_create("library.bc"), "wb", buffering=0) as linked:
+            return _compile(_Run(self.clang, self.chip, linked), build, self.hip)
+
+
+class _Run(NamedTuple):
+    """The passes of one build."""
+
+    clang: Clang
+    chip: str
+    #: The file from which the built-in functions are linked.
+    linked: BinaryIO
 
     def language(self, hip: bool) -> list[str]:
         own = ["-nostdinc", "-I", str(library.HEADERS), *_COMMON]
@@ -60,18 +87,19 @@ class _Run:
         declared = ["-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins", "-include", "opencl.h"]
         return ["-xcl", TRIPLE, f"-mcpu={self.chip}", *standard, *declared, *_CASTS, *own]
 
-    def __call__(self, text: str, output: str, *flags: str) -> str:
-        """Compile `text` to the file `output`, and return the log."""
-        (self.folder / "source").write_text(text, errors="replace")
-        command = [*self.clang.command, *flags, "source", "-o", output]
-        status, log = run_program(command, self.folder, self.deadline, self.cancelled)
-        log = _NOISE.sub("", log).strip()
-        if status:
-            raise BuildError(log or f"error: clang ended with status {status}")
-        return log
-
-    def read(self, name: str) -> str:
-        return (self.folder / name).read_text(errors="replace")
+    def __call__(self, text: str, *flags: str) -> tuple[bytes, str]:
+        """What clang makes of `text`, and its log."""
+        done = subprocess.run(
+            [*self.clang.command, "-o", "-", *flags, "-"],
+            input=text.encode(errors="replace"),
+            capture_output=True,
+            cwd=library.HEADERS,
+            pass_fds=[self.linked.fileno()],
+        )
+        log = _NOISE.sub("", done.stderr.decode(errors="replace")).strip()
+        if done.returncode:
+            raise BuildError(log or f"error: clang ended with status {done.returncode}")
+        return done.stdout, log
 
 
 def _for_hip(source: str) -> str:
@@ -87,38 +115,33 @@ def _launched(kernels: tuple[str, ...], line: str) -> str:
     return '\n#line 1 "launch"\n' + "\n".join(lines) + "\n"
 
 
-def compile_source(
-    clang: Clang, chip: str, build: Build, hip: bool, deadline: float, cancelled: Callable[[], bool]
-) -> Compiled:
-    """Raises `BuildError` or `TimeoutError`. HIP's kernels come without their parameters."""
-    with tempfile.TemporaryDirectory(prefix="workbench-") as folder:
-        run = _Run(clang, chip, Path(folder), deadline, cancelled)
-        flags = [*run.language(hip), *build.flags]
-        source = asking = build.source
-        if hip:
-            source = _for_hip(source)
-            pointer = 'extern "C" {{ __device__ void *wb_launch{} = (void *){}; }}'
-            asking = source + _launched(build.kernels, pointer)
-            source += _launched(build.kernels, "void *wb_launch{} = (void *){};")
-        run(asking, "first.ll", *flags, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
-        ir = run.read("first.ll")
+def _compile(run: _Run, build: Build, hip: bool) -> Compiled:
+    flags = [*run.language(hip), *build.flags]
+    source = asking = build.source
+    if hip:
+        source = _for_hip(source)
+        pointer = 'extern "C" {{ __device__ void *wb_launch{} = (void *){}; }}'
+        asking = source + _launched(build.kernels, pointer)
+        source += _launched(build.kernels, "void *wb_launch{} = (void *){};")
+    first, _ = run(asking, *flags, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
+    ir = first.decode(errors="replace")
 
-        shared = ["-cl-std=CL2.0"] * hip  # HIP's headers rest on the sub-group functions
-        shared += [flag for flag in build.flags if flag.startswith("-cl-")]
-        definitions = library.source_for(signature.called(ir))
-        run(definitions, "library.bc", *run.language(False), *shared, "-w", "-c", "-emit-llvm")
-        flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "library.bc"]
-        # Functions that no kernel calls are dropped, unless they are all there is.
-        entries = signature.kernel_symbols(ir)
-        flags += ["-mllvm", f"-amdgpu-internalize-symbols={int(bool(entries))}"]
-        log = run(source, "code.s", *flags, "-S")
-        assembly = run.read("code.s")
-        try:  # an instruction that the chip lacks may get this far
-            run(assembly, "code.o", "-xassembler", TRIPLE, f"-mcpu={chip}", "-c", *_COMMON[2:])
-        except BuildError:
-            if "#ASMSTART" in assembly:  # the same error, but at its place in the source
-                run(source, "code.o", *flags, "-c", *["--no-gpu-bundle-output"] * hip)
-            raise
+    shared = ["-cl-std=CL2.0"] * hip  # HIP's headers rest on the sub-group functions
+    shared += [flag for flag in build.flags if flag.startswith("-cl-")]
+    definitions = library.source_for(signature.called(ir))
+    run.linked.write(run(definitions, *run.language(False), *shared, "-w", "-c", "-emit-llvm")[0])
+    flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", f"/dev/fd/{run.linked.fileno()}"]
+    # Functions that no kernel calls are dropped, unless they are all there is.
+    entries = signature.kernel_symbols(ir)
+    flags += ["-mllvm", f"-amdgpu-internalize-symbols={int(bool(entries))}"]
+    code, log = run(source, *flags, "-S")
+    assembly = code.decode(errors="replace")
+    try:  # an instruction that the chip lacks may get this far
+        run(assembly, "-xassembler", TRIPLE, f"-mcpu={run.chip}", "-c", *_COMMON[2:])
+    except BuildError:
+        if "#ASMSTART" in assembly:  # the same error, but at its place in the source
+            run(source, *flags, "-c", *["--no-gpu-bundle-output"] * hip)
+        raise
     if not hip:
         kernels = signature.opencl_kernels(ir)
         return Compiled(build, None, kernels, {}, log, {}, assembly, {k: k for k in kernels})

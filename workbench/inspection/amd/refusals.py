@@ -7,6 +7,7 @@ from contextlib import suppress
 from ...runtime.comments import without_comments
 from ...runtime.errors import BuildError, DeviceError
 from ...runtime.plan import Plan
+from ...tuning.workers.worker import WorkerLost
 from .chips import CHIPS
 
 _REFUSALS = (
@@ -39,7 +40,7 @@ def explained(chip: str, log: str, plan: Plan, build_for: Callable[[str], object
         return ""
     others = []
     for other in CHIPS:
-        with suppress(BuildError, DeviceError, TimeoutError):
+        with suppress(BuildError, DeviceError, WorkerLost):
             if other != chip and build_for(other):
                 others.append(other)
     name = refusal["name"]

@@ -1,17 +1,12 @@
-"""What a back end provides. The tuner and production drive devices through this alone."""
+"""What a driver provides. The tuner and production drive devices through this alone."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cache
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from .. import forks
-from ..binding import Build
-from ..devices import BACKENDS as BACKENDS
-from ..devices import TYPES, Device, choose, on_backend
-from ..errors import DeviceError, InputError
+from ..devices import Device
+from ..languages.protocols import Build
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -80,11 +75,11 @@ class Call(NamedTuple):
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
     arguments: tuple[Any, ...]
-    #: CUDA's dynamic shared memory.
+    #: Dynamic shared memory.
     shared_bytes: int = 0
     #: Buffers to fill with zeros first, and their bytes.
     zeroed: tuple[tuple[str, int], ...] = ()
-    #: The blocks of a CUDA cluster along each axis, if there are clusters.
+    #: The blocks of a cluster along each axis, if there are clusters.
     cluster: tuple[int, ...] = ()
     #: Whether all blocks must run at once.
     cooperative: bool = False
@@ -115,9 +110,6 @@ class Queue(Protocol):
     #: Bytes to read so that nothing else stays in the device's caches.
     flush_bytes: int
 
-    def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
-        """Build, or raise `BuildError`. Right guesses in `typedefs` save a second build."""
-
     def load(self, compiled: Compiled) -> Any:
         """A program for `launch`."""
 
@@ -125,7 +117,7 @@ class Queue(Protocol):
         """Free a program that no queued work and no graph uses."""
 
     def following(self, arrays: Sequence[object]) -> "Queue":
-        """The back end whose work is in order with the caller's own on these device arrays."""
+        """The queue whose work is in order with the caller's own on these device arrays."""
 
     def beside(self) -> "Queue":
         """Another queue for the same memory and programs, which works at the same time."""
@@ -173,89 +165,53 @@ class Queue(Protocol):
         """Tell a caller's arrays about the launches just made."""
 
 
-def _module(backend: str) -> Any:
-    forks.use_driver()
-    return import_module(f".{backend}.entry", __package__)
+class Traits(NamedTuple):
+    """What the rest of the package must know of a driver, without loading it."""
+
+    #: As a sentence names it.
+    title: str
+    #: What to do about a machine on which it has no working device.
+    advice: str
+    #: The packages whose devices, queues and arrays it takes.
+    libraries: tuple[str, ...] = ()
+    #: The device's memory to allow for each process that builds.
+    builder_bytes: int = 0
+    #: Whether it holds a GPU's queued launches back, and then submits them one by one.
+    submits_late: bool = False
+    #: For every worker process.
+    environment: Mapping[str, str] = {}
 
 
-def _ask(backend: str, question: str) -> tuple[Any, ...]:
-    """What a function of the back end lists. Without a driver or its bindings, that is nothing."""
-    if backend == "cuda":
-        try:  # far quicker than importing the bindings to hear the same
-            import_module("ctypes").CDLL("libcuda.so.1")
-        except OSError:
-            return ()
-    with suppress(ModuleNotFoundError):
-        return tuple(getattr(_module(backend), question)())
-    return ()
+class Diagnosis(NamedTuple):
+    """One line of `workbench doctor`."""
+
+    #: "ok", "note" or "problem".
+    level: str
+    text: str
+    advice: str = ""
 
 
-@cache
-def _devices_of(backend: str) -> tuple[Device, ...]:
-    return _ask(backend, "devices")
+class Driver(Protocol):
+    """An object or a module. Loading it must work without the driver and its bindings."""
+
+    traits: Traits
+
+    def devices(self) -> Sequence[Device]:
+        """Those that it can use here, the best first."""
+
+    def obstacles(self) -> Sequence[str]:
+        """For each card that it sees and can't use, the reason and the way out."""
+
+    def diagnoses(self, present: Sequence[Device]) -> Iterable[Diagnosis]:
+        """What else it lacks, on a machine where all drivers together list these devices."""
+
+    def identify(self, target: object) -> Device | None:
+        """The device behind a library's own object. None if it is for another driver."""
+
+    def connect(self, target: object) -> Queue:
+        """A queue on a `Device`, or on what `identify` knows. A caller's own queue is kept."""
 
 
-def cuda_obstacles() -> tuple[str, ...]:
-    """For each card that NVIDIA's driver lists and CUDA can't use, the reason and the way out."""
-    return _ask("cuda", "obstacles")
-
-
-def present_devices(backends: Sequence[str] = BACKENDS) -> tuple[Device, ...]:
-    """Every device of these back ends, the best first."""
-    found = (device for name in BACKENDS if name in backends for device in _devices_of(name))
-    return tuple(sorted(found, key=lambda device: TYPES.index(device.type)))
-
-
-def _owner(target: object) -> Any:
-    """The back end's module, if `target` is a device or a queue of some driver's library."""
-    library = {kind.__module__.partition(".")[0] for kind in type(target).__mro__}
-    if "pyopencl" in library:
-        return _module("opencl")
-    if library & {"torch", "cupy", "cuda"}:
-        try:
-            return _module("cuda")
-        except ModuleNotFoundError:
-            raise InputError("CUDA needs an extra: pip install 'kernel-workbench[cuda]'") from None
-    return None
-
-
-def find_device(wanted: object = None, backends: Sequence[str] = BACKENDS) -> Device:
-    """The device meant by an index, part of a name, a library's own object, or None.
-
-    If another back end than one of `backends` lists it, the same card is sought among those.
-    """
-    try:
-        return _find_device(wanted, backends)
-    except (DeviceError, InputError) as error:
-        needs_cuda = tuple(backends) == ("cuda",) or str(wanted).lower().startswith("cuda")
-        if needs_cuda and not _owner(wanted) and (reasons := " ".join(cuda_obstacles())):
-            raise type(error)(f"{error} {reasons}" if _devices_of("cuda") else reasons) from None
-        raise
-
-
-def _find_device(wanted: object, backends: Sequence[str]) -> Device:
-    if wanted is None:
-        return choose(present_devices(backends), None, backends)
-    if isinstance(wanted, Device):
-        device = wanted
-    elif isinstance(wanted, (int, str)):
-        devices = present_devices()
-        if not str(wanted).strip().isdecimal():  # an index counts as `workbench devices` does
-            devices = tuple(sorted(devices, key=lambda device: device.backend not in backends))
-        device = choose(devices, wanted)
-    elif owner := _owner(wanted):
-        device = owner.identify(wanted)
-    else:
-        raise InputError(f"{wanted!r} is not a device. Give an index, part of a name or a queue.")
-    if device.backend in ("", *backends):
-        return device
-    return on_backend(device, present_devices(backends), backends)
-
-
-def open_queue(target: object = None, backends: Sequence[str] = BACKENDS) -> Queue:
-    """A back end on the caller's own queue or stream, or for the device named."""
-    if (owner := _owner(target)) is None:
-        target = device = find_device(target, backends)
-        owner = _module(device.backend)
-    backend: Queue = owner.connect(target)
-    return backend
+def made_by(target: object, libraries: Collection[str]) -> bool:
+    """Whether its class comes from one of these packages. None of them is imported to tell."""
+    return any(kind.__module__.partition(".")[0] in libraries for kind in type(target).__mro__)

@@ -3,22 +3,21 @@
 This is not a preprocessor. It evaluates no `#if`, and leaves every macro to the compiler.
 """
 
-import bisect
 import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from ...runtime.comments import blank, without_comments
-from ...runtime.errors import InputError, Location, TemplateError, suggest
+from ...runtime.errors import InputError, suggest
 from ..text import MAX_SOURCE_BYTES, read_text, trimmed
+from .source import File, Macro, Source, Span
 
 #: Where `#include <workbench/…>` is found.
 OWN_HEADERS = Path(__file__).parents[2] / "kernels" / "include"
+SUFFIXES = (".cl", ".opencl", ".cu")
 MAX_INCLUDE_DEPTH = 32
 MAX_INCLUDES = 1000
 MAX_DIRECTIVES = 1000
@@ -56,66 +55,6 @@ _GUARD = re.compile(
     r"\s*#\s*(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*#\s*define\s+\1\b[ \t]*(?:1[ \t]*)?\n"
     r"(?!\s*#\s*endif)"
 )
-
-
-@dataclass
-class File:
-    name: str
-    text: str
-    folder: Path
-    first_line: int = 1
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
-
-    def locate(self, offset: int) -> Location:
-        row = bisect.bisect_right(self._starts, offset) - 1
-        return Location(self.name, self.first_line + row, offset - self._starts[row] + 1)
-
-
-class Span(NamedTuple):
-    """A piece of a file's text that knows where it stands."""
-
-    text: str
-    file: File
-    start: int
-
-    def cut(self, start: int, end: int | None = None) -> "Span":
-        """A part, without the white space around it."""
-        part = self.text[start:end]
-        return Span(part.strip(), self.file, self.start + start + len(part) - len(part.lstrip()))
-
-    def locate(self, offset: int = 0) -> Location:
-        return self.file.locate(self.start + offset)
-
-    def error(self, reason: str, offset: int = 0) -> TemplateError:
-        return TemplateError(reason, self.locate(offset))
-
-
-class Macro(NamedTuple):
-    """One `#define` of the source."""
-
-    value: str
-    #: "always", "default" (inside its own `#ifndef`) or "sometimes" (under some other `#if`).
-    when: str
-    where: Location
-
-
-@dataclass
-class Source:
-    """A text with all that it includes."""
-
-    lines: list[str] = field(default_factory=list)
-    origins: list[tuple[int, str, int]] = field(default_factory=list)
-    #: What follows `#pragma wb` on each directive line.
-    directives: list[Span] = field(default_factory=list)
-    macros: dict[str, list[Macro]] = field(default_factory=dict)
-    hash: str = ""
-
-    @property
-    def code(self) -> str:
-        return "".join(self.lines)
 
 
 class _Reader:
@@ -284,13 +223,22 @@ def _siblings(folder: Path, name: str) -> Iterator[str]:
     return (str(parent / path.name) for path in paths)
 
 
-def read_source(file: File, search: Sequence[Path] = ()) -> Source:
-    """Expand `file`. Includes are sought beside it, then in `search`, then among our own."""
-    if len(file.text) > MAX_SOURCE_BYTES:
-        raise InputError(f"A source may have at most {MAX_SOURCE_BYTES >> 20} MB.")
-    file.text = re.sub(r"\r\n?", "\n", file.text.removeprefix("\ufeff"))
+def _language(file_name: str, bare: str) -> str:
+    """The language shows in how kernels are declared. A source with both ways builds as both."""
+    bridge = re.compile(r"#\s*define\s+__kernel\b.*__global__")  # as in <workbench/portable.h>
+    rest = bridge.sub("", bare)
+    if re.search(r"\b__global__\b", rest):
+        return "" if re.search(r"\b__kernel\b", rest) else "cuda"
+    if file_name.endswith((".cu", ".cuh", ".hip")):
+        return "cuda"
+    return "" if bridge.search(bare) else "opencl"
+
+
+def read(file: File, search: Sequence[Path]) -> Source:
     reader = _Reader(search)
     reader.size = len(file.text)
     reader.read(file, (file.folder / file.name).resolve())
-    reader.source.hash = reader.digest.hexdigest()
-    return reader.source
+    source = reader.source
+    source.hash, source.bare = reader.digest.hexdigest(), without_comments(source.code)
+    source.language = _language(file.name, source.bare)
+    return source

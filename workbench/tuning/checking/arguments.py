@@ -17,12 +17,12 @@ from .expectation import CheckSettings
 from .numbers import is_inexact
 
 
-def _read_by_expect(scope: Scope, data: CheckSettings) -> set[str]:
+def _read_by_expect(scope: Scope, checks: CheckSettings) -> set[str]:
     """Directly, or through a `let` or another `arg`."""
-    is_replaced = data.expect is not None and len(buffers(scope, "out", "inout")) == 1
+    is_replaced = checks.expect is not None and len(buffers(scope, "out", "inout")) == 1
     directives = () if is_replaced else scope.named("expect").values()
     todo = [name for directive in directives for name in python.names_read(directive)]
-    for name, parameter in inspect.signature(data.expect or (lambda: 0)).parameters.items():
+    for name, parameter in inspect.signature(checks.expect or (lambda: 0)).parameters.items():
         todo += scope.plan.definitions if parameter.kind is parameter.VAR_KEYWORD else [name]
     read = set()
     while todo:
@@ -44,9 +44,9 @@ def _as_passed(value: Any, dtype: np.dtype[Any]) -> Any:
     return complex(rounded) if isinstance(value, complex) else float(rounded.real)
 
 
-def scalars_as_passed(scope: Scope, data: CheckSettings, candidate: Executable) -> dict[str, Any]:
+def scalars_as_passed(scope: Scope, checks: CheckSettings, candidate: Executable) -> dict[str, Any]:
     """Rounded to the types of the kernels' parameters."""
-    found, read = {}, _read_by_expect(scope, data)
+    found, read = {}, _read_by_expect(scope, checks)
     for name, dtype in scalar_types(candidate).items():
         if name in read and name in scope.plan.definitions:
             with suppress(TemplateError, KeyError):  # it follows a knob, or doesn't apply

@@ -2,25 +2,24 @@
 
 import hashlib
 import math
-import re
 import threading
 import uuid
-import weakref
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ...runtime.arguments import Executable
 from ...runtime.devices import Device
 from ...runtime.errors import TemplateError
-from ...runtime.plan import Scope
+from ...runtime.plan import Point
 from ...runtime.room import check_room
+from ...runtime.values import Values
 from ..host_memory import check_available, explaining_shortage
 from ..measuring.measurer import Failure
-from ..workers.device import Case, workers_for
+from ..spec import ProblemSpec
 from .arguments import scalars_as_passed
-from .comparison import Fault
-from .expectation import CheckSettings
+from .comparison import Bounds, Fault
+from .expectation import CheckSettings, Misshapen
 from .hints import random_indices
 from .inputs import InputSet, Spec, make_input_set, refilled, specs_of
 from .judge import Judge
@@ -48,94 +47,127 @@ def _least_bytes(specs: Iterable[Spec], device: Device) -> int:
     return total
 
 
-class CaseMaker:
-    """Safe to use from several threads."""
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A set of inputs, with the judge that knows the bounds of its outputs."""
 
-    def __init__(
-        self,
-        scope: Scope,
-        data: CheckSettings,
-        device: Device,
-        derivation: Derivation | None = None,
-    ) -> None:
-        self.setup: Case | None = None
-        #: The outputs that no `expect` states, which are compared with the default's.
-        self.unstated: list[str] = []
-        self._scope = scope
-        self._data = data
-        self._device = device
+    input_set: InputSet
+    judge: Judge
+    #: Under this name the measuring worker holds it.
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @property
+    def nbytes(self) -> int:
+        bounds = (array for arrays in self.judge.bounds.values() for array in arrays)
+        return (
+            sum(array.nbytes for array in (*self.input_set.inputs.values(), *bounds))
+            + self.judge.nbytes
+        )
+
+    def ruling(self, name: str, *evidence: Any) -> tuple[Fault | None, Bounds | None]:
+        """The answer to a worker that doubts an output: its fault, and its new bounds if any."""
+        known = self.judge.bounds[name]
+        fault = self.judge.fault(name, *evidence)
+        return fault, None if self.judge.bounds[name] is known else self.judge.bounds[name]
+
+
+class CaseMaker:
+    """Safe to use from several threads. It keeps the case, and so its arrays."""
+
+    def __init__(self, spec: ProblemSpec, derivation: Derivation | None = None) -> None:
+        self.spec = spec
+        self.case: Case | None = None
+        #: What the latest builds have said that type names stand for.
+        self.typedefs: dict[str, str] = {}
+        self._unstated: list[str] = []
         self._derivation = derivation
         self._lock = threading.RLock()
 
-    def _judged(self, candidate: Executable) -> tuple[InputSet, Judge]:
-        scope, data = self._scope, self._data
+    def derived(self, sizes: Values, checks: CheckSettings, derivation: Derivation) -> "CaseMaker":
+        """For a further case of this problem."""
+        point, scalars = Point(self.spec.point.options, sizes), derivation.variation.scalars
+        other = CaseMaker(
+            replace(self.spec, point=point, checks=checks, scalars=scalars), derivation
+        )
+        other.typedefs.update(self.typedefs)
+        return other
+
+    @property
+    def unstated(self) -> list[str]:
+        """The outputs that are known to have no `expect`. They are compared with the default's."""
+        if self._unstated or self.spec.checks.expect is not None:
+            return self._unstated
+        stated = self.spec.base.named("expect")
+        return [name for name in self.spec.base.named("out", "inout") if name not in stated]
+
+    @property
+    def checked_against(self) -> str:
+        return "default" if self.unstated else "expect"
+
+    def _made(self, candidate: Executable) -> Case:
+        scope, checks = self.spec.base, self.spec.checks
         variation, usual, ordinary = self._derivation or (Variation(), None, None)
         if ordinary is None:
             specs = specs_of(candidate)
             # The device's limits come first, since no more memory in the host would help.
             check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
-            check_available(_least_bytes(specs.values(), self._device))
+            check_available(_least_bytes(specs.values(), self.spec.device))
             input_set = replace(
-                make_input_set(scope, specs, data.inputs, data.seed),
+                make_input_set(scope, specs, checks.inputs, checks.seed),
                 tables=candidate.tables,
-                scalars=scalars_as_passed(scope, data, candidate),
+                scalars=scalars_as_passed(scope, checks, candidate),
             )
         else:
-            input_set = refilled(ordinary, variation, data.seed)
-        return input_set, Judge(scope, input_set, data, usual, lenient=ordinary is not None)
+            input_set = refilled(ordinary, variation, checks.seed)
+        return Case(input_set, Judge(scope, input_set, checks, usual, lenient=ordinary is not None))
 
     @explaining_shortage()
     def prepare(self, candidate: Executable) -> Case:
         """Make the inputs and what `expect` says, on the host alone."""
         with self._lock:
-            if self.setup is not None:
-                return self.setup
+            if self.case is not None:
+                return self.case
             outputs = [name for name, spec in specs_of(candidate).items() if spec.role != "in"]
             if not outputs:
                 reason = "No buffer is declared out or inout, so there is nothing to check."
                 raise TemplateError(reason, candidate.bound.launches[0].where)
             try:
-                input_set, judge = self._judged(candidate)
+                case = self._made(candidate)
             except TemplateError as error:
-                if not re.search("is out of bounds for|expected .* has shape", error.reason):
+                if not isinstance(error.__cause__, (IndexError, Misshapen)):
                     raise
-                hint = random_indices(self._scope.plan, self._data, candidate)
+                hint = random_indices(self.spec.plan, self.spec.checks, candidate)
                 raise TemplateError(error.reason + hint, error.where) from error.__cause__
-            self.unstated = [name for name in outputs if name not in judge.bounds]
-            return self._adopt(Case(uuid.uuid4().hex, input_set, judge))
+            self._unstated = [name for name in outputs if name not in case.judge.bounds]
+            self.case = case
+            return case
 
     def complete(
         self, candidate: Executable, run_default: Callable[[Case], Mapping[str, Any]]
     ) -> Case:
-        """The problem with bounds for every output, provided that `candidate` fits its arrays."""
+        """The case with bounds for every output, provided that `candidate` fits its arrays."""
         with self._lock:
-            setup = self.prepare(candidate)
-            if any(name not in setup.judge.bounds for name in self.unstated):
-                results = run_default(setup)
-                for name in self.unstated:
-                    setup.judge.add_default(name, results[name])
-                workers_for(self._device).discarded.append(setup.key)
-                setup = self._adopt(setup._replace(key=uuid.uuid4().hex))
+            case = self.prepare(candidate)
+            if any(name not in case.judge.bounds for name in self._unstated):
+                results = run_default(case)
+                for name in self._unstated:
+                    case.judge.add_default(name, results[name])
+                case = self.case = Case(case.input_set, case.judge)  # for the worker to take anew
         for name, spec in specs_of(candidate).items():
-            if spec.dtype != (usual := setup.input_set.specs[name].dtype):
+            if spec.dtype != (usual := case.input_set.specs[name].dtype):
                 message = f"Here {name} holds {spec.dtype}, but in other configurations {usual}."
                 raise Failure("invalid", Fault(f"{message} Use an option for that."))
-        if differing := candidate.tables ^ setup.input_set.tables:
+        if differing := candidate.tables ^ case.input_set.tables:
             message = f"{min(differing)} is a table of pointers in only some configurations."
             raise Failure("invalid", Fault(f"{message} Use an option for that."))
-        return setup
+        return case
 
-    def digest(self, settings: str) -> str:
+    def digest(self) -> str:
         """A hash of the inputs and the stated outputs. If there are none yet, a unique text."""
-        if self.setup is None:
+        if self.case is None:
             return uuid.uuid4().hex
-        digest, bounds = hashlib.sha256(settings.encode()), self.setup.judge.bounds
-        stated = [b.expected for name, b in bounds.items() if name not in self.unstated]
-        for array in (*self.setup.input_set.inputs.values(), *stated):
+        digest, bounds = hashlib.sha256(self.spec.checks.key.encode()), self.case.judge.bounds
+        stated = [b.expected for name, b in bounds.items() if name not in self._unstated]
+        for array in (*self.case.input_set.inputs.values(), *stated):
             digest.update(array.reshape(-1).view("u1").data)
         return digest.hexdigest()
-
-    def _adopt(self, setup: Case) -> Case:
-        self.setup = setup
-        weakref.finalize(self, workers_for(self._device).discarded.append, setup.key)
-        return setup

@@ -32,6 +32,8 @@ class Fault(NamedTuple):
     mismatch: dict[str, Any] | None = None
     #: Whether memory that nothing checks may have been overwritten too.
     tainted: bool = False
+    #: "stray" for what an access outside a buffer would cause, "unwritten", or else empty.
+    kind: str = ""
 
 
 def integer_poison(expected: NDArray[Any]) -> NDArray[Any]:
@@ -80,12 +82,15 @@ def _error_map(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...]) -> d
     return {"output": name, "shape": list(shape), "count": int(wrong.sum()), "grid": grid}
 
 
-def _fault(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...], first: str) -> Fault:
+def _fault(
+    name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...], first: str, kind: str = ""
+) -> Fault:
     count = int(wrong.sum())
     tally = f"{count:,} of {wrong.size:,} elements {'is' if count == 1 else 'are'} wrong"
     return Fault(
         f"{element(name, shape, int(wrong.argmax()))} {first}; {tally}.",
         _error_map(name, wrong, shape),
+        kind=kind,
     )
 
 
@@ -182,14 +187,14 @@ def compare(
     wrong[suspects] = True
     index = int(wrong.argmax())
     if untouched[index]:
-        fault = _fault(
-            name, wrong, got.shape, "was never written (or was read first: then declare it inout)"
-        )
+        first = "was never written (or was read first: then declare it inout)"
+        fault = _fault(name, wrong, got.shape, first, "unwritten")
         return _from_zero(name, fault) if is_inexact(got.dtype) and untouched.all() else fault
     first = f"is {_number(got.flat[index])}, expected {_number(expected.flat[index])}"
     if margin := (float(parts(high)[index, 0]) - float(parts(low)[index, 0])) / 2:
         first += f" ± {margin:.2g}" if np.isfinite(margin) else ""
-    fault = _fault(name, wrong, got.shape, first)
+    is_nan = is_inexact(got.dtype) and np.isnan(parts(got)[index]).any()  # as in a guard band
+    fault = _fault(name, wrong, got.shape, first, "stray" if is_nan else "")
     if is_inexact(got.dtype):
         if poisoned and is_first and np.isnan(got).all():
             return _from_zero(name, fault)
@@ -203,5 +208,5 @@ def unwritten(name: str, over_poison: NDArray[Any], over_other: NDArray[Any]) ->
     """Without a reference: elements that held the poison after one run, but not after another."""
     for path, (first, second) in _by_field(name, over_poison, over_other):
         if (wrong := _all_bytes(first, POISON) & ~_all_bytes(second, POISON)).any():
-            return _fault(path, wrong, first.shape, "was never written")
+            return _fault(path, wrong, first.shape, "was never written", "unwritten")
     return None

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError, TemplateError, suggest
 from ...runtime.plan import Scope
+from ...runtime.values import canonical
 from ..blas import one_blas_thread
 from . import python
 from .chunks import in_chunks
@@ -33,6 +34,19 @@ class CheckSettings:
     seed: int = 0
     rtol: float | None = None
     atol: float | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the template alone gives the inputs and what is expected."""
+        return self.inputs is None and self.expect is None
+
+    @property
+    def key(self) -> str:
+        return canonical([self.seed, self.rtol, self.atol])
+
+
+class Misshapen(InputError):
+    """An expected value has another shape than its buffer."""
 
 
 def widened(array: NDArray[Any], widening: Widening = wide_type) -> NDArray[Any]:
@@ -58,7 +72,7 @@ def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     # A flat buffer may be expected as a matrix and the reverse; two different matrices may not.
     flat = 1 in (array.squeeze().ndim, len(spec.shape)) and array.size == math.prod(spec.shape)
     if not flat and array.squeeze().shape != tuple(extent for extent in spec.shape if extent != 1):
-        raise InputError(
+        raise Misshapen(
             f"The expected {name} has shape {array.shape}, but its buffer has {spec.shape}."
         )
     if array.dtype.kind == "c" and spec.dtype.kind != "c":
@@ -104,11 +118,11 @@ def _only_floats(dtype: np.dtype[Any]) -> np.dtype[Any]:
 class Expect:
     """Gives each output that has an `expect`. A function's results replace the directives'."""
 
-    def __init__(self, scope: Scope, input_set: InputSet, data: CheckSettings) -> None:
+    def __init__(self, scope: Scope, input_set: InputSet, checks: CheckSettings) -> None:
         self.input_set = input_set
         self.leaves = leaves_of(input_set.inputs)
         self._scope = scope
-        self._function = data.expect
+        self._function = checks.expect
         self._directives = sorted(scope.named("expect").values(), key=scope.plan.directives.index)
         self._outputs = [name for name, spec in input_set.specs.items() if spec.role != "in"]
         specs = [s for name in self._outputs for s in input_set.specs[name].leaves(name).values()]
@@ -188,5 +202,5 @@ class Expect:
                     try:
                         take(directive.name, value)
                     except InputError as error:
-                        raise TemplateError(str(error), directive.where) from None
+                        raise TemplateError(str(error), directive.where) from error
         return results

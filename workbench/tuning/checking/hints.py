@@ -7,11 +7,11 @@ from ...runtime.plan import Plan
 from .expectation import CheckSettings
 
 
-def random_indices(plan: Plan, data: CheckSettings, candidate: Executable) -> str:
+def random_indices(plan: Plan, checks: CheckSettings, candidate: Executable) -> str:
     """Sentences about an integer input that nobody chose."""
-    given = data.inputs if isinstance(data.inputs, Mapping) else {}
+    given = checks.inputs if isinstance(checks.inputs, Mapping) else {}
     for name, buffer in candidate.bound.buffers.items():
-        chosen = name in given or name in plan.names("init") or callable(data.inputs)
+        chosen = name in given or name in plan.names("init") or callable(checks.inputs)
         if buffer.role == "in" and candidate.types[name].kind in "iu" and not chosen:
             return (
                 f" {name} holds random numbers from 0 to 99. If they are indices, add: "
@@ -27,7 +27,7 @@ def unlaunched(plan: Plan, candidate: Executable) -> str:
     return f" No launch names the kernel {idle[0]}." if idle and "" not in launched else ""
 
 
-def stray_access(plan: Plan, data: CheckSettings, candidate: Executable) -> str:
+def stray_access(plan: Plan, checks: CheckSettings, candidate: Executable) -> str:
     """Sentences to add to a crash, an overrun or a NaN from a guard band."""
     hint = ""
     for name, parameter, _ in pointers(candidate.bound, candidate.compiled):
@@ -39,4 +39,4 @@ def stray_access(plan: Plan, data: CheckSettings, candidate: Executable) -> str:
                 f" Shapes count scalars: if {name} has n elements of {parameter.type_name}, "
                 f"declare {name}[n, {lanes}]."
             )
-    return hint + random_indices(plan, data, candidate)
+    return hint + random_indices(plan, checks, candidate)

@@ -26,9 +26,9 @@ _MOST_ROUNDS = 24
 _PATIENCE = 8
 
 
-def _chosen(name: str, scope: Scope, data: CheckSettings) -> dict[str, float]:
+def _chosen(name: str, scope: Scope, checks: CheckSettings) -> dict[str, float]:
     """The user's tolerances: the problem's, else the output's directive, else the general one."""
-    chosen = {key: value for key in ("rtol", "atol") if (value := getattr(data, key)) is not None}
+    chosen = {key: value for key in ("rtol", "atol") if (value := getattr(checks, key)) is not None}
     directives = scope.named("tolerance")
     if not chosen and (directive := directives.get(name) or directives.get("")):
         chosen = {key: scope.value(directive, text) for key, text in directive.settings.items()}
@@ -45,7 +45,7 @@ class Judge:
         self,
         scope: Scope,
         input_set: InputSet,
-        data: CheckSettings,
+        checks: CheckSettings,
         usual: Mapping[str, float] | None = None,
         lenient: bool = False,
     ) -> None:
@@ -53,13 +53,13 @@ class Judge:
         self.bounds: dict[str, Bounds] = {}
         #: The size of a typical result, by output or field.
         self.typical: dict[str, float] = {}
-        self._scope, self._input_set, self._data = scope, input_set, data
+        self._scope, self._input_set, self._checks = scope, input_set, checks
         self._usual, self._lenient = usual, lenient
         self._tolerances: dict[str, Tolerance] = {}
-        self._expect = Expect(scope, input_set, data)
+        self._expect = Expect(scope, input_set, checks)
         self._rounds, self._has_excused = 0, False
         began = time.thread_time()
-        has_expect = data.expect is not None or scope.named("expect")
+        has_expect = checks.expect is not None or scope.named("expect")
         inputs, expected = self._expect.first() if has_expect else ({}, {})
         #: The processor time that one run of `expect` took.
         self.seconds = time.thread_time() - began
@@ -80,7 +80,9 @@ class Judge:
         name = path.partition(".")[0]
         dtype = self._input_set.specs[name].leaves(name)[path].dtype
         # A tolerance for a struct is meant for its floats, and not for the indices beside them.
-        chosen = _chosen(name, self._scope, self._data) if path == name or is_inexact(dtype) else {}
+        chosen = (
+            _chosen(name, self._scope, self._checks) if path == name or is_inexact(dtype) else {}
+        )
         types = tuple(leaf.dtype for leaf in leaves_of(self._input_set.inputs).values())
         usual = None if self._usual is None else self._usual.get(path, 0.0)
         standard = Standard(types, chosen, usual, self._lenient)

@@ -23,7 +23,7 @@ Sizes = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Part = Indices | slice
 
-#: Units of roundoff allowed for any result: OpenCL's own functions may be off by 16 ulp.
+#: Units of roundoff allowed for any result: a driver's own functions may be off by 16 ulp.
 _BASE_UNITS = 32
 #: Units per √K. A sequential sum's error has a standard deviation of about 0.3.
 _WALK_UNITS = 6

@@ -1,8 +1,8 @@
 """The devices of a cluster, and who may use which.
 
-A seat is one piece of hardware. Several Dask workers on its machine may reach it; one of them
-serves it, and the others stand by. A kind is all seats with one back end, name and driver. Only
-times from one kind are ever compared.
+A `ClusterDevice` is one piece of hardware. Several Dask workers on its machine may reach it; one of
+them serves it, and the others stand by. A kind is all devices with one back end, name and driver.
+Only times from one kind are ever compared.
 """
 
 import pickle
@@ -15,10 +15,9 @@ from typing import Any
 
 import workbench
 
-from ...runtime.backends.protocols import BACKENDS
-from ...runtime.devices import TYPES, Device, choose
+from ...runtime.devices import TYPES, Device, backend_in, choose
 from ...runtime.errors import DeviceError, InputError
-from ..workers.worker import Cancelled, Flag
+from ..threads import Cancelled, Flag
 from . import service
 from .link import ClusterError, Link, client_for
 
@@ -70,7 +69,7 @@ class Cluster:
         self._unfit: dict[str, str] = {}
         self._waiting: list[tuple[object, Device]] = []
 
-    def kinds(self, wanted: object = None, backends: Sequence[str] = BACKENDS) -> list[Device]:
+    def kinds(self, wanted: object, backends: Sequence[str]) -> list[Device]:
         """The kinds of device that `wanted` names, the best and most numerous first.
 
         Without a wish: all GPUs, or on a cluster that has none, each machine's best device.
@@ -100,7 +99,7 @@ class Cluster:
         # A winner is stored under the device's name, so of one name only one driver can take part.
         kinds: dict[tuple[str, str], Device] = {}
         for device in ranked:
-            if _parts(wanted)[1] or device.type == ranked[0].type:
+            if backend_in(wanted)[1] or device.type == ranked[0].type:
                 kinds.setdefault((device.backend, device.name), kind_of(device))
         return list(kinds.values())
 
@@ -125,13 +124,13 @@ class Cluster:
         return [f"The worker {w} was lost, and the others went on." for w in self.lost[since:]]
 
     def try_take(self, kind: Device) -> ClusterDevice | None:
-        """A free seat, unless someone is waiting for one."""
+        """A free device, unless someone is waiting for one."""
         with self._changed:
             self._refresh()
             return None if any(_alike(kind, k) for _, k in self._waiting) else self._take(kind)
 
     def take(self, kind: Device, cancelled: Flag, urgent: bool = False) -> ClusterDevice:
-        """Wait for a free seat. Work that has begun is `urgent`, and goes before new work."""
+        """Wait for a free device. Work that has begun is `urgent`, and goes before new work."""
         ticket = (object(), kind)
         with self._changed:
             self._waiting.insert(0 if urgent else len(self._waiting), ticket)
@@ -247,13 +246,6 @@ class Cluster:
             )
 
 
-def _parts(wanted: object) -> tuple[str, str]:
-    """The back end that a wish such as "cuda:1" starts with, and the rest. Either may be empty."""
-    text = "" if wanted is None else str(wanted).strip().lower()
-    backend, _, rest = text.partition(":")
-    return (backend, rest) if backend in BACKENDS else ("", text)
-
-
 def _matching(
     devices: tuple[Device, ...], wanted: int | str | Device | None, backends: Sequence[str]
 ) -> list[Device]:
@@ -264,7 +256,7 @@ def _matching(
     usable = [device for device in devices if device.backend in backends]
     if isinstance(wanted, Device):
         return [device for device in usable if _alike(device, wanted)]
-    backend, text = _parts(wanted)
+    backend, text = backend_in(wanted)
     if backend:
         listed = [device for device in devices if device.backend == backend]
     else:
@@ -294,7 +286,7 @@ _connecting = threading.Lock()
 
 
 def cluster_for(cluster: object) -> Cluster:
-    """One `Cluster` for each address or client, so that its seats are shared fairly."""
+    """One `Cluster` for each address or client, so that its devices are shared fairly."""
     if isinstance(cluster, Cluster):
         return cluster
     key = cluster if isinstance(cluster, str) else id(cluster)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...runtime.errors import DeviceError, InputError
-from ..workers.worker import Cancelled, Flag
+from ..threads import Cancelled, Flag
 
 _CONNECT_S, _FETCH_S = 10, 5
 #: The scheduler is asked for its workers at most this often.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,9 @@ from ..checking.variations import (
     Kind,
     Variation,
 )
-from ..evaluator import Evaluator
+from ..local import LocalRunner
 from ..measuring.measurer import Conditions
-from ..trial import Trial
+from ..trial import Trial, rejected
 from .cases import Cases
 from .outcome import Finding, advised
 
@@ -41,14 +42,14 @@ def _small_sizes(cases: Cases) -> Values:
     """The user's arrays have one size only."""
     resizer = cases.resizer
     if cases.given or resizer.elements(resizer.free) <= _MOST_ELEMENTS:
-        return cases.own.point.sizes
+        return cases.spec.point.sizes
     sizes = resizer.shrunk(resizer.free, 16, lambda s: resizer.elements(s) <= _SHRUNK_ELEMENTS)
     return resizer.point(sizes).sizes
 
 
 def full_check(cases: Cases) -> tuple[Finding | None, Values]:
     """Its first finding, and the smallest sizes at which it is known to stand for the stated."""
-    stated = cases.own.point.sizes
+    stated = cases.spec.point.sizes
     if (key := f"{cases.key} {describe(stated)}") not in cases.checked.full:
         sizes, finding = _small_sizes(cases), _other_poisons(cases)
         if finding is None and sizes != stated:
@@ -67,6 +68,15 @@ def full_check(cases: Cases) -> tuple[Finding | None, Values]:
     return cases.checked.full[key]
 
 
+def deepen(runner: LocalRunner, trial: Trial) -> Trial:
+    """Give a right trial the full check, which may take its time away."""
+    if not trial.ok:
+        return trial
+    if (finding := full_check(Cases(runner, trial.config))[0]) is None:
+        return replace(trial, depth="full")
+    return replace(rejected(trial, finding.message, "full"), mismatch=finding.mismatch)
+
+
 def prepare_full(cases: Cases) -> None:
     """Make most of the arrays that `full_check` will need, on the host alone."""
     inputs = _OtherInputs(cases, _small_sizes(cases))
@@ -76,13 +86,13 @@ def prepare_full(cases: Cases) -> None:
 
 def _other_poisons(cases: Cases) -> Finding | None:
     for conditions, size in ((Conditions("high"), "large"), (Conditions("low"), "very low")):
-        trial = cases.own.check(cases.config, cases.timeouts, cases.cancelled, conditions)
+        trial = cases.own.check(cases.config, conditions)
         if not trial.ok:
             message = (
                 f"With {size} numbers in and around its buffers: {trial.message} It reads outside "
                 "a buffer, or reads an output or scratch memory before it has written there."
             )
-            return Finding("values", message, cases.own.point.sizes, mismatch=trial.mismatch)
+            return Finding("values", message, cases.spec.point.sizes, mismatch=trial.mismatch)
     return None
 
 
@@ -105,62 +115,56 @@ class _OtherInputs:
         #: The variation that the last finding came from, if it was an invented kind.
         self.failed: Variation | None = None
 
-    def _check(self, case: Evaluator, conditions: Conditions = Conditions()) -> Trial:  # noqa: B008
-        return case.check(
-            self._cases.config, self._cases.timeouts, self._cases.cancelled, conditions
-        )
+    def _check(self, runner: LocalRunner, conditions: Conditions = Conditions()) -> Trial:  # noqa: B008
+        return runner.check(self._cases.config, conditions)
 
-    def _usable(self, variation: Variation) -> Evaluator | None:
+    def _usable(self, variation: Variation) -> LocalRunner | None:
         cases = self._cases
         with suppress(InputError):
-            case = cases.at(self._sizes, variation) if variation.names else None
-            return (
-                case
-                if case and case.prepare(cases.timeouts, cases.cancelled, cases.config)
-                else None
-            )
+            runner = cases.at(self._sizes, variation) if variation.names else None
+            return runner if runner and runner.prepare(cases.config) else None
         return None
 
     def _free(self, floats: bool) -> dict[str, np.dtype[Any]]:
         """The inputs that may be widened. That takes an `expect`, to say what is right."""
         cases = self._cases
-        case = cases.at(self._sizes)
-        setup = case.prepare(cases.timeouts, cases.cancelled, cases.config)
-        if setup is None or case.unstated:
+        runner = cases.at(self._sizes)
+        case = runner.prepare(cases.config)
+        if case is None or runner.maker.unstated:
             return {}
-        found = leaves_of(setup.input_set.inputs)
+        found = leaves_of(case.input_set.inputs)
         return {
-            p: found[p].dtype for p in setup.input_set.free if is_inexact(found[p].dtype) == floats
+            p: found[p].dtype for p in case.input_set.free if is_inexact(found[p].dtype) == floats
         }
 
-    def float_cases(self) -> Iterator[tuple[Variation, Evaluator]]:
+    def float_cases(self) -> Iterator[tuple[Variation, LocalRunner]]:
         floats, integers = tuple(self._free(True)), tuple(self._free(False))
         kinds = [*FLOAT_KINDS * bool(floats), *[OPPOSED] * (len(floats) > 1)]
         rows = [[Variation(kind, floats) for kind in row] for row in kinds]
         rows += [[Variation(EDGES, floats or integers)]] if floats or integers else []
         for row in rows:
             for variation in row:
-                case = self._usable(variation)
-                if case and case.setup and case.setup.judge.judged_share >= _LEAST_JUDGED:
-                    yield variation, case
+                runner = self._usable(variation)
+                if runner and runner.case and runner.case.judge.judged_share >= _LEAST_JUDGED:
+                    yield variation, runner
                     break
 
     def finding(self, only: Variation | None = None) -> Finding | None:
         """With `only`, just that kind of inputs is tried."""
         if only is not None:
-            case = self._usable(only)
-            return self._invented(only, self._check(case)) if case else None
-        case = self._cases.at(self._sizes)
-        usual = self._check(case, Conditions(closely=True))
+            runner = self._usable(only)
+            return self._invented(only, self._check(runner)) if runner else None
+        runner = self._cases.at(self._sizes)
+        usual = self._check(runner, Conditions(closely=True))
         if not usual.ok:
             message = f"With {Kind()}: {usual.message}"
             return Finding("values", message, self._sizes, str(Kind()), mismatch=usual.mismatch)
-        if finding := self._after_other_runs(case):
+        if finding := self._after_other_runs(runner):
             return finding
         for variation, other in self.float_cases():
             if finding := self._invented(variation, self._check(other)):
                 return finding
-        return self._with_wide_integers(case, usual)
+        return self._with_wide_integers(runner, usual)
 
     def _invented(self, variation: Variation, trial: Trial) -> Finding | None:
         if trial.ok:
@@ -173,12 +177,14 @@ class _OtherInputs:
         )
         return Finding("values", message, self._sizes, inputs, mismatch=trial.mismatch)
 
-    def _after_other_runs(self, case: Evaluator) -> Finding | None:
-        assert case.setup is not None
-        own = case.setup.input_set
-        other = make_input_set(case.base, own.specs, case.data.inputs, case.data.seed + 1)
+    def _after_other_runs(self, runner: LocalRunner) -> Finding | None:
+        assert runner.case is not None
+        own = runner.case.input_set
+        other = make_input_set(
+            runner.spec.base, own.specs, runner.spec.checks.inputs, runner.spec.checks.seed + 1
+        )
         for inputs in (other.inputs, *[_partly(own, other)] * bool(own.free)):
-            if not (trial := self._check(case, Conditions(after=inputs))).ok:
+            if not (trial := self._check(runner, Conditions(after=inputs))).ok:
                 message = (
                     f"After a run on other inputs: {trial.message} It relies on what an earlier "
                     "run left in its scratch memory or its outputs."
@@ -186,18 +192,18 @@ class _OtherInputs:
                 return Finding("repeat", message, self._sizes, str(Kind()), mismatch=trial.mismatch)
         return None
 
-    def _accepted(self, kind: Kind, names: Sequence[str]) -> tuple[Variation, Evaluator | None]:
+    def _accepted(self, kind: Kind, names: Sequence[str]) -> tuple[Variation, LocalRunner | None]:
         """For as many of these inputs as `expect` takes. It refuses indices that are too large."""
         variation = Variation(kind, tuple(names))
-        if (case := self._usable(variation)) or len(names) < 2:
-            return variation, case
+        if (runner := self._usable(variation)) or len(names) < 2:
+            return variation, runner
         variation = Variation(kind, tuple(n for n in names if self._usable(Variation(kind, (n,)))))
         return variation, self._usable(variation)
 
-    def _with_wide_integers(self, ordinary: Evaluator, usual: Trial) -> Finding | None:
+    def _with_wide_integers(self, ordinary: LocalRunner, usual: Trial) -> Finding | None:
         types = self._free(False)
         names = list(types)
-        assert ordinary.setup is not None
+        assert ordinary.case is not None
 
         def has_swollen(trial: Trial) -> bool:
             slow = 1000 * _SLACK_S + _SWELLING * usual.samples[0]
@@ -211,18 +217,18 @@ class _OtherInputs:
                 if is_spent:
                     continue
             chosen = [n for n in names if kind not in SIGNED_INTEGERS or types[n].kind == "i"]
-            variation, case = self._accepted(kind, chosen)
+            variation, runner = self._accepted(kind, chosen)
             if kind in GROWING_INTEGERS:
-                names = list(variation.names) if case else []
-            if case is None or case.setup is None:
+                names = list(variation.names) if runner else []
+            if runner is None or runner.case is None:
                 continue
-            if case.setup.judge.seconds > _SLACK_S + _SWELLING * ordinary.setup.judge.seconds:
+            if runner.case.judge.seconds > _SLACK_S + _SWELLING * ordinary.case.judge.seconds:
                 return None
-            trial = self._check(case)
+            trial = self._check(runner)
             if trial.status == "timeout" and kind in GROWING_INTEGERS[1:]:
                 return None  # it counts up to its input
             if finding := self._invented(variation, trial):
                 return finding
-            if has_swollen(trial) and has_swollen(self._check(case)):
+            if has_swollen(trial) and has_swollen(self._check(runner)):
                 return None
         return None

@@ -61,16 +61,16 @@ def stocks_of(inputs: Arrays, whole: set[str], most: int) -> Arrays:
 
 
 def _proof_from(cases: Cases, sizes: Values, inputs: Arrays, stocks: Arrays) -> Proof | None:
-    own, config, timeouts, cancelled = cases.own, cases.config, cases.timeouts, cases.cancelled
+    own, config = cases.own, cases.config
     if sum(stock.nbytes for stock in stocks.values()) > _MOST_BYTES:
         return None
     arrays = {name: drawn(name, stocks[name], array.shape) for name, array in inputs.items()}
-    derivation = Derivation(Variation(), own.setup.judge.typical if own.setup else {})
-    case = own.derived(sizes, replace(own.data, inputs=arrays), derivation)
-    outputs = case.outputs(config, timeouts, cancelled)
-    if outputs is None or case.setup is None:
+    derivation = Derivation(Variation(), own.case.judge.typical if own.case else {})
+    runner = own.on(own.maker.derived(sizes, replace(own.spec.checks, inputs=arrays), derivation))
+    outputs = runner.outputs(config)
+    if outputs is None or runner.case is None:
         return None
-    bounds = case.setup.judge.bounds
+    bounds = runner.case.judge.bounds
     samples = [s for n, got in outputs.items() for s in samples_of(n, bounds[n], got, _SAMPLES)]
     texts = {name: packed(stock) for name, stock in stocks.items()}
     return Proof(sizes, texts, samples) if samples else None
@@ -78,15 +78,19 @@ def _proof_from(cases: Cases, sizes: Values, inputs: Arrays, stocks: Arrays) -> 
 
 def make_proof(cases: Cases, sizes: Values) -> str:
     """As JSON, or empty if none can be made. The user's own arrays are never part of it."""
-    own, case = cases.own, cases.at(sizes)
+    own, runner = cases.own, cases.at(sizes)
     if given := cases.given:
         if not all(is_inexact(np.asarray(array).dtype) for array in given.values()):
             return ""  # invented integers might be indices out of range
-        case = own.derived(sizes, replace(own.data, inputs=None), Derivation(Variation(), {}))
+        runner = own.on(
+            own.maker.derived(
+                sizes, replace(own.spec.checks, inputs=None), Derivation(Variation(), {})
+            )
+        )
     with suppress(InputError, DeviceError):
-        if (setup := case.prepare(cases.timeouts, cases.cancelled, cases.config)) is None:
+        if (case := runner.prepare(cases.config)) is None:
             return ""
-        inputs, free = setup.input_set.inputs, setup.input_set.free
+        inputs, free = case.input_set.inputs, case.input_set.free
         stated = {name for name, a in inputs.items() if not leaves(name, a).keys() <= {*free}}
         # Stated integers are often offsets or permutations. Stated floats may be sorted.
         ordered = {name for name in stated if not is_inexact(inputs[name].dtype)}

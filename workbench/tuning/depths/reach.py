@@ -14,7 +14,7 @@ from ...runtime.binding import buffers
 from ...runtime.errors import DeviceError, InputError
 from ...runtime.nearest import MAX_RATIO
 from ...runtime.values import canonical
-from ..evaluator import Evaluator
+from ..local import LocalRunner
 from ..resizing import Sizes
 from .cases import Cases
 from .sizes import passed_key, passed_sizes, small_sizes
@@ -31,10 +31,10 @@ _MOST_SECONDS = 0.15
 _STEPS = (16, 4, 2)
 
 
-def run_seconds(cases: Cases, case: Evaluator) -> float | None:
+def run_seconds(cases: Cases, runner: LocalRunner) -> float | None:
     """What the kernel and its `expect` took. None unless it was right."""
-    trial = case.check(cases.config, cases.timeouts, cases.cancelled)
-    return trial.samples[0] / 1000 + case.setup.judge.seconds if trial.ok and case.setup else None
+    trial = runner.check(cases.config)
+    return trial.samples[0] / 1000 + runner.case.judge.seconds if trial.ok and runner.case else None
 
 
 def growth_steps(seconds: float) -> list[int]:
@@ -44,7 +44,7 @@ def growth_steps(seconds: float) -> list[int]:
 def _is_affordable(cases: Cases, sizes: Sizes) -> bool:
     if cases.resizer.elements(sizes) > _FAR_ELEMENTS:
         return False
-    tables = cases.own.setup.input_set.tables if cases.own.setup else ()
+    tables = cases.own.case.input_set.tables if cases.own.case else ()
     declared = buffers(cases.resizer.scope(sizes), "in", "out", "inout")
     return all(declared[name].shape[0] <= _FAR_SLICES for name in declared.keys() & tables)
 
@@ -75,7 +75,7 @@ def try_far_sizes(cases: Cases, passed: dict[str, str]) -> None:
     if "far" in passed or cases.given:
         return
     small = small_sizes(cases.resizer)
-    known = [cases.own.point.sizes, *passed_sizes(passed)]
+    known = [cases.spec.point.sizes, *passed_sizes(passed)]
     names = list(small)
     for group in [names, *([name] for name in names)] if len(names) > 1 else [names]:
         best = max(known, key=lambda sizes: math.prod(sizes[name] for name in group))
@@ -87,7 +87,7 @@ def try_far_sizes(cases: Cases, passed: dict[str, str]) -> None:
 
 def size_bounds(cases: Cases, passed: Mapping[str, str]) -> dict[str, Any]:
     """The most of each size, of each product of two, and of the product of all."""
-    stated: Mapping[str, Any] = cases.own.point.sizes
+    stated: Mapping[str, Any] = cases.spec.point.sizes
     points: list[Mapping[str, Any]] = [stated, *passed_sizes(passed)]
     free = sorted(cases.resizer.free)
     terms = [*((name,) for name in stated), *combinations(free, 2), tuple(free)]

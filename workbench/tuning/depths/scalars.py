@@ -18,8 +18,9 @@ from ...runtime.values import Values, canonical
 from ..checking.arguments import follows_problem, moved
 from ..checking.numbers import is_inexact
 from ..checking.variations import Variation
-from ..evaluator import Evaluator
-from .cases import Cases, Checked
+from ..local import LocalRunner
+from .cases import Cases
+from .checked import Checked
 from .reach import growth_steps, run_seconds
 from .sizes import small_sizes
 
@@ -30,24 +31,19 @@ _ROUGH_DISTANCES = ((-1,), (1, 16, 256))
 _MOSTLY = 0.75
 
 
-def _judged_share(cases: Cases, case: Evaluator) -> float:
-    setup = case.prepare(cases.timeouts, cases.cancelled, cases.config)
-    return setup.judge.judged_share if setup else 0
-
-
 class _Scalar:
     """One argument, tried at ever more distant values."""
 
     def __init__(self, cases: Cases, sizes: Values, name: str, stated: Any) -> None:
         self._cases, self.sizes, self._name, self.stated = cases, sizes, name, stated
 
-    def _case(self, value: Any) -> Evaluator:
+    def _case(self, value: Any) -> LocalRunner:
         return self._cases.at(self.sizes, Variation(scalars={self._name: value}))
 
     def _is_allowed(self, value: Any) -> bool:
         own = self._cases.own
-        layers = own.point.options, self.sizes, {self._name: value}, self._cases.config
-        return not obstacle(scope_of(own.definition.plan, own.device.limits, *layers))
+        layers = own.spec.point.options, self.sizes, {self._name: value}, self._cases.config
+        return not obstacle(scope_of(own.spec.plan, own.spec.device.limits, *layers))
 
     def _last_allowed(self, allowed: Any, ruled_out: Any, middle: Callable[[Any], Any]) -> Any:
         for _ in range(32):
@@ -61,18 +57,23 @@ class _Scalar:
 
         A new NaN in the default's results was most likely read outside a buffer.
         """
-        cases, case = self._cases, self._case(value)
-        seconds = run_seconds(cases, case) if case.unstated else None  # which gets those results
-        if _judged_share(cases, case) < (1 if case.unstated else _MOSTLY) * self._usual_share:
+        cases, runner = self._cases, self._case(value)
+        seconds = (
+            run_seconds(cases, runner) if runner.maker.unstated else None
+        )  # which gets those results
+        if (
+            cases.judged_share(runner)
+            < (1 if runner.maker.unstated else _MOSTLY) * self._usual_share
+        ):
             raise InputError("Its results are undefined there.")
-        return seconds if case.unstated else run_seconds(cases, case)
+        return seconds if runner.maker.unstated else run_seconds(cases, runner)
 
     @cached_property
     def _usual_share(self) -> float:
-        case = self._cases.at(self.sizes)
-        if case.unstated and not (case.setup and case.setup.judge.bounds):
-            run_seconds(self._cases, case)
-        return _judged_share(self._cases, case)
+        runner = self._cases.at(self.sizes)
+        if runner.maker.unstated and not (runner.case and runner.case.judge.bounds):
+            run_seconds(self._cases, runner)
+        return self._cases.judged_share(runner)
 
     def rough_bounds(self) -> list[Any]:
         """For an integer that `expect` doesn't read. A library's kernel may have a dozen."""
@@ -184,13 +185,11 @@ def _other_integers(value: Any, dtype: np.dtype[Any], sizes: Values) -> Iterator
 
 def _without_expect(cases: Cases) -> Cases:
     """The same, held to the default configuration's results."""
-    own = cases.own
-    plan = own.definition.plan
+    spec, plan = cases.spec, cases.spec.plan
     kept = tuple(directive for directive in plan.directives if directive.kind != "expect")
-    definition = replace(own.definition, plan=plan._replace(directives=kept))
-    data = replace(own.data, expect=None)
-    evaluator = Evaluator(definition, own.point, own.device, data, own.cache)
-    return Cases(evaluator, Checked(), cases.config, cases.timeouts, cases.cancelled)
+    definition = replace(spec.definition, plan=plan._replace(directives=kept))
+    spec = replace(spec, definition=definition, checks=replace(spec.checks, expect=None))
+    return Cases(cases.own.moved(spec, Checked()), cases.config)
 
 
 def _bounds(scalar: _Scalar, dtype: np.dtype[Any], was_moved: bool) -> list[Any] | None:
@@ -212,15 +211,17 @@ def _bounded_scalars(
 ) -> Iterator[tuple[str, Any]]:
     """For one that `expect` doesn't read, the default configuration says what is right."""
     own = cases.own
-    _, candidate = own.built(own.start(cases.config, cases.timeouts), cases.cancelled)
-    assert candidate is not None
-    assert own.setup is not None
-    scope = own.scope(cases.config)
-    is_default, compared = cases.config == own.space.nearest_to_default(), _without_expect(cases)
+    candidate = own.candidate(cases.config)
+    assert own.case is not None
+    scope = own.spec.scope(cases.config)
+    is_default, compared = (
+        cases.config == own.spec.space.nearest_to_default(),
+        _without_expect(cases),
+    )
     for name, dtype in scalar_types(candidate).items():
         if name in fixed or name not in scope.plan.definitions or name not in scope.named("arg"):
             continue
-        stated, is_read = scope[name], name in own.setup.input_set.scalars
+        stated, is_read = scope[name], name in own.case.input_set.scalars
         is_integer = dtype.kind in "iu" and not isinstance(stated, tuple)
         if is_integer and follows_problem(scope, name):
             yield name, None  # a stride or a length, which was never varied
@@ -229,7 +230,7 @@ def _bounded_scalars(
             if is_integer and not is_read:
                 ends: list[Any] | None = scalar.rough_bounds()
             else:
-                ends = _bounds(scalar, dtype, is_read and not own.unstated)
+                ends = _bounds(scalar, dtype, is_read and not own.maker.unstated)
             if ends != [None, None]:
                 yield name, ends
 

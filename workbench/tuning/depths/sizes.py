@@ -58,7 +58,7 @@ def medium_sizes(resizer: Resizer) -> Sizes:
 def other_sizes(cases: Cases) -> list[Values]:
     """All small and odd, small and even, tiny and medium; each round; each large; all large."""
     resizer, stated = cases.resizer, cases.resizer.free
-    setup = cases.own.prepare(cases.timeouts, cases.cancelled, cases.config)
+    case = cases.own.prepare(cases.config)
     small = small_sizes(resizer)
     lesser = resizer.awkward({name: min(size, _LESSER) for name, size in small.items()})
     found = [
@@ -72,7 +72,7 @@ def other_sizes(cases: Cases) -> list[Values]:
     def fits(sizes: Sizes) -> bool:
         share = (elements := resizer.elements(sizes)) / resizer.elements(stated)
         growth = max(share, *(sizes[name] / max(size, 1) for name, size in stated.items()), 0)
-        seconds = setup.judge.seconds * share * growth if setup else 0
+        seconds = case.judge.seconds * share * growth if case else 0
         is_near = all(sizes[name] <= _coarse(2 * size) + 1 for name, size in stated.items())
         allowed = _SECONDS_FOR_TWICE if is_near else _MOST_SECONDS
         return elements <= _MOST_ELEMENTS and seconds <= allowed
@@ -96,7 +96,7 @@ def other_sizes(cases: Cases) -> list[Values]:
             found.append(together)
             break
     # A built-in's paths are tried by its own tests, and each would cost a sweep another build.
-    if not is_built_in(cases.own.definition.name, cases.own.definition):
+    if not is_built_in(cases.spec.definition.name, cases.spec.definition):
         found += filter(fits, branch_sizes(resizer, small, found))
     points = [resizer.point(sizes).sizes for sizes in found if sizes != stated]
     points += resizer.untied(small)

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -14,64 +14,57 @@ from ...runtime.errors import DeviceError, InputError
 from ...runtime.values import Values, canonical, describe
 from ..checking.arguments import other_values
 from ..checking.variations import Variation
-from ..evaluator import MAYBE, Evaluator
+from ..local import LocalRunner
 from ..measuring.measurer import Conditions
-from ..races.check import RaceSearch, fixed_sizes, tool_makers
+from ..races.check import RaceSearch, fixed_sizes, tools_for
 from ..races.outcome import Hazard
 from ..races.sizes import ladder
+from ..threads import Cancelled, ahead
 from ..trial import Trial
-from ..workers.worker import Cancelled
-from .cases import Cases, Races
+from ..workers.builders import MAYBE
+from .cases import Cases
+from .checked import Passed, Races
 from .full import full_check, prepare_full
 from .outcome import RACE_CHECKS, Check, Finding, advised
 from .sizes import other_sizes, passed_key
 
 #: The seconds of a race checker's runs that are planned for, and after which they are stopped.
 _RACE_PLAN_S, _RACE_LIMIT_S = 3.0, 15.0
-#: A problem that can't be made smaller than this many times the ladder's top isn't simulated.
-_MOST_LOAD = 4
 #: How long runs are repeated beside other work, with a race checker's word and without it.
 _REPEAT_S, _REPEAT_ALONE_S = 0.03, 1.0
 _MOST_HAZARDS = 8
 #: A scalar's value is of no use unless `expect` still defines this share of the results.
 _MOSTLY = 0.75
 _SIZES, _SCALARS = "sizes", "scalars"
-#: The parts of the check that a configuration has passed, each with a remark.
-Passed = dict[str, str]
-#: Each takes a process, and under CUDA a context on the card.
+#: Each takes a process, and under racecheck a context on the card.
 _searches_ahead = threading.Semaphore(3)
-
-
-def in_background(work: Callable[[], object]) -> None:
-    """For work that is done ahead. An error comes again, and is reported, when its turn comes."""
-
-    def run() -> None:
-        with suppress(Exception):
-            work()
-
-    threading.Thread(target=run, name="workbench-ahead", daemon=True).start()
 
 
 def _race_key(cases: Cases) -> str:
     """Problems share a race check if they build the same source, and are about as large."""
     reach = [(size > 128) + (size > 1024) + (size > 8192) for size in cases.resizer.free.values()]
-    source = repr(render(cases.own.scope(cases.config))).encode()
+    source = repr(render(cases.spec.scope(cases.config))).encode()
     return f"races {cases.key} {reach} {hashlib.sha256(source).hexdigest()}"
 
 
 def _seek_races(cases: Cases) -> Races:
     """With the first tool that can run it."""
     own, config, obstacles = cases.own, cases.config, []
-    timeouts = cases.timeouts._replace(run=max(cases.timeouts.run, _RACE_LIMIT_S))
+    timeouts = cases.own.timeouts._replace(run=max(cases.own.timeouts.run, _RACE_LIMIT_S))
     # A user's function may make inputs of the stated sizes only.
-    kept = [fixed_sizes(own.point, own.data), *[own.point.sizes] * callable(own.data.inputs)]
-    for make, fixed in product(tool_makers(own.definition, own.device), kept):
+    kept = [
+        fixed_sizes(own.spec.point, own.spec.checks),
+        *[own.spec.point.sizes] * callable(own.spec.checks.inputs),
+    ]
+    for kind, fixed in product(tools_for(own.spec.plan, own.spec.device), kept):
         try:
-            tool = make()
-            steps = ladder(own.definition.plan, tool.limits, own.point, config, fixed, brief=True)
-            if tool.name == "oclgrind" and steps[0].load > _MOST_LOAD:
-                raise InputError("Its sizes can't be made small enough for Oclgrind.")
-            search = RaceSearch(tool, own.definition, config, own.data, timeouts, cases.cancelled)
+            tool = kind(own.spec.plan, own.spec.device)
+            steps = ladder(own.spec.plan, tool.limits, own.spec.point, config, fixed, brief=True)
+            if steps[0].load > tool.most_load:
+                raise InputError(f"Its sizes can't be made small enough for {kind.__name__}.")
+            search = RaceSearch(
+                tool, own.spec.definition, config, own.spec.checks, timeouts, cases.own.cancelled
+            )
             report = search.run(steps, _RACE_PLAN_S)
         except (DeviceError, InputError) as error:
             obstacles.append(str(error))
@@ -80,7 +73,7 @@ def _seek_races(cases: Cases) -> Races:
             uneven = [step.point.sizes for step in steps if step.is_uneven]
             hazards = [(hazard, hazard.sizes in uneven) for hazard in report.findings]
             short = f"The race checker didn't run the stated sizes. {report.message}"
-            is_whole = own.point.sizes in report.sizes
+            is_whole = own.spec.point.sizes in report.sizes
             return Races(tool.name, hazards, "" if hazards or is_whole else short)
         obstacles.append(report.message)
     return Races(
@@ -105,7 +98,7 @@ def _race_search(cases: Cases) -> Future[Races]:
 
 def _races_of(cases: Cases) -> Races:
     while not wait([future := _race_search(cases)], 0.05).done or future.cancelled():
-        if cases.cancelled():
+        if cases.own.cancelled():
             raise Cancelled
     return future.result()
 
@@ -121,24 +114,24 @@ def begin_races(cases: Cases, passed: Mapping[str, str]) -> None:
 
     is_known = (key := _race_key(cases)) in passed or key in cases.checked.races
     if not is_known and _searches_ahead.acquire(blocking=False):
-        in_background(search)
+        ahead(search)
 
 
 def begin_cases(cases: Cases, passed: Mapping[str, str]) -> None:
     """Make the builds and the arrays that the deeper checks will need."""
 
     def prepare(sizes: Values) -> None:
-        case = cases.at(sizes)
-        case.start(cases.config, cases.timeouts, MAYBE)
-        case.prepare(cases.timeouts, cases.cancelled, cases.config)
+        runner = cases.at(sizes)
+        runner.start(cases.config, MAYBE)
+        runner.prepare(cases.config)
 
     def prepare_all() -> None:
         for sizes in () if cases.given else other_sizes(cases):
             if passed_key(sizes) not in passed:
-                in_background(partial(prepare, sizes))
+                ahead(partial(prepare, sizes))
         prepare_full(cases)
 
-    in_background(prepare_all)
+    ahead(prepare_all)
 
 
 class WideCheck:
@@ -151,12 +144,12 @@ class WideCheck:
         self._objection = ""
         self._race_check = passed.get(_race_key(cases), "")
 
-    def _check(self, case: Evaluator) -> Trial:
-        return case.check(self._cases.config, self._cases.timeouts, self._cases.cancelled)
+    def _check(self, runner: LocalRunner) -> Trial:
+        return runner.check(self._cases.config)
 
     def run(self, thorough: bool) -> Check:
         """Unless `thorough`, it is enough that it has passed all other sizes of any problem."""
-        cases, stated = self._cases, self._own.point.sizes
+        cases, stated = self._cases, self._own.spec.point.sizes
         quick = self._check(self._own)
         check = Check(cases.config, checked_against=quick.checked_against)
         if quick.status not in ("ok", "wrong"):
@@ -182,7 +175,7 @@ class WideCheck:
 
     def _summary(self) -> str:
         count = len(self._right_at)
-        parts = ["Like the default" if self._own.unstated else "Right on all inputs tried"]
+        parts = ["Like the default" if self._own.maker.unstated else "Right on all inputs tried"]
         parts += [f"at {count} other size{'s' * (count > 1)}"] * bool(count)
         parts += ["with other scalars"] * bool(self._passed.get(_SCALARS))
         return f"{', '.join(parts)}; {RACE_CHECKS[self._race_check]}."
@@ -191,8 +184,8 @@ class WideCheck:
         cases, key = self._cases, _race_key(self._cases)
         if key in self._passed:
             return []
-        (tool, hazards, note), stated = _races_of(cases), self._own.point.sizes
-        if any(self._own.base.active("allow")):
+        (tool, hazards, note), stated = _races_of(cases), self._own.spec.point.sizes
+        if any(self._own.spec.base.active("allow")):
             tool, hazards = "allowed", [pair for pair in hazards if pair[0].kind != "race"]
         elif note:
             self._notes.append(note)
@@ -201,9 +194,7 @@ class WideCheck:
         if not repeating or any(finding.bars for finding in findings):
             return findings
         seconds = _REPEAT_ALONE_S if tool == "repeats" else _REPEAT_S
-        if not (
-            trial := self._own.repeat(cases.config, cases.timeouts, cases.cancelled, seconds)
-        ).ok:
+        if not (trial := self._own.repeat(cases.config, seconds)).ok:
             message = f"It is right at times, but not in every run: {trial.message}"
             return [Finding("race", message, stated, mismatch=trial.mismatch)]
         self._race_check = tool
@@ -215,7 +206,7 @@ class WideCheck:
         """What shows only at sizes that the kernel may not be meant for is a matter of sizes."""
         at = f" (at {describe(hazard.sizes)})" if hazard.sizes else ""
         message, kind = f"{hazard.headline}{at}.", "values" if hazard.kind == "access" else "race"
-        if hazard.sizes != self._own.point.sizes and (is_uneven or self._is_amiss(hazard)):
+        if hazard.sizes != self._own.spec.point.sizes and (is_uneven or self._is_amiss(hazard)):
             message, kind = f"{message} If it isn't meant for such sizes, add a require.", "sizes"
         elif hazard.kind == "race":
             message += " If the kernel means its races, say so: #pragma wb allow races"
@@ -233,7 +224,7 @@ class WideCheck:
         """The first that fail."""
         cases = self._cases
         points = other_sizes(cases)
-        if points and fixed_sizes(self._own.point, self._own.data):
+        if points and fixed_sizes(self._own.spec.point, self._own.spec.checks):
             self._unchecked(
                 "Its integer inputs were given as arrays, and others might not be valid."
             )
@@ -265,11 +256,11 @@ class WideCheck:
     def _groups(self, sizes: Values) -> Iterator[Finding]:
         """A driver that is left to choose the work-groups chooses others at other sizes."""
         cases = self._cases
-        if any(launch.local_size is None for launch in launches(self._own.scope(cases.config))):
-            case = self._own if sizes == self._own.point.sizes else cases.at(sizes)
-            trial = case.check(
-                cases.config, cases.timeouts, cases.cancelled, Conditions(singly=True)
-            )
+        if any(
+            launch.local_size is None for launch in launches(self._own.spec.scope(cases.config))
+        ):
+            runner = self._own if sizes == self._own.spec.point.sizes else cases.at(sizes)
+            trial = runner.check(cases.config, Conditions(singly=True))
             if trial.status in ("wrong", "crashed"):
                 message = (
                     f"In work-groups of one, which a driver may choose: {trial.message} "
@@ -282,28 +273,23 @@ class WideCheck:
             self._objection = reason
             self._notes.append(reason)
 
-    def _judged_share(self, case: Evaluator) -> float:
-        setup = case.prepare(self._cases.timeouts, self._cases.cancelled, self._cases.config)
-        return setup.judge.judged_share if setup else 0
-
     def _scalars(self, sizes: Values) -> Iterator[Finding]:
         """The first value of each that fails."""
         cases, own = self._cases, self._own
-        if _SCALARS in self._passed or own.unstated or own.setup is None:
+        if _SCALARS in self._passed or own.maker.unstated or own.case is None:
             return
-        _, candidate = own.built(own.start(cases.config, cases.timeouts), cases.cancelled)
-        assert candidate is not None
+        candidate = own.candidate(cases.config)
         failed: set[str] = set()
         tried = 0
-        for scalars in other_values(own.base, own.setup.input_set.scalars, candidate):
+        for scalars in other_values(own.spec.base, own.case.input_set.scalars, candidate):
             with suppress(InputError):  # `expect` doesn't take such values
-                case = cases.at(sizes, Variation(scalars=scalars))
-                if failed & scalars.keys() or obstacle(case.scope(cases.config)):
+                runner = cases.at(sizes, Variation(scalars=scalars))
+                if failed & scalars.keys() or obstacle(runner.spec.scope(cases.config)):
                     continue
-                if self._judged_share(case) < _MOSTLY * self._judged_share(cases.at(sizes)):
+                if cases.judged_share(runner) < _MOSTLY * cases.judged_share(cases.at(sizes)):
                     continue  # it divides by this value, say
                 tried += 1
-                if (trial := self._check(case)).status in ("wrong", "crashed", "timeout"):
+                if (trial := self._check(runner)).status in ("wrong", "crashed", "timeout"):
                     failed |= scalars.keys()
                     message = advised(
                         f"With {describe(scalars)}: {trial.message}",

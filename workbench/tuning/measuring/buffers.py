@@ -108,7 +108,8 @@ class DeviceBuffers:
             expected, low, high = self._bounds[name] = Bounds(*(part[name] for part in parts))
             if expected.dtype.kind in "iu" and name not in self._initial:
                 self._initial[name] = self._upload(integer_poison(expected))
-            if expected.nbytes >= ON_DEVICE_BYTES and _device_can_compare(low, high):
+            is_large = expected.nbytes >= ON_DEVICE_BYTES
+            if is_large and self._instruments.compares and _device_can_compare(low, high):
                 self._device_bounds[name] = self._upload(low), self._upload(high)
 
     def _drop_replicas(self) -> None:
@@ -191,7 +192,7 @@ class DeviceBuffers:
                 message = (
                     f"{name} was written out of bounds, at index {index}; it has {count} elements."
                 )
-                faults.append(Fault(message, tainted=far))
+                faults.append(Fault(message, tainted=far, kind="stray"))
                 buffer.surround(self._poison)
         for name, checksum in self._checksums.items():
             if self._checksum(name) != checksum:
@@ -209,7 +210,8 @@ class DeviceBuffers:
         if not faults:
             return None
         self._drop_replicas()
-        return Fault(" ".join(f.message for f in faults), tainted=any(f.tainted for f in faults))
+        message, tainted = " ".join(f.message for f in faults), any(f.tainted for f in faults)
+        return faults[0]._replace(message=message, tainted=tainted)
 
     def _is_within(self, piece: str) -> bool:
         bounds, buffer = self._bounds[piece], self._buffers[piece]

@@ -1,51 +1,105 @@
-"""The host side of `instruments.cl`."""
+"""Emptying caches, comparing outputs and testing the timer, on the device where it can run C."""
 
 import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
+from ...runtime import registry
 from ...runtime.backends.protocols import Call, Memory, Queue
-from ...runtime.binding import Build
-from ...template.readers.c import OWN_HEADERS, File, read_source
+from ...runtime.languages.protocols import Build, Compiler
+from ...template.readers.c import OWN_HEADERS, read
+from ...template.readers.source import File
 from ..workers.build_cache import BuildCache, build_key
 
 _KERNELS = ("evict", "stall", "crowd", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))
 #: An H100 takes 30 µs for this many steps, and its driver up to as long to hand over one launch.
 _STALL_STEPS = 7000
+#: Filling this much memory takes about as long as a step.
+_BYTES_A_STEP = 64
 #: Steps of arithmetic, and groups for each compute unit by turns. On an H100 these bring out a
 #: missing barrier in most runs, where a load on memory never does.
 _CROWD_STEPS, _CROWD_GROUPS = 1500, (3, 8)
 
 
 class Instruments:
+    """What checking and timing need of a device. These work through any queue, on the host."""
+
+    #: Whether it has `within`.
+    compares = False
+
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
-        limits = queue.device.limits
-        text = Path(__file__).with_suffix(".cl").read_text()
-        if queue.device.backend == "cuda":
-            text = read_source(
-                File("", f"#include <workbench/portable.h>\n{text}", OWN_HEADERS)
-            ).code
-        build = Build(f"#define IS_GPU {limits['is_gpu']}\n{text}", (), _KERNELS)
-        cache, key = BuildCache(), build_key(queue.device, build)
-        if (compiled := cache.get(key)) is None:
-            cache.put(key, compiled := queue.compile(build, {}))
-        self._program = queue.load(compiled)
-        self._group = min(256, limits["max_work_group_size"]) if limits["is_gpu"] else 1
-        self._items = self._group * limits["max_compute_units"] * 8
-        self._result = queue.allocate(4)
-        self._crowds = cycle(_CROWD_GROUPS)
 
     @cached_property
     def _ballast(self) -> Memory:
         memory = self._queue.allocate(self._queue.flush_bytes)
         self._queue.fill(memory, 0, self._queue.flush_bytes)
         return memory
+
+    def evict(self) -> None:
+        """Queue the emptying of the device's caches."""
+        self._queue.fill(self._ballast, 0, self._queue.flush_bytes)
+
+    def crowding(self) -> AbstractContextManager[None]:
+        """Meanwhile other work competes for the device, which upsets a kernel's usual order."""
+        return nullcontext()
+
+    def cover(self, launches: int) -> None:
+        """Queue enough idle work for a driver that submits late to hand over `launches` meanwhile.
+
+        Without this, a short kernel's time would be the driver's.
+        """
+        device = self._queue.device
+        if device.type == "GPU" and registry.driver(device.backend).traits.submits_late:
+            self._stall(_STALL_STEPS * (launches + 1))
+
+    def _stall(self, steps: int) -> None:
+        for _ in range(-(-steps * _BYTES_A_STEP // self._queue.flush_bytes)):
+            self.evict()
+
+    def clock(self, steps: int) -> tuple[float, float]:
+        """Milliseconds for this much idle work, by the device's timer and by the host's clock."""
+        self._stall(1)  # a driver may compile at the first launch
+        self._queue.finish()
+        with self._queue.timer(lambda: None, lambda: self._stall(steps)) as timer:
+            start = time.monotonic()
+            return timer(), 1000 * (time.monotonic() - start)
+
+    def checksum(self, memory: Memory, nbytes: int) -> int:
+        """`nbytes` must be a multiple of 16."""
+        self._queue.read(content := np.empty(nbytes, np.uint8), memory)
+        return zlib.crc32(content.data)
+
+    def within(self, got: Memory, low: Memory, high: Memory, count: int, width: int) -> bool:
+        """Whether `count` numbers of `width` bytes all lie between their bounds."""
+        raise NotImplementedError
+
+
+class _Kernels(Instruments):
+    """The same by the kernels of `instruments.cl`, so that no large buffer leaves the device."""
+
+    compares = True
+
+    def __init__(self, queue: Queue, compiler: Compiler) -> None:
+        super().__init__(queue)
+        device, limits = queue.device, queue.device.limits
+        text = Path(__file__).with_suffix(".cl").read_text()
+        code = read(File("", f"#include <workbench/portable.h>\n{text}", OWN_HEADERS), ()).code
+        build = Build(f"#define IS_GPU {limits['is_gpu']}\n{code}", (), _KERNELS)
+        cache, key = BuildCache(), build_key(compiler, device, build)
+        if (compiled := cache.get(key)) is None:
+            cache.put(key, compiled := compiler.compile(build, device, {}, lambda: queue))
+        self._program = queue.load(compiled)
+        self._group = min(256, limits["max_work_group_size"]) if limits["is_gpu"] else 1
+        self._items = self._group * limits["max_compute_units"] * 8
+        self._result = queue.allocate(4)
+        self._crowds = cycle(_CROWD_GROUPS)
 
     @cached_property
     def _other_queue(self) -> Queue:
@@ -66,12 +120,10 @@ class Instruments:
         return int(answer[0])
 
     def evict(self) -> None:
-        """Queue the emptying of the device's caches."""
         self._launch("evict", self._queue.flush_bytes // 16, self._ballast)
 
     @contextmanager
     def crowding(self) -> Iterator[None]:
-        """Meanwhile another queue competes for the device, which upsets a kernel's usual order."""
         steps = np.uint64(_CROWD_STEPS).tobytes()
         items = self._group * self._queue.device.limits["max_compute_units"] * next(self._crowds)
         call = Call("crowd", (items,), (self._group,), (steps, "result"))
@@ -79,32 +131,17 @@ class Instruments:
         yield
         self._other_queue.finish()
 
-    def cover(self, launches: int) -> None:
-        """Queue enough idle work for a GPU's OpenCL driver to hand over `launches` meanwhile.
-
-        NVIDIA's holds back all that waits for an event, and then submits it launch by launch.
-        Without this, a short kernel's time would be the driver's.
-        """
-        device = self._queue.device
-        if device.backend == "opencl" and device.type == "GPU":
-            self._stall(_STALL_STEPS * (launches + 1))
-
     def _stall(self, steps: int) -> None:
         call = Call("stall", (1,), (1,), (np.uint64(steps).tobytes(), "result"))
         self._queue.launch(self._program, call, {"result": self._result})
 
-    def clock(self, steps: int) -> tuple[float, float]:
-        """Milliseconds for this much idle work, by the device's timer and by the host's clock."""
-        self._stall(1)  # a driver may compile at the first launch
-        self._queue.finish()
-        with self._queue.timer(lambda: None, lambda: self._stall(steps)) as timer:
-            start = time.monotonic()
-            return timer(), 1000 * (time.monotonic() - start)
-
     def checksum(self, memory: Memory, nbytes: int) -> int:
-        """`nbytes` must be a multiple of 16."""
         return self._ask("checksum", nbytes // 16, memory)
 
     def within(self, got: Memory, low: Memory, high: Memory, count: int, width: int) -> bool:
-        """Whether `count` numbers of `width` bytes all lie between their bounds."""
         return not self._ask(f"outside{width}", count, got, low, high)
+
+
+def instruments_for(queue: Queue) -> Instruments:
+    compiler = registry.language(registry.PORTABLE).compilers.get(queue.device.backend)
+    return Instruments(queue) if compiler is None else _Kernels(queue, compiler)

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable
 from ...runtime.backends.protocols import Memory, Queue
-from ...runtime.binding import Build
 from ...runtime.errors import BuildError, DeviceError, WorkbenchError
+from ...runtime.languages.protocols import Build
 from ..checking.comparison import Bounds, Fault, unwritten
 from ..checking.inputs import InputSet
 from ..workers.heap import release_freed
@@ -23,7 +23,7 @@ from . import sampling
 from .buffers import DeviceBuffers, Scratch
 from .calibration import timer_fault
 from .guarded import Poison
-from .instruments import Instruments
+from .instruments import instruments_for
 from .persistence import may_remember, unseen_inputs
 
 #: Enough for a few problems and their further cases, as long as they leave room.
@@ -119,12 +119,12 @@ class Measurer:
         self._timed_on: object = None
         self._open_timers = ExitStack()
         with shared(self._lock):
-            self._instruments = Instruments(queue)
+            self._instruments = instruments_for(queue)
             self._instruments.evict()
             queue.finish()
 
     def ready(self) -> None:
-        """Nothing: asking for it starts the meter ahead of its first job."""
+        """Nothing: asking for it starts the measurer ahead of its first job."""
 
     def install(self, key: str, input_set: InputSet, bounds: Mapping[str, Bounds]) -> None:
         self.forget([key, *list(self._cases)[: 1 - _KEPT_CASES]])
@@ -193,8 +193,7 @@ class Measurer:
                 self._announce("run", len(candidate.calls))
                 buffers.reset()
                 with self._instruments.crowding():
-                    for call in candidate.calls:
-                        self._queue.launch(program, call, memory)
+                    candidate.enqueue(self._queue, program, memory)
                     self._queue.finish()
                 self._judge(buffers)
 
@@ -375,8 +374,7 @@ class Measurer:
 
         def launch(runs: list[dict[str, Memory]]) -> None:
             for memory in runs:
-                for call in candidate.calls:
-                    self._queue.launch(program, call, memory)
+                candidate.enqueue(self._queue, program, memory)
 
         def before() -> None:
             buffers.reset(len(runs))

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable, link
 from ...runtime.backends.protocols import Compiled
-from ...runtime.binding import Build, bind, launches, obstacle, scope_of
+from ...runtime.binding import bind, launches, obstacle, scope_of
 from ...runtime.devices import Device
 from ...runtime.errors import BuildError, DeviceError, InputError, WorkbenchError
-from ...runtime.plan import Point, Scope
+from ...runtime.languages.protocols import Build
+from ...runtime.plan import Plan, Point, Scope
 from ...runtime.values import Values, describe
 from ...template.definition import Definition
 from ...template.diagnostics import read_log, summarise
@@ -20,32 +21,29 @@ from ...template.space import complete
 from ..checking.expectation import CheckSettings
 from ..checking.inputs import make_input_set, resized_inputs, specs_of
 from ..checking.numbers import is_inexact
-from ..workers.worker import Timeouts, Worker, WorkerLost, never
+from ..threads import never
+from ..workers.worker import Timeouts, Worker, WorkerLost
+from .oclgrind import Oclgrind
 from .outcome import Hazard, RaceReport
+from .racecheck import Racecheck
 from .sizes import Step, ladder
-from .tools import Oclgrind, Racecheck, Tool
+from .tool import Tool
+from .watched import WatchedRun
 
-#: What a template sees, unless the problem has a device of its own.
-_DEVICE = {"max_work_group_size": 1024, "local_mem_size": 64 << 10, "warp_size": 1, "is_gpu": 1}
 _LATE = (
     "The check ran longer than the limit of {:g} s. Give smaller sizes, raise it with --timeout "
     "or timeout=, or look for an endless loop."
 )
 
 
-def tool_makers(definition: Definition, device: Device | None) -> list[Callable[[], Tool]]:
-    """For the tools that can run this source, the one that runs the device's own code first."""
-    makers: list[Callable[[], Tool]] = []
-    if device is not None and device.backend == "cuda":
-        makers.append(lambda: Racecheck(device))
-    if "opencl" in definition.plan.backends:
-        makers.append(lambda: Oclgrind(device.limits if device else _DEVICE))
-    return makers
+def tools_for(plan: Plan, device: Device | None) -> list[type[Tool]]:
+    """Those that can run this source, the one that runs the device's own code first."""
+    return [kind for kind in (Racecheck, Oclgrind) if kind.suits(plan, device)]
 
 
-def fixed_sizes(point: Point, data: CheckSettings) -> Collection[str]:
+def fixed_sizes(point: Point, checks: CheckSettings) -> Collection[str]:
     """All, if the user gave an array of integers. Other ones might be no valid indices."""
-    given = data.inputs.values() if isinstance(data.inputs, Mapping) else ()
+    given = checks.inputs.values() if isinstance(checks.inputs, Mapping) else ()
     return point.sizes.keys() if not all(is_inexact(array.dtype) for array in given) else ()
 
 
@@ -54,16 +52,16 @@ def check_races(
     start: Point,
     fixed: Collection[str],
     knobs: Mapping[str, object],
-    data: CheckSettings,
+    checks: CheckSettings,
     timeouts: Timeouts,
     device: Device | None = None,
     cancelled: Callable[[], bool] = never,
 ) -> RaceReport:
     """The sizes of `start` that aren't `fixed` are made small. Outputs are not compared."""
     plan = definition.plan
-    if not (makers := tool_makers(definition, device)):
+    if not (tools := tools_for(plan, device)):
         raise InputError(
-            f"Oclgrind runs OpenCL C only, and {definition.name} is CUDA or HIP. "
+            f"{definition.name} is {plan.language.title}, which Oclgrind can't run. "
             "On an NVIDIA card, `workbench check` finds its races."
         )
     if not plan.of("launch"):
@@ -71,12 +69,12 @@ def check_races(
             f"{definition.name} has no launch directive, so it can't be run. "
             "`workbench run` lists the directives to add."
         )
-    tool = makers[0]()
+    tool = tools[0](plan, device)
     config = complete(scope_of(plan, tool.limits, *start), knobs)
     if reason := obstacle(scope_of(plan, tool.limits, *start, config)):
         return RaceReport(config, "invalid", reason, tool=tool.name)
-    steps = ladder(plan, tool.limits, start, config, {*fixed, *fixed_sizes(start, data)})
-    return RaceSearch(tool, definition, config, data, timeouts, cancelled).run(
+    steps = ladder(plan, tool.limits, start, config, {*fixed, *fixed_sizes(start, checks)})
+    return RaceSearch(tool, definition, config, checks, timeouts, cancelled).run(
         steps, timeouts.run / 2
     )
 
@@ -89,11 +87,11 @@ class RaceSearch:
         tool: Tool,
         definition: Definition,
         config: Values,
-        data: CheckSettings,
+        checks: CheckSettings,
         timeouts: Timeouts,
         cancelled: Callable[[], bool],
     ) -> None:
-        self._tool, self._plan, self._config, self._data = tool, definition.plan, config, data
+        self._tool, self._plan, self._config, self._checks = tool, definition.plan, config, checks
         self._timeouts, self._cancelled = timeouts, cancelled
         self._built: dict[Build, Compiled] = {}
         #: The seconds that each step took, by its index.
@@ -169,7 +167,9 @@ class RaceSearch:
                 continue
             timeouts = self._timeouts._replace(run=max(left, 1e-3))
             try:
-                taken = self._tool.run(worker, executable, inputs, timeouts, self._cancelled)
+                taken = self._tool.run(
+                    worker, WatchedRun(executable, inputs), timeouts, self._cancelled
+                )
             except WorkerLost as lost:
                 self._read(lost.output, executable, scope, step)
                 raise
@@ -187,11 +187,11 @@ class RaceSearch:
             raise failure
 
     def _inputs(self, scope: Scope, executable: Executable) -> dict[str, NDArray[Any]]:
-        specs, given = specs_of(executable), self._data.inputs
+        specs, given = specs_of(executable), self._checks.inputs
         inputs = resized_inputs(given, {name: spec.shape for name, spec in specs.items()})
         if isinstance(given, Mapping) and any(a.shape != specs[n].shape for n, a in given.items()):
             self._notes.append("Where your arrays didn't fit the sizes, samples of them stood in.")
-        return make_input_set(scope, specs, inputs, self._data.seed).inputs
+        return make_input_set(scope, specs, inputs, self._checks.seed).inputs
 
     def _read(self, log: str, executable: Executable, scope: Scope, step: Step) -> list[Hazard]:
         """A tool reports each byte and each pair of work-items apart."""

@@ -2,7 +2,7 @@
 
 import re
 
-from ...runtime.binding import CODE_NAME
+from ...runtime.languages.protocols import CODE_NAME
 from ...runtime.plan import Scope
 from ...runtime.values import Values
 from .outcome import Hazard, Place, place_at

@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable
-from ...runtime.backends.protocols import Call, Compiled, Queue, Typedefs, open_queue
-from ...runtime.binding import Build
+from ...runtime.backends.protocols import Call, Compiled, Queue, Typedefs
 from ...runtime.devices import Device
-from ...runtime.errors import DeviceError
+from ...runtime.languages.protocols import Build, Compiler
 from ..checking.inputs import specs_of
 from ..workers.heap import release_freed
+from ..workers.jobs import WorkerState
 from ..workers.locks import HOST, lock_name, shared
+
+#: A device, or a function that opens a simulator.
+Place = Device | Callable[[], Queue]
 
 
 class Buffer(NamedTuple):
@@ -31,70 +34,61 @@ def buffers_of(executable: Executable) -> list[Buffer]:
     return [Buffer(name, sizes[name] // width, width) for name, width in widths.items()]
 
 
-def _simulated() -> Queue:
-    """A new context each time, since Oclgrind's reports number a context's buffers."""
-    from ...runtime.backends.opencl.discovery import simulator
-
-    if device := simulator():
-        return open_queue(device)
-    raise DeviceError("Oclgrind is installed, but OpenCL shows no device of it. Reinstall it.")
+class WatchedRun(NamedTuple):
+    executable: Executable
+    inputs: Mapping[str, NDArray[Any]]
+    #: A further launch, which takes no buffers.
+    last: tuple[Compiled, Call] | None = None
 
 
-class WatchedRuns:
-    def __init__(
-        self,
-        device: Device | None,
-        backend_for: Callable[[Device], Queue],
-        announce: Callable[..., None],
-    ) -> None:
-        self._queue = _simulated() if device is None else backend_for(device)
-        self._lock = HOST if device is None else lock_name(device)
-        self._announce = announce
-        # Other programs must not decide how far a simulation gets.
-        self._clock = time.process_time if device is None else time.monotonic
+def compile_simulated(
+    worker: WorkerState,
+    simulator: Callable[[], Queue],
+    compiler: Compiler,
+    build: Build,
+    typedefs: Typedefs,
+) -> Compiled:
+    queue = simulator()
+    with shared(HOST):
+        worker.announce("build")
+        return compiler.compile(build, queue.device, typedefs, lambda: queue)
 
-    def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
-        with shared(HOST):
-            self._announce("build")
-            return self._queue.compile(build, typedefs)
 
-    def run(
-        self,
-        executable: Executable,
-        inputs: Mapping[str, NDArray[Any]],
-        last: tuple[Compiled, Call] | None = None,
-    ) -> float:
-        """Returns the seconds taken. `last` is a further launch, which takes no buffers."""
-        queue, memory = self._queue, {}
-        os.dup2(null := os.open(os.devnull, os.O_WRONLY), 1)  # a kernel's printf is no report
-        os.close(null)
-        with shared(self._lock):
-            self._announce("build")
-            for name, elements, itemsize in buffers_of(executable):
-                memory[name] = queue.allocate(elements * itemsize)
-                if name in inputs:
-                    queue.write(memory[name], inputs[name])
-                else:
-                    queue.fill(memory[name], 0, elements * itemsize)
-            whole = dict(memory)
-            for name in executable.tables:
-                count, *shape = executable.bound.buffers[name].shape
-                step = math.prod(shape) * executable.types[name].itemsize
-                slices = [queue.view(whole[name], at * step, step) for at in range(count)]
-                memory[name] = queue.table(slices)
-            program = queue.load(executable.compiled)
-            os.ftruncate(2, 0)  # nor is what the compiler has said
-            os.lseek(2, 0, os.SEEK_SET)
-            self._announce("run")
-            began = self._clock()
-            for call in executable.calls:
-                queue.launch(program, call, memory)
+def run_watched(worker: WorkerState, place: Place, run: WatchedRun) -> float:
+    """Returns the seconds taken."""
+    (executable, inputs, last), memory = run, {}
+    if isinstance(place, Device):
+        queue, lock, clock = worker.queue(place), lock_name(place), time.monotonic
+    else:  # other programs must not decide how far a simulation gets
+        queue, lock, clock = place(), HOST, time.process_time
+    os.dup2(null := os.open(os.devnull, os.O_WRONLY), 1)  # a kernel's printf is no report
+    os.close(null)
+    with shared(lock):
+        worker.announce("build")
+        for name, elements, itemsize in buffers_of(executable):
+            memory[name] = queue.allocate(elements * itemsize)
+            if name in inputs:
+                queue.write(memory[name], inputs[name])
+            else:
+                queue.fill(memory[name], 0, elements * itemsize)
+        whole = dict(memory)
+        for name in executable.tables:
+            count, *shape = executable.bound.buffers[name].shape
+            step = math.prod(shape) * executable.types[name].itemsize
+            slices = [queue.view(whole[name], at * step, step) for at in range(count)]
+            memory[name] = queue.table(slices)
+        program = queue.load(executable.compiled)
+        os.ftruncate(2, 0)  # nor is what the compiler has said
+        os.lseek(2, 0, os.SEEK_SET)
+        worker.announce("run")
+        began = clock()
+        executable.enqueue(queue, program, memory)
+        queue.finish()
+        seconds = clock() - began
+        queue.unload(program)
+        if last is not None:
+            queue.launch(program := queue.load(last[0]), last[1], {})
             queue.finish()
-            seconds = self._clock() - began
             queue.unload(program)
-            if last is not None:
-                queue.launch(program := queue.load(last[0]), last[1], {})
-                queue.finish()
-                queue.unload(program)
-        release_freed()  # a simulator keeps a record for each byte
-        return seconds
+    release_freed()  # a simulator keeps a record for each byte
+    return seconds

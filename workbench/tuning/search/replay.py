@@ -15,7 +15,7 @@ from ...runtime.errors import InputError
 from ...runtime.values import Values, describe, parse_value
 from ...template.space import ListedSpace
 from ..table import read_table
-from .proposals import Proposals
+from .state import SearchState
 from .strategy import Prior, Strategy
 
 _RESULT_COLUMNS = ("time_ms", "status")
@@ -96,13 +96,13 @@ class Recording:
     ) -> Run:
         """Search as a study would, with `batch` configurations in flight."""
         start = time.process_time()
-        proposals = Proposals(kind(self.space, seed=seed, evals=evals, priors=priors))
+        state = SearchState(kind(self.space, seed=seed, evals=evals, priors=priors))
         window: deque[Values] = deque()
         trials: list[Recorded] = []
         while True:
-            while len(window) < batch and (config := proposals.next()) is not None:
+            while len(window) < batch and (config := state.next()) is not None:
                 window.append(config)
             if not window:
                 return Run(seed, trials, (time.process_time() - start) * 1000 / (len(trials) or 1))
             trials.append(self._records[self.space.key(window.popleft())])
-            proposals.strategy.tell(trials[-1].config, trials[-1].time_ms)
+            state.strategy.tell(trials[-1].config, trials[-1].time_ms)

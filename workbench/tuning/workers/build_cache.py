@@ -11,16 +11,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...runtime.backends.protocols import Compiled, Parameter
-from ...runtime.binding import Build
 from ...runtime.devices import Device
+from ...runtime.languages.protocols import Build, Compiler
 from ..folders import ORPHAN_SECONDS, cache_folder, remove_older
 
 _FORMAT = 2
 DEFAULT_CAP_MB = 512
 
 
-def build_key(device: Device, build: Build) -> str:
-    identity = [_FORMAT, device.backend, device.name, device.architecture, device.driver, *build]
+def build_key(compiler: Compiler, device: Device, build: Build) -> str:
+    identity = [_FORMAT, compiler.identity(device), device.name, device.architecture, *build]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 

@@ -8,15 +8,20 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from ...runtime import registry
 from ...runtime.backends.protocols import Compiled, Typedefs
-from ...runtime.binding import Build
 from ...runtime.devices import Device
 from ...runtime.errors import BuildError, WorkbenchError
+from ...runtime.languages.protocols import Build, Compiler
 from ..full_disk import blaming_a_full_disk
+from ..threads import detach
 from .build_cache import BuildCache, build_key
 from .idle import IdleWorkers
+from .jobs import compile_build, open_device
 from .worker import Timeouts, Worker, WorkerLost
 
+#: Priorities: someone is waiting; a study's next trials; a guess at what comes next.
+NOW, SOON, MAYBE = range(3)
 _REMEMBERED = 512
 # A driver opens one context at a time. If all ask at once, all are ready late; in turn, the first
 # are building while the others wait.
@@ -30,14 +35,14 @@ def builder_count(device: Device) -> int:
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    # An OpenCL builder holds a context, which takes up to half a gigabyte of a GPU's memory.
-    # NVRTC needs none.
-    affordable = cores if device.backend == "cuda" else device.limits["global_mem_size"] >> 31
+    each = registry.driver(device.backend).traits.builder_bytes if device.backend else 0
+    affordable = device.limits["global_mem_size"] // each if each else cores
     return max(min(cores if cores <= 4 else cores - 1, affordable, 32), 1)
 
 
 @dataclass
-class _Job:
+class _Order:
+    compiler: Compiler
     build: Build
     typedefs: Typedefs
     timeouts: Timeouts
@@ -53,45 +58,51 @@ class Builders:
         self._device = device
         self._cache = BuildCache()
         self._lock = threading.Lock()
-        self._jobs: dict[str, _Job] = {}
+        self._orders: dict[str, _Order] = {}
         self._queue: list[tuple[float, int, str]] = []
-        self._order = itertools.count()
+        self._arrivals = itertools.count()
         self._recent: dict[str, Compiled | BuildError] = {}
         self._idle = IdleWorkers()
         self._running = 0
         self._opening = threading.Semaphore(_OPENING_AT_ONCE)
 
     def submit(
-        self, build: Build, typedefs: Typedefs, timeouts: Timeouts, priority: float
+        self,
+        compiler: Compiler,
+        build: Build,
+        typedefs: Typedefs,
+        timeouts: Timeouts,
+        priority: float,
     ) -> Future[Compiled]:
         """A lower `priority` runs sooner. The future fails with our errors or `WorkerLost`."""
-        key = build_key(self._device, build)
+        key = build_key(compiler, self._device, build)
         future: Future[Compiled] = Future()
         with self._lock:
             if (known := self._recent.get(key) or self._cache.get(key)) is not None:
                 _settle(future, known)
                 return future
-            self._jobs.setdefault(key, _Job(build, typedefs, timeouts)).futures.append(future)
-            heapq.heappush(self._queue, (priority, next(self._order), key))
-            if self._running < min(self.size, len(self._jobs)):
+            order = self._orders.setdefault(key, _Order(compiler, build, typedefs, timeouts))
+            order.futures.append(future)
+            heapq.heappush(self._queue, (priority, next(self._arrivals), key))
+            if self._running < min(self.size, len(self._orders)):
                 self._running += 1
-                threading.Thread(target=self._serve, name="workbench-builder", daemon=True).start()
+                detach("builder", self._serve)
         return future
 
     def close(self) -> None:
         """End the idle processes."""
         self._idle.close()
 
-    def _next(self) -> tuple[str, _Job] | None:
+    def _next(self) -> tuple[str, _Order] | None:
         while self._queue:
             key = heapq.heappop(self._queue)[2]
-            if (job := self._jobs.get(key)) is None or job.started:
+            if (order := self._orders.get(key)) is None or order.started:
                 continue
-            if all(future.cancelled() for future in job.futures):
-                del self._jobs[key]
+            if all(future.cancelled() for future in order.futures):
+                del self._orders[key]
                 continue
-            job.started = True
-            return key, job
+            order.started = True
+            return key, order
         return None
 
     def _serve(self) -> None:
@@ -112,16 +123,15 @@ class Builders:
         with suppress(WorkerLost, WorkbenchError):
             worker.start()
             with self._opening:
-                if self._jobs:
-                    worker.call("open", self._device, timeouts=Timeouts())
+                if self._orders and self._device.backend:
+                    worker.call(open_device, self._device, timeouts=Timeouts())
 
-    def _build(self, worker: Worker, key: str, job: _Job) -> None:
+    def _build(self, worker: Worker, key: str, order: _Order) -> None:
         result: Compiled | Exception
         try:
             with blaming_a_full_disk(self._device):
-                result = worker.call(
-                    "compile", self._device, job.build, dict(job.typedefs), timeouts=job.timeouts
-                )
+                what = order.compiler, order.build, self._device, dict(order.typedefs)
+                result = worker.call(compile_build, *what, timeouts=order.timeouts)
         except Exception as error:
             result = error
         with self._lock:
@@ -129,10 +139,10 @@ class Builders:
                 self._recent[key] = result
                 if len(self._recent) > _REMEMBERED:
                     del self._recent[next(iter(self._recent))]
-            del self._jobs[key]
+            del self._orders[key]
         if isinstance(result, Compiled):
             self._cache.put(key, result)
-        for future in job.futures:
+        for future in order.futures:
             _settle(future, result)
 
 

@@ -7,54 +7,14 @@ import socket
 import threading
 import traceback
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from ...runtime.backends.protocols import Compiled, Queue, Typedefs, open_queue
-from ...runtime.binding import Build
-from ...runtime.devices import Device
 from ...runtime.errors import WorkbenchError
 from ..host_memory import is_shortage
-from ..measuring.measurer import Measurer
-from ..races.watched import WatchedRuns
 from . import locks
 from .channel import receive, send
-
-
-class Jobs:
-    """What a worker can be asked to do."""
-
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
-        self._backend = cache(open_queue)
-        self._meters: dict[Device, Measurer] = {}
-
-    def _announce(self, phase: str, runs: int = 1) -> None:
-        send(self._connection, ("phase", (phase, runs)))
-
-    def _ask(self, *question: object) -> Any:
-        send(self._connection, ("question", question))
-        return receive(self._connection)
-
-    def open(self, device: Device) -> None:
-        self._announce("build")
-        self._backend(device)
-
-    def compile(self, device: Device, build: Build, typedefs: Typedefs) -> Compiled:
-        backend: Queue = self._backend(device)
-        with locks.shared(locks.HOST):
-            self._announce("build")
-            return backend.compile(build, typedefs)
-
-    def meter(self, device: Device, method: str, *arguments: object) -> Any:
-        if device not in self._meters:
-            self._meters[device] = Measurer(self._backend(device), self._announce, self._ask)
-        return getattr(self._meters[device], method)(*arguments)
-
-    def watched(self, method: str, device: Device | None, *arguments: object) -> Any:
-        """Work under a race checker, on a device or else in the simulator."""
-        return getattr(WatchedRuns(device, self._backend, self._announce), method)(*arguments)
+from .jobs import WorkerState
 
 
 def _die_with_the_workbench(descriptor: int) -> None:
@@ -82,7 +42,7 @@ def main(descriptor: int) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.set_inheritable(descriptor, False)
     connection = socket.socket(fileno=descriptor)
-    jobs = Jobs(connection)
+    state = WorkerState(connection)
     locks.report = lambda wait: send(connection, ("waiting", wait))
     while True:
         try:
@@ -94,7 +54,7 @@ def main(descriptor: int) -> None:
         os.ftruncate(2, 0)
         os.lseek(2, 0, os.SEEK_SET)
         try:
-            send(connection, ("result", getattr(jobs, job)(*arguments)))
+            send(connection, ("result", job(state, *arguments)))
         except WorkbenchError as error:
             send(connection, ("error", error))
         except Exception as error:  # our own fault, which must not go on the kernel's record

@@ -7,54 +7,34 @@ import atexit
 import gc
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import TypeVar
 
 from ...runtime.devices import Device
-from ...runtime.errors import DeviceError, WorkbenchError
-from ..checking.comparison import Bounds, Fault
-from ..checking.inputs import InputSet
-from ..checking.judge import Judge
+from ...runtime.errors import DeviceError
+from ..checking.case import Case
 from ..folders import remove_driver_litter
 from ..full_disk import blaming_a_full_disk
-from ..measuring.measurer import Failure, NotInstalled
+from ..measuring.measurer import Failure, Measurer, NotInstalled
+from ..threads import Cancelled, Flag, ahead
 from .builders import Builders
 from .heap import release_freed
-from .worker import Cancelled, Timeouts, Worker, WorkerLost
+from .jobs import Arguments, T, on_measurer
+from .worker import Timeouts, Worker, WorkerLost
 
 #: After this many bytes of new problems, the arrays of those that were dropped are looked for.
 _COLLECT_BYTES = 64 << 20
-
-
-class Case(NamedTuple):
-    """A problem as the measuring worker holds it, under a key of its own."""
-
-    key: str
-    input_set: InputSet
-    judge: Judge
-
-    @property
-    def nbytes(self) -> int:
-        bounds = (array for arrays in self.judge.bounds.values() for array in arrays)
-        return (
-            sum(array.nbytes for array in (*self.input_set.inputs.values(), *bounds))
-            + self.judge.nbytes
-        )
-
-    def ruling(self, name: str, *evidence: Any) -> tuple[Fault | None, Bounds | None]:
-        """The answer to a worker that doubts an output: its fault, and its new bounds if any."""
-        known = self.judge.bounds[name]
-        fault = self.judge.fault(name, *evidence)
-        return fault, None if self.judge.bounds[name] is known else self.judge.bounds[name]
+R = TypeVar("R")
 
 
 class DeviceWorkers:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.builders = Builders(device)
-        #: Keys of problems that no longer exist. Finalizers add to it, and so take no lock.
-        self.discarded: list[str] = []
+        #: Keys of cases that no longer exist. Finalizers add to it, and so take no lock.
+        self._discarded: list[str] = []
         self._uncollected = 0
         self._worker = Worker()
         self._turnstile = threading.Lock()
@@ -64,14 +44,13 @@ class DeviceWorkers:
         """Start the measuring worker while the first builds run."""
 
         def start() -> None:
-            # A failure here comes again, and is reported, at the first real job.
-            with suppress(WorkerLost, WorkbenchError), self._lock:
-                self._worker.call("meter", self.device, "ready", timeouts=Timeouts())
+            with self._lock:
+                self._worker.call(on_measurer, self.device, Measurer.ready, (), timeouts=Timeouts())
 
-        threading.Thread(target=start, name="workbench-wake", daemon=True).start()
+        ahead(start)
 
     @contextmanager
-    def _turn(self, cancelled: Callable[[], bool]) -> Iterator[None]:
+    def _turn(self, cancelled: Flag) -> Iterator[None]:
         """Take the worker. The turnstile lets a slider in between two trials of a study."""
         with self._turnstile:
             while not self._lock.acquire(timeout=0.05):
@@ -92,43 +71,40 @@ class DeviceWorkers:
 
     def call(
         self,
-        setup: Case,
-        method: str,
-        *arguments: object,
+        case: Case,
+        method: Callable[[Measurer, str, *Arguments], T],
+        *arguments: *Arguments,
         timeouts: Timeouts,
-        cancelled: Callable[[], bool],
-    ) -> Any:
-        """Run a method of `Measurer` on a problem, sending its arrays if the worker lacks them."""
+        cancelled: Flag,
+    ) -> T:
+        """Run a method of the `Measurer` on a case, sending its arrays if the worker lacks them."""
 
-        def ask(*request: object) -> Any:
+        def ask(method: Callable[..., R], *arguments: object) -> R:
+            what = self.device, method, arguments
             return self._worker.call(
-                "meter",
-                self.device,
-                *request,
-                timeouts=timeouts,
-                cancelled=cancelled,
-                answer=setup.ruling,
+                on_measurer, *what, timeouts=timeouts, cancelled=cancelled, answer=case.ruling
             )
 
         def forget() -> None:
-            while self.discarded:
-                ask("forget", [self.discarded.pop()])
+            if gone := [self._discarded.pop() for _ in range(len(self._discarded))]:
+                ask(Measurer.forget, gone)
 
         with self._turn(cancelled), blaming_a_full_disk(self.device):
             try:
                 forget()
                 with suppress(NotInstalled):
-                    return ask(method, setup.key, *arguments)
-                self._collect(setup)
+                    return ask(method, case.key, *arguments)
+                self._collect(case)
+                weakref.finalize(case, self._discarded.append, case.key)
                 try:
                     forget()
-                    ask("install", setup.key, setup.input_set, setup.judge.bounds)
+                    ask(Measurer.install, case.key, case.input_set, case.judge.bounds)
                 except (WorkerLost, DeviceError) as error:  # no fault of the candidate's
                     self._worker.close()
                     raise DeviceError(
                         f"Can't set the problem up on {self.device}. {error}"
                     ) from None
-                return ask(method, setup.key, *arguments)
+                return ask(method, case.key, *arguments)
             except Failure as failure:
                 if failure.fault.tainted:
                     self._worker.close()

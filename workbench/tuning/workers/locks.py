@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from ...runtime.devices import Device
+from ..threads import detach
 from .waits import Wait, holders_of, say
 
 HOST = "host"
@@ -57,13 +58,12 @@ def _take(descriptor: int, mode: int, wait: Callable[[], Wait]) -> None:
         while not taken.wait(_NOTICED_S):
             report(wait())
 
-    watcher = threading.Thread(target=watch, name="workbench-lock", daemon=True)
-    watcher.start()
+    watcher = detach("lock", watch)
     try:
         fcntl.flock(descriptor, mode)
     finally:
         taken.set()
-        watcher.join()  # in a worker it writes to the socket that this thread uses next
+        watcher.result()  # in a worker it writes to the socket that this thread uses next
 
 
 @contextmanager

@@ -14,9 +14,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Any, NamedTuple
 
+from ...runtime import registry
 from ...runtime.errors import DeviceError, InputError
 from ..host_memory import is_shortage, kills_for_memory, shortage, sign_of_shortage
+from ..threads import Cancelled, Flag, never
 from .channel import receive, send
+from .jobs import Arguments, T, WorkerState
 from .waits import say
 
 # A new interpreter, not a fork: drivers don't survive forking, and `multiprocessing` would run
@@ -27,16 +30,6 @@ _START = (
 )
 _MOST_OUTPUT = 4 << 20
 _PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
-_WORKER_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "PYOPENCL_NO_CACHE": "1",
-    # A worker uses one queue. With NVIDIA's usual eight, a context takes thrice as long to open.
-    "CUDA_DEVICE_MAX_CONNECTIONS": "1",
-}
-
-
-#: Answers whether the caller has lost interest.
-Flag = Callable[[], bool]
 
 
 class Timeouts(NamedTuple):
@@ -51,10 +44,6 @@ class Timeouts(NamedTuple):
         return self
 
 
-class Cancelled(Exception):
-    """The caller lost interest before the job ended."""
-
-
 class WorkerLost(Exception):
     """The worker crashed or overran a limit. The next job starts a new one."""
 
@@ -63,10 +52,6 @@ class WorkerLost(Exception):
         self.status = status
         #: What the job had printed.
         self.output = output
-
-
-def never() -> bool:
-    return False
 
 
 class Worker:
@@ -106,6 +91,9 @@ class Worker:
         self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         # The working folder may hold a user's own `random.py`; the package needs nothing from it.
         paths = [path for path in sys.path if path and isinstance(path, str)] + [_PACKAGE_PARENT]
+        environment = {**(self._environment or os.environ), "OPENBLAS_NUM_THREADS": "1"}
+        for driver in registry.drivers():
+            environment |= driver.traits.environment
         with theirs:
             self._process = subprocess.Popen(
                 [
@@ -121,7 +109,7 @@ class Worker:
                 stdout=self._output,
                 stderr=self._output,
                 pass_fds=[theirs.fileno()],
-                env={**(self._environment or os.environ), **_WORKER_ENVIRONMENT},
+                env=environment,
                 start_new_session=True,  # so that Ctrl-C reaches the workbench alone
             )
 
@@ -146,13 +134,13 @@ class Worker:
 
     def call(
         self,
-        job: str,
-        *arguments: object,
+        job: Callable[[WorkerState, *Arguments], T],
+        *arguments: *Arguments,
         timeouts: Timeouts,
-        cancelled: Callable[[], bool] = never,
+        cancelled: Flag = never,
         answer: Callable[..., object] = lambda: None,
-    ) -> Any:
-        """Run a method of `child.Jobs`. Its result is returned and its error raised here.
+    ) -> T:
+        """Run a module's function there. Its result is returned and its error raised here.
 
         `answer` replies to the questions that it asks on the way.
         """
@@ -178,10 +166,11 @@ class Worker:
                 self.close()
                 raise shortage(sign_of_shortage(str(value)) or "")
             raise value
-        return value
+        result: T = value
+        return result
 
     def _await(
-        self, timeouts: Timeouts, cancelled: Callable[[], bool], answer: Callable[..., object]
+        self, timeouts: Timeouts, cancelled: Flag, answer: Callable[..., object]
     ) -> tuple[str, Any]:
         """The worker announces each phase, and each announcement restarts the clock."""
         phase, deadline = "wait", math.inf

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from ...matrix import Instruction
 from ...matrix.architectures import known_as
 from ...matrix.names import homes, instruction
-from ...runtime.binding import CODE_NAME, render
+from ...runtime.binding import render
 from ...runtime.comments import without_comments
 from ...runtime.errors import InputError
+from ...runtime.languages.protocols import CODE_NAME
 from ...runtime.plan import Plan, Scope
 from .preprocessor import arguments, number, preprocess
 from .spec import Subject

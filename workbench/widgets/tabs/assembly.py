@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable
-from importlib.util import find_spec
 
 from markupsafe import Markup
 
-from ...inspection.amd.chips import CHIPS
+from ...api.template import definition_of
+from ...inspection import nvidia
 from ...inspection.outcome import Report
 from ...inspection.report import inspect
-from ...inspection.targets import TARGETS, target_of
+from ...inspection.targets import target_of, targets_for
 from ...runtime.values import canonical
 from ...tuning.races import RACE_SECONDS
+from ...tuning.races.check import check_races
+from ...tuning.races.oclgrind import Oclgrind
 from ...tuning.races.outcome import RaceReport
 from .. import inspections
 from ..listings import aside, heading
@@ -24,7 +26,7 @@ _CHECK = "Check for races"
 
 
 def _setting(scene: Scene) -> str:
-    return canonical([str(scene.problem.device), scene.problem._evaluator.point, scene.config])
+    return canonical([str(scene.problem.device), scene.spec.point, scene.config])
 
 
 class AssemblyTab(Tab):
@@ -32,9 +34,9 @@ class AssemblyTab(Tab):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        plan = host.explorer.template._definition.plan
-        targets = TARGETS if "cuda" in plan.backends else tuple(CHIPS)
-        for_amd = re.search(r"mfma|amdgcn", plan.code) or find_spec("cuda") is None
+        plan = definition_of(host.explorer.template).plan
+        targets = targets_for(plan)
+        for_amd = re.search(r"mfma|amdgcn", plan.code) or not nvidia.is_installed()
         choices = (target_of(host.explorer.position.device), not for_amd and "sm_90", "gfx942")
         usual = next(target for target in choices if target in targets)
         self._target = w.Dropdown(options=targets, value=usual, description="Target")
@@ -43,7 +45,7 @@ class AssemblyTab(Tab):
         self._button.on_click(lambda _: self._press())
         self._compiler = styled(w.HTML(), "wb-status")
         self._findings, self._text = w.HTML(), w.HTML()
-        tools = [self._target, *[self._button] * ("opencl" in plan.backends), self._compiler]
+        tools = [self._target, *[self._button] * Oclgrind.suits(plan), self._compiler]
         bar = styled(w.HBox(tools), "wb-buttons", "wb-tools")
         self.widget = w.VBox([bar, self._findings, self._text])
         self._asked = ""
@@ -54,12 +56,17 @@ class AssemblyTab(Tab):
         self._check: Job | None = None
         self._races: dict[str, RaceReport] = {}
 
+    @classmethod
+    def suits(cls, scene: Scene) -> bool:
+        return bool(targets_for(scene.spec.plan))
+
     def _press(self) -> None:
         if self._check and self._check.running:
             self._checked = ""
             return
         explorer = self.host.explorer
         scene = explorer.scene()
+        spec = scene.spec
         timeouts = explorer.timeouts._replace(run=max(explorer.timeouts.run, RACE_SECONDS))
         self._checked = setting = _setting(scene)
         self._races.pop(setting, None)
@@ -69,7 +76,16 @@ class AssemblyTab(Tab):
                 """On a CPU device, the next setting's timing would have to wait for it."""
                 return closed() or {self._checked, _setting(explorer.scene())} != {setting}
 
-            self._races[setting] = scene.problem._check_races(scene.config, timeouts, unwanted)
+            self._races[setting] = check_races(
+                spec.definition,
+                spec.point,
+                (),
+                scene.config,
+                spec.checks,
+                timeouts,
+                spec.device,
+                unwanted,
+            )
 
         self._check = Job(self.host, work)
         self.host.redraw()
@@ -90,7 +106,7 @@ class AssemblyTab(Tab):
         self._findings.value = shown and _SCROLL.format(heading("Race check") + shown)
 
     def _draw_assembly(self, scene: Scene) -> None:
-        own, target = scene.problem._evaluator, self._target.value
+        own, target = scene.spec, self._target.value
         question, timeouts = target + _setting(scene), self.host.explorer.timeouts
 
         def work(closed: Callable[[], bool]) -> None:

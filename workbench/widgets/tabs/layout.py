@@ -15,7 +15,7 @@ class LayoutTab(Tab):
 
     @classmethod
     def suits(cls, scene: Scene) -> bool:
-        return may_use(scene.problem.template._definition.plan)
+        return may_use(scene.spec.plan)
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
@@ -29,7 +29,7 @@ class LayoutTab(Tab):
 
     def draw(self, scene: Scene) -> None:
         try:
-            scope = scene.problem._evaluator.scope(scene.config)
+            scope = scene.spec.scope(scene.config)
             found, problems = uses(scope, scene.problem.device.architecture)
         except WorkbenchError as error:
             found, problems = [], [str(error)]

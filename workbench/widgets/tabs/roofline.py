@@ -25,7 +25,7 @@ class RooflineTab(ChartTab):
 
     def chart(self, scene: Scene) -> Chart | str:
         device = scene.problem.device
-        if not scene.problem.template._definition.plan.of("flops"):
+        if not scene.spec.plan.of("flops"):
             self._again.disabled = True
             return (
                 "A roofline needs the count of operations. Add a line like: #pragma wb flops 2 * n"

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from markupsafe import escape
 
+from ...api.problem import runner_of
+from ...api.template import definition_of
 from ...runtime.errors import WorkbenchError
 from ...runtime.values import Value
-from ...template.space import complete
 from ..charts.chart import Chart
 from ..charts.sizes import UNITS, sizes
 from ..history import Place
@@ -31,7 +32,7 @@ class SizesTab(ChartTab):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         explorer = host.explorer
-        plan = explorer.template._definition.plan
+        plan = definition_of(explorer.template).plan
         free = [name for name in plan.names("size") if name not in explorer.fixed_sizes]
         self._size = w.Dropdown(description="Vary", options=free)
         self._unit = w.Dropdown(
@@ -63,8 +64,8 @@ class SizesTab(ChartTab):
                 self.host.redraw()
                 try:
                     problem = explorer.problem_at(Position(device, position.values | {name: size}))
-                    own = complete(
-                        problem._evaluator.base, knobs_among(problem.template, scene.config)
+                    own = runner_of(problem).spec.complete(
+                        knobs_among(problem.template, scene.config)
                     )
                     for config in (own, problem.default):
                         explorer.measure(problem, config, closed, closed)

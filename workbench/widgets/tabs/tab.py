@@ -1,6 +1,5 @@
 """What a tab is, and what it may ask of the view that holds it."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +8,7 @@ from typing import Any, ClassVar
 from markupsafe import Markup
 
 from ...runtime.values import Values
-from ...tuning.workers.worker import Cancelled
+from ...tuning.threads import Cancelled, detach
 from ..charts.chart import Chart
 from ..explorer import Explorer
 from ..plot import Plot
@@ -46,10 +45,7 @@ class Job:
         self.running = True
         #: Why it failed, if it did.
         self.error = ""
-        self._thread = threading.Thread(
-            target=self._run, args=(host, work), name="workbench-job", daemon=True
-        )
-        self._thread.start()
+        self._work = detach("tab", lambda: self._run(host, work))
         host.jobs = [*(job for job in host.jobs if job.running), self]
 
     def _run(self, host: Host, work: Callable[[Callable[[], bool]], object]) -> None:
@@ -62,7 +58,7 @@ class Job:
         host.redraw()
 
     def wait(self) -> None:
-        self._thread.join()
+        self._work.result()
 
 
 class Tab(ABC):

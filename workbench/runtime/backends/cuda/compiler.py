@@ -14,9 +14,10 @@ from cuda.core import Program, ProgramOptions
 from cuda.pathfinder import find_nvidia_header_directory
 
 from ... import structs
-from ...binding import CODE_NAME, Build
+from ...devices import Device
 from ...errors import BuildError
-from ..protocols import Compiled, Parameter
+from ...languages.protocols import CODE_NAME, Build
+from ..protocols import Compiled, Parameter, Typedefs
 from . import signature
 
 _ENTRY = re.compile(
@@ -194,3 +195,7 @@ def compile_source(build: Build, architecture: str) -> Compiled:
     symbols = {kernel: output.symbols[kernel] for kernel in kernels}
     resources = _resources(output.log)
     return Compiled(build, output.cubin, signatures, {}, output.log, resources, output.ptx, symbols)
+
+
+def compile_for(build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:
+    return compile_source(build, device.architecture)

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...binding import Build
 from ...devices import Device
 from ...errors import InputError
 from ..arrays import family_of
-from ..protocols import Call, Compiled, DeviceArray, Memory, Typedefs
+from ..protocols import Call, Compiled, DeviceArray, Memory
 from .bindings import SUCCESS, checked, cu
 from .context import Allocation, Context, context_for
-from .discovery import identify, stream_of
 from .program import Program
 
 _FAULT = "The device reported a fault"
@@ -64,11 +62,6 @@ class Stream:
 
     def beside(self) -> "Stream":
         return Stream(self.device, int(self._context.new_stream()))
-
-    def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
-        from .compiler import compile_source
-
-        return compile_source(build, self.device.architecture)
 
     def load(self, compiled: Compiled) -> Program:
         with self._context.current():
@@ -180,10 +173,3 @@ class Stream:
 
     def written(self, arrays: Sequence[object]) -> None:
         """Nothing: work on one stream is in order."""
-
-
-def connect(target: Any) -> Stream:
-    """A back end on a caller's stream, or for a device."""
-    if isinstance(target, Device):
-        return Stream(target)
-    return Stream(identify(target), stream_of(target), target)

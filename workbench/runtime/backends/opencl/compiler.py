@@ -1,12 +1,14 @@
 """Building OpenCL C, and reading the kernels' parameters."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import pyopencl as cl
 
-from ...binding import CODE_NAME, Build
-from ...errors import BuildError
+from ...devices import Device
+from ...errors import BuildError, DeviceError
+from ...languages.protocols import CODE_NAME, Build
 from ..protocols import Compiled, Parameter, Typedefs
 from . import types
 from .pocl import CACHE_OPTION, is_pocl
@@ -91,7 +93,18 @@ def _resources(kernels: list[Any], device: Any, log: str) -> dict[str, int]:
     return {name: max(map(int, values)) for name, values in found.items() if values}
 
 
-def compile_source(context: Any, device: Any, build: Build, guesses: Typedefs) -> Compiled:
+def compile_for(
+    build: Build, device: Device, typedefs: Typedefs, queue: Callable[[], Any]
+) -> Compiled:
+    """In the queue's own context, since a second one costs a GPU's time and memory."""
+    opened = queue()
+    try:
+        return _compile(opened.context, opened.handle, build, typedefs)
+    except cl.Error as error:
+        raise DeviceError(f"Building: {error}") from None
+
+
+def _compile(context: Any, device: Any, build: Build, guesses: Typedefs) -> Compiled:
     flags = ["-cl-kernel-arg-info", *build.flags]
     if "cl_nv_compiler_options" in device.extensions:
         flags.append("-cl-nv-verbose")
@@ -110,7 +123,7 @@ def compile_source(context: Any, device: Any, build: Build, guesses: Typedefs) -
     except BuildError as error:
         if not guesses or ADDED not in str(error):
             raise
-        return compile_source(context, device, build, {})
+        return _compile(context, device, build, {})
 
     listed = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
     kernels = [cl.Kernel(program, name) for name in listed if name]

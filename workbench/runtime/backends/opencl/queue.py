@@ -13,11 +13,10 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.array import Array
 
-from ...binding import Build
 from ...devices import Device
 from ...errors import DeviceError, InputError
-from ..protocols import Call, Compiled, DeviceArray, LocalMemory, Memory, Typedefs
-from .compiler import build_program, compile_source
+from ..protocols import Call, Compiled, DeviceArray, LocalMemory, Memory
+from .compiler import build_program
 from .discovery import handle_of, identify
 from .flush import flush_bytes
 from .pocl import is_pocl
@@ -60,25 +59,21 @@ class OpenCLQueue:
         self.device = identify(queue)
         self._queue = queue
         try:
-            self._context = queue.context
+            self.context = queue.context
         except cl.LogicError:
             raise InputError(
                 "The queue's context is gone: this driver ends it with Python's last reference. "
                 "Keep the pyopencl.Context in a variable while you use its queue."
             ) from None
-        self._handle = queue.device
+        self.handle = queue.device
         self._lock = threading.Lock()  # a kernel object holds its arguments until the launch
         self._last: Any = None
         self._timed: list[Any] | None = None
-        self.flush_bytes = flush_bytes(self.device, self._handle.global_mem_cache_size)
-
-    def compile(self, build: Build, typedefs: Typedefs) -> Compiled:
-        with _driver("Building"):
-            return compile_source(self._context, self._handle, build, typedefs)
+        self.flush_bytes = flush_bytes(self.device, self.handle.global_mem_cache_size)
 
     def load(self, compiled: Compiled) -> dict[str, Any]:
         with _driver("Loading the program"):
-            program = build_program(self._context, self._handle, compiled.build, compiled.binary)
+            program = build_program(self.context, self.handle, compiled.build, compiled.binary)
             return {name: cl.Kernel(program, name) for name in compiled.kernels}
 
     def unload(self, program: dict[str, Any]) -> None:
@@ -88,7 +83,7 @@ class OpenCLQueue:
         return self
 
     def beside(self) -> "OpenCLQueue":
-        return OpenCLQueue(cl.CommandQueue(self._context, self._handle))
+        return OpenCLQueue(cl.CommandQueue(self.context, self.handle))
 
     def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
         name, total, local, arguments, shared, zeroed, _, _ = call
@@ -125,7 +120,7 @@ class OpenCLQueue:
         """A kernel's own limit can be below the device's. AMD's is 256, unless it states a size."""
         with suppress(cl.Error):
             query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-            if math.prod(local or ()) > (most := kernel.get_work_group_info(query, self._handle)):
+            if math.prod(local or ()) > (most := kernel.get_work_group_info(query, self.handle)):
                 return (
                     f"it was compiled for work-groups of up to {most}. State their size with "
                     "__attribute__((reqd_work_group_size(x, y, z))), or use smaller ones."
@@ -134,7 +129,7 @@ class OpenCLQueue:
 
     def await_start(self) -> None:
         # PoCL generates machine code at the first launch, before the event turns to RUNNING.
-        if is_pocl(self._handle):
+        if is_pocl(self.handle):
             self._queue.flush()
             while self._last.command_execution_status > cl.command_execution_status.RUNNING:
                 time.sleep(0.001)
@@ -153,8 +148,8 @@ class OpenCLQueue:
         events: list[Any] = []
         with _driver("The device reported a fault"):
             # Nothing starts until all is queued, so the device never waits for Python.
-            gate = cl.UserEvent(self._context)
-            gated = not (is_pocl(self._handle) and self.device.name.startswith(_UNGATED))
+            gate = cl.UserEvent(self.context)
+            gated = not (is_pocl(self.handle) and self.device.name.startswith(_UNGATED))
             if gated:
                 cl.enqueue_marker(self._queue, wait_for=[gate])
             try:
@@ -176,7 +171,7 @@ class OpenCLQueue:
 
     def allocate(self, nbytes: int) -> Memory:
         with _driver(f"Allocating {nbytes:,} bytes on {self.device}"):
-            return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
+            return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
 
     @cached_property
     def _pool(self) -> Any:
@@ -218,7 +213,7 @@ class OpenCLQueue:
     def borrow(self, name: str, array: Any) -> DeviceArray | None:
         if not isinstance(array, (Array, cl.MemoryObjectHolder)):
             return None
-        if array.context != self._context:
+        if array.context != self.context:
             raise InputError(f"'{name}' belongs to another OpenCL context than the kernel's queue.")
         if isinstance(array, cl.MemoryObjectHolder):
             return DeviceArray(array, None, None, array.size, _address(array))
@@ -228,7 +223,7 @@ class OpenCLQueue:
             return DeviceArray(None, array.shape, array.dtype, 0)
         address = _address(memory) + array.offset
         if array.offset:
-            alignment = self._handle.mem_base_addr_align // 8
+            alignment = self.handle.mem_base_addr_align // 8
             if array.offset % alignment or not isinstance(memory, cl.Buffer):
                 raise InputError(
                     f"'{name}' starts {array.offset} bytes into its buffer, and this device needs "
@@ -252,7 +247,7 @@ class OpenCLQueue:
 
 
 def connect(target: Any) -> OpenCLQueue:
-    """A back end on a pyopencl queue, or on a new queue for a pyopencl device or a `Device`."""
+    """The caller's pyopencl queue, or a new queue for a pyopencl device or a `Device`."""
     if isinstance(target, cl.CommandQueue):
         return OpenCLQueue(target)
     handle = handle_of(target) if isinstance(target, Device) else target

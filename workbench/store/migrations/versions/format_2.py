@@ -11,6 +11,7 @@ down_revision = "1"
 
 def upgrade() -> None:
     op.add_column("studies", sa.Column("checker", sa.Integer))
+    op.add_column("studies", sa.Column("compiler", sa.Text))
     op.add_column("winners", sa.Column("race_check", sa.Text))
     for table in ("winners", "variants"):
         op.add_column(table, sa.Column("coverage", sa.JSON))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ..runtime.plan import Plan
+from ...runtime.plan import Plan
 
 _UNDECLARED = re.compile(r"""(?:undeclared identifier|unknown builtin|identifier) ['"](\w+)['"]""")
 _CUDA_NAMES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "__syncthreads", "__shared__")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..runtime.backends.protocols import Parameter
-from ..runtime.comments import without_comments
-from ..runtime.plan import BUFFER_ROLES
-from ..runtime.structs import struct_type
-from ..runtime.values import Value
-from .definition import Definition
+from ...runtime.backends.protocols import Parameter
+from ...runtime.comments import without_comments
+from ...runtime.plan import BUFFER_ROLES
+from ...runtime.structs import struct_type
+from ...runtime.values import Value
+from ..definition import Definition
 
 _GROUP_KNOB = re.compile(r"WG|GROUP|BLOCK|LOCAL|THREADS", re.IGNORECASE)
 # Integers that say where or how, rather than how many.

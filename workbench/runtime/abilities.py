@@ -1,11 +1,11 @@
-"""Whether a CUDA build can do what its launches ask, and whether they ask for all that it needs."""
+"""Whether a build can do what its launches ask, and whether they ask for all that it needs."""
 
 import re
 
-from ...binding import Launch
-from ...errors import TemplateError
-from ...tensor_maps import TensorMap
-from ..protocols import Call, Compiled
+from .backends.protocols import Call, Compiled
+from .binding import Launch
+from .errors import TemplateError
+from .tensor_maps import TensorMap
 
 #: The first architecture with clusters and tensor maps.
 _HOPPER = 90

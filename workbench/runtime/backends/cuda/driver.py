@@ -1,0 +1,65 @@
+"""The CUDA `Driver`. NVIDIA's bindings are imported only where a card's driver is installed."""
+
+import ctypes
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from ... import forks
+from ...devices import Device
+from ...errors import InputError
+from ..protocols import Diagnosis, Queue, Traits, made_by
+
+_INSTALL = "pip install 'kernel-workbench[cuda]'"
+
+traits = Traits(
+    "CUDA",
+    f"It takes an NVIDIA GPU, a driver from 580 on, and `{_INSTALL}`.",
+    libraries=("torch", "cupy", "cuda"),
+    # A worker uses one queue. With NVIDIA's usual eight, a context takes thrice as long to open.
+    environment={"CUDA_DEVICE_MAX_CONNECTIONS": "1"},
+)
+
+
+def _discovery() -> Any:
+    forks.use_driver()
+    from . import discovery
+
+    return discovery
+
+
+def _is_usable() -> bool:
+    with suppress(OSError, ModuleNotFoundError):
+        ctypes.CDLL("libcuda.so.1")  # far quicker than importing the bindings to hear the same
+        return bool(_discovery())
+    return False
+
+
+def devices() -> Sequence[Device]:
+    return _discovery().devices() if _is_usable() else ()
+
+
+def obstacles() -> Sequence[str]:
+    return _discovery().obstacles() if _is_usable() else ()
+
+
+def diagnoses(present: Sequence[Device]) -> Iterator[Diagnosis]:
+    backends = {device.backend for device in present if device.vendor == "NVIDIA"}
+    if backends and "cuda" not in backends and not obstacles():
+        yield Diagnosis("note", "CUDA kernels and torch tensors can't be used yet.", traits.advice)
+
+
+def identify(target: object) -> Device | None:
+    try:
+        return _discovery().identify(target) if made_by(target, traits.libraries) else None
+    except ModuleNotFoundError:
+        raise InputError(f"CUDA needs an extra: {_INSTALL}") from None
+
+
+def connect(target: object) -> Queue:
+    discovery = _discovery()
+    from .stream import Stream
+
+    if isinstance(target, Device):
+        return Stream(target)
+    return Stream(discovery.identify(target), discovery.stream_of(target), target)

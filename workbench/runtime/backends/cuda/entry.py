@@ -1,6 +1,0 @@
-"""What `runtime.backend` calls. Importing it needs the driver's bindings."""
-
-from .discovery import devices, identify, obstacles
-from .stream import connect
-
-__all__ = ["connect", "devices", "identify", "obstacles"]

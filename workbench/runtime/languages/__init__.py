@@ -1,0 +1,1 @@
+"""The languages that kernels are written in. `runtime.registry` loads one when it is needed."""
