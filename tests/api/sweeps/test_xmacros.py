@@ -36,10 +36,56 @@ def test_constants_octal_and_disabled_lists_are_read_as_c_reads_them(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "#define BIG 0\n#if BIG\n#define L(f) f(9, 9)\n#else\n#define L(f) f(3, 4)\n#endif",
+        "#ifndef GUARD\n#define GUARD\n#ifdef ELSEWHERE\n#define L(f) f(3, 4)\n#endif\n#endif",
+        "#define N_2x2 4\n#define ROW(f, s) f(3, N_ ## s)\n#define L(f) ROW(f, 2x2)",
+        "#define ROW(f, ...) f(__VA_ARGS__)\n#define L(f) ROW(f, std::byte, 3, 4)",
+        "#define N 4\n#define ROW(f) f(3, N)\n#define L(f, N) ROW(f)",
+        "#define L(f) f(3, 4)\nL(DECLARE)\nL(too, many)\n#undef L",
+        '#include "other.h"\n#error no\n#if\n#endif\n#define\n#define L(f) f(3, 4)',
+        f"#if {'(' * 2000}X{')' * 2000}\n#define L(f) f(3, 4)\n#endif",
+    ],
+    ids=range(8),
+)
+def test_conditions_and_macros_lead_to_the_one_entry(text, tmp_path):
+    (tmp_path / "other.h").write_text("#define OTHER(f) f(9, 9)")
+    (path := tmp_path / "shapes.h").write_text(text)
+    assert [(s["m"], s["n"]) for s in sizes("gemv", path)] == [(3, 4)]
+
+
+def test_a_header_may_hold_as_many_problems_as_a_sweep(tmp_path):
+    rows = " \\\n".join(f"ROW(f, T, {m})" for m in range(1, 20_001))
+    text = f"#define ROW(f, T, m) f(T, unsigned int, m, 4096)\n#define ALL(f, T) {rows}"
+    (path := tmp_path / "shapes.h").write_text(text)
+    assert len(sizes("gemv", path)) == 20_000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(f"#define M{i + 1}(f) M{i}(f) M{i}(f)\n" for i in range(40)),
+        f"#define D(x) x ## x\n#define E(x) D(x)\n#define L(f) f({'E(' * 40}a{')' * 41}",
+        f"#define D(x) {'x ' * 2000}\n#define L(f) D(D(D(f(1, 2))))",
+        f"#define D(x) x\n#define L(f) {'D(' * 50_000}",
+    ],
+    ids=["calls", "pasting", "arguments", "brackets"],
+)
+def test_macros_that_multiply_without_end_are_refused(text, tmp_path):
+    (path := tmp_path / "shapes.h").write_text(text)
+    with pytest.raises(wb.InputError, match="too many entries"):
+        sizes("gemv", path)
+
+
+@pytest.mark.parametrize(
     ("text", "reason"),
     [
         ("int x;", "lists no problems"),
         ("#define A(f) f(1, 2) A(f)", "calls itself"),
+        ("#define B(f) f(1, 2) B(f)\n#define A(f) B(f)", "calls itself"),
+        ("#define A(f) f(1, 2) f(3, 4", "never closed"),
+        ("#ifdef X\n#define N 8\n#endif\n#ifndef N\n#define N 4\n#endif", "N twice"),
         ("#define A(f) f(2 * 64, 2)", "neither a whole number"),
         ("#define A(f) f(1, 2) f(MAX(3, 4), 5)", r"'MAX\(3, 4\)' is neither"),
         ("#define A(f) f(1, 2) f(ELSEWHERE, 4)", "must be defined in this file"),

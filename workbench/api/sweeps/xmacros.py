@@ -1,117 +1,82 @@
-"""The entries of a C header's X-macros, read without running a preprocessor on it."""
+"""The entries of a C header's X-macros."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from ...preprocessor import Macro, Preprocessor, Tokens, arguments
 from ...runtime.comments import without_comments
 from ...runtime.errors import InputError
 from ...runtime.values import parse_value
 from ...template.text import trimmed
 
-_DEFINE = re.compile(r"[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(([^()\n]*)\))?(.*)")
-_PUNCTUATION = re.compile(r"(?:\b(\w+)\s*)?\(|[,)]")
-_CONDITIONAL = re.compile(r"\s*#\s*(if\s+0\s*$|if|el|endif)")
-_MOST_CALLS = 100_000
 
+class _Header(Preprocessor):
+    """It refuses what would otherwise lose an entry or change one."""
 
-class _Macro(NamedTuple):
-    parameters: list[str]
-    #: The calls in its body, each with its arguments.
-    calls: list[tuple[str, list[str]]]
+    def __init__(self, file: str) -> None:
+        super().__init__(foreign=r"[A-Za-z_]")  # a build may define any name
+        self.file = file
+        #: With those that an `#undef` has removed since.
+        self.ever_defined: dict[str, Macro] = {}
 
+    def define(self, macro: Macro) -> None:
+        if self.ever_defined.setdefault(macro.name, macro) is not macro:
+            raise InputError(f"{self.file} defines {macro.name} twice. Keep only one.")
+        super().define(macro)
 
-def _calls(body: str) -> list[tuple[str, list[str]]]:
-    """Every call, with its arguments. Only a comma outside further brackets divides them."""
-    calls: list[tuple[str, list[str]]] = []
-    # For each open bracket, its arguments so far and where the next one starts.
-    opened: list[tuple[list[str], int]] = []
-    for match in _PUNCTUATION.finditer(body):
-        if match[0].endswith("("):
-            opened.append(([], match.end()))
-            if match[1]:
-                calls.append((match[1], opened[-1][0]))
-        elif opened:
-            arguments, start = opened.pop()
-            arguments.append(body[start : match.start()].strip())
-            if match[0] == ",":
-                opened.append((arguments, match.end()))
-    return calls
+    def filled(self, macro: Macro, given: list[Tokens], within: tuple[str, ...]) -> Tokens:
+        if (names := macro.parameters) and "..." not in names and len(given) != len(names):
+            raise InputError(
+                f"{self.file}: {macro.name} is called with the wrong number of arguments."
+            )
+        return super().filled(macro, given, within)
 
-
-def _definitions(text: str) -> Iterator[re.Match[str]]:
-    """Each `#define` that is not inside `#if 0`."""
-    disabled: list[bool] = []
-    for line in without_comments(trimmed(text)).replace("\\\n", " ").split("\n"):
-        if conditional := _CONDITIONAL.match(line):
-            if conditional[1].startswith("if"):
-                disabled.append(conditional[1] != "if")
-            else:
-                disabled[-1:] = [False] if conditional[1] == "el" else []
-        elif not any(disabled) and (match := _DEFINE.match(line)):
-            yield match
-
-
-def _resolved(word: str, constants: dict[str, str]) -> str:
-    """What a word stands for, through one constant after another."""
-    seen = set()
-    while word in constants and word not in seen:
-        seen.add(word)
-        word = re.sub(r"^\((\w+)\)$", r"\1", constants[word])
-    return word
+    def listed(self, macro: Macro) -> Iterator[tuple[int, ...]]:
+        # With a space in it, a parameter can't be taken for a macro of the same name.
+        marks = [f"{name} " for name in macro.parameters or ()]
+        body = self.filled(macro, [[mark] for mark in marks], ())
+        tokens = self.expand(body, (macro.name,))
+        for at, token in enumerate(tokens):
+            is_called = tokens[at + 1 : at + 2] == ["("]
+            if self.budget < 0 or (is_called and token in self.macros):
+                raise InputError(
+                    f"{self.file}: {macro.name} calls itself, or has too many entries."
+                )
+            if is_called and token in marks:
+                if not (call := arguments(tokens, at + 1)):
+                    raise InputError(f"{self.file}, {macro.name}: A bracket is never closed.")
+                yield _numbers(f"{self.file}, {macro.name}", call[0])
 
 
 def entries(file: str, text: str) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """For each entry, the macro that holds it and its whole numbers.
+    """For each entry, the list that holds it and its whole numbers.
 
     A list is a macro that no other calls, and an entry is a call of one of a list's parameters.
     """
-    macros: dict[str, _Macro] = {}
-    constants: dict[str, str] = {}
-    for match in _definitions(text):
-        name, parameters, body = match.groups()
-        if name in macros or name in constants:
-            raise InputError(f"{file} defines {name} twice. #if is not evaluated: keep only one.")
-        if parameters is None:
-            constants[name] = body.strip()
-        else:
-            macros[name] = _Macro([p.strip() for p in parameters.split(",")], _calls(body))
-    constants = {name: _resolved(name, constants) for name in constants}
-    left = _MOST_CALLS
-
-    def expand(chain: list[str], arguments: list[str]) -> Iterator[tuple[str, tuple[int, ...]]]:
-        nonlocal left
-        macro = macros[chain[-1]]
-        if len(arguments) != len(macro.parameters):
-            raise InputError(f"{file}: {chain[-1]} is called with the wrong number of arguments.")
-        meanings = dict(zip(macro.parameters, arguments, strict=True))
-        for callee, given in macro.calls:
-            callee, *given = (meanings.get(w, constants.get(w, w)) for w in (callee, *given))
-            left -= 1
-            if callee in chain or len(chain) > 50 or left < 0:
-                raise InputError(f"{file}: {chain[0]} calls itself, or has too many entries.")
-            if callee in macros:
-                yield from expand([*chain, callee], given)
-            elif callee in macros[chain[0]].parameters:
-                yield chain[-1], _numbers(f"{file}, {chain[-1]}", given)
-
-    called = {word for macro in macros.values() for c, given in macro.calls for word in (c, *given)}
-    for name, macro in macros.items():
-        if name not in called or any(c == name for c, _ in macro.calls):
-            found = [entry for entry in expand([name], macro.parameters) if entry[1]]
-            for holder, numbers in found:
-                if len(numbers) != len(found[0][1]):  # they would fill the wrong sizes
-                    raise InputError(
-                        f"{file}, {holder}: One entry has the numbers {found[0][1]} and another "
-                        f"{numbers}. A name that stands for a number must be defined in this file."
-                    )
-            yield from found
+    header = _Header(file)
+    directives = re.findall(r"(?m)^[ \t]*#(?:.*\\\n)*.*\n", without_comments(trimmed(text)))
+    list(header.run("".join(directives)))
+    header.macros = header.ever_defined
+    macros = [macro for macro in header.macros.values() if macro.parameters]
+    called = {token for macro in macros for token in macro.body if token != macro.name}
+    for macro in (macro for macro in macros if macro.name not in called):
+        found = list(filter(None, header.listed(macro)))
+        for numbers in found:
+            if len(numbers) != len(found[0]):  # they would fill the wrong sizes
+                raise InputError(
+                    f"{file}, {macro.name}: One entry has the numbers {found[0]} and another "
+                    f"{numbers}. A name that stands for a number must be defined in this file."
+                )
+            yield macro.name, numbers
 
 
-def _numbers(place: str, arguments: list[str]) -> tuple[int, ...]:
+def _numbers(place: str, given: list[Tokens]) -> tuple[int, ...]:
     """Words, such as a type, are left out. Arithmetic is refused rather than misread."""
     found = []
-    for argument in arguments:
+    for tokens in given:
+        # A space stays only between words and after a comma.
+        spaced = re.sub(r"(?<=\w) +(?=\W)|(?<=[^\w,]) +| +$", "", " ".join(tokens))
+        argument = re.sub(r"^\((\w+)\)$", r"\1", spaced)
         digits = re.sub(r"^(\d\w*?)[uUlL]+$", r"\1", argument)
         value = parse_value(re.sub(r"^0(?=[0-7]+$)", "0o", digits))
         if isinstance(value, int):

@@ -9,17 +9,20 @@ from typing import NamedTuple
 from ...matrix import Instruction
 from ...matrix.architectures import known_as
 from ...matrix.names import homes, instruction
+from ...preprocessor import Preprocessor, Tokens, arguments, number
 from ...runtime.binding import CODE_NAME, render
 from ...runtime.comments import without_comments
 from ...runtime.errors import InputError
 from ...runtime.plan import Plan, Scope
-from .preprocessor import arguments, number, preprocess
 from .spec import Subject
 
 #: A knob, option or `let` of this name says outright which instruction a template uses.
 DECLARED = "MATRIX_INSTRUCTION"
 #: These define every instruction, whether it is called or not.
 _LIBRARIES = ("workbench/mfma.h", "workbench/mma.h")
+#: Names that a compiler or a header left out may define. An include guard is not one. Both sides
+#: of a test for them count, so a kernel shows its instruction on a device that only emulates it.
+_FOREIGN = r"(?!\w*_(H|HPP)_*$)(_|cl_|CL_|WB_)"
 _HINT = re.compile(r"mfma|wmma|mma\.sync|wb_mma_", re.IGNORECASE)
 _CALL = re.compile(r"(?:__builtin_amdgcn|wb|llvm_intrin_amdgcn)_(?:s?mfmac?|s?wmmac?|mma)_\w*\d\w*")
 _ASSEMBLY = re.compile(r"\b(v_(?:s?mfmac?|s?wmmac?)_\w+|mma\.sync[\w.]+)((?:(?!\\n)[^;])*)")
@@ -50,7 +53,10 @@ def may_use(plan: Plan) -> bool:
 @lru_cache(maxsize=16)
 def _calls(source: str) -> list[tuple[str, list[int | None] | dict[str, int]]]:
     """Each name with its call's arguments, or with the modifiers that its assembly names."""
-    tokens = preprocess(source)
+    tokens: Tokens = []
+    for token in Preprocessor(_FOREIGN).run(source):
+        is_joined = token[0] == '"' and tokens and tokens[-1][0] == '"'
+        tokens.append(tokens.pop()[:-1] + token[1:] if is_joined else token)
     found: list[tuple[str, list[int | None] | dict[str, int]]] = []
     for at, token in enumerate(tokens):
         if _CALL.fullmatch(token) and (call := arguments(tokens, at + 1)):

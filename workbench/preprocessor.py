@@ -1,27 +1,29 @@
-"""Enough of C's preprocessor to tell which matrix instructions a setting of the knobs calls.
+"""Enough of C's preprocessor to read a source without its compiler. It opens no file.
 
-What depends on the compiler, such as `__gfx942__`, is not known here. Both sides of such a
-condition are kept, so that a kernel shows its instruction on a device that only emulates it.
+What depends on the compiler, such as `__gfx942__`, is not known here, so both sides of such a
+condition are kept. Unlike pcpp, it takes a shape such as `16x16x4` as one token when it pastes.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...runtime.errors import InputError
-from ...runtime.expressions import expression
+from .runtime.errors import InputError
+from .runtime.expressions import expression
 
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|\w+|##|&&|\|\||<<|>>|[<>=!]=|\S')
 _DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*)")
 _DEFINITION = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)")
-#: Names that a compiler or a header left out may define. An include guard is not one.
-_FOREIGN = re.compile(r"(?!\w*_(H|HPP)_*$)(_|cl_|CL_|WB_)")
 #: Macros can multiply without end. Beyond these they are left as they stand.
-_MOST_TOKENS, _DEEPEST = 300_000, 40
+_MOST_CHARACTERS, _DEEPEST = 2_000_000, 50
+#: What a call counts for, however little it gives.
+_CALL_CHARACTERS = 20
+_LONGEST_CONDITION = 500
 Tokens = list[str]
 
 
-class _Macro(NamedTuple):
+class Macro(NamedTuple):
+    name: str
     parameters: list[str] | None
     body: Tokens
 
@@ -65,12 +67,14 @@ def _settled(tokens: Tokens) -> bool | None:
     return None if value is None else bool(value)
 
 
-class _Preprocessor:
-    def __init__(self) -> None:
-        self.macros: dict[str, _Macro] = {}
+class Preprocessor:
+    def __init__(self, foreign: str) -> None:
+        #: Matches the names that a compiler or a header left out may define.
+        self.is_foreign = re.compile(foreign).match
+        self.macros: dict[str, Macro] = {}
         #: Macros that were defined or removed under a condition that is not known.
         self.unsure: set[str] = set()
-        self.budget = _MOST_TOKENS
+        self.budget = _MOST_CHARACTERS
 
     def expand(self, tokens: Tokens, within: tuple[str, ...] = ()) -> Tokens:
         result, at = [], 0
@@ -91,9 +95,11 @@ class _Preprocessor:
                 at = call[1]
             else:
                 result.append(name)
+                if tokens[at : at + 1] == ["("]:  # all the rest was searched for its end
+                    self.budget -= len(tokens) - at
         return result
 
-    def filled(self, macro: _Macro, given: list[Tokens], within: tuple[str, ...]) -> Tokens:
+    def filled(self, macro: Macro, given: list[Tokens], within: tuple[str, ...]) -> Tokens:
         names = macro.parameters or []
         values = dict(zip(names, given, strict=False))
         if "..." in names:
@@ -113,7 +119,10 @@ class _Preprocessor:
             if before == "##" and result and part:
                 part = [result.pop() + part[0], *part[1:]]
             result += part
-        self.budget -= len(result) + 1
+            self.budget -= sum(map(len, part))
+            if self.budget < 0:
+                break
+        self.budget -= _CALL_CHARACTERS
         return result
 
     def holds(self, word: str, text: str) -> bool | None:
@@ -125,39 +134,43 @@ class _Preprocessor:
         tokens = ["_unknown" if token in self.unsure else token for token in tokens]
         # In C a name without a value is 0. One that a compiler may define could be 0 or not.
         tokens = self.expand(tokens)
-        if any(map(_FOREIGN.match, tokens)):
-            return _settled(tokens)
+        if any(map(self.is_foreign, tokens)):
+            return _settled(tokens) if len(tokens) < _LONGEST_CONDITION else None
         value = number(["0" if t.isidentifier() and t != "true" else t for t in tokens])
         return None if value is None else bool(value)
 
     def defined(self, name: str) -> str:
-        if name in self.unsure or (name not in self.macros and _FOREIGN.match(name)):
+        if name in self.unsure or (name not in self.macros and self.is_foreign(name)):
             return "_unknown"
         return str(int(name in self.macros))
 
-    def run(self, lines: Iterable[str]) -> Iterator[str]:
+    def define(self, macro: Macro) -> None:
+        self.macros[macro.name] = macro
+
+    def run(self, text: str) -> Iterator[str]:
+        """The tokens of a text without comments."""
         #: For each open #if: whether this branch is taken, and whether an earlier one was.
         open_: list[tuple[bool | None, bool | None]] = []
         waiting: Tokens = []
-        for line in lines:
+        for line in text.replace("\\\n", "").splitlines():
             taken = {branch for branch, _ in open_}
             if not (found := _DIRECTIVE.match(line)):
                 waiting += [] if False in taken else _TOKEN.findall(line)
                 continue
-            word, text = found[1], found[2]
+            word, rest = found[1], found[2]
             if word in ("if", "ifdef", "ifndef"):
-                open_.append((self.holds(word, text), False))
+                open_.append((self.holds(word, rest), False))
             elif word in ("elif", "else") and open_:
                 last = open_.pop()
                 earlier = True if True in last else None if None in last else False
-                own = not earlier and (word == "else" or self.holds(word, text))
+                own = not earlier and (word == "else" or self.holds(word, rest))
                 open_.append((None if own and earlier is None else own, earlier))
             elif word == "endif" and open_:
                 open_.pop()
             elif (
                 word in ("define", "undef")
                 and False not in taken
-                and (parts := _DEFINITION.match(text))
+                and (parts := _DEFINITION.match(rest))
             ):
                 yield from self.expand(waiting)
                 name, waiting = parts[1], []
@@ -170,15 +183,5 @@ class _Preprocessor:
                     names = None if parts[2] is None else _TOKEN.findall(parts[2].replace(",", " "))
                     if names and names[-3:] == ["."] * 3:
                         names[-3:] = ["..."]
-                    self.macros[name] = _Macro(names, _TOKEN.findall(parts[3]))
+                    self.define(Macro(name, names, _TOKEN.findall(parts[3])))
         yield from self.expand(waiting)
-
-
-def preprocess(text: str) -> Tokens:
-    """The tokens of a text without comments. Neighbouring strings are joined."""
-    result: Tokens = []
-    for token in _Preprocessor().run(text.replace("\\\n", "").splitlines()):
-        if token[0] == '"' and result and result[-1][0] == '"':
-            token = result.pop()[:-1] + token[1:]
-        result.append(token)
-    return result
