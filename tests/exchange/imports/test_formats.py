@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
+from workbench.exchange.imports.kernel_tuner import salvage
 from workbench.jupyter.server.manager import Manager
 from workbench.runtime import Database, NotFoundError
 from workbench.store.related import related_results
@@ -34,7 +35,7 @@ def test_a_second_import_changes_nothing_however_it_was_saved(kind, samples, tak
     first = take(text)
     assert (first.format, first.changed) == (FORMATS[kind], True)
     before, windows = Path("db.sqlite").read_bytes(), text.replace("\n", "\r\n")
-    saved = (windows.encode("utf-8-sig"), windows.encode("utf-16"), gzip.compress(text.encode()))
+    saved = (windows.encode("utf-8-sig"), gzip.compress(text.encode()))
     for content in (text, *saved):
         again = take(content)
         assert (again.format, again.winners, again.changed) == (first.format, 0, False)
@@ -110,6 +111,41 @@ def test_a_cache_may_be_cut_off_anywhere(samples, take, look, column):
     assert sorted(column("SELECT status FROM trials")) == ["compile_error", "ok", "ok", "ok"]
     with pytest.raises(wb.InputError, match="damaged or cut off at line"):
         take(text.replace('"EACH": 2,', '"EACH" 2,'))
+
+
+def test_a_result_that_holds_braces_counts_only_once_it_is_closed(samples):
+    text = samples["cache"].replace('"time":', '"more": {"a": {}, "b": "}"}, "time":')
+    ends = [text.index("]}", text.index(f'"{key},')) + 2 for key in (32, 64, 128, 256)]
+    whole = list(json.loads(text)["cache"].items())
+    for length in range(text.index('"32,'), len(text)):
+        data, _ = salvage(text[:length])
+        assert list(data["cache"].items()) == whole[: sum(end <= length for end in ends)]
+
+
+@pytest.mark.parametrize("ending", [",", ",\n}\n}", "}", "}}\0\0"])
+def test_a_cache_that_only_ends_oddly_loses_nothing(ending, samples):
+    text = samples["cache"]
+    assert salvage(text.removesuffix("}\n}") + ending) == (json.loads(text), 0)
+
+
+@pytest.mark.parametrize("damage", ["]}},", "]}}},", "],", "]}", "]}\0\0,"])
+@pytest.mark.parametrize("lost", [0, 3, 20])
+def test_a_cache_that_is_damaged_in_the_middle_is_refused(damage, lost, samples, take):
+    text = samples["cache"].replace("]},", damage, 1)
+    with pytest.raises(wb.InputError, match="damaged or cut off at line"):
+        take(text[: len(text) - lost])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32", "latin-1"])
+def test_another_encoding_is_refused_with_the_way_out(encoding, samples, take):
+    with pytest.raises(wb.InputError, match=r"not UTF-8 text.* Save it as UTF-8"):
+        take(samples["cache"].replace("Card", "Carté").encode(encoding))
+
+
+def test_a_cache_may_be_cut_off_within_a_character(samples, take, look):
+    data = samples["cache"].replace("Card", "Carté").replace("Compilation", "é").encode()
+    take(data[: data.rindex("é".encode()) + 1])
+    assert look("fill", "Carté").tuned_device == "NVIDIA Carté"
 
 
 def test_t4_takes_what_it_lacks_from_the_user(samples, take, look):

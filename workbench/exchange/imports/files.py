@@ -1,4 +1,4 @@
-"""Reading a file as people save it: compressed or not, in any of Unicode's encodings."""
+"""Reading a file as people save it: compressed or not, with any line ends."""
 
 import codecs
 import gzip
@@ -17,12 +17,6 @@ _TOO_LARGE = "It holds more than 1 GiB. Split it, or unpack it if it is a databa
 _PIECE_BYTES = 1 << 18
 #: No data packs better with gzip.
 _BEST_RATIO = 1032
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def is_database(path: Path) -> bool:
@@ -81,10 +75,13 @@ def read_bytes(path: Path) -> tuple[bytes, bool]:
 
 
 def decoded(data: bytes) -> str:
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
+    """Other encodings are refused, since a wrong guess would garble a device's name."""
+    if b"\0" in data[:4]:
+        raise InputError("It is not UTF-8 text: it has NUL bytes, as UTF-16 has. Save it as UTF-8.")
     try:
         # Not `final`, so that a file may be cut off in the middle of a character.
-        text = codecs.getincrementaldecoder(encoding)().decode(data)
-    except UnicodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(data)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Its line {line} is not UTF-8 text. Save it as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")

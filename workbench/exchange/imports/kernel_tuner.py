@@ -20,38 +20,34 @@ FAILURES = {
 }
 #: Its early releases wrote this time for a failure.
 _FAILED_MS = 1e20
-_CACHE = re.compile(r'"cache"\s*:\s*\{')
-_GAP = re.compile(r"[\s,:]*")
 
 
 def salvage(text: str) -> tuple[dict[str, Any], int] | None:
     """A cache that was never closed, and how many results at its end are incomplete.
 
-    None for any other text, and for a cache that is damaged before its last result.
+    None for any other text, and for a cache that is damaged.
     """
-    if not (opening := _CACHE.search(text)):
-        return None
-    decoder, place = json.JSONDecoder(), opening.end()
-    text = text.rstrip("\0 \t\n")  # a file system may pad what it lost with nulls
+    import jiter
 
-    def item(start: int) -> tuple[Any, int]:
-        gap = _GAP.match(text, start)
-        return decoder.raw_decode(text, gap.end() if gap else start)
-
+    # A file system may pad what it lost with nulls, and a comma follows even the last result.
+    text = re.sub(r",(?=[\s}]*$)", "", text.rstrip("\0").strip())
     try:
-        data = json.loads(f"{text[:place]}}}}}")
+        data = jiter.from_json(text.encode(), partial_mode=True)
     except ValueError:
         return None
-    if "tune_params_keys" not in data or "cache" not in data:
+    if not isinstance(data, dict) or "tune_params_keys" not in data or [*data][-1] != "cache":
         return None
-    while text[place : place + 200].strip(", \t\n}"):
-        try:
-            key, middle = item(place)
-            data["cache"][str(key)], place = item(middle)
-        except ValueError:
-            rest = text[place:]
-            return None if re.search(r'\}\s*,\s*"[^"\n]*"\s*:\s*\{|\}\s*\}$', rest) else (data, 1)
-    return None if text[place:].strip(", \t\n}") else (data, 0)
+    results = typed(data["cache"], dict, "cache")
+    parts = (part for each in results.values() if isinstance(each, dict) for part in each.values())
+    if any(isinstance(part, dict) and "time" in part for part in parts):
+        return None  # a result has lost its brace, and swallowed those after it
+    # jiter keeps a result that was cut, even within a number. Only its brace shows it whole.
+    end = text.rfind("}") + 1
+    try:
+        whole, stop = json.JSONDecoder().raw_decode(text[:end] + "}}")
+    except ValueError:  # that brace lies inside the last result
+        return data | {"cache": dict([*results.items()][:-1])}, 1
+    return None if stop < end else ({"cache": {}} | whole, int(end < len(text)))
 
 
 def _sizes(problem_size: object) -> Values:
