@@ -1,9 +1,8 @@
 """A picture of where in an output the wrong elements lie."""
 
 import base64
+import io
 import math
-import struct
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,22 +10,18 @@ from markupsafe import Markup
 
 from ..tuning.checking.comparison import mapped_shape
 
-_RIGHT = bytes((128, 128, 128, 40))
+_RIGHT = (128, 128, 128, 40)
 
 
 def _png(grid: Sequence[Sequence[float]]) -> bytes:
     """A pixel for each cell. One wrong element among thousands must still be plain to see."""
+    from PIL import Image
 
-    def pixel(share: float) -> bytes:
-        return bytes((229, 72, 77, 150 + round(105 * share))) if share else _RIGHT
-
-    def chunk(kind: bytes, data: bytes) -> bytes:
-        return struct.pack(f">I{len(data) + 4}sI", len(data), kind + data, zlib.crc32(kind + data))
-
-    header = struct.pack(">IIBBBBB", len(grid[0]), len(grid), 8, 6, 0, 0, 0)
-    rows = b"".join(b"\0" + b"".join(map(pixel, row)) for row in grid)
-    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
-    return b"\x89PNG\r\n\x1a\n" + chunks
+    shares = (share for row in grid for share in row)
+    image = Image.new("RGBA", (len(grid[0]), len(grid)))
+    image.putdata([(229, 72, 77, 150 + round(105 * s)) if s else _RIGHT for s in shares])
+    image.save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def error_map(mismatch: Mapping[str, Any]) -> Markup:

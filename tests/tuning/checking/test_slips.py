@@ -1,9 +1,12 @@
 """A slip in a first kernel gets a message that names the way out."""
 
+import base64
+import io
 import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import workbench as wb
 from workbench.api.template import Unfinished
@@ -116,3 +119,6 @@ def test_the_error_map_of_an_image_shows_its_wrong_edge():
     mismatch = wb.parse(suggested(COPY.replace("CUT", "1"))).at(w=50, h=9).run().mismatch
     assert np.array_equal(mismatch["grid"], np.tile(np.arange(50) == 49, (9, 1)))
     assert "b[9, 50, 4], rows 0 to 8 downwards</span> <span>49" in error_map(mismatch)
+    png = base64.b64decode(re.search(r'base64,([^"]+)', error_map(mismatch))[1])
+    is_red = (np.asarray(Image.open(io.BytesIO(png))) == (229, 72, 77, 255)).all(axis=2)
+    assert np.array_equal(is_red, mismatch["grid"])
