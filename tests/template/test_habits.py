@@ -41,6 +41,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*is never used")
         ("size m = 1024 // 2**10", "1024", "would divide"),
         ("size m = 1024 // 1 << 10", "1024", "would divide"),
         ("launch global = (n + WG - 1) / WG * WG", "(", "cdiv(n, WG)"),
+        ("let H = n // rows", "rows", "To divide by it, declare it"),
+        ("let H = n//rows", "rows", "Unknown name 'rows'"),
+        ("let H = n // WG // rows", "rows", "Unknown name 'rows'"),
+        ("require WG <= n // rows", "rows", "put two spaces before the //"),
+        ("arg a = n // rows /* each */", "rows", "Unknown name 'rows'"),
+        ("launch global = n // rows", "rows", "Unknown name 'rows'"),
     ],
 )
 def test_a_habit_is_named(line, at, advice):
@@ -55,6 +61,9 @@ def test_a_habit_is_named(line, at, advice):
     [
         "size m = 1024  // 2**10",
         "size m = (1024 // 2) * 3",
+        "size m = 1024 // rows",
+        "let H = n  // rows",
+        "let H = n\t// rows",
         "let ODD = n % 2 ^ 1",
         "launch global = (n + WG - 1) // WG * WG",
         "tune U = 1.0f, 2.0f",

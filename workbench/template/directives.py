@@ -69,7 +69,8 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
 
     It divides inside brackets, and before a number or a declared name that no prose follows.
     A near miss of a declared name divides too, so that a typing slip becomes an error instead
-    of a comment. After two spaces, it always starts a comment.
+    of a comment. After two spaces, it always starts a comment. One unknown word could be either,
+    so it is refused where a lost divisor would change what runs.
     """
     lists_values = re.match(r"(option|tune|type|flags|allow|in|out|inout|scratch)\b", span.text)
     for match in _outermost(span, "//"):
@@ -83,7 +84,14 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
             or bool(re.match(rf"\s*{_NAME}\s*,\s*{_NAME}\s*=", rest))
         )
         has_arithmetic = not lists_values or _outermost(span.cut(0, match.start()), "if")
-        if not (divides and has_arithmetic) or span.text[: match.start()].endswith(("  ", "\t")):
+        is_set_off = span.text[: match.start()].endswith(("  ", "\t"))
+        is_doubtful = rest.strip() == name and not (divides or is_set_off)
+        if is_doubtful and re.match(r"(let|require|arg|launch)\b", span.text):
+            raise span.cut(match.end()).error(
+                f"Unknown name '{name}'. To divide by it, declare it. "
+                "If it is a comment, put two spaces before the //."
+            )
+        if is_set_off or not (divides and has_arithmetic):
             if "\\\n" in span.file.text[span.start + match.end() : span.start + len(span.text)]:
                 raise span.error(
                     "This comment swallows the continued line. Write it as /* … */.", match.start()
