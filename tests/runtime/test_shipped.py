@@ -1,6 +1,9 @@
 """The built-ins under a user's database."""
 
 import json
+import runpy
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +45,35 @@ def test_the_base_is_in_step_with_the_templates():
     for name in built_in_names():
         base, definition = shipped.built_in(name), load_definition(name)
         assert (base.hash, base.plan) == (definition.hash, definition.plan), "run `make built-ins`"
+
+
+@pytest.mark.parametrize(
+    ("file", "edit", "is_kept"),
+    [
+        ("bgmv.cl", "// A remark.\n", True),
+        ("include/workbench/portable.h", "/* A remark\n   of two lines. */\n", True),
+        ("bgmv.cl", "typedef int edited;\n", False),
+        ("include/workbench/portable.h", "typedef int edited;\n", False),
+    ],
+)
+def test_only_an_edit_of_the_code_drops_shipped_winners(file, edit, is_kept, tmp_path):
+    kernels = shutil.copytree(Path(wb.__file__).with_name("kernels"), tmp_path / "kernels")
+    (kernels / file).write_text(edit + (kernels / file).read_text("utf-8"), "utf-8")
+    edited = wb.load(kernels / "bgmv.cl", include=[kernels / "include"])._definition
+    base = shutil.copytree(shipped.FOLDER, tmp_path / "base")
+    before = json.loads((base / "bgmv.json").read_text("utf-8"))
+    ship = runpy.run_path(Path(__file__).parents[2] / "scripts/ship_built_ins.py")["ship"]
+    ship.__globals__.update(
+        FOLDER=base,
+        load_definition=lambda name: edited,
+        types_by_option=lambda plan: before["types"],  # these two need compilers and time
+        proofs=lambda *_: [],
+    )
+    ship("bgmv", [])
+    after = json.loads((base / "bgmv.json").read_text("utf-8"))
+    assert after["hash"] == edited.hash != before["hash"]
+    assert len(before["winners"]) > 600
+    assert after["winners"] == (before["winners"] if is_kept else [])
 
 
 def test_a_built_in_runs_before_any_tuning_and_without_a_file(tmp_path):
