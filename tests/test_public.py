@@ -16,14 +16,20 @@ LISTING = Path(__file__).with_name("public.txt")
 MODULES = ("workbench", "workbench.runtime", "workbench.matrix", "workbench.matrix.microscaling")
 #: Users make these themselves. Other classes are only handed to them.
 CONSTRUCTED = ("Database", "Strategy")
+#: No call can spell the names of these.
+NAMELESS = {
+    inspect.Parameter.POSITIONAL_ONLY: "/",
+    inspect.Parameter.VAR_POSITIONAL: "*",
+    inspect.Parameter.VAR_KEYWORD: "**",
+}
 
 
 def signature(name, function):
-    """A line for each parameter, which tells its place unless it is only a keyword."""
+    """A line for each parameter, with its place and its name where a caller can use them."""
     yield name
     parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     for place, parameter in enumerate(parameters):
-        shown = str(parameter.replace(annotation=parameter.empty, default=parameter.empty))
+        shown = NAMELESS.get(parameter.kind, parameter.name)
         positional = parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
         optional = "=" * (parameter.default is not parameter.empty)
         yield f"{name}({f'{place}: ' * positional}{shown}{optional})"
