@@ -15,7 +15,7 @@ from ..runtime.sources import Versioned, same_behaviour, same_source
 from ..runtime.values import Values, canonical, describe
 from ..tuning.trial import Trial
 from .models import DeviceRow, EventRow, RuleRow, SlotRow, StudyRow, VariantRow, WinnerRow, after
-from .shared import rows, sources_of
+from .shared import amend_rule, rows, sources_of
 from .slots import log, vacate
 from .store import Store
 
@@ -172,9 +172,7 @@ def _drop_defaults(
     for rule in {rule.source_id: rule for rule in transaction.scalars(query)}.values():
         kept = {side: e for side, e in rule.defaults.items() if not concerns(rule.source_id, e)}
         if kept != rule.defaults:
-            columns = {c.name: getattr(rule, c.name) for c in RuleRow.__table__.c if c.name != "id"}
-            changed = {"defaults": kept, "created_at": after(rule.created_at)}
-            transaction.add(RuleRow(**columns | changed))
+            amend_rule(transaction, rule, defaults=kept, created_at=after(rule.created_at))
     transaction.flush()
 
 

@@ -13,7 +13,7 @@ from ..runtime.expressions import expression
 from ..runtime.values import Values, canonical, describe
 from ..template.definition import Definition
 from .models import DeviceRow, RuleRow, StudyRow, after
-from .shared import device_row, source_row, sources_of
+from .shared import amend_rule, device_row, source_row, sources_of
 from .store import Store
 from .winners import Entry
 
@@ -116,10 +116,9 @@ def bound_old_rule(store: Store, name: str, options: Values, device: Device) -> 
                 continue
             measured = transaction.scalars(studies.filter_by(source_id=row.source_id))
             values = [expression(row.expression)(sizes) for sizes in measured]
-            columns = {c.name: getattr(row, c.name) for c in RuleRow.__table__.c if c.name != "id"}
-            columns |= {"lowest": min(values, default=None), "highest": max(values, default=None)}
-            columns |= {"defaults": checked, "created_at": _stamp(transaction, name)}
-            transaction.add(RuleRow(**columns))
+            ends = {"lowest": min(values, default=None), "highest": max(values, default=None)}
+            stamp = _stamp(transaction, name)
+            amend_rule(transaction, row, **ends, defaults=checked, created_at=stamp)
 
 
 def withdraw_rule(store: Store, name: str, options: Values, device: Device) -> Rule:

@@ -13,7 +13,7 @@ from ..runtime.coverage import proof_digest
 from ..runtime.devices import Device
 from ..runtime.sources import Sources, checksum, is_built_in
 from ..template.definition import Definition
-from .models import DeviceRow, ProofRow, SourceRow
+from .models import DeviceRow, ProofRow, RuleRow, SourceRow
 
 
 def rows(transaction: Session, sql: str, *parameters: object) -> list[sqlite3.Row]:
@@ -54,6 +54,12 @@ def source_row(transaction: Session, definition: Definition) -> SourceRow:
     if is_built_in(definition.name, definition):
         row.built_in = True
     return row
+
+
+def amend_rule(transaction: Session, row: RuleRow, **changes: object) -> None:
+    """By a newer copy, since a rule's row is never changed."""
+    columns = {c.name: getattr(row, c.name) for c in RuleRow.__table__.c if c.name != "id"}
+    transaction.add(RuleRow(**columns | changes))
 
 
 def stored_proof(transaction: Session, proof: str) -> str | None:
