@@ -1,4 +1,4 @@
-"""Diagnosis out what a machine lacks: a driver, its registration, a linker or a package."""
+"""Finding out what a machine lacks: a driver, its registration, a linker or a package."""
 
 import shutil
 from collections.abc import Iterator
