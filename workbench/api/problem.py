@@ -16,7 +16,7 @@ from ..tuning.requests import run_fully, wake, wide_check
 from ..tuning.runner import Runner
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.trial import Trial
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from .repeating import with_commands
 from .settings import Settings, checked_seed
 from .unfinished import refuse_unfinished, unfinished
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from ..tuning.races.outcome import RaceReport
     from .study import Study
 
-_TIMEOUTS = Timeouts()
 #: The `Template`, which makes its problems and so can't be imported here.
 Origin = TypeVar("Origin", default=Any)
 
@@ -65,8 +64,8 @@ class Problem(Generic[Origin]):
         config: Mapping[str, object] | None = None,
         /,
         *,
-        timeout: float = _TIMEOUTS.run,
-        build_timeout: float = _TIMEOUTS.build,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> Trial:
         """Build, check fully and time one configuration. Knobs left out take their defaults.
@@ -82,8 +81,8 @@ class Problem(Generic[Origin]):
         config: Mapping[str, object] | None = None,
         /,
         *,
-        timeout: float = _TIMEOUTS.run,
-        build_timeout: float = _TIMEOUTS.build,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> Check:
         """The wide check: all that `run` tries, and also races, other sizes and other scalars.
@@ -103,8 +102,8 @@ class Problem(Generic[Origin]):
         seconds: float | None = None,
         strategy: str | type[Strategy] = DEFAULT_STRATEGY,
         seed: int = 0,
-        timeout: float = _TIMEOUTS.run,
-        build_timeout: float = _TIMEOUTS.build,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
         db: str | os.PathLike[str] | None = None,
         fresh: bool = False,
         promote: bool = True,
@@ -140,8 +139,8 @@ class Problem(Generic[Origin]):
         config: Mapping[str, object] | None = None,
         /,
         *,
-        timeout: float = _TIMEOUTS.run,
-        build_timeout: float = _TIMEOUTS.build,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
         db: str | os.PathLike[str] | None = None,
         **knobs: object,
     ) -> str:
@@ -167,7 +166,7 @@ class Problem(Generic[Origin]):
         config: Mapping[str, object] | None = None,
         /,
         *,
-        build_timeout: float = _TIMEOUTS.build,
+        build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "Report":
         """`Template.inspect` at this problem's sizes and options."""
@@ -182,7 +181,7 @@ class Problem(Generic[Origin]):
         /,
         *,
         timeout: float = RACE_SECONDS,
-        build_timeout: float = _TIMEOUTS.build,
+        build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "RaceReport":
         """`Template.check_races` with this problem's inputs and device limits.

@@ -160,7 +160,8 @@ class Study(Background[Trial], Generic[Posed]):
 
     def report(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write one self-contained HTML page. Only a report is replaced, unless `force`."""
-        return views.report(self, Path(path), force)
+        views.view("report", "A report").write_report(self, Path(path), force)
+        return Path(path)
 
     def __repr__(self) -> str:
         return "\n".join([f"Study of {self.problem}", *self.summary()])

@@ -21,7 +21,7 @@ from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.spec import ProblemSpec
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from . import views
 from .problem import Problem, runner_of
 from .settings import Settings, checked_seed
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from .crossovers.crossover import Crossover
     from .sweeps.sweep import Sweep
 
-_TIMEOUTS = Timeouts()
 Folders = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
 
 
@@ -160,8 +159,8 @@ class Template:
         cache: str = "cold",
         strategy: str | type[Strategy] = DEFAULT_STRATEGY,
         seed: int = 0,
-        timeout: float = _TIMEOUTS.run,
-        build_timeout: float = _TIMEOUTS.build,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
         db: str | os.PathLike[str] | None = None,
         fresh: bool = False,
         wait: bool = True,
@@ -233,8 +232,8 @@ class Template:
         cache: str = "cold",
         strategy: str | type[Strategy] = DEFAULT_STRATEGY,
         seed: int = 0,
-        timeout: float = _TIMEOUTS.run,
-        build_timeout: float = _TIMEOUTS.build,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
         db: str | os.PathLike[str] | None = None,
         fresh: bool = False,
         progress: bool = True,
@@ -274,7 +273,7 @@ class Template:
         /,
         *,
         at: Mapping[str, object] | None = None,
-        build_timeout: float = _TIMEOUTS.build,
+        build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "Report":
         """One configuration's assembly and resources on a card that need not be here.
@@ -296,7 +295,7 @@ class Template:
         *,
         at: Mapping[str, object] | None = None,
         timeout: float = RACE_SECONDS,
-        build_timeout: float = _TIMEOUTS.build,
+        build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "RaceReport":
         """Run one configuration in Oclgrind, which finds data races and accesses out of bounds.
@@ -313,7 +312,7 @@ class Template:
         """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""
         if settings.get("cluster") is not None:
             raise InputError("The panel needs a local device. On a cluster, use at(…).run or tune.")
-        return views.explore(self, dict(point or {}), settings)
+        return views.view("panel", "The panel").open_panel(self, dict(point or {}), settings)
 
     if not TYPE_CHECKING:  # or any name would pass the type check
 

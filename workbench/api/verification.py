@@ -29,7 +29,7 @@ from ..tuning.local import LocalRunner
 from ..tuning.requests import run_fully, wide_check
 from ..tuning.spec import ProblemSpec
 from ..tuning.trial import Trial, duration, rejected
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from .carrying import point_in
 from .problem import runner_of
 from .promotion import adapted, entry_for, heed_check
@@ -41,7 +41,6 @@ from .template import Template, checks_of, definition_of
 SLOWDOWN = 10.0
 #: A slow-down counts only if it shows this often in a row.
 _ATTEMPTS = 3
-_TIMEOUTS = Timeouts()
 
 
 @dataclass(frozen=True)
@@ -81,8 +80,8 @@ def verify(
     slowdown: float = SLOWDOWN,
     inputs: Inputs | None = None,
     expect: Callable[..., Any] | None = None,
-    timeout: float = _TIMEOUTS.run,
-    build_timeout: float = _TIMEOUTS.build,
+    timeout: float = RUN_SECONDS,
+    build_timeout: float = BUILD_SECONDS,
     trust: bool = False,
 ) -> list[Finding]:
     """Check and time the winners in `db` again: those of one template, by name or itself, or all.

@@ -10,11 +10,9 @@ import workbench as wb
 from ..runtime.errors import InputError
 from ..runtime.values import describe
 from ..tuning.search import DEFAULT_STRATEGY
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS
 from . import options as o
 from .output import answer, reporting, table
-
-_TIMEOUTS = Timeouts()
 
 
 def crossover(
@@ -53,8 +51,8 @@ def crossover(
     device: o.DeviceOption = None,
     include: o.Include = None,
     name: o.Name = None,
-    timeout: o.Timeout = _TIMEOUTS.run,
-    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
+    timeout: o.Timeout = RUN_SECONDS,
+    build_timeout: o.BuildTimeout = BUILD_SECONDS,
     cache: o.Cache = "cold",
     rtol: o.Rtol = None,
     atol: o.Atol = None,

@@ -9,7 +9,7 @@ import workbench as wb
 from ..inspection.targets import TARGETS
 from ..runtime.errors import InputError
 from ..tuning.races import RACE_SECONDS
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS
 from . import options as o
 from .output import answer, reporting
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from ..inspection.outcome import Report
     from ..tuning.races.outcome import RaceReport
 
-_TIMEOUTS = Timeouts()
 _Target = Annotated[
     str | None, typer.Option(help=f"Compile for one of {', '.join(TARGETS)}.", show_default=False)
 ]
@@ -35,7 +34,7 @@ def inspect(
     config: o.Config = None,
     include: o.Include = None,
     timeout: _Timeout = RACE_SECONDS,
-    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
+    build_timeout: o.BuildTimeout = BUILD_SECONDS,
     as_json: o.Json = False,
 ) -> None:
     """Show a configuration's assembly and resources, or check it for races. Needs no GPU."""

@@ -4,11 +4,10 @@ import workbench as wb
 
 from ..runtime.values import describe
 from ..tuning.search import DEFAULT_STRATEGY
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS
 from . import options as o
 from .output import answer, reporting, table
 
-_TIMEOUTS = Timeouts()
 _FAILURES_SHOWN = 12
 
 
@@ -19,8 +18,8 @@ def run(
     device: o.DeviceOption = None,
     include: o.Include = None,
     name: o.Name = None,
-    timeout: o.Timeout = _TIMEOUTS.run,
-    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
+    timeout: o.Timeout = RUN_SECONDS,
+    build_timeout: o.BuildTimeout = BUILD_SECONDS,
     cache: o.Cache = "cold",
     rtol: o.Rtol = None,
     atol: o.Atol = None,
@@ -54,8 +53,8 @@ def check(
     device: o.DeviceOption = None,
     include: o.Include = None,
     name: o.Name = None,
-    timeout: o.Timeout = _TIMEOUTS.run,
-    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
+    timeout: o.Timeout = RUN_SECONDS,
+    build_timeout: o.BuildTimeout = BUILD_SECONDS,
     rtol: o.Rtol = None,
     atol: o.Atol = None,
     as_json: o.Json = False,
@@ -85,8 +84,8 @@ def tune(
     cluster: o.ClusterOption = None,
     include: o.Include = None,
     name: o.Name = None,
-    timeout: o.Timeout = _TIMEOUTS.run,
-    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
+    timeout: o.Timeout = RUN_SECONDS,
+    build_timeout: o.BuildTimeout = BUILD_SECONDS,
     cache: o.Cache = "cold",
     rtol: o.Rtol = None,
     atol: o.Atol = None,

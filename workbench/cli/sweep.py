@@ -13,15 +13,13 @@ from ..runtime.errors import BuildError, DeviceError, InputError, NotFoundError
 from ..runtime.values import Values, describe
 from ..tuning.search import DEFAULT_STRATEGY
 from ..tuning.trial import duration
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS
 from . import options as o
 from .output import answer, reporting, table
 
 if TYPE_CHECKING:
     from ..api.sweeps.cover import Cover
     from ..api.sweeps.results import Result
-
-_TIMEOUTS = Timeouts()
 
 
 def sweep(
@@ -85,8 +83,8 @@ def sweep(
     include: o.Include = None,
     name: o.Name = None,
     trust: o.Trust = False,
-    timeout: o.Timeout = _TIMEOUTS.run,
-    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
+    timeout: o.Timeout = RUN_SECONDS,
+    build_timeout: o.BuildTimeout = BUILD_SECONDS,
     cache: o.Cache = "cold",
     rtol: o.Rtol = None,
     atol: o.Atol = None,

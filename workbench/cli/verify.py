@@ -11,14 +11,12 @@ import workbench as wb
 
 from ..runtime.values import describe
 from ..tuning.trial import duration
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from . import options as o
 from .output import answer, reporting, table
 
 if TYPE_CHECKING:
     from ..api.verification import Finding
-
-_TIMEOUTS = Timeouts()
 
 
 def verify(
@@ -35,8 +33,8 @@ def verify(
     include: o.Include = None,
     stored_name: o.Name = None,
     trust: o.Trust = False,
-    timeout: o.Timeout = _TIMEOUTS.run,
-    build_timeout: o.BuildTimeout = _TIMEOUTS.build,
+    timeout: o.Timeout = RUN_SECONDS,
+    build_timeout: o.BuildTimeout = BUILD_SECONDS,
     as_json: o.Json = False,
 ) -> None:
     """Check and time the stored winners again. One that is wrong stops serving."""

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def _view(module: str) -> Any:
-    return import_module("..api.views", __package__).layouts(module)
+    return import_module("..api.views", __package__).view(f"layouts.{module}", "The layout viewer")
 
 
 class Viewable:

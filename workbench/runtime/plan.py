@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -202,6 +202,17 @@ class Plan(Record):
             if directive.kind == "let" or directive.name not in taken:
                 result.setdefault(directive.name, []).append(directive)
         return result
+
+    def reached(self, names: Iterable[str]) -> set[str]:
+        """These names, and all that their `let` and `arg` lines derive them from."""
+        found, todo = set(), list(names)
+        while todo:
+            if (name := todo.pop()) not in found:
+                found.add(name)
+                for directive in self.definitions.get(name, ()):
+                    for text in filter(None, (directive.values[0], directive.condition)):
+                        todo += expression(text).names
+        return found
 
     def locate(self, line: int, column: int = 1) -> Location:
         """Where a line of `code` stands in the user's files."""

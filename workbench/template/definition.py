@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -262,24 +262,10 @@ def _check_placeholders(plan: Plan, bare: str) -> set[str]:
     return set(found)
 
 
-def _reach(plan: Plan, statements: list[Statement], names: Iterable[str]) -> set[str]:
-    """`names`, and all that they are derived from."""
-    reads: dict[str, list[str]] = {}
-    for s in statements:
-        if s.directive in plan.definitions.get(s.directive.name, ()):
-            reads.setdefault(s.directive.name, []).extend(s.reads)
-    reached, todo = set(), list(names)
-    while todo:
-        if (name := todo.pop()) not in reached:
-            reached.add(name)
-            todo += reads.get(name, ())
-    return reached
-
-
 def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
     knobs = plan.names("tune")
     for directive, reads, _ in statements:
-        reached = _reach(plan, statements, reads)
+        reached = plan.reached(reads)
         if directive in plan.definitions.get(directive.name, []) and directive.name in reached:
             raise TemplateError(
                 f"'{directive.name}' is defined in terms of itself.", directive.where
@@ -307,7 +293,7 @@ def _unused_knobs(
 ) -> tuple[Diagnostic, ...]:
     effective = ("launch", "arg", "tensor_map", "scratch", "flags", "type", "init")
     roots = [name for s in statements if s.directive.kind in effective for name in s.reads]
-    used = _reach(plan, statements, [*roots, *mentioned])
+    used = plan.reached([*roots, *mentioned])
     warnings = []
     for name, directive in {d.name: d for d in plan.of("tune") if d.name not in used}.items():
         hint = suggest(name, mentioned - set(plan.names("tune")))

@@ -25,13 +25,6 @@ from .trial import Trial
 from .workers.builders import MAYBE
 
 
-class Types(NamedTuple):
-    """What the compiler said of a build, which the runtime needs to launch it."""
-
-    typedefs: dict[str, str]
-    buffers: dict[str, str]
-
-
 class Reach(NamedTuple):
     """How far a configuration may be trusted. The first two are as in a `Coverage`."""
 
@@ -67,11 +60,10 @@ def run_fully(runner: LocalRunner, config: Values) -> Trial:
     return deepen(runner, runner.run(config))
 
 
-def types_of(runner: LocalRunner, config: Values) -> Types:
-    """For a configuration that is known to build."""
+def types_of(runner: LocalRunner, config: Values) -> tuple[dict[str, str], dict[str, str]]:
+    """The typedefs and the buffers' types of a configuration that is known to build."""
     candidate = runner.candidate(config)
-    buffers = {name: dtype.name for name, dtype in candidate.types.items()}
-    return Types(candidate.compiled.typedefs, buffers)
+    return candidate.compiled.typedefs, {n: dtype.name for n, dtype in candidate.types.items()}
 
 
 def data_key(runner: Runner) -> str:

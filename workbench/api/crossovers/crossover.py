@@ -118,11 +118,11 @@ class Crossover:
 
         Only an earlier plot is replaced, unless `force`.
         """
-        write_text(views.crossovers().plot(self), Path(path), "plot", force)
+        write_text(views.view("crossover_summary", "A plot").plot(self), Path(path), "plot", force)
         return Path(path)
 
     def _repr_html_(self) -> str:
-        return str(views.crossovers().as_html(self))
+        return str(views.view("crossover_summary", "A plot").as_html(self))
 
     def __repr__(self) -> str:
         at = f" at {describe(self.options)}" if self.options else ""

@@ -1,51 +1,38 @@
 """Trying settings in the installed CLBlast. A bad one may crash, so each gets its own process."""
 
 import ctypes.util
-import json
-import signal
-import subprocess
-import sys
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from itertools import product
-from pathlib import Path
 
 from ...runtime import imported
 from ...runtime.devices import Device
 from ...runtime.discovery import present_devices
-from ...tuning.workers.locks import lock_name, shared
+from ...runtime.errors import WorkbenchError
+from ...tuning.workers.worker import Timeouts, Worker, WorkerLost
 from .overrides import by_preference
 from .settings import Setting
 
 #: The limit for one check, and the time after which no further one starts.
 _SECONDS, _ALL_SECONDS = 120, 300
-_START = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    f"from {__package__}.probe import main; main()"
-)
 #: The probe has no routine for these.
 _UNTRIED = ("Xconvgemm", "TrsvRoutine")
 
 
 def fault(library: str, setting: Setting, device: Device, override: bool = True) -> str:
     """What went wrong in a routine that runs the setting's kernel. Empty if its result is right."""
-    job = {"library": library, "device": device._asdict(), "precision": setting.precision}
-    job |= {"kernel": setting.family.name, "parameters": setting.parameters, "override": override}
-    paths = [*(p for p in sys.path if p and isinstance(p, str)), str(Path(__file__).parents[3])]
-    command = [sys.executable, "-P", "-c", _START, json.dumps(paths)]
+    from .probe import verdict
+
+    what = library, device, setting.precision, setting.family.name, setting.parameters, override
     try:
-        with shared(lock_name(device)):  # it must not disturb a study's timing
-            done = subprocess.run(
-                command, input=json.dumps(job).encode(), capture_output=True, timeout=_SECONDS
-            )
-    except subprocess.TimeoutExpired:
-        return f"it did not finish in {_SECONDS} s"
-    for line in done.stdout.splitlines():
-        if line.startswith(b'{"fault"'):
-            return str(json.loads(line)["fault"])
-    if done.returncode < 0:
-        return f"it crashed with {signal.Signals(-done.returncode).name}"
-    return "".join(done.stderr.decode(errors="replace").strip().splitlines()[-1:]) or "it ended"
+        with closing(Worker()) as worker:
+            return worker.call(verdict, *what, timeouts=Timeouts(_SECONDS))
+    except WorkerLost as lost:
+        is_late = lost.status == "timeout"
+        return f"it did not finish in {_SECONDS} s" if is_late else f"it crashed ({lost})"
+    except WorkbenchError as error:
+        return str(error).strip().splitlines()[-1]
 
 
 def _applies(setting: Setting, device: Device) -> bool:

@@ -1,13 +1,9 @@
-"""The program that runs one routine of the installed CLBlast under an override.
+"""The job that runs one routine of the installed CLBlast under an override.
 
-Standard input holds the job as JSON. The last line of output is the verdict. The data are small
-whole numbers, so that a right result is exact at every precision.
+The data are small whole numbers, so that a right result is exact at every precision.
 """
 
 import ctypes
-import json
-import resource
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +12,8 @@ import pyopencl as cl
 
 from ...runtime.backends.opencl.discovery import handle_of
 from ...runtime.devices import Device
+from ...tuning.workers.jobs import WorkerState
+from ...tuning.workers.locks import lock_name, shared
 from .families import SWITCH
 
 _TYPES = {16: ("H", "f2"), 32: ("S", "f4"), 64: ("D", "f8"), 3232: ("C", "c8"), 6464: ("Z", "c16")}
@@ -138,19 +136,24 @@ def _outcomes(library: Library, kernel: str, given: dict[str, int]) -> Iterator[
         yield from (library.gemm(n, turned) for n in (256, 259) for turned in (False, True))
 
 
-def _verdict(job: dict[str, Any]) -> str:
-    library = Library(job["library"], Device(**job["device"]), job["precision"])
-    try:
-        if job["override"]:
-            library.override(job["kernel"], job["parameters"])
-        for found, expected in _outcomes(library, job["kernel"], job["parameters"]):
-            if wrong := np.count_nonzero(found != expected):
-                return f"{wrong} of {found.size} results were wrong"
-    except (Refused, cl.Error) as error:
-        return str(error)
+def verdict(
+    worker: WorkerState,
+    path: str,
+    device: Device,
+    precision: int,
+    kernel: str,
+    parameters: dict[str, Any],
+    override: bool,
+) -> str:
+    with shared(lock_name(device)):  # it must not disturb a study's timing
+        worker.announce("run")
+        library = Library(path, device, precision)
+        try:
+            if override:
+                library.override(kernel, parameters)
+            for found, expected in _outcomes(library, kernel, parameters):
+                if wrong := np.count_nonzero(found != expected):
+                    return f"{wrong} of {found.size} results were wrong"
+        except (Refused, cl.Error) as error:
+            return str(error)
     return ""
-
-
-def main() -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    print(f"\n{json.dumps({'fault': _verdict(json.load(sys.stdin))})}", flush=True)

@@ -10,7 +10,6 @@ import numpy as np
 from ...runtime.arguments import Executable, scalar_types
 from ...runtime.binding import buffers
 from ...runtime.errors import TemplateError
-from ...runtime.expressions import expression
 from ...runtime.plan import Scope
 from . import python
 from .expectation import CheckSettings
@@ -24,13 +23,7 @@ def _read_by_expect(scope: Scope, checks: CheckSettings) -> set[str]:
     todo = [name for directive in directives for name in python.names_read(directive)]
     for name, parameter in inspect.signature(checks.expect or (lambda: 0)).parameters.items():
         todo += scope.plan.definitions if parameter.kind is parameter.VAR_KEYWORD else [name]
-    read = set()
-    while todo:
-        if (name := todo.pop()) not in read:
-            read.add(name)
-            for directive in scope.plan.definitions.get(name, ()):
-                todo += expression(directive.values[0]).names
-    return read
+    return scope.plan.reached(todo)
 
 
 def _as_passed(value: Any, dtype: np.dtype[Any]) -> Any:
@@ -67,12 +60,8 @@ def moved(value: Any, dtype: np.dtype[Any], factor: float) -> Any:
 
 def follows_problem(scope: Scope, name: str) -> bool:
     """Whether an argument follows from a size, a knob or the device, as a stride does."""
-    plan, todo, read = scope.plan, [name], set()
-    while todo:
-        read.add(name := todo.pop())
-        lines = plan.definitions.get(name, ())
-        todo += {other for d in lines for other in expression(d.values[0]).names} - read
-    return bool(read - {*plan.definitions, *plan.constants, *plan.names("option")})
+    plan = scope.plan
+    return bool(plan.reached([name]) - {*plan.definitions, *plan.constants, *plan.names("option")})
 
 
 def other_values(

@@ -1,5 +1,6 @@
 """Finding races in CUDA's shared memory, on the card."""
 
+import re
 import time
 
 from ...runtime import registry
@@ -8,17 +9,29 @@ from ...runtime.backends.protocols import Call, Compiled
 from ...runtime.binding import render
 from ...runtime.devices import Device
 from ...runtime.errors import DeviceError
-from ...runtime.languages.protocols import Build
+from ...runtime.languages.protocols import CODE_NAME, Build
 from ...runtime.plan import Plan, Scope
 from ...runtime.values import Values
 from ..threads import Flag, result_of
 from ..workers.builders import NOW
 from ..workers.device import workers_for
 from ..workers.worker import Timeouts, Worker
-from . import racecheck_log
-from .outcome import Hazard
+from .outcome import Hazard, place_at
 from .tool import Tool
 from .watched import WatchedRun
+
+#: The name of a kernel with a race, which is launched last.
+_MARKER = "wb_last_report"
+_REPORT = re.compile(r"Race reported between .*(?:\n=+ +and .*)*")
+_ACCESS = re.compile(
+    rf"(?P<how>\w+) access at .*?(?: in \S*{CODE_NAME}:(?P<line>\d+))?"
+    r"(?: \[(?P<count>\d+) hazards?\])?$",
+    re.MULTILINE,
+)
+
+
+def _is_complete(log: str) -> bool:
+    return bool(re.search(rf"{_MARKER}.*hazards?\]\n=+ *\n", log))
 
 
 class Racecheck(Tool):
@@ -26,8 +39,8 @@ class Racecheck(Tool):
 
     name, finds = "racecheck", "race in shared memory"
     #: Its report comes after all others, and shows that the tool works on this machine.
-    _MARKER = Build(
-        f'extern "C" __global__ void {racecheck_log.MARKER}() {{ __shared__ volatile int word; '
+    _MARKING = Build(
+        f'extern "C" __global__ void {_MARKER}() {{ __shared__ volatile int word; '
         "word = threadIdx.x; }",
         (),
     )
@@ -48,7 +61,7 @@ class Racecheck(Tool):
         assert device is not None
         self._place, self.limits = device, device.limits
         self._compiler = plan.language.compilers["cuda"]
-        self._marking = registry.language("cuda").compilers["cuda"]
+        self._own_compiler = registry.language("cuda").compilers["cuda"]
         self._builders = workers_for(device).builders
         self._command = (
             *(path, "--tool=racecheck", "--print-limit=0", "--show-backtrace=no"),
@@ -62,15 +75,15 @@ class Racecheck(Tool):
     def compile(
         self, worker: Worker, build: Build, timeouts: Timeouts, cancelled: Flag
     ) -> Compiled:
-        compiler = self._marking if build is self._MARKER else self._compiler
+        compiler = self._own_compiler if build is self._MARKING else self._compiler
         return result_of(self._builders.submit(compiler, build, {}, timeouts, NOW), cancelled)
 
     def run(self, worker: Worker, run: WatchedRun, timeouts: Timeouts, cancelled: Flag) -> float:
-        marker = self.compile(worker, self._MARKER, timeouts, cancelled)
-        last = marker, Call(racecheck_log.MARKER, (64,), (64,), ())
+        marker = self.compile(worker, self._MARKING, timeouts, cancelled)
+        last = marker, Call(_MARKER, (64,), (64,), ())
         seconds = super().run(worker, run._replace(last=last), timeouts, cancelled)
         deadline = time.monotonic() + self._REPORT_SECONDS
-        while not racecheck_log.is_complete(log := worker.output()):
+        while not _is_complete(log := worker.output()):
             if time.monotonic() > deadline:
                 worker.close()
                 raise DeviceError(f"compute-sanitizer reports nothing here. {log[:300]}".strip())
@@ -78,4 +91,18 @@ class Racecheck(Tool):
         return seconds
 
     def read(self, log: str, executable: Executable, scope: Scope, sizes: Values) -> list[Hazard]:
-        return racecheck_log.hazards(log, scope, sizes)
+        """A report has one access, and then each other that it races with."""
+        found = []
+        for report in _REPORT.findall(log):
+            first, *others = _ACCESS.finditer(report)
+            for other in others if _MARKER not in report else ():
+                sides = sorted((first, other), key=lambda side: side["how"])
+                places = [
+                    place_at(scope, int(side["line"] or 0), 1, side["how"].lower())
+                    for side in sides
+                ]
+                message = f"{sides[0]['how']}-{sides[1]['how'].lower()} data race in shared memory"
+                found.append(
+                    Hazard("race", message, "", tuple(places), sizes, int(other["count"] or 1))
+                )
+        return found

@@ -32,11 +32,14 @@ _MOST_OUTPUT = 4 << 20
 _PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
 
 
+RUN_SECONDS, BUILD_SECONDS = 10.0, 120.0
+
+
 class Timeouts(NamedTuple):
     """Seconds allowed for one run of a kernel, and for one build."""
 
-    run: float = 10.0
-    build: float = 120.0
+    run: float = RUN_SECONDS
+    build: float = BUILD_SECONDS
 
     def checked(self) -> "Timeouts":
         if not all(isinstance(seconds, (int, float)) and seconds > 0 for seconds in self):
