@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import sys
+import threading
 from contextlib import closing
 
 import numpy as np
@@ -82,3 +83,28 @@ def test_a_knob_named_like_a_column_keeps_its_own(tmp_path):
     table = template.at().tune(db=tmp_path / "db.sqlite").to_pandas()
     assert sorted(table["status_"]) == [1, 2]
     assert set(table["status"]) == {"ok"}
+
+
+@pytest.mark.parametrize("error", [ValueError, SystemExit])
+@pytest.mark.parametrize("kind", ["study", "sweep"])
+def test_an_observer_that_raises_is_logged_and_dropped(caplog, kind, error):
+    go, heard, failed = threading.Event(), [], []
+
+    def inputs(n):
+        go.wait(120)
+        return {}
+
+    def failing(item):
+        failed.append(item)
+        raise error("spilt")
+
+    given = {"cache": "hot", "inputs": inputs}
+    if kind == "study":
+        work = wb.parse(TWICE).at(**given).tune(evals=2, wait=False)
+    else:
+        work = wb.parse(TWICE).sweep(n=[32, 64], first_evals=1, evals=1, wait=False, **given)
+    work.observe(failing), work.observe(heard.append), go.set()
+    assert work.wait().state == "done"
+    assert (len(failed), len(heard)) == (1, 2)
+    assert caplog.text.count("is not called again") == 1
+    assert "spilt" in caplog.text

@@ -1,5 +1,6 @@
 """Whole crossovers on a real device. Their ends differ 32-fold or more, far beyond any noise."""
 
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +11,11 @@ import pytest
 
 import workbench as wb
 from workbench.api.crossovers.request import ladder
+from workbench.api.problem import runner_of
+from workbench.api.run import trial_key
 from workbench.runtime import Database, NotFoundError
+from workbench.store.store import Store
+from workbench.tuning.search.crash_notes import CrashNotes
 
 WAYS = Path(__file__).with_name("ways.cl")
 BOTH = ({"WAY": "flat"}, {"WAY": "rising"})
@@ -131,3 +136,17 @@ def test_bad_requests_are_refused_before_anything_is_stored(first, settings, mes
     with pytest.raises(wb.InputError, match=message):
         wb.load(WAYS).crossover(first, "WAY=rising", **{"by": "n", "n": [2, 4]} | settings)
     assert not Path("db.sqlite").exists()
+
+
+def test_what_ran_at_two_deaths_is_not_run_again(device):
+    template, fatal = wb.load(WAYS), {"WAY": "rising", "WG": 32}
+    key = trial_key(runner_of(template.at(n=2, device=device)))
+    for _ in range(2):
+        notes = CrashNotes(f"{Store().path} {key.identity()}", False)
+        notes.note(fatal)
+        notes._remove.detach(), os.close(notes._own[0])  # as a death leaves it
+    found = template.crossover(*BOTH, by="n", n=[2, 4], refine=0, device=device)
+    assert found.results[0].trials[1].config == {"WAY": "rising", "WG": 16}
+    with closing(sqlite3.connect("db.sqlite")) as connection:
+        (message,) = connection.execute("SELECT message FROM trials WHERE status = 'crashed'")
+    assert "died 2 times" in message[0]

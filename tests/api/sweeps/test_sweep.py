@@ -5,6 +5,7 @@ import json
 import shutil
 import sqlite3
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -171,3 +172,22 @@ def test_the_next_inputs_are_made_while_this_problem_is_in_hand(device, monkeypa
     jobs = {64: 128, 128: 192, 192: None}
     visits = [dispatch.Visit(device, Point({"P": 1}, {"n": n}), job) for n, job in jobs.items()]
     dispatch.Dispatcher(model._runner, work).run(visits)
+
+
+def test_a_users_functions_never_run_on_two_threads_at_once(monkeypatch):
+    inside, threads, met = threading.Lock(), set(), []
+
+    def slowly(result):
+        threads.add(threading.get_ident())
+        if not inside.acquire(blocking=False):
+            met.append(True)
+            return result
+        time.sleep(0.02)
+        inside.release()
+        return result
+
+    monkeypatch.setattr(dispatch, "_shares_the_host", lambda device: False)  # as on a GPU
+    functions = {"inputs": lambda n: slowly({}), "expect": lambda x: slowly({"y": 2 * x})}
+    swept = sweep(n=SIZES[:3], first_evals=1, evals=1, **functions)
+    assert [result.state for result in swept.results] == ["done"] * 3
+    assert (len(threads) > 1, met) == (True, [])

@@ -165,3 +165,12 @@ def test_an_exported_database_can_be_merged(stock, card, rule, content):
         wb.import_file(file, db="other")
     assert content("k", "json", db="other").replace(b'"workbench"', b"null") == before
     assert answers("other", "gemm", ["type=GPU"])[0]["tuned_device"]
+
+
+def test_a_bundle_holds_only_the_back_ends_that_its_kernels_can_use(stock, content):
+    def held(name):
+        paths = (path.partition("/backends/")[2].split("/") for path in content(name, "bundle"))
+        return {parts[0] for parts in paths if len(parts) > 1}
+
+    stock(2)
+    assert (held("k"), held("gemv")) == ({"opencl"}, {"opencl", "cuda"})

@@ -1,12 +1,15 @@
 """The header as a file: its bytes, its diffs, and what it keeps company with."""
 
 import difflib
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import workbench as wb
+from workbench.exchange.header import sources
 from workbench.runtime import InputError, NotFoundError
 from workbench.runtime.devices import Device
 from workbench.store import trials, winners
@@ -81,3 +84,19 @@ def test_devices_and_shipped_winners_can_be_left_out(stock, header):
         header("k.h", "k", device="voodoo")
     with pytest.raises(InputError):
         header("k.h", "k", values={"prefix": ("x",)})
+
+
+def test_a_directive_that_is_newer_than_the_header_is_refused_by_name(stock, header, monkeypatch):
+    monkeypatch.setattr(sources, "_DIRECTIVES", {*sources._DIRECTIVES} - {"require"})
+    stock(2)
+    with pytest.raises(InputError, match=r"k uses require \(<text>:5.*--format bundle"):
+        header("k")
+
+
+def test_a_back_end_that_is_newer_than_the_header_is_refused_by_name(stock, header):
+    stock(2)
+    with closing(sqlite3.connect("db.sqlite")) as connection, connection:
+        for table in ("devices", "slots", "variants"):
+            connection.execute(f"UPDATE {table} SET backend = 'novel'")
+    with pytest.raises(InputError, match="k was tuned through novel, .*--format bundle"):
+        header("k")
