@@ -145,6 +145,10 @@ def show_wrong():
     return add
 
 
+class _KeyWithoutCompiler(trials.TrialKey):
+    compiler = "absent, as the device is"
+
+
 @pytest.fixture
 def stock():
     """Store `WG` as the winner of a template "k" on any device, as if a study had found it.
@@ -159,8 +163,8 @@ def stock():
 
         store, definition = Store(), wb.parse(STOCK + edit, name=name)._definition
         point = definition.plan.point(at)
-        subject = trials.TrialKey(definition, point, device, "cold", "")
-        study = trials.begin_study(store, subject, "manual", 0, Timeouts())
+        key = _KeyWithoutCompiler(definition, point, device, "cold", "")
+        study = trials.begin_study(store, key, "manual", 0, Timeouts())
         old = winners.current_winner(store, name, point, device)
         entries = entry(wg, nearby, local), entry(1, default, 0)
         return winners.promote(store, study, *entries, old, "stocked").winner

@@ -15,36 +15,23 @@ TYPE_CHECKING = False  # `typing` is slow to import, and the command can't handl
 if TYPE_CHECKING:
     from typing import Any
 
-    from .api.exports import export
-    from .api.importing import import_file
-    from .api.problem import Problem
-    from .api.study import Study
-    from .api.sweeps.sweep import Sweep
-    from .api.template import Template, TemplateWarning, load, parse
-    from .api.verification import verify
-    from .runtime.errors import InputError, TemplateError, WorkbenchError
-    from .tuning.search import Strategy
-    from .tuning.trial import Trial
+    from .api.exports import export as export
+    from .api.importing import import_file as import_file
+    from .api.problem import Problem as Problem
+    from .api.study import Study as Study
+    from .api.sweeps.sweep import Sweep as Sweep
+    from .api.template import Template as Template
+    from .api.template import TemplateWarning as TemplateWarning
+    from .api.template import load as load
+    from .api.template import parse as parse
+    from .api.verification import verify as verify
+    from .runtime.errors import InputError as InputError
+    from .runtime.errors import TemplateError as TemplateError
+    from .runtime.errors import WorkbenchError as WorkbenchError
+    from .tuning.search import Strategy as Strategy
+    from .tuning.trial import Trial as Trial
 
 __version__ = "0.1.0"
-__all__ = [
-    "InputError",
-    "Problem",
-    "Strategy",
-    "Study",
-    "Sweep",
-    "Template",
-    "TemplateError",
-    "TemplateWarning",
-    "Trial",
-    "WorkbenchError",
-    "export",
-    "import_file",
-    "load",
-    "parse",
-    "verify",
-]
-
 _HOMES = {
     "api.exports": ("export",),
     "api.importing": ("import_file",),
@@ -57,6 +44,8 @@ _HOMES = {
     "tuning.search": ("Strategy",),
     "tuning.trial": ("Trial",),
 }
+if not TYPE_CHECKING:  # which goes by the imports above
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> "Any":
@@ -67,7 +56,7 @@ def __getattr__(name: str) -> "Any":
 
 
 def __dir__() -> list[str]:
-    return list(__all__)
+    return list(globals()["__all__"])
 
 
 def load_ipython_extension(shell: "Any") -> None:

@@ -268,7 +268,8 @@ def test_other_failures_name_their_cause():
         return wb.parse(text).inspect("gfx942", **settings).message
 
     assert message(MFMA.replace("x[0]", "z")).startswith("<text>:17:65: use of undeclared")
-    assert "--build-timeout" in message(f"{MFMA}#define UNBUILT", build_timeout=1e-6)
+    slow = "#define A(x) x x x x x x x x\n__kernel void k() { A(A(A(A(A(A(A(A(;)))))))) }"
+    assert "--build-timeout" in message(slow, build_timeout=1e-3)
     assert "no-such" in message("#pragma wb flags -fno-such\n" + MFMA)
     assert "'flop'" in message(HIP.replace("ops::flip", "ops::flop"))
     with pytest.raises(wb.TemplateError, match="no kernel"):

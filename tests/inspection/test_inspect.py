@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 
 import workbench as wb
 from workbench.cli import app
+from workbench.inspection.nvidia import TARGETS as NVIDIA_TARGETS
 from workbench.inspection.report import inspect
-from workbench.inspection.targets import NVIDIA_TARGETS, device_for
+from workbench.inspection.targets import device_for
 from workbench.runtime.binding import render, scope_of
 from workbench.runtime.languages.protocols import Build
 from workbench.template.space import complete

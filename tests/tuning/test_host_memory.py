@@ -14,6 +14,7 @@ import pytest
 import workbench as wb
 from workbench.runtime.errors import HostMemoryError
 from workbench.tuning import host_memory
+from workbench.tuning.workers.jobs import open_device
 from workbench.tuning.workers.worker import Timeouts, Worker, WorkerLost
 
 COPY = """
@@ -71,7 +72,7 @@ def test_a_worker_without_room_for_a_problem():
         worker.start()
         resource.prlimit(worker._process.pid, resource.RLIMIT_AS, (1 << 30, 1 << 30))
         with pytest.raises(HostMemoryError, match="in a worker process"):
-            worker.call("open", np.zeros(1 << 30, np.uint8), limits=Timeouts())
+            worker.call(open_device, np.zeros(1 << 30, np.uint8), timeouts=Timeouts())
 
 
 @pytest.mark.parametrize(("kills", "error"), [(3, WorkerLost), (4, HostMemoryError)])
@@ -82,7 +83,7 @@ def test_a_worker_that_linux_kills_for_memory_did_not_crash(kills, error, monkey
         worker.start()
         Path("vmstat").write_text(f"pgfault 9\noom_kill {kills}\n")
         with pytest.raises(error):  # it is still starting when `cancelled` is first asked
-            worker.call("open", None, limits=Timeouts(), cancelled=worker._process.kill)
+            worker.call(open_device, None, timeouts=Timeouts(), cancelled=worker._process.kill)
 
 
 def test_a_sweep_loses_only_the_problem_that_is_too_large():

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ..runtime.devices import stored_as
 from ..runtime.discovery import present_devices
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.plan import Plan, Point
@@ -33,13 +34,8 @@ def point_in(plan: Plan, old: Point) -> Point | None:
 def _spec_for(model: Runner, stored: StoredProblem) -> ProblemSpec | None:
     """None if its device isn't here, or the model's data fits one shape only."""
     spec, cluster, backends = model.spec, model.cluster, model.spec.plan.backends
-    devices = (
-        spec.device,
-        *(cluster.kinds(None, backends) if cluster else present_devices(backends)),
-    )
-    device = next(
-        (d for d in devices if (d.backend, d.name) == (stored.backend, stored.device)), None
-    )
+    others = cluster.kinds(None, backends) if cluster else present_devices(backends)
+    device = stored_as([spec.device, *others], stored.backend, stored.device)
     point = point_in(spec.plan, stored.point)
     if device is None or point is None or isinstance(spec.checks.inputs, Mapping):
         return None

@@ -22,6 +22,7 @@ from ..store.rules import add_table_rules
 from ..store.snapshot import Snapshot
 from ..store.store import Store
 from ..template.definition import BUILT_INS, load_definition
+from .tables import counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +45,7 @@ class Imported:
 
     def __repr__(self) -> str:
         counts = {"winner": self.winners, "trial": self.trials, "rule": self.rules}
-        added = ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items() if n)
+        added = ", ".join(counted(n, noun) for noun, n in counts.items() if n)
         names = ", ".join(self.kernels[:8]) + ", …" * (len(self.kernels) > 8)
         outcome = f"Added {added}, marked as not checked here." if added else "Added its history."
         lines = (

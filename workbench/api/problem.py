@@ -18,7 +18,7 @@ from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.trial import Trial
 from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from .repeating import with_commands
-from .settings import Settings, checked_seed
+from .settings import DEFAULT_EVALS, Settings
 from .unfinished import refuse_unfinished, unfinished
 
 if TYPE_CHECKING:
@@ -120,17 +120,9 @@ class Problem(Generic[Origin]):
         # SQLAlchemy takes a third of a second to import, which `run` has no need to pay.
         from .study import Study
 
-        timeouts = Timeouts(timeout, build_timeout).checked()
-        settings = Settings(
-            evals,
-            seconds,
-            strategy_class(strategy),
-            checked_seed(seed),
-            timeouts,
-            db,
-            fresh,
-            promote,
-        )
+        timeouts, kind = Timeouts(timeout, build_timeout), strategy_class(strategy)
+        evals = DEFAULT_EVALS if evals is seconds is None else evals
+        settings = Settings(evals, seconds, kind, seed, timeouts, db, fresh, promote)
         refuse_unfinished(self._runner.opened(timeouts))
         return Study(self, self._runner, settings)._followed(wait, progress)
 

@@ -1,7 +1,7 @@
 """What a user asks of a search, checked before anything runs."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,18 @@ from ..tuning.workers.worker import Timeouts
 DEFAULT_EVALS = 200
 
 
-def plain(value: Any) -> Any:
+def _number(value: Any) -> Any:
     """Python's own number for one of NumPy's, such as a loop over `np.arange` gives."""
     return value.item() if isinstance(value, np.number) else value
 
 
-def checked_seed(seed: object) -> int:
-    seed = plain(seed)
-    if not isinstance(seed, int) or not 0 <= seed < 2**63:
-        raise InputError(f"A seed must be a whole number from 0 up, not {seed!r}.")
-    return seed
+def whole(name: str, value: object, least: int) -> int:
+    if not isinstance(number := _number(value), int) or not least <= number < 2**63:
+        raise InputError(f"{name} must be a whole number from {least} up, not {number!r}.")
+    return number
 
 
-@dataclass(frozen=True)
+@dataclass
 class Settings:
     evals: int | None
     seconds: float | None
@@ -37,13 +36,11 @@ class Settings:
     fresh: bool = False
     promote: bool = True
 
-    def checked(self) -> "Settings":
-        evals, seconds = plain(self.evals), plain(self.seconds)
-        if evals is not None and not (isinstance(evals, int) and evals > 0):
-            raise InputError(f"evals must be a whole number from 1 up, not {evals!r}.")
-        if seconds is not None and not (isinstance(seconds, (int, float)) and seconds > 0):
-            raise InputError(f"seconds must be a positive number, not {seconds!r}.")
-        self.timeouts.checked()
-        return replace(
-            self, evals=DEFAULT_EVALS if evals is seconds is None else evals, seconds=seconds
-        )
+    def __post_init__(self) -> None:
+        self.seed, self.seconds = whole("A seed", self.seed, 0), _number(self.seconds)
+        if self.evals is not None:
+            self.evals = whole("evals", self.evals, 1)
+        if not (
+            self.seconds is None or (isinstance(self.seconds, int | float) and self.seconds > 0)
+        ):
+            raise InputError(f"seconds must be a positive number, not {self.seconds!r}.")

@@ -18,7 +18,7 @@ from .background import Background
 from .carrying import follow_up
 from .run import StudyRun
 from .settings import Settings
-from .tables import data_frame, row_of
+from .tables import counted, data_frame, row_of
 
 
 class _Described(Protocol):
@@ -37,7 +37,7 @@ class Study(Background[Trial], Generic[Posed]):
     def __init__(self, problem: Posed, runner: Runner, settings: Settings) -> None:
         super().__init__(runner.spec.definition.name)
         self.problem = problem
-        self._settings = settings = settings.checked()
+        self._settings = settings
         self._store = Store(settings.db)
         if settings.promote:
             check_name(self._store, runner.spec.definition)
@@ -98,10 +98,8 @@ class Study(Background[Trial], Generic[Posed]):
         self._join()  # one that failed, say on a full disk, can go on too
         settings = replace(self._settings, db=self._store.path, fresh=False)
         if evals is not None or seconds is not None:
-            more = replace(settings, evals=evals, seconds=seconds).checked().evals
-            settings = replace(
-                settings, evals=more and more + len(self._run.trials), seconds=seconds
-            )
+            settings = replace(settings, evals=evals, seconds=seconds)
+            settings.evals = settings.evals and settings.evals + len(self._run.trials)
         return Study(self.problem, self._run.runner, settings)._followed(wait, progress)
 
     def to_pandas(self) -> Any:
@@ -134,7 +132,7 @@ class Study(Background[Trial], Generic[Posed]):
         tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
         reused = f", {self._run.reused} from the database" if self._run.reused else ""
         state = "" if self.state == "done" else f" ({self.state})"
-        total = f"{counts.total()} trial{'s' * (counts.total() != 1)}"
+        total = counted(counts.total(), "trial")
         lines = [f"{total} in {self.seconds:.1f} s{state}{': ' if tally else ''}{tally}{reused}."]
         if best := self.best:
             gain = f", {self.speedup:.2f}× the default" if self.speedup else ""

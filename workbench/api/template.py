@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..runtime.discovery import find_device
 from ..runtime.errors import InputError
+from ..runtime.plan import Point
 from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
 from ..template.readers.source import File
@@ -19,12 +20,13 @@ from ..tuning.host_memory import explaining_shortage
 from ..tuning.local import LocalRunner
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
+from ..tuning.runner import Runner
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.spec import ProblemSpec
 from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from . import views
 from .problem import Problem, runner_of
-from .settings import Settings, checked_seed
+from .settings import Settings, whole
 from .trust import trust
 from .unfinished import refuse_unfinished
 
@@ -65,25 +67,17 @@ class Template:
     @property
     def knobs(self) -> dict[str, tuple[Value, ...]]:
         """Each knob's values, the default first."""
-        return self._listed("tune")
+        return self._definition.plan.listed("tune")
 
     @property
     def options(self) -> dict[str, tuple[Value, ...]]:
         """Each option's values, the default first."""
-        return self._listed("option")
+        return self._definition.plan.listed("option")
 
     @property
     def sizes(self) -> dict[str, Value]:
         """Each size's default."""
         return self._definition.plan.point({}).sizes
-
-    def _listed(self, kind: str) -> dict[str, tuple[Value, ...]]:
-        found: dict[str, tuple[Value, ...]] = {}
-        for directive in self._definition.plan.of(kind):
-            found[directive.name] = tuple(
-                dict.fromkeys((*found.get(directive.name, ()), *directive.values))
-            )
-        return found
 
     @explaining_shortage()
     def at(
@@ -114,7 +108,7 @@ class Template:
         own = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
         chosen: dict[str, Any] = {key: value for key, value in own.items() if value is not None}
         chosen |= {k: checked_tolerance(k, chosen[k]) for k in ("rtol", "atol") if k in chosen}
-        data = replace(self._checks, seed=checked_seed(seed), **chosen)
+        data = replace(self._checks, seed=whole("A seed", seed, 0), **chosen)
         if data.expect is not None and not callable(data.expect):
             raise InputError("expect must be a function that returns the right outputs.")
         if isinstance(data.inputs, Mapping):
@@ -182,8 +176,6 @@ class Template:
         from .sweeps.stored import stored_shapes
         from .sweeps.sweep import Sweep
 
-        if isinstance(inputs or self._checks.inputs, Mapping):
-            raise InputError("Arrays fit one shape only. Give a sweep a function that makes them.")
         if misses is not None:
             shapes = missed_shapes(Path(misses), self.name, shapes)
         if stored:
@@ -194,24 +186,23 @@ class Template:
         grid = {**(grid or {}), **sizes_and_options}
         points = points_of(self._definition.plan, grid, shapes, self.name)
         timeouts = Timeouts(timeout, build_timeout)
-        settings = Settings(
-            evals, seconds, strategy_class(strategy), checked_seed(seed), timeouts, db, fresh
+        settings = Settings(evals, seconds, strategy_class(strategy), seed, timeouts, db, fresh)
+        tasks = schedule(points, settings, first_evals)
+        data = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
+        model = self._model(
+            points[0], timeouts, device=device, cluster=cluster, cache=cache, **data
         )
-        plan = schedule(points, settings, first_evals)
-        first = self.at(
-            points[0].options | points[0].sizes,
-            device=device,
-            cluster=cluster,
-            inputs=inputs,
-            expect=expect,
-            rtol=rtol,
-            atol=atol,
-            cache=cache,
-        )
-        refuse_unfinished(model := runner_of(first).opened(timeouts))
         backends = self._definition.plan.backends
-        devices = model.cluster.kinds(device, backends) if model.cluster else [first.device]
-        return Sweep(self, model, devices, plan)._followed(wait, progress)
+        devices = model.cluster.kinds(device, backends) if model.cluster else [model.spec.device]
+        return Sweep(self, model, devices, tasks)._followed(wait, progress)
+
+    def _model(self, first: Point, timeouts: Timeouts, **given: Any) -> Runner:
+        """For the first of many problems. Those of the others are made from it."""
+        if isinstance(given["inputs"] or self._checks.inputs, Mapping):
+            raise InputError("Arrays fit one shape only. Give a function that makes them.")
+        model = runner_of(self.at(first.options | first.sizes, **given)).opened(timeouts)
+        refuse_unfinished(model)
+        return model
 
     def crossover(
         self,
@@ -252,18 +243,11 @@ class Template:
         plan = self._definition.plan
         alternatives = request.alternatives(plan, first, second)
         points = request.ladder(plan, by, {**(grid or {}), **sizes_and_options}, shapes, self.name)
-        if isinstance(inputs or self._checks.inputs, Mapping):
-            raise InputError("Arrays fit one shape only. Give a function that makes them.")
-        if not isinstance(refine, int) or refine < 0:
-            raise InputError(f"refine must be a whole number from 0 up, not {refine!r}.")
+        evals, refine = whole("evals", evals, 1), whole("refine", refine, 0)
         timeouts = Timeouts(timeout, build_timeout)
-        settings = Settings(
-            evals, None, strategy_class(strategy), checked_seed(seed), timeouts, db, fresh
-        ).checked()
-        data: dict[str, Any] = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
-
-        start = self.at(points[0].options | points[0].sizes, device=device, cache=cache, **data)
-        refuse_unfinished(model := runner_of(start).opened(timeouts))
+        settings = Settings(evals, None, strategy_class(strategy), seed, timeouts, db, fresh)
+        data = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
+        model = self._model(points[0], timeouts, device=device, cache=cache, **data)
         return measure(model, alternatives, by, points, refine, settings, progress)
 
     def inspect(

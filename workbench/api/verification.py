@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..runtime.coverage import checker
-from ..runtime.devices import Device
+from ..runtime.devices import Device, stored_as
 from ..runtime.discovery import find_device, present_devices
 from ..runtime.errors import DatabaseError, InputError, NotFoundError, WorkbenchError, suggest
 from ..runtime.plan import Point
@@ -163,8 +163,7 @@ def _spec_for(
     """Raises `InputError` with the reason why this winner can't be tried."""
     if not winner.backend:
         raise InputError("Entries that were imported without a source can't be run.")
-    wanted = (winner.backend, winner.device)
-    if (device := next((d for d in devices if (d.backend, d.name) == wanted), None)) is None:
+    if (device := stored_as(devices, winner.backend, winner.device)) is None:
         raise InputError(f"{winner.device} is not among the {winner.backend} devices in use.")
     origin = origin_of(store, winner.id)
     own = checks_of(given) if isinstance(given, Template) else CheckSettings()

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..runtime.binding import scope_of
 from ..runtime.catalogue import Catalogue
-from ..runtime.devices import Device, backend_in, described_device
+from ..runtime.devices import Device, backend_in, described_device, is_called, is_index
 from ..runtime.discovery import find_device
 from ..runtime.errors import NotFoundError, suggest
 from ..runtime.plan import Plan, Point, Scope
@@ -19,7 +19,6 @@ from ..tuning.trial import duration
 from .request import Request
 
 __all__ = ["Record", "RuleRecord"]  # for the formats, which take all they need from here
-_NO_PLAN = Plan("", "", (), (), {}, ())
 
 
 def kernel_names(request: Request) -> list[str]:
@@ -42,12 +41,10 @@ def wanted(request: Request, device: Device) -> bool:
         described = described_device(request.device or "")._asdict()
         return all(v.lower() == getattr(device, k).lower() for k, v in described.items() if v)
     backend, part = backend_in(text)
-    if part.isdecimal() and len(part) <= 2:  # an index; 4090 is part of a name
+    if is_index(part):
         present = find_device(text)
         return (present.name, present.backend) == (device.name, device.backend)
-    if backend not in ("", device.backend):
-        return False
-    return part in device.name.lower() or part == device.type.lower()
+    return backend in ("", device.backend) and is_called(device, part)
 
 
 def asks_for(request: Request, device: Device, point: Point) -> bool:
@@ -93,14 +90,13 @@ def in_order(record: Record) -> dict[str, Any]:
 
 def values_of(record: Record) -> Scope:
     """Its options, sizes and knobs, and what its template derives from them."""
-    return scope_of(record.plan or _NO_PLAN, record.device.limits, *record.point, record.config)
+    return scope_of(record.plan or Plan(), record.device.limits, *record.point, record.config)
 
 
 def value_names(record: Record) -> list[str]:
-    derived = record.plan.definitions if record.plan else {}
-    constants = record.plan.constants if record.plan else {}
-    numbers = (name for name, value in constants.items() if value != name)
-    return [*record.options, *record.sizes, *record.config, *derived, *numbers]
+    plan = record.plan or Plan()
+    numbers = (name for name, value in plan.constants.items() if value != name)
+    return [*record.options, *record.sizes, *record.config, *plan.definitions, *numbers]
 
 
 def _place(record: Record) -> tuple[Any, ...]:

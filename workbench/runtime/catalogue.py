@@ -97,9 +97,7 @@ class Catalogue:
         return self._imports.get(name)
 
     def device(self, number: int) -> Device:
-        (row,) = self.rows("SELECT * FROM devices WHERE id = ?", number)
-        fields = ("name", "vendor", "architecture", "type", "backend", "driver")
-        return Device(**{field: row[field] for field in fields}, limits=json.loads(row["limits"]))
+        return Device.stored(self.rows("SELECT * FROM devices WHERE id = ?", number)[0])
 
     def variants(self, name: str, backend: str) -> list[sqlite3.Row]:
         """One row for each set of options that the current source was tuned with, the newest first.

@@ -13,8 +13,9 @@ from .catalogue import Catalogue
 from .coverage import Coverage, checker
 from .devices import Device
 from .errors import DatabaseError, NotFoundError
-from .kin import Kin
+from .kin import stored_offers
 from .layout import SALVAGE
+from .offers import Offer
 from .plan import Point
 from .selection import Selection
 from .shipped import BuiltIn
@@ -30,7 +31,7 @@ def _least_limits(device: Device) -> dict[str, int]:
 
 def _offers(
     catalogue: Catalogue, name: str, device: Device, point: Point, sized: bool
-) -> Iterator[rules.Offer]:
+) -> Iterator[Offer]:
     """At each level the user's own winners come before those that ship. The default is last."""
     base, variants = catalogue.base(name, device.backend), catalogue.variants(name, device.backend)
     variant = next((v for v in variants if v["options"] == canonical(point.options)), None)
@@ -40,19 +41,16 @@ def _offers(
             f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}. "
             "Those of earlier edits don't count."
         )
-    nearby, serves = "nearest" if sized else "any", partial(catalogue.sources.serves, name)
+    serves = partial(catalogue.sources.serves, name)
     for level, known in device.kinships():
-        kin = Kin(catalogue.rows, name, point, device.backend, known, serves)
-        yield from ((row, level, "exact") for row in kin.exact())
-        yield from ((row, level, nearby) for row in kin.nearby(sized))
-        if base:
-            rows = base.ranked(point, device.backend, known, sized)
-            yield from ((row, level, "exact" if same else nearby) for row, same in rows)
+        asked = point, device.backend, level, known, sized
+        yield from stored_offers(catalogue.rows, name, serves, *asked)
+        yield from base.offers(*asked) if base else ()
     # A built-in's own default suits each size. A stored one is that of the sizes tuned.
     if base:
-        yield base.default(point, device.limits or _least_limits(device)), "default", "any"
+        yield Offer(base.default(point, device.limits or _least_limits(device)))
     elif variant is not None and variant["config"] is not None:
-        yield variant, "default", "any"
+        yield Offer(dict(variant))
 
 
 def _selection(
@@ -60,10 +58,10 @@ def _selection(
     name: str,
     device: Device,
     point: Point,
-    offer: rules.Offer,
+    offer: Offer,
     rule: Mapping[str, Any] | None,
 ) -> Selection:
-    row, level, size_match = dict(offer[0]), *offer[1:]
+    row, level, size_match = dict(offer.row), *offer[1:]
     source, config = catalogue.sources[row["source_id"]], json.loads(row["config"])
     shipped, coverage = isinstance(row["source_id"], BuiltIn), Coverage.of(row)
     checkers = [row.get("checker", []) if shipped else checker(catalogue.device(row["device_id"]))]
@@ -111,7 +109,7 @@ def choose(
     unchecked, objections = None, []
     refusal = "no winner that may be lent is near, and no default passed its checks"
     for offer, rule in rules.in_order(_offers(catalogue, name, device, point, sized), ruling):
-        row = offer[0]
+        row = offer.row
         try:
             found = _selection(catalogue, name, device, point, offer, rule)
         except (KeyError, TypeError, AttributeError):

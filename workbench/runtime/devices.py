@@ -1,7 +1,9 @@
 """What identifies a device, and how a user names one."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from . import registry
 from .errors import DeviceError, InputError, suggest
@@ -76,6 +78,12 @@ class Device(Record):
     #: Tells equal cards in one machine apart: a PCI address, or else a count. See `told_apart`.
     address: str = ""
 
+    @classmethod
+    def stored(cls, row: Any) -> "Device":
+        """From a row of the table `devices`."""
+        fields = {key: row[key] for key in cls._fields if key != "address"}
+        return cls(**fields | {"limits": json.loads(row["limits"])})
+
     def __hash__(self) -> int:
         return hash((self.name, self.vendor, self.backend, self.address))
 
@@ -138,6 +146,20 @@ def backend_in(wanted: object) -> tuple[str, str]:
     return (backend, rest) if backend and backend in registry.driver_names() else ("", text)
 
 
+def is_index(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 2  # 4090 is part of a name
+
+
+def is_called(device: Device, text: str) -> bool:
+    """Whether a wish in lower case is part of its name, or is its type."""
+    return text in device.name.lower() or text == device.type.lower()
+
+
+def stored_as(devices: Iterable[Device], backend: str, name: str) -> Device | None:
+    """The first that would share a slot with the device which a winner was stored for."""
+    return next((d for d in devices if (d.backend, d.name) == (backend, name)), None)
+
+
 def _nothing_for(backends: Sequence[str]) -> DeviceError:
     if len(backends) != 1:
         return DeviceError("No device was found. Run `workbench doctor` to see what is missing.")
@@ -175,12 +197,9 @@ def choose(
         return choose([d for d in devices if d.backend == backend], text or None, [backend])
     if text.isdecimal() and int(text) < len(devices):
         return devices[int(text)]
-    if not text.isdecimal() or len(text) > 2:  # 4090 is part of a name; 3 is a wrong index
-        for device in devices:
-            if text == device.name.lower():
-                return device
-        for device in devices:
-            if text in device.name.lower() or text == device.type.lower():
-                return device
+    if not is_index(text):
+        named = (device for device in devices if is_called(device, text))
+        if found := min(named, key=lambda device: text != device.name.lower(), default=None):
+            return found
     listing = "; ".join(f"{index}: {device}" for index, device in enumerate(devices)) or "none"
     raise InputError(f"No device matches '{wanted}'. Devices here: {listing}.")

@@ -1,6 +1,7 @@
 """Entries that came from another tool's file. They have no source: a lookup gives only knobs."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from .devices import LEVELS, Device, known_vendor, table_name
 from .errors import InputError, Location, NotFoundError
 from .nearest import distance
+from .offers import Offer, lent, nearest_first
 from .plan import Directive, Plan, Point
 from .values import Values, canonical, describe
 
@@ -91,7 +93,7 @@ class Entries:
             Directive(kind, name, tuple(values)[: 1 if kind == "size" else None], {}, "", where)
             for (kind, name), values in listed.items()
         )
-        return Plan("", "", (), tuple(directives), {}, ())
+        return Plan(directives=tuple(directives))
 
     def device(self, text: str) -> Device | None:
         """The absent device that a vendor's name, or part of an entry's device's name, means."""
@@ -109,23 +111,24 @@ class Entries:
         kinds = {device.type for device in known if device.vendor.lower() == vendor.lower()}
         return Device(vendor=vendor, type="GPU" * ("GPU" in kinds))
 
-    def offers(self, device: Device, point: Point, sized: bool) -> Iterator[tuple[Any, str, str]]:
-        """Entries in the order of preference, each with its device match and size match."""
-        rows = self.rows(point.options)
+    def offers(self, device: Device, point: Point, sized: bool) -> Iterator[Offer]:
+        """At each level, those that hold at any size come last."""
         for level in levels(device):
-            ranked = []
-            for place, row in enumerate(rows):
+            ranked: list[tuple[float | None, Offer]] = []
+            for row in self.rows(point.options):
                 if fits(row, level, device, lends=row["time_ms"] is not None):
                     own = json.loads(row["sizes"])
                     wanted = {name: point.sizes[name] for name in own if name in point.sizes}
-                    if (far := distance(wanted, own, sized)) is not None:
-                        ranked.append((not own, wanted != own, far, place))
-            for sizeless, differs, _, place in sorted(ranked):
-                near = "nearest" if sized else "any"
-                yield rows[place], level, "any" if sizeless else near if differs else "exact"
+                    if not own:
+                        ranked.append((math.inf, Offer(row, level)))
+                    elif wanted == own:
+                        ranked.append((-1, Offer(row, level, "exact")))
+                    else:
+                        ranked.append((distance(wanted, own, sized), lent(row, level, sized)))
+            yield from nearest_first(ranked)
 
-    def select(self, device: Device, at: Mapping[str, object]) -> tuple[Any, str, str, Values]:
-        """The entry that answers, its device match and size match, and the options."""
+    def select(self, device: Device, at: Mapping[str, object]) -> tuple[Offer, Values]:
+        """The entry that answers, and the options."""
         names = self.plan.names("option", "size", "tune")
         if not self.plan.of("size"):  # its entries hold at any size, whatever that is called
             at = {name: v for name, v in at.items() if name in names or _near(name, names)}
@@ -140,7 +143,7 @@ class Entries:
             fitting = (v for v in self.variants if given.items() <= v.items())
             point = point._replace(options=next(fitting, point.options))
         for offer in self.offers(device, point, any(size in at for size in point.sizes)):
-            return *offer, point.options
+            return offer, point.options
         rows = self.rows(point.options)
         have = [f"{r['label']} {describe(json.loads(r['sizes']))}".strip() for r in rows[:6]]
         raise NotFoundError(

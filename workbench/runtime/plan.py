@@ -132,16 +132,16 @@ class Plan(Record):
     """Everything needed to build and launch any configuration at any size."""
 
     #: The name of its language in the registry. Stored plans have it under this key.
-    backend: str
+    backend: str = ""
     #: The source with its includes expanded and its directives blanked.
-    code: str
+    code: str = ""
     #: Runs of lines: (first line in `code`, file, first line in that file).
-    origins: tuple[tuple[int, str, int], ...]
-    directives: tuple[Directive, ...]
+    origins: tuple[tuple[int, str, int], ...] = ()
+    directives: tuple[Directive, ...] = ()
     #: Bare words, and numbers that the source itself defines.
-    constants: Values
+    constants: Mapping[str, Value] = {}
     #: The knobs, options and derived constants that are passed as macros.
-    macros: tuple[str, ...]
+    macros: tuple[str, ...] = ()
 
     @property
     def language(self) -> Language:
@@ -192,6 +192,13 @@ class Plan(Record):
 
     def names(self, *kinds: str) -> list[str]:
         return list(dict.fromkeys(directive.name for directive in self.of(*kinds)))
+
+    def listed(self, kind: str) -> dict[str, tuple[Value, ...]]:
+        """All values that each "tune" or "option" has under any condition, the default first."""
+        found: dict[str, dict[Value, None]] = {}
+        for directive in self.of(kind):
+            found.setdefault(directive.name, {}).update(dict.fromkeys(directive.values))
+        return {name: tuple(values) for name, values in found.items()}
 
     @cached_property
     def definitions(self) -> dict[str, list[Directive]]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from . import imported
 from .devices import LEVELS, Device
 from .expressions import expression
+from .offers import Offer
 from .plan import Point
 from .values import Values, describe
 
@@ -17,8 +18,6 @@ QUERY = """
     WHERE r.name = ? AND r.options = ? AND (? IN ('', d.backend) OR d.backend = '')
     ORDER BY r.id DESC
 """
-#: A row that a lookup may answer with, its device match and its size match.
-Offer = tuple[Any, str, str]
 _CHAIN = [*(level for level, _ in LEVELS), "default"]
 
 
@@ -127,10 +126,10 @@ def in_order(
         else:
             if level == "default" and from_table(ruling.row):  # which brings no defaults
                 config = json.dumps(json.loads(row["config"]) | ruling.choice)
-                yield ({**row, "config": config}, level, size_match), rule
+                yield offer._replace(row={**row, "config": config}), rule
             last.append(offer)
     if default := ruling.default():
-        yield (default, "default", "any"), rule
+        yield Offer(default), rule
     yield from ((offer, None) for offer in last)
 
 

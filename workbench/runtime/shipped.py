@@ -12,12 +12,11 @@ from typing import Any
 from .binding import scope_of
 from .devices import Device
 from .nearest import distance
+from .offers import Offer, Row, lent, nearest_first
 from .plan import Plan, Point
 from .values import Values, canonical
 
 FOLDER = Path(__file__).parent / "built_in"
-#: A winner or a default, with the columns that the database's own have.
-Row = Mapping[str, Any]
 
 
 @cache
@@ -67,19 +66,20 @@ class BuiltIn:
         """Those for these options on devices whose fields agree with `known`."""
         return map(self._row, self._matching(options, backend, known))
 
-    def ranked(
-        self, point: Point, backend: str, known: Mapping[str, str], limited: bool
-    ) -> Iterator[tuple[Row, bool]]:
-        """The same as they serve `point`, each with whether it has exactly its sizes."""
-        lent = []
-        for number in self._matching(point.options, backend, known):
-            winner = self._winners[number]
+    def offers(
+        self, point: Point, backend: str, level: str, known: Mapping[str, str], sized: bool
+    ) -> Iterator[Offer]:
+        """The same as they serve `point`. Of two that are equally near, the later comes first."""
+        winners = {n: self._winners[n] for n in self._matching(point.options, backend, known)}
+        for number, winner in winners.items():
             if winner["sizes"] == point.sizes:
-                yield self._row(number), True
-            far = distance(point.sizes, winner["sizes"], limited)
-            if winner["serves_nearby"] and far is not None:
-                lent.append((far, -number))
-        yield from ((self._row(-number), False) for _, number in sorted(lent))
+                yield Offer(self._row(number), level, "exact")
+        numbers = nearest_first(
+            (distance(point.sizes, winner["sizes"], sized), number)
+            for number, winner in reversed(winners.items())
+            if winner["serves_nearby"]
+        )
+        yield from (lent(self._row(number), level, sized) for number in numbers)
 
     def default(self, point: Point, limits: Mapping[str, int]) -> Row:
         """The default configuration, which the project's tests check in place of a study."""

@@ -7,9 +7,9 @@ from sqlalchemy import select
 from ..runtime.devices import Device
 from ..runtime.plan import Point
 from ..runtime.values import canonical
-from .models import DeviceRow, SourceRow, StudyRow, TrialRow
+from .models import SourceRow, StudyRow, TrialRow
 from .store import Store
-from .trials import same_problem
+from .trials import of_problem
 
 
 class StoredEdit(NamedTuple):
@@ -29,15 +29,10 @@ def other_edits(
         select(SourceRow.id, TrialRow.config, TrialRow.time_ms, TrialRow.created_at)
         .select_from(TrialRow)
         .join(StudyRow)
-        .join(SourceRow)
-        .join(DeviceRow)
-        .where(
-            *same_problem(name, point, device),
-            SourceRow.hash != source_hash,
-            StudyRow.cache == cache,
-        )
+        .where(SourceRow.hash != source_hash, StudyRow.cache == cache)
         .order_by(TrialRow.id)
     )
+    query = of_problem(query, name, point, device)
     edits: dict[str, StoredEdit] = {}
     sources: dict[int, SourceRow] = {}
     with store.reading() as transaction:

@@ -23,7 +23,7 @@ from .models import (
 )
 from .shared import device_row
 
-_NO_SOURCE = {"hash": "", "text": "", "plan": Plan("", "", (), (), {}, ()).to_json()}
+_NO_SOURCE = {"hash": "", "text": "", "plan": Plan().to_json()}
 
 
 class Result(NamedTuple):

@@ -18,7 +18,7 @@ from ..template.definition import load_definition
 from .extracts import Record, RuleRecord
 from .names import stored_ancestors
 from .shared import rows, sources_of
-from .store import Store
+from .store import Store, connection_of
 
 #: The reason in the one event that each winner keeps of its history.
 EXPORTED = "exported"
@@ -147,10 +147,9 @@ def excerpt(
 ) -> bytes:
     """The file's bytes. `variants` has the kernels and back ends whose defaults are kept."""
     with tempfile.TemporaryDirectory() as folder, store.reading() as transaction:
-        source: Any = transaction.connection().connection.driver_connection
         path = Store(Path(folder, "db.sqlite")).path
         with closing(sqlite3.connect(path)) as target:
-            copy = _Copy(source, target)
+            copy = _Copy(connection_of(transaction), target)
             for record in winners:
                 if record.id is None:
                     copy.add_shipped(record)

@@ -10,17 +10,9 @@ from sqlalchemy.orm import Session
 from ..runtime.devices import Device
 from ..runtime.plan import Plan, Point
 from ..runtime.values import Values, canonical
-from .models import (
-    DeviceRow,
-    RuleRow,
-    SlotRow,
-    SourceRow,
-    StudyRow,
-    TrialRow,
-    VariantRow,
-    WinnerRow,
-)
-from .shared import sources_of
+from .models import SlotRow, SourceRow, StudyRow, TrialRow, VariantRow, WinnerRow
+from .rules import standing_rules
+from .shared import rows, sources_of
 from .store import Store
 
 
@@ -86,10 +78,7 @@ class Search(NamedTuple):
 
 
 def _devices(transaction: Session) -> dict[int, Device]:
-    return {
-        d.id: Device(d.name, d.vendor, d.architecture, d.type, d.backend, d.driver, d.limits)
-        for d in transaction.scalars(select(DeviceRow))
-    }
+    return {row["id"]: Device.stored(row) for row in rows(transaction, "SELECT * FROM devices")}
 
 
 def stored_names(store: Store) -> list[str]:
@@ -128,37 +117,29 @@ def stored_records(store: Store, name: str | None) -> list[Record]:
 
 def stored_rules(store: Store, name: str | None) -> list[RuleRecord]:
     """Without those that were withdrawn, or that are for a source which has since been edited."""
-    query = select(RuleRow, SourceRow.hash).join(SourceRow).order_by(RuleRow.id)
-    if name is not None:
-        query = query.where(RuleRow.name == name)
-    newest: dict[str, RuleRecord | None] = {}
     with store.reading() as transaction:
         devices, sources = _devices(transaction), sources_of(transaction)
-        for row, source_hash in transaction.execute(query).all():
-            if not sources.serves(row.name, row.source_id):
-                continue
-            d = devices[row.device_id]
-            key = [row.name, row.options, d.name, d.backend, d.vendor, d.architecture, d.type]
-            newest[canonical(key)] = None
-            if row.threshold is not None:
-                terms = (row.expression, row.threshold, row.below, row.above, source_hash)
-                newest[canonical(key)] = RuleRecord(
-                    row.id, row.name, d, row.options, *terms, row.imported
-                )
-    return [rule for key in sorted(newest) if (rule := newest[key])]
+        return [
+            RuleRecord(
+                *(row.id, row.name, devices[row.device_id], row.options, row.expression),
+                *(row.threshold or 0.0, row.below, row.above, sources[row.source_id].hash),
+                row.imported,
+            )
+            for row in standing_rules(transaction, name)
+        ]
 
 
 def source_texts(store: Store, hashes: set[str]) -> dict[str, str]:
     with store.reading() as transaction:
-        rows = transaction.execute(select(SourceRow.hash, SourceRow.text).order_by(SourceRow.id))
-        return {source_hash: text for source_hash, text in rows if source_hash in hashes}
+        found = transaction.execute(select(SourceRow.hash, SourceRow.text).order_by(SourceRow.id))
+        return {source_hash: text for source_hash, text in found if source_hash in hashes}
 
 
 def buffer_types(store: Store, names: set[str]) -> set[str]:
     """The names of the types that these kernels' buffers have, under any options tuned."""
     with store.reading() as transaction:
-        rows = transaction.execute(select(VariantRow.name, VariantRow.buffer_types))
-        return {kind for name, types in rows if name in names for kind in types.values()}
+        found = transaction.execute(select(VariantRow.name, VariantRow.buffer_types))
+        return {kind for name, types in found if name in names for kind in types.values()}
 
 
 def searches(store: Store, name: str | None) -> list[Search]:

@@ -8,9 +8,9 @@ from sqlalchemy import select, update
 
 from ..tuning.trial import Trial
 from ..tuning.workers.worker import Timeouts
-from .models import DeviceRow, SourceRow, StudyRow, TrialRow
+from .models import StudyRow, TrialRow
 from .store import Store
-from .trials import TrialKey, same_key, trial_of
+from .trials import TrialKey, of_key, trial_of
 
 
 class Budget(NamedTuple):
@@ -42,12 +42,10 @@ def mark_finished(store: Store, study_id: int, budget: Budget) -> None:
 
 
 def is_finished(store: Store, key: TrialKey, budget: Budget, timeouts: Timeouts) -> bool:
-    """Whether a study of this very subject ran to its end, and was given at least as much."""
+    """Whether a study of this very key ran to its end, and was given at least as much."""
     query = (
-        select(StudyRow.finished)
-        .join(SourceRow)
-        .join(DeviceRow)
-        .where(*same_key(key), StudyRow.finished.is_not(None))
+        of_key(select(StudyRow.finished), key)
+        .where(StudyRow.finished.is_not(None))
         .where(StudyRow.timeout_s >= timeouts.run, StudyRow.build_timeout_s >= timeouts.build)
     )
     with store.reading() as transaction:
@@ -55,18 +53,11 @@ def is_finished(store: Store, key: TrialKey, budget: Budget, timeouts: Timeouts)
 
 
 def races(store: Store, key: TrialKey) -> list[Race]:
-    """The finals that were held on this very subject, the oldest first."""
-    query = (
-        select(TrialRow)
-        .join(StudyRow)
-        .join(SourceRow)
-        .join(DeviceRow)
-        .where(*same_key(key), TrialRow.phase == "final")
-        .order_by(TrialRow.id)
-    )
+    """The finals that were held under this very key, the oldest first."""
+    query = select(TrialRow).filter_by(phase="final").join(StudyRow).order_by(TrialRow.id)
     found: dict[int, list[Trial]] = defaultdict(list)
     with store.reading() as transaction:
-        for row in transaction.scalars(query):
+        for row in transaction.scalars(of_key(query, key)):
             trial = trial_of(row, key)
             if any(other.config == trial.config for other in found[row.study_id]):
                 found[row.study_id].clear()  # the study was overtaken, and raced again

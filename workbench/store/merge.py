@@ -6,7 +6,6 @@ the rows alone. So a second merge of the same file finds nothing to do.
 """
 
 import json
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -23,8 +22,10 @@ from .shared import rows as read
 from .shared import sources_of
 from .slots import Fields, settled
 from .snapshot import Snapshot
+from .store import connection_of
 
-#: The columns that make two rows the same. For other tables, all but `id` and `imported` do.
+#: The columns that make two rows the same, with each table after those that it points at.
+#: Where none are listed, all but `id` and `imported` do.
 _IDENTITY = {
     "devices": ("backend", "name", "driver", "vendor", "architecture", "type"),
     "sources": ("hash", "plan"),
@@ -33,17 +34,18 @@ _IDENTITY = {
         *("name", "source_id", "device_id", "options", "sizes", "data_key", "cache", "strategy"),
         *("seed", "created_at"),
     ),
+    "trials": (),
     "slots": ("name", "options", "sizes", "backend", "device_name"),
     "winners": ("slot_id", "source_id", "device_id", "config", "time_ms", "created_at"),
     "events": ("slot_id", "winner_id", "action", "created_at"),
+    "rules": (),
 }
 
 
 class _Merge:
     def __init__(self, transaction: Session, theirs: Snapshot, names: dict[str, Descent]) -> None:
         self._transaction, self._names = transaction, names
-        raw: Any = transaction.connection().connection.driver_connection
-        self._connection: sqlite3.Connection = raw
+        self._connection = connection_of(transaction)
         self._sources = sources_of(transaction)
         self._theirs = theirs
         #: By table, our number for each of their rows.
@@ -71,7 +73,7 @@ class _Merge:
     def _add_missing(self, table: str) -> None:
         rows = self._renumbered(table)
         columns = [c.name for c in Row.metadata.tables[table].c if c.name not in ("id", "imported")]
-        identity = _IDENTITY.get(table, columns)
+        identity = _IDENTITY[table] or columns
         sql = f"SELECT id, [{'], ['.join(identity)}] FROM {table}"
         if table == "trials":  # by far the largest, and only those of shared studies can match
             shared = set(self._numbers["studies"].values()) - set(self.added["studies"])
@@ -203,17 +205,7 @@ class _Merge:
             self.added["variants"] = [0]
 
     def run(self) -> None:
-        for table in (
-            "devices",
-            "sources",
-            "proofs",
-            "studies",
-            "trials",
-            "slots",
-            "winners",
-            "events",
-            "rules",
-        ):
+        for table in _IDENTITY:
             self._add_missing(table)
         self._lower_limits()
         self._link_winners()

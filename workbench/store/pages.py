@@ -3,11 +3,11 @@
 import heapq
 import json
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..runtime.values import describe
 from .shared import sources_of
-from .store import Store
+from .store import Store, connection_of
 from .winners import Winner, numbered, place
 
 _BRIEF = """
@@ -29,7 +29,7 @@ def first_page(store: Store, words: str, most: int) -> Page:
     wanted, decoded = words.lower().split(), cache(json.loads)
     spelt = cache(lambda text: describe(decoded(text)))
     with store.reading() as transaction:
-        connection: Any = transaction.connection().connection.driver_connection
+        connection = connection_of(transaction)
         serves = cache(sources_of(transaction, strict=False).serves)
         rows = [row for row in connection.execute(_BRIEF).fetchall() if serves(row[1], row[7])]
         shapes = json.loads(f"[{','.join(str(row[5]) for row in rows)}]")  # one call is far quicker

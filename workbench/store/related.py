@@ -37,7 +37,7 @@ def _apart(key: TrialKey, sizes: Any) -> float:
 
 
 def _unlikeness(study: Any, key: TrialKey) -> float:
-    """How unlike the subject a study was in all but its sizes, counted in doublings of a size."""
+    """How unlike the key a study was in all but its sizes, counted in doublings of a size."""
     device = key.device
     penalties = (
         (study.data_key != key.data_key or study.driver != device.driver, 0.1),

@@ -94,15 +94,16 @@ def add_table_rules(
     return len(rows)
 
 
-def _standing(transaction: Session, name: str, *conditions: Any) -> list[RuleRow]:
-    query = select(RuleRow).filter_by(name=name).join(DeviceRow).where(*conditions)
-    sources = sources_of(transaction)
-    newest = {
-        (canonical(row.options), row.device.name, row.device.backend or row.device_id): row
-        for row in transaction.scalars(query.order_by(RuleRow.id)).all()
-        if sources.serves(name, row.source_id)
-    }
-    return [row for row in newest.values() if row.threshold is not None]
+def standing_rules(transaction: Session, name: str | None, *conditions: Any) -> list[RuleRow]:
+    """Each device's newest for its name's source, unless that withdraws the one before."""
+    query = select(RuleRow).join(DeviceRow).where(*conditions).order_by(RuleRow.id)
+    sources, newest = sources_of(transaction), {}
+    for row in transaction.scalars(query.where(RuleRow.name == (name or RuleRow.name))).all():
+        if sources.serves(row.name, row.source_id):
+            d = row.device
+            key = [row.name, row.options, d.name, d.backend, d.vendor, d.architecture, d.type]
+            newest[canonical(key)] = row
+    return [newest[key] for key in sorted(newest) if newest[key].threshold is not None]
 
 
 def bound_old_rule(store: Store, name: str, options: Values, device: Device) -> None:
@@ -110,7 +111,7 @@ def bound_old_rule(store: Store, name: str, options: Values, device: Device) -> 
     own = DeviceRow.backend == device.backend, DeviceRow.name == device.name
     studies = select(StudyRow.sizes).filter_by(name=name, options=options, strategy="crossover")
     with store.writing() as transaction:
-        for row in _standing(transaction, name, RuleRow.options == options, *own):
+        for row in standing_rules(transaction, name, RuleRow.options == options, *own):
             checked = {side: entry for side, entry in row.defaults.items() if entry.get("coverage")}
             if row.lowest is not None or checked == row.defaults:
                 continue
@@ -128,9 +129,9 @@ def withdraw_rule(store: Store, name: str, options: Values, device: Device) -> R
     """
     own = DeviceRow.backend == device.backend, DeviceRow.name == device.name
     with store.writing() as transaction:
-        rows = _standing(transaction, name, RuleRow.options == options, *own)
+        rows = standing_rules(transaction, name, RuleRow.options == options, *own)
         if not rows:
-            tables = _standing(transaction, name, DeviceRow.backend == "")
+            tables = standing_rules(transaction, name, DeviceRow.backend == "")
             rows = [row for row in tables if row.imported]
             rows.sort(key=lambda row: (row.options != options, bool(row.device.vendor)))
         if not rows:

@@ -14,13 +14,13 @@ from ..runtime.devices import Device
 from ..runtime.sources import Sources, checksum, is_built_in
 from ..template.definition import Definition
 from .models import DeviceRow, ProofRow, RuleRow, SourceRow
+from .store import connection_of
 
 
 def rows(transaction: Session, sql: str, *parameters: object) -> list[sqlite3.Row]:
     """Plain SQL, which sees what the transaction has changed so far."""
     transaction.flush()
-    connection: Any = transaction.connection().connection.driver_connection
-    cursor = connection.cursor()
+    cursor: Any = connection_of(transaction).cursor()
     cursor.row_factory = sqlite3.Row
     return list(cursor.execute(sql, parameters))
 

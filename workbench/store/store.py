@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
@@ -46,6 +46,10 @@ def _engine_for(path: Path) -> Engine:
     )
 
 
+def connection_of(transaction: Session) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, transaction.connection().connection.driver_connection)
+
+
 class Store:
     """Holds no connection between transactions, so it needs no closing and any thread may use it.
 
@@ -62,21 +66,17 @@ class Store:
             Reader(self.path).close()
         self._engine = _engine_for(self.path)
         with self.reading() as transaction:
-            version = self._version(transaction.connection())
+            version = format_version(connection_of(transaction), self.path)
         if version < FORMAT_VERSION:
             with _migrating, self.writing() as transaction:
-                self._migrate(transaction.connection())
-
-    def _version(self, connection: Connection) -> int:
-        raw: Any = connection.connection.driver_connection
-        return format_version(raw, self.path)
+                # Another process may have been quicker.
+                if format_version(connection_of(transaction), self.path) < FORMAT_VERSION:
+                    self._migrate(transaction.connection())
 
     def _migrate(self, connection: Connection) -> None:
         from alembic import command
         from alembic.config import Config
 
-        if self._version(connection) == FORMAT_VERSION:  # another process was quicker
-            return
         config = Config(attributes={"connection": connection})
         config.set_main_option(
             "script_location", str(Path(__file__).parent / "migrations").replace("%", "%%")
@@ -94,9 +94,8 @@ class Store:
                 Session(self._engine, expire_on_commit=False) as transaction,
                 transaction.begin(),
             ):
-                raw: Any = transaction.connection().connection.driver_connection
                 for statement in opening:
-                    raw.execute(statement).close()
+                    connection_of(transaction).execute(statement).close()
                 yield transaction
         except DBAPIError as error:
             raise explain(error.orig or error, self.path) from None

@@ -1,9 +1,9 @@
 """Recording trials, and finding the earlier ones that bear on a problem."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, insert, select
+from sqlalchemy import Select, insert, select
 
 from ..runtime.devices import Device
 from ..runtime.plan import Point
@@ -17,6 +17,8 @@ from .failures import failure_in, heed
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
 from .shared import device_row, source_row
 from .store import Store
+
+Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")
 
 
 class TrialKey(NamedTuple):
@@ -98,21 +100,15 @@ def trial_of(row: TrialRow, key: TrialKey) -> Trial:
     return Trial(**data, cache=key.cache, reused=True)
 
 
-def same_problem(name: str, point: Point, device: Device) -> list[ColumnElement[bool]]:
-    """Conditions on a query that joins studies and devices."""
-    return [
-        StudyRow.name == name,
-        StudyRow.options == point.options,
-        StudyRow.sizes == point.sizes,
-        DeviceRow.backend == device.backend,
-        DeviceRow.name == device.name,
-    ]
+def of_problem(query: Query, name: str, point: Point, device: Device) -> Query:
+    """A query of studies, narrowed to one problem. Their sources and devices are joined to it."""
+    own = query.where(StudyRow.name == name, StudyRow.options == point.options)
+    own = own.where(StudyRow.sizes == point.sizes).join(SourceRow).join(DeviceRow)
+    return own.where(DeviceRow.backend == device.backend, DeviceRow.name == device.name)
 
 
-def same_key(key: TrialKey) -> list[ColumnElement[bool]]:
-    """Conditions on a query that joins studies, sources and devices."""
-    return [
-        *same_problem(key.definition.name, key.point, key.device),
+def of_key(query: Query, key: TrialKey) -> Query:
+    return of_problem(query, key.definition.name, key.point, key.device).where(
         SourceRow.hash == key.definition.hash,
         DeviceRow.driver == key.device.driver,
         StudyRow.data_key == key.data_key,
@@ -120,7 +116,7 @@ def same_key(key: TrialKey) -> list[ColumnElement[bool]]:
         StudyRow.checker == CHECKER_REVISION,
         StudyRow.compiler == key.compiler,
         StudyRow.imported.is_(None),  # not checked here
-    ]
+    )
 
 
 def known_trials(
@@ -131,14 +127,8 @@ def known_trials(
     Left out are those that may end otherwise now: time-outs under a shorter limit, those that
     the timer failed, and invalid ones, which cost nothing to find again.
     """
-    query = (
-        select(TrialRow, StudyRow.timeout_s, StudyRow.build_timeout_s)
-        .join(StudyRow)
-        .join(SourceRow)
-        .join(DeviceRow)
-        .where(*same_key(key), TrialRow.phase.in_(phases))
-        .order_by(TrialRow.id)
-    )
+    query = select(TrialRow, StudyRow.timeout_s, StudyRow.build_timeout_s).join(StudyRow)
+    query = of_key(query, key).where(TrialRow.phase.in_(phases)).order_by(TrialRow.id)
     latest: dict[str, Trial] = {}
     with store.reading() as transaction:
         for row, run_s, build_s in transaction.execute(query):

@@ -1,9 +1,7 @@
 """The header as a file: its bytes, its diffs, and what it keeps company with."""
 
 import difflib
-import sqlite3
 import subprocess
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -94,9 +92,6 @@ def test_a_directive_that_is_newer_than_the_header_is_refused_by_name(stock, hea
 
 
 def test_a_back_end_that_is_newer_than_the_header_is_refused_by_name(stock, header):
-    stock(2)
-    with closing(sqlite3.connect("db.sqlite")) as connection, connection:
-        for table in ("devices", "slots", "variants"):
-            connection.execute(f"UPDATE {table} SET backend = 'novel'")
-    with pytest.raises(InputError, match="k was tuned through novel, .*--format bundle"):
+    stock(2, CARD._replace(backend="novel"))
+    with pytest.raises(InputError, match=r"k was tuned through novel, .*--format bundle"):
         header("k")

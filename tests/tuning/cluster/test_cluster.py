@@ -19,7 +19,7 @@ import workbench as wb
 from workbench.api.sweeps import dispatch
 from workbench.runtime import Database
 from workbench.runtime.discovery import present_devices
-from workbench.tuning.cluster import devices as seats
+from workbench.tuning.cluster import devices as remotes
 from workbench.tuning.cluster import link
 from workbench.tuning.search import strategy_class
 from workbench.tuning.search.state import SearchState
@@ -174,7 +174,7 @@ def test_what_kills_two_workers_is_given_up(tmp_path, cpu):
 
 def test_an_absent_scheduler_or_worker_is_explained(tmp_path, monkeypatch):
     monkeypatch.setattr(link, "_CONNECT_S", 0.2)
-    monkeypatch.setattr(seats, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(remotes, "PATIENCE_S", 0.2)
     template = wb.load(LADDER)
     with socket.socket() as unused:  # bound, so that nothing else can answer there
         unused.bind(("127.0.0.1", 0))

@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from workbench.runtime.devices import Device
-from workbench.tuning.cluster import devices as seats
+from workbench.tuning.cluster import devices as remotes
 from workbench.tuning.cluster.service import Survey
 
 H100 = Device("NVIDIA H100", "NVIDIA", "SM9.0", "GPU", "cuda", "13.0", address="0000:01")
@@ -40,8 +40,8 @@ class Described:
 
 @pytest.fixture
 def cluster(monkeypatch):
-    monkeypatch.setattr(seats, "Link", Described)
-    return lambda *machines: seats.Cluster(machines)
+    monkeypatch.setattr(remotes, "Link", Described)
+    return lambda *machines: remotes.Cluster(machines)
 
 
 @pytest.mark.parametrize(
@@ -66,17 +66,17 @@ def cluster(monkeypatch):
 )
 def test_a_wish_names_each_card_once_on_a_back_end_that_suits(cluster, wanted, backends, expected):
     found = cluster(MACHINE).kinds(wanted, backends)
-    assert sorted(found, key=str) == sorted(map(seats.kind_of, expected), key=str)
+    assert sorted(found, key=str) == sorted(map(remotes.kind_of, expected), key=str)
 
 
 def test_a_back_end_alone_takes_cpus_only_if_there_is_no_gpu(cluster):
-    assert cluster((RADEON,), (CPU,)).kinds("opencl") == [seats.kind_of(RADEON)]
-    assert cluster((CPU,)).kinds("opencl") == [seats.kind_of(CPU)]
+    assert cluster((RADEON,), (CPU,)).kinds("opencl", BOTH) == [remotes.kind_of(RADEON)]
+    assert cluster((CPU,)).kinds("opencl", BOTH) == [remotes.kind_of(CPU)]
 
 
 def test_a_wish_that_nothing_meets_is_explained(cluster):
     with pytest.raises(wb.InputError, match=r"'cuda:2'.*NVIDIA A10 \(cuda\)"):
-        cluster(MACHINE).kinds("cuda:2")
+        cluster(MACHINE).kinds("cuda:2", BOTH)
     with pytest.raises(wb.InputError, match=r"'Radeon' for cuda.*Radeon \(opencl\)"):
         cluster(MACHINE).kinds("Radeon", ["cuda"])
     with pytest.raises(wb.WorkbenchError, match="has a device for cuda"):
@@ -85,7 +85,7 @@ def test_a_wish_that_nothing_meets_is_explained(cluster):
 
 def test_a_card_that_two_back_ends_reach_serves_one_at_a_time(cluster):
     two = cluster((H100, H100_CL), (H100_CL,))
-    two.kinds()
+    two.kinds(None, BOTH)
     first = two.try_take(H100)
     assert two.try_take(H100_CL).host != first.host
     assert two.try_take(H100_CL) is None

@@ -124,7 +124,7 @@ def test_sizes_grow_one_at_a_time_within_the_constraints():
 
 
 def test_what_cannot_be_checked_says_why(flip, monkeypatch, command):
-    with pytest.raises(wb.InputError, match="OpenCL C only"):
+    with pytest.raises(wb.InputError, match="which Oclgrind can't run"):
         wb.parse("__global__ void k() {}").check_races()
     with pytest.raises(wb.InputError, match="no launch"):
         wb.parse("__kernel void k() {}").check_races()

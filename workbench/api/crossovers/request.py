@@ -30,18 +30,13 @@ def _knobs(plan: Plan, given: object) -> Values:
         given = parse_assignments(given)
     if not isinstance(given, Mapping):
         raise InputError(f"An alternative is a dict of knobs or 'KNOB=value', not {given!r}.")
-    knobs = plan.names("tune")
-    found: Values = {}
-    for name, value in given.items():
+    knobs = plan.listed("tune")
+    for name in given:
         if name not in knobs:
             raise InputError(
                 f"An alternative sets knobs, and '{name}' is none. {suggest(name, knobs)}"
             )
-        values = [
-            v for directive in plan.of("tune") if directive.name == name for v in directive.values
-        ]
-        found[name] = listed(name, value, list(dict.fromkeys(values)))
-    return found
+    return {name: listed(name, value, knobs[name]) for name, value in given.items()}
 
 
 def size_of(by: str, point: Point) -> float:

@@ -33,11 +33,7 @@ def _is_number(value: object) -> bool:
 
 def _options(plan: Plan) -> dict[str, list[str]]:
     """Each option's values, as text."""
-    found: dict[str, list[str]] = {}
-    for directive in plan.of("option"):
-        known = found.setdefault(directive.name, [])
-        known += [text for text in map(str, directive.values) if text not in known]
-    return found
+    return {name: list(map(str, values)) for name, values in plan.listed("option").items()}
 
 
 def as_listed(values: Mapping[str, object], plan: Plan) -> dict[str, object]:

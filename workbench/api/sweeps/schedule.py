@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.errors import InputError
 from ...runtime.plan import Point
 from ...runtime.values import canonical
-from ..settings import Settings, plain
+from ..settings import Settings, whole
 
 #: The budgets of a sweep that was given none.
 CLOSE_EVALS, EVALS, FIRST_EVALS = 10, 20, 100
@@ -53,11 +52,8 @@ class Distances:
 
 
 def schedule(points: Sequence[Point], settings: Settings, first_evals: int | None) -> list[Task]:
-    settings = replace(settings, evals=plain(settings.evals), seconds=plain(settings.seconds))
-    settings.checked()
-    first_evals = plain(first_evals)
-    if first_evals is not None and not (isinstance(first_evals, int) and first_evals > 0):
-        raise InputError(f"first_evals must be a whole number from 1 up, not {first_evals!r}.")
+    if first_evals is not None:
+        first_evals = whole("first_evals", first_evals, 1)
     close = settings
     if settings.evals is settings.seconds is None:
         close = replace(settings, evals=CLOSE_EVALS)

@@ -2,7 +2,7 @@
 
 import os
 
-from ...runtime.devices import Device
+from ...runtime.devices import Device, stored_as
 from ...runtime.discovery import present_devices
 from ...runtime.errors import NotFoundError, suggest
 from ...runtime.values import Values
@@ -26,6 +26,6 @@ def stored_shapes(
     if not (shapes := [point.options | point.sizes for point in points]):
         hint = suggest(definition.name, stored_names(store))
         raise NotFoundError(f"{store.path} has no problems for '{definition.name}'. {hint}")
-    here = {(d.backend, d.name): d for d in reversed(present_devices(definition.plan.backends))}
-    places = ((p.backend, p.device) for p in sorted(problems, key=lambda p: p.serves))
-    return shapes, next((here[place] for place in places if place in here), None)
+    here = present_devices(definition.plan.backends)
+    usual = (stored_as(here, p.backend, p.device) for p in sorted(problems, key=lambda p: p.serves))
+    return shapes, next(filter(None, usual), None)

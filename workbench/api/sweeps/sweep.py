@@ -217,7 +217,7 @@ class Sweep(Background[Result], Generic[Origin]):
         try:
             if self._reuse(task, run) or self._stop.is_asked():
                 return
-            run.tune(task.settings.checked(), self._stop, run.add)
+            run.tune(task.settings, self._stop, run.add)
             state = "stopped" if self._stop.is_asked() else "done"
         except Cancelled:
             pass

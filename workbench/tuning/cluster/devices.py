@@ -15,7 +15,7 @@ from typing import Any
 
 import workbench
 
-from ...runtime.devices import TYPES, Device, backend_in, choose
+from ...runtime.devices import TYPES, Device, backend_in, choose, is_called, is_index
 from ...runtime.errors import DeviceError, InputError
 from ..threads import Cancelled, Flag
 from . import service
@@ -260,7 +260,7 @@ def _matching(
     if backend:
         listed = [device for device in devices if device.backend == backend]
     else:
-        listed = list(devices) if _is_index(text) else usable
+        listed = list(devices) if is_index(text) else usable
     try:
         first = choose(listed, text or None)
     except (InputError, DeviceError):
@@ -269,16 +269,12 @@ def _matching(
     listed = [d for d in listed if d.backend == first.backend or d.vendor != first.vendor]
     if not text and first.type != "CPU":
         named = [device for device in listed if device.type == first.type]
-    elif not text or text == first.name.lower() or _is_index(text):
+    elif not text or text == first.name.lower() or is_index(text):
         named = [device for device in listed if _alike(device, first)]
     else:
-        named = [d for d in listed if text in d.name.lower() or text == d.type.lower()]
+        named = [d for d in listed if is_called(d, text)]
     unsuited = [device for device in named if device not in usable]
     return [d for d in usable if d in named or any(_same_card(d, other) for other in unsuited)]
-
-
-def _is_index(text: str) -> bool:
-    return text.isdecimal() and len(text) <= 2  # 4090 is part of a name
 
 
 _clusters: dict[object, Cluster] = {}

@@ -1,0 +1,26 @@
+"""What a lookup may answer with, and the one order in which near misses are tried."""
+
+from collections.abc import Iterable, Mapping
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+#: A winner, a default or an imported entry, with the columns that the database's winners have.
+Row = Mapping[str, Any]
+
+
+class Offer(NamedTuple):
+    row: Row
+    device_match: str = "default"
+    size_match: str = "any"
+
+
+def lent(row: Row, level: str, sized: bool) -> Offer:
+    """For other sizes than its own. A request that names no size is near to none."""
+    return Offer(row, level, "nearest" if sized else "any")
+
+
+def nearest_first(candidates: Iterable[tuple[float | None, T]]) -> list[T]:
+    """By their distances, without those out of reach. Ties keep the order in which they come."""
+    reached = (each for each in candidates if each[0] is not None)
+    return [candidate for _, candidate in sorted(reached, key=itemgetter(0))]
