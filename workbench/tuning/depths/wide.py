@@ -49,23 +49,21 @@ def _race_key(cases: Cases) -> str:
 
 def _seek_races(cases: Cases) -> Races:
     """With the first tool that can run it."""
-    own, config, obstacles = cases.own, cases.config, []
-    timeouts = cases.own.timeouts._replace(run=max(cases.own.timeouts.run, _RACE_LIMIT_S))
+    own, spec, config, obstacles = cases.own, cases.spec, cases.config, []
+    timeouts = own.timeouts._replace(run=max(own.timeouts.run, _RACE_LIMIT_S))
     # A user's function may make inputs of the stated sizes only.
     kept = [
-        fixed_sizes(own.spec.point, own.spec.checks),
-        *[own.spec.point.sizes] * callable(own.spec.checks.inputs),
+        fixed_sizes(spec.point, spec.checks),
+        *[spec.point.sizes] * callable(spec.checks.inputs),
     ]
-    for kind, fixed in product(tools_for(own.spec.plan, own.spec.device), kept):
+    for kind, fixed in product(tools_for(spec.plan, spec.device), kept):
         try:
-            tool = kind(own.spec.plan, own.spec.device)
-            steps = ladder(own.spec.plan, tool.limits, own.spec.point, config, fixed, brief=True)
+            tool = kind(spec.plan, spec.device)
+            steps = ladder(spec.plan, tool.limits, spec.point, config, fixed, brief=True)
             if steps[0].load > tool.most_load:
                 raise InputError(f"Its sizes can't be made small enough for {kind.__name__}.")
-            search = RaceSearch(
-                tool, own.spec.definition, config, own.spec.checks, timeouts, cases.own.cancelled
-            )
-            report = search.run(steps, _RACE_PLAN_S)
+            search = RaceSearch(tool, spec.plan, config, spec.checks, steps)
+            report = search.run(_RACE_PLAN_S, timeouts, own.cancelled)
         except (DeviceError, InputError) as error:
             obstacles.append(str(error))
             continue
@@ -73,7 +71,7 @@ def _seek_races(cases: Cases) -> Races:
             uneven = [step.point.sizes for step in steps if step.is_uneven]
             hazards = [(hazard, hazard.sizes in uneven) for hazard in report.findings]
             short = f"The race checker didn't run the stated sizes. {report.message}"
-            is_whole = own.spec.point.sizes in report.sizes
+            is_whole = spec.point.sizes in report.sizes
             return Races(tool.name, hazards, "" if hazards or is_whole else short)
         obstacles.append(report.message)
     return Races(

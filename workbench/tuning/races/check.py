@@ -1,7 +1,7 @@
 """One configuration, run under a race checker at a few small sizes."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from ...runtime.devices import Device
 from ...runtime.errors import BuildError, DeviceError, InputError, WorkbenchError
 from ...runtime.languages.protocols import Build
 from ...runtime.plan import Plan, Point, Scope
+from ...runtime.room import check_room
 from ...runtime.values import Values, describe
 from ...template.definition import Definition
 from ...template.diagnostics import read_log, summarise
@@ -21,8 +22,8 @@ from ...template.space import complete
 from ..checking.expectation import CheckSettings
 from ..checking.inputs import make_input_set, resized_inputs, specs_of
 from ..checking.numbers import is_inexact
-from ..threads import never
-from ..workers.worker import Timeouts, Worker, WorkerLost
+from ..threads import Flag, never
+from ..workers.worker import Timeouts, WorkerLost
 from .oclgrind import Oclgrind
 from .outcome import Hazard, RaceReport
 from .racecheck import Racecheck
@@ -55,7 +56,7 @@ def check_races(
     checks: CheckSettings,
     timeouts: Timeouts,
     device: Device | None = None,
-    cancelled: Callable[[], bool] = never,
+    cancelled: Flag = never,
 ) -> RaceReport:
     """The sizes of `start` that aren't `fixed` are made small. Outputs are not compared."""
     plan = definition.plan
@@ -74,25 +75,15 @@ def check_races(
     if reason := obstacle(scope_of(plan, tool.limits, *start, config)):
         return RaceReport(config, "invalid", reason, tool=tool.name)
     steps = ladder(plan, tool.limits, start, config, {*fixed, *fixed_sizes(start, checks)})
-    return RaceSearch(tool, definition, config, checks, timeouts, cancelled).run(
-        steps, timeouts.run / 2
-    )
+    return RaceSearch(tool, plan, config, checks, steps).run(timeouts.run / 2, timeouts, cancelled)
 
 
 class RaceSearch:
-    """`limits.run` is for all runs together."""
-
     def __init__(
-        self,
-        tool: Tool,
-        definition: Definition,
-        config: Values,
-        checks: CheckSettings,
-        timeouts: Timeouts,
-        cancelled: Callable[[], bool],
+        self, tool: Tool, plan: Plan, config: Values, checks: CheckSettings, steps: Sequence[Step]
     ) -> None:
-        self._tool, self._plan, self._config, self._checks = tool, definition.plan, config, checks
-        self._timeouts, self._cancelled = timeouts, cancelled
+        self._tool, self._plan, self._config, self._checks = tool, plan, config, checks
+        self._steps = steps
         self._built: dict[Build, Compiled] = {}
         #: The seconds that each step took, by its index.
         self._taken: dict[int, float] = {}
@@ -102,83 +93,77 @@ class RaceSearch:
     def _scope(self, step: Step) -> Scope:
         return scope_of(self._plan, self._tool.limits, *step.point, self._config)
 
-    def run(self, steps: Sequence[Step], seconds: float) -> RaceReport:
-        """Run the steps that promise to fit in `seconds`, until one shows a fault in any case."""
-        report = RaceReport(self._config, "ok", tool=self._tool.name)
-        with self._tool.worker() as worker:
+    def run(self, seconds: float, timeouts: Timeouts, cancelled: Flag) -> RaceReport:
+        """Run the steps that promise to fit in `seconds`, until one shows a fault in any case.
+
+        `timeouts.run` is for all runs together.
+        """
+        tool = self._tool
+        report = RaceReport(self._config, "ok", tool=tool.name)
+        with tool.working(timeouts, cancelled):
             try:
-                self._climb(worker, steps, seconds)
+                self._climb(seconds, timeouts.run)
             except BuildError as error:
-                log, diagnostics = read_log(str(error), self._scope(steps[0]))
+                log, diagnostics = read_log(str(error), self._scope(self._steps[0]))
                 message = summarise(log, diagnostics)
                 report = replace(report, status="compile_error", message=message, log=log)
             except (WorkerLost, DeviceError) as error:
                 status, message = "launch_error", str(error)
                 if isinstance(error, WorkerLost):
                     status, log = error.status, error.output
-                    message = (
-                        _LATE.format(self._timeouts.run) if "--timeout" in message else message
-                    )
+                    message = _LATE.format(timeouts.run) if "--timeout" in message else message
                 else:
-                    log = worker.output()
-                if refusal := self._tool.refusal(f"{log}\n{message}"):
+                    log = tool.worker.output()
+                if refusal := tool.refusal(f"{log}\n{message}"):
                     status, message = "crashed", refusal
                 report = replace(report, status=status, message=message)
             if report.status not in ("ok", "compile_error"):
-                worker.close()
-        return self._concluded(report, steps)
+                tool.worker.close()
+        return self._concluded(report)
 
-    def _promise(self, step: Step, steps: Sequence[Step]) -> float:
+    def _promise(self, step: Step) -> float:
         """The seconds that a step may take. Padded work-groups often hide a size's growth."""
         if step.after is None:
             return 0.0
         if step.after not in self._taken:
             return math.inf
-        last, earlier = self._taken[step.after], steps[step.after].after
+        last, earlier = self._taken[step.after], self._steps[step.after].after
         lately = last / self._taken[earlier] if earlier and self._taken[earlier] else math.inf
         return last * min(step.growth, 1.5 * max(lately, 1))
 
-    def _climb(self, worker: Worker, steps: Sequence[Step], seconds: float) -> None:
+    def _climb(self, seconds: float, limit: float) -> None:
+        tool, steps = self._tool, self._steps
         failure, faulty = None, set[tuple[str, ...]]()
         for index, step in enumerate(steps):
             spent = sum(t for at, t in self._taken.items() if steps[at].growing == step.growing)
             # What earlier sizes have left is shared among this one and those to come.
             to_come = len({later.growing for later in steps[index:]} - {()})
-            share = (seconds - sum(self._taken.values()) + spent) / max(to_come, 1)
-            promise, left = (
-                self._promise(step, steps),
-                self._timeouts.run - sum(self._taken.values()),
-            )
+            used = sum(self._taken.values())
+            share, left = (seconds - used + spent) / max(to_come, 1), limit - used
             # Each size's first step finds the most, so it may take longer.
-            if (step.growing and step.growing in faulty) or spent + promise > (
-                left / 2 if step.after == 0 else share
-            ):
+            allowed = left / 2 if step.after == 0 else share
+            if (step.growing and step.growing in faulty) or spent + self._promise(step) > allowed:
                 continue
             scope = self._scope(step)
-            if (build := self._tool.build(scope)) not in self._built:
-                self._built[build] = self._tool.compile(
-                    worker, build, self._timeouts, self._cancelled
-                )
+            if (build := tool.build(scope)) not in self._built:
+                self._built[build] = tool.compile(build)
             executable = link(bind(scope)._replace(build=build), self._built[build])
             try:
                 inputs = self._inputs(scope, executable)
             except WorkbenchError as error:
                 failure = failure or error
                 continue
-            timeouts = self._timeouts._replace(run=max(left, 1e-3))
             try:
-                taken = self._tool.run(
-                    worker, WatchedRun(executable, inputs), timeouts, self._cancelled
-                )
+                taken = tool.run(WatchedRun(executable, inputs), max(left, 1e-3))
             except WorkerLost as lost:
                 self._read(lost.output, executable, scope, step)
                 raise
-            found = self._read(log := worker.output(), executable, scope, step)
-            if refusal := self._tool.refusal(log):
+            found = self._read(log := tool.worker.output(), executable, scope, step)
+            if refusal := tool.refusal(log):
                 raise WorkerLost("crashed", refusal)
             self._taken[index] = taken
             if found:
-                worker.close()  # a tool falls silent after so many reports
+                tool.worker.close()  # a tool falls silent after so many reports
                 # What happens in global memory may be peculiar to these sizes, so others go on.
                 if not all(hazard.is_global for hazard in found):
                     return
@@ -191,6 +176,7 @@ class RaceSearch:
         inputs = resized_inputs(given, {name: spec.shape for name, spec in specs.items()})
         if isinstance(given, Mapping) and any(a.shape != specs[n].shape for n, a in given.items()):
             self._notes.append("Where your arrays didn't fit the sizes, samples of them stood in.")
+        check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
         return make_input_set(scope, specs, inputs, self._checks.seed).inputs
 
     def _read(self, log: str, executable: Executable, scope: Scope, step: Step) -> list[Hazard]:
@@ -205,15 +191,15 @@ class RaceSearch:
             self._hazards[key] = replace(old, count=old.count + hazard.count) if old else hazard
         return found
 
-    def _concluded(self, report: RaceReport, steps: Sequence[Step]) -> RaceReport:
+    def _concluded(self, report: RaceReport) -> RaceReport:
         """A finding stands, however the run ended."""
-        ended, notes = [steps[index] for index in self._taken], self._notes
+        ended, notes = [self._steps[index] for index in self._taken], self._notes
         hazards, sizes = list(self._hazards.values()), [step.point.sizes for step in ended]
         if ended and all(_one_group(self._scope(step)) for step in ended):
             notes.append(
                 "No run had more than one work-group, so a race between groups can't show."
             )
-        if len(steps) > 1 and any(hazard.kind == "access" for hazard in hazards):
+        if len(self._steps) > 1 and any(hazard.kind == "access" for hazard in hazards):
             notes.append("If the kernel isn't meant for such sizes, say so: #pragma wb require …")
         largest = [a for a in sizes if not any(a != b and _within(a, b) for b in sizes)]
         reach = f" {'up to' if len(sizes) > 1 else 'at'} {'; '.join(map(describe, largest))}"

@@ -93,10 +93,7 @@ class RaceReport:
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"findings": [finding.to_dict() for finding in self.findings]}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         head = " ".join(filter(None, (self.tool.capitalize(), describe(self.config))))
         lines = [*map(str, self.findings), *(f"note: {note}" for note in self.notes)]
         return "\n".join([*lines, f"{head}: {self.status}: {self.message}"])
-
-    def __repr__(self) -> str:
-        return str(self)

@@ -12,10 +12,9 @@ from ...runtime.errors import DeviceError
 from ...runtime.languages.protocols import CODE_NAME, Build
 from ...runtime.plan import Plan, Scope
 from ...runtime.values import Values
-from ..threads import Flag, result_of
+from ..threads import result_of
 from ..workers.builders import NOW
 from ..workers.device import workers_for
-from ..workers.worker import Timeouts, Worker
 from .outcome import Hazard, place_at
 from .tool import Tool
 from .watched import WatchedRun
@@ -72,20 +71,18 @@ class Racecheck(Tool):
         build = render(scope)
         return build._replace(flags=(*build.flags, "-lineinfo"))
 
-    def compile(
-        self, worker: Worker, build: Build, timeouts: Timeouts, cancelled: Flag
-    ) -> Compiled:
+    def compile(self, build: Build) -> Compiled:
         compiler = self._own_compiler if build is self._MARKING else self._compiler
-        return result_of(self._builders.submit(compiler, build, {}, timeouts, NOW), cancelled)
+        building = self._builders.submit(compiler, build, {}, self._timeouts, NOW)
+        return result_of(building, self._cancelled)
 
-    def run(self, worker: Worker, run: WatchedRun, timeouts: Timeouts, cancelled: Flag) -> float:
-        marker = self.compile(worker, self._MARKING, timeouts, cancelled)
-        last = marker, Call(_MARKER, (64,), (64,), ())
-        seconds = super().run(worker, run._replace(last=last), timeouts, cancelled)
+    def run(self, run: WatchedRun, limit: float) -> float:
+        last = self.compile(self._MARKING), Call(_MARKER, (64,), (64,), ())
+        seconds = super().run(run._replace(last=last), limit)
         deadline = time.monotonic() + self._REPORT_SECONDS
-        while not _is_complete(log := worker.output()):
+        while not _is_complete(log := self.worker.output()):
             if time.monotonic() > deadline:
-                worker.close()
+                self.worker.close()
                 raise DeviceError(f"compute-sanitizer reports nothing here. {log[:300]}".strip())
             time.sleep(0.002)
         return seconds

@@ -30,7 +30,7 @@ def close_tools() -> None:
 
 
 class Tool:
-    """Making one raises `DeviceError` if it isn't installed."""
+    """For one search. Making one raises `DeviceError` if it isn't installed."""
 
     #: As a winner records it.
     name: str
@@ -41,7 +41,7 @@ class Tool:
     #: The most times the top of the ladder of sizes that it can run.
     most_load = math.inf
     _place: Place
-    _command: tuple[str, ...]
+    _command: tuple[str, ...] = ()
     _settings: Mapping[str, str] = {}
 
     def __init__(self, plan: Plan, device: Device | None) -> None:
@@ -52,29 +52,32 @@ class Tool:
         raise NotImplementedError
 
     @contextmanager
-    def worker(self) -> Iterator[Worker]:
+    def working(self, timeouts: Timeouts, cancelled: Flag) -> Iterator[None]:
+        """Meanwhile it has a `worker`, and can `compile` and `run`."""
+        self._timeouts, self._cancelled = timeouts, cancelled
         idle = _idle[self._command, self._place, *self._settings.items()]
         # A user's own settings, such as OCLGRIND_QUICK, could hide a race.
         usual = {k: v for k, v in os.environ.items() if not k.startswith("OCLGRIND_")}
-        worker = idle.take() or Worker(self._command, {**usual, **self._settings})
+        self.worker = idle.take() or Worker(self._command, {**usual, **self._settings})
         try:
-            yield worker
+            yield
         finally:
-            if worker.has_worked:
-                idle.put(worker)
+            if self.worker.has_worked:
+                idle.put(self.worker)
 
     def build(self, scope: Scope) -> Build:
         """The source, in the form in which a report can name its lines."""
         raise NotImplementedError
 
-    def compile(
-        self, worker: Worker, build: Build, timeouts: Timeouts, cancelled: Flag
-    ) -> Compiled:
+    def compile(self, build: Build) -> Compiled:
         raise NotImplementedError
 
-    def run(self, worker: Worker, run: WatchedRun, timeouts: Timeouts, cancelled: Flag) -> float:
+    def run(self, run: WatchedRun, limit: float) -> float:
         """The seconds that it took. The reports are then in the worker's output."""
-        return worker.call(run_watched, self._place, run, timeouts=timeouts, cancelled=cancelled)
+        timeouts = self._timeouts._replace(run=limit)
+        return self.worker.call(
+            run_watched, self._place, run, timeouts=timeouts, cancelled=self._cancelled
+        )
 
     def read(self, log: str, executable: Executable, scope: Scope, sizes: Values) -> list[Hazard]:
         raise NotImplementedError
