@@ -13,6 +13,11 @@ Sizes = dict[str, int]
 _STEPS = sorted(factor << shift for factor in (1, 3, 5) for shift in range(13))
 
 
+def power_from(size: int) -> int:
+    """The least power of two that is no smaller."""
+    return 1 << max(size - 1, 0).bit_length()
+
+
 def awkward_values(target: int, least_step: int = 1) -> Iterator[int]:
     """From `target` up: odd numbers first, then odd multiples of ever rounder steps."""
     return (step * (-(-max(target, 1) // step) | 1) for step in _STEPS if step >= least_step)
@@ -20,7 +25,7 @@ def awkward_values(target: int, least_step: int = 1) -> Iterator[int]:
 
 def _halves(size: int, floor: int) -> list[int]:
     """Half, and where that isn't allowed, the power of two below."""
-    return [size // 2, 1 << (size - 1).bit_length() >> 1] if size > floor else []
+    return [size // 2, power_from(size) // 2] if size > floor else []
 
 
 class Resizer:
@@ -103,7 +108,7 @@ class Resizer:
         if least_step == 1:  # what a `require` leaves may be powers of two, or multiples of 1000
             own = max(self.free[name], 1)
             steps = [own // parts for parts in range(64, 0, -1) if own % parts == 0]
-            values += [1 << max(target - 1, 0).bit_length()]
+            values += [power_from(target)]
             values += [step * -(-max(target, 1) // step) for step in steps]
         equal = [other for other in sizes if sizes[other] == sizes[name]]
         moves = (sizes | dict.fromkeys(group, v) for group in ([name], equal) for v in values)

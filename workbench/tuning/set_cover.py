@@ -1,6 +1,6 @@
 """The fewest sets whose union is that of all. Sets are the bits of Python integers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -13,12 +13,6 @@ class Choice(NamedTuple):
     indices: list[int]
     #: Whether it is proved that no fewer will do.
     exact: bool
-
-
-def _bits(mask: int) -> Iterator[int]:
-    while mask:
-        yield (mask & -mask).bit_length() - 1
-        mask &= mask - 1
 
 
 def _greedy(sets: Sequence[int], everything: int) -> list[int]:
@@ -43,7 +37,8 @@ def smallest_cover(sets: Sequence[int], effort: int = _EFFORT) -> Choice:
     everything = reduce(or_, masks, 0)
     holders = {
         element: [place for place, mask in enumerate(masks) if mask >> element & 1]
-        for element in _bits(everything)
+        for element in range(everything.bit_length())
+        if everything >> element & 1
     }
     #: Each element, the rarest first, with all that share a set with it.
     reach = [

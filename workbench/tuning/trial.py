@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from statistics import median
 from typing import Any
 
 from ..runtime.values import Values, describe
 from ..template.diagnostics import Diagnostic
-from .measuring.sampling import median, spread
+from .measuring.sampling import spread
 
 STATUSES = ("ok", "invalid", "compile_error", "launch_error", "wrong", "timeout", "crashed")
 

@@ -15,13 +15,11 @@ from ...runtime.values import canonical
 from ..blas import one_blas_thread
 from . import python
 from .chunks import in_chunks
-from .fields import given_leaves, joined, leaves, retyped
+from .fields import Arrays, given_leaves, joined, leaves_of, retyped
 from .inputs import Inputs, InputSet, Spec, as_array
 from .numbers import is_inexact, wide_type
 from .traced import Tracing, traced
 
-#: Arrays by the name of a buffer, or by the path of a struct's field.
-Arrays = dict[str, NDArray[Any]]
 Widening = Callable[[np.dtype[Any]], np.dtype[Any]]
 
 
@@ -54,10 +52,6 @@ def widened(array: NDArray[Any], widening: Widening = wide_type) -> NDArray[Any]
     source, target = array.reshape(-1), wide.reshape(-1)
     in_chunks(array.size, lambda piece: np.copyto(target[piece], source[piece], casting="unsafe"))
     return wide
-
-
-def leaves_of(arrays: Arrays) -> Arrays:
-    return {path: leaf for n, array in arrays.items() for path, leaf in leaves(n, array).items()}
 
 
 def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
@@ -141,14 +135,14 @@ class Expect:
 
     def widest(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         """NumPy would mix uint64 with a signed type as floats, so it serves only where none is."""
-        is_alone = all(a.dtype.kind != "u" or a.itemsize >= 4 for a in self.leaves.values()) and (
-            all(array.dtype.kind != "i" for array in self.leaves.values())
-        )
+        integers = (a.dtype for a in self.leaves.values() if a.dtype.kind in "iu")
+        is_alone = all(other.kind == "u" and other.itemsize >= 4 for other in integers)
         return np.dtype(np.uint64) if dtype == np.uint32 and is_alone else wide_type(dtype)
 
-    def inputs(self) -> Arrays:
-        """New copies of the inputs, in the types that `expect` sees."""
-        return {path: widened(leaf, self.widening) for path, leaf in self.leaves.items()}
+    def inputs(self, widening: Widening | None = None) -> Arrays:
+        """New copies of the inputs, by default in the types that `expect` sees."""
+        widening = widening or self.widening
+        return {path: widened(leaf, widening) for path, leaf in self.leaves.items()}
 
     def first(self) -> tuple[Arrays, Arrays]:
         """The wide inputs, and the right results for them."""

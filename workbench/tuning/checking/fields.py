@@ -8,13 +8,19 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError, suggest
 
+#: Arrays by the name of a buffer, or by the path of a struct's field.
+Arrays = dict[str, NDArray[Any]]
 
-def leaves(name: str, array: NDArray[Any]) -> dict[str, NDArray[Any]]:
+
+def leaves(name: str, array: NDArray[Any]) -> Arrays:
     """Views of its plain fields, as `name.field`. A plain array is its own only leaf."""
     if not array.dtype.names:
         return {name: array}
-    inner = (leaves(f"{name}.{field}", array[field]) for field in array.dtype.names)
-    return {path: leaf for found in inner for path, leaf in found.items()}
+    return leaves_of({f"{name}.{field}": array[field] for field in array.dtype.names})
+
+
+def leaves_of(arrays: Arrays) -> Arrays:
+    return {path: leaf for n, array in arrays.items() for path, leaf in leaves(n, array).items()}
 
 
 def retyped(dtype: np.dtype[Any], change: Callable[[Any], np.dtype[Any]]) -> np.dtype[Any]:
@@ -24,9 +30,7 @@ def retyped(dtype: np.dtype[Any], change: Callable[[Any], np.dtype[Any]]) -> np.
     return np.dtype([(n, retyped(dtype[n].base, change), dtype[n].shape) for n in dtype.names])
 
 
-def joined(
-    name: str, shape: tuple[int, ...], dtype: np.dtype[Any], found: Mapping[str, NDArray[Any]]
-) -> NDArray[Any]:
+def joined(name: str, shape: tuple[int, ...], dtype: np.dtype[Any], found: Arrays) -> NDArray[Any]:
     """The array with these leaves. Its padding is zero."""
     if not dtype.names:
         return found[name]

@@ -14,7 +14,7 @@ from ...runtime.errors import InputError, suggest
 from ...runtime.plan import Scope
 from . import python
 from .chunks import in_chunks
-from .fields import given_leaves, joined, leaves
+from .fields import Arrays, given_leaves, joined, leaves
 from .numbers import is_inexact, parts
 from .variations import Variation, reshaped_values
 
@@ -42,7 +42,7 @@ class Spec(NamedTuple):
 class InputSet:
     #: Every `in`, `out` and `inout` buffer.
     specs: dict[str, Spec]
-    inputs: dict[str, NDArray[Any]]
+    inputs: Arrays
     #: The buffers that kernels take as tables of pointers.
     tables: frozenset[str] = frozenset()
     #: The inputs, or fields of inputs, whose values the user left open.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ...runtime.errors import InputError
 from ...runtime.plan import Scope
 from .comparison import Bounds, Fault, compare, leaning, within
-from .expectation import CheckSettings, Expect, leaves_of, widened
+from .expectation import CheckSettings, Expect, widened
 from .fields import joined, leaves
 from .inputs import InputSet
 from .numbers import is_inexact
@@ -83,7 +83,7 @@ class Judge:
         chosen = (
             _chosen(name, self._scope, self._checks) if path == name or is_inexact(dtype) else {}
         )
-        types = tuple(leaf.dtype for leaf in leaves_of(self._input_set.inputs).values())
+        types = tuple(leaf.dtype for leaf in self._expect.leaves.values())
         usual = None if self._usual is None else self._usual.get(path, 0.0)
         standard = Standard(types, chosen, usual, self._lenient)
         self._tolerances[path] = Tolerance(expected, dtype, standard, terms)

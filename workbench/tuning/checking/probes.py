@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
 from .chunks import CHUNK, in_chunks
-from .expectation import Arrays, Expect, widened
+from .expectation import Expect, Widening
+from .fields import Arrays
 from .numbers import float_info, is_inexact, parts, wide_type
 from .tolerance import Indices, Sizes, Tolerance, magnitude, roundoff
 from .traced import Tracing
@@ -255,9 +256,8 @@ class Probes:
         expect = self._expect
         types = {array.dtype for array in expect.leaves.values()}
 
-        def run(widening: Callable[[np.dtype[Any]], np.dtype[Any]]) -> Arrays:
-            inputs = {path: widened(leaf, widening) for path, leaf in expect.leaves.items()}
-            return expect(inputs, None, None, widening)
+        def run(widening: Widening) -> Arrays:
+            return expect(expect.inputs(widening), widening=widening)
 
         with suppress(InputError):  # uint32 may or may not be meant to wrap
             if np.dtype(np.uint32) in types and not expect.has_long_output:

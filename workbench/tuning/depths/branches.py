@@ -10,7 +10,7 @@ from contextlib import suppress
 from ...runtime.binding import render
 from ...runtime.errors import InputError
 from ...runtime.plan import Directive
-from ..resizing import Resizer, Sizes
+from ..resizing import Resizer, Sizes, power_from
 
 _MOST_ELEMENTS = 1 << 21
 #: Of this many points, those are taken that turn some condition another way.
@@ -18,10 +18,6 @@ _SAMPLED, _MOST_TAKEN = 64, 6
 _TILE, _SQUARE = 1024, 48
 #: A size up to this, which is written into the source, is more likely a case than a length.
 _FEW = 32
-
-
-def _power(size: int) -> int:
-    return 1 << max(size - 1, 0).bit_length()
 
 
 def _turns(resizer: Resizer, sizes: Sizes, lines: Sequence[Directive]) -> set[tuple[int, bool]]:
@@ -40,7 +36,9 @@ def _turns(resizer: Resizer, sizes: Sizes, lines: Sequence[Directive]) -> set[tu
 def _sampled(resizer: Resizer, known: Sequence[Sizes]) -> Iterator[Sizes]:
     rng, stated = random.Random(0), resizer.free
     choices = {
-        name: sorted({1, 2, 8, 64, 256, _power(size), 2 * size, *(sizes[name] for sizes in known)})
+        name: sorted(
+            {1, 2, 8, 64, 256, power_from(size), 2 * size, *(sizes[name] for sizes in known)}
+        )
         for name, size in stated.items()
     }
     for _ in range(_SAMPLED):
@@ -62,8 +60,8 @@ def _written_in(resizer: Resizer, small: Sizes) -> Iterator[Sizes]:
 def branch_sizes(resizer: Resizer, small: Sizes, known: Sequence[Sizes]) -> list[Sizes]:
     """All round, all equal, and each way for the directives' conditions that `known` leave out."""
     stated = resizer.free
-    rounded = {name: min(_power(size), _TILE) for name, size in stated.items()}
-    found = [] if all(size == _power(size) for size in stated.values()) else [rounded]
+    rounded = {name: min(power_from(size), _TILE) for name, size in stated.items()}
+    found = [] if all(size == power_from(size) for size in stated.values()) else [rounded]
     found = [resizer.shrunk(s, 64, lambda s: resizer.elements(s) <= _MOST_ELEMENTS) for s in found]
     found += [dict.fromkeys(stated, _SQUARE)] * (len(set(stated.values())) > 1)
     found = [sizes for sizes in found if resizer.elements(sizes) <= _MOST_ELEMENTS]

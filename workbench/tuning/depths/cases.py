@@ -15,6 +15,8 @@ from .checked import config_key
 
 _KEPT_CASES = 64
 _KEPT_BYTES = 256 << 20
+#: A scalar's value is of no use unless `expect` still defines this share of the results.
+MOSTLY = 0.75
 
 
 class Cases:

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
 from ...runtime.values import Values, describe
-from ..checking.expectation import leaves_of
-from ..checking.fields import leaves
+from ..checking.fields import leaves_of
 from ..checking.inputs import InputSet, make_input_set
 from ..checking.numbers import is_inexact
 from ..checking.variations import (
@@ -99,11 +98,11 @@ def _other_poisons(cases: Cases) -> Finding | None:
 def _partly(own: InputSet, other: InputSet) -> dict[str, NDArray[Any]]:
     """The own inputs, but for the middle of the random ones."""
     mixed = {name: array.copy() for name, array in own.inputs.items()}
-    for name, array in mixed.items():
-        for path, leaf in leaves(name, array).items():
-            if path in own.free:
-                middle = slice(leaf.size // 3 + 1, 2 * leaf.size // 3)
-                leaf.flat[middle] = leaves(name, other.inputs[name])[path].flat[middle]
+    theirs = leaves_of(other.inputs)
+    for path, leaf in leaves_of(mixed).items():
+        if path in own.free:
+            middle = slice(leaf.size // 3 + 1, 2 * leaf.size // 3)
+            leaf.flat[middle] = theirs[path].flat[middle]
     return mixed
 
 
@@ -111,25 +110,20 @@ class _OtherInputs:
     """Raises `InputError` if not even ordinary inputs can be made at these sizes."""
 
     def __init__(self, cases: Cases, sizes: Values) -> None:
-        self._cases, self._sizes = cases, sizes
+        self._cases, self._config, self._sizes = cases, cases.config, sizes
         #: The variation that the last finding came from, if it was an invented kind.
         self.failed: Variation | None = None
 
-    def _check(self, runner: LocalRunner, conditions: Conditions = Conditions()) -> Trial:  # noqa: B008
-        return runner.check(self._cases.config, conditions)
-
     def _usable(self, variation: Variation) -> LocalRunner | None:
-        cases = self._cases
         with suppress(InputError):
-            runner = cases.at(self._sizes, variation) if variation.names else None
-            return runner if runner and runner.prepare(cases.config) else None
+            runner = self._cases.at(self._sizes, variation) if variation.names else None
+            return runner if runner and runner.prepare(self._config) else None
         return None
 
     def _free(self, floats: bool) -> dict[str, np.dtype[Any]]:
         """The inputs that may be widened. That takes an `expect`, to say what is right."""
-        cases = self._cases
-        runner = cases.at(self._sizes)
-        case = runner.prepare(cases.config)
+        runner = self._cases.at(self._sizes)
+        case = runner.prepare(self._config)
         if case is None or runner.maker.unstated:
             return {}
         found = leaves_of(case.input_set.inputs)
@@ -153,16 +147,16 @@ class _OtherInputs:
         """With `only`, just that kind of inputs is tried."""
         if only is not None:
             runner = self._usable(only)
-            return self._invented(only, self._check(runner)) if runner else None
+            return self._invented(only, runner.check(self._config)) if runner else None
         runner = self._cases.at(self._sizes)
-        usual = self._check(runner, Conditions(closely=True))
+        usual = runner.check(self._config, Conditions(closely=True))
         if not usual.ok:
             message = f"With {Kind()}: {usual.message}"
             return Finding("values", message, self._sizes, str(Kind()), mismatch=usual.mismatch)
         if finding := self._after_other_runs(runner):
             return finding
         for variation, other in self.float_cases():
-            if finding := self._invented(variation, self._check(other)):
+            if finding := self._invented(variation, other.check(self._config)):
                 return finding
         return self._with_wide_integers(runner, usual)
 
@@ -179,12 +173,10 @@ class _OtherInputs:
 
     def _after_other_runs(self, runner: LocalRunner) -> Finding | None:
         assert runner.case is not None
-        own = runner.case.input_set
-        other = make_input_set(
-            runner.spec.base, own.specs, runner.spec.checks.inputs, runner.spec.checks.seed + 1
-        )
+        own, checks = runner.case.input_set, runner.spec.checks
+        other = make_input_set(runner.spec.base, own.specs, checks.inputs, checks.seed + 1)
         for inputs in (other.inputs, *[_partly(own, other)] * bool(own.free)):
-            if not (trial := self._check(runner, Conditions(after=inputs))).ok:
+            if not (trial := runner.check(self._config, Conditions(after=inputs))).ok:
                 message = (
                     f"After a run on other inputs: {trial.message} It relies on what an earlier "
                     "run left in its scratch memory or its outputs."
@@ -224,11 +216,11 @@ class _OtherInputs:
                 continue
             if runner.case.judge.seconds > _SLACK_S + _SWELLING * ordinary.case.judge.seconds:
                 return None
-            trial = self._check(runner)
+            trial = runner.check(self._config)
             if trial.status == "timeout" and kind in GROWING_INTEGERS[1:]:
                 return None  # it counts up to its input
             if finding := self._invented(variation, trial):
                 return finding
-            if has_swollen(trial) and has_swollen(self._check(runner)):
+            if has_swollen(trial) and has_swollen(runner.check(self._config)):
                 return None
         return None

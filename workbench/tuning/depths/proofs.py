@@ -1,6 +1,6 @@
 """Making the case with which a configuration proves itself on another device or driver."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,12 +13,11 @@ from ...runtime.proof import Proof, Samples, drawn, packed, ranks
 from ...runtime.values import Values, canonical
 from ..checking.case import Derivation
 from ..checking.comparison import Bounds
-from ..checking.fields import leaves
+from ..checking.fields import Arrays, leaves
 from ..checking.numbers import is_inexact
 from ..checking.variations import Variation
 from .cases import Cases
 
-Arrays = Mapping[str, NDArray[Any]]
 #: The elements that an input is drawn from, and the words of an output that are compared.
 _STOCK, _SAMPLES = 251, 384
 #: Inputs that can't be drawn, such as a permutation, are stored whole up to this size.
@@ -82,11 +81,8 @@ def make_proof(cases: Cases, sizes: Values) -> str:
     if given := cases.given:
         if not all(is_inexact(np.asarray(array).dtype) for array in given.values()):
             return ""  # invented integers might be indices out of range
-        runner = own.on(
-            own.maker.derived(
-                sizes, replace(own.spec.checks, inputs=None), Derivation(Variation(), {})
-            )
-        )
+        checks = replace(own.spec.checks, inputs=None)
+        runner = own.on(own.maker.derived(sizes, checks, Derivation(Variation(), {})))
     with suppress(InputError, DeviceError):
         if (case := runner.prepare(cases.config)) is None:
             return ""

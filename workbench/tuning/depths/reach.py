@@ -17,6 +17,7 @@ from ...runtime.values import canonical
 from ..local import LocalRunner
 from ..resizing import Sizes
 from .cases import Cases
+from .checked import Passed
 from .sizes import passed_key, passed_sizes, small_sizes
 
 #: Fixed capacities lie below this. A tuned size that is larger stands for `MAX_RATIO` times itself.
@@ -49,10 +50,10 @@ def _is_affordable(cases: Cases, sizes: Sizes) -> bool:
     return all(declared[name].shape[0] <= _FAR_SLICES for name in declared.keys() & tables)
 
 
-def _grow(cases: Cases, sizes: Sizes, names: list[str], passed: dict[str, str]) -> None:
+def _grow(cases: Cases, sizes: Sizes, names: list[str], passed: Passed) -> None:
     """Check with these sizes ever larger, until one fails or would cost too much."""
     resizer = cases.resizer
-    try:
+    with suppress(InputError, DeviceError):
         while (seconds := run_seconds(cases, cases.at(resizer.point(sizes).sizes))) is not None:
             point = resizer.point(sizes).sizes
             passed[passed_key(point)] = canonical(point)
@@ -66,11 +67,9 @@ def _grow(cases: Cases, sizes: Sizes, names: list[str], passed: dict[str, str]) 
                     break
             else:
                 return
-    except (InputError, DeviceError):
-        return
 
 
-def try_far_sizes(cases: Cases, passed: dict[str, str]) -> None:
+def try_far_sizes(cases: Cases, passed: Passed) -> None:
     """For a default, which serves where no winner is near: all sizes together, and each alone."""
     if "far" in passed or cases.given:
         return
@@ -106,7 +105,7 @@ def size_bounds(cases: Cases, passed: Mapping[str, str]) -> dict[str, Any]:
     return found
 
 
-def least_sizes(cases: Cases, passed: dict[str, str]) -> dict[str, Any]:
+def least_sizes(cases: Cases, passed: Passed) -> dict[str, Any]:
     """As `Coverage.scalars`, for the sizes at whose least allowed values it was not right."""
     resizer, small = cases.resizer, small_sizes(cases.resizer)
     known: list[Mapping[str, Any]] = [resizer.free, *passed_sizes(passed)]
@@ -115,19 +114,17 @@ def least_sizes(cases: Cases, passed: dict[str, str]) -> dict[str, Any]:
     def holds(sizes: Sizes) -> bool:
         """True too where it isn't allowed."""
         with suppress(InputError, DeviceError):
-            is_ruled_out = resizer.elements(sizes) == math.inf
-            return (
-                is_ruled_out or run_seconds(cases, cases.at(resizer.point(sizes).sizes)) is not None
-            )
+            if resizer.elements(sizes) == math.inf:
+                return True
+            return run_seconds(cases, cases.at(resizer.point(sizes).sizes)) is not None
         return False
 
     if "least sizes" not in passed:
         found = {}
         for name in () if cases.given else small:
             below = range(min(lowest[name], 3) - 1, -1, -1)
-            if (
-                wrong := next((n for n in below if not holds(small | {name: n})), None)
-            ) is not None:
+            wrong = next((n for n in below if not holds(small | {name: n})), None)
+            if wrong is not None:
                 found[name] = [wrong + 1, None]
         passed["least sizes"] = canonical(found)
     return dict(json.loads(passed["least sizes"]))

@@ -18,9 +18,8 @@ from ...runtime.values import Values, canonical
 from ..checking.arguments import follows_problem, moved
 from ..checking.numbers import is_inexact
 from ..checking.variations import Variation
-from ..local import LocalRunner
-from .cases import Cases
-from .checked import Checked
+from .cases import MOSTLY, Cases
+from .checked import Checked, Passed
 from .reach import growth_steps, run_seconds
 from .sizes import small_sizes
 
@@ -28,7 +27,6 @@ _FLOAT_STEPS = (8, 64, 512, 4096)
 #: An integer may choose a mode or a shift, so it takes each value this near, and each power of two.
 _EVERY, _EVERY_POWER = 8, 256
 _ROUGH_DISTANCES = ((-1,), (1, 16, 256))
-_MOSTLY = 0.75
 
 
 class _Scalar:
@@ -37,13 +35,10 @@ class _Scalar:
     def __init__(self, cases: Cases, sizes: Values, name: str, stated: Any) -> None:
         self._cases, self.sizes, self._name, self.stated = cases, sizes, name, stated
 
-    def _case(self, value: Any) -> LocalRunner:
-        return self._cases.at(self.sizes, Variation(scalars={self._name: value}))
-
     def _is_allowed(self, value: Any) -> bool:
-        own = self._cases.own
-        layers = own.spec.point.options, self.sizes, {self._name: value}, self._cases.config
-        return not obstacle(scope_of(own.spec.plan, own.spec.device.limits, *layers))
+        spec = self._cases.spec
+        layers = spec.point.options, self.sizes, {self._name: value}, self._cases.config
+        return not obstacle(scope_of(spec.plan, spec.device.limits, *layers))
 
     def _last_allowed(self, allowed: Any, ruled_out: Any, middle: Callable[[Any], Any]) -> Any:
         for _ in range(32):
@@ -57,14 +52,12 @@ class _Scalar:
 
         A new NaN in the default's results was most likely read outside a buffer.
         """
-        cases, runner = self._cases, self._case(value)
-        seconds = (
-            run_seconds(cases, runner) if runner.maker.unstated else None
-        )  # which gets those results
-        if (
-            cases.judged_share(runner)
-            < (1 if runner.maker.unstated else _MOSTLY) * self._usual_share
-        ):
+        cases = self._cases
+        runner = cases.at(self.sizes, Variation(scalars={self._name: value}))
+        # Without an `expect`, it takes a run to get those results.
+        seconds = run_seconds(cases, runner) if runner.maker.unstated else None
+        judged = cases.judged_share(runner)
+        if judged < (1 if runner.maker.unstated else MOSTLY) * self._usual_share:
             raise InputError("Its results are undefined there.")
         return seconds if runner.maker.unstated else run_seconds(cases, runner)
 
@@ -214,10 +207,8 @@ def _bounded_scalars(
     candidate = own.candidate(cases.config)
     assert own.case is not None
     scope = own.spec.scope(cases.config)
-    is_default, compared = (
-        cases.config == own.spec.space.nearest_to_default(),
-        _without_expect(cases),
-    )
+    is_default = cases.config == own.spec.space.nearest_to_default()
+    compared = _without_expect(cases)
     for name, dtype in scalar_types(candidate).items():
         if name in fixed or name not in scope.plan.definitions or name not in scope.named("arg"):
             continue
@@ -236,7 +227,7 @@ def _bounded_scalars(
 
 
 def scalar_bounds(
-    cases: Cases, sizes: Values, fixed: tuple[str, ...], passed: dict[str, str]
+    cases: Cases, sizes: Values, fixed: tuple[str, ...], passed: Passed
 ) -> dict[str, Any]:
     """As `Coverage.scalars`. Those that are `fixed` have failed near their stated values."""
     if "scalar bounds" not in passed:

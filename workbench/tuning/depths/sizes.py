@@ -1,7 +1,8 @@
 """The other sizes at which the wide check tries a configuration.
 
 The runtime lends a winner to nearby sizes. Kernels tuned at 4096 often break at 4093, at 4098, at
-an odd number of tiles, or past some fixed capacity.
+an odd number of tiles, or past some fixed capacity. Targets are rounded up to powers of two,
+so that the problems of a sweep share their other sizes.
 """
 
 import json
@@ -9,7 +10,7 @@ from collections.abc import Mapping
 
 from ...runtime.sources import is_built_in
 from ...runtime.values import Values, describe
-from ..resizing import Resizer, Sizes
+from ..resizing import Resizer, Sizes, power_from
 from .branches import branch_sizes
 from .cases import Cases
 
@@ -25,11 +26,6 @@ _MOST_SECONDS, _SECONDS_FOR_TWICE = 0.5, 2.0
 _ROUND = 128
 
 
-def _coarse(target: int) -> int:
-    """The next power of two, so that the problems of a sweep share their other sizes."""
-    return 1 << max(target - 1, 0).bit_length()
-
-
 def passed_key(sizes: Values) -> str:
     """Among the parts of the wide check that a configuration has passed. Its remark is JSON."""
     return f"at {describe(sizes)}"
@@ -40,7 +36,7 @@ def passed_sizes(passed: Mapping[str, str]) -> list[Values]:
 
 
 def _small_targets(stated: Sizes) -> Sizes:
-    return {name: max(min(_coarse(n // 7), _SMALL), min(n, 2)) for name, n in stated.items()}
+    return {name: max(min(power_from(n // 7), _SMALL), min(n, 2)) for name, n in stated.items()}
 
 
 def small_sizes(resizer: Resizer) -> Sizes:
@@ -52,7 +48,7 @@ def medium_sizes(resizer: Resizer) -> Sizes:
     if resizer.elements(resizer.free) <= _MEDIUM_ELEMENTS:
         return resizer.free
     halved = resizer.shrunk(resizer.free, 16, lambda s: resizer.elements(s) <= _MEDIUM_ELEMENTS)
-    return resizer.awkward({name: _coarse(size) for name, size in halved.items()})
+    return resizer.awkward({name: power_from(size) for name, size in halved.items()})
 
 
 def other_sizes(cases: Cases) -> list[Values]:
@@ -73,14 +69,14 @@ def other_sizes(cases: Cases) -> list[Values]:
         share = (elements := resizer.elements(sizes)) / resizer.elements(stated)
         growth = max(share, *(sizes[name] / max(size, 1) for name, size in stated.items()), 0)
         seconds = case.judge.seconds * share * growth if case else 0
-        is_near = all(sizes[name] <= _coarse(2 * size) + 1 for name, size in stated.items())
+        is_near = all(sizes[name] <= power_from(2 * size) + 1 for name, size in stated.items())
         allowed = _SECONDS_FOR_TWICE if is_near else _MOST_SECONDS
         return elements <= _MOST_ELEMENTS and seconds <= allowed
 
-    rounded = {name: min(_coarse(n), 1024) for name, n in stated.items() if n >= _ROUND}
+    rounded = {name: min(power_from(n), 1024) for name, n in stated.items() if n >= _ROUND}
     found += filter(fits, (resizer.moved(small, n, size, _ROUND) for n, size in rounded.items()))
     for name, size in stated.items():
-        targets = (_coarse(7 * size), _coarse(2 * size), size + 1)
+        targets = (power_from(7 * size), power_from(2 * size), size + 1)
         larger = [resizer.moved(base, name, t) for t in targets for base in (small, lesser)][:-1]
         found += [*filter(fits, larger)][:1] or [
             s for s in larger[-1:] if resizer.elements(s) <= most
@@ -89,7 +85,7 @@ def other_sizes(cases: Cases) -> list[Values]:
     rising = sorted(stated, key=stated.__getitem__)
     for count in range(len(rising), 1, -1):
         grown = (
-            lesser | {name: _coarse(by * stated[name]) for name in rising[:count]}
+            lesser | {name: power_from(by * stated[name]) for name in rising[:count]}
             for by in (7, 4, 2)
         )
         if together := next(filter(fits, map(resizer.awkward, grown)), None):

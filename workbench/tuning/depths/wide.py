@@ -14,15 +14,13 @@ from ...runtime.errors import DeviceError, InputError
 from ...runtime.values import Values, canonical, describe
 from ..checking.arguments import other_values
 from ..checking.variations import Variation
-from ..local import LocalRunner
 from ..measuring.measurer import Conditions
 from ..races.check import RaceSearch, fixed_sizes, tools_for
 from ..races.outcome import Hazard
 from ..races.sizes import ladder
 from ..threads import Cancelled, ahead
-from ..trial import Trial
 from ..workers.builders import MAYBE
-from .cases import Cases
+from .cases import MOSTLY, Cases
 from .checked import Passed, Races
 from .full import full_check, prepare_full
 from .outcome import RACE_CHECKS, Check, Finding, advised
@@ -33,8 +31,6 @@ _RACE_PLAN_S, _RACE_LIMIT_S = 3.0, 15.0
 #: How long runs are repeated beside other work, with a race checker's word and without it.
 _REPEAT_S, _REPEAT_ALONE_S = 0.03, 1.0
 _MOST_HAZARDS = 8
-#: A scalar's value is of no use unless `expect` still defines this share of the results.
-_MOSTLY = 0.75
 _SIZES, _SCALARS = "sizes", "scalars"
 #: Each takes a process, and under racecheck a context on the card.
 _searches_ahead = threading.Semaphore(3)
@@ -136,19 +132,16 @@ class WideCheck:
     """It leaves out the parts that are in `passed`, and adds to it those that pass now."""
 
     def __init__(self, cases: Cases, passed: Passed) -> None:
-        self._cases, self._own, self._passed = cases, cases.own, passed
+        self._cases, self._spec, self._passed = cases, cases.spec, passed
         self._notes: list[str] = []
         self._right_at: list[Values] = []
         self._objection = ""
         self._race_check = passed.get(_race_key(cases), "")
 
-    def _check(self, runner: LocalRunner) -> Trial:
-        return runner.check(self._cases.config)
-
     def run(self, thorough: bool) -> Check:
         """Unless `thorough`, it is enough that it has passed all other sizes of any problem."""
-        cases, stated = self._cases, self._own.spec.point.sizes
-        quick = self._check(self._own)
+        cases, stated = self._cases, self._spec.point.sizes
+        quick = cases.own.check(cases.config)
         check = Check(cases.config, checked_against=quick.checked_against)
         if quick.status not in ("ok", "wrong"):
             return replace(check, status=quick.status, message=quick.message)
@@ -173,7 +166,9 @@ class WideCheck:
 
     def _summary(self) -> str:
         count = len(self._right_at)
-        parts = ["Like the default" if self._own.maker.unstated else "Right on all inputs tried"]
+        parts = [
+            "Like the default" if self._cases.own.maker.unstated else "Right on all inputs tried"
+        ]
         parts += [f"at {count} other size{'s' * (count > 1)}"] * bool(count)
         parts += ["with other scalars"] * bool(self._passed.get(_SCALARS))
         return f"{', '.join(parts)}; {RACE_CHECKS[self._race_check]}."
@@ -182,8 +177,8 @@ class WideCheck:
         cases, key = self._cases, _race_key(self._cases)
         if key in self._passed:
             return []
-        (tool, hazards, note), stated = _races_of(cases), self._own.spec.point.sizes
-        if any(self._own.spec.base.active("allow")):
+        (tool, hazards, note), stated = _races_of(cases), self._spec.point.sizes
+        if any(self._spec.base.active("allow")):
             tool, hazards = "allowed", [pair for pair in hazards if pair[0].kind != "race"]
         elif note:
             self._notes.append(note)
@@ -192,7 +187,7 @@ class WideCheck:
         if not repeating or any(finding.bars for finding in findings):
             return findings
         seconds = _REPEAT_ALONE_S if tool == "repeats" else _REPEAT_S
-        if not (trial := self._own.repeat(cases.config, seconds)).ok:
+        if not (trial := cases.own.repeat(cases.config, seconds)).ok:
             message = f"It is right at times, but not in every run: {trial.message}"
             return [Finding("race", message, stated, mismatch=trial.mismatch)]
         self._race_check = tool
@@ -204,7 +199,7 @@ class WideCheck:
         """What shows only at sizes that the kernel may not be meant for is a matter of sizes."""
         at = f" (at {describe(hazard.sizes)})" if hazard.sizes else ""
         message, kind = f"{hazard.headline}{at}.", "values" if hazard.kind == "access" else "race"
-        if hazard.sizes != self._own.spec.point.sizes and (is_uneven or self._is_amiss(hazard)):
+        if hazard.sizes != self._spec.point.sizes and (is_uneven or self._is_amiss(hazard)):
             message, kind = f"{message} If it isn't meant for such sizes, add a require.", "sizes"
         elif hazard.kind == "race":
             message += " If the kernel means its races, say so: #pragma wb allow races"
@@ -215,21 +210,22 @@ class WideCheck:
         if not hazard.is_global or hazard.kind == "access":
             return hazard.is_global
         with suppress(InputError):
-            return not self._check(self._cases.at(hazard.sizes)).ok
+            return not self._cases.at(hazard.sizes).check(self._cases.config).ok
         return False
 
     def _sizes(self) -> Iterator[Finding]:
         """The first that fail."""
         cases = self._cases
         points = other_sizes(cases)
-        if points and fixed_sizes(self._own.spec.point, self._own.spec.checks):
+        if points and fixed_sizes(self._spec.point, self._spec.checks):
             self._unchecked(
                 "Its integer inputs were given as arrays, and others might not be valid."
             )
             return
         for sizes in points:
             try:
-                trial = None if passed_key(sizes) in self._passed else self._check(cases.at(sizes))
+                is_new = passed_key(sizes) not in self._passed
+                trial = cases.at(sizes).check(cases.config) if is_new else None
             except (InputError, DeviceError) as error:
                 self._unchecked(
                     f"It couldn't be checked at {describe(sizes)}: {str(error).rstrip('.')}. "
@@ -254,10 +250,8 @@ class WideCheck:
     def _groups(self, sizes: Values) -> Iterator[Finding]:
         """A driver that is left to choose the work-groups chooses others at other sizes."""
         cases = self._cases
-        if any(
-            launch.local_size is None for launch in launches(self._own.spec.scope(cases.config))
-        ):
-            runner = self._own if sizes == self._own.spec.point.sizes else cases.at(sizes)
+        if any(launch.local_size is None for launch in launches(self._spec.scope(cases.config))):
+            runner = cases.own if sizes == self._spec.point.sizes else cases.at(sizes)
             trial = runner.check(cases.config, Conditions(singly=True))
             if trial.status in ("wrong", "crashed"):
                 message = (
@@ -273,7 +267,7 @@ class WideCheck:
 
     def _scalars(self, sizes: Values) -> Iterator[Finding]:
         """The first value of each that fails."""
-        cases, own = self._cases, self._own
+        cases, own = self._cases, self._cases.own
         if _SCALARS in self._passed or own.maker.unstated or own.case is None:
             return
         candidate = own.candidate(cases.config)
@@ -284,10 +278,10 @@ class WideCheck:
                 runner = cases.at(sizes, Variation(scalars=scalars))
                 if failed & scalars.keys() or obstacle(runner.spec.scope(cases.config)):
                     continue
-                if cases.judged_share(runner) < _MOSTLY * cases.judged_share(cases.at(sizes)):
+                if cases.judged_share(runner) < MOSTLY * cases.judged_share(cases.at(sizes)):
                     continue  # it divides by this value, say
                 tried += 1
-                if (trial := self._check(runner)).status in ("wrong", "crashed", "timeout"):
+                if (trial := runner.check(cases.config)).status in ("wrong", "crashed", "timeout"):
                     failed |= scalars.keys()
                     message = advised(
                         f"With {describe(scalars)}: {trial.message}",

@@ -1,15 +1,16 @@
 """One problem's buffers on the device: set up once, reset before each run, inspected after it."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...runtime.arguments import Executable
 from ...runtime.backends.protocols import Memory, Queue
 from ..checking.comparison import Bounds, Fault, element, integer_poison, within
+from ..checking.fields import Arrays
 from ..checking.inputs import InputSet
 from ..checking.numbers import is_inexact, part_type
 from .guarded import Guarded, Poison, poison_byte
@@ -19,11 +20,6 @@ from .replicas import Replicas
 #: Outputs from this size on are compared on the device, and copied back only if that fails.
 ON_DEVICE_BYTES = 1 << 20
 _MAX_REPLICA_BYTES = 2 << 30
-
-
-class Scratch(NamedTuple):
-    nbytes: int
-    dtype: np.dtype[Any]
 
 
 def _device_can_compare(low: NDArray[Any], high: NDArray[Any]) -> bool:
@@ -53,20 +49,19 @@ class DeviceBuffers:
         self._excused: dict[str, set[tuple[int, ...]]] = defaultdict(set)
         #: What `inout` buffers are restored from, and integer outputs poisoned from.
         self._initial: dict[str, Memory] = {}
-        self._scratch: dict[str, Scratch] = {}
+        self._scratch: dict[str, tuple[int, np.dtype[Any]]] = {}
         self._poison: Poison = "nan"
         self._replicas: dict[str, Replicas] = {}
         self._sets: dict[tuple[int, bool], list[dict[str, Memory]]] = {}
         #: Replaced whenever memory that `memories` gave out is freed.
         self.layout = object()
         self._buffers: dict[str, Guarded] = {}
-        for number, (name, (role, shape, dtype)) in enumerate(self._specs.items()):
-            nbytes = math.prod(shape) * dtype.itemsize
-            self._buffers[name] = Guarded(queue, nbytes, dtype, number, self._poison)
-            if role == "inout":
-                self._initial[name] = queue.allocate(nbytes)
+        for number, (name, spec) in enumerate(self._specs.items()):
+            self._buffers[name] = Guarded(queue, spec.nbytes, spec.dtype, number, self._poison)
+            if spec.role == "inout":
+                self._initial[name] = queue.allocate(spec.nbytes)
         self._read_only = [name for name, spec in self._specs.items() if spec.role == "in"]
-        self._loaded: Mapping[str, NDArray[Any]] | None = None
+        self._loaded: Arrays | None = None
         self.load()
 
     @property
@@ -77,7 +72,7 @@ class DeviceBuffers:
     def _pieces(self, name: str) -> list[str]:
         return self._tables.get(name, [name])
 
-    def _sliced(self, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    def _sliced(self, arrays: Arrays) -> Arrays:
         pieces = {name: array for name, array in arrays.items() if name not in self._tables}
         for name in arrays.keys() & self._tables.keys():
             pieces |= zip(self._tables[name], arrays[name], strict=True)
@@ -92,7 +87,7 @@ class DeviceBuffers:
         buffer = self._buffers[piece]
         return self._instruments.checksum(buffer.whole, buffer.whole_bytes)
 
-    def load(self, inputs: Mapping[str, NDArray[Any]] | None = None) -> None:
+    def load(self, inputs: Arrays | None = None) -> None:
         """Make these, or else the problem's own, the inputs of the inspected buffers."""
         if (inputs := inputs or self.input_set.inputs) is self._loaded:
             return
@@ -115,8 +110,9 @@ class DeviceBuffers:
     def _drop_replicas(self) -> None:
         self._replicas, self._sets, self.layout = {}, {}, object()
 
-    def provide(self, scratch: dict[str, Scratch]) -> None:
-        """Make the scratch buffers those that the next configuration needs."""
+    def provide(self, candidate: Executable) -> None:
+        """Make the scratch buffers those that this configuration needs."""
+        scratch = {name: (size, candidate.types[name]) for name, size in candidate.scratch.items()}
         if scratch != self._scratch:
             self._buffers = {name: self._buffers[name] for name in self._specs}
             self._scratch = {}
@@ -126,7 +122,7 @@ class DeviceBuffers:
                 self._buffers[name] = Guarded(self._queue, nbytes, dtype, number, self._poison)
             self._scratch = scratch
 
-    def memories(self, count: int = 1, cold: bool = False) -> list[dict[str, Memory]]:
+    def memories(self, count: int, cold: bool) -> list[dict[str, Memory]]:
         """Buffers for up to `count` runs, the inspected ones last. Hot runs share their inputs."""
         own = {n: b for n, b in self._buffers.items() if cold or n not in self._read_only}
         limits = self._queue.device.limits
@@ -223,17 +219,14 @@ class DeviceBuffers:
     def _signature(self, name: str) -> tuple[int, ...]:
         return tuple(map(self._checksum, self._pieces(name)))
 
-    def doubtful(self, everything: bool = False) -> Iterator[str]:
+    def _is_right(self, name: str) -> bool:
+        is_within = all(map(self._is_within, self._pieces(name)))
+        return is_within or self._signature(name) in self._excused[name]
+
+    def doubtful(self, everything: bool) -> Iterator[str]:
         """The outputs that lie outside their bounds, in a way that is not known to be right."""
         for name in self.input_set.specs:
-            pieces = self._pieces(name)
-            if pieces[0] in self._bounds and (
-                everything
-                or not (
-                    all(map(self._is_within, pieces))
-                    or self._signature(name) in self._excused[name]
-                )
-            ):
+            if self._pieces(name)[0] in self._bounds and (everything or not self._is_right(name)):
                 yield name
 
     def excuse(self, name: str) -> None:

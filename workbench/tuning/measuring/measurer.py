@@ -9,18 +9,18 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable
 from ...runtime.backends.protocols import Memory, Queue
 from ...runtime.errors import BuildError, DeviceError, WorkbenchError
 from ...runtime.languages.protocols import Build
 from ..checking.comparison import Bounds, Fault, unwritten
+from ..checking.fields import Arrays
 from ..checking.inputs import InputSet
 from ..workers.heap import release_freed
 from ..workers.locks import exclusive, lock_name, shared
 from . import sampling
-from .buffers import DeviceBuffers, Scratch
+from .buffers import DeviceBuffers
 from .calibration import timer_fault
 from .guarded import Poison
 from .instruments import instruments_for
@@ -62,7 +62,7 @@ class Conditions(NamedTuple):
 
     poison: Poison = "nan"
     #: The inputs of a run that goes first. What it leaves in outputs and scratch stays there.
-    after: Mapping[str, NDArray[Any]] | None = None
+    after: Arrays | None = None
     #: Whether the judge sees the outputs even if they lie within their bounds.
     closely: bool = False
     #: Whether launches that leave the work-group's size to the driver get groups of one.
@@ -151,11 +151,11 @@ class Measurer:
                 del self._cases[key]
                 release_freed()
 
-    def outputs(self, key: str, candidate: Executable) -> dict[str, NDArray[Any]]:
+    def outputs(self, key: str, candidate: Executable) -> Arrays:
         """Run a candidate that is to serve as the reference for the others."""
         buffers = self._buffers_of(key)
         names = [name for name, spec in buffers.input_set.specs.items() if spec.role != "in"]
-        with self._holding(shared), _failing_as("crashed"):
+        with self._holding(shared):
             self._run(buffers, candidate, "low")
             over_other = {name: buffers.read(name) for name in names}
             self._run(buffers, candidate)
@@ -168,7 +168,7 @@ class Measurer:
     def check(self, key: str, candidate: Executable, conditions: Conditions) -> float:
         """Run once and inspect everything. Returns roughly the seconds that the kernel took."""
         buffers = self._buffers_of(key)
-        with self._holding(shared), _failing_as("crashed"):
+        with self._holding(shared):
             if conditions.singly:
                 calls = (
                     c._replace(local_size=c.local_size or (1,) * len(c.global_size))
@@ -185,7 +185,7 @@ class Measurer:
     def repeat(self, key: str, candidate: Executable, seconds: float) -> None:
         """Run again and again beside other work, so that a race gets its chance."""
         buffers = self._buffers_of(key)
-        with self._holding(shared), _failing_as("crashed"):
+        with self._holding(shared):
             self._run(buffers, candidate)
             program, (memory,) = self._prepare(buffers, candidate)
             deadline = time.monotonic() + seconds
@@ -258,7 +258,7 @@ class Measurer:
 
     @contextmanager
     def _timing(self) -> Iterator[None]:
-        with self._holding(exclusive), _failing_as("crashed"):
+        with self._holding(exclusive):
             if time.monotonic() >= self._calibrate_at:
                 self._announce("build")  # its limit is long, and this is no run of the candidate
                 self._timer_fault = timer_fault(self._instruments.clock)
@@ -279,11 +279,11 @@ class Measurer:
     def _has_idled(self) -> bool:
         return time.monotonic() - self._busy_at > _IDLE_S
 
-    def _holding(
-        self, mode: Callable[[str], AbstractContextManager[None]]
-    ) -> AbstractContextManager[None]:
+    @contextmanager
+    def _holding(self, mode: Callable[[str], AbstractContextManager[None]]) -> Iterator[None]:
         self._announce("wait")
-        return mode(self._lock)
+        with mode(self._lock), _failing_as("crashed"):
+            yield
 
     def _buffers_of(self, key: str) -> DeviceBuffers:
         if key not in self._cases:
@@ -303,9 +303,7 @@ class Measurer:
             self._programs[compiled.build] = program
             if len(self._programs) > _KEPT_PROGRAMS:
                 self._queue.unload(self._programs.pop(next(iter(self._programs))))
-            buffers.provide(
-                {n: Scratch(size, candidate.types[n]) for n, size in candidate.scratch.items()}
-            )
+            buffers.provide(candidate)
             return program, buffers.memories(runs, cold)
 
     def _run(
@@ -314,7 +312,7 @@ class Measurer:
         candidate: Executable,
         poison: Poison = "nan",
         fresh: bool = True,
-        inputs: Mapping[str, NDArray[Any]] | None = None,
+        inputs: Arrays | None = None,
     ) -> float:
         program, (memory,) = self._prepare(buffers, candidate)
         buffers.load(inputs)

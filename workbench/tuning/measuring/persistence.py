@@ -5,14 +5,12 @@ Nothing can poison those variables. So each timed run of such a program gets new
 
 import re
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...runtime.backends.protocols import Compiled
 from ...runtime.comments import without_comments
-from ..checking.fields import leaves
+from ..checking.fields import Arrays, leaves_of
 from ..checking.inputs import InputSet
 from ..checking.numbers import is_inexact, parts
 
@@ -52,18 +50,17 @@ def may_remember(compiled: Compiled) -> bool:
     return _has_variable(compiled.assembly)
 
 
-def unseen_inputs(input_set: InputSet, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+def unseen_inputs(input_set: InputSet, rng: np.random.Generator) -> Arrays:
     """Random inputs are shuffled. The user's keep their meaning: only their last bits change."""
     inputs = {name: array.copy() for name, array in input_set.inputs.items()}
-    for name, array in inputs.items():
-        for path, leaf in leaves(name, array).items():
-            if path in input_set.free and leaf.size >= _ROTATED:
-                leaf[...] = np.roll(leaf, rng.integers(1, leaf.size + 1))
-            elif path in input_set.free:
-                leaf[...] = rng.permutation(leaf.reshape(-1)).reshape(leaf.shape)
-            elif is_inexact(leaf.dtype):
-                values = parts(np.ascontiguousarray(leaf))
-                bits = values.view(f"u{values.itemsize}")
-                bits ^= rng.integers(2, size=bits.shape, dtype=bool) & (values % 1 > 0)
-                leaf[...] = values.view(leaf.dtype).reshape(leaf.shape)
+    for path, leaf in leaves_of(inputs).items():
+        if path in input_set.free and leaf.size >= _ROTATED:
+            leaf[...] = np.roll(leaf, rng.integers(1, leaf.size + 1))
+        elif path in input_set.free:
+            leaf[...] = rng.permutation(leaf.reshape(-1)).reshape(leaf.shape)
+        elif is_inexact(leaf.dtype):
+            values = parts(np.ascontiguousarray(leaf))
+            bits = values.view(f"u{values.itemsize}")
+            bits ^= rng.integers(2, size=bits.shape, dtype=bool) & (values % 1 > 0)
+            leaf[...] = values.view(leaf.dtype).reshape(leaf.shape)
     return inputs

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from statistics import median, quantiles
 
-__all__ = ["batch_for", "enough", "hopeless", "median", "plausible", "settled", "spread"]
-
 #: A sample should last this long, because events add some microseconds to whatever they time.
 BATCH_MS = 0.2
 MAX_BATCH = 32

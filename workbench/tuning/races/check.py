@@ -3,9 +3,6 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
-
-from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable, link
 from ...runtime.backends.protocols import Compiled
@@ -20,6 +17,7 @@ from ...template.definition import Definition
 from ...template.diagnostics import read_log, summarise
 from ...template.space import complete
 from ..checking.expectation import CheckSettings
+from ..checking.fields import Arrays
 from ..checking.inputs import make_input_set, resized_inputs, specs_of
 from ..checking.numbers import is_inexact
 from ..threads import Flag, never
@@ -171,7 +169,7 @@ class RaceSearch:
         if failure and not self._taken:
             raise failure
 
-    def _inputs(self, scope: Scope, executable: Executable) -> dict[str, NDArray[Any]]:
+    def _inputs(self, scope: Scope, executable: Executable) -> Arrays:
         specs, given = specs_of(executable), self._checks.inputs
         inputs = resized_inputs(given, {name: spec.shape for name, spec in specs.items()})
         if isinstance(given, Mapping) and any(a.shape != specs[n].shape for n, a in given.items()):

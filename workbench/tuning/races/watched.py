@@ -3,15 +3,14 @@
 import math
 import os
 import time
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
-
-from numpy.typing import NDArray
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ...runtime.arguments import Executable
 from ...runtime.backends.protocols import Call, Compiled, Queue, Typedefs
 from ...runtime.devices import Device
 from ...runtime.languages.protocols import Build, Compiler
+from ..checking.fields import Arrays
 from ..checking.inputs import specs_of
 from ..workers.heap import release_freed
 from ..workers.jobs import WorkerState
@@ -36,7 +35,7 @@ def buffers_of(executable: Executable) -> list[Buffer]:
 
 class WatchedRun(NamedTuple):
     executable: Executable
-    inputs: Mapping[str, NDArray[Any]]
+    inputs: Arrays
     #: A further launch, which takes no buffers.
     last: tuple[Compiled, Call] | None = None
 
