@@ -15,7 +15,7 @@ from contextlib import closing
 from itertools import product
 
 from workbench.inspection.targets import device_for
-from workbench.runtime.arguments import link, numpy_type
+from workbench.runtime.arguments import link
 from workbench.runtime.backends.cuda.compiler import compile_source
 from workbench.runtime.backends.opencl.compiler import compile_for
 from workbench.runtime.binding import bind, buffers, scope_of
@@ -23,6 +23,7 @@ from workbench.runtime.discovery import open_queue
 from workbench.runtime.plan import Plan
 from workbench.runtime.proof import Proof, drawn, packed
 from workbench.runtime.shipped import FOLDER
+from workbench.runtime.structs import numpy_type
 from workbench.runtime.values import canonical
 from workbench.template.definition import built_in_names, load_definition
 from workbench.template.space import complete

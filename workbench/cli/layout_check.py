@@ -15,8 +15,8 @@ import workbench as wb
 
 from .. import matrix
 from ..matrix.architectures import known_as
-from ..runtime.arguments import numpy_type
 from ..runtime.devices import Device
+from ..runtime.structs import numpy_type
 
 _DTYPES = {
     "fp32": "float32",

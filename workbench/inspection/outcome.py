@@ -40,7 +40,7 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         head = " ".join(filter(None, (self.target, describe(self.config))))
         if self.status != "ok":
             return f"{head}: {self.status}: {self.message}"
@@ -51,6 +51,3 @@ class Report:
             )
         lines = [f"{head}, by {self.compiler}", *map(str, self.kernels)]
         return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])
-
-    def __repr__(self) -> str:
-        return str(self)

@@ -1,6 +1,6 @@
 """One configuration's assembly and resources."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..runtime.binding import obstacle
@@ -9,14 +9,12 @@ from ..runtime.plan import Point
 from ..template.definition import Definition
 from ..tuning.local import LocalRunner
 from ..tuning.spec import ProblemSpec
-from ..tuning.threads import never
+from ..tuning.threads import Flag, never
 from ..tuning.workers.worker import Timeouts
 from . import nvidia
-from .amd.analysis import analyse
+from .amd import analysis
 from .outcome import Report
 from .targets import device_for, targets_for
-
-__all__ = ["Report", "inspect"]
 
 
 def inspect(
@@ -25,7 +23,7 @@ def inspect(
     point: Point,
     knobs: Mapping[str, object],
     timeouts: Timeouts,
-    cancelled: Callable[[], bool] = never,
+    cancelled: Flag = never,
 ) -> Report:
     """Build in another process, as for a trial, and run nothing."""
     device = device_for(target)
@@ -39,6 +37,5 @@ def inspect(
     blank = Report(device.name, config, "ok", compiler=device.driver)
     if reason := obstacle(scope) if plan.of("launch") else scope.violation():
         return replace(blank, status="invalid", message=reason)
-    if device.vendor == "AMD":
-        return analyse(blank, scope, timeouts, cancelled)
-    return nvidia.analyse(blank, LocalRunner(spec).opened(timeouts, cancelled))
+    analyse = analysis.analyse if device.vendor == "AMD" else nvidia.analyse
+    return analyse(blank, LocalRunner(spec).opened(timeouts, cancelled))

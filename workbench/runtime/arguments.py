@@ -5,7 +5,7 @@ The tuner and the production runtime both launch what `link` returns.
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,7 @@ from .errors import TemplateError, suggest
 from .languages.protocols import CLUSTERS
 from .packing import packed
 from .registry import only_in
-from .structs import numpy_type as numpy_type
-from .structs import struct_type
+from .structs import numpy_type, struct_type
 from .tensor_maps import MAP_BYTES, TensorMap, with_elements
 
 Types = dict[str, np.dtype[Any]]
@@ -91,67 +90,64 @@ def _element(parameter: Parameter, bound: BoundPlan, launch: Launch) -> np.dtype
     )
 
 
+def _parameters(bound: BoundPlan, compiled: Compiled) -> Iterator[tuple[str, Parameter, Launch]]:
+    """Each launch's parameters, with the name of the buffer or tensor map that would feed each."""
+    for launch in bound.launches:
+        for parameter in compiled.kernels[_kernel_name(launch, compiled)]:
+            yield launch.buffers.get(parameter.name, parameter.name), parameter, launch
+
+
 def pointers(bound: BoundPlan, compiled: Compiled) -> list[tuple[str, Parameter, Launch]]:
-    """Each launch's pointer parameters, with the name of the buffer that feeds each."""
-    return [
-        (launch.buffers.get(parameter.name, parameter.name), parameter, launch)
-        for launch in bound.launches
-        for parameter in compiled.kernels[_kernel_name(launch, compiled)]
-        if parameter.space != "value"
-    ]
+    """The same for the pointers alone."""
+    return [found for found in _parameters(bound, compiled) if found[1].space != "value"]
 
 
-def _map_name(parameter: Parameter, bound: BoundPlan, launch: Launch) -> str:
-    """The tensor map that feeds a parameter, or nothing."""
-    name = launch.buffers.get(parameter.name, parameter.name)
-    return name if name in bound.maps and parameter.name not in launch.scalars else ""
+def _takes_map(name: str, parameter: Parameter, bound: BoundPlan, launch: Launch) -> bool:
+    return name in bound.maps and parameter.name not in launch.scalars
 
 
 def _passed_maps(bound: BoundPlan, compiled: Compiled) -> list[TensorMap]:
     """Those that some launch takes. Only a `CUtensorMap` takes one, and it takes nothing else."""
     found = []
-    for launch in bound.launches:
-        for parameter in compiled.kernels[_kernel_name(launch, compiled)]:
-            own, is_value = parameter.name, parameter.space == "value"
-            if name := _map_name(parameter, bound, launch):
-                if not is_value or parameter.nbytes != MAP_BYTES:
-                    raise TemplateError(
-                        f"'{name}' is a tensor map, which is passed by value. Declare the "
-                        f"parameter as: const __grid_constant__ CUtensorMap {own}",
-                        launch.where,
-                    )
-                found.append(bound.maps[name])
-            elif is_value and parameter.is_tensor_map and "CUtensorMap" not in bound.types:
+    for name, parameter, launch in _parameters(bound, compiled):
+        own, is_value = parameter.name, parameter.space == "value"
+        if _takes_map(name, parameter, bound, launch):
+            if not is_value or parameter.nbytes != MAP_BYTES:
                 raise TemplateError(
-                    f"The kernel's parameter '{own}' has no tensor map. Add, for example: "
-                    f"#pragma wb arg {own} = tensor_map(A, box=(64, 64), swizzle=128)",
+                    f"'{name}' is a tensor map, which is passed by value. Declare the "
+                    f"parameter as: const __grid_constant__ CUtensorMap {own}",
                     launch.where,
                 )
+            found.append(bound.maps[name])
+        elif is_value and parameter.is_tensor_map and "CUtensorMap" not in bound.types:
+            raise TemplateError(
+                f"The kernel's parameter '{own}' has no tensor map. Add, for example: "
+                f"#pragma wb arg {own} = tensor_map(A, box=(64, 64), swizzle=128)",
+                launch.where,
+            )
     return [described for described in found if described]
 
 
 def scalar_types(executable: Executable) -> Types:
     """The element type of each by-value parameter that takes the scalar of its own name."""
-    bound, compiled = executable.bound, executable.compiled
+    bound = executable.bound
     return {
         parameter.name: _element(parameter, bound, launch)
-        for launch in bound.launches
-        for parameter in compiled.kernels[_kernel_name(launch, compiled)]
+        for name, parameter, launch in _parameters(bound, executable.compiled)
         if parameter.space == "value"
         and parameter.name not in launch.scalars
-        and not _map_name(parameter, bound, launch)
+        and name not in bound.maps
     }
 
 
 def _refuse_images(bound: BoundPlan, compiled: Compiled) -> None:
-    for launch in bound.launches:
-        for parameter in compiled.kernels[_kernel_name(launch, compiled)]:
-            if re.fullmatch(r"image[123]d\w*_t|sampler_t", parameter.type_name):
-                raise TemplateError(
-                    f"'{parameter.name}' has the type {parameter.type_name}, but images and "
-                    "samplers can't be parameters. Pass the pixels as a __global buffer.",
-                    launch.where,
-                )
+    for _, parameter, launch in _parameters(bound, compiled):
+        if re.fullmatch(r"image[123]d\w*_t|sampler_t", parameter.type_name):
+            raise TemplateError(
+                f"'{parameter.name}' has the type {parameter.type_name}, but images and "
+                "samplers can't be parameters. Pass the pixels as a __global buffer.",
+                launch.where,
+            )
 
 
 def _buffer_types(bound: BoundPlan, compiled: Compiled, maps: list[TensorMap]) -> Types:
@@ -242,7 +238,8 @@ def _zeroed_bytes(
 
 def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
     def argument(parameter: Parameter, launch: Launch) -> Any:
-        if name := _map_name(parameter, bound, launch):
+        name = launch.buffers.get(parameter.name, parameter.name)
+        if _takes_map(name, parameter, bound, launch):
             if (described := bound.maps[name]) is None:
                 return bytes(MAP_BYTES)
             return with_elements(described, types[described.buffer].itemsize)
@@ -255,7 +252,6 @@ def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
                     launch.where,
                 )
             return packed(parameter, value, _element(parameter, bound, launch))
-        name = launch.buffers.get(parameter.name, parameter.name)
         if name in bound.absent:
             return None
         if parameter.space == "local":

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import forks
-from .arguments import Executable, link, numpy_type
+from .arguments import Executable, link
 from .backends.protocols import Compiled, DeviceArray, Typedefs
 from .binding import BoundPlan, bind, buffers, obstacle, scope_of
 from .catalogue import Catalogue
@@ -25,6 +25,7 @@ from .room import check_room
 from .selection import Selection
 from .shapes import Views, check_arrays, check_ranks, check_told, empty_outputs
 from .staging import Staging, described
+from .structs import numpy_type
 from .values import Values, canonical, describe, plain
 
 _CACHE_SIZE = 1024

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..runtime.binding import GEOMETRY, PASSED
 from ..runtime.devices import LIMITS
 from ..runtime.errors import InputError, Location, TemplateError, suggest
+from ..runtime.expressions import expression
 from ..runtime.languages.protocols import TEMPLATES, TENSOR_MAPS
 from ..runtime.plan import BUFFER_ROLES, PLACEHOLDER, Directive, Plan
 from ..runtime.registry import only_in
@@ -129,7 +130,7 @@ def _constants(source: Source, statements: list[Statement]) -> Values:
         settled = macros[0].when != "sometimes" and all(m.when == "default" for m in macros[1:])
         if settled and not isinstance(value, str):
             found[name] = value
-    for directive, *_ in statements:
+    for directive, _ in statements:
         if directive.kind in ("tune", "option"):
             found |= {value: value for value in directive.values if isinstance(value, str)}
     read = {name for statement in statements for name in statement.reads}
@@ -200,7 +201,8 @@ def _check_maps(plan: Plan) -> None:
 def _check_reads(plan: Plan, statements: list[Statement]) -> None:
     values = {*plan.names(*_VALUE_KINDS, "arg"), *plan.constants, *LIMITS}
     earlier, expected = set(plan.constants), set[str]()
-    for directive, reads, in_condition in statements:
+    for directive, reads in statements:
+        in_condition = expression(directive.condition).names if directive.condition else {}
         allowed = set(values)
         if directive.kind in ("size", "option"):
             allowed = earlier.copy()
@@ -264,7 +266,7 @@ def _check_placeholders(plan: Plan, bare: str) -> set[str]:
 
 def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
     knobs = plan.names("tune")
-    for directive, reads, _ in statements:
+    for directive, reads in statements:
         reached = plan.reached(reads)
         if directive in plan.definitions.get(directive.name, []) and directive.name in reached:
             raise TemplateError(

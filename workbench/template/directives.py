@@ -13,7 +13,7 @@ from ..runtime.errors import Location, TemplateError, suggest
 from ..runtime.expressions import FUNCTIONS, ExpressionError, expression
 from ..runtime.plan import BUFFER_ROLES, Directive
 from ..runtime.values import Value, parse_value
-from .habits import explain_refusal, refuse_misreading
+from .habits import MISREAD, REFUSED, refuse_habits
 from .readers.source import Span
 
 MAX_VALUES = 65536
@@ -38,8 +38,6 @@ class Statement(NamedTuple):
 
     directive: Directive
     reads: dict[str, Location]
-    #: The names among them that its condition reads.
-    condition_reads: frozenset[str]
 
 
 def _outermost(span: Span, *tokens: str) -> list[re.Match[str]]:
@@ -111,7 +109,7 @@ class _Parser:
     def emit(self, name: str, at: Span, *values: Value, **settings: str) -> Statement:
         directive = Directive(self.kind, name, values, settings, self.condition, at.locate())
         reads, self.reads = self.reads, dict(self.in_condition)
-        return Statement(directive, reads, frozenset(self.in_condition))
+        return Statement(directive, reads)
 
     def arithmetic(self, span: Span) -> str:
         try:
@@ -335,9 +333,9 @@ def _parse(line: Span, declared: Collection[str]) -> list[Statement]:
     try:
         statements = list(_SYNTAX[kind](_Parser(kind, condition, declared), body))
     except TemplateError:
-        explain_refusal(line, kind)
+        refuse_habits(line, kind, REFUSED)
         raise
-    refuse_misreading(line, kind)
+    refuse_habits(line, kind, MISREAD)
     return statements
 
 

@@ -22,7 +22,7 @@ _BUFFERS = "in|out|inout|scratch"
 _ARITHMETIC = f"size|let|arg|require|launch|tolerance|flops|bytes|{_BUFFERS}"
 
 #: These only explain a line that was refused anyway. The first that fits is taken.
-_REFUSED = (
+REFUSED = (
     _Habit(_ANY, r";\s*$", "A directive ends without a semicolon."),
     _Habit(f"(?!{_PYTHON})\\w+", r"(?<=\s)#", "Start a comment with // or /*."),
     _Habit(_ANY, "\u200b", "Delete the invisible character here, U+200B (zero width space)."),
@@ -66,7 +66,7 @@ _REFUSED = (
 )
 
 #: These have a value, but never the one that was meant.
-_MISREAD = (
+MISREAD = (
     _Habit(
         "size",
         r"(?<==)\s*\d+\s*//\s*\d+\s*(?:[*^]|<<)",
@@ -85,18 +85,8 @@ _MISREAD = (
 )
 
 
-def _refuse(line: Span, kind: str, habits: Iterable[_Habit]) -> None:
+def refuse_habits(line: Span, kind: str, habits: Iterable[_Habit]) -> None:
     text = re.sub(r""""[^"]*"|'[^']*'""", lambda quoted: "_" * len(quoted[0]), line.text)
     for kinds, pattern, advice in habits:
         if re.fullmatch(kinds, kind) and (match := re.search(pattern, text)):
             raise line.cut(match.start()).error(match.expand(advice)) from None
-
-
-def explain_refusal(line: Span, kind: str) -> None:
-    """Raise a better error for a line that can't be parsed, if a habit accounts for it."""
-    _refuse(line, kind, _REFUSED)
-
-
-def refuse_misreading(line: Span, kind: str) -> None:
-    """Raise if a line that can be parsed would not mean what it seems to."""
-    _refuse(line, kind, _MISREAD)

@@ -2,8 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..runtime.errors import InputError, TemplateError, suggest
@@ -38,9 +37,8 @@ class Space:
         self._order = list(dict.fromkeys([*order, *knobs]))
         self._tests: list[list[Callable[[Values], bool]]] = [[] for _ in range(len(knobs) + 1)]
         for needed, test in constraints:
-            self._tests[max((self._order.index(name) + 1 for name in needed), default=0)].append(
-                test
-            )
+            depth = max((self._order.index(name) + 1 for name in needed), default=0)
+            self._tests[depth].append(test)
 
     @property
     def combinations(self) -> int:
@@ -59,7 +57,7 @@ class Space:
         )
 
     def _walk(
-        self, arrange: Callable[[str], Sequence[Value]], steps: float
+        self, arrange: Callable[[str], Iterable[Value]], steps: float
     ) -> Iterator[Values | None]:
         """Allowed configurations, depth first. Ends with None if `steps` did not suffice."""
         config: Values = {}
@@ -96,7 +94,7 @@ class Space:
 
     def sample(self, rng: random.Random, steps: int = 2000) -> Values | None:
         """A random allowed configuration, or None if this attempt found none."""
-        return next(self._walk(lambda name: _Shuffled(self.knobs[name], rng), steps), None)
+        return next(self._walk(lambda name: _shuffled(self.knobs[name], rng), steps), None)
 
     def nearest_to_default(self) -> Values | None:
         """The default if it is allowed, else an allowed configuration that keeps most of it."""
@@ -114,36 +112,28 @@ class ListedSpace(Space):
         knobs = {name: list(dict.fromkeys(c[name] for c in configs)) for name in configs[0]}
         super().__init__(knobs, default=configs[0])
         self._configs = {self.key(config): config for config in configs}
+        self._all = list(self._configs.values())
 
     def __contains__(self, config: Values) -> bool:
         return config.keys() == self.knobs.keys() and self.key(config) in self._configs
 
     def __iter__(self) -> Iterator[Values]:
-        return iter(self._configs.values())
+        return iter(self._all)
 
     def listing(self, most: int) -> list[Values] | None:
         return list(self) if len(self._configs) <= most else None
-
-    @cached_property
-    def _all(self) -> list[Values]:
-        return list(self)
 
     def sample(self, rng: random.Random, steps: int = 0) -> Values | None:
         return rng.choice(self._all)
 
 
-class _Shuffled(list[Value]):
-    """Values in random order, shuffled only as far as they are read."""
-
-    def __init__(self, values: Sequence[Value], rng: random.Random) -> None:
-        super().__init__(values)
-        self._rng = rng
-
-    def __iter__(self) -> Iterator[Value]:
-        for index in range(len(self)):
-            other = self._rng.randrange(index, len(self))
-            self[index], self[other] = self[other], self[index]
-            yield self[index]
+def _shuffled(values: Sequence[Value], rng: random.Random) -> Iterator[Value]:
+    """In random order, shuffled only as far as they are read."""
+    left = list(values)
+    for index in range(len(left)):
+        other = rng.randrange(index, len(left))
+        left[index], left[other] = left[other], left[index]
+        yield left[index]
 
 
 def _ordered(values: Sequence[Value]) -> tuple[Value, ...]:
@@ -152,15 +142,10 @@ def _ordered(values: Sequence[Value]) -> tuple[Value, ...]:
 
 def _knobs_read(plan: Plan, *directives: Directive) -> frozenset[str]:
     """The knobs on which these directives depend, through derived constants too."""
-    found: set[str] = set()
-    todo = list(directives)
-    while todo:
-        directive = todo.pop()
-        texts = [directive.condition, *(directive.values if directive.kind != "tune" else ())]
-        for name in {name for text in texts if text for name in expression(text).names} - found:
-            found.add(name)
-            todo += plan.definitions.get(name, ())
-    return frozenset(found.intersection(plan.names("tune")))
+    texts = [d.condition for d in directives if d.condition]
+    texts += [text for d in directives if d.kind != "tune" for text in d.values]
+    reached = plan.reached(name for text in texts for name in expression(text).names)
+    return frozenset(reached.intersection(plan.names("tune")))
 
 
 def complete(base: Scope, given: Mapping[str, object]) -> Values:

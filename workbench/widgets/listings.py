@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from markupsafe import Markup, escape
 
-from ..inspection.report import Report
+from ..inspection.outcome import Report
 from ..runtime.languages.protocols import CODE_NAME
 from ..tuning.trial import Trial
 

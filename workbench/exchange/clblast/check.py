@@ -24,7 +24,7 @@ def fault(library: str, setting: Setting, device: Device, override: bool = True)
     """What went wrong in a routine that runs the setting's kernel. Empty if its result is right."""
     from .probe import verdict
 
-    what = library, device, setting.precision, setting.family.name, setting.parameters, override
+    what = library, setting, device, override
     try:
         with closing(Worker()) as worker:
             return worker.call(verdict, *what, timeouts=Timeouts(_SECONDS))

@@ -4,7 +4,7 @@ The data are small whole numbers, so that a right result is exact at every preci
 """
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ...runtime.devices import Device
 from ...tuning.workers.jobs import WorkerState
 from ...tuning.workers.locks import lock_name, shared
 from .families import SWITCH
+from .settings import Setting
 
 _TYPES = {16: ("H", "f2"), 32: ("S", "f4"), 64: ("D", "f8"), 3232: ("C", "c8"), 6464: ("Z", "c16")}
 _COLUMN_MAJOR, _PLAIN, _TRANSPOSED = map(ctypes.c_int, (102, 111, 112))
@@ -39,7 +40,7 @@ class Library:
         self._suffix = "u" * (self._dtype.kind == "c")
         self._random = np.random.default_rng(0)
 
-    def override(self, kernel: str, parameters: dict[str, int]) -> None:
+    def override(self, kernel: str, parameters: Mapping[str, Any]) -> None:
         count = len(parameters)
         names = (ctypes.c_char_p * count)(*(name.encode() for name in parameters))
         values = (ctypes.c_size_t * count)(*parameters.values())
@@ -113,7 +114,7 @@ class Library:
         return found, 2 * (a.T @ b.T if turned else a @ b) + c
 
 
-def _outcomes(library: Library, kernel: str, given: dict[str, int]) -> Iterator[Outcome]:
+def _outcomes(library: Library, kernel: str, given: Mapping[str, Any]) -> Iterator[Outcome]:
     """Shapes are chosen so that CLBlast runs this very kernel, and not a neighbour."""
     if kernel == "Xaxpy":
         whole = 2 * given["WGS"] * given["WPT"] * given["VW"]
@@ -137,17 +138,12 @@ def _outcomes(library: Library, kernel: str, given: dict[str, int]) -> Iterator[
 
 
 def verdict(
-    worker: WorkerState,
-    path: str,
-    device: Device,
-    precision: int,
-    kernel: str,
-    parameters: dict[str, Any],
-    override: bool,
+    worker: WorkerState, path: str, setting: Setting, device: Device, override: bool
 ) -> str:
+    kernel, parameters = setting.family.name, setting.parameters
     with shared(lock_name(device)):  # it must not disturb a study's timing
         worker.announce("run")
-        library = Library(path, device, precision)
+        library = Library(path, device, setting.precision)
         try:
             if override:
                 library.override(kernel, parameters)

@@ -15,10 +15,11 @@ from ...runtime.errors import BuildError, TemplateError
 from ...runtime.languages.protocols import Build
 from ...runtime.plan import Plan, Scope
 from ...template.diagnostics import read_log, summarise
+from ...tuning.local import LocalRunner
 from ...tuning.threads import result_of
 from ...tuning.workers.builders import NOW
 from ...tuning.workers.device import workers_for
-from ...tuning.workers.worker import Timeouts, WorkerLost
+from ...tuning.workers.worker import WorkerLost
 from ..outcome import Report
 from . import usage
 from .chips import CHIPS, occupancy
@@ -105,10 +106,9 @@ def _needs_opencl_2(build: Build, build_with: Callable[[Build], object]) -> bool
     return False
 
 
-def analyse(
-    blank: Report, scope: Scope, timeouts: Timeouts, cancelled: Callable[[], bool]
-) -> Report:
+def analyse(blank: Report, runner: LocalRunner) -> Report:
     """Fill in `blank`, which names the target and the configuration."""
+    scope = runner.spec.scope(blank.config)
     chip, hip, build = blank.target, is_hip(scope.plan), render(scope)
     dropped = [flag for flag in build.flags if _NVIDIA_ONLY.match(flag)]
     notes = [f"NVIDIA's options were not passed on: {' '.join(dropped)}."] if dropped else []
@@ -118,7 +118,9 @@ def analyse(
     def build_for(other: str, build: Build = build) -> Compiled:
         compiler = ChipCompiler(find_clang(other), other, hip)
         builders = workers_for(_ANY_CHIP).builders
-        return result_of(builders.submit(compiler, build, {}, timeouts, NOW), cancelled)
+        return result_of(
+            builders.submit(compiler, build, {}, runner.timeouts, NOW), runner.cancelled
+        )
 
     try:
         compiled = build_for(chip)

@@ -8,7 +8,7 @@ import hashlib
 import os
 import re
 import subprocess
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -53,55 +53,6 @@ def _revision() -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
-class ChipCompiler(NamedTuple):
-    """The `Compiler` for a chip that need not be here. HIP's kernels come without parameters."""
-
-    clang: Clang
-    chip: str
-    hip: bool
-
-    def identity(self, device: Device) -> str:
-        return f"{self} {_revision()}"
-
-    def compile(self, build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:
-        # No pass writes to a folder, so a build that is killed leaves nothing behind.
-        with open(os.memfd_create("library.bc"), "wb", buffering=0) as linked:
-            return _compile(_Run(self.clang, self.chip, linked), build, self.hip)
-
-
-class _Run(NamedTuple):
-    """The passes of one build."""
-
-    clang: Clang
-    chip: str
-    #: The file from which the built-in functions are linked.
-    linked: BinaryIO
-
-    def language(self, hip: bool) -> list[str]:
-        own = ["-nostdinc", "-I", str(library.HEADERS), *_COMMON]
-        if hip:
-            device = ["--cuda-device-only", f"--offload-arch={self.chip}", "-nogpuinc"]
-            return ["-xhip", "-std=c++17", *device, "-include", "hip.h", *own]
-        # AMD's driver takes 1.2 unless a template's flags, which come later, name another.
-        standard = ["-cl-std=CL1.2", "-cl-uniform-work-group-size", "-cl-kernel-arg-info"]
-        declared = ["-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins", "-include", "opencl.h"]
-        return ["-xcl", TRIPLE, f"-mcpu={self.chip}", *standard, *declared, *_CASTS, *own]
-
-    def __call__(self, text: str, *flags: str) -> tuple[bytes, str]:
-        """What clang makes of `text`, and its log."""
-        done = subprocess.run(
-            [*self.clang.command, "-o", "-", *flags, "-"],
-            input=text.encode(errors="replace"),
-            capture_output=True,
-            cwd=library.HEADERS,
-            pass_fds=[self.linked.fileno()],
-        )
-        log = _NOISE.sub("", done.stderr.decode(errors="replace")).strip()
-        if done.returncode:
-            raise BuildError(log or f"error: clang ended with status {done.returncode}")
-        return done.stdout, log
-
-
 def _for_hip(source: str) -> str:
     def served(line: re.Match[str]) -> str:
         return f'#include "{_CUDA_HEADERS[line[1]]}"' if line[1] in _CUDA_HEADERS else line[0]
@@ -115,36 +66,77 @@ def _launched(kernels: tuple[str, ...], line: str) -> str:
     return '\n#line 1 "launch"\n' + "\n".join(lines) + "\n"
 
 
-def _compile(run: _Run, build: Build, hip: bool) -> Compiled:
-    flags = [*run.language(hip), *build.flags]
-    source = asking = build.source
-    if hip:
-        source = _for_hip(source)
-        pointer = 'extern "C" {{ __device__ void *wb_launch{} = (void *){}; }}'
-        asking = source + _launched(build.kernels, pointer)
-        source += _launched(build.kernels, "void *wb_launch{} = (void *){};")
-    first, _ = run(asking, *flags, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
-    ir = first.decode(errors="replace")
+class ChipCompiler(NamedTuple):
+    """The `Compiler` for a chip that need not be here. HIP's kernels come without parameters."""
 
-    shared = ["-cl-std=CL2.0"] * hip  # HIP's headers rest on the sub-group functions
-    shared += [flag for flag in build.flags if flag.startswith("-cl-")]
-    definitions = library.source_for(signature.called(ir))
-    run.linked.write(run(definitions, *run.language(False), *shared, "-w", "-c", "-emit-llvm")[0])
-    flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", f"/dev/fd/{run.linked.fileno()}"]
-    # Functions that no kernel calls are dropped, unless they are all there is.
-    entries = signature.kernel_symbols(ir)
-    flags += ["-mllvm", f"-amdgpu-internalize-symbols={int(bool(entries))}"]
-    code, log = run(source, *flags, "-S")
-    assembly = code.decode(errors="replace")
-    try:  # an instruction that the chip lacks may get this far
-        run(assembly, "-xassembler", TRIPLE, f"-mcpu={run.chip}", "-c", *_COMMON[2:])
-    except BuildError:
-        if "#ASMSTART" in assembly:  # the same error, but at its place in the source
-            run(source, *flags, "-c", *["--no-gpu-bundle-output"] * hip)
-        raise
-    if not hip:
-        kernels = signature.opencl_kernels(ir)
-        return Compiled(build, None, kernels, {}, log, {}, assembly, {k: k for k in kernels})
-    named = re.findall(r"(?m)^@wb_launch(\d+) = [^@\n]*@([\w$.]+)", ir)
-    symbols = {build.kernels[int(index)]: symbol for index, symbol in named}
-    return Compiled(build, None, dict.fromkeys(entries, ()), {}, log, {}, assembly, symbols)
+    clang: Clang
+    chip: str
+    hip: bool
+
+    def identity(self, device: Device) -> str:
+        return f"{self} {_revision()}"
+
+    def compile(self, build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:
+        # No pass writes to a folder, so a build that is killed leaves nothing behind.
+        with open(os.memfd_create("library.bc"), "wb", buffering=0) as linked:
+            return self._passes(build, linked)
+
+    def _language(self, hip: bool) -> list[str]:
+        own = ["-nostdinc", "-I", str(library.HEADERS), *_COMMON]
+        if hip:
+            device = ["--cuda-device-only", f"--offload-arch={self.chip}", "-nogpuinc"]
+            return ["-xhip", "-std=c++17", *device, "-include", "hip.h", *own]
+        # AMD's driver takes 1.2 unless a template's flags, which come later, name another.
+        standard = ["-cl-std=CL1.2", "-cl-uniform-work-group-size", "-cl-kernel-arg-info"]
+        declared = ["-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins", "-include", "opencl.h"]
+        return ["-xcl", TRIPLE, f"-mcpu={self.chip}", *standard, *declared, *_CASTS, *own]
+
+    def _run(self, linked: BinaryIO, text: str, *flags: str) -> tuple[bytes, str]:
+        """What clang makes of `text`, and its log."""
+        done = subprocess.run(
+            [*self.clang.command, "-o", "-", *flags, "-"],
+            input=text.encode(errors="replace"),
+            capture_output=True,
+            cwd=library.HEADERS,
+            pass_fds=[linked.fileno()],
+        )
+        log = _NOISE.sub("", done.stderr.decode(errors="replace")).strip()
+        if done.returncode:
+            raise BuildError(log or f"error: clang ended with status {done.returncode}")
+        return done.stdout, log
+
+    def _passes(self, build: Build, linked: BinaryIO) -> Compiled:
+        """`linked` is the file from which the built-in functions are linked."""
+        hip, run = self.hip, partial(self._run, linked)
+        flags = [*self._language(hip), *build.flags]
+        source = asking = build.source
+        if hip:
+            source = _for_hip(source)
+            pointer = 'extern "C" {{ __device__ void *wb_launch{} = (void *){}; }}'
+            asking = source + _launched(build.kernels, pointer)
+            source += _launched(build.kernels, "void *wb_launch{} = (void *){};")
+        first, _ = run(asking, *flags, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
+        ir = first.decode(errors="replace")
+
+        shared = ["-cl-std=CL2.0"] * hip  # HIP's headers rest on the sub-group functions
+        shared += [flag for flag in build.flags if flag.startswith("-cl-")]
+        definitions = library.source_for(signature.called(ir))
+        linked.write(run(definitions, *self._language(False), *shared, "-w", "-c", "-emit-llvm")[0])
+        flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", f"/dev/fd/{linked.fileno()}"]
+        # Functions that no kernel calls are dropped, unless they are all there is.
+        entries = signature.kernel_symbols(ir)
+        flags += ["-mllvm", f"-amdgpu-internalize-symbols={int(bool(entries))}"]
+        code, log = run(source, *flags, "-S")
+        assembly = code.decode(errors="replace")
+        try:  # an instruction that the chip lacks may get this far
+            run(assembly, "-xassembler", TRIPLE, f"-mcpu={self.chip}", "-c", *_COMMON[2:])
+        except BuildError:
+            if "#ASMSTART" in assembly:  # the same error, but at its place in the source
+                run(source, *flags, "-c", *["--no-gpu-bundle-output"] * hip)
+            raise
+        if not hip:
+            kernels = signature.opencl_kernels(ir)
+            return Compiled(build, None, kernels, {}, log, {}, assembly, {k: k for k in kernels})
+        named = re.findall(r"(?m)^@wb_launch(\d+) = [^@\n]*@([\w$.]+)", ir)
+        symbols = {build.kernels[int(index)]: symbol for index, symbol in named}
+        return Compiled(build, None, dict.fromkeys(entries, ()), {}, log, {}, assembly, symbols)

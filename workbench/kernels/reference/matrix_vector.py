@@ -4,7 +4,8 @@ A column-major array is the row-major storage of the transpose. No function buil
 or touches an element that BLAS says is not read.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 #: A run of stored elements, with its rows and its columns: part of a row, or of a diagonal.
 Run = tuple[Array, int | slice, slice]
+#: Splits a triangle of some order, lower or not, into its diagonal and all the rest.
+Storage = Callable[[Array, int, bool], tuple[Array, list[Run]]]
 
 
 def _rows(a: Array, n: int, lower: bool) -> tuple[Array, list[Run]]:
-    """A full or packed triangle's diagonal, and its rows without it."""
+    """For a full or a packed triangle: the array's rank tells which."""
     r = np.arange(n)
     before = r * (r + 1) // 2
     origins = r * n if a.ndim == 2 else before if lower else r * n - before
@@ -36,11 +39,7 @@ def _diagonals(a: Array, cols: int, below: int, offsets: Iterable[int]) -> Itera
             yield a[first:end, below + d], slice(first, end), slice(first + d, end + d)
 
 
-def _triangle(a: Array, n: int, layout: str, uplo: str, banded: bool) -> tuple[Array, list[Run]]:
-    """The stored diagonal, and all the rest."""
-    lower = (uplo == "lower") == (layout == "row")
-    if not banded:
-        return _rows(a, n, lower)
+def _band(a: Array, n: int, lower: bool) -> tuple[Array, list[Run]]:
     k = a.shape[1] - 1
     below, offsets = (k, range(-k, 0)) if lower else (0, range(1, k + 1))
     return a[:, below], list(_diagonals(a, n, below, offsets))
@@ -62,17 +61,26 @@ def _across(layout: str, trans: str) -> bool:
     return (layout == "row") != (trans == "no")
 
 
-def _symmetric(a: Array, x: Array, layout: str, uplo: str, banded: bool) -> Array:
-    diagonal, runs = _triangle(a, len(x), layout, uplo, banded)
+def _symmetric(
+    storage: Storage, a: Array, x: Array, layout: str = "row", uplo: str = "upper"
+) -> Array:
+    """Symmetric or Hermitian: the array's type tells which."""
+    diagonal, runs = storage(a, len(x), (uplo == "lower") == (layout == "row"))
     along = _product(runs, x, len(x), across=False, conjugate=layout == "col")
     across = _product(runs, x, len(x), across=True, conjugate=layout == "row")
     return np.asarray(along + across + diagonal.real * x)
 
 
 def _triangular(
-    a: Array, x: Array, layout: str, uplo: str, trans: str, diag: str, banded: bool
+    storage: Storage,
+    a: Array,
+    x: Array,
+    layout: str = "row",
+    uplo: str = "upper",
+    trans: str = "no",
+    diag: str = "stored",
 ) -> Array:
-    diagonal, runs = _triangle(a, len(x), layout, uplo, banded)
+    diagonal, runs = storage(a, len(x), (uplo == "lower") == (layout == "row"))
     conjugate = trans == "conjugate"
     own = x if diag == "unit" else (diagonal.conj() if conjugate else diagonal) * x
     return np.asarray(own + _product(runs, x, len(x), _across(layout, trans), conjugate))
@@ -94,38 +102,7 @@ def gbmv(
     )
 
 
-def symv(a: Array, x: Array, layout: str = "row", uplo: str = "upper") -> Array:
-    """Full or packed, symmetric or Hermitian: the array's rank and type tell which."""
-    return _symmetric(a, x, layout, uplo, banded=False)
-
-
-def sbmv(a: Array, x: Array, layout: str = "row", uplo: str = "upper") -> Array:
-    return _symmetric(a, x, layout, uplo, banded=True)
-
-
-def trmv(
-    a: Array,
-    x: Array,
-    layout: str = "row",
-    uplo: str = "upper",
-    trans: str = "no",
-    diag: str = "stored",
-) -> Array:
-    """Full or packed: the array's rank tells which."""
-    return _triangular(a, x, layout, uplo, trans, diag, banded=False)
-
-
-def tbmv(
-    a: Array,
-    x: Array,
-    layout: str = "row",
-    uplo: str = "upper",
-    trans: str = "no",
-    diag: str = "stored",
-) -> Array:
-    return _triangular(a, x, layout, uplo, trans, diag, banded=True)
-
-
-hemv = spmv = hpmv = symv
-hbmv = sbmv
-tpmv = trmv
+symv = hemv = spmv = hpmv = partial(_symmetric, _rows)
+sbmv = hbmv = partial(_symmetric, _band)
+trmv = tpmv = partial(_triangular, _rows)
+tbmv = partial(_triangular, _band)
