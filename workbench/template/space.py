@@ -92,9 +92,9 @@ class Space:
             found.append(config)
         return found
 
-    def sample(self, rng: random.Random, steps: int = 2000) -> Values | None:
+    def sample(self, rng: random.Random) -> Values | None:
         """A random allowed configuration, or None if this attempt found none."""
-        return next(self._walk(lambda name: _shuffled(self.knobs[name], rng), steps), None)
+        return next(self._walk(lambda name: _shuffled(self.knobs[name], rng), 2000), None)
 
     def nearest_to_default(self) -> Values | None:
         """The default if it is allowed, else an allowed configuration that keeps most of it."""
@@ -123,7 +123,7 @@ class ListedSpace(Space):
     def listing(self, most: int) -> list[Values] | None:
         return list(self) if len(self._configs) <= most else None
 
-    def sample(self, rng: random.Random, steps: int = 0) -> Values | None:
+    def sample(self, rng: random.Random) -> Values | None:
         return rng.choice(self._all)
 
 

@@ -39,6 +39,11 @@ class CheckSettings:
         return self.inputs is None and self.expect is None
 
     @property
+    def arrays(self) -> Mapping[str, Any]:
+        """The inputs that the user gave as they are, and not through a function."""
+        return self.inputs if isinstance(self.inputs, Mapping) else {}
+
+    @property
     def key(self) -> str:
         return canonical([self.seed, self.rtol, self.atol])
 

@@ -1,7 +1,5 @@
 """Slips in a template's directives that look like faults of its kernel or its `expect`."""
 
-from collections.abc import Mapping
-
 from ...runtime.arguments import Executable, pointers
 from ...runtime.plan import Plan
 from .expectation import CheckSettings
@@ -9,9 +7,8 @@ from .expectation import CheckSettings
 
 def random_indices(plan: Plan, checks: CheckSettings, candidate: Executable) -> str:
     """Sentences about an integer input that nobody chose."""
-    given = checks.inputs if isinstance(checks.inputs, Mapping) else {}
     for name, buffer in candidate.bound.buffers.items():
-        chosen = name in given or name in plan.names("init") or callable(checks.inputs)
+        chosen = name in checks.arrays or name in plan.names("init") or callable(checks.inputs)
         if buffer.role == "in" and candidate.types[name].kind in "iu" and not chosen:
             return (
                 f" {name} holds random numbers from 0 to 99. If they are indices, add: "

@@ -1,6 +1,5 @@
 """Further cases of a problem: at other sizes, with other scalars or on other kinds of inputs."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from ...runtime.binding import buffers, scope_of
@@ -26,12 +25,8 @@ class Cases:
         self.own, self.spec, self.checked, self.config = own, own.spec, own.checked, config
         self.resizer = Resizer(own.spec.plan, own.spec.device.limits, own.spec.point, config)
         self.key = config_key(own.spec, config)
-
-    @property
-    def given(self) -> Mapping[str, object]:
-        """The user's own arrays."""
-        inputs = self.spec.checks.inputs
-        return inputs if isinstance(inputs, Mapping) else {}
+        #: The user's own arrays.
+        self.given = own.spec.checks.arrays
 
     def at(self, sizes: Values, variation: Variation | None = None) -> LocalRunner:
         """Its arrays are made when it is first prepared or checked."""

@@ -165,10 +165,8 @@ class WideCheck:
         )
 
     def _summary(self) -> str:
-        count = len(self._right_at)
-        parts = [
-            "Like the default" if self._cases.own.maker.unstated else "Right on all inputs tried"
-        ]
+        count, unstated = len(self._right_at), self._cases.own.maker.unstated
+        parts = ["Like the default" if unstated else "Right on all inputs tried"]
         parts += [f"at {count} other size{'s' * (count > 1)}"] * bool(count)
         parts += ["with other scalars"] * bool(self._passed.get(_SCALARS))
         return f"{', '.join(parts)}; {RACE_CHECKS[self._race_check]}."

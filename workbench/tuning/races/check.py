@@ -42,7 +42,7 @@ def tools_for(plan: Plan, device: Device | None) -> list[type[Tool]]:
 
 def fixed_sizes(point: Point, checks: CheckSettings) -> Collection[str]:
     """All, if the user gave an array of integers. Other ones might be no valid indices."""
-    given = checks.inputs.values() if isinstance(checks.inputs, Mapping) else ()
+    given = checks.arrays.values()
     return point.sizes.keys() if not all(is_inexact(array.dtype) for array in given) else ()
 
 
@@ -170,12 +170,12 @@ class RaceSearch:
             raise failure
 
     def _inputs(self, scope: Scope, executable: Executable) -> Arrays:
-        specs, given = specs_of(executable), self._checks.inputs
-        inputs = resized_inputs(given, {name: spec.shape for name, spec in specs.items()})
-        if isinstance(given, Mapping) and any(a.shape != specs[n].shape for n, a in given.items()):
+        specs, checks = specs_of(executable), self._checks
+        inputs = resized_inputs(checks.inputs, {name: spec.shape for name, spec in specs.items()})
+        if any(array.shape != specs[name].shape for name, array in checks.arrays.items()):
             self._notes.append("Where your arrays didn't fit the sizes, samples of them stood in.")
         check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
-        return make_input_set(scope, specs, inputs, self._checks.seed).inputs
+        return make_input_set(scope, specs, inputs, checks.seed).inputs
 
     def _read(self, log: str, executable: Executable, scope: Scope, step: Step) -> list[Hazard]:
         """A tool reports each byte and each pair of work-items apart."""

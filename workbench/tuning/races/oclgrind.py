@@ -9,16 +9,18 @@ from importlib.util import find_spec
 
 from ...runtime.arguments import Executable
 from ...runtime.backends.opencl.driver import simulated
-from ...runtime.backends.protocols import Compiled
+from ...runtime.backends.protocols import Compiled, Typedefs
 from ...runtime.binding import render
 from ...runtime.devices import Device
 from ...runtime.errors import DeviceError
-from ...runtime.languages.protocols import CODE_NAME, Build
+from ...runtime.languages.protocols import CODE_NAME, Build, Compiler
 from ...runtime.plan import Plan, Scope
 from ...runtime.values import Values
+from ..workers.jobs import WorkerState
+from ..workers.locks import HOST, shared
 from .outcome import Hazard, Place, place_at
 from .tool import Tool
-from .watched import Buffer, buffers_of, compile_simulated
+from .watched import Buffer, buffers_of
 
 #: Each takes Oclgrind a fraction of a millisecond to write.
 _MOST_REPORTS = 1000
@@ -69,6 +71,13 @@ def _places(block: str, scope: Scope) -> tuple[Place, ...]:
     return tuple(found)
 
 
+def _compile(worker: WorkerState, compiler: Compiler, build: Build, typedefs: Typedefs) -> Compiled:
+    queue = simulated()
+    with shared(HOST):
+        worker.announce("build")
+        return compiler.compile(build, queue.device, typedefs, lambda: queue)
+
+
 class Oclgrind(Tool):
     """It needs no device, but imitates the limits of one."""
 
@@ -93,7 +102,7 @@ class Oclgrind(Tool):
                 )
             self._command = (os.path.abspath(command),)
         self.limits = {**limits, **dict(self._OWN)}
-        self._typedefs: Mapping[str, str] = {}
+        self._typedefs: Typedefs = {}
         self._settings = {
             "OCLGRIND_DATA_RACES": "1",
             "OCLGRIND_MAX_ERRORS": str(_MOST_REPORTS),
@@ -120,9 +129,9 @@ class Oclgrind(Tool):
         return Build(head + mark + "\n".join(lines), (*kept, "-cl-opt-disable"))
 
     def compile(self, build: Build) -> Compiled:
-        what = simulated, self._compiler, build, self._typedefs
+        what = self._compiler, build, self._typedefs
         compiled = self.worker.call(
-            compile_simulated, *what, timeouts=self._timeouts, cancelled=self._cancelled
+            _compile, *what, timeouts=self._timeouts, cancelled=self._cancelled
         )
         self._typedefs = compiled.typedefs
         return compiled

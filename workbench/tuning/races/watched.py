@@ -7,9 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...runtime.arguments import Executable
-from ...runtime.backends.protocols import Call, Compiled, Queue, Typedefs
+from ...runtime.backends.protocols import Call, Compiled, Queue
 from ...runtime.devices import Device
-from ...runtime.languages.protocols import Build, Compiler
 from ..checking.fields import Arrays
 from ..checking.inputs import specs_of
 from ..workers.heap import release_freed
@@ -38,19 +37,6 @@ class WatchedRun(NamedTuple):
     inputs: Arrays
     #: A further launch, which takes no buffers.
     last: tuple[Compiled, Call] | None = None
-
-
-def compile_simulated(
-    worker: WorkerState,
-    simulator: Callable[[], Queue],
-    compiler: Compiler,
-    build: Build,
-    typedefs: Typedefs,
-) -> Compiled:
-    queue = simulator()
-    with shared(HOST):
-        worker.announce("build")
-        return compiler.compile(build, queue.device, typedefs, lambda: queue)
 
 
 def run_watched(worker: WorkerState, place: Place, run: WatchedRun) -> float:
