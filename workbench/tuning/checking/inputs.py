@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...runtime.arguments import Executable
 from ...runtime.errors import InputError, suggest
 from ...runtime.plan import Scope
+from ...runtime.room import check_room
 from . import python
 from .chunks import in_chunks
 from .fields import Arrays, given_leaves, joined, leaves
@@ -131,6 +132,7 @@ def make_input_set(
     scope: Scope, specs: dict[str, Spec], inputs: Inputs | None, seed: int
 ) -> InputSet:
     """Each input comes from the user's arrays or function, else its `init`, else at random."""
+    check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
     given = inputs or {}
     if callable(given):
         given = python.call("inputs", given, scope, {"rng": np.random.default_rng(seed)})

@@ -11,7 +11,6 @@ from ...runtime.devices import Device
 from ...runtime.errors import BuildError, DeviceError, InputError, WorkbenchError
 from ...runtime.languages.protocols import Build
 from ...runtime.plan import Plan, Point, Scope
-from ...runtime.room import check_room
 from ...runtime.values import Values, describe
 from ...template.definition import Definition
 from ...template.diagnostics import read_log, summarise
@@ -174,7 +173,6 @@ class RaceSearch:
         inputs = resized_inputs(checks.inputs, {name: spec.shape for name, spec in specs.items()})
         if any(array.shape != specs[name].shape for name, array in checks.arrays.items()):
             self._notes.append("Where your arrays didn't fit the sizes, samples of them stood in.")
-        check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
         return make_input_set(scope, specs, inputs, checks.seed).inputs
 
     def _read(self, log: str, executable: Executable, scope: Scope, step: Step) -> list[Hazard]:
