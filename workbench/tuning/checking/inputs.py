@@ -15,7 +15,7 @@ from ...runtime.plan import Scope
 from ...runtime.room import check_room
 from . import python
 from .chunks import in_chunks
-from .fields import given_leaves, joined, leaves
+from .fields import Arrays, given_leaves, joined, leaves
 from .numbers import is_inexact, parts
 from .variations import Variation, reshaped_values
 
@@ -43,7 +43,7 @@ class Spec(NamedTuple):
 class InputSet:
     #: Every `in`, `out` and `inout` buffer.
     specs: dict[str, Spec]
-    inputs: dict[str, NDArray[Any]]
+    inputs: Arrays
     #: The buffers that kernels take as tables of pointers.
     tables: frozenset[str] = frozenset()
     #: The inputs, or fields of inputs, whose values the user left open.
