@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 import workbench as wb
-from workbench.widgets import ceilings, history, listings
+from workbench.widgets import ceilings, history, inspections
 from workbench.widgets.charts.effects import by_influence, effects
 from workbench.widgets.charts.heat_map import heat_map
 from workbench.widgets.charts.trials import trials
@@ -139,6 +139,6 @@ def test_the_assembly_follows_the_knobs_and_the_target(screen):
 
 def test_a_listing_of_ptx_drops_only_what_nothing_uses():
     unused, used = (f".global .align 4 .u32 {name};\n" for name in ("idle", "counter"))
-    html = listings.ptx(f"//\n// Banner\n{unused}{used}\tld.global.u32 \t%r1, [counter]; // <i>")
+    html = inspections.ptx(f"//\n// Banner\n{unused}{used}\tld.global.u32 \t%r1, [counter]; // <i>")
     assert html.striptags() == ".global .align 4 .u32 counter; ld.global.u32 %r1, [counter]; // <i>"
     assert '<span class="wb-keyword">ld.global.u32</span>' in html

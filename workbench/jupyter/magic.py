@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from markupsafe import Markup
-
 from ..api import views
 from ..api.template import Template, as_folders
 from ..api.unfinished import Unfinished, unfinished
@@ -20,7 +18,7 @@ from ..template.readers.source import File
 from ..tuning.checking.expectation import CheckSettings
 from ..tuning.host_memory import explaining_shortage
 from ..tuning.trial import Trial
-from ..widgets import frontend, summary
+from ..widgets import frontend, markup, summary
 from ..widgets.explorer import Explorer
 from ..widgets.repeater import Repeater
 from ..widgets.scene import Scene
@@ -156,7 +154,7 @@ class Magic:
 
     def _suggest(self, directives: str) -> None:
         advice = "It compiles. To run it, add these directives and adjust the sizes and shapes:"
-        body = summary.notes([advice]) + Markup('<pre class="wb-code">{}</pre>').format(directives)
+        body = markup.notes([advice]) + markup.code_block(directives)
         self._shell.display_pub.publish(
             {"text/plain": f"{advice}\n\n{directives}", "text/html": summary.framed(body)}
         )

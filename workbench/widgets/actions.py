@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..api.template import definition_of
 from ..runtime.values import Values, describe
 from ..tuning.threads import detach
-from . import summary
+from . import markup
 from .explorer import Explorer
 from .output import Bridge
 from .progress import Progress
@@ -80,7 +80,7 @@ class Actions:
         busy = not self._idle.is_set()
         self._tune.disabled = self._budget.disabled = busy
         self._save.disabled = busy or not (scene.trial and scene.trial.time_ms)
-        self._notes.value = summary.notes(self.lines)
+        self._notes.value = markup.notes(self.lines)
         self._progress.draw()
 
     def say(self, *lines: str) -> None:

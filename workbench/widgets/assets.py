@@ -1,10 +1,13 @@
-"""The scripts and style sheets in `static/`, and BokehJS."""
+"""The scripts and style sheets in `static/`, BokehJS, and a page that holds them."""
 
+import json
 import posixpath
 import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+
+from markupsafe import Markup
 
 _STATIC = Path(__file__).parent / "static"
 _IMPORT = re.compile(r'^import \{.*\} from "(.+)";$', re.MULTILINE)
@@ -35,3 +38,21 @@ def text(*names: str) -> str:
 
 def bokeh_js() -> bytes:
     return (files("bokeh") / "server" / "static" / "js" / "bokeh.min.js").read_bytes()
+
+
+def _inline(script: str) -> Markup:
+    """Script text that can't end its own element."""
+    return Markup(re.sub(r"<(?=/script|!--)", r"\\x3C", script, flags=re.IGNORECASE))
+
+
+def page(title: str, opening: str, sections: str, data: object, module: str, *sheets: str) -> str:
+    """HTML that needs neither a kernel nor a network. The script `module` draws its `data`."""
+    return Markup(text("report.html")).format(
+        title=title,
+        styles=Markup(text("summary.css", "panel.css", "report.css", *sheets)),
+        opening=opening,
+        sections=sections,
+        figures=Markup(json.dumps(data).replace("<", "\\u003c")),
+        bokeh=_inline(bokeh_js().decode()),
+        script=_inline(script(module)),
+    )

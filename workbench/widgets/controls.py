@@ -4,11 +4,10 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from markupsafe import Markup
-
 from ..api.template import definition_of
 from ..runtime.discovery import present_devices
 from ..runtime.values import Value, Values
+from . import markup
 from .explorer import Explorer
 from .toolkit import styled, w
 
@@ -73,8 +72,7 @@ class Controls:
         children = []
         for heading, members in groups.items():
             if members:
-                label = w.HTML(Markup('<div class="wb-heading">{}</div>').format(heading))
-                children += [label, *members]
+                children += [w.HTML(markup.heading(heading)), *members]
         self.widget = styled(w.VBox(children), "wb-controls")
 
     def _scalers(self, name: str) -> list[Any]:

@@ -1,40 +1,18 @@
 """A crossover in a notebook. It is all static, so a saved notebook and nbconvert keep it."""
 
-import base64
 import math
-
-from markupsafe import Markup
 
 from ..api.crossovers.crossover import Crossover
 from ..runtime.values import describe
 from ..tuning.trial import duration
-from . import palette
-from .summary import framed, notes
-from .sweep_summary import html_table, html_title
+from . import markup, palette, svg
+from .summary import framed
+from .svg import dot, line, log_place, text
 
-_WIDTH, _LEFT, _RIGHT = 640, 72, 610
+_LEFT, _RIGHT = 72, 610
 #: The top and bottom of the two panels, and the image's height.
 _TIMES, _RATIOS, _HEIGHT = (34, 170), (206, 286), 330
 _COLOURS = (palette.TRIAL, palette.CURRENT)
-
-
-def _place(value: float, low: float, high: float, start: int, end: int) -> int:
-    """The pixel of a value on a log scale."""
-    return round(start + (end - start) * math.log(value / low) / (math.log(high / low) or 1))
-
-
-def _text(x: int, y: int, words: str, anchor: str = "end", colour: str = palette.QUIET) -> Markup:
-    label = Markup('<text x="{}" y="{}" text-anchor="{}" fill="{}">{}</text>')
-    return label.format(x, y, anchor, colour, words)
-
-
-def _line(points: list[tuple[int, int]], colour: str, style: str = 'stroke-width="2"') -> Markup:
-    path = " ".join(f"{x},{y}" for x, y in points)
-    return Markup(f'<polyline points="{path}" fill="none" stroke="{colour}" {style}/>')
-
-
-def _dot(x: int, y: int, colour: str) -> Markup:
-    return Markup('<circle cx="{}" cy="{}" r="3.5" fill="{}"/>').format(x, y, colour)
 
 
 def plot(crossover: Crossover) -> str:
@@ -46,47 +24,42 @@ def plot(crossover: Crossover) -> str:
     reach = max([1.05, *(max(ratio, 1 / ratio) for _, ratio in ratios)])
 
     def x(value: float) -> int:
-        return _place(value, results[0].value, results[-1].value, _LEFT, _RIGHT)
+        return log_place(value, results[0].value, results[-1].value, _LEFT, _RIGHT)
 
     def y(time_ms: float) -> int:
-        return _place(time_ms, min(times), max(times), _TIMES[1], _TIMES[0])
+        return log_place(time_ms, min(times), max(times), _TIMES[1], _TIMES[0])
 
     def level(ratio: float) -> int:
-        return _place(ratio, 1 / reach, reach, _RATIOS[1], _RATIOS[0])
+        return log_place(ratio, 1 / reach, reach, _RATIOS[1], _RATIOS[0])
 
     faint, parts = 'stroke-opacity="0.3"', []
     for time_ms in (min(times), math.sqrt(min(times) * max(times)), max(times)):
-        parts.append(_line([(_LEFT, y(time_ms)), (_RIGHT, y(time_ms))], palette.QUIET, faint))
-        parts.append(_text(_LEFT - 10, y(time_ms) + 4, duration(time_ms)))
-    parts.append(_line([(_LEFT, level(1)), (_RIGHT, level(1))], palette.QUIET, faint))
-    parts.append(_text(_LEFT - 10, level(1) + 4, "equal"))
+        parts.append(line([(_LEFT, y(time_ms)), (_RIGHT, y(time_ms))], palette.QUIET, faint))
+        parts.append(text(_LEFT - 10, y(time_ms) + 4, duration(time_ms)))
+    parts.append(line([(_LEFT, level(1)), (_RIGHT, level(1))], palette.QUIET, faint))
+    parts.append(text(_LEFT - 10, level(1) + 4, "equal"))
     for index, (knobs, colour) in enumerate(zip(crossover.alternatives, _COLOURS, strict=True)):
         own = ((result.value, result.trials[index].time_ms) for result in results)
         points = [(x(value), y(time_ms)) for value, time_ms in own if time_ms]
-        parts += [_line(points, colour), *(_dot(*point, colour) for point in points)]
+        parts += [line(points, colour), *(dot(*point, colour) for point in points)]
         end, outward = _RATIOS[1 - index], -1 if index else 1
-        parts.append(_text(_LEFT - 10, end + 4, f"{reach:.2f}×", colour=colour))
+        parts.append(text(_LEFT - 10, end + 4, f"{reach:.2f}×", colour=colour))
         words = f"{describe(knobs)} is faster"
-        parts.append(_text(_LEFT, end + 4 + 12 * outward, words, "start", colour))
+        parts.append(text(_LEFT, end + 4 + 12 * outward, words, "start", colour))
         legend = (_RIGHT, "end") if index else (_LEFT, "start")
-        parts.append(_text(legend[0], 14, f"● {describe(knobs)}", legend[1], colour))
-    parts.append(_line([(x(value), level(ratio)) for value, ratio in ratios], palette.QUIET, ""))
-    parts += [_dot(x(value), level(ratio), _COLOURS[ratio > 1]) for value, ratio in ratios]
+        parts.append(text(legend[0], 14, f"● {describe(knobs)}", legend[1], colour))
+    parts.append(line([(x(value), level(ratio)) for value, ratio in ratios], palette.QUIET, ""))
+    parts += [dot(x(value), level(ratio), _COLOURS[ratio > 1]) for value, ratio in ratios]
     if rule.threshold:
         at = x(rule.threshold)
         dashes = 'stroke-width="2" stroke-dasharray="5 4"'
-        parts.append(_line([(at, _TIMES[0] - 6), (at, _RATIOS[1] + 6)], palette.BEST, dashes))
+        parts.append(line([(at, _TIMES[0] - 6), (at, _RATIOS[1] + 6)], palette.BEST, dashes))
         side = (at + 6, "start") if at < (_LEFT + _RIGHT) / 2 else (at - 6, "end")
-        parts.append(_text(side[0], _TIMES[0] + 16, f"{rule.threshold:.3g}", side[1], palette.BEST))
+        parts.append(text(side[0], _TIMES[0] + 16, f"{rule.threshold:.3g}", side[1], palette.BEST))
     foot = _HEIGHT - 8
-    parts += [
-        _text(x(r.value), foot, f"{r.value:.3g}", "middle") for r in (results[0], results[-1])
-    ]
-    parts.append(_text((_LEFT + _RIGHT) // 2, foot, f"{rule.expression}, log scale", "middle"))
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}" '
-        f'font-family="sans-serif" font-size="11">{"".join(parts)}</svg>'
-    )
+    parts += [text(x(r.value), foot, f"{r.value:.3g}", "middle") for r in (results[0], results[-1])]
+    parts.append(text((_LEFT + _RIGHT) // 2, foot, f"{rule.expression}, log scale", "middle"))
+    return svg.document(_HEIGHT, parts)
 
 
 def as_html(crossover: Crossover) -> str:
@@ -95,11 +68,10 @@ def as_html(crossover: Crossover) -> str:
         (describe(r.sizes), *r.times(), names[r.choice], "" if r.loss is None else f"{r.loss:.1f}%")
         for r in crossover.results
     )
-    image = Markup('<img alt="Both times by size" src="data:image/svg+xml;base64,{}">')
     at = f" at {describe(crossover.options)}" if crossover.options else ""
     return framed(
-        html_title(crossover.name, f"crossover{at} on {crossover.device}")
-        + notes(crossover.summary())
-        + image.format(base64.b64encode(plot(crossover).encode()).decode())
-        + html_table(["problem", *names, "the rule picks", "loss"], rows)
+        markup.title(crossover.name, f"crossover{at} on {crossover.device}")
+        + markup.notes(crossover.summary())
+        + svg.as_image(plot(crossover), "Both times by size")
+        + markup.table(["problem", *names, "the rule picks", "loss"], rows)
     )

@@ -1,7 +1,6 @@
 """The verdict on one configuration: right or wrong, how fast, and against what."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -10,6 +9,7 @@ from ..runtime.values import Values, canonical, describe
 from ..tuning.depths.outcome import Check
 from ..tuning.trial import Trial, duration, rate
 from .error_map import error_map
+from .markup import Figure, cautions, div, figures
 from .scene import Scene, explain
 
 _PRINTED_LINES = 8
@@ -38,19 +38,12 @@ _VERDICTS = {
 }
 
 
-class Comparison(NamedTuple):
-    figure: str
-    rival: str
-    #: "better", "worse", or "level" within the noise.
-    tone: str = "level"
-
-
-def _against(trial: Trial, time_ms: float, spread_ms: float, rival: str) -> Comparison:
+def _against(trial: Trial, time_ms: float, spread_ms: float, rival: str) -> Figure:
     assert trial.time_ms
     noise = max((trial.spread_ms or 0) + spread_ms, 0.02 * time_ms)
     gain = time_ms - trial.time_ms
     tone = "level" if abs(gain) <= noise else "better" if gain > 0 else "worse"
-    return Comparison(f"{time_ms / trial.time_ms:.2f}×", rival, tone)
+    return Figure(f"{time_ms / trial.time_ms:.2f}×", rival, tone)
 
 
 def _rivals(scene: Scene) -> dict[str, Values]:
@@ -60,7 +53,7 @@ def _rivals(scene: Scene) -> dict[str, Values]:
     return rivals
 
 
-def comparisons(scene: Scene) -> Iterator[Comparison]:
+def comparisons(scene: Scene) -> Iterator[Figure]:
     """Speed-ups over the default, the stored winner and the previous edit."""
     if (trial := scene.trial) is None or not trial.time_ms:
         return
@@ -71,7 +64,7 @@ def comparisons(scene: Scene) -> Iterator[Comparison]:
         if other.time_ms:
             yield _against(trial, other.time_ms, other.spread_ms or 0, f"the {name}")
         else:
-            yield Comparison(_VERDICTS[other.status], f"at the {name}")
+            yield Figure(_VERDICTS[other.status], f"at the {name}")
     if winner and "stored winner" not in rivals and winner.time_ms and winner.cache == trial.cache:
         name = "the stored winner (older source)"
         yield _against(trial, winner.time_ms, winner.spread_ms or 0, name)
@@ -121,23 +114,16 @@ def printed(scene: Scene) -> str:
     )
 
 
-def _figures(items: list[Comparison]) -> Markup:
-    cell = Markup(
-        '<div class="wb-figure wb-{0.tone}"><b>{0.figure}</b> <span>{0.rival}</span></div>'
-    )
-    return Markup('<div class="wb-figures">{}</div>').format(Markup().join(map(cell.format, items)))
-
-
 def _speed(scene: Scene, trial: Trial) -> Markup:
     rates = {"GB/s": trial.gb_per_s, "GFLOP/s": trial.gflop_per_s}
-    figures = [Comparison(rate(value), unit) for unit, value in rates.items() if value]
+    shown = [Figure(rate(value), unit) for unit, value in rates.items() if value]
     return Markup(
         '<div class="wb-speed"><b class="wb-time">{}</b> <span>{}, {} cache</span></div>{}'
     ).format(
         duration(trial.time_ms or 0),
         f"± {duration(trial.spread_ms or 0)}" if trial.samples[1:] else "one run",
         trial.cache,
-        _figures([*figures, *comparisons(scene)]),
+        figures([*shown, *comparisons(scene)]),
     )
 
 
@@ -150,7 +136,7 @@ def headline(scene: Scene) -> Markup:
     if trial and trial.time_ms:
         body = _speed(scene, trial)
     else:
-        body = Markup('<div class="wb-message">{}</div>').format(message)
+        body = div("wb-message", message)
         if trial and trial.mismatch:
             body += error_map(trial.mismatch)
     if text := printed(scene):
@@ -182,7 +168,5 @@ def headline(scene: Scene) -> Markup:
         tags=Markup().join(map(Markup(' <span class="wb-tag">{}</span>').format, roles)),
         body=body,
         setting=describe(scene.config),
-        remarks=Markup().join(
-            map(Markup('<div class="wb-remark">{}</div>').format, remarks(scene))
-        ),
+        remarks=cautions(remarks(scene)),
     )

@@ -1,24 +1,42 @@
-"""AMD's assembly and a race check's findings, as HTML. All of the user's text is escaped."""
+"""Assembly and a race check's findings, as HTML. All of the user's text is escaped."""
 
 import re
+from collections import Counter
 
 from markupsafe import Markup
 
+from ..api.tables import counted
 from ..inspection.amd.usage import plain_name
 from ..inspection.outcome import Report
 from ..tuning.races.outcome import Hazard, RaceReport
-from . import listings
-from .listings import CODE_BLOCK, aside, clipped, heading, highlighted, resource_figures
+from .listings import clipped, highlighted
+from .markup import Figure, aside, cautions, code_block, figures, heading
 
-_TOKEN = re.compile(
+_PTX_TOKEN = re.compile(
+    r"""(?P<comment>//[^\n]*)
+    |(?P<macro>(?<![\w.])\.\w+|\$L\w+)
+    |(?P<keyword>(?<=^[ ]{4})[a-z][\w.:]*|\bbra(?:\.uni)?\b)""",
+    re.MULTILINE | re.VERBOSE,
+)
+#: A variable outside any function, such as the headers' constants.
+_PTX_VARIABLE = re.compile(r"^\.global .* ([\w$]+)(?:\[\d+\])?(?: = .*)?;\n", re.MULTILINE)
+#: In PTX, "local" is a thread's own memory.
+_PTX_LABELS = {
+    "registers": "registers",
+    "local_bytes": "bytes of shared memory",
+    "spills": "bytes spilled",
+}
+_AMD_TOKEN = re.compile(
     r"""(?P<comment>;[^\n]*)
     |(?P<string>\bv_s?mfmac?_\w+)
     |(?P<macro>^[\w$.]+:|\.LBB\w+)
     |(?P<keyword>(?<=^[ ]{4})[a-z]\w*)""",
     re.MULTILINE | re.VERBOSE,
 )
-_CODE = re.compile(r"^([\w$.]+):[ \t]*; @\1\n(.*?)^(?:\.Lfunc_end|\t\.section)", re.M | re.DOTALL)
-_LABELS = {
+_AMD_CODE = re.compile(
+    r"^([\w$.]+):[ \t]*; @\1\n(.*?)^(?:\.Lfunc_end|\t\.section)", re.M | re.DOTALL
+)
+_AMD_LABELS = {
     "mfma": "MFMA instructions",
     "vgprs": "VGPRs",
     "agprs": "AGPRs",
@@ -30,19 +48,24 @@ _VERDICT = Markup(
     '<div class="wb-headline" data-status="{}"><div class="wb-message">'
     '<b class="wb-badge">{}</b>{}</div></div>'
 )
-_REMARK = Markup('<div class="wb-remark">{}</div>')
 
 
 def _verdict(status: str, word: str, message: str) -> Markup:
     return _VERDICT.format(status, word or status.replace("_", " ").capitalize(), message)
 
 
-def _remarks(notes: tuple[str, ...]) -> Markup:
-    return Markup().join(map(_REMARK.format, notes))
-
-
 def _log(log: str) -> Markup:
-    return CODE_BLOCK.format(clipped(log)) if log else Markup()
+    return code_block(clipped(log)) if log else Markup()
+
+
+def ptx(assembly: str) -> Markup:
+    """Highlighted, and without the banner and unused variables that would fill the first page."""
+    text = re.sub(
+        r"(?m)^(?://.*|\t// (?:\.globl|begin inline asm|end inline asm).*)\n", "", assembly
+    )
+    uses = Counter(re.findall(r"[\w$]+", text))
+    text = _PTX_VARIABLE.sub(lambda found: found[0] if uses[found[1]] > 1 else "", text)
+    return highlighted(text.expandtabs(4), _PTX_TOKEN)
 
 
 def amd_assembly(report: Report) -> Markup:
@@ -51,22 +74,24 @@ def amd_assembly(report: Report) -> Markup:
     The kernels that are launched come first, the one with most matrix instructions on top.
     """
     rank = {kernel.name: -1 - kernel.mfma for kernel in report.kernels}
-    parts = sorted(_CODE.findall(report.assembly), key=lambda p: rank.get(plain_name(p[0]), 0))
+    parts = sorted(_AMD_CODE.findall(report.assembly), key=lambda p: rank.get(plain_name(p[0]), 0))
     text = "\n".join(f"{symbol}:\n{code}" for symbol, code in parts)
     text = re.sub(r"(?m)^(?:\s*;(?! left out).*|\t\.\w.*)\n|[ \t]+; %.*", "", text)
-    return highlighted(text.expandtabs(4), _TOKEN)
+    return highlighted(text.expandtabs(4), _AMD_TOKEN)
 
 
 def inspection(report: Report) -> Markup:
     if report.status != "ok":
         return _verdict(report.status, "", report.message) + _log(report.log)
+    labels = _AMD_LABELS if report.kernels else _PTX_LABELS
+    used = figures(Figure(f"{getattr(report, name):,}", label) for name, label in labels.items())
     if not report.kernels:
-        return listings.inspection(report)
+        return used + heading("PTX") + ptx(report.assembly)
     return Markup().join(
         [
-            resource_figures({name: getattr(report, name) for name in _LABELS}, _LABELS),
+            used,
             *(aside(str(kernel)) for kernel in report.kernels),
-            _remarks(report.notes),
+            cautions(report.notes),
             _log(report.log),
             heading(f"Assembly for {report.target}"),
             amd_assembly(report),
@@ -78,15 +103,14 @@ def _finding(finding: Hazard) -> Markup:
     side = Markup('<span class="wb-removed">{}</span>  {}  <span class="wb-comment">{}</span>')
     sides = (side.format(p.where or "unknown line", p.text, p.who) for p in finding.places)
     title = Markup('<div><b>{}</b> <span class="wb-aside">{}</span></div>')
-    shown = CODE_BLOCK.format(Markup("\n").join(sides)) if finding.places else ""
+    shown = code_block(Markup("\n").join(sides)) if finding.places else ""
     return title.format(finding.message, finding.circumstances) + shown
 
 
 def races(report: RaceReport) -> Markup:
     word = {"ok": "Clean", "wrong": "Unsafe"}.get(report.status, "")
-    count = len(report.findings)
-    message = f"{count} finding{'s' * (count > 1)}" if count else report.message
+    message = counted(len(report.findings), "finding") if report.findings else report.message
     found = map(_finding, report.findings)
     return Markup().join(
-        [_verdict(report.status, word, message), *found, _remarks(report.notes), _log(report.log)]
+        [_verdict(report.status, word, message), *found, cautions(report.notes), _log(report.log)]
     )

@@ -42,6 +42,11 @@ class Ledger:
         """The last entry of each configuration."""
         return list({entry.setting: entry for entry in self.entries}.values())
 
+    @property
+    def ranked(self) -> list[Entry]:
+        """Those of `standing` that are right, the fastest first."""
+        return sorted((e for e in self.standing if e.time_ms), key=lambda e: e.time_ms or 0)
+
     def add(self, trial: Trial, final: bool = False) -> None:
         key, time_ms = canonical(trial.config), trial.time_ms
         outcome = duration(time_ms) if time_ms else trial.outcome()[:160]

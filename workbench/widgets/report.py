@@ -1,7 +1,5 @@
 """A study as one HTML page that needs neither a kernel nor a network."""
 
-import json
-import re
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +8,7 @@ from markupsafe import Markup
 
 from ..api.study import Study
 from ..exchange.writing import write_text
-from . import assets, ceilings, listings, summary
+from . import assets, ceilings, listings, markup, summary
 from .charts.chart import Chart
 from .charts.effects import by_influence, effects
 from .charts.heat_map import heat_map
@@ -40,19 +38,13 @@ def _failures(ledger: Ledger) -> Markup:
     line = Markup('<div class="wb-note"><b>{}</b> {}</div>')
     shown = (line.format(e.setting, e.trial.outcome()) for e in failed[:_MOST_FAILURES])
     more = len(failed) - _MOST_FAILURES
-    return Markup().join(shown) + summary.notes([f"… and {more:,} more."] * (more > 0))
+    return Markup().join(shown) + markup.notes([f"… and {more:,} more."] * (more > 0))
 
 
-def inline_script(script: str) -> Markup:
-    """Script text that can't end its own element."""
-    return Markup(re.sub(r"<(?=/script|!--)", r"\\x3C", script, flags=re.IGNORECASE))
-
-
-def render_report(study: Study) -> str:
+def write_report(study: Study, path: Path, force: bool) -> None:
     scene = Scene.of_study(study, Ledger(study.trials))
     problem, charts = scene.problem, dict(_charts(scene))
-    plot = Markup('<div class="wb-plot"></div>')
-    parts = {name: plot + chart.footer() for name, chart in charts.items()}
+    parts = {name: markup.div("wb-plot") + chart.footer() for name, chart in charts.items()}
     parts["The finals"] = summary.leaders(Ledger(study.finals), 20)
     parts["The fastest of the search"] = summary.leaders(Ledger(study.trials), 20)
     parts["Failures"] = _failures(scene.ledger)
@@ -64,22 +56,9 @@ def render_report(study: Study) -> str:
         f"{device.backend}, driver {device.driver} · source {problem.template.hash[:8]} · "
         f"kernel-workbench {version('kernel-workbench')}"
     )
-    opening = summary.title(scene) + listings.aside(origin)
-    opening += (Markup() if scene.pending else headline(scene)) + summary.notes(study.summary())
-    figures = json.dumps([{"item": c.item(), "data": c.data} for c in charts.values()])
-    return str(
-        Markup(assets.text("report.html")).format(
-            title=str(problem),
-            styles=Markup(assets.text("summary.css", "panel.css", "report.css")),
-            opening=opening,
-            sections=Markup().join(_SECTION.format(*part) for part in parts.items() if part[1]),
-            figures=Markup(figures.replace("<", "\\u003c")),
-            bokeh=inline_script(assets.bokeh_js().decode()),
-            script=inline_script(assets.script("report.js")),
-        )
-    )
-
-
-def write_report(study: Study, path: Path, force: bool) -> None:
-    page = render_report(study)
+    opening = summary.title(scene) + markup.aside(origin)
+    opening += (Markup() if scene.pending else headline(scene)) + markup.notes(study.summary())
+    sections = Markup().join(_SECTION.format(*part) for part in parts.items() if part[1])
+    figures = [{"item": chart.item(), "data": chart.data} for chart in charts.values()]
+    page = assets.page(str(problem), opening, sections, figures, "report.js")
     write_text(page, path, "report", force)

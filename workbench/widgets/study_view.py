@@ -6,7 +6,7 @@ from ..api.problem import Problem, runner_of
 from ..api.study import Study
 from ..tuning.checking.expectation import CheckSettings
 from ..tuning.local import LocalRunner
-from . import summary
+from . import markup, summary
 from .headline import headline
 from .ledger import Ledger
 from .live_view import LiveView
@@ -58,7 +58,7 @@ class View(LiveView[Study]):
         self._read(study)
         self._progress.draw()
         self._progress.stop.layout.display = None if running else "none"
-        notes = summary.notes([] if running else self._lines)
+        notes = markup.notes([] if running else self._lines)
         self._result.value = notes if self._scene.pending else headline(self._scene) + notes
         self._deck.refresh()
         self._output.refresh()

@@ -1,7 +1,5 @@
 """The static forms of a sweep and of a cover."""
 
-from collections.abc import Iterable, Sequence
-
 from markupsafe import Markup
 
 from ..api.sweeps.cover import Cover
@@ -10,30 +8,15 @@ from ..api.sweeps.sweep import Sweep
 from ..api.tables import counted
 from ..runtime.values import describe
 from ..tuning.trial import duration
-from .summary import notes
+from .markup import notes, table, title
 
 #: A longer sweep shows only some of its rows, so that a notebook stays small.
 _MOST_ROWS = 12
 
 
-def html_title(name: str, rest: str) -> Markup:
-    return Markup('<div class="wb-title"><b>{}</b> <span>{}</span></div>').format(name, rest)
-
-
-def html_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
-    def row(cell: str, values: Sequence[object]) -> Markup:
-        cells = (Markup("<{0}>{1}</{0}>").format(cell, value) for value in values)
-        return Markup("<tr>{}</tr>").format(Markup().join(cells))
-
-    lines = [row("th", headings), *(row("td", values) for values in rows)]
-    return Markup('<table class="wb-table">{}</table>').format(Markup().join(lines))
-
-
 def sweep_title(sweep: Sweep) -> Markup:
     devices = " and ".join(map(str, sweep.devices))
-    return html_title(
-        sweep.template.name, f"sweep of {counted(sweep.total, 'problem')} on {devices}"
-    )
+    return title(sweep.template.name, f"sweep of {counted(sweep.total, 'problem')} on {devices}")
 
 
 def sweep_table(sweep: Sweep) -> Markup:
@@ -52,7 +35,7 @@ def sweep_table(sweep: Sweep) -> Markup:
 
     headings = ["device", "problem", *knobs, "time", "gain"]
     rest = f"{len(shown)} of {len(results):,} rows; to_pandas() has them all."
-    rows = html_table(headings[not several :], (cells(result)[not several :] for result in shown))
+    rows = table(headings[not several :], (cells(result)[not several :] for result in shown))
     return rows + notes([rest] * (len(shown) < len(results)))
 
 
@@ -64,8 +47,8 @@ def cover_body(cover: Cover, name: str, is_adopted: bool) -> Markup:
     )
     headings = ("device", "configuration", "problems", "worst loss")
     return (
-        html_title(name, f"cover within {cover.within:g}%")
-        + html_table(headings[not several :], (row[not several :] for row in rows))
+        title(name, f"cover within {cover.within:g}%")
+        + table(headings[not several :], (row[not several :] for row in rows))
         + notes(cover.summary())
         + notes(["Its adopt() stores these as the winners."] * (not is_adopted))
     )

@@ -11,7 +11,7 @@ from ..api.sweeps.cover import Cover
 from ..api.sweeps.results import Result
 from ..api.sweeps.sweep import Sweep, points_in
 from ..api.template import definition_of
-from . import frontend, summary
+from . import frontend, markup, summary
 from .live_view import LiveView
 from .output import Output
 from .plot import Plot
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 class _SweepOutput(Output):
     def _bundle(self, sweep: Any, lines: Sequence[str]) -> dict[str, str]:
-        body = sweep_title(sweep) + summary.notes(lines) + sweep_table(sweep)
+        body = sweep_title(sweep) + markup.notes(lines) + sweep_table(sweep)
         return {"text/plain": repr(sweep), "text/html": summary.framed(body, self._mark)}
 
 
@@ -99,7 +99,7 @@ class View(LiveView[Sweep]):
         running = sweep.running
         self._bar.draw(*status_of(sweep))
         self._bar.widget.layout.display = self._stop.layout.display = None if running else "none"
-        self._notes.value = summary.notes([] if running else sweep.summary())
+        self._notes.value = markup.notes([] if running else sweep.summary())
         if self._drawn != len(self._results):
             self._drawn = len(self._results)
             self._charts.request()

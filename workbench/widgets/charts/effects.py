@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from operator import attrgetter
 
 from ...runtime.values import Value
 from ...tuning.trial import duration
@@ -24,7 +23,7 @@ def _by_value(scene: Scene) -> dict[str, dict[Value, list[Entry]]]:
     groups: dict[str, dict[Value, list[Entry]]] = {
         name: defaultdict(list) for name, values in scene.knobs.items() if len(values) > 1
     }
-    for entry in sorted((e for e in scene.ledger.standing if e.time_ms), key=attrgetter("time_ms")):
+    for entry in scene.ledger.ranked:
         for name, group in groups.items():
             group[entry.trial.config[name]].append(entry)
     return groups

@@ -1,7 +1,6 @@
 """A problem's trials under the device's two ceilings."""
 
 from collections.abc import Mapping
-from operator import attrgetter
 
 from ...runtime.values import describe
 from ...tuning.trial import Trial, rate
@@ -22,7 +21,7 @@ def _point(trial: Trial | None) -> tuple[float, float] | None:
 
 
 def roofline(scene: Scene, ceilings: Ceilings) -> Chart:
-    ranked = sorted((e for e in scene.ledger.standing if e.time_ms), key=attrgetter("time_ms"))
+    ranked = scene.ledger.ranked
     setting, rows, current = describe(scene.config), [], []
     for rank, entry in enumerate(ranked):
         wanted = entry.setting == setting or rank % (len(ranked) // _MOST_POINTS + 1) == 0

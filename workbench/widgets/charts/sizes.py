@@ -22,12 +22,10 @@ def sizes(scene: Scene, name: str, unit: str, ledgers: Sequence[tuple[Value, Led
     rows: dict[str, list[tuple[object, ...]]] = {"own": [], "default": [], "best": []}
     failed = []
     for size, ledger in ledgers:
-        right = (entry for entry in ledger.standing if entry.time_ms)
-        best = min(right, key=lambda entry: entry.time_ms or 0, default=None)
         found: dict[str, Trial | None] = {
             "own": ledger.latest(scene.config),
             "default": ledger.latest(scene.problem.default),
-            "best": best.trial if best else None,
+            "best": next((entry.trial for entry in ledger.ranked), None),
         }
         for series, trial in found.items():
             if trial is None:

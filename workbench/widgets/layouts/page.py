@@ -11,7 +11,6 @@ from markupsafe import Markup
 from ...exchange.writing import write_text
 from ...matrix import instructions
 from .. import assets
-from ..report import inline_script
 from .board import board
 from .spec import Subject, describe, instruction_of, menu, offered_tiles
 
@@ -22,21 +21,9 @@ def render_page(subject: Subject, modifiers: Mapping[str, int]) -> str:
     others = [describe(each, {}) for each in offered]
     data = json.dumps({"board": board(), "menu": menu(), "specs": [first, *others]})
     packed = base64.b64encode(gzip.compress(data.encode(), 6, mtime=0)).decode()
-    return str(
-        Markup(assets.text("report.html")).format(
-            title=f"{one.name}: lanes and registers",
-            styles=Markup(
-                assets.text("summary.css", "panel.css", "report.css", "layouts/viewer.css")
-            ),
-            opening="",
-            sections=Markup('<main class="wb-layout-page"></main>'),
-            figures=Markup(json.dumps(packed)),
-            bokeh=inline_script(assets.bokeh_js().decode()),
-            script=inline_script(assets.script("layouts/page.js")),
-        )
-    )
+    title, main = f"{one.name}: lanes and registers", Markup('<main class="wb-layout-page"></main>')
+    return assets.page(title, "", main, packed, "layouts/page.js", "layouts/viewer.css")
 
 
 def write_page(subject: Subject, modifiers: Mapping[str, int], path: Path, force: bool) -> None:
-    page = render_page(subject, modifiers)
-    write_text(page, path, "viewer", force)
+    write_text(render_page(subject, modifiers), path, "viewer", force)

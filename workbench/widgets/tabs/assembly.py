@@ -16,12 +16,11 @@ from ...tuning.races.check import check_races
 from ...tuning.races.oclgrind import Oclgrind
 from ...tuning.races.outcome import RaceReport
 from .. import inspections
-from ..listings import aside, heading
+from ..markup import aside, heading, placeholder, scrolling
 from ..scene import Scene
 from ..toolkit import styled, w
-from .tab import Host, Job, Tab, placeholder
+from .tab import Host, Job, Tab
 
-_SCROLL = Markup('<div class="wb-scroll">{}</div>')
 _CHECK = "Check for races"
 
 
@@ -103,7 +102,7 @@ class AssemblyTab(Tab):
             shown = inspections.races(report)
         elif job and setting == self._checked and (running or job.error):
             shown = aside("Running in Oclgrind…" if running else job.error)
-        self._findings.value = shown and _SCROLL.format(heading("Race check") + shown)
+        self._findings.value = shown and scrolling(heading("Race check") + shown)
 
     def _draw_assembly(self, scene: Scene) -> None:
         own, target = scene.spec, self._target.value
@@ -121,7 +120,7 @@ class AssemblyTab(Tab):
         report = self._report if question == self._asked else None
         self._compiler.value = aside(report.compiler) if report else ""
         if report:
-            shown = _SCROLL.format(inspections.inspection(report))
+            shown = scrolling(inspections.inspection(report))
         else:
             error = self._job.error if self._job and question == self._asked else ""
             shown = placeholder(error or f"Compiling for {target}…")

@@ -1,8 +1,6 @@
 """Whether a change to the source helped, and what the change was."""
 
-from markupsafe import Markup
-
-from .. import listings
+from .. import listings, markup
 from ..charts.chart import Chart
 from ..charts.edits import edits
 from ..history import Edit
@@ -39,7 +37,7 @@ class EditsTab(ChartTab):
         if self._since.value != self._compared and (edit := by_hash.get(self._since.value)):
             self._compared = edit.hash
             changes = listings.difference(edit.text, scene.problem.template.text)
-            self._changes.value = Markup('<div class="wb-scroll">{}</div>').format(changes)
+            self._changes.value = markup.scrolling(changes)
 
 
 def _label(edit: Edit) -> str:

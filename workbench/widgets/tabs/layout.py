@@ -1,13 +1,12 @@
 """The layouts of the matrix instructions that the setting uses."""
 
-from markupsafe import Markup
-
 from ...runtime.errors import WorkbenchError
 from ..layouts.uses import Use, may_use, uses
 from ..layouts.viewer import LayoutWidget
+from ..markup import cautions, placeholder
 from ..scene import Scene
 from ..toolkit import styled, w
-from .tab import Host, Tab, placeholder
+from .tab import Host, Tab
 
 
 class LayoutTab(Tab):
@@ -43,9 +42,7 @@ class LayoutTab(Tab):
                 " ".join(problems) or "This setting uses no matrix instruction."
             )
             return
-        self._note.value = Markup().join(
-            map(Markup('<div class="wb-remark">{}</div>').format, problems)
-        )
+        self._note.value = cautions(problems)
         self._call.value = self._call.value or next(iter(by_name))
         if (use := by_name[self._call.value]) != self._shown:
             self._shown = use

@@ -11,6 +11,7 @@ from ...runtime.values import Values
 from ...tuning.threads import Cancelled, detach
 from ..charts.chart import Chart
 from ..explorer import Explorer
+from ..markup import placeholder
 from ..plot import Plot
 from ..scene import Scene, explain
 from ..toolkit import styled, w
@@ -77,10 +78,6 @@ class Tab(ABC):
 
     @abstractmethod
     def draw(self, scene: Scene) -> None: ...
-
-
-def placeholder(text: str) -> Markup:
-    return Markup('<div class="wb-empty">{}</div>').format(text)
 
 
 class ChartTab(Tab):

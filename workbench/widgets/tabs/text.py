@@ -6,10 +6,10 @@ from markupsafe import Markup
 
 from ...runtime.errors import WorkbenchError
 from .. import listings
+from ..markup import placeholder, scrolling
 from ..scene import Scene
-from .tab import TextTab, placeholder
+from .tab import TextTab
 
-_SCROLL = Markup('<div class="wb-scroll">{}</div>')
 _code = lru_cache(maxsize=4)(listings.code)
 
 
@@ -18,7 +18,7 @@ class SourceTab(TextTab):
 
     def html(self, scene: Scene) -> Markup:
         try:
-            return _SCROLL.format(_code(scene.problem.render(scene.config)))
+            return scrolling(_code(scene.problem.render(scene.config)))
         except WorkbenchError as error:
             return placeholder(str(error))
 
@@ -29,4 +29,4 @@ class BuildTab(TextTab):
     def html(self, scene: Scene) -> Markup:
         if scene.trial is None:
             return placeholder("Building…" if scene.pending else "This setting can't run.")
-        return _SCROLL.format(listings.build_report(scene.trial))
+        return scrolling(listings.build_report(scene.trial))
