@@ -14,7 +14,8 @@ def test_the_summary_of_10000_trials_is_small(scale):
         wb.Trial({"WG": index, "WRONG": 0}, "ok", samples=(1 + index * 37 % 1000,))
         for index in range(10_000)
     ]
-    html = summary.as_html(Scene(scale.at(), Ledger(found), found[0].config, found[0]))
+    scene = Scene(scale.at(), Ledger(found), found[0].config, found[0])
+    html = summary.of_scene(scene).bundle()["text/html"]
     assert "wb-sketch" in html
     assert len(html) < 40_000
 

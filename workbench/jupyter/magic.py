@@ -155,9 +155,7 @@ class Magic:
     def _suggest(self, directives: str) -> None:
         advice = "It compiles. To run it, add these directives and adjust the sizes and shapes:"
         body = markup.notes([advice]) + markup.code_block(directives)
-        self._shell.display_pub.publish(
-            {"text/plain": f"{advice}\n\n{directives}", "text/html": summary.framed(body)}
-        )
+        frontend.publish(summary.Summary(f"{advice}\n\n{directives}", body).bundle())
 
     def _present(self, explorer: Explorer, marks: Marks) -> None:
         def mark() -> None:

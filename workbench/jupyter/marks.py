@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..template.diagnostics import Diagnostic
+from ..widgets import frontend
 
 MIME_TYPE = "application/vnd.kernel-workbench.diagnostics+json"
 
@@ -23,8 +24,5 @@ class Marks:
         if listed == self._shown or not hasattr(self._shell, "kernel"):
             return
         update, self._shown = self._shown is not None, listed
-        self._shell.display_pub.publish(
-            {MIME_TYPE: {"source": self._source, "diagnostics": listed}, "text/plain": ""},
-            transient={"display_id": self._id},
-            update=update,
-        )
+        marks = {"source": self._source, "diagnostics": listed}
+        frontend.publish({MIME_TYPE: marks, "text/plain": ""}, self._id, update)

@@ -9,7 +9,7 @@ import numpy as np
 from .architectures import ARCHITECTURES
 from .definition import Instruction
 from .layout import Layout, count
-from .tiles import Tile
+from .tiles import Tile, instruction_of
 
 COLUMNS = ("matrix", "block", "row", "col", "wave", "lane", "register", "bit_lo", "bits")
 
@@ -108,6 +108,6 @@ def program(tile: Tile, modifiers: dict[str, int]) -> str:
 
 def preamble(subject: Instruction | Tile, modifiers: dict[str, int]) -> str:
     """What it is, what its modifiers do, and how far its layouts can be trusted."""
-    one = subject.instruction if isinstance(subject, Tile) else subject
+    one = instruction_of(subject)
     effects = filter(None, (one._effect(name, modifiers) for name in one.matrices))
     return "\n".join([repr(subject), *effects, ARCHITECTURES[one.arch].evidence])

@@ -150,6 +150,10 @@ class Tile(Viewable):
         )
 
 
+def instruction_of(subject: Instruction | Tile) -> Instruction:
+    return subject.instruction if isinstance(subject, Tile) else subject
+
+
 def compose(
     one: Instruction, m: int | None, n: int | None, k: int | None, waves: tuple[int, int]
 ) -> Tile:

@@ -13,18 +13,12 @@ from .explorer import Explorer
 from .output import Bridge
 from .progress import Progress
 from .scene import Scene, explain
-from .toolkit import styled, w
+from .toolkit import button, styled, w
 
 if TYPE_CHECKING:
     from ..api.study import Study
 
 _BUDGETS = (("10 s", 10), ("30 s", 30), ("2 min", 120), ("10 min", 600), ("1 h", 3600))
-
-
-def _button(label: str, tooltip: str, action: Callable[[], object]) -> Any:
-    button = w.Button(description=label, tooltip=tooltip)
-    button.on_click(lambda _: action())
-    return button
 
 
 class Actions:
@@ -51,21 +45,19 @@ class Actions:
             w.Dropdown(options=_BUDGETS, value=30, tooltip="The longest that a search may take"),
             "wb-budget",
         )
-        self._tune = _button("Tune", "Search for the fastest setting, and store it", self.tune)
+        self._tune = button("Tune", self.tune, "Search for the fastest setting, and store it")
         self._tune.button_style = "primary"
-        self._again = _button("Time again", "Check and time this setting afresh", explorer.again)
-        self._default = _button(
-            "Load default",
-            "Move the knobs to the default",
-            lambda: load(self._scene.problem.default),
-        )
-        self._winner = _button("Load winner", "Move the knobs to the stored winner", self._recall)
-        self._save = _button(
-            "Save as winner", "Store this setting, unless the stored winner is as fast", self.save
+        self._save = button(
+            "Save as winner", self.save, "Store this setting, unless the stored winner is as fast"
         )
         self._notes = styled(w.HTML(), "wb-notes")
         search = [self._tune, self._budget, self._progress.stop]
-        others = [self._again, self._default, self._winner, self._save]
+        others = [
+            button("Time again", explorer.again, "Check and time this setting afresh"),
+            button("Load default", self._reset, "Move the knobs to the default"),
+            button("Load winner", self._recall, "Move the knobs to the stored winner"),
+            self._save,
+        ]
         bar = [styled(w.HBox(group), "wb-buttons") for group in (search, others)]
         self.widget = styled(
             w.VBox([styled(w.HBox(bar), "wb-bar"), self._progress.widget, self._notes]),
@@ -149,6 +141,9 @@ class Actions:
     def _offer(self, scene: Scene) -> list[str]:
         note = scene.problem.save(scene.config, **self._settings())
         return [f"{describe(scene.config)}: {note}" if scene.config else note]
+
+    def _reset(self) -> None:
+        self._load(self._scene.problem.default)
 
     def _recall(self) -> None:
         if (winner := self._explorer.stored_winner()) is None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ..api.template import definition_of
@@ -9,7 +10,7 @@ from ..runtime.discovery import present_devices
 from ..runtime.values import Value, Values
 from . import markup
 from .explorer import Explorer
-from .toolkit import styled, w
+from .toolkit import button, styled, w
 
 #: Beyond this, a browser's numbers are no longer exact.
 _LARGEST = 2**53
@@ -82,11 +83,10 @@ class Controls:
             scaled = control.value * factor
             control.value = max(int(scaled), 1) if whole else scaled
 
-        buttons = []
-        for label, verb, factor in (("÷2", "Halve", 0.5), ("×2", "Double", 2)):
-            buttons.append(styled(w.Button(description=label, tooltip=f"{verb} {name}"), "wb-step"))
-            buttons[-1].on_click(lambda _, factor=factor: scale(factor))
-        return buttons
+        return [
+            styled(button(label, partial(scale, factor), f"{verb} {name}"), "wb-step")
+            for label, verb, factor in (("÷2", "Halve", 0.5), ("×2", "Double", 2))
+        ]
 
     def _set(self, name: str, value: Value) -> None:
         self._moved({name: int(value) if isinstance(value, bool) else value})

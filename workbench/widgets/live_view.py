@@ -2,14 +2,21 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 from ..api.background import Background
 from ..tuning.threads import detach
 from . import frontend
 from .output import Output
+from .progress import Progress
+from .toolkit import set_visible, styled, w
+
+if TYPE_CHECKING:
+    from .repeater import Repeater
+    from .tabs.deck import Deck
 
 Work = TypeVar("Work", bound=Background[Any])
 
@@ -18,11 +25,23 @@ _shown: WeakKeyDictionary[Background[Any], str] = WeakKeyDictionary()
 
 
 class LiveView(ABC, Generic[Work]):
-    """A subclass makes its widgets, and then calls this constructor."""
+    """A subclass makes its widgets, and then calls `_open`."""
 
     _output: Output
+    _progress: Progress
+    _plots: "Deck | Repeater"
 
-    def __init__(self, work: Work) -> None:
+    @abstractmethod
+    def __init__(self, work: Work) -> None: ...
+
+    def _open(self, work: Work, title: str, results: Sequence[Any], *below: Any) -> None:
+        top = [w.HTML(title), self._output.bridge, self._progress.stop]
+        self._output.root.children = [
+            styled(w.HBox(top), "wb-top", "wb-buttons"),
+            styled(w.VBox([self._progress.widget, *results]), "wb-actions"),
+            *below,
+        ]
+        self._progress.start(work)
         self.draw(work)
         frontend.vacate()
         frontend.occupy(self._close)
@@ -30,17 +49,21 @@ class LiveView(ABC, Generic[Work]):
         _shown[work] = frontend.execution()
 
     @abstractmethod
-    def draw(self, work: Work) -> None: ...
+    def _draw_results(self, work: Work, running: bool) -> None: ...
 
-    @abstractmethod
-    def _wait_for_plots(self) -> None: ...
+    def draw(self, work: Work) -> None:
+        running = work.running
+        self._progress.draw()
+        set_visible(running, self._progress.stop)
+        self._draw_results(work, running)
 
-    @abstractmethod
-    def _close(self) -> None: ...
+    def _close(self) -> None:
+        self._plots.close()
+        self._output.close()
 
     def _finish(self, work: Work) -> None:
         self.draw(work)
-        self._wait_for_plots()
+        self._plots.wait()
         self._output.finish()
         self._output.bridge.winners += 1
 

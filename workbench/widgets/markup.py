@@ -25,8 +25,8 @@ scrolling = partial(div, "wb-scroll")
 code_block = Markup('<pre class="wb-code">{}</pre>').format
 
 
-def title(name: str, rest: str) -> Markup:
-    return div("wb-title", Markup("<b>{}</b> <span>{}</span>").format(name, rest))
+def title(name: str, rest: str, hint: str = "") -> Markup:
+    return div("wb-title", Markup('<b>{}</b> <span title="{}">{}</span>').format(name, hint, rest))
 
 
 def notes(lines: Iterable[str]) -> Markup:

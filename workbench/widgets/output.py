@@ -5,16 +5,16 @@ and it is what remains when the notebook is opened without its kernel.
 """
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import anywidget
 import traitlets
 
-from . import assets, frontend, summary
+from . import assets, frontend
 from .repeater import Repeater
-from .scene import Scene
-from .toolkit import styled, w
+from .summary import Summary
+from .toolkit import set_visible, styled, w
 
 
 class Bridge(anywidget.AnyWidget):
@@ -38,45 +38,41 @@ def _parts(widget: Any) -> Iterator[Any]:
 
 
 class Output:
-    def __init__(self, state: Callable[[], tuple[Scene, Sequence[str]]]) -> None:
+    def __init__(
+        self, summarise: Callable[[], Summary], fill: Callable[[], None] = lambda: None
+    ) -> None:
+        """`fill` is called before each reveal, for what only a watching browser needs."""
         self.bridge = Bridge()
         self.root = styled(w.VBox(), "wb", "wb-panel")
-        self._state = state
+        self._summarise, self._fill = summarise, fill
         self._mark = f"wb-{uuid.uuid4().hex}"
-        self._shown: dict[str, str] | None = None
+        self._shown: Summary | None = None
         self._updates = Repeater(self._update, pause=1.0)
-        self.bridge.on_msg(lambda *_: self._reveal())
+        self.bridge.on_msg(lambda *_: self.reveal())
 
-    def _reveal(self) -> None:
-        self.root.layout.display = None
+    def reveal(self) -> None:
+        self._fill()
+        set_visible(True, self.root)
         self.bridge.hides = self._mark
-
-    def _bundle(self, scene: Scene, lines: Sequence[str]) -> dict[str, str]:
-        return {
-            "text/plain": summary.as_text(scene, lines),
-            "text/html": summary.as_html(scene, lines, self._mark),
-        }
 
     def display(self) -> None:
         if frontend.attended():
-            self._reveal()
+            self.reveal()
         else:  # an exported page would show dead controls; Voilà's browser will speak up
-            self.root.layout.display = "none"
+            set_visible(False, self.root)
         frontend.publish(self.root._repr_mimebundle_() | {"text/plain": ""})
-        bundle = self._bundle(*self._state())
-        frontend.publish(bundle, self._mark)
-        self._shown = bundle
+        summary = self._summarise()
+        frontend.publish(summary.bundle(self._mark), self._mark)
+        self._shown = summary
 
     def refresh(self) -> None:
         """Bring the summary up to date before long."""
         self._updates.request()
 
     def _update(self) -> None:
-        scene, lines = self._state()
-        worth_showing = self._shown and (lines or not scene.pending)
-        if worth_showing and (new := self._bundle(scene, lines)) != self._shown:
+        if self._shown and (new := self._summarise()) != self._shown and not new.pending:
             self._shown = new
-            frontend.publish(new, self._mark, update=True)
+            frontend.publish(new.bundle(self._mark), self._mark, update=True)
 
     def finish(self) -> None:
         """Bring the summary up to date now, and for the last time."""

@@ -16,7 +16,7 @@ from ..runtime.devices import Device
 from ..runtime.errors import WorkbenchError
 from ..runtime.values import Values
 from ..tuning.trial import Trial
-from . import frontend, summary
+from . import frontend, markup, summary
 from .actions import Actions
 from .controls import Controls
 from .explorer import Explorer
@@ -52,7 +52,7 @@ class Panel:
     def __init__(self, explorer: Explorer, in_cell: bool = False) -> None:
         self._explorer = explorer
         explorer.works_ahead = frontend.attended()
-        self._output = Output(lambda: (explorer.scene(), self._actions.lines))
+        self._output = Output(lambda: summary.of_scene(explorer.scene(), self._actions.lines))
         bridge = self._output.bridge
         bridge.cell = "" if in_cell else as_cell(explorer.template)
         self._controls = Controls(explorer, self._set)
@@ -61,10 +61,8 @@ class Panel:
         self._headline = styled(w.HTML(), "wb-result")
         self._last = Markup()
         template = explorer.template
-        name = Markup(
-            '<div class="wb-title"><b>{}</b> <span title="The hash of the source">{}</span></div>'
-        )
-        top = [w.HTML(name.format(template.name, template.hash[:8])), bridge, self._controls.device]
+        name = markup.title(template.name, template.hash[:8], "The hash of the source")
+        top = [w.HTML(name), bridge, self._controls.device]
         self.widget = self._output.root
         self.widget.children = [
             styled(w.HBox(top), "wb-top"),

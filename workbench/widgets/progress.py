@@ -1,44 +1,56 @@
-"""A running study's progress bar, its time left, and Stop."""
+"""The progress bar of a running study or sweep, its time left, and Stop."""
+
+from typing import Any
 
 from markupsafe import escape
 
-from ..api.background import status_of
-from ..api.study import Study
-from .toolkit import styled, w
+from ..api.background import Background, status_of
+from .toolkit import button, set_visible, styled, w
+
+#: What the first press of Stop does to a study, and what the second does.
+_HINTS = (
+    "End the search. The best so far still go through the finals.",
+    "End at once, and store no winner.",
+)
 
 
-class Progress:
+class Bar:
     def __init__(self) -> None:
-        self._study: Study | None = None
-        self._stopping = False
-        self.stop = w.Button(description="Stop", disabled=True)
-        self.stop.on_click(lambda _: self._stop())
         self._bar = w.FloatProgress(max=1.0)
         self._status = styled(w.HTML(), "wb-status")
         self.widget = styled(w.HBox([self._bar, self._status]), "wb-progress")
-        self.widget.layout.display = "none"
 
-    def start(self, study: Study) -> None:
-        self._study, self._stopping = study, False
-        self.stop.description = "Stop"
-        self.stop.tooltip = "End the search. The best so far still go through the finals."
+    def show(self, share: float, status: str) -> None:
+        self._bar.value, self._status.value = share, escape(status)
+
+
+class Progress(Bar):
+    def __init__(self, hints: tuple[str, str] = _HINTS) -> None:
+        super().__init__()
+        self._hints = hints
+        self._work: Background[Any] | None = None
+        self._stopping = False
+        self.stop = button("Stop", self._stop)
+        self.draw()
+
+    def start(self, work: Background[Any]) -> None:
+        self._work, self._stopping = work, False
+        self.stop.description, self.stop.tooltip = "Stop", self._hints[0]
         self.draw()
 
     def _stop(self) -> None:
-        if self._study is not None and self._study.running:
-            self._study.stop(finals=not self._stopping)
+        if self._work is not None and self._work.running:
+            self._work.stop(finals=not self._stopping)
             self._stopping = True
-            self.stop.description = "Skip finals"
-            self.stop.tooltip = "End at once, and store no winner."
+            self.stop.description, self.stop.tooltip = "Skip finals", self._hints[1]
 
     def draw(self) -> None:
-        study = self._study
-        running = study is not None and study.running
-        if study is not None and running:
-            self._bar.value, status = status_of(study)
-            self._status.value = escape(status)
+        work = self._work
+        running = work is not None and work.running
+        if work is not None and running:
+            self.show(*status_of(work))
         else:
-            self._study = None if self._study is study else self._study
+            self._work = None if self._work is work else self._work
             self.stop.description = "Stop"
         self.stop.disabled = not running
-        self.widget.layout.display = None if running else "none"
+        set_visible(running, self.widget)

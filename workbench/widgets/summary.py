@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -15,6 +16,16 @@ from .scene import Scene, explain
 _HEIGHT, _MARGIN = 170, 64
 #: A sketch of more trials than this shows only some, so that a notebook stays small.
 _MOST_POINTS = 300
+
+
+class Summary(NamedTuple):
+    text: str
+    body: Markup
+    #: Whether it still lacks its result, and so is no match for an earlier one.
+    pending: bool = False
+
+    def bundle(self, mark: str = "") -> dict[str, str]:
+        return {"text/plain": self.text, "text/html": framed(self.body, mark)}
 
 
 def title(scene: Scene) -> Markup:
@@ -68,10 +79,11 @@ def framed(body: Markup, mark: str = "") -> str:
     return str(frame.format(Markup(assets.text("summary.css")), mark, body))
 
 
-def as_html(scene: Scene, lines: Sequence[str] = (), mark: str = "") -> str:
+def of_scene(scene: Scene, lines: Sequence[str] = ()) -> Summary:
     verdict = Markup() if scene.pending else headline(scene)
     trials = _sketch(scene.ledger.entries) + leaders(scene.ledger, 5)
-    return framed(title(scene) + verdict + markup.notes(lines) + trials, mark)
+    body = title(scene) + verdict + markup.notes(lines) + trials
+    return Summary(as_text(scene, lines), body, scene.pending and not lines)
 
 
 def as_text(scene: Scene, lines: Sequence[str] = ()) -> str:

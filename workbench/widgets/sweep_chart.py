@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from ..api.sweeps.results import Result
 from ..runtime.values import describe
 from . import palette
-from .charts.chart import FAILED, Canvas, Chart, Columns, Key, table
+from .charts.chart import FAILED, RATES, Canvas, Chart, Columns, Key, table
 
 #: The axis that spreads problems out when several sizes vary.
 TRAFFIC = "bytes moved"
-RATES = {"GB/s": "gb_per_s", "GFLOP/s": "gflop_per_s"}
 
 
 def sweep_chart(results: Sequence[Result], across: str, unit: str) -> Chart:

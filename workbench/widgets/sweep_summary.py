@@ -9,6 +9,7 @@ from ..api.tables import counted
 from ..runtime.values import describe
 from ..tuning.trial import duration
 from .markup import notes, table, title
+from .summary import Summary
 
 #: A longer sweep shows only some of its rows, so that a notebook stays small.
 _MOST_ROWS = 12
@@ -19,7 +20,7 @@ def sweep_title(sweep: Sweep) -> Markup:
     return title(sweep.template.name, f"sweep of {counted(sweep.total, 'problem')} on {devices}")
 
 
-def sweep_table(sweep: Sweep) -> Markup:
+def _sweep_table(sweep: Sweep) -> Markup:
     """Rows from all over the sweep."""
     if not (results := sweep.results):
         return Markup()
@@ -39,16 +40,21 @@ def sweep_table(sweep: Sweep) -> Markup:
     return rows + notes([rest] * (len(shown) < len(results)))
 
 
-def cover_body(cover: Cover, name: str, is_adopted: bool) -> Markup:
+def of_sweep(sweep: Sweep) -> Summary:
+    return Summary(repr(sweep), sweep_title(sweep) + notes(sweep.summary()) + _sweep_table(sweep))
+
+
+def of_cover(cover: Cover, name: str, is_adopted: bool) -> Summary:
     several = len({member.device for member in cover.members}) > 1
     rows = (
         (m.device, describe(m.options | m.config), len(m.sizes), f"{max(m.losses):.1f}%")
         for m in cover.members
     )
     headings = ("device", "configuration", "problems", "worst loss")
-    return (
+    body = (
         title(name, f"cover within {cover.within:g}%")
         + table(headings[not several :], (row[not several :] for row in rows))
         + notes(cover.summary())
         + notes(["Its adopt() stores these as the winners."] * (not is_adopted))
     )
+    return Summary(repr(cover), body)

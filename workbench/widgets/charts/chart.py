@@ -10,6 +10,8 @@ from .. import palette
 
 Columns = dict[str, list[Any]]
 HEIGHT = 300
+#: By unit, the attribute of a trial that holds the rate.
+RATES = {"GB/s": "gb_per_s", "GFLOP/s": "gflop_per_s"}
 
 
 class Key(NamedTuple):

@@ -7,9 +7,8 @@ from ...tuning.trial import Trial, duration, rate
 from .. import palette
 from ..ledger import Ledger
 from ..scene import Scene
-from .chart import CURRENT, FAILED, Canvas, Chart, Columns, Key, table
+from .chart import CURRENT, FAILED, RATES, Canvas, Chart, Columns, Key, table
 
-UNITS = {"GB/s": "gb_per_s", "GFLOP/s": "gflop_per_s"}
 _LEGEND = (
     Key("line", palette.CURRENT, CURRENT.label),
     Key("line", palette.TRIAL, "default"),
@@ -31,7 +30,7 @@ def sizes(scene: Scene, name: str, unit: str, ledgers: Sequence[tuple[Value, Led
             if trial is None:
                 continue
             setting = describe({name: size} | trial.config)
-            if trial.time_ms and (value := getattr(trial, UNITS[unit])):
+            if trial.time_ms and (value := getattr(trial, RATES[unit])):
                 outcome = f"{rate(value)} {unit}, {duration(trial.time_ms)}"
                 rows[series].append((size, value, setting, outcome))
             elif series == "own" and not trial.ok:

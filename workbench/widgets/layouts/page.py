@@ -10,9 +10,10 @@ from markupsafe import Markup
 
 from ...exchange.writing import write_text
 from ...matrix import instructions
+from ...matrix.tiles import instruction_of
 from .. import assets
 from .board import board
-from .spec import Subject, describe, instruction_of, menu, offered_tiles
+from .spec import Subject, describe, menu, offered_tiles
 
 
 def render_page(subject: Subject, modifiers: Mapping[str, int]) -> str:

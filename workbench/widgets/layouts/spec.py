@@ -9,6 +9,7 @@ from typing import Any
 from ...matrix import Instruction, Tile, instruction, instructions, tables
 from ...matrix.architectures import ARCHITECTURES
 from ...matrix.layout import AXES
+from ...matrix.tiles import instruction_of
 from ...runtime.errors import InputError
 from .banks import bank_model
 
@@ -17,10 +18,6 @@ Subject = Instruction | Tile
 _MOVED_BY = {"A": ("cbsz", "abid"), "B": ("blgp",), "index": ("cbsz", "abid", "opsel")}
 _SIDES = (16, 32, 64, 128)
 _GRIDS = ((1, 1), (1, 2), (2, 1), (2, 2), (4, 1), (2, 4), (4, 2))
-
-
-def instruction_of(subject: Subject) -> Instruction:
-    return subject.instruction if isinstance(subject, Tile) else subject
 
 
 def choice_of(subject: Subject) -> dict[str, Any]:

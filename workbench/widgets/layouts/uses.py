@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...matrix import Instruction
 from ...matrix.architectures import known_as
 from ...matrix.names import homes, instruction
+from ...matrix.tiles import instruction_of
 from ...preprocessor import Preprocessor, Tokens, arguments, number
 from ...runtime.binding import render
 from ...runtime.comments import without_comments
@@ -34,8 +35,8 @@ class Use(NamedTuple):
     modifiers: dict[str, int]
 
     def __str__(self) -> str:
-        one = self.subject if isinstance(self.subject, Instruction) else self.subject.instruction
-        return " ".join([one.name, *(f"{n}:{v}" for n, v in self.modifiers.items() if v)])
+        given = (f"{name}:{value}" for name, value in self.modifiers.items() if value)
+        return " ".join([instruction_of(self.subject).name, *given])
 
 
 def _own_lines(plan: Plan, code: str) -> str:

@@ -1,23 +1,23 @@
 """The viewer in a notebook. Only a new instruction or tile needs the kernel."""
 
-import uuid
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
 import anywidget
 import traitlets
-from markupsafe import Markup
 
 from ...api import views
 from ...matrix import tables
+from ...matrix.tiles import instruction_of
 from ...runtime.errors import InputError
-from .. import assets, frontend, listings
-from ..output import Bridge
-from ..toolkit import styled, w
+from .. import assets, frontend, listings, markup
+from ..output import Output
+from ..summary import Summary
+from ..toolkit import styled
 from .board import board
 from .page import render_page
-from .spec import Subject, chosen, describe, instruction_of, menu
+from .spec import Subject, chosen, describe, menu
 
 
 class LayoutWidget(anywidget.AnyWidget):
@@ -56,53 +56,41 @@ class Viewer:
 
     def __init__(self, subject: Subject, modifiers: Mapping[str, int]) -> None:
         self._subject, self._modifiers = subject, subject._checked(dict(modifiers))
-        self._mark, self._bridge = f"wb-{uuid.uuid4().hex}", Bridge()
-        self._bridge.on_msg(lambda *_: self._reveal())
-        self._root = styled(w.VBox([self._bridge]), "wb", "wb-panel", "wb-layout-root")
+        self._output = Output(self._summary, self._fill)
+        self._root = styled(self._output.root, "wb-layout-root")
+        self._root.children = [self._output.bridge]
         frontend.vacate()
         frontend.occupy(self.close)
 
     @property
     def widget(self) -> Any:
         """The root, to place in a layout of your own."""
-        self._reveal()
+        self._output.reveal()
         return self._root
 
-    def _reveal(self) -> None:
+    def _fill(self) -> None:
         # Only now, since nbconvert stores every widget's script and data in the notebook.
         if len(self._root.children) == 1:
             view = LayoutWidget(free=True)
             view.show(self._subject, self._modifiers)
             self._root.children += (view,)
-        self._root.layout.display = None
-        self._bridge.hides = self._mark
 
     def close(self) -> None:
-        for widget in (*self._root.children, self._root):
-            widget.close()
+        self._output.close()
 
-    def _formulas(self) -> str:
+    def _summary(self) -> Summary:
+        preamble = tables.preamble(self._subject, self._modifiers)
         names = instruction_of(self._subject).matrices
-        return "\n\n".join(self._subject.layout(n, **self._modifiers).formulas() for n in names)
+        formulas = "\n\n".join(self._subject.layout(n, **self._modifiers).formulas() for n in names)
+        return Summary(
+            f"{preamble}\n\n{formulas}", markup.notes([preamble]) + listings.code(formulas)
+        )
 
     def _ipython_display_(self) -> None:
-        if not views.live("layouts.viewer"):
+        if views.live("layouts.viewer"):
+            self._output.display()
+        else:
             print(self)
-            return
-        if frontend.attended():
-            self._reveal()
-        else:  # an exported page would show dead controls
-            self._root.layout.display = "none"
-        frontend.publish(self._root._repr_mimebundle_() | {"text/plain": ""})
-        static = Markup('<div class="wb wb-static {}"><style>{}</style>{}{}</div>').format(
-            self._mark,
-            Markup(assets.text("summary.css")),
-            Markup('<div class="wb-note">{}</div>').format(
-                tables.preamble(self._subject, self._modifiers)
-            ),
-            listings.code(self._formulas()),
-        )
-        frontend.publish({"text/plain": repr(self), "text/html": str(static)})
 
     def __repr__(self) -> str:
-        return f"{tables.preamble(self._subject, self._modifiers)}\n\n{self._formulas()}"
+        return self._summary().text

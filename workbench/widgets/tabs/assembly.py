@@ -18,7 +18,7 @@ from ...tuning.races.outcome import RaceReport
 from .. import inspections
 from ..markup import aside, heading, placeholder, scrolling
 from ..scene import Scene
-from ..toolkit import styled, w
+from ..toolkit import button, menu, styled, tool_row, w
 from .tab import Host, Job, Tab
 
 _CHECK = "Check for races"
@@ -38,14 +38,11 @@ class AssemblyTab(Tab):
         for_amd = re.search(r"mfma|amdgcn", plan.code) or not nvidia.is_installed()
         choices = (target_of(host.explorer.position.device), not for_amd and "sm_90", "gfx942")
         usual = next(target for target in choices if target in targets)
-        self._target = w.Dropdown(options=targets, value=usual, description="Target")
-        self._target.observe(lambda _: host.redraw(), "value")
-        self._button = w.Button(description=_CHECK, tooltip="Run in Oclgrind, at small sizes")
-        self._button.on_click(lambda _: self._press())
+        self._target = menu("Target", host.redraw, options=targets, value=usual)
+        self._button = button(_CHECK, self._press, "Run in Oclgrind, at small sizes")
         self._compiler = styled(w.HTML(), "wb-status")
         self._findings, self._text = w.HTML(), w.HTML()
-        tools = [self._target, *[self._button] * Oclgrind.suits(plan), self._compiler]
-        bar = styled(w.HBox(tools), "wb-buttons", "wb-tools")
+        bar = tool_row(self._target, *[self._button] * Oclgrind.suits(plan), self._compiler)
         self.widget = w.VBox([bar, self._findings, self._text])
         self._asked = ""
         self._job: Job | None = None

@@ -5,7 +5,7 @@ from ..charts.chart import Chart
 from ..charts.edits import edits
 from ..history import Edit
 from ..scene import Scene
-from ..toolkit import w
+from ..toolkit import menu, set_visible, w
 from .tab import ChartTab, Host
 
 
@@ -14,15 +14,14 @@ class EditsTab(ChartTab):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._since = w.Dropdown(description="Changes since")
-        self._since.observe(lambda _: host.redraw(), "value")
+        self._since = menu("Changes since", host.redraw)
         self._changes = w.HTML()
         self._compared: str | None = None
         self.widget.children = [*self.widget.children[1:], self.tools, self._changes]
         self.tools.children = [self._since]
 
     def chart(self, scene: Scene) -> Chart | str:
-        self.tools.layout.display = self._changes.layout.display = None if scene.edits else "none"
+        set_visible(bool(scene.edits), self.tools, self._changes)
         if not scene.edits:
             return "Change the source and run it again, to see here whether that helped."
         self._compare(scene)

@@ -5,7 +5,7 @@ from ..layouts.uses import Use, may_use, uses
 from ..layouts.viewer import LayoutWidget
 from ..markup import cautions, placeholder
 from ..scene import Scene
-from ..toolkit import styled, w
+from ..toolkit import menu, set_visible, tool_row, w
 from .tab import Host, Tab
 
 
@@ -18,10 +18,9 @@ class LayoutTab(Tab):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._call = w.Dropdown(description="Call")
-        self._call.observe(lambda _: host.redraw(), "value")
-        self._calls = styled(w.HBox([self._call]), "wb-buttons", "wb-tools")
-        self._calls.layout.display = "none"
+        self._call = menu("Call", host.redraw)
+        self._calls = tool_row(self._call)
+        set_visible(False, self._calls)
         self._note, self._viewer = w.HTML(), LayoutWidget(free=False)
         self.widget = w.VBox([self._calls, self._note, self._viewer])
         self._shown: Use | None = None
@@ -35,8 +34,8 @@ class LayoutTab(Tab):
         by_name = {str(use): use for use in found}
         if tuple(by_name) != self._call.options:
             self._call.options = tuple(by_name)
-        self._calls.layout.display = None if len(by_name) > 1 else "none"
-        self._viewer.layout.display = None if found else "none"
+        set_visible(len(by_name) > 1, self._calls)
+        set_visible(bool(found), self._viewer)
         if not found:
             self._note.value = placeholder(
                 " ".join(problems) or "This setting uses no matrix instruction."

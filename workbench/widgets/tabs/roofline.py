@@ -5,7 +5,7 @@ from .. import ceilings
 from ..charts.chart import Chart
 from ..charts.roofline import roofline
 from ..scene import Scene
-from ..toolkit import w
+from ..toolkit import button
 from .tab import ChartTab, Host, Job
 
 
@@ -15,8 +15,9 @@ class RooflineTab(ChartTab):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._jobs: dict[Device, Job] = {}
-        self._again = w.Button(description="Measure the ceilings again")
-        self._again.on_click(lambda _: self._measure(host.explorer.position.device))
+        self._again = button(
+            "Measure the ceilings again", lambda: self._measure(host.explorer.position.device)
+        )
         self.tools.children = [self._again]
 
     def _measure(self, device: Device) -> None:

@@ -8,13 +8,13 @@ from ...api.problem import runner_of
 from ...api.template import definition_of
 from ...runtime.errors import WorkbenchError
 from ...runtime.values import Value
-from ..charts.chart import Chart
-from ..charts.sizes import UNITS, sizes
+from ..charts.chart import RATES, Chart
+from ..charts.sizes import sizes
 from ..history import Place
 from ..ledger import Ledger
 from ..position import Position, knobs_among
 from ..scene import Scene
-from ..toolkit import styled, w
+from ..toolkit import button, menu, styled, w
 from .tab import ChartTab, Host, Job
 
 _FACTORS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2)
@@ -34,14 +34,9 @@ class SizesTab(ChartTab):
         explorer = host.explorer
         plan = definition_of(explorer.template).plan
         free = [name for name in plan.names("size") if name not in explorer.fixed_sizes]
-        self._size = w.Dropdown(description="Vary", options=free)
-        self._unit = w.Dropdown(
-            description="Show", options=list(UNITS)[: 1 + bool(plan.of("flops"))]
-        )
-        for choice in (self._size, self._unit):
-            choice.observe(lambda _: host.redraw(), "value")
-        self._button = w.Button(description="Measure", tooltip="From 1/32 of this size to twice it")
-        self._button.on_click(lambda _: self._start())
+        self._size = menu("Vary", host.redraw, options=free)
+        self._unit = menu("Show", host.redraw, options=list(RATES)[: 1 + bool(plan.of("flops"))])
+        self._button = button("Measure", self._start, "From 1/32 of this size to twice it")
         self._status = styled(w.HTML(), "wb-status")
         self._note = ""
         self._job: Job | None = None

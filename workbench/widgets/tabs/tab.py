@@ -14,7 +14,7 @@ from ..explorer import Explorer
 from ..markup import placeholder
 from ..plot import Plot
 from ..scene import Scene, explain
-from ..toolkit import styled, w
+from ..toolkit import tool_row, w
 
 
 class Host:
@@ -86,7 +86,7 @@ class ChartTab(Tab):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.plot = Plot(host.pick)
-        self.tools = styled(w.HBox(), "wb-buttons", "wb-tools")
+        self.tools = tool_row()
         self._footer = w.HTML()
         self.widget = w.VBox([self.tools, self.plot, self._footer])
 
