@@ -159,11 +159,7 @@ WBI_FUNCTION wbi_value wbi_compute(wb_selection *s, wbi_operator op, const wbi_v
     }
     if (op != WBI_ADD || a->kind != b->kind)
         wbi_refuse(s, "an operator has values of the wrong type");
-    if (kind == WBI_WORD) {
-        wbi_text text = wbi_new_text(s, 0);
-        wbi_print(s, &text, "%s%s", a->word, b->word);
-        return wbi_word(text.data);
-    }
+    if (kind == WBI_WORD) return wbi_word(wbi_format(s, "%s%s", a->word, b->word));
     if (a->count + b->count > 4000) wbi_refuse(s, "a tuple would have more than 4000 items");
     wbi_value *items = WBI_NEW(s, wbi_value, a->count + b->count);
     for (size_t i = 0; i < a->count + b->count; ++i)

@@ -24,27 +24,30 @@ WBI_FUNCTION int wbi_cu_read(wb_selection *s, CUdevice device, CUdevice_attribut
     return answer;
 }
 
+WBI_FUNCTION int wbi_cu_capability(wb_selection *s, CUdevice device) {
+    return 10 * wbi_cu_read(s, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+           wbi_cu_read(s, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
 WBI_FUNCTION const wb_device *wbi_cu_describe(wb_selection *s, const void *handle) {
     const CUdevice id = *(const CUdevice *)handle;
     wb_device *d = WBI_NEW(s, wb_device, 1);
-    wbi_text architecture = wbi_new_text(s, 15), limits = wbi_new_text(s, 255);
     char *name = WBI_NEW(s, char, 257);
     size_t memory = 0;
     wbi_cu(s, cuDeviceGetName(name, 256, id), "Reading the device");
     wbi_cu(s, cuDeviceTotalMem(&memory, id), "Reading the device");
-    const int major = wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-    const int minor = wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    wbi_print(s, &architecture, "SM%d.%d", major, minor);
-    wbi_print(s, &limits,
-              "max_work_group_size=%d, local_mem_size=%d, global_mem_size=%llu, "
-              "max_mem_alloc_size=%llu, max_compute_units=%d, warp_size=%d, is_gpu=1",
-              wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-              wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-              (unsigned long long)memory, (unsigned long long)memory,
-              wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-              wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_WARP_SIZE));
-    wbi_print(s, &limits, ", compute_capability=%d", 10 * major + minor);
-    const wb_device found = {name, "NVIDIA", architecture.data, "GPU", "cuda", limits.data};
+    const int capability = wbi_cu_capability(s, id);
+    const char *limits = wbi_format(
+        s,
+        "max_work_group_size=%d, local_mem_size=%d, global_mem_size=%llu, max_mem_alloc_size=%llu, "
+        "max_compute_units=%d, warp_size=%d, is_gpu=1, compute_capability=%d",
+        wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+        wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+        (unsigned long long)memory, (unsigned long long)memory,
+        wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        wbi_cu_read(s, id, CU_DEVICE_ATTRIBUTE_WARP_SIZE), capability);
+    const char *architecture = wbi_format(s, "SM%d.%d", capability / 10, capability % 10);
+    const wb_device found = {name, "NVIDIA", architecture, "GPU", "cuda", limits};
     *d = found;
     return d;
 }
@@ -119,9 +122,7 @@ WBI_FUNCTION void wbi_cu_list(wb_selection *s, const wb_selection *selection, wb
 }
 
 WBI_FUNCTION const char *wbi_cu_question(wb_selection *s, const char *kernel) {
-    wbi_text text = wbi_new_text(s, 127);
-    wbi_print(s, &text, "&wb_answer<decltype(wb_describe(%s))>", kernel);
-    return text.data;
+    return wbi_format(s, "&wb_answer<decltype(wb_describe(%s))>", kernel);
 }
 
 /* The types are numbers in the mangled `answer`, and the names are those of the prototype. */
@@ -158,25 +159,20 @@ WBI_FUNCTION void wbi_cu_parameters(wb_selection *s, const wbi_source *source, c
 WBI_FUNCTION void wbi_cu_compile(wb_selection *s, const wbi_cu_job *job) {
     const wb_selection *selection = job->selection;
     wb_cuda_program *p = job->program;
-    wbi_text source = wbi_joined(s, wbi_cu_probe()), target = wbi_new_text(s, 47);
+    wbi_text source = wbi_joined(s, wbi_cu_probe());
     const char *header = wbi_joined(s, wbi_cu_math()).data, *header_name = "math.h";
     size_t folders = 0, size = 0;
     int count = 0, standard = 0;
     CUdevice device;
     wbi_cu_shield(s, &source, selection->source);
     wbi_cu(s, cuCtxGetDevice(&device), "Finding the current device");
-    const int number = 10 * wbi_cu_read(s, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                       wbi_cu_read(s, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    wbi_print(s, &target, "--gpu-architecture=sm_%d%s", number, number >= 90 ? "a" : "");
+    const int number = wbi_cu_capability(s, device);
     while (job->folders && job->folders[folders]) ++folders;
     const char **options = WBI_NEW(s, const char *, selection->flag_count + folders + 3);
-    options[count++] = target.data;
+    options[count++] = wbi_format(s, "--gpu-architecture=sm_%d%s", number, number >= 90 ? "a" : "");
     options[count++] = "--device-as-default-execution-space";
-    for (size_t i = 0; i < folders; ++i) {
-        wbi_text option = wbi_new_text(s, 127);
-        wbi_print(s, &option, "--include-path=%s", job->folders[i]);
-        options[count++] = option.data;
-    }
+    for (size_t i = 0; i < folders; ++i)
+        options[count++] = wbi_format(s, "--include-path=%s", job->folders[i]);
     for (size_t i = 0; i < selection->flag_count; ++i) {
         const char *flag = options[count++] = selection->flags[i];
         standard |= wbi_starts(flag + strspn(flag, "-"), "std");
@@ -296,15 +292,14 @@ typedef struct {
 } wbi_cu_trial;
 
 WBI_FUNCTION void wbi_cu_identify(wb_selection *s, wbi_prover *prover) {
-    wbi_text driver = wbi_new_text(s, 47);
     int version = 0, major = 0, minor = 0;
     CUdevice device;
     wbi_cu(s, cuCtxGetDevice(&device), "Finding the current device");
     wbi_cu(s, cuDriverGetVersion(&version), "Reading the driver's version");
     wbi_nvrtc(s, nvrtcVersion(&major, &minor));
-    wbi_print(s, &driver, "CUDA %d.%d, NVRTC %d.%d", version / 1000, version % 1000 / 10, major,
-              minor);
-    wbi_identify(s, prover->record, wbi_cu_describe(s, &device), driver.data);
+    const char *driver =
+        wbi_format(s, "CUDA %d.%d, NVRTC %d.%d", version / 1000, version % 1000 / 10, major, minor);
+    wbi_identify(s, prover->record, wbi_cu_describe(s, &device), driver);
 }
 
 /* Copy a buffer to new memory on the device, or back. A table's slices follow it, each aligned. */

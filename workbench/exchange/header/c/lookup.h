@@ -83,7 +83,8 @@ WBI_FUNCTION void wbi_look_up(wb_selection *s, void *data) {
     wbi_search *q = (wbi_search *)data;
     const wb_kernel *kernel = q->kernel;
     const wb_device *device = &q->device;
-    q->device = wbi_described_device(s, q->asked);
+    const wb_device *asked = q->describe ? q->describe(s, q->asked) : (const wb_device *)q->asked;
+    q->device = wbi_described_device(s, asked);
     q->limits = wbi_read_list(s, device->limits);
     for (const wbi_pair *limit = q->limits; limit; limit = limit->next)
         if (limit->value.kind != WBI_INT)
@@ -105,32 +106,19 @@ WBI_FUNCTION void wbi_look_up(wb_selection *s, void *data) {
              q->unchecked ? q->unchecked : q->refusal);
 }
 
-typedef struct {
-    wbi_search search;
-    const void *device;
-    const wb_device *(*describe)(wb_selection *, const void *);
-} wbi_request;
-
-WBI_FUNCTION void wbi_serve(wb_selection *s, void *data) {
-    wbi_request *r = (wbi_request *)data;
-    r->search.asked = r->describe ? r->describe(s, r->device) : (const wb_device *)r->device;
-    wbi_look_up(s, &r->search);
-}
-
-/* `device` is a wb_device, or a driver's handle that `describe` turns into one. */
 WBI_FUNCTION wb_status wbi_start(wb_selection *s, const wb_kernel *kernel, const void *device,
                                  const wb_device *(*describe)(wb_selection *, const void *),
                                  const char *at, va_list arguments) {
-    wbi_request r;
+    wbi_search q;
     memset(s, 0, sizeof *s);
-    memset(&r, 0, sizeof r);
-    r.search.kernel = kernel;
-    r.search.at.format = at;
-    r.device = device;
-    r.describe = describe;
-    va_copy(r.search.at.arguments, arguments);
-    const wb_status status = wbi_try(s, wbi_serve, &r);
-    va_end(r.search.at.arguments);
+    memset(&q, 0, sizeof q);
+    q.kernel = kernel;
+    q.at.format = at;
+    q.asked = device;
+    q.describe = describe;
+    va_copy(q.at.arguments, arguments);
+    const wb_status status = wbi_try(s, wbi_look_up, &q);
+    va_end(q.at.arguments);
     return status;
 }
 

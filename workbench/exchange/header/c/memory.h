@@ -114,6 +114,15 @@ WBI_FUNCTION WBI_FORMAT(3, 4) void wbi_print(wb_selection *s, wbi_text *text, co
     va_end(arguments);
 }
 
+WBI_FUNCTION WBI_FORMAT(2, 3) const char *wbi_format(wb_selection *s, const char *format, ...) {
+    wbi_text text = wbi_new_text(s, 63);
+    va_list arguments;
+    va_start(arguments, format);
+    wbi_vprint(s, &text, format, arguments);
+    va_end(arguments);
+    return text.data;
+}
+
 /* The arguments of a public function that takes a format. */
 typedef struct {
     const char *format;

@@ -36,14 +36,12 @@ typedef struct {
 WBI_FUNCTION cl_program wbi_cl_compile(wb_selection *s, const wbi_cl_job *job, const char *more) {
     const wb_cl_program *p = job->program;
     const char *parts[] = {job->selection->source, "\n#line 1 \"wb_types\"\n", more};
-    wbi_text options = wbi_new_text(s, 63);
+    const char *options = wbi_format(s, "-cl-kernel-arg-info %s", job->selection->build_options);
     cl_int code;
     size_t size = 0;
-    wbi_print(s, &options, "-cl-kernel-arg-info %s", job->selection->build_options);
     cl_program program = clCreateProgramWithSource(p->context_, 3, parts, NULL, &code);
     wbi_cl(s, code, "Making a program");
-    if (clBuildProgram(program, 1, &p->device_, options.data, NULL, NULL) == CL_SUCCESS)
-        return program;
+    if (clBuildProgram(program, 1, &p->device_, options, NULL, NULL) == CL_SUCCESS) return program;
     clGetProgramBuildInfo(program, p->device_, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = WBI_NEW(s, char, size + 1);
     clGetProgramBuildInfo(program, p->device_, CL_PROGRAM_BUILD_LOG, size, log, NULL);

@@ -23,8 +23,7 @@ WBI_FUNCTION const wb_device *wbi_cl_describe(wb_selection *s, const void *handl
     enum { AMD_GROUP = 0x4031, AMD_BOARD = 0x4038, AMD_WAVE = 0x4043 };
     const cl_device_id id = *(const cl_device_id *)handle;
     wb_device *d = WBI_NEW(s, wb_device, 1);
-    wbi_text architecture = wbi_new_text(s, 15), limits = wbi_new_text(s, 255);
-    wbi_text chip = wbi_new_text(s, 15), name = wbi_new_text(s, 255);
+    const char *architecture = "", *chip = "";
     const unsigned units = *(const unsigned *)wbi_cl_need(s, id, CL_DEVICE_MAX_COMPUTE_UNITS);
     const cl_device_type kind = *(const cl_device_type *)wbi_cl_need(s, id, CL_DEVICE_TYPE) &
                                 (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU);
@@ -39,40 +38,35 @@ WBI_FUNCTION const wb_device *wbi_cl_describe(wb_selection *s, const void *handl
                "cl_nv_device_attribute_query")) {
         capability = 10 * *(const unsigned *)wbi_cl_need(s, id, NV_MAJOR) +
                      *(const unsigned *)wbi_cl_need(s, id, NV_MINOR);
-        wbi_print(s, &architecture, "SM%u.%u", capability / 10, capability % 10);
+        architecture = wbi_format(s, "SM%u.%u", capability / 10, capability % 10);
         warp = *(const unsigned *)wbi_cl_need(s, id, NV_WARP);
     } else if (wbi_starts(d->name, "gfx") && strspn(d->name + 3, "0123456789abcdef")) {
         const char *board = wbi_field(s, (const char *)wbi_cl_ask(s, id, AMD_BOARD));
         const unsigned *wave = (const unsigned *)wbi_cl_ask(s, id, AMD_WAVE);
-        wbi_append(s, &architecture, d->name, 3 + strspn(d->name + 3, "0123456789abcdef"));
-        wbi_put(s, &chip, architecture.data);
+        chip = architecture = wbi_copy(s, d->name, 3 + strspn(d->name + 3, "0123456789abcdef"));
         if (*board) d->name = board; /* AMD's drivers name the chip, not the card */
         warp = wave && *wave ? *wave : 64;
     } else if (kind == CL_DEVICE_TYPE_GPU && !strpbrk(d->name, "0123456789")) {
         const unsigned *number = (const unsigned *)wbi_cl_ask(s, id, INTEL_ID);
-        if (number && *number) wbi_print(s, &chip, "0x%04x", *number);
+        if (number && *number) chip = wbi_format(s, "0x%04x", *number);
     }
-    if (*chip.data) { /* other chips have the same name */
-        wbi_put(s, &name, d->name);
-        wbi_print(s, &name, " (%s, %u CUs)", chip.data, units);
-        d->name = name.data;
-    }
-    wbi_print(
-        s, &limits,
+    if (*chip) /* other chips have the same name */
+        d->name = wbi_format(s, "%s (%s, %u CUs)", d->name, chip, units);
+    d->limits = wbi_format(
+        s,
         "max_work_group_size=%llu, local_mem_size=%llu, global_mem_size=%llu, "
-        "max_mem_alloc_size=%llu, max_compute_units=%u, warp_size=%u, is_gpu=%d",
+        "max_mem_alloc_size=%llu, max_compute_units=%u, warp_size=%u, is_gpu=%d, "
+        "compute_capability=%u",
         (unsigned long long)group,
         (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_LOCAL_MEM_SIZE),
         (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_GLOBAL_MEM_SIZE),
         (unsigned long long)*(const cl_ulong *)wbi_cl_need(s, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-        units, warp, kind == CL_DEVICE_TYPE_GPU);
-    wbi_print(s, &limits, ", compute_capability=%u", capability);
-    d->architecture = architecture.data;
+        units, warp, kind == CL_DEVICE_TYPE_GPU, capability);
+    d->architecture = architecture;
     d->type = kind == CL_DEVICE_TYPE_GPU   ? "GPU"
               : kind == CL_DEVICE_TYPE_CPU ? "CPU"
                                            : "ACCELERATOR";
     d->backend = "opencl";
-    d->limits = limits.data;
     return d;
 }
 

@@ -136,9 +136,7 @@ WBI_FUNCTION void wbi_lay_out(wb_selection *s, wbi_scope *scope, const wbi_step 
     g->kernel = step->kernel;
     if (*step->template_arguments) {
         const wbi_value arguments = wbi_evaluate(s, scope, step->template_arguments);
-        wbi_text name = wbi_new_text(s, 63);
-        wbi_print(s, &name, "%s<%s>", step->kernel, wbi_spelt(s, &arguments));
-        g->kernel = name.data;
+        g->kernel = wbi_format(s, "%s<%s>", step->kernel, wbi_spelt(s, &arguments));
     }
 }
 

@@ -22,10 +22,8 @@ typedef struct wbi_prover {
 
 WBI_FUNCTION void wbi_identify(wb_selection *s, wbi_record *record, const wb_device *device,
                                const char *driver) {
-    wbi_text checker = wbi_new_text(s, 127);
-    wbi_print(s, &checker, "%s\n%s\n%s", device->backend, device->name, driver);
     record->limits = wbi_read_list(s, device->limits);
-    record->checker = checker.data;
+    record->checker = wbi_format(s, "%s\n%s\n%s", device->backend, device->name, driver);
 }
 
 WBI_FUNCTION wbi_text wbi_decoded(wb_selection *s, const char *const *pieces) {
@@ -125,11 +123,8 @@ WBI_FUNCTION const char *wbi_verdict(wb_selection *s, wbi_prover *p, const wbi_c
         if (status && status != WB_NOT_FOUND)
             wbi_fail(s, status, "The setting's proof at %s can't run. %s", p->proof->sizes,
                      s->message);
-        if (status) {
-            wbi_text text = wbi_new_text(s, 127);
-            wbi_print(s, &text, "it failed its proof: at %s, %s", p->proof->sizes, s->message);
-            return text.data;
-        }
+        if (status)
+            return wbi_format(s, "it failed its proof: at %s, %s", p->proof->sizes, s->message);
         verdict = "";
     }
     return verdict;
@@ -142,26 +137,23 @@ WBI_FUNCTION const char *wbi_doubt(wb_selection *s, wbi_prover *p) {
     for (const char *const *checker = real->entry_->checkers; checker && *checker; ++checker)
         if (wbi_same(*checker, record->checker)) return "";
     wbi_begin(s, WBI_BINDING);
-    wbi_text text = wbi_new_text(s, 255);
     for (const wbi_failure *f = real->kernel_->failures; f->checker; ++f)
         if (wbi_same(f->checker, record->checker) &&
             wbi_within(wbi_read_list(s, f->point), real->point_) &&
-            wbi_within(wbi_read_list(s, f->config), real->config_)) {
-            wbi_print(s, &text, "a study on this device found it %s", f->status);
-            return text.data;
-        }
+            wbi_within(wbi_read_list(s, f->config), real->config_))
+            return wbi_format(s, "a study on this device found it %s", f->status);
     const wbi_case *cases = real->entry_->cases;
     if (!cases) return "";
-    wbi_print(s, &text, "%s\n%s\n%s\n%s", real->source_hash, real->options, real->config,
-              cases->options ? cases->proof()->digest : "");
-    if (!wbi_get(record->verdicts, text.data)) {
+    const char *key = wbi_format(s, "%s\n%s\n%s\n%s", real->source_hash, real->options,
+                                 real->config, cases->options ? cases->proof()->digest : "");
+    if (!wbi_get(record->verdicts, key)) {
         const char *verdict = wbi_verdict(s, p, cases);
         s->stage_ = WBI_LOOKUP;
-        wbi_set(s, &record->verdicts, wbi_copy(s, text.data, text.length),
+        wbi_set(s, &record->verdicts, wbi_copy(s, key, strlen(key)),
                 wbi_word(wbi_field(s, verdict)));
         s->stage_ = WBI_BINDING;
     }
-    return wbi_get(record->verdicts, text.data)->word;
+    return wbi_get(record->verdicts, key)->word;
 }
 
 WBI_FUNCTION void wbi_decide(wb_selection *s, void *data) {

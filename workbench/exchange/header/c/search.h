@@ -12,7 +12,8 @@ typedef struct wbi_offer {
 typedef struct {
     wbi_formatted at;
     const wb_kernel *kernel;
-    const wb_device *asked;
+    const void *asked; /* a wb_device, or a driver's handle that `describe` turns into one */
+    const wb_device *(*describe)(wb_selection *, const void *);
     wb_device device;
     wbi_pair *limits;
     wbi_point point;
@@ -61,11 +62,9 @@ WBI_FUNCTION const char *wbi_beyond(wb_selection *s, const wbi_entry *e, const w
         }
         const int order = wbi_order(s, &value, &most->value), fixed = most->value.kind == WBI_FLOAT;
         if (fixed ? !order : order <= 0) continue;
-        wbi_text why = wbi_new_text(s, 127);
-        wbi_print(s, &why,
-                  "it was checked only %s %s = %s. Tune it at these sizes and export again",
-                  fixed ? "with" : "up to", most->name, wbi_spelt(s, &most->value));
-        return why.data;
+        return wbi_format(s,
+                          "it was checked only %s %s = %s. Tune it at these sizes and export again",
+                          fixed ? "with" : "up to", most->name, wbi_spelt(s, &most->value));
     }
     return NULL;
 }
@@ -147,12 +146,11 @@ WBI_FUNCTION int wbi_consider_default(wb_selection *s, wbi_search *q, const wbi_
     wb_device *least = WBI_NEW(s, wb_device, 1); /* little enough for any device to have it */
     wbi_entry *e = WBI_NEW(s, wbi_entry, 1);
     wbi_offer offer = {e, NULL, WBI_DEFAULT, "any", 1, NULL};
-    wbi_text limits = wbi_new_text(s, 255);
-    wbi_put(s, &limits,
-            "local_mem_size=32768, global_mem_size=1073741824, max_mem_alloc_size=268435456, ");
-    wbi_put(s, &limits, "max_work_group_size=256, max_compute_units=1, warp_size=1, ");
-    wbi_print(s, &limits, "is_gpu=%d", !wbi_alike(q->device.type, "CPU"));
-    least->limits = limits.data;
+    least->limits = wbi_format(s,
+                               "local_mem_size=32768, global_mem_size=1073741824, "
+                               "max_mem_alloc_size=268435456, max_work_group_size=256, "
+                               "max_compute_units=1, warp_size=1, is_gpu=%d",
+                               !wbi_alike(q->device.type, "CPU"));
     const wbi_pair *assumed = q->limits ? q->limits : wbi_read_list(s, least->limits);
     wbi_scope scope = wbi_scope_of(s, source, assumed, q->point.all, NULL);
     for (const wbi_directive *d = source->directives; d->kind; ++d) {
