@@ -16,9 +16,7 @@
 #define __HIP_PLATFORM_AMD__ 1
 #define WB_INLINE __device__ __forceinline__
 
-#include "constants.h"
-typedef __SIZE_TYPE__ size_t;
-typedef __PTRDIFF_TYPE__ ptrdiff_t;
+#include "basics.h"
 typedef __INT8_TYPE__ int8_t;
 typedef __INT16_TYPE__ int16_t;
 typedef __INT32_TYPE__ int32_t;
@@ -27,18 +25,11 @@ typedef __UINT8_TYPE__ uint8_t;
 typedef __UINT16_TYPE__ uint16_t;
 typedef __UINT32_TYPE__ uint32_t;
 typedef __UINT64_TYPE__ uint64_t;
-typedef __UINTPTR_TYPE__ uintptr_t;
-typedef unsigned char uchar;
-typedef unsigned short ushort;
-typedef unsigned int uint;
-typedef unsigned long ulong;
 namespace std {
 using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t;
 using ::size_t, ::ptrdiff_t, ::uintptr_t;
 }
 #define NULL nullptr
-#define INFINITY __builtin_inff()
-#define NAN __builtin_nanf("")
 #define assert(test) ((test) ? (void)0 : __builtin_trap())
 extern "C" __device__ int wb_printf(const char *, ...);
 #define printf wb_printf

@@ -2,14 +2,8 @@
 // ziglang comes without the header that they rest on, so every clang is given this one.
 #pragma once
 
-typedef unsigned char uchar;
-typedef unsigned short ushort;
-typedef unsigned int uint;
-typedef unsigned long ulong;
-typedef __SIZE_TYPE__ size_t;
-typedef __PTRDIFF_TYPE__ ptrdiff_t;
+#include "basics.h"
 typedef __INTPTR_TYPE__ intptr_t;
-typedef __UINTPTR_TYPE__ uintptr_t;
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define WB_LANES(T, lanes) typedef T T##lanes __attribute__((ext_vector_type(lanes)));
@@ -73,8 +67,6 @@ typedef enum memory_order {
 #define LONG_MAX __LONG_MAX__
 #define LONG_MIN (-LONG_MAX - 1)
 #define ULONG_MAX (~0ul)
-#define INFINITY __builtin_inff()
-#define NAN __builtin_nanf("")
 #define MAXFLOAT FLT_MAX
 #define HUGE_VALF INFINITY
 #define HUGE_VAL __builtin_inf()
@@ -83,4 +75,3 @@ typedef enum memory_order {
 #define HALF_EPSILON 0x1p-10h
 #define FP_ILOGB0 INT_MIN
 #define FP_ILOGBNAN INT_MAX
-#include "constants.h"

@@ -1,6 +1,16 @@
-// The constants of <math.h> and <float.h>, for OpenCL C and for HIP.
+// What OpenCL C and HIP both have: some types, and the constants of <math.h> and <float.h>.
 #pragma once
 
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
+typedef __SIZE_TYPE__ size_t;
+typedef __PTRDIFF_TYPE__ ptrdiff_t;
+typedef __UINTPTR_TYPE__ uintptr_t;
+
+#define INFINITY __builtin_inff()
+#define NAN __builtin_nanf("")
 #define M_E 2.718281828459045
 #define M_E_F 2.718281828459045f
 #define M_LOG2E 1.4426950408889634
