@@ -1,35 +1,27 @@
 // A view's dealings with the page around it. The JupyterLab extension listens for both events.
+import { element } from "./element.js";
 
 function copyButton(model, el) {
-  const button = document.createElement("button");
-  button.className = "jupyter-button wb-copy";
-  button.textContent = "Copy to a new cell";
-  button.title = "Put this template's text in a new cell, to edit it";
-  button.onclick = () => {
+  const onclick = () => {
     const source = model.get("cell");
     const options = { bubbles: true, cancelable: true, detail: { source } };
     if (el.dispatchEvent(new CustomEvent("kernel-workbench:new-cell", options))) {
       offerText(el, source);
     }
   };
-  return button;
+  const title = "Put this template's text in a new cell, to edit it";
+  const className = "jupyter-button wb-copy";
+  return element("button", { className, title, onclick }, "Copy to a new cell");
 }
 
 /** Nobody inserted the cell, so hand the text over, selected and ready to be copied. */
 function offerText(el, source) {
-  const dialog = document.createElement("dialog");
-  const advice = document.createElement("div");
-  const text = document.createElement("textarea");
-  const close = document.createElement("button");
-  dialog.className = "wb-dialog";
-  advice.textContent = "Copy this text, and paste it into a new cell.";
-  text.value = source;
-  text.readOnly = true;
-  close.className = "jupyter-button";
-  close.textContent = "Close";
+  const advice = element("div", {}, "Copy this text, and paste it into a new cell.");
+  const text = element("textarea", { value: source, readOnly: true });
+  const close = element("button", { className: "jupyter-button" }, "Close");
+  const dialog = element("dialog", { className: "wb-dialog" }, advice, text, close);
   close.onclick = () => dialog.close();
   dialog.onclose = () => dialog.remove();
-  dialog.append(advice, text, close);
   el.append(dialog);
   dialog.showModal();
   text.select();
@@ -41,7 +33,7 @@ function offerText(el, source) {
 
 function render({ model, el }) {
   // The summary comes back whenever this view goes, or loses its kernel.
-  const style = document.createElement("style");
+  const style = element("style");
   const hideSummary = () => {
     const mark = model.get("hides");
     if (!mark) return;

@@ -1,10 +1,5 @@
-// The few kinds of HTML element that the viewer is made of. Text is never read as markup.
-
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter(Boolean));
-  return made;
-}
+// The few kinds of HTML element that the viewer is made of.
+import { element } from "../element.js";
 
 export const box = (className, ...children) => element("div", { className }, ...children);
 

@@ -1,8 +1,6 @@
 // The view of a tile in local memory, beside the cycles in which the banks serve one load of it.
 import { ticks } from "./board.js";
-import { range, spans } from "./operand.js";
-
-const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+import { plural, range, spans } from "./operand.js";
 
 export class MemoryView {
   constructor(storage, index, theme) {

@@ -1,6 +1,7 @@
 // One operand's layout, read both ways from its digits. matrix/layout.py explains them.
 
 export const range = (length) => Array.from({ length }, (_, index) => index);
+export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const total = (digits) => digits.reduce((product, [, size]) => product * size, 1);
 
 /** The number whose digits name these coordinates. A copy counts as its first. */

@@ -1,7 +1,7 @@
 // What belongs together with the element, lane or register under the pointer.
 //
 // A part is {operand, elements, places}: some elements, and where the wave on show holds them.
-import { range, spans } from "./operand.js";
+import { plural, range, spans } from "./operand.js";
 
 /** The matrix whose elements an index or a scale belongs to. */
 const SERVES = { index: "A", scale_a: "A", scale_b: "B" };
@@ -112,7 +112,7 @@ export class Selector {
         const { name, type, registers, laneCopies, blocks, rows, cols } = operand;
         const shape = `${blocks > 1 ? `${blocks} blocks of ` : ""}${rows}×${cols} ${type}`;
         const copies = laneCopies.length > 1 ? `${laneCopies.length} copies in the wave` : "";
-        return [name, shape, `${registers} register${registers > 1 ? "s" : ""} a lane`, copies];
+        return [name, shape, `${plural(registers, "register")} a lane`, copies];
       });
       const title = "Hover over an element, a lane or a register. Click to hold it, drag to zoom.";
       return { title, rows: idle, lit: [null, null], focus: [[], []] };

@@ -2,13 +2,14 @@
 //
 // Its host is {board, menu, bokeh(), offers(choice), choose(choice), save?(modifiers)}. The host
 // answers `choose` by calling `open`.
+import { element } from "../element.js";
 import { Storage } from "./banks.js";
 import { Board } from "./board.js";
 import { Theme } from "./colours.js";
 import { memoryMenus, modifierMenus, subjectMenus } from "./controls.js";
-import { box, button, element, listing, menu, switcher } from "./elements.js";
+import { box, button, listing, menu, switcher } from "./elements.js";
 import { MemoryView } from "./memory.js";
-import { Operand } from "./operand.js";
+import { Operand, plural } from "./operand.js";
 import { ProductView } from "./product.js";
 
 const PAGES = ["Layout", "Local memory", "C formulas"];
@@ -205,7 +206,7 @@ export class Viewer {
     const count =
       issues && Object.values(issues.along).reduce((product, [size]) => product * size, 1);
     const tags = [
-      issues && `${count} issue${count > 1 ? "s" : ""} for a ${choice.tile}×${choice.k} wave tile`,
+      issues && `${plural(count, "issue")} for a ${choice.tile}×${choice.k} wave tile`,
       choice.waves !== "1×1" && `${choice.waves} waves`,
       !this.host.menu[choice.arch] && one.arch,
       one.sparse && "A is 2:4 sparse",

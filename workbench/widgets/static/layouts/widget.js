@@ -1,6 +1,6 @@
 // The browser's half of layouts/viewer.py.
+import { element } from "../element.js";
 import { loadBokeh } from "../loader.js";
-import { element } from "./elements.js";
 import { Viewer } from "./viewer.js";
 
 function render({ model, el }) {
