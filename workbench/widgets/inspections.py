@@ -9,8 +9,8 @@ from ..api.tables import counted
 from ..inspection.amd.usage import plain_name
 from ..inspection.outcome import Report
 from ..tuning.races.outcome import Hazard, RaceReport
-from .listings import clipped, highlighted
-from .markup import Figure, aside, cautions, code_block, figures, heading
+from .listings import RESOURCES, clipped, highlighted, resource_figures
+from .markup import aside, cautions, code_block, heading
 
 _PTX_TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*)
@@ -21,11 +21,7 @@ _PTX_TOKEN = re.compile(
 #: A variable outside any function, such as the headers' constants.
 _PTX_VARIABLE = re.compile(r"^\.global .* ([\w$]+)(?:\[\d+\])?(?: = .*)?;\n", re.MULTILINE)
 #: In PTX, "local" is a thread's own memory.
-_PTX_LABELS = {
-    "registers": "registers",
-    "local_bytes": "bytes of shared memory",
-    "spills": "bytes spilled",
-}
+_PTX_LABELS = RESOURCES | {"local_bytes": "bytes of shared memory"}
 _AMD_TOKEN = re.compile(
     r"""(?P<comment>;[^\n]*)
     |(?P<string>\bv_s?mfmac?_\w+)
@@ -84,7 +80,7 @@ def inspection(report: Report) -> Markup:
     if report.status != "ok":
         return _verdict(report.status, "", report.message) + _log(report.log)
     labels = _AMD_LABELS if report.kernels else _PTX_LABELS
-    used = figures(Figure(f"{getattr(report, name):,}", label) for name, label in labels.items())
+    used = resource_figures({name: getattr(report, name) for name in labels}, labels)
     if not report.kernels:
         return used + heading("PTX") + ptx(report.assembly)
     return Markup().join(

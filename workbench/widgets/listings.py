@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Mapping
 
 from markupsafe import Markup, escape
 
@@ -21,7 +22,7 @@ _TOKEN = re.compile(
         |(?:bool|u?char|double|float|half|u?int|u?long|u?short)\d*)\b)""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
-_RESOURCES = {
+RESOURCES = {
     "registers": "registers",
     "local_bytes": "bytes of local memory",
     "spills": "bytes spilled",
@@ -58,10 +59,13 @@ def difference(before: str, after: str) -> Markup:
     return code_block(Markup("\n").join(marked))
 
 
+def resource_figures(counts: Mapping[str, int], labels: Mapping[str, str]) -> Markup:
+    return figures(Figure(f"{count:,}", labels.get(name, name)) for name, count in counts.items())
+
+
 def build_report(trial: Trial) -> Markup:
     """What the compiler said of a trial, and what its kernel printed."""
-    used = trial.resources.items()
-    parts = [figures(Figure(f"{count:,}", _RESOURCES.get(name, name)) for name, count in used)]
+    parts = [resource_figures(trial.resources, RESOURCES)]
     if trial.fingerprint and "registers" not in trial.resources:
         parts.append(aside("This driver doesn't tell how many registers a kernel uses."))
     if trial.flags:

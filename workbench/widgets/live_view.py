@@ -35,6 +35,7 @@ class LiveView(ABC, Generic[Work]):
     def __init__(self, work: Work) -> None: ...
 
     def _open(self, work: Work, title: str, results: Sequence[Any], *below: Any) -> None:
+        """Lay the widgets out, draw them and show them."""
         top = [w.HTML(title), self._output.bridge, self._progress.stop]
         self._output.root.children = [
             styled(w.HBox(top), "wb-top", "wb-buttons"),
