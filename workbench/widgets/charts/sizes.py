@@ -7,9 +7,8 @@ from ...tuning.trial import Trial, duration, rate
 from .. import palette
 from ..ledger import Ledger
 from ..scene import Scene
-from .chart import CURRENT, FAILED, Canvas, Chart, Columns, Key, table
+from .chart import CURRENT, FAILED, RATES, Canvas, Chart, Columns, Key, table
 
-UNITS = {"GB/s": "gb_per_s", "GFLOP/s": "gflop_per_s"}
 _LEGEND = (
     Key("line", palette.CURRENT, CURRENT.label),
     Key("line", palette.TRIAL, "default"),
@@ -22,18 +21,16 @@ def sizes(scene: Scene, name: str, unit: str, ledgers: Sequence[tuple[Value, Led
     rows: dict[str, list[tuple[object, ...]]] = {"own": [], "default": [], "best": []}
     failed = []
     for size, ledger in ledgers:
-        right = (entry for entry in ledger.standing if entry.time_ms)
-        best = min(right, key=lambda entry: entry.time_ms or 0, default=None)
         found: dict[str, Trial | None] = {
             "own": ledger.latest(scene.config),
             "default": ledger.latest(scene.problem.default),
-            "best": best.trial if best else None,
+            "best": next((entry.trial for entry in ledger.ranked), None),
         }
         for series, trial in found.items():
             if trial is None:
                 continue
             setting = describe({name: size} | trial.config)
-            if trial.time_ms and (value := getattr(trial, UNITS[unit])):
+            if trial.time_ms and (value := getattr(trial, RATES[unit])):
                 outcome = f"{rate(value)} {unit}, {duration(trial.time_ms)}"
                 rows[series].append((size, value, setting, outcome))
             elif series == "own" and not trial.ok:

@@ -16,12 +16,11 @@ from ...tuning.races.check import check_races
 from ...tuning.races.oclgrind import Oclgrind
 from ...tuning.races.outcome import RaceReport
 from .. import inspections
-from ..listings import aside, heading
+from ..markup import aside, heading, placeholder, scrolling
 from ..scene import Scene
-from ..toolkit import styled, w
-from .tab import Host, Job, Tab, placeholder
+from ..toolkit import button, menu, styled, tool_row, w
+from .tab import Host, Job, Tab
 
-_SCROLL = Markup('<div class="wb-scroll">{}</div>')
 _CHECK = "Check for races"
 
 
@@ -39,14 +38,11 @@ class AssemblyTab(Tab):
         for_amd = re.search(r"mfma|amdgcn", plan.code) or not nvidia.is_installed()
         choices = (target_of(host.explorer.position.device), not for_amd and "sm_90", "gfx942")
         usual = next(target for target in choices if target in targets)
-        self._target = w.Dropdown(options=targets, value=usual, description="Target")
-        self._target.observe(lambda _: host.redraw(), "value")
-        self._button = w.Button(description=_CHECK, tooltip="Run in Oclgrind, at small sizes")
-        self._button.on_click(lambda _: self._press())
+        self._target = menu("Target", host.redraw, options=targets, value=usual)
+        self._button = button(_CHECK, self._press, "Run in Oclgrind, at small sizes")
         self._compiler = styled(w.HTML(), "wb-status")
         self._findings, self._text = w.HTML(), w.HTML()
-        tools = [self._target, *[self._button] * Oclgrind.suits(plan), self._compiler]
-        bar = styled(w.HBox(tools), "wb-buttons", "wb-tools")
+        bar = tool_row(self._target, *[self._button] * Oclgrind.suits(plan), self._compiler)
         self.widget = w.VBox([bar, self._findings, self._text])
         self._asked = ""
         self._job: Job | None = None
@@ -103,7 +99,7 @@ class AssemblyTab(Tab):
             shown = inspections.races(report)
         elif job and setting == self._checked and (running or job.error):
             shown = aside("Running in Oclgrind…" if running else job.error)
-        self._findings.value = shown and _SCROLL.format(heading("Race check") + shown)
+        self._findings.value = shown and scrolling(heading("Race check") + shown)
 
     def _draw_assembly(self, scene: Scene) -> None:
         own, target = scene.spec, self._target.value
@@ -121,7 +117,7 @@ class AssemblyTab(Tab):
         report = self._report if question == self._asked else None
         self._compiler.value = aside(report.compiler) if report else ""
         if report:
-            shown = _SCROLL.format(inspections.inspection(report))
+            shown = scrolling(inspections.inspection(report))
         else:
             error = self._job.error if self._job and question == self._asked else ""
             shown = placeholder(error or f"Compiling for {target}…")

@@ -1,13 +1,11 @@
 """Whether a change to the source helped, and what the change was."""
 
-from markupsafe import Markup
-
-from .. import listings
+from .. import listings, markup
 from ..charts.chart import Chart
 from ..charts.edits import edits
 from ..history import Edit
 from ..scene import Scene
-from ..toolkit import w
+from ..toolkit import menu, set_visible, w
 from .tab import ChartTab, Host
 
 
@@ -16,15 +14,14 @@ class EditsTab(ChartTab):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._since = w.Dropdown(description="Changes since")
-        self._since.observe(lambda _: host.redraw(), "value")
+        self._since = menu("Changes since", host.redraw)
         self._changes = w.HTML()
         self._compared: str | None = None
         self.widget.children = [*self.widget.children[1:], self.tools, self._changes]
         self.tools.children = [self._since]
 
     def chart(self, scene: Scene) -> Chart | str:
-        self.tools.layout.display = self._changes.layout.display = None if scene.edits else "none"
+        set_visible(bool(scene.edits), self.tools, self._changes)
         if not scene.edits:
             return "Change the source and run it again, to see here whether that helped."
         self._compare(scene)
@@ -39,7 +36,7 @@ class EditsTab(ChartTab):
         if self._since.value != self._compared and (edit := by_hash.get(self._since.value)):
             self._compared = edit.hash
             changes = listings.difference(edit.text, scene.problem.template.text)
-            self._changes.value = Markup('<div class="wb-scroll">{}</div>').format(changes)
+            self._changes.value = markup.scrolling(changes)
 
 
 def _label(edit: Edit) -> str:

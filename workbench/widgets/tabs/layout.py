@@ -1,13 +1,12 @@
 """The layouts of the matrix instructions that the setting uses."""
 
-from markupsafe import Markup
-
 from ...runtime.errors import WorkbenchError
 from ..layouts.uses import Use, may_use, uses
 from ..layouts.viewer import LayoutWidget
+from ..markup import cautions, placeholder
 from ..scene import Scene
-from ..toolkit import styled, w
-from .tab import Host, Tab, placeholder
+from ..toolkit import menu, set_visible, tool_row, w
+from .tab import Host, Tab
 
 
 class LayoutTab(Tab):
@@ -19,10 +18,9 @@ class LayoutTab(Tab):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._call = w.Dropdown(description="Call")
-        self._call.observe(lambda _: host.redraw(), "value")
-        self._calls = styled(w.HBox([self._call]), "wb-buttons", "wb-tools")
-        self._calls.layout.display = "none"
+        self._call = menu("Call", host.redraw)
+        self._calls = tool_row(self._call)
+        set_visible(False, self._calls)
         self._note, self._viewer = w.HTML(), LayoutWidget(free=False)
         self.widget = w.VBox([self._calls, self._note, self._viewer])
         self._shown: Use | None = None
@@ -36,16 +34,14 @@ class LayoutTab(Tab):
         by_name = {str(use): use for use in found}
         if tuple(by_name) != self._call.options:
             self._call.options = tuple(by_name)
-        self._calls.layout.display = None if len(by_name) > 1 else "none"
-        self._viewer.layout.display = None if found else "none"
+        set_visible(len(by_name) > 1, self._calls)
+        set_visible(bool(found), self._viewer)
         if not found:
             self._note.value = placeholder(
                 " ".join(problems) or "This setting uses no matrix instruction."
             )
             return
-        self._note.value = Markup().join(
-            map(Markup('<div class="wb-remark">{}</div>').format, problems)
-        )
+        self._note.value = cautions(problems)
         self._call.value = self._call.value or next(iter(by_name))
         if (use := by_name[self._call.value]) != self._shown:
             self._shown = use

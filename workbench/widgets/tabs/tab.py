@@ -11,9 +11,10 @@ from ...runtime.values import Values
 from ...tuning.threads import Cancelled, detach
 from ..charts.chart import Chart
 from ..explorer import Explorer
+from ..markup import placeholder
 from ..plot import Plot
 from ..scene import Scene, explain
-from ..toolkit import styled, w
+from ..toolkit import tool_row, w
 
 
 class Host:
@@ -79,17 +80,13 @@ class Tab(ABC):
     def draw(self, scene: Scene) -> None: ...
 
 
-def placeholder(text: str) -> Markup:
-    return Markup('<div class="wb-empty">{}</div>').format(text)
-
-
 class ChartTab(Tab):
     """A plot between a row of controls and a legend."""
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.plot = Plot(host.pick)
-        self.tools = styled(w.HBox(), "wb-buttons", "wb-tools")
+        self.tools = tool_row()
         self._footer = w.HTML()
         self.widget = w.VBox([self.tools, self.plot, self._footer])
 
