@@ -11,7 +11,7 @@ from ..runtime.discovery import present_devices
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.plan import Plan, Point
 from ..runtime.sources import same_behaviour, same_source
-from ..runtime.values import canonical
+from ..runtime.values import canonical, counted
 from ..store.sources import StoredProblem, stored_problems
 from ..store.store import Store
 from ..tuning.depths.checked import Checked
@@ -20,7 +20,6 @@ from ..tuning.spec import ProblemSpec
 from ..tuning.threads import Cancelled
 from .promotion import Outcome, adapted
 from .run import StudyRun
-from .tables import counted
 
 
 def point_in(plan: Plan, old: Point) -> Point | None:

@@ -6,7 +6,6 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -111,38 +110,23 @@ def write_export(
 
 
 def render_export(
-    name: str | None,
-    form: str,
-    *,
-    db: PathLike | None = None,
-    may_lack_db: bool = False,
-    device: str | int | None = None,
-    at: Mapping[str, object] | None = None,
-    shipped: bool | None = None,
-    template: PathLike | None = None,
-    values: Mapping[str, object] | None = None,
-    combinations: bool = False,
+    name: str | None, form: str, *, db: PathLike | None = None, may_lack_db: bool = False, **of: Any
 ) -> "Output":
+    """`of` has the rest of what `export` takes, under the names of a `Request`'s fields."""
     from ..exchange import render
     from ..exchange.request import Request
 
     if not isinstance(name, str | None):
         raise InputError(f"{name!r} is not a kernel's name. Give None for all kernels.")
-    with _opened(
-        database_path(db), name, may_lack_db or not (db or os.environ.get("WORKBENCH_DB"))
-    ) as store:
-        request = Request(
-            store,
-            name,
-            device=None if device is None else str(device),
-            at={key: plain(value) for key, value in (at or {}).items()},
-            shipped=shipped,
-            values={key: _texts(key, value) for key, value in (values or {}).items()},
-            combinations=combinations,
-        )
-        if template is not None:
-            request = replace(request, template=_read(Path(template).expanduser()))
-        return render(request, form)
+    may_lack_db = may_lack_db or not (db or os.environ.get("WORKBENCH_DB"))
+    with _opened(database_path(db), name, may_lack_db) as store:
+        of["at"] = {key: plain(value) for key, value in (of.get("at") or {}).items()}
+        of["values"] = {key: _texts(key, value) for key, value in (of.get("values") or {}).items()}
+        if of.get("device") is not None:
+            of["device"] = str(of["device"])
+        if of.get("template") is not None:
+            of["template"] = _read(Path(of["template"]).expanduser())
+        return render(Request(store, name, **of), form)
 
 
 def parse_settings(lines: Iterable[str]) -> dict[str, list[str]]:

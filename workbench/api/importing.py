@@ -15,14 +15,13 @@ from ..runtime.errors import InputError
 from ..runtime.imported import ORIGINS
 from ..runtime.plan import Point
 from ..runtime.shipped import shipped_names
-from ..runtime.values import plain
+from ..runtime.values import counted, plain
 from ..store.entries import Section, add_sections, names_with_source
 from ..store.merge import merge
 from ..store.rules import add_table_rules
 from ..store.snapshot import Snapshot
 from ..store.store import Store
 from ..template.definition import BUILT_INS, load_definition
-from .tables import counted
 
 
 @dataclass(frozen=True, repr=False)

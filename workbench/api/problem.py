@@ -164,7 +164,7 @@ class Problem(Generic[Origin]):
         """`Template.inspect` at this problem's sizes and options."""
         from ..inspection.report import inspect
 
-        spec, timeouts = self._spec, Timeouts(build=build_timeout).checked()
+        spec, timeouts = self._spec, Timeouts(build=build_timeout)
         return inspect(spec.definition, target, spec.point, {**(config or {}), **knobs}, timeouts)
 
     def check_races(
@@ -180,7 +180,7 @@ class Problem(Generic[Origin]):
 
         Its sizes are made smaller, if they must be.
         """
-        timeouts = Timeouts(timeout, build_timeout).checked()
+        timeouts = Timeouts(timeout, build_timeout)
         spec, knobs = self._spec, {**(config or {}), **knobs}
         return check_races(
             spec.definition, spec.point, (), knobs, spec.checks, timeouts, spec.device

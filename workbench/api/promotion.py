@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..runtime.binding import obstacle
 from ..runtime.errors import InputError
-from ..runtime.values import Values, canonical, describe
+from ..runtime.values import Values, canonical, counted, describe
 from ..store import failures, winners
 from ..store.names import Barred
 from ..store.store import Store
@@ -18,7 +18,6 @@ from ..tuning.requests import begin_checks, reach_of, types_of, wide_check
 from ..tuning.runner import Runner
 from ..tuning.spec import ProblemSpec
 from ..tuning.trial import Trial, rejected
-from .tables import counted
 
 #: Chooses the finalists among the trials that are still standing.
 Pick = Callable[[Sequence[Trial]], list[Values]]

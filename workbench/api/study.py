@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol
 
 from typing_extensions import TypeVar
 
-from ..runtime.values import describe
+from ..runtime.values import counted, describe
 from ..store.names import check_name
 from ..store.store import Store
 from ..tuning.runner import Runner
@@ -18,7 +18,7 @@ from .background import Background
 from .carrying import follow_up
 from .run import StudyRun
 from .settings import Settings
-from .tables import counted, data_frame, row_of
+from .tables import data_frame, row_of
 
 
 class _Described(Protocol):

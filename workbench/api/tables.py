@@ -4,10 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def data_frame(rows: Iterable[Mapping[str, object]]) -> Any:
     try:
         import pandas

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -120,18 +121,14 @@ class Template:
             raise InputError(
                 "inputs must be a dict of arrays by buffer name, or a function that returns one."
             )
-        where = plan.point(given)
+        posed = partial(ProblemSpec, self._definition, plan.point(given), checks=data, cache=cache)
         if cluster is None:
-            spec = ProblemSpec(
-                self._definition, where, find_device(device, plan.backends), data, cache
-            )
-            return Problem(self, LocalRunner(spec))
+            return Problem(self, LocalRunner(posed(find_device(device, plan.backends))))
         from ..tuning.cluster.devices import cluster_for
         from ..tuning.cluster.runner import ClusterRunner
 
         kind = (found := cluster_for(cluster)).kinds(device, plan.backends)[0]
-        spec = ProblemSpec(self._definition, where, kind, data, cache)
-        return Problem(self, ClusterRunner(spec, found))
+        return Problem(self, ClusterRunner(posed(kind), found))
 
     def sweep(
         self,
@@ -266,10 +263,7 @@ class Template:
         """
         from ..inspection.report import inspect
 
-        point, timeouts = (
-            self._definition.plan.point(at or {}),
-            Timeouts(build=build_timeout).checked(),
-        )
+        point, timeouts = self._definition.plan.point(at or {}), Timeouts(build=build_timeout)
         return inspect(self._definition, target, point, {**(config or {}), **knobs}, timeouts)
 
     def check_races(
@@ -288,9 +282,7 @@ class Template:
         """
         point, timeouts = self._definition.plan.point(at or {}), Timeouts(timeout, build_timeout)
         knobs = {**(config or {}), **knobs}
-        return check_races(
-            self._definition, point, at or (), knobs, self._checks, timeouts.checked()
-        )
+        return check_races(self._definition, point, at or (), knobs, self._checks, timeouts)
 
     def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
         """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""

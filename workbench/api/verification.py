@@ -109,7 +109,7 @@ def findings(
 ) -> Iterator[Finding]:
     if not isinstance(slowdown, (int, float)) or not 0 <= slowdown <= math.inf:
         raise InputError(f"slowdown must be a percentage from 0 up, such as 10; not {slowdown!r}.")
-    timeouts, store = timeouts.checked(), Store(db, create=False)
+    store = Store(db, create=False)
     name = template.name if isinstance(template, Template) else template
     if name is None and any(value is not None for value in data.values()):
         raise InputError("inputs and expect belong to one template. Name it.")

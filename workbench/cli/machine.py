@@ -4,13 +4,15 @@ import os
 import shutil
 import sys
 from importlib.util import find_spec
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..runtime.devices import choose
 from ..runtime.discovery import present_devices
-from ..runtime.errors import DeviceError, InputError
+from ..runtime.errors import InputError
 from . import options as o
 from .doctor import examine
 from .output import answer, reporting, table
@@ -21,20 +23,11 @@ _FIRST_NOTEBOOK = "first_kernel.ipynb"
 def devices(as_json: o.Json = False) -> None:
     """List the devices, the best first."""
     with reporting(as_json, devices=[]):
-        if not (found := present_devices()):
-            raise DeviceError("No device was found. Run `workbench doctor` to see what is missing.")
+        choose(found := present_devices(), None)  # which explains an empty list
+    fields = attrgetter("name", "type", "backend", "vendor", "architecture", "driver")
     rows = [
-        (
-            i,
-            d.name,
-            d.type,
-            d.backend,
-            d.vendor,
-            d.architecture,
-            d.driver,
-            f"{d.limits['global_mem_size'] / 2**30:.0f} GiB",
-        )
-        for i, d in enumerate(found)
+        (index, *fields(device), f"{device.limits['global_mem_size'] / 2**30:.0f} GiB")
+        for index, device in enumerate(found)
     ]
     headings = ("Index", "Name", "Type", "Back end", "Vendor", "Architecture", "Driver", "Memory")
     data = {"devices": [{"index": index, **device._asdict()} for index, device in enumerate(found)]}

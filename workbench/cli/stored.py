@@ -1,6 +1,5 @@
 """`workbench lookup` and `workbench winners`."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -103,10 +102,9 @@ def winners(
         lines = [
             (e.created_at[:19], e.action, e.winner.id, *_cells(e.winner), e.reason) for e in events
         ]
-        data = {"history": [event._asdict() | {"winner": asdict(event.winner)} for event in events]}
-        answer(
-            as_json, data, lambda: table(("When (UTC)", "Event", "ID", *shared, "Reason"), lines)
-        )
+        data = {"history": [event.to_dict() for event in events]}
+        headings = ("When (UTC)", "Event", "ID", *shared, "Reason")
+        answer(as_json, data, lambda: table(headings, lines))
     else:
         rows = ((w.id, w.name, w.device, describe(w.options | w.sizes), *_cells(w)) for w in found)
         data = {  # `asdict` would copy each value

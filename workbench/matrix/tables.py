@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from ..runtime.values import counted
 from .architectures import ARCHITECTURES
 from .definition import Instruction
 from .layout import Layout, count
@@ -45,7 +46,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> str:
 def _heading(layout: Layout, key: str) -> str:
     blocks, rows, cols = layout.shape
     size = f"{blocks} blocks of " * (blocks > 1) + f"{rows}×{cols}"
-    registers = f"{layout.registers} register{'s' * (layout.registers > 1)}"
+    registers = counted(layout.registers, "register")
     return f"{layout.matrix}: {size} in {registers} a lane. {key}"
 
 

@@ -3,7 +3,6 @@
 The tuner and the production runtime both launch what `link` returns.
 """
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -40,6 +39,9 @@ class Executable(NamedTuple):
         """The most local memory that a launch may need."""
         own = self.compiled.resources.get("local_bytes", 0)
         return own + max(call.local_bytes for call in self.calls)
+
+    def nbytes(self, name: str) -> int:
+        return self.bound.buffers[name].nbytes(self.types[name])
 
     def enqueue(self, queue: Queue, program: Any, memory: Mapping[str, Memory]) -> None:
         """Queue one run. `program` is what that queue made of `compiled`."""
@@ -215,7 +217,7 @@ def _scratch_bytes(
     """The size of each scratch buffer that needs device memory."""
     used = [name for name, taker, _ in pointers(bound, compiled) if taker.space != "local"]
     return {
-        name: math.prod(bound.buffers[name].shape) * types[name].itemsize
+        name: bound.buffers[name].nbytes(types[name])
         for name in (*used, *(described.buffer for described in maps))
         if name in types and bound.buffers[name].role == "scratch"
     }
@@ -226,13 +228,13 @@ def _zeroed_bytes(
 ) -> tuple[tuple[str, int], ...]:
     found = []
     for name in bound.zeroed:
-        role, shape, _, where = bound.buffers[name]
+        role, _, _, where = buffer = bound.buffers[name]
         if name in tables or (role == "scratch" and name not in scratch):
             if name not in types:  # no launch of this configuration takes it
                 continue
             kind = "a table of pointers" if name in tables else "local memory"
             raise TemplateError(f"'{name}' is {kind}, which only a kernel can set to 0.", where)
-        found.append((name, math.prod(shape) * types[name].itemsize))
+        found.append((name, buffer.nbytes(types[name])))
     return tuple(found)
 
 
@@ -255,7 +257,7 @@ def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
         if name in bound.absent:
             return None
         if parameter.space == "local":
-            return LocalMemory(math.prod(bound.buffers[name].shape) * types[name].itemsize)
+            return LocalMemory(bound.buffers[name].nbytes(types[name]))
         return name
 
     result = []

@@ -27,6 +27,9 @@ class Buffer(NamedTuple):
     stated_type: str
     where: Location
 
+    def nbytes(self, dtype: Any) -> int:
+        return math.prod(self.shape) * int(dtype.itemsize)
+
 
 class Launch(NamedTuple):
     #: Empty when the source has a single kernel.

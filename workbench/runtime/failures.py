@@ -36,7 +36,7 @@ def failed_trials(
     if not any(row[0] > 1 for row in query("PRAGMA user_version")):
         return
     configs, values = (_FAILED, ()) if config is None else (f"{_FAILED} AND config = ?", (config,))
-    if config is not None and not query(f"{_FAILED} AND config = ? LIMIT 1", config):
+    if config is not None and not query(f"{configs} LIMIT 1", config):
         return
     last: dict[tuple[str, ...], Failed | None] = {}
     for *key, trial, status, message, phase, source in query(

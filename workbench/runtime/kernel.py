@@ -1,7 +1,6 @@
 """Running stored winners on a caller's arrays."""
 
 import json
-import math
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -277,12 +276,8 @@ class Kernel:
 
     def _check_room(self, scope: Scope, point: Point) -> None:
         types = {n: kind for n, kind in self._types(point).items() if not kind.startswith("void")}
-        shapes = {name: buffer.shape for name, buffer in buffers(scope, *BUFFER_ROLES).items()}
-        nbytes = {
-            name: math.prod(shape) * numpy_type(types[name]).itemsize
-            for name, shape in shapes.items()
-            if name in types
-        }
+        known = ((n, buffer) for n, buffer in buffers(scope, *BUFFER_ROLES).items() if n in types)
+        nbytes = {name: buffer.nbytes(numpy_type(types[name])) for name, buffer in known}
         check_room(nbytes, self._queue.device.limits)
 
     def _resolve(self, views: Views, point: Point, scalars: dict[str, Any]) -> _Prepared:
@@ -292,7 +287,7 @@ class Kernel:
         executable = link(bound, compiled)
         check_arrays(views, bound, executable.types, str(point))
         ours = {  # the caller's device arrays exist already
-            name: math.prod(buffer.shape) * executable.types[name].itemsize
+            name: executable.nbytes(name)
             for name, buffer in bound.buffers.items()
             if buffer.role != "scratch" and (name not in views or views[name].memory is None)
         }

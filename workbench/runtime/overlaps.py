@@ -1,6 +1,5 @@
 """Arrays of one call that share memory. A kernel was checked only on separate ones."""
 
-import math
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any
@@ -15,15 +14,11 @@ from .errors import InputError
 Pair = tuple[str, str, int, int]
 
 
-def _nbytes(executable: Executable, name: str) -> int:
-    return math.prod(executable.bound.buffers[name].shape) * executable.types[name].itemsize
-
-
 def pairs_to_watch(executable: Executable, names: list[str]) -> list[Pair]:
     """For the quick test that each call makes of these device arrays."""
     buffers = executable.bound.buffers
     return [
-        (a, b, -_nbytes(executable, b), _nbytes(executable, a))
+        (a, b, -executable.nbytes(b), executable.nbytes(a))
         for a, b in combinations(names, 2)
         if not buffers[a].role == buffers[b].role == "in"
     ]
@@ -36,7 +31,7 @@ def _refusal(one: str, other: str) -> InputError:
 
 def _ranges(executable: Executable, name: str, view: DeviceArray) -> Iterator[tuple[int, int, str]]:
     starts = view.address if isinstance(view.address, tuple) else (view.address,)
-    length = _nbytes(executable, name) // len(starts)
+    length = executable.nbytes(name) // len(starts)
     return ((start, start + length, name) for start in starts)
 
 

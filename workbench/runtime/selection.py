@@ -31,18 +31,18 @@ class Selection(Record):
     #: What its results were compared with: "expect", "default" for the default's outputs, or
     #: "nothing" if it came from another tool.
     checked_against: str
-    source_hash: str
+    source_hash: str = ""
     #: Always false: only the name's current source answers.
-    outdated: bool
+    outdated: bool = False
     #: Whether it came with the package, as a built-in's winner or default.
-    shipped: bool
+    shipped: bool = False
     #: The crossover rule that chose among its alternatives, if one did.
-    rule: Mapping[str, Any] | None
-    database: str
+    rule: Mapping[str, Any] | None = None
+    database: str = ""
     #: The format that it was imported from, in which case it was not checked here.
-    imported: str | None
-    _plan: Plan
-    _typedefs: Mapping[str, str]
+    imported: str | None = None
+    _plan: Plan = Plan()
+    _typedefs: Mapping[str, str] = {}
     #: Why `db.kernel` won't run it at these sizes, if no check has reached them.
     unchecked: str | None = None
     _coverage: Coverage | None = None
@@ -95,12 +95,7 @@ def from_entries(
         row["label"],
         row["time_ms"],
         row["checked_against"],
-        source_hash="",
-        outdated=False,
-        shipped=False,
-        rule=None,
         database=database,
         imported=row["imported"],
         _plan=entries.plan,
-        _typedefs={},
     )

@@ -1,6 +1,5 @@
 """What the shapes of a call's arrays say of its sizes, and whether they fit its buffers."""
 
-import math
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -112,7 +111,7 @@ def check_arrays(
                     "With these arguments the kernel needs its contents."
                 )
             continue
-        view, needed = views[name], math.prod(buffer.shape) * types[name].itemsize
+        view, needed = views[name], buffer.nbytes(types[name])
         if view.shape is None:
             if view.nbytes < needed:
                 raise InputError(f"'{name}' has {view.nbytes} bytes, but needs {needed} at {at}.")

@@ -1,6 +1,5 @@
 """What a call needs besides the caller's device arrays: copies, new outputs, scratch and tables."""
 
-import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -78,9 +77,10 @@ class Staging:
                 ]
                 memory[name] = tuple(pieces) if is_table else pieces[0]
             if name in copied:
-                memory[name] = self._duplicate(memory[name], math.prod(shape) * dtype.itemsize)
+                memory[name] = self._duplicate(memory[name], executable.nbytes(name))
             if is_table:
-                memory[name] = queue.table(self._slices(name, memory[name], shape, dtype))
+                slices = self._slices(name, memory[name], shape[0], executable.nbytes(name))
+                memory[name] = queue.table(slices)
             elif type(memory[name]) is tuple:
                 raise InputError(f"'{name}' is a list, but the kernel takes one array. Stack it.")
         for name, nbytes in executable.scratch.items():
@@ -113,18 +113,16 @@ class Staging:
         self._queue.copy(copy, memory, nbytes)
         return copy
 
-    def _slices(
-        self, name: str, memory: Memory, shape: tuple[int, ...], dtype: Any
-    ) -> Sequence[Memory]:
+    def _slices(self, name: str, memory: Memory, count: int, nbytes: int) -> Sequence[Memory]:
         if type(memory) is tuple:
             return memory
-        stride = math.prod(shape[1:]) * dtype.itemsize
-        if stride % _ALIGNMENT and shape[0] > 1:
+        stride = nbytes // count
+        if stride % _ALIGNMENT and count > 1:
             raise InputError(
                 f"The slices of '{name}' are {stride} bytes apart, which is no multiple of "
                 f"{_ALIGNMENT}. Pass a list of separate arrays."
             )
-        return [self._queue.view(memory, index * stride, stride) for index in range(shape[0])]
+        return [self._queue.view(memory, index * stride, stride) for index in range(count)]
 
     def fill_outputs(self, byte: int) -> None:
         """Set every byte of the copies that only receive results."""

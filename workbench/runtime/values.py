@@ -58,6 +58,10 @@ def describe(values: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def canonical(data: object) -> str:
     """The one JSON spelling under which `data` is stored and compared."""
     return json.dumps(data, sort_keys=True, separators=(",", ":"))

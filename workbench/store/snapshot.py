@@ -27,6 +27,8 @@ from .models import Row
 Snapshot = dict[str, dict[int, dict[str, Any]]]
 _STAMP = re.compile(r"[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}\+00:00")
 _ADDED_TABLES = ("proofs", "ancestors")
+#: What SQLite may give for a column of each type. For all others, only a whole number.
+_KINDS: dict[type, tuple[type, ...]] = {JSON: (str,), Text: (str,), Double: (int, float)}
 _VARIANT = {"buffer_types", "config", "typedefs", "local_bytes", "checked_against"}
 
 
@@ -58,13 +60,7 @@ _JSON: dict[str, Callable[[Any], object]] = {
 def _checker(column: Column[Any]) -> Callable[[Any], Any]:
     """A function that returns a value as it is to be stored, and raises if it can't be."""
     seen: dict[str, str] = {}
-    kinds = (
-        (str,)
-        if isinstance(column.type, (JSON, Text))
-        else (int, float)
-        if isinstance(column.type, Double)
-        else (int,)
-    )
+    kinds = _KINDS.get(type(column.type), (int,))
     shaped = _JSON.get(column.name, lambda _: True) if isinstance(column.type, JSON) else None
 
     def check(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Select, insert, select
 
+from ..runtime.coverage import checker
 from ..runtime.devices import Device
 from ..runtime.plan import Point
 from ..runtime.values import canonical
@@ -35,9 +36,8 @@ class TrialKey(NamedTuple):
         return self.definition.plan.language.compilers[self.device.backend].identity(self.device)
 
     def identity(self) -> str:
-        device = (self.device.backend, self.device.name, self.device.driver)
         source = (self.definition.name, self.definition.hash)
-        return canonical([source, self.point, device, self.cache, self.data_key])
+        return canonical([source, self.point, checker(self.device), self.cache, self.data_key])
 
 
 def begin_study(store: Store, key: TrialKey, strategy: str, seed: int, timeouts: Timeouts) -> int:

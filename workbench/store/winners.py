@@ -72,6 +72,9 @@ class Event(NamedTuple):
     created_at: str
     winner: Winner
 
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"winner": vars(self.winner)}
+
 
 class Entry(NamedTuple):
     """A checked trial, with what the runtime needs to know of its build."""

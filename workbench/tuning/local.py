@@ -68,11 +68,6 @@ class LocalRunner(Runner):
         with explaining_shortage():
             return request(self, *arguments)
 
-    def hint(
-        self, request: Callable[["LocalRunner", *Arguments], None], *arguments: *Arguments
-    ) -> None:
-        self.call(request, *arguments)
-
     def search(self, state: SearchState, stopping: Flag) -> Iterator[Trial]:
         with explaining_shortage():
             yield from pipeline.search(self, state, stopping)

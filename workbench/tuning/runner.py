@@ -56,7 +56,7 @@ class Runner(ABC):
     ) -> Self:
         """A copy for one piece of work. It holds the devices that it takes while in a `with`."""
         other = self.until(cancelled)
-        other.timeouts = timeouts.checked()
+        other.timeouts = timeouts
         return other
 
     def __enter__(self) -> Self:
@@ -77,11 +77,11 @@ class Runner(ABC):
     def call(self, request: Callable[["LocalRunner", *Arguments], T], *arguments: *Arguments) -> T:
         """The request's result, or its error."""
 
-    @abstractmethod
     def hint(
         self, request: Callable[["LocalRunner", *Arguments], None], *arguments: *Arguments
     ) -> None:
         """For a brief request that only saves time later. It may be dropped."""
+        self.call(request, *arguments)
 
     @abstractmethod
     def search(self, state: SearchState, stopping: Flag) -> Iterator[Trial]:

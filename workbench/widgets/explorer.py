@@ -27,7 +27,7 @@ from ..tuning.runner import Runner
 from ..tuning.threads import Cancelled, Flag, never
 from ..tuning.trial import Trial, rejected
 from ..tuning.workers.heap import release_freed
-from ..tuning.workers.worker import Timeouts
+from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from . import history
 from .history import Place
 from .ledger import Ledger
@@ -45,7 +45,6 @@ _GRACE_S = 2.0
 _IDLE_S = 0.3
 #: Problems hold their arrays, so only a few are kept.
 _KEPT_PROBLEMS = 2
-_TIMEOUTS = Timeouts()
 _AT = ("device", "inputs", "expect", "rtol", "atol", "seed", "cache")
 
 
@@ -85,13 +84,13 @@ class Explorer:
         /,
         *,
         db: str | os.PathLike[str] | None = None,
-        timeout: float = _TIMEOUTS.run,
-        build_timeout: float = _TIMEOUTS.build,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
         **more: Any,
     ) -> None:
         self.template = template
         self.db = database_path(db)
-        self.timeouts = Timeouts(timeout, build_timeout).checked()
+        self.timeouts = Timeouts(timeout, build_timeout)
         #: Called, from any thread, whenever `scene` would give something new.
         self.listeners: list[Callable[[], object]] = []
         #: Whether to build neighbours and run the wide check. A study needs the processor itself.

@@ -5,9 +5,9 @@ from collections import Counter
 
 from markupsafe import Markup
 
-from ..api.tables import counted
 from ..inspection.amd.usage import plain_name
 from ..inspection.outcome import Report
+from ..runtime.values import counted
 from ..tuning.races.outcome import Hazard, RaceReport
 from .listings import RESOURCES, clipped, highlighted, resource_figures
 from .markup import aside, cautions, code_block, heading

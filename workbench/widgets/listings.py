@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from markupsafe import Markup, escape
 
+from ..runtime.languages.protocols import CODE_NAME
 from ..tuning.trial import Trial
 from .markup import Figure, aside, code_block, figures, heading
 

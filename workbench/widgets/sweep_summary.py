@@ -5,8 +5,7 @@ from markupsafe import Markup
 from ..api.sweeps.cover import Cover
 from ..api.sweeps.results import Result
 from ..api.sweeps.sweep import Sweep
-from ..api.tables import counted
-from ..runtime.values import describe
+from ..runtime.values import counted, describe
 from ..tuning.trial import duration
 from .markup import notes, table, title
 from .summary import Summary

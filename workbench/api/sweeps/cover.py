@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ...runtime.binding import render, scope_of
 from ...runtime.devices import Device
 from ...runtime.plan import Point
-from ...runtime.values import Values, canonical, describe
+from ...runtime.values import Values, canonical, counted, describe
 from ...store import winners
 from ...store.finished import Race, races
 from ...store.store import Store
@@ -19,7 +19,7 @@ from .. import views
 from ..progress import wait_with_bar
 from ..promotion import entry_for
 from ..run import StudyRun
-from ..tables import counted, data_frame
+from ..tables import data_frame
 from .dispatch import Dispatcher, Visit, sibling
 from .results import Result
 from .standings import Raced, Standing, Table

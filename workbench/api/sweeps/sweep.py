@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 from ...runtime.devices import Device
 from ...runtime.errors import DatabaseError, InputError, WorkbenchError
 from ...runtime.plan import Point
-from ...runtime.values import canonical
+from ...runtime.values import canonical, counted
 from ...store.names import check_name
 from ...store.store import Store
 from ...tuning.cluster.link import ClusterError
@@ -21,7 +21,7 @@ from ..background import Background
 from ..carrying import follow_up
 from ..promotion import Outcome
 from ..run import StudyRun
-from ..tables import counted, data_frame, row_of
+from ..tables import data_frame, row_of
 from .cover import Cover
 from .dispatch import Dispatcher, Visit, sibling
 from .results import Result, result_of, stored_result

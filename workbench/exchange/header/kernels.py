@@ -72,12 +72,7 @@ class KernelTables:
         self._bases: dict[str, BuiltIn] = {}
         self._configs: set[str | None] = set()
         self._has_table = False
-        self._devices = {
-            r["id"]: Device(
-                **{key: r[key] for key in (*_IDENTITY, "driver")}, limits=json.loads(r["limits"])
-            )
-            for r in catalogue.rows("SELECT * FROM devices")
-        }
+        self._devices = {r["id"]: Device.stored(r) for r in catalogue.rows("SELECT * FROM devices")}
         if entries := catalogue.entries(name):
             source = self._source(entries.plan, "")
             views = [row(source, None, self._table("none", []))] * 3

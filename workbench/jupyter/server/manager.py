@@ -115,8 +115,7 @@ class Manager:
     def history(self, db: str, winner: int) -> dict[str, Any]:
         from ...store.winners import history
 
-        events = history(self._store(db), winner)
-        return {"events": [event._asdict() | {"winner": asdict(event.winner)} for event in events]}
+        return {"events": [event.to_dict() for event in history(self._store(db), winner)]}
 
     def change(self, db: str, winner: int, action: str) -> dict[str, Any]:
         from ...store.winners import pin, roll_back

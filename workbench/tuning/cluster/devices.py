@@ -15,6 +15,7 @@ from typing import Any
 
 import workbench
 
+from ...runtime.coverage import checker
 from ...runtime.devices import TYPES, Device, backend_in, choose, is_called, is_index
 from ...runtime.errors import DeviceError, InputError
 from ..threads import Cancelled, Flag
@@ -33,7 +34,7 @@ def kind_of(device: Device) -> Device:
 
 
 def _alike(a: Device, b: Device) -> bool:
-    return (a.backend, a.name, a.driver) == (b.backend, b.name, b.driver)
+    return checker(a) == checker(b)
 
 
 def _same_card(a: Device, b: Device) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...runtime.values import Values, describe
+from ...runtime.values import Values, counted, describe
 from ..races.outcome import Place
 
 #: Raised whenever the checks grow stricter, so that no trial that weaker ones passed is reused.
@@ -105,7 +105,7 @@ class Check:
 
     def __str__(self) -> str:
         count = len(self.findings)
-        tally = f"{count} finding{'s' * (count > 1)}" if count else self.message
+        tally = counted(count, "finding") if count else self.message
         notes = (f"note: {note}" for note in self.notes)
         return "\n".join([*map(str, self.findings), *notes, f"{self.status}: {tally}"])
 

@@ -11,7 +11,7 @@ from itertools import product
 
 from ...runtime.binding import launches, obstacle, render
 from ...runtime.errors import DeviceError, InputError
-from ...runtime.values import Values, canonical, describe
+from ...runtime.values import Values, canonical, counted, describe
 from ..checking.arguments import other_values
 from ..checking.variations import Variation
 from ..measuring.measurer import Conditions
@@ -20,6 +20,7 @@ from ..races.outcome import Hazard
 from ..races.sizes import ladder
 from ..threads import Cancelled, ahead
 from ..workers.builders import MAYBE
+from ..workers.worker import Timeouts
 from .cases import MOSTLY, Cases
 from .checked import Passed, Races
 from .full import full_check, prepare_full
@@ -46,7 +47,7 @@ def _race_key(cases: Cases) -> str:
 def _seek_races(cases: Cases) -> Races:
     """With the first tool that can run it."""
     own, spec, config, obstacles = cases.own, cases.spec, cases.config, []
-    timeouts = own.timeouts._replace(run=max(own.timeouts.run, _RACE_LIMIT_S))
+    timeouts = Timeouts(max(own.timeouts.run, _RACE_LIMIT_S), own.timeouts.build)
     # A user's function may make inputs of the stated sizes only.
     kept = [
         fixed_sizes(spec.point, spec.checks),
@@ -167,7 +168,7 @@ class WideCheck:
     def _summary(self) -> str:
         count, unstated = len(self._right_at), self._cases.own.maker.unstated
         parts = ["Like the default" if unstated else "Right on all inputs tried"]
-        parts += [f"at {count} other size{'s' * (count > 1)}"] * bool(count)
+        parts += [f"at {counted(count, 'other size')}"] * bool(count)
         parts += ["with other scalars"] * bool(self._passed.get(_SCALARS))
         return f"{', '.join(parts)}; {RACE_CHECKS[self._race_check]}."
 

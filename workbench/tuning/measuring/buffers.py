@@ -14,7 +14,7 @@ from ..checking.fields import Arrays
 from ..checking.inputs import InputSet
 from ..checking.numbers import is_inexact, part_type
 from .guarded import Guarded, Poison, poison_byte
-from .instruments import Instruments
+from .instruments import Instruments, KernelInstruments
 from .replicas import Replicas
 
 #: Outputs from this size on are compared on the device, and copied back only if that fails.
@@ -104,7 +104,8 @@ class DeviceBuffers:
             if expected.dtype.kind in "iu" and name not in self._initial:
                 self._initial[name] = self._upload(integer_poison(expected))
             is_large = expected.nbytes >= ON_DEVICE_BYTES
-            if is_large and self._instruments.compares and _device_can_compare(low, high):
+            has_kernels = isinstance(self._instruments, KernelInstruments)
+            if is_large and has_kernels and _device_can_compare(low, high):
                 self._device_bounds[name] = self._upload(low), self._upload(high)
 
     def _drop_replicas(self) -> None:
@@ -211,7 +212,7 @@ class DeviceBuffers:
 
     def _is_within(self, piece: str) -> bool:
         bounds, buffer = self._bounds[piece], self._buffers[piece]
-        if piece in self._device_bounds:
+        if piece in self._device_bounds and isinstance(self._instruments, KernelInstruments):
             width, (low, high) = part_type(buffer.dtype).itemsize, self._device_bounds[piece]
             return self._instruments.within(buffer.memory, low, high, buffer.nbytes // width, width)
         return bool(within(self.read(piece), bounds).all())

@@ -30,9 +30,6 @@ _CROWD_STEPS, _CROWD_GROUPS = 1500, (3, 8)
 class Instruments:
     """What checking and timing need of a device. These work through any queue, on the host."""
 
-    #: Whether it has `within`.
-    compares = False
-
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
 
@@ -76,15 +73,9 @@ class Instruments:
         self._queue.read(content := np.empty(nbytes, np.uint8), memory)
         return zlib.crc32(content.data)
 
-    def within(self, got: Memory, low: Memory, high: Memory, count: int, width: int) -> bool:
-        """Whether `count` numbers of `width` bytes all lie between their bounds."""
-        raise NotImplementedError
 
-
-class _Kernels(Instruments):
+class KernelInstruments(Instruments):
     """The same by the kernels of `instruments.cl`, so that no large buffer leaves the device."""
-
-    compares = True
 
     def __init__(self, queue: Queue, compiler: Compiler) -> None:
         super().__init__(queue)
@@ -139,9 +130,10 @@ class _Kernels(Instruments):
         return self._ask("checksum", nbytes // 16, memory)
 
     def within(self, got: Memory, low: Memory, high: Memory, count: int, width: int) -> bool:
+        """Whether `count` numbers of `width` bytes all lie between their bounds."""
         return not self._ask(f"outside{width}", count, got, low, high)
 
 
 def instruments_for(queue: Queue) -> Instruments:
     compiler = registry.language(registry.PORTABLE).compilers.get(queue.device.backend)
-    return Instruments(queue) if compiler is None else _Kernels(queue, compiler)
+    return Instruments(queue) if compiler is None else KernelInstruments(queue, compiler)

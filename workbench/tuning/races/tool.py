@@ -74,7 +74,7 @@ class Tool:
 
     def run(self, run: WatchedRun, limit: float) -> float:
         """The seconds that it took. The reports are then in the worker's output."""
-        timeouts = self._timeouts._replace(run=limit)
+        timeouts = Timeouts(limit, self._timeouts.build)
         return self.worker.call(
             run_watched, self._place, run, timeouts=timeouts, cancelled=self._cancelled
         )

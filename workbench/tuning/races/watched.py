@@ -1,6 +1,5 @@
 """What a worker does while a race checker watches it. The checker's reports go to its output."""
 
-import math
 import os
 import time
 from collections.abc import Callable
@@ -58,8 +57,8 @@ def run_watched(worker: WorkerState, place: Place, run: WatchedRun) -> float:
                 queue.fill(memory[name], 0, elements * itemsize)
         whole = dict(memory)
         for name in executable.tables:
-            count, *shape = executable.bound.buffers[name].shape
-            step = math.prod(shape) * executable.types[name].itemsize
+            count = executable.bound.buffers[name].shape[0]
+            step = executable.nbytes(name) // count
             slices = [queue.view(whole[name], at * step, step) for at in range(count)]
             memory[name] = queue.table(slices)
         program = queue.load(executable.compiled)

@@ -33,41 +33,24 @@ def holders_of(descriptor: int) -> tuple[int, ...]:
     return ()
 
 
-def _status(process: int, field: str) -> str:
-    with suppress(OSError):
-        text = Path(f"/proc/{process}/status").read_text(errors="replace")
-        return "".join(re.findall(rf"(?m)^{field}:\s*(.*)", text))
-    return ""
-
-
-def _is_our_worker(process: int) -> bool:
-    """It may be a grandchild, under a race checker."""
-    while process > 1 and _is_worker(process):
-        if (process := int(_status(process, "PPid") or 0)) == os.getpid():
-            return True
-    return False
-
-
-def _is_worker(process: int) -> bool:
-    with suppress(OSError):
-        return f"{__package__}.child".encode() in Path(f"/proc/{process}/cmdline").read_bytes()
-    return False
-
-
-def _owner(process: int) -> str:
+def _owner(number: int) -> str | None:
     """The program that a user would know: not a worker, but the one that started it."""
-    while _is_worker(process):
-        process = int(_status(process, "PPid") or 0)
-    name = _status(process, "Name")
-    return f"process {process} ({name})" if name else ""
+    import psutil  # which every worker would otherwise load for nothing
+
+    with suppress(psutil.Error):
+        process = psutil.Process(number)
+        while f"{__package__}.child" in " ".join(process.cmdline()):
+            if (process := psutil.Process(process.ppid())).pid == os.getpid():
+                return None
+        return f"process {process.pid} ({process.name()})"
+    return ""
 
 
 def say(wait: Wait) -> None:
     """On standard error. This process's own workers take turns all the time, which is no news."""
-    others = [process for process in wait.holders if not _is_our_worker(process)]
-    if wait.holders and not others:
+    if (owners := set(map(_owner, wait.holders))) == {None}:
         return
-    holder = ", ".join(sorted(set(filter(None, map(_owner, others))))) or "another job"
+    holder = ", ".join(sorted(filter(None, owners))) or "another job"
     with _lock:
         if wait.subject in _said and time.monotonic() < _said[wait.subject] + _REPEAT_S:
             return

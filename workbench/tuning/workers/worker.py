@@ -12,7 +12,8 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from typing import IO, Any, NamedTuple
+from dataclasses import dataclass
+from typing import IO, Any
 
 from ...runtime import registry
 from ...runtime.errors import DeviceError, InputError
@@ -29,22 +30,20 @@ _START = (
     "from workbench.tuning.workers.child import main; main(int(sys.argv[2]))"
 )
 _MOST_OUTPUT = 4 << 20
+RUN_SECONDS, BUILD_SECONDS = 10.0, 120.0
 _PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
 
 
-RUN_SECONDS, BUILD_SECONDS = 10.0, 120.0
-
-
-class Timeouts(NamedTuple):
+@dataclass(frozen=True)
+class Timeouts:
     """Seconds allowed for one run of a kernel, and for one build."""
 
     run: float = RUN_SECONDS
     build: float = BUILD_SECONDS
 
-    def checked(self) -> "Timeouts":
-        if not all(isinstance(seconds, (int, float)) and seconds > 0 for seconds in self):
+    def __post_init__(self) -> None:
+        if not all(isinstance(limit, int | float) and limit > 0 for limit in vars(self).values()):
             raise InputError("A time limit must be a positive number of seconds.")
-        return self
 
 
 class WorkerLost(Exception):
@@ -191,7 +190,7 @@ class Worker:
                     if kind != "phase":
                         return kind, value
                     phase, runs = value
-                    deadline = time.monotonic() + runs * timeouts._asdict().get(phase, math.inf)
+                    deadline = time.monotonic() + runs * vars(timeouts).get(phase, math.inf)
                 elif time.monotonic() > deadline:
                     raise WorkerLost("timeout", out_of_time(phase, timeouts), self.output())
                 if cancelled():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from markupsafe import Markup
 
@@ -63,7 +64,7 @@ class AssemblyTab(Tab):
         explorer = self.host.explorer
         scene = explorer.scene()
         spec = scene.spec
-        timeouts = explorer.timeouts._replace(run=max(explorer.timeouts.run, RACE_SECONDS))
+        timeouts = replace(explorer.timeouts, run=max(explorer.timeouts.run, RACE_SECONDS))
         self._checked = setting = _setting(scene)
         self._races.pop(setting, None)
 

@@ -254,7 +254,5 @@ def connect(target: Any) -> OpenCLQueue:
     identify(handle)  # which refuses what is no device
     with _driver(f"Opening {handle.name}"):
         profiling = cl.command_queue_properties.PROFILING_ENABLE
-        context = cl.Context(
-            [handle]
-        )  # named, since Intel's CPU driver lets no queue keep it alive
+        context = cl.Context([handle])  # named, or Intel's CPU driver would let it go
         return OpenCLQueue(cl.CommandQueue(context, properties=profiling))
