@@ -19,14 +19,12 @@ from playwright.sync_api import expect, sync_playwright
 
 #: Generous, since a cell may have to start workers and build on a busy machine.
 PATIENCE_MS = 120_000
+#: All else is as a new user has it. These would ask another host.
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {
         "fetchNews": "false",
         "checkForUpdates": False,
     },
-    # Cells out of sight stay in the page, where a test can find them.
-    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
-    "@jupyterlab/docmanager-extension/plugin": {"autosave": False},
 }
 _LOCAL = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -84,7 +82,11 @@ class Notebook:
         )
 
     def cell(self, index):
-        return self.page.locator(".jp-Notebook .jp-Cell").nth(index)
+        """It is scrolled to, since JupyterLab draws only the cells in view."""
+        self.page.evaluate(
+            "index => window.jupyterapp.shell.currentWidget.content.scrollToItem?.(index)", index
+        )
+        return self.page.locator(f'.jp-Notebook .jp-Cell[data-windowed-list-index="{index}"]')
 
     def type(self, index, source):
         """Replace a cell's text through the keyboard."""
@@ -115,6 +117,13 @@ class Notebook:
     def reload(self):
         self.save()
         self.page.goto(self.page.url.split("/tree/")[0] + f"/tree/{self.folder.name}/test.ipynb")
+        self._await_kernel()
+
+    def reopen(self):
+        """Close its tab, and open it again on the same kernel."""
+        self.save()
+        self.command("application:close")
+        self.command("docmanager:open", path=f"{self.folder.name}/test.ipynb")
         self._await_kernel()
 
     def theme(self, name):
