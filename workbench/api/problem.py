@@ -9,7 +9,9 @@ from typing_extensions import TypeVar
 from ..runtime.binding import render
 from ..runtime.devices import Device
 from ..runtime.values import Values
+from ..tuning import written
 from ..tuning.depths.outcome import Check
+from ..tuning.local import LocalRunner
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
 from ..tuning.requests import run_fully, wake, wide_check
@@ -74,7 +76,27 @@ class Problem(Generic[Origin]):
         """
         full = self._spec.complete({**(config or {}), **knobs})
         with self._runner.opened(Timeouts(timeout, build_timeout)) as runner:
-            return unfinished(runner) or runner.call(run_fully, full)
+            trial = unfinished(runner) or runner.call(run_fully, full)
+            return runner.call(LocalRunner.time_launches, trial)
+
+    def outputs(
+        self,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
+        **knobs: object,
+    ) -> dict[str, Any]:
+        """The arrays that one run writes, right or wrong: outputs, and global scratch buffers.
+
+        An element that was never written holds its poison, which for a float is NaN. If the
+        configuration doesn't build or run, this raises.
+        """
+        full = self._spec.complete({**(config or {}), **knobs})
+        refuse_unfinished(runner := self._runner.opened(Timeouts(timeout, build_timeout)))
+        with runner:
+            return runner.call(written.outputs, full)
 
     def check(
         self,

@@ -4,6 +4,7 @@ import workbench as wb
 
 from ..runtime.values import describe
 from ..tuning.search import DEFAULT_STRATEGY
+from ..tuning.trial import launch_times
 from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS
 from . import options as o
 from .output import answer, reporting, table
@@ -35,13 +36,8 @@ def run(
         said = (
             trial.log if trial.status == "compile_error" else "\n".join(map(str, trial.diagnostics))
         )
-        print(
-            *filter(
-                None,
-                (problem, describe(trial.config), said, trial.output.rstrip(), trial.outcome()),
-            ),
-            sep="\n",
-        )
+        before = problem, describe(trial.config), said, trial.output.rstrip(), launch_times(trial)
+        print(*filter(None, before), trial.outcome(), sep="\n")
 
     answer(as_json, trial.to_dict() | problem.to_dict(), show, failed=not trial.ok)
 

@@ -24,6 +24,8 @@ from .text import read_text
 BUILT_INS = Path(__file__).parent.parent / "kernels"
 
 _VALUE_KINDS = ("size", "option", "tune", "let")
+#: The buffers that can have an `expect`.
+_CHECKED = ("out", "inout", "scratch")
 _WORDS = {
     "tune": "knob",
     "let": "derived constant",
@@ -98,6 +100,7 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
         if launch.values and TEMPLATES not in plan.language.features:
             raise TemplateError(f"{only_in(TEMPLATES)} Use macros.", launch.where)
     _check_maps(plan)
+    _check_named_values(plan, statements)
     _check_reads(plan, statements)
     placeholders = _check_placeholders(plan, bare)
     _check_dependencies(plan, statements)
@@ -173,7 +176,7 @@ def _check_declarations(
             raise TemplateError(
                 f"No kernel has a parameter '{name}'. {suggest(name, mentioned)}", where
             )
-        roles = {"expect": ("out", "inout"), "tolerance": ("out", "inout"), "init": BUFFER_ROLES}
+        roles = {"tolerance": _CHECKED, "init": BUFFER_ROLES}
         if kind == "init" and _only_zeroed(plan, name) and directive.values[0] != "0":
             raise TemplateError(
                 f"'{name}' is no input, so it can start only at 0, written as init {name} = 0. "
@@ -181,10 +184,26 @@ def _check_declarations(
                 where,
             )
         if kind in roles and name and name not in (names := plan.names(*roles[kind])):
-            reason = (
-                f"'{name}' is not declared as {' or '.join(roles[kind])}. {suggest(name, names)}"
+            *some, last = roles[kind]
+            reason = f"'{name}' is not declared as {', '.join(some)} or {last}."
+            raise TemplateError(f"{reason} {suggest(name, names)}", where)
+
+
+def _check_named_values(plan: Plan, statements: list[Statement]) -> None:
+    """An `expect` of what is no buffer names a value for later ones. Unused, it is a slip."""
+    checked, read = plan.names(*_CHECKED), set[str]()
+    taken = {*plan.names(*_VALUE_KINDS, *PASSED, "arg"), *LIMITS, "np", "numpy", "reference"}
+    for (kind, name, _, _, _, where), reads in reversed(statements):
+        if kind != "expect":
+            continue
+        if name not in checked and (name in taken or name not in read):
+            why = "the name is taken" if name in taken else "no later expect uses it"
+            raise TemplateError(
+                f"'{name}' is not declared as out, inout or scratch, and {why}. "
+                f"{suggest(name, checked)}",
+                where,
             )
-            raise TemplateError(reason, where)
+        read.update(reads)
 
 
 def _check_maps(plan: Plan) -> None:
@@ -222,8 +241,9 @@ def _check_reads(plan: Plan, statements: list[Statement]) -> None:
                     f"A {directive.kind} may depend only on earlier sizes and options, "
                     f"not on '{name}'."
                 )
-            elif directive.kind == "expect" and name in plan.names("out"):
-                reason = f"The output '{name}' has no value here. Put its own expect first."
+            elif directive.kind == "expect" and name in plan.names("out", "scratch", "expect"):
+                word = "output" if name in plan.names("out") else "name"
+                reason = f"The {word} '{name}' has no value here. Put its own expect first."
             elif name in plan.names(*BUFFER_ROLES):
                 reason = f"The buffer '{name}' has no value here."
             elif name in plan.names("tensor_map"):
@@ -265,9 +285,14 @@ def _check_placeholders(plan: Plan, bare: str) -> set[str]:
 
 
 def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
-    knobs = plan.names("tune")
+    knobs, outputs = plan.names("tune"), plan.names("out", "inout")
+    #: What the `expect` of each name reads, through earlier ones too.
+    behind: dict[str, set[str]] = {}
     for directive, reads in statements:
         reached = plan.reached(reads)
+        if directive.kind == "expect":
+            reached = reached.union(*(behind.get(name, ()) for name in reads))
+            behind.setdefault(directive.name, set()).update(reached)
         if directive in plan.definitions.get(directive.name, []) and directive.name in reached:
             raise TemplateError(
                 f"'{directive.name}' is defined in terms of itself.", directive.where
@@ -281,6 +306,8 @@ def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
             reason = f"A knob's condition may read only earlier knobs, not {used[-1]}."
             raise TemplateError(reason, directive.where)
         if directive.kind == "init" and _only_zeroed(plan, directive.name):
+            continue
+        if directive.kind == "expect" and directive.name not in outputs:
             continue
         if used and directive.kind in ("in", "out", "inout", "expect", "init", "tolerance"):
             raise TemplateError(

@@ -22,7 +22,7 @@ DIRECTIVES = (
     Entry("type", "real = complex64", "What a C type name holds."),
     Entry("arg", "lda = n, alpha = 1.5", "Scalars, vectors, structs and tensor maps."),
     Entry("launch", "global = m * WG, local = WG", "A launch. Several run in order."),
-    Entry("expect", "y = A @ x", "The right result, as NumPy on the inputs."),
+    Entry("expect", "y = A @ x", "The right output or scratch, or a value for later lines."),
     Entry("init", "index = rng.integers(0, n, m)", "An input's values, or 0 for an output."),
     Entry("tolerance", "y: rtol = 1e-3", "How far an output may be off."),
     Entry("allow", "races", "The kernel means its races, so they don't bar a winner."),

@@ -2,8 +2,9 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -21,11 +22,14 @@ from .checking.hints import stray_access, unlaunched
 from .checking.inputs import specs_of
 from .depths.checked import Checked
 from .host_memory import explaining_shortage
-from .measuring.measurer import Conditions, Failure, Measurement, Measurer
+from .measuring.buffers import Signature
+from .measuring.measurer import OUTPUT_BYTES, Conditions, Failure, Measurement, Measurer
+from .measuring.stages import Trace
 from .runner import Arguments, Runner, T
 from .search import pipeline
 from .search.state import SearchState
 from .spec import ProblemSpec
+from .stages import first_fault, wrong_output
 from .threads import Cancelled, Flag, result_of
 from .trial import Trial
 from .workers.builders import NOW
@@ -50,6 +54,10 @@ class Pending:
     def cancel(self) -> None:
         if self.build is not None:
             self.build.cancel()
+
+
+class _Located(Failure):
+    """Its fault already names the launch."""
 
 
 class LocalRunner(Runner):
@@ -196,7 +204,8 @@ class LocalRunner(Runner):
     def measure(self, trial: Trial, candidate: Executable, best_ms: float | None = None) -> Trial:
         """Check and time. A candidate far behind `best_ms` gets fewer samples."""
         try:
-            case, cold = self._ready(trial.config, candidate), self.spec.cache == "cold"
+            case, cold = self.ready(trial.config, candidate), self.spec.cache == "cold"
+            self._check_scratch(trial.config, candidate, case)
             return self._passed(trial, self._ask(case, Measurer.measure, candidate, cold, best_ms))
         except (Failure, WorkerLost) as error:
             return self._explained(trial, error, candidate)
@@ -217,6 +226,33 @@ class LocalRunner(Runner):
             return self._ask(self.case, Measurer.outputs, self.candidate(config))
         except (Failure, WorkerLost):
             return None
+
+    def trace(
+        self,
+        case: Case,
+        candidate: Executable,
+        watched: Mapping[str, Collection[Signature]],
+        kept: Collection[str],
+        conditions: Conditions = _USUAL,
+    ) -> Trace:
+        found = self._ask(case, Measurer.trace, candidate, conditions, watched, kept)
+        if any(stage.damage and stage.damage.tainted for stage in found.stages):
+            self.workers.distrust()
+        return found
+
+    def time_launches(self, trial: Trial) -> Trial:
+        """The same trial, with the time of each launch if it has a time itself."""
+        if not trial.time_ms or trial.launches or self.case is None:
+            return trial
+        candidate, times = self.candidate(trial.config), [trial.time_ms]
+        try:
+            if len(candidate.calls) > 1:
+                cold = self.spec.cache == "cold"
+                times = self._ask(self.case, Measurer.launch_times, candidate, cold)
+        except (Failure, WorkerLost) as error:
+            return replace(failed_as(trial, error), samples=())
+        pairs = zip(candidate.calls, times, strict=False)
+        return replace(trial, launches=tuple({"kernel": c.kernel, "time_ms": t} for c, t in pairs))
 
     def race(self, entrants: Sequence[tuple[Trial, Executable]]) -> list[Trial]:
         """Time checked candidates in turn. Raises `Failure` or `WorkerLost` if any fails."""
@@ -247,20 +283,61 @@ class LocalRunner(Runner):
         if candidate is None:
             return trial
         try:
-            case, patience = self._ready(config, candidate), time.monotonic() + _GRACE_S
+            case, patience = self.ready(config, candidate), time.monotonic() + _GRACE_S
             patient = self.until(lambda: time.monotonic() > patience and self.cancelled())
+            if how is _USUAL:
+                patient._check_scratch(config, candidate, case)
             seconds = patient._ask(case, method, candidate, how)
         except (Failure, WorkerLost) as error:
-            return self._explained(trial, error, candidate)
+            conditions = how if isinstance(how, Conditions) else None
+            return self._explained(trial, error, candidate, conditions)
         return self._passed(trial, Measurement((1000 * (seconds or 0),), 1))
 
     def _passed(self, trial: Trial, measurement: Measurement) -> Trial:
         checked_against = self.maker.checked_against
         return replace(trial, status="ok", checked_against=checked_against, **measurement._asdict())
 
-    def _explained(self, trial: Trial, error: Failure | WorkerLost, candidate: Executable) -> Trial:
-        """The failed trial, with a hint if the cause may lie in the directives."""
-        failed, plan = _failed(trial, error), self.spec.plan
+    def _check_scratch(self, config: Values, candidate: Executable, case: Case) -> None:
+        """In further cases only the outputs count, and scratch just helps to explain them."""
+        if self.maker.is_stated and self.maker.scratch_judges(config, candidate):
+            fault, output = self._first_fault(config, candidate, case, _USUAL, None)
+            if fault:
+                raise _Located("wrong", fault, output)
+
+    def _first_fault(
+        self,
+        config: Values,
+        candidate: Executable,
+        case: Case,
+        conditions: Conditions,
+        known: Fault | None,
+    ) -> tuple[Fault | None, str]:
+        """With what the kernels printed."""
+        judges = self.maker.scratch_judges(config, candidate)
+        others = case.judge.bounds.keys() - {wrong_output(known)} if known else ()
+        watched = {scratch.name: scratch.right.copy() for scratch in judges}
+        trace = self.trace(case, candidate, watched, sorted(others), conditions)
+        poisoned = conditions.after is None and conditions.poison == "nan"
+        return first_fault(candidate, case, trace, judges, known, poisoned), trace.output
+
+    def _explained(
+        self,
+        trial: Trial,
+        error: Failure | WorkerLost,
+        candidate: Executable,
+        conditions: Conditions | None = _USUAL,
+    ) -> Trial:
+        """The failed trial, with the launch to blame if a run under `conditions` shows it.
+
+        It gets a hint if the cause may lie in the directives.
+        """
+        is_vague = type(error) is Failure and error.status == "wrong" and len(candidate.calls) > 1
+        if isinstance(error, Failure) and is_vague and conditions and self.case:
+            with suppress(Failure, WorkerLost, InputError):  # the verdict stands without it
+                run = trial.config, candidate, self.case, conditions
+                fault = self._first_fault(*run, error.fault)[0] or error.fault
+                error = Failure("wrong", fault, error.output)
+        failed, plan = failed_as(trial, error), self.spec.plan
         kind = error.fault.kind if isinstance(error, Failure) else ""
         if failed.status == "crashed" or kind == "stray":
             hint = stray_access(plan, self.spec.checks, candidate)
@@ -268,7 +345,7 @@ class LocalRunner(Runner):
         hint = unlaunched(plan, candidate) if kind == "unwritten" else ""
         return replace(failed, message=failed.message.replace(" wrong.", f" wrong.{hint}", 1))
 
-    def _ready(self, config: Values, candidate: Executable) -> Case:
+    def ready(self, config: Values, candidate: Executable) -> Case:
         return self.maker.complete(candidate, partial(self._default_outputs, config))
 
     def _default_outputs(self, asker: Values, case: Case) -> dict[str, Any]:
@@ -279,7 +356,7 @@ class LocalRunner(Runner):
             except (Failure, WorkerLost) as error:
                 if asker == config:
                     raise
-                trial = _failed(trial, error)
+                trial = failed_as(trial, error)
         raise Failure("invalid", Fault(NO_REFERENCE.format(describe(config), trial.outcome())))
 
 
@@ -289,9 +366,10 @@ NO_REFERENCE = (
 )
 
 
-def _failed(trial: Trial, error: Failure | WorkerLost) -> Trial:
+def failed_as(trial: Trial, error: Failure | WorkerLost) -> Trial:
     if isinstance(error, WorkerLost):
-        return replace(trial, status=error.status, message=str(error))
+        printed = error.output[:OUTPUT_BYTES]
+        return replace(trial, status=error.status, message=str(error), output=printed)
     message, mismatch, *_ = error.fault
     return replace(
         trial, status=error.status, message=message, mismatch=mismatch, output=error.output

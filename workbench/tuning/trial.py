@@ -59,6 +59,8 @@ class Trial:
     reused: bool = False
     #: How far its check went: "quick", "full" or "wide".
     depth: str = "quick"
+    #: Each launch's `kernel` and `time_ms`. A search doesn't time them.
+    launches: tuple[dict[str, Any], ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -106,6 +108,12 @@ class Trial:
         return f"<Trial {describe(self.config) or '(no knobs)'} | {self.outcome()}>"
 
 
+def launch_times(trial: Trial) -> str:
+    """In one line. Nothing, unless there are several."""
+    times = (f"{each['kernel']} {duration(each['time_ms'])}" for each in trial.launches)
+    return f"Launches: {', '.join(times)}" if trial.launches[1:] else ""
+
+
 def why_no_winner(trials: Sequence[Trial]) -> str:
     """For a search that ended with these trials and without a best one."""
     if right := next((trial for trial in trials if trial.ok and not trial.samples), None):
@@ -121,4 +129,6 @@ def shared_with(measured: Trial, twin: Trial) -> Trial:
 
 def rejected(trial: Trial, message: str, depth: str) -> Trial:
     """The same trial without its time, after a deeper check has shown it wrong."""
-    return replace(trial, status="wrong", message=message, samples=(), depth=depth, reused=False)
+    return replace(
+        trial, status="wrong", message=message, samples=(), depth=depth, reused=False, launches=()
+    )

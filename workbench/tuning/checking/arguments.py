@@ -12,14 +12,14 @@ from ...runtime.binding import buffers
 from ...runtime.errors import TemplateError
 from ...runtime.plan import Scope
 from . import python
-from .expectation import CheckSettings
+from .expectation import CheckSettings, lines_for
 from .numbers import is_inexact
 
 
 def _read_by_expect(scope: Scope, checks: CheckSettings) -> set[str]:
     """Directly, or through a `let` or another `arg`."""
-    is_replaced = checks.expect is not None and len(buffers(scope, "out", "inout")) == 1
-    directives = () if is_replaced else scope.named("expect").values()
+    outputs = buffers(scope, "out", "inout")
+    directives = [] if checks.expect and len(outputs) == 1 else lines_for(scope, outputs)
     todo = [name for directive in directives for name in python.names_read(directive)]
     for name, parameter in inspect.signature(checks.expect or (lambda: 0)).parameters.items():
         todo += scope.plan.definitions if parameter.kind is parameter.VAR_KEYWORD else [name]

@@ -19,10 +19,11 @@ from ..measuring.measurer import Failure
 from ..spec import ProblemSpec
 from .arguments import scalars_as_passed
 from .comparison import Bounds, Fault
-from .expectation import CheckSettings, Misshapen
+from .expectation import CheckSettings, Misshapen, lines_for
 from .hints import random_indices
 from .inputs import InputSet, Spec, make_input_set, refilled, specs_of
 from .judge import Judge
+from .scratch import ScratchJudge, ScratchJudges
 from .variations import Variation
 
 
@@ -81,6 +82,8 @@ class CaseMaker:
         self.typedefs: dict[str, str] = {}
         self._unstated: list[str] = []
         self._derivation = derivation
+        usual, is_invented = (derivation.usual, derivation.ordinary) if derivation else (None, None)
+        self._scratch = ScratchJudges(spec, usual, is_invented is not None)
         self._lock = threading.RLock()
 
     def derived(self, sizes: Values, checks: CheckSettings, derivation: Derivation) -> "CaseMaker":
@@ -97,8 +100,18 @@ class CaseMaker:
         """The outputs that are known to have no `expect`. They are compared with the default's."""
         if self._unstated or self.spec.checks.expect is not None:
             return self._unstated
-        stated = self.spec.base.named("expect")
-        return [name for name in self.spec.base.named("out", "inout") if name not in stated]
+        outputs = self.spec.base.named("out", "inout")
+        stated = [directive.name for directive in lines_for(self.spec.base, outputs)]
+        return [name for name in outputs if name not in stated]
+
+    @property
+    def is_stated(self) -> bool:
+        """Whether this is the user's own problem, and not a further case of it."""
+        return self._derivation is None
+
+    def scratch_judges(self, config: Values, candidate: Executable) -> list[ScratchJudge]:
+        case = self.prepare(candidate)
+        return self._scratch.of(config, candidate, case.input_set, case.judge.returned)
 
     @property
     def checked_against(self) -> str:
@@ -143,12 +156,12 @@ class CaseMaker:
             return case
 
     def complete(
-        self, candidate: Executable, run_default: Callable[[Case], Mapping[str, Any]]
+        self, candidate: Executable, run_default: Callable[[Case], Mapping[str, Any]] | None = None
     ) -> Case:
-        """The case with bounds for every output, provided that `candidate` fits its arrays."""
+        """The case, if `candidate` fits its arrays. With `run_default`, each output has bounds."""
         with self._lock:
             case = self.prepare(candidate)
-            if any(name not in case.judge.bounds for name in self._unstated):
+            if run_default and any(name not in case.judge.bounds for name in self._unstated):
                 results = run_default(case)
                 for name in self._unstated:
                     case.judge.add_default(name, results[name])

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .chunks import in_chunks
 from .fields import joined, leaves
 from .numbers import is_inexact, parts
 
 #: Outputs start as this byte, which makes a NaN in the usual float formats.
 POISON = 0xFF
+READ_FIRST = " (or was read first: then declare it inout)"
 _GRID = 64
 #: A last axis up to this long holds a vector's lanes or a pixel's channels.
 _LANES = 4
@@ -94,12 +96,12 @@ def _fault(
     )
 
 
-def _buffer(path: str) -> str:
+def buffer_of(path: str) -> str:
     return re.split(r"[.\[]", path)[0]
 
 
 def _from_zero(name: str, fault: Fault) -> Fault:
-    advice = f"If the kernel adds to it, start it at zero: #pragma wb init {_buffer(name)} = 0"
+    advice = f"If the kernel adds to it, start it at zero: #pragma wb init {buffer_of(name)} = 0"
     return fault._replace(message=f"{fault.message} {advice}")
 
 
@@ -112,7 +114,7 @@ def _near_miss(name: str, got: NDArray[Any], bounds: Bounds, wrong: NDArray[np.b
         return ""
     return (
         f" No error is over {np.ceil(worst * 10) / 10:g} times the tolerance. If your method "
-        f"rounds that much, allow it: #pragma wb tolerance {_buffer(name)}: rtol = …"
+        f"rounds that much, allow it: #pragma wb tolerance {buffer_of(name)}: rtol = …"
     )
 
 
@@ -120,7 +122,7 @@ def _number(value: Any) -> str:
     return str(value) if value.dtype.kind in "iufc" else f"{float(value):.5g}"
 
 
-def _by_field(name: str, *arrays: NDArray[Any]) -> Iterator[tuple[str, list[NDArray[Any]]]]:
+def by_field(name: str, *arrays: NDArray[Any]) -> Iterator[tuple[str, list[NDArray[Any]]]]:
     views = [leaves(name, array) for array in arrays]
     for path in views[0]:
         yield path, [np.ascontiguousarray(view[path]) for view in views]
@@ -131,12 +133,33 @@ def within(got: NDArray[Any], bounds: Bounds) -> NDArray[np.bool_]:
     if not got.size:
         return np.zeros(0, bool)
     if got.dtype.names:
-        fields = (within(own, Bounds(*limits)) for _, (own, *limits) in _by_field("", got, *bounds))
+        fields = (within(own, Bounds(*limits)) for _, (own, *limits) in by_field("", got, *bounds))
         return np.asarray(np.all([right.reshape(got.size, -1).all(axis=1) for right in fields], 0))
     with np.errstate(invalid="ignore"):
         return np.asarray(
             ((parts(got) >= parts(bounds.low)) & (parts(got) <= parts(bounds.high))).all(axis=1)
         )
+
+
+def outside(got: NDArray[Any], bounds: Bounds) -> NDArray[np.bool_]:
+    """For a plain array, in its shape. A NaN counts as inside where one is expected."""
+    found = np.empty(got.size, bool)
+    flat, expected, low, high = (array.reshape(-1) for array in (got, *bounds))
+
+    def mark(at: slice) -> None:
+        found[at] = ~within(flat[at], Bounds(expected[at], low[at], high[at]))
+        if is_inexact(got.dtype):
+            found[at] &= (flat[at] == flat[at]) | (expected[at] == expected[at])
+
+    in_chunks(got.size, mark)
+    return found.reshape(got.shape)
+
+
+def never_written(got: NDArray[Any], expected: NDArray[Any] | None) -> NDArray[np.bool_]:
+    """For each element in one row, whether it still holds the poison. An output's is its own."""
+    if expected is None or is_inexact(got.dtype):
+        return _all_bytes(got, POISON)
+    return np.asarray(got == integer_poison(expected)).reshape(-1)
 
 
 def leaning(
@@ -147,7 +170,7 @@ def leaning(
     fault = _fault(name, off, got.shape, first)
     return fault._replace(
         message=f"{fault.message} Every result is rounded {way}, and not to the nearest. If that "
-        f"is meant, allow it: #pragma wb tolerance {_buffer(name)}: rtol = …"
+        f"is meant, allow it: #pragma wb tolerance {buffer_of(name)}: rtol = …"
     )
 
 
@@ -167,7 +190,7 @@ def compare(
     if got.dtype.names:
         faults = (
             compare(path, own, Bounds(*limits), poisoned, unexplained, is_first)
-            for path, (own, *limits) in _by_field(name, got, *bounds)
+            for path, (own, *limits) in by_field(name, got, *bounds)
         )
         return next(filter(None, faults), None)
     expected, low, high = bounds
@@ -175,11 +198,9 @@ def compare(
         right = (parts(got) >= parts(low)) & (parts(got) <= parts(high))
         if right.all():
             return None
+        untouched = never_written(got, expected) & poisoned
         if is_inexact(got.dtype):
-            untouched = _all_bytes(got, POISON) & poisoned
             right |= np.isnan(parts(got)) & np.isnan(parts(expected)) & ~untouched[:, None]
-        else:
-            untouched = (got == integer_poison(expected)).reshape(-1) & poisoned
     suspects = np.flatnonzero(~right.all(axis=1))
     if not suspects.size or not (suspects := unexplained(name, got, suspects)).size:
         return None
@@ -187,7 +208,7 @@ def compare(
     wrong[suspects] = True
     index = int(wrong.argmax())
     if untouched[index]:
-        first = "was never written (or was read first: then declare it inout)"
+        first = f"was never written{READ_FIRST}"
         fault = _fault(name, wrong, got.shape, first, "unwritten")
         return _from_zero(name, fault) if is_inexact(got.dtype) and untouched.all() else fault
     first = f"is {_number(got.flat[index])}, expected {_number(expected.flat[index])}"
@@ -206,7 +227,7 @@ def compare(
 
 def unwritten(name: str, over_poison: NDArray[Any], over_other: NDArray[Any]) -> Fault | None:
     """Without a reference: elements that held the poison after one run, but not after another."""
-    for path, (first, second) in _by_field(name, over_poison, over_other):
+    for path, (first, second) in by_field(name, over_poison, over_other):
         if (wrong := _all_bytes(first, POISON) & ~_all_bytes(second, POISON)).any():
             return _fault(path, wrong, first.shape, "was never written", "unwritten")
     return None

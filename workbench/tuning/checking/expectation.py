@@ -1,7 +1,7 @@
 """A problem's `expect`, as a function of its inputs that computes in wide types."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.errors import InputError, TemplateError, suggest
-from ...runtime.plan import Scope
+from ...runtime.plan import Directive, Scope
 from ...runtime.values import canonical
 from ..blas import one_blas_thread
 from . import python
@@ -88,12 +88,23 @@ def _fitted_leaves(name: str, value: Any, spec: Spec, inputs: Arrays) -> Arrays:
     return {path: _fitted(path, stated[path], leaf) for path, leaf in spec.leaves(name).items()}
 
 
-def _from_function(result: Any, outputs: list[str]) -> Mapping[str, Any]:
+def lines_for(scope: Scope, names: Collection[str], known: Collection[str] = ()) -> list[Directive]:
+    """The `expect` lines for these, and the earlier ones that they need, in the order written."""
+    wanted, found = {*names} - {*known}, []
+    for directive in reversed(scope.plan.of("expect")):
+        if directive.name in wanted and scope.holds(directive):
+            found.append(directive)
+            wanted.remove(directive.name)
+            wanted |= python.names_read(directive) - {*known, *scope.plan.names("inout")}
+    return found[::-1]
+
+
+def _from_function(result: Any, outputs: list[str], scratch: list[str]) -> Mapping[str, Any]:
     if isinstance(result, Mapping):
-        for name in result.keys() - outputs:
+        for name in result.keys() - outputs - {*scratch}:
             raise InputError(
                 f"The expect function returned '{name}', which is no output. "
-                f"{suggest(name, outputs)}"
+                f"{suggest(name, outputs + scratch)}"
             )
         return result
     if len(outputs) == 1:
@@ -110,21 +121,36 @@ def as_in_c(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.int32) if dtype.itemsize < 4 else dtype
 
 
+def _read_only(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
 def _only_floats(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return wide_type(dtype) if is_inexact(dtype) else dtype
 
 
 class Expect:
-    """Gives each output that has an `expect`. A function's results replace the directives'."""
+    """Gives each output that has an `expect`. A function's results replace the directives'.
+
+    If `input_set` has a scratch buffer, it gives that alone.
+    """
 
     def __init__(self, scope: Scope, input_set: InputSet, checks: CheckSettings) -> None:
         self.input_set = input_set
         self.leaves = leaves_of(input_set.inputs)
         self._scope = scope
         self._function = checks.expect
-        self._directives = sorted(scope.named("expect").values(), key=scope.plan.directives.index)
-        self._outputs = [name for name, spec in input_set.specs.items() if spec.role != "in"]
-        specs = [s for name in self._outputs for s in input_set.specs[name].leaves(name).values()]
+        roles = {name: spec.role for name, spec in input_set.specs.items()}
+        self._outputs = [name for name, role in roles.items() if role in ("out", "inout")]
+        self._targets = [name for name, role in roles.items() if role == "scratch"] or self._outputs
+        #: Whether it has anything to give.
+        self.is_stated = self._function is not None or bool(lines_for(scope, self._targets))
+        #: The buffers for which the user's function has given a value.
+        self.returned: set[str] = set()
+        specs = [s for name in self._targets for s in input_set.specs[name].leaves(name).values()]
         #: Whether some output holds 64-bit integers, and so may need all their bits.
         self.has_long_output = any(s.dtype.kind in "iu" and s.dtype.itemsize == 8 for s in specs)
         #: The type in which `expect` sees an input.
@@ -175,31 +201,34 @@ class Expect:
 
         def view(name: str, found: Arrays) -> Any:
             dtype = retyped(specs[name].dtype, retype)
-            array = joined(name, specs[name].shape, dtype, found).astype(dtype, copy=False).view()
-            array.flags.writeable = False
-            return wrap(array)
+            array = joined(name, specs[name].shape, dtype, found)
+            return wrap(_read_only(array.astype(dtype, copy=False)))
 
         given = {**(self.input_set.scalars if scalars is None else scalars)}
         given |= {name: view(name, inputs) for name in self.input_set.inputs}
         results: Arrays = {}
 
         def take(name: str, value: Any) -> None:
-            results.update(_fitted_leaves(name, value, specs[name], inputs))
-            if name not in given:  # a later `expect` may read an `out`
-                given[name] = view(name, results)
+            if name not in specs:
+                given[name] = wrap(_read_only(value))
+                return
+            found = _fitted_leaves(name, value, specs[name], inputs)
+            results.update(found if name in self._targets else {})
+            if name not in self.input_set.inputs:  # a later `expect` may read an `out`
+                given[name] = view(name, found)
 
         with nullcontext() if self._is_heavy else one_blas_thread():
             values: Mapping[str, Any] = {}
             if self._function is not None:
                 returned = python.call("expect", self._function, self._scope, given)
-                values = _from_function(returned, self._outputs)
+                values = _from_function(returned, self._outputs, self._scope.plan.names("scratch"))
+                self.returned.update(values)
                 for name, value in values.items():
                     take(name, value)
-            for directive in self._directives:
-                if directive.name in self._outputs and directive.name not in values:
-                    value = python.evaluate(directive, self._scope, given, numpy)
-                    try:
-                        take(directive.name, value)
-                    except InputError as error:
-                        raise TemplateError(str(error), directive.where) from error
+            for directive in lines_for(self._scope, self._targets, values):
+                value = python.evaluate(directive, self._scope, given, numpy)
+                try:
+                    take(directive.name, value)
+                except InputError as error:
+                    raise TemplateError(str(error), directive.where) from error
         return results

@@ -4,6 +4,7 @@ Bounds from a first survey of `expect` settle nearly every verdict, in the measu
 output that falls outside them comes here, and is rejected only after a closer look.
 """
 
+import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
 from ...runtime.plan import Scope
-from .comparison import Bounds, Fault, compare, leaning, within
+from .comparison import Bounds, Fault, by_field, compare, leaning, outside, within
 from .expectation import CheckSettings, Expect, widened
 from .fields import joined, leaves
 from .inputs import InputSet
@@ -24,6 +25,8 @@ from .tolerance import Indices, Standard, Tolerance, checked_tolerance
 _MOST_ROUNDS = 24
 #: The search for an excuse ends once the wrong elements times the fruitless rounds reach this.
 _PATIENCE = 8
+#: In a picture of more wrong elements than this, the few that have an excuse wouldn't show.
+_MOST_EXCUSED = 1 << 20
 
 
 def _chosen(name: str, scope: Scope, checks: CheckSettings) -> dict[str, float]:
@@ -59,8 +62,10 @@ class Judge:
         self._expect = Expect(scope, input_set, checks)
         self._rounds, self._has_excused = 0, False
         began = time.thread_time()
-        has_expect = checks.expect is not None or scope.named("expect")
-        inputs, expected = self._expect.first() if has_expect else ({}, {})
+        inputs, expected = self._expect.first() if self._expect.is_stated else ({}, {})
+        #: The buffers for which the user's function gives a value, scratch ones too.
+        self.returned = self._expect.returned
+        self._ruling = threading.Lock()
         #: The processor time that one run of `expect` took.
         self.seconds = time.thread_time() - began
         longest = max((array.size for array in inputs.values()), default=1)
@@ -145,8 +150,8 @@ class Judge:
 
         Looking `closely` also finds what only all its elements together show.
         """
-        before = self._is_surveyed, self._rounds
-        with np.errstate(all="ignore"):
+        with self._ruling, np.errstate(all="ignore"):
+            before = self._is_surveyed, self._rounds
             if fault := compare(
                 name, got, self.bounds[name], poisoned, self._unexplained, self._usual is None
             ):
@@ -157,6 +162,18 @@ class Judge:
                 if closely and (lean := self._tolerances[path].lean(leaf.reshape(-1))):
                     return leaning(path, leaf, self._tolerances[path].expected, *lean)
         return None
+
+    def wrong(self, name: str, got: NDArray[Any]) -> dict[str, NDArray[np.bool_]]:
+        """For each field, the elements that nothing known so far accounts for."""
+        found = {}
+        with self._ruling, np.errstate(all="ignore"):
+            for path, (leaf, *bounds) in by_field(name, got, *self.bounds[name]):
+                found[path] = wrong = outside(leaf, Bounds(*bounds))
+                if np.count_nonzero(wrong) <= _MOST_EXCUSED:
+                    left = self._tolerances[path].unexplained(leaf.ravel(), np.flatnonzero(wrong))
+                    wrong.fill(False)
+                    wrong.flat[left] = True
+        return found
 
     def _unexplained(self, path: str, got: NDArray[Any], suspects: Indices) -> Indices:
         """Those of the elements outside their bounds for which no excuse can be found."""

@@ -20,6 +20,8 @@ from .replicas import Replicas
 #: Outputs from this size on are compared on the device, and copied back only if that fails.
 ON_DEVICE_BYTES = 1 << 20
 _MAX_REPLICA_BYTES = 2 << 30
+#: The checksums of a buffer's content.
+Signature = tuple[int, ...]
 
 
 def _device_can_compare(low: NDArray[Any], high: NDArray[Any]) -> bool:
@@ -46,7 +48,7 @@ class DeviceBuffers:
         self._bounds: dict[str, Bounds] = {}
         self._device_bounds: dict[str, tuple[Memory, Memory]] = {}
         #: The checksums of outputs that lay outside their bounds, and were found right.
-        self._excused: dict[str, set[tuple[int, ...]]] = defaultdict(set)
+        self._excused: dict[str, set[Signature]] = defaultdict(set)
         #: What `inout` buffers are restored from, and integer outputs poisoned from.
         self._initial: dict[str, Memory] = {}
         self._scratch: dict[str, tuple[int, np.dtype[Any]]] = {}
@@ -174,10 +176,13 @@ class DeviceBuffers:
     def read(self, name: str) -> NDArray[Any]:
         if name in self._tables:
             return np.stack([self.read(piece) for piece in self._tables[name]])
-        _, shape, dtype = self._specs[name]
-        array = np.empty(shape, dtype)
-        self._queue.read(array, self._buffers[name].memory)
-        return array
+        buffer = self._buffers[name]
+        array = np.empty(buffer.nbytes // buffer.dtype.itemsize, buffer.dtype)
+        self._queue.read(array, buffer.memory)
+        return array.reshape(self._specs[name].shape) if name in self._specs else array
+
+    def clear(self, name: str) -> None:
+        self._queue.fill(self._buffers[name].memory, 0, self._buffers[name].nbytes)
 
     def damage(self) -> Fault | None:
         """A write to a guard band or an input. Whatever was overwritten is put back."""
@@ -217,12 +222,12 @@ class DeviceBuffers:
             return self._instruments.within(buffer.memory, low, high, buffer.nbytes // width, width)
         return bool(within(self.read(piece), bounds).all())
 
-    def _signature(self, name: str) -> tuple[int, ...]:
+    def signature(self, name: str) -> Signature:
         return tuple(map(self._checksum, self._pieces(name)))
 
     def _is_right(self, name: str) -> bool:
         is_within = all(map(self._is_within, self._pieces(name)))
-        return is_within or self._signature(name) in self._excused[name]
+        return is_within or self.signature(name) in self._excused[name]
 
     def doubtful(self, everything: bool) -> Iterator[str]:
         """The outputs that lie outside their bounds, in a way that is not known to be right."""
@@ -232,4 +237,4 @@ class DeviceBuffers:
 
     def excuse(self, name: str) -> None:
         """What this output now holds is right."""
-        self._excused[name].add(self._signature(name))
+        self._excused[name].add(self.signature(name))

@@ -4,8 +4,10 @@ import ctypes
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,17 +22,18 @@ from ..checking.inputs import InputSet
 from ..workers.heap import release_freed
 from ..workers.locks import exclusive, lock_name, shared
 from . import sampling
-from .buffers import DeviceBuffers
+from .buffers import DeviceBuffers, Signature
 from .calibration import timer_fault
 from .guarded import Poison
 from .instruments import instruments_for
 from .persistence import may_remember, unseen_inputs
+from .stages import Trace, launch_name, traced
 
 #: Enough for a few problems and their further cases, as long as they leave room.
 _KEPT_CASES = 96
 _KEPT_BYTES = 2 << 30
 _KEPT_PROGRAMS = 64
-_OUTPUT_BYTES = 16384
+OUTPUT_BYTES = 16384
 #: A device that has idled this long has dropped its clocks, and needs the longer warm-up.
 _IDLE_S, _WAKE_S, _WARM_S = 0.5, 0.05, 0.001
 _MIN_ROUNDS, _MAX_ROUNDS, _RACE_S = 9, 41, 0.25
@@ -84,18 +87,22 @@ class NotInstalled(WorkbenchError):
 
 
 @contextmanager
-def _failing_as(status: str) -> Iterator[None]:
+def _failing_as(status: str, place: str = "") -> Iterator[None]:
     try:
         yield
     except (DeviceError, BuildError) as error:
         # After a fault on NVIDIA, a process can never use the device again.
-        raise Failure(status, Fault(str(error), tainted=status == "crashed")) from None
+        fault = Fault(f"{place}{error}", tainted=status == "crashed")
+        raise Failure(status, fault, _printed() if status == "crashed" else "") from None
+
+
+_flush = partial(ctypes.CDLL(None).fflush, None)
 
 
 def _printed() -> str:
-    ctypes.CDLL(None).fflush(None)
-    text = os.pread(1, _OUTPUT_BYTES, 0)
-    return text.decode(errors="replace") + ("\n…" if len(text) == _OUTPUT_BYTES else "")
+    _flush()
+    text = os.pread(1, OUTPUT_BYTES, 0)
+    return text.decode(errors="replace") + ("\n…" if len(text) == OUTPUT_BYTES else "")
 
 
 class Measurer:
@@ -169,18 +176,40 @@ class Measurer:
         """Run once and inspect everything. Returns roughly the seconds that the kernel took."""
         buffers = self._buffers_of(key)
         with self._holding(shared):
-            if conditions.singly:
-                calls = (
-                    c._replace(local_size=c.local_size or (1,) * len(c.global_size))
-                    for c in candidate.calls
-                )
-                candidate = candidate._replace(calls=list(calls))
-            if conditions.after is not None:
-                self._run(buffers, candidate, inputs=conditions.after)
+            candidate = self._under(conditions, buffers, candidate)
             is_fresh = conditions.after is None
             seconds = self._run(buffers, candidate, conditions.poison, is_fresh)
             self._judge(buffers, is_fresh and conditions.poison == "nan", conditions.closely)
         return seconds
+
+    def trace(
+        self,
+        key: str,
+        candidate: Executable,
+        conditions: Conditions,
+        watched: Mapping[str, Collection[Signature]],
+        kept: Collection[str],
+    ) -> Trace:
+        """Run once, and look at the buffers after each launch. Nothing is judged."""
+        buffers = self._buffers_of(key)
+        with self._holding(shared):
+            candidate = self._under(conditions, buffers, candidate)
+            launches = self._begun(buffers, candidate, conditions.poison, conditions.after is None)
+            return traced(buffers, candidate, launches, watched, kept)._replace(output=_printed())
+
+    def _under(
+        self, conditions: Conditions, buffers: DeviceBuffers, candidate: Executable
+    ) -> Executable:
+        """Do what is to come before the run, and return what is to run."""
+        if conditions.singly:
+            calls = (
+                c._replace(local_size=c.local_size or (1,) * len(c.global_size))
+                for c in candidate.calls
+            )
+            candidate = candidate._replace(calls=list(calls))
+        if conditions.after is not None:
+            self._run(buffers, candidate, inputs=conditions.after)
+        return candidate
 
     def repeat(self, key: str, candidate: Executable, seconds: float) -> None:
         """Run again and again beside other work, so that a race gets its chance."""
@@ -226,6 +255,22 @@ class Measurer:
             samples.append(sample)
         self._judge_sample(buffers, candidate)
         return Measurement(tuple(samples), batch)
+
+    def launch_times(self, key: str, candidate: Executable, cold: bool) -> list[float]:
+        """Each launch alone, in the state that the earlier ones leave. Empty if none is known."""
+        buffers, found = self._buffers_of(key), []
+        buffers.surround("nan")
+        with suppress(_Untimed), self._timing():
+            self._warm_up(buffers, candidate, cold, 1, _WAKE_S if self._has_idled() else _WARM_S)
+            for part in range(len(candidate.calls)):
+                batch = sampling.batch_for(self._sample(buffers, candidate, cold, 1, part)[0])
+                samples: list[float] = []
+                deadline = time.monotonic() + _RACE_S / len(candidate.calls)
+                while not samples or (len(samples) < _MIN_ROUNDS and time.monotonic() < deadline):
+                    samples.append(self._sample(buffers, candidate, cold, batch, part)[0])
+                found.append(median(samples))
+            return found
+        return []
 
     def race(self, key: str, candidates: Sequence[Executable], cold: bool) -> list[Measurement]:
         """Time checked candidates in turn, so that drift in the device's speed hits all alike."""
@@ -314,22 +359,38 @@ class Measurer:
         fresh: bool = True,
         inputs: Arrays | None = None,
     ) -> float:
+        seconds = sum(self._begun(buffers, candidate, poison, fresh, inputs))
+        self._inspect(buffers)
+        return seconds
+
+    def _begun(
+        self,
+        buffers: DeviceBuffers,
+        candidate: Executable,
+        poison: Poison,
+        fresh: bool,
+        inputs: Arrays | None = None,
+    ) -> Iterator[float]:
+        """Make the buffers ready at once. Each step then runs a launch, and gives its seconds."""
         program, (memory,) = self._prepare(buffers, candidate)
         buffers.load(inputs)
         buffers.surround(poison)
         buffers.reset(only_inout=not fresh)
-        seconds = 0.0
-        for call in candidate.calls:
-            self._announce("build")
+
+        def launch(index: int) -> float:
+            place = f"In launch {launch_name(candidate, index)}: " * (len(candidate.calls) > 1)
+            self._announce("build", 1, place)
             with _failing_as("launch_error"):
-                self._queue.launch(program, call, memory)
-            self._queue.await_start()
-            self._announce("run")
-            start = time.monotonic()
-            self._queue.finish()
-            seconds += time.monotonic() - start
-        self._inspect(buffers)
-        return seconds
+                self._queue.launch(program, candidate.calls[index], memory)
+            with _failing_as("crashed", place):
+                self._queue.await_start()
+                self._announce("run", 1, place)
+                start = time.monotonic()
+                self._queue.finish()
+            _flush()  # or a crash in the next launch would take what this one printed
+            return time.monotonic() - start
+
+        return map(launch, range(len(candidate.calls)))
 
     def _inspect(self, buffers: DeviceBuffers) -> None:
         self._announce("wait")
@@ -363,16 +424,25 @@ class Measurer:
             self._sample(buffers, candidate, cold, batch)
 
     def _sample(
-        self, buffers: DeviceBuffers, candidate: Executable, cold: bool, batch: int
+        self,
+        buffers: DeviceBuffers,
+        candidate: Executable,
+        cold: bool,
+        batch: int,
+        part: int | None = None,
     ) -> tuple[float, int]:
-        """Milliseconds per run, and how many runs that is the mean of."""
+        """Milliseconds per run, or for its launch `part`, and how many runs that is the mean of."""
         if not (remembers := may_remember(candidate.compiled)):
             buffers.load()  # before any replica is copied from them
         program, runs = self._prepare(buffers, candidate, 1 if remembers else batch, cold)
 
-        def launch(runs: list[dict[str, Memory]]) -> None:
+        timed = slice(None) if part is None else slice(part, part + 1)
+        written = buffers.input_set.written_bytes * len(runs) * (part is None)
+
+        def launch(runs: list[dict[str, Memory]], calls: slice = slice(None)) -> None:
+            some = candidate._replace(calls=candidate.calls[calls])
             for memory in runs:
-                candidate.enqueue(self._queue, program, memory)
+                some.enqueue(self._queue, program, memory)
 
         def before() -> None:
             buffers.reset(len(runs))
@@ -382,13 +452,14 @@ class Measurer:
             self._instruments.cover(len(runs) * len(candidate.calls))
             if cold:
                 self._instruments.evict()
+            launch(runs, slice(part or 0))
 
         # Making a timer can cost more than using it, so one is kept while its buffers are.
         if self._timed_on is not buffers.layout:
             self._close_timers()
             self._timed_on = buffers.layout
-        if (key := (id(candidate), cold, len(runs))) not in self._timers:
-            timer = self._queue.timer(before, lambda: launch(runs))
+        if (key := (id(candidate), cold, len(runs), part)) not in self._timers:
+            timer = self._queue.timer(before, lambda: launch(runs, timed))
             self._timers[key] = self._open_timers.enter_context(timer)
         for _ in range(5):
             if remembers:
@@ -398,8 +469,6 @@ class Measurer:
             start = time.monotonic()
             total = self._timers[key]()
             self._busy_at = time.monotonic()
-            if sampling.plausible(
-                total, buffers.input_set.written_bytes * len(runs), (self._busy_at - start) * 1000
-            ):
+            if sampling.plausible(total, written, (self._busy_at - start) * 1000):
                 return total / len(runs), len(runs)
         raise _Untimed(f"it reported {total:g} ms, which is impossible")

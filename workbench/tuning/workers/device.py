@@ -110,6 +110,11 @@ class DeviceWorkers:
                     self._worker.close()
                 raise
 
+    def distrust(self) -> None:
+        """Replace the measuring process, in which memory may have been overwritten."""
+        with self._lock:
+            self._worker.close()
+
     def close(self) -> None:
         """End the idle processes. Busy ones end by themselves once this process has gone."""
         self.builders.close()

@@ -1,5 +1,6 @@
 """What runs in a worker process. A job is any module's function that takes the worker's state."""
 
+import os
 import socket
 from collections.abc import Callable
 from functools import cache, partial
@@ -25,9 +26,13 @@ class WorkerState:
         self.queue = cache(open_queue)
         self.measurer = cache(lambda device: Measurer(self.queue(device), self.announce, self.ask))
 
-    def announce(self, phase: str, runs: int = 1) -> None:
-        """Start the clock anew: for a "build", for so many of a "run", or without limit."""
-        send(self._connection, ("phase", (phase, runs)))
+    def announce(self, phase: str, runs: int = 1, place: str = "") -> None:
+        """Start the clock anew: for a "build", for so many of a "run", or without limit.
+
+        If the worker is lost meanwhile, the message starts with `place`.
+        """
+        printed = os.fstat(1).st_size if place else 0
+        send(self._connection, ("phase", (phase, runs, place, printed)))
 
     def ask(self, *question: object) -> Any:
         send(self._connection, ("question", question))

@@ -69,6 +69,8 @@ class Worker:
         self.has_worked = False
         self._process: subprocess.Popen[bytes] | None = None
         self._earlier_kills = 0
+        #: The launch that it is in, and how many bytes those before that have printed.
+        self._place, self._printed = "", 0
         self._resources = ExitStack()
         self._connection: socket.socket
         self._output: IO[bytes]
@@ -147,11 +149,12 @@ class Worker:
         `answer` replies to the questions that it asks on the way.
         """
         self.start()
+        self._place, self._printed = "", 0
         try:
             send(self._connection, (job, arguments))
             kind, value = self._await(timeouts, cancelled, answer)
         except (EOFError, ConnectionError):
-            lost = WorkerLost("crashed", self._cause_of_death(), self.output())
+            lost = self._lost("crashed", self._cause_of_death())
             was_killed = self._process is not None and self._process.poll() == -signal.SIGKILL
             self.close()
             if was_killed and kills_for_memory() > self._earlier_kills:
@@ -189,12 +192,15 @@ class Worker:
                         continue
                     if kind != "phase":
                         return kind, value
-                    phase, runs = value
+                    phase, runs, self._place, self._printed = value
                     deadline = time.monotonic() + runs * vars(timeouts).get(phase, math.inf)
                 elif time.monotonic() > deadline:
-                    raise WorkerLost("timeout", out_of_time(phase, timeouts), self.output())
+                    raise self._lost("timeout", out_of_time(phase, timeouts))
                 if cancelled():
                     raise Cancelled
+
+    def _lost(self, status: str, message: str) -> WorkerLost:
+        return WorkerLost(status, f"{self._place}{message}", self.output())
 
     def _cause_of_death(self) -> str:
         assert self._process is not None
@@ -207,7 +213,8 @@ class Worker:
         else:
             cause = f"ended with status {code}"
         size = os.fstat(self._output.fileno()).st_size
-        said = os.pread(self._output.fileno(), 600, max(size - 600, 0)).decode(errors="replace")
+        start = max(size - 600, self._printed)
+        said = os.pread(self._output.fileno(), 600, start).decode(errors="replace")
         if -code in (signal.SIGSEGV, signal.SIGBUS):
             said = f"Look for an access far out of bounds. {said}"
         return f"The worker process {cause}. {' '.join(said.split())}".rstrip(". ") + "."
