@@ -29,7 +29,7 @@ test-drivers: setup
 	.ci/with-drivers $(PYTEST) -m drivers tests/drivers $(ARGS)
 
 test-install: setup
-	$(BIN)/python -m pytest -m install tests/install $(ARGS)
+	$(BIN)/python -m pytest -m install tests/install tests/browser $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -33,7 +33,7 @@ H100 = Device("NVIDIA H100", "NVIDIA", "SM9.0", "GPU", "opencl", "580", {"local_
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name == "browser":
+        if item.path.parent.name == "browser" and not item.get_closest_marker("install"):
             item.add_marker("slow")
 
 

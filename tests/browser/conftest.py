@@ -50,7 +50,7 @@ class Lab:
 class Notebook:
     """A new notebook, open in a page. Its folder, and so its database, is its own."""
 
-    def __init__(self, page, lab, sources):
+    def __init__(self, page, lab, sources, route="lab/workspaces/{}/tree"):
         self.page = page
         self.folder = lab.root / f"n{secrets.token_hex(4)}"
         self.folder.mkdir()
@@ -60,8 +60,8 @@ class Notebook:
         nbformat.write(
             nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.path
         )
-        name = self.folder.name
-        page.goto(f"{lab.url}lab/workspaces/{name}/tree/{name}/test.ipynb?token={lab.token}")
+        self._url = f"{lab.url}{route.format(self.folder.name)}/{self.folder.name}/test.ipynb"
+        page.goto(f"{self._url}?token={lab.token}")
         self._await_kernel()
 
     def _await_kernel(self):
@@ -116,7 +116,7 @@ class Notebook:
 
     def reload(self):
         self.save()
-        self.page.goto(self.page.url.split("/tree/")[0] + f"/tree/{self.folder.name}/test.ipynb")
+        self.page.goto(self._url)
         self._await_kernel()
 
     def reopen(self):
@@ -136,8 +136,11 @@ class Notebook:
 
 
 @contextmanager
-def running_lab(folder):
-    """JupyterLab on a free port, with its root and all of its own files inside `folder`."""
+def running_lab(folder, *program, **variables):
+    """JupyterLab on a free port, with its root and all of its own files inside `folder`.
+
+    `program` is another module to run, with its options, and `variables` join the environment.
+    """
     root, runtime = folder / "root", folder / "runtime"
     root.mkdir()
     for name, values in _SETTINGS.items():
@@ -156,14 +159,16 @@ def running_lab(folder):
         "IPYTHONDIR": str(folder / "ipython"),
     }
     command = [
-        *(sys.executable, "-m", "workbench", "lab", "--no-browser"),
+        *(sys.executable, "-m", *(program or ("workbench", "lab")), "--no-browser"),
         *("--ip=127.0.0.1", "--port=0", f"--ServerApp.root_dir={root}"),
-        "--ServerApp.jpserver_extensions=workbench.jupyter.server=True",
+        *["--ServerApp.jpserver_extensions=workbench.jupyter.server=True"] * (not program),
         "--LabApp.expose_app_in_browser=True",
     ]
     log = folder / "lab.log"
     with log.open("w") as output:
-        server = subprocess.Popen(command, env=environment, stdout=output, stderr=output, cwd=root)
+        server = subprocess.Popen(
+            command, env=environment | variables, stdout=output, stderr=output, cwd=root
+        )
     try:
         yield _await_server(server, runtime, token, root, log)
     finally:
@@ -205,6 +210,12 @@ def running_browser():
 def lab(tmp_path_factory, _isolated_run):
     with running_lab(tmp_path_factory.mktemp("lab")) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def start_lab():
+    """For a module that needs a `lab` of another kind."""
+    return running_lab
 
 
 @pytest.fixture(scope="module")
@@ -253,4 +264,4 @@ def page(browser, lab, complaints):
 @pytest.fixture
 def notebook(page, lab):
     """`notebook(source, …)` opens a new notebook with these cells, none of them run yet."""
-    return lambda *sources: Notebook(page, lab, sources)
+    return lambda *sources, **where: Notebook(page, lab, sources, **where)

@@ -85,10 +85,10 @@ class Screen:
 
     def open(self, title):
         """Open a tab, and return the rows of its plot's sources."""
-        tabs = next(w for w in _descendants(self.panel.widget) if type(w).__name__ == "Tab")
-        tabs.selected_index = tabs.titles.index(title)
+        bar, *pages = self.panel._deck.widget.children
+        bar.index = bar.titles.index(title)
         self.panel.wait()
-        page = _descendants(tabs.children[tabs.selected_index])
+        page = _descendants(pages[bar.index])
         self.plot = next((w for w in page if type(w).__name__ == "Plot"), None)
         return self.plot and {
             source: {n: old + self.plot.tail[source][n] for n, old in columns.items()}

@@ -9,6 +9,8 @@ import pytest
 
 import workbench as wb
 from workbench.runtime import Database
+from workbench.store.store import Store
+from workbench.store.winners import retire
 from workbench.tuning.local import LocalRunner
 from workbench.widgets.panel import as_cell
 
@@ -23,7 +25,7 @@ def test_each_name_gets_a_fitting_control(screen, scale):
         "WRONG": "Checkbox",
         "ORDER": "Dropdown",
         "FACTOR": "Dropdown",
-        "n": "BoundedIntText",
+        "n": "Text",
     }
     assert (view["WG"].options, view["WG"].value) == ((16, 32, 64), 32)
 
@@ -166,17 +168,65 @@ def test_a_foreign_database_is_named_and_left_alone(screen, scale, tmp_path):
 
 def test_a_bad_size_is_explained_and_can_be_left(screen, scale):
     view = screen(scale)
-    for size in (0, 2**50):
+    for size in ("0", "2**50", "2.7"):
         view.set("n", size)
         assert 'data-status="ok"' not in view.html
         assert "wb-message" in view.html
-    view.set("n", 100)
+    view.set("n", "100")
     assert view.panel.trial.ok
+
+
+def test_a_size_is_typed_as_in_a_directive_or_refused(screen, scale):
+    view = screen(scale)
+    for text, size in {"1e3": 1000, " 2**9 ": 512, "n + (1 << 4)": 528, "0x40": 64}.items():
+        view.set("n", text)
+        assert (view.panel.problem.sizes, view["n"].value) == ({"n": size}, str(size))
+    for text in ("", "1,000", "4k", "-5", "1e999", "WG", "<b>"):
+        view.set("n", text)
+        assert (view.panel.problem.sizes, view["n"].value) == ({"n": 64}, "64")
+        assert re.search('wb-note">(n can&#39;t be|The size n must be)', view.html), text
+
+
+def test_a_note_is_shown_only_where_it_holds(screen, scale):
+    view = screen(scale, cache="hot")
+    view.press("Load winner")
+    view.set("WG", 16)
+    assert "No winner is stored" not in view.html
+    view.press("Save as winner")
+    view.set("WG", 64)
+    assert "Stored as winner" in view.html
+    view.press("÷2")
+    assert "Stored as winner" not in view.html + repr(view.panel)
+    view.press("×2")
+    retire(Store(), view.panel._explorer.scene().winner.id)
+    view.press("Time again")
+    assert "Stored as winner" not in view.html
+
+
+@pytest.mark.parametrize("make", [Path.mkdir, lambda path: path.write_text("Not a database" * 9)])
+def test_load_winner_says_that_the_database_is_none(screen, scale, make):
+    make(Path("other"))
+    view = screen(scale, db="other")
+    view.press("Load winner")
+    assert re.search('wb-note">Can&#39;t use', view.html)
+
+
+def test_nothing_moves_the_problem_while_it_is_tuned(screen, scale):
+    view = screen(scale)
+    view.open("Trials")
+    view.panel._explorer.held = True
+    view.plot._received(None, {"kind": "pick", "setting": "n=512, WG=16, WRONG=0"}, None)
+    with pytest.raises(wb.InputError, match="stay as they are"):
+        view.panel.move(FACTOR=3)
+    assert view.panel.wait().problem.sizes == {"n": 1024}
+    assert "stay as they are" in view.html
+    view.plot._received(None, {"kind": "pick", "setting": "n=1024, WG=16, WRONG=0"}, None)
+    assert view.panel.config["WG"] == 16
 
 
 def test_own_arrays_fix_the_sizes(screen, scale):
     view = screen(scale, inputs={"x": np.ones(96, np.float32)})
-    assert (view["n"].value, view["n"].disabled, view["×2"].disabled) == (96, True, True)
+    assert (view["n"].value, view["n"].disabled, view["×2"].disabled) == ("96", True, True)
     view.open("Sizes")
     assert "settle every size" in view.html
 

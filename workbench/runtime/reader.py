@@ -13,7 +13,8 @@ from .waiting import Connection
 T = TypeVar("T")
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """It changes whenever the file does. Empty if there is none."""
     try:
         status = path.stat()
     except OSError:
@@ -40,7 +41,7 @@ class _Rescue:
 
         path = path.resolve()
         self._files = path, Path(f"{path}-journal")
-        self._stamps = list(map(_stamp, self._files))
+        self._stamps = list(map(file_stamp, self._files))
         with tempfile.TemporaryDirectory(prefix="workbench-") as folder, ExitStack() as on_failure:
             copy = Path(folder, "db.sqlite")
             # SQLite does the copying: to close a plain descriptor would drop this process's locks.
@@ -56,7 +57,7 @@ class _Rescue:
             on_failure.pop_all()
 
     def outdated(self) -> bool:
-        return list(map(_stamp, self._files)) != self._stamps
+        return list(map(file_stamp, self._files)) != self._stamps
 
 
 def _is_torn(error: sqlite3.Error) -> bool:
@@ -68,7 +69,7 @@ class Reader:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._stamp = _stamp(path)
+        self._stamp = file_stamp(path)
         self._lock = threading.RLock()
         self._rescue: _Rescue | None = None
         with explaining(path), ExitStack() as on_refusal:
@@ -118,7 +119,7 @@ class Reader:
     def outdated(self) -> bool:
         """Whether the file was written or replaced since it was opened."""
         with self._lock, suppress(sqlite3.Error):
-            return _stamp(self._path) != self._stamp or self._commits() != self._version
+            return file_stamp(self._path) != self._stamp or self._commits() != self._version
         return True
 
     def rows(self, sql: str, *parameters: object) -> list[sqlite3.Row]:

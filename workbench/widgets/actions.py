@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..api.template import definition_of
 from ..runtime.values import Values, describe
 from ..tuning.threads import detach
 from . import markup
 from .explorer import Explorer
+from .history import Place
 from .output import Bridge
 from .progress import Progress
 from .scene import Scene, explain
@@ -21,6 +22,19 @@ if TYPE_CHECKING:
 _BUDGETS = (("10 s", 10), ("30 s", 30), ("2 min", 120), ("10 min", 600), ("1 h", 3600))
 
 
+class _Note(NamedTuple):
+    """What the last action came to."""
+
+    lines: list[str]
+    #: The state that it speaks of. In another it would mislead.
+    about: object
+
+
+def _state(scene: Scene, is_passing: bool) -> object:
+    """A problem with its stored winner, and for a passing remark the setting too."""
+    return Place.of(scene.problem), scene.winner and scene.winner.id, is_passing and scene.config
+
+
 class Actions:
     """One study or save runs at a time, on a thread that also reports on it."""
 
@@ -29,15 +43,14 @@ class Actions:
         explorer: Explorer,
         bridge: Bridge,
         load: Callable[[Values], None],
-        hold: Callable[[bool], None],
+        follow: Callable[[], None],
     ) -> None:
         self.study: Study | None = None
-        #: What the last action came to.
-        self.lines: list[str] = []
+        self._note = _Note([], None)
         self._explorer = explorer
         self._bridge = bridge
         self._load = load
-        self._hold = hold
+        self._follow = follow
         self._idle = threading.Event()
         self._idle.set()
         self._progress = Progress()
@@ -68,6 +81,11 @@ class Actions:
     def _scene(self) -> Scene:
         return self._explorer.scene()
 
+    @property
+    def lines(self) -> list[str]:
+        (lines, about), scene = self._note, self._scene
+        return lines if about in (_state(scene, False), _state(scene, True)) else []
+
     def draw(self, scene: Scene) -> None:
         busy = not self._idle.is_set()
         self._tune.disabled = self._budget.disabled = busy
@@ -75,14 +93,14 @@ class Actions:
         self._notes.value = markup.notes(self.lines)
         self._progress.draw()
 
-    def say(self, *lines: str) -> None:
-        self.lines = list(lines)
+    def say(self, *lines: str, is_passing: bool = True) -> None:
+        self._note = _Note(list(lines), _state(self._scene, is_passing))
         self._explorer.announce()
 
     def wait(self) -> None:
         self._idle.wait()
 
-    def close(self) -> None:
+    def abandon(self) -> None:
         if self.study is not None:
             self.study.stop(finals=False)
 
@@ -98,20 +116,26 @@ class Actions:
         self._idle.clear()
         self._explorer.works_ahead = False
         self._hold(True)
-        self.say(*lines)
+        self.say(*lines, is_passing=False)
         detach("action", partial(self._conduct, work, self._scene))
 
     def _conduct(self, work: Callable[[Scene], list[str]], scene: Scene) -> None:
         try:
-            self.lines = work(scene)
+            lines = work(scene)
+            self._explorer.read_again(scene.problem)
         except Exception as error:
-            self.lines = [explain(error)]
+            lines = [explain(error)]
+        self.say(*lines, is_passing=False)
         self._explorer.works_ahead = True
         self._bridge.winners += 1
-        self._explorer.move()
         self._hold(False)
+        self._explorer.move()
         self._idle.set()
         self._explorer.announce()
+
+    def _hold(self, held: bool) -> None:
+        self._explorer.held = held
+        self._follow()
 
     def _settings(self) -> dict[str, Any]:
         timeouts = self._explorer.timeouts
@@ -146,9 +170,9 @@ class Actions:
         self._load(self._scene.problem.default)
 
     def _recall(self) -> None:
-        if (winner := self._explorer.stored_winner()) is None:
-            self._explorer.move()
-            self.say("No winner is stored for this problem.")
+        self._explorer.read_again(self._scene.problem)  # the sidebar may have rolled it back
+        if (winner := self._scene.winner) is None:
+            self.say(self._scene.warning or "No winner is stored for this problem.")
             return
         knobs = self._explorer.template.knobs
         usable = {n: v for n, v in winner.config.items() if v in knobs.get(n, ())}

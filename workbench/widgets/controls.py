@@ -1,19 +1,23 @@
 """A control for every knob, size and option, and the device picker."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
 from ..api.template import definition_of
 from ..runtime.discovery import present_devices
+from ..runtime.errors import InputError
+from ..runtime.expressions import expression
 from ..runtime.values import Value, Values
 from . import markup
 from .explorer import Explorer
 from .toolkit import button, styled, w
 
-#: Beyond this, a browser's numbers are no longer exact.
-_LARGEST = 2**53
+#: In characters, as the style sheet has them. A longer name is folded.
+_LABEL_WIDTHS = (10, 17, 24)
 
 
 def _choice(name: str, values: Sequence[Value], ordered: bool) -> Any:
@@ -25,25 +29,32 @@ def _choice(name: str, values: Sequence[Value], ordered: bool) -> Any:
     return w.Dropdown(description=name, options=values)
 
 
-def _number(name: str, value: Value) -> Any:
-    if isinstance(value, float):
-        return w.BoundedFloatText(description=name, max=_LARGEST)
-    return w.BoundedIntText(description=name, max=_LARGEST)
+def _size(name: str, text: str, others: Values) -> Value:
+    """What a `size` directive would make of the text."""
+    try:
+        value = expression(text.strip())(others)
+    except InputError as error:
+        raise InputError(f"{name} can't be '{text}': {error}") from None
+    if type(value) not in (int, float):
+        raise InputError(f"{name} can't be '{text}'. Write a number, such as 4096, 1e6 or 2**20.")
+    return int(value) if math.isfinite(value) and value == int(value) else float(value)
 
 
 class Controls:
     """They follow the explorer's position, and move it when the user moves them."""
 
-    def __init__(self, explorer: Explorer, move: Callable[..., None]) -> None:
+    def __init__(
+        self, explorer: Explorer, move: Callable[..., None], refuse: Callable[[str], None]
+    ) -> None:
         self._explorer = explorer
-        self._move = move
+        self._move, self._refuse = move, refuse
         self._lock = threading.RLock()
-        self._following = self._held = False
-        template, opening = explorer.template, explorer.opening.values
+        self._following = False
+        template = explorer.template
         sizes = definition_of(template).plan.names("size")
         self._knobs = {n: _choice(n, values, True) for n, values in template.knobs.items()}
         self._problem = {n: _choice(n, values, False) for n, values in template.options.items()}
-        self._problem |= {name: _number(name, opening.get(name, 1)) for name in sizes}
+        self._problem |= {name: w.Text(description=name, continuous_update=False) for name in sizes}
         self._steppers = {name: self._scalers(name) for name in sizes}
         self.by_name = self._knobs | self._problem
         devices = dict.fromkeys([*present_devices(), explorer.position.device])
@@ -74,14 +85,15 @@ class Controls:
         for heading, members in groups.items():
             if members:
                 children += [w.HTML(markup.heading(heading)), *members]
-        self.widget = styled(w.VBox(children), "wb-controls")
+        longest = max(map(len, self.by_name), default=0)
+        width = next((width for width in _LABEL_WIDTHS if width >= longest), _LABEL_WIDTHS[-1])
+        self.widget = styled(w.VBox(children), "wb-controls", f"wb-labels-{width}")
 
     def _scalers(self, name: str) -> list[Any]:
         def scale(factor: float) -> None:
-            control = self._problem[name]
-            whole = isinstance(control.value, int)
-            scaled = control.value * factor
-            control.value = max(int(scaled), 1) if whole else scaled
+            size: Any = self._explorer.scene().problem.sizes[name]
+            scaled = Fraction(size) * Fraction(factor)
+            self._moved({name: max(int(scaled), 1) if isinstance(size, int) else float(scaled)})
 
         return [
             styled(button(label, partial(scale, factor), f"{verb} {name}"), "wb-step")
@@ -89,17 +101,20 @@ class Controls:
         ]
 
     def _set(self, name: str, value: Value) -> None:
-        self._moved({name: int(value) if isinstance(value, bool) else value})
+        with self._lock:
+            if name in self._steppers and not self._following:
+                problem = self._explorer.scene().problem
+                try:
+                    value = _size(name, str(value), problem.options | problem.sizes)
+                except InputError as error:
+                    self._refuse(str(error))
+                    return self.follow()
+            self._moved({name: int(value) if isinstance(value, bool) else value})
 
     def _moved(self, values: Values, device: object = None) -> None:
         with self._lock:
             if not self._following:
                 self._move(values, device)
-
-    def hold_problem(self, held: bool) -> None:
-        """Keep the sizes, options and device as they are, while a study depends on them."""
-        self._held = held
-        self.follow()
 
     def follow(self) -> None:
         """Show the present position. Defaults may depend on other controls, so any may change."""
@@ -108,13 +123,17 @@ class Controls:
             values = scene.problem.options | scene.problem.sizes | scene.config
             self._following = True
             try:
-                self.device.value, self.device.disabled = scene.problem.device, self._held
+                self.device.value, self.device.disabled = scene.problem.device, self._explorer.held
                 for name, control in self.by_name.items():
                     if name in values:
-                        is_box = isinstance(control, w.Checkbox)
-                        control.value = bool(values[name]) if is_box else values[name]
+                        shown = {w.Checkbox: bool, w.Text: str}.get(type(control))
+                        control.value = shown(values[name]) if shown else values[name]
                 for name, control in self._problem.items():
-                    off = self._held or name not in values or name in self._explorer.fixed_sizes
+                    off = (
+                        self._explorer.held
+                        or name not in values
+                        or name in self._explorer.fixed_sizes
+                    )
                     for widget in (control, *self._steppers.get(name, ())):
                         widget.disabled = off
             finally:

@@ -11,14 +11,15 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..api.problem import Problem, runner_of
 from ..api.repeating import with_commands
 from ..api.template import Template, definition_of
 from ..runtime.devices import Device
-from ..runtime.errors import WorkbenchError
+from ..runtime.errors import InputError, WorkbenchError
 from ..runtime.layout import database_path
+from ..runtime.reader import file_stamp
 from ..runtime.values import Values, canonical
 from ..tuning.depths.full import deepen
 from ..tuning.local import LocalRunner
@@ -36,15 +37,15 @@ from .records import Records, read_records
 from .repeater import Repeater
 from .scene import Scene
 
-if TYPE_CHECKING:
-    from ..store.winners import Winner
-
 #: Giving up a run costs the worker its life, so one that nobody wants may go on this long.
 _GRACE_S = 2.0
 #: The controls must rest this long before the full check begins.
 _IDLE_S = 0.3
 #: Problems hold their arrays, so only a few are kept.
 _KEPT_PROBLEMS = 2
+#: How often a panel looks whether the database has changed.
+_FOLLOW_S = 1.0
+_HELD = "The sizes, options and device stay as they are until Tune or Save as winner has ended."
 _AT = ("device", "inputs", "expect", "rtol", "atol", "seed", "cache")
 
 
@@ -95,6 +96,8 @@ class Explorer:
         self.listeners: list[Callable[[], object]] = []
         #: Whether to build neighbours and run the wide check. A study needs the processor itself.
         self.works_ahead = True
+        #: Whether the sizes, options and device must stay, since a study depends on them.
+        self.held = False
         self.closed = False
         self._settings = {name: more.pop(name) for name in _AT if name in more}
         given = {**(values or {}), **more}
@@ -110,7 +113,9 @@ class Explorer:
         self.ledgers: dict[Place, Ledger] = {}
         self._records: dict[Place, Records] = {}
         self._turn = _Turn(problem, config)
+        self._reading = threading.Lock()
         self._worker = Repeater(self._work)
+        self._follower = Repeater(self._follow, _FOLLOW_S)
         history.record(template, self.ledgers)
 
     @property
@@ -120,7 +125,7 @@ class Explorer:
     def scene(self) -> Scene:
         turn = self._turn
         ledger = self.ledger(turn.problem)
-        winners, edits, warning, _ = self._records.get(Place.of(turn.problem), Records())
+        winners, edits, warning, *_ = self._records.get(Place.of(turn.problem), Records())
         trial = ledger.current(turn.config) or turn.trial
         check = ledger.checks.get(canonical(turn.config))
         if trial and trial.ok and check:
@@ -137,13 +142,28 @@ class Explorer:
     def ledger(self, problem: Problem) -> Ledger:
         return self.ledgers.setdefault(Place.of(problem), Ledger())
 
-    def stored_winner(self) -> "Winner | None":
-        """The present problem's winner as of now. The sidebar may have rolled it back."""
+    def read_again(self, problem: Problem, cancelled: Flag = never) -> None:
+        """Catch up with the database. A study of this panel's own reports its trials itself."""
+        with self._reading:
+            place, ledger = Place.of(problem), None if self.held else self.ledger(problem)
+            known = self._records.get(place, Records())
+            self._records[place] = read_records(
+                self.db, problem, ledger, known, self.timeouts, cancelled
+            )
+
+    def follow_database(self) -> None:
+        """From now on, show what other cells and programs store."""
+        self._follower.request()
+
+    def _follow(self) -> None:
+        self._follower.request()
         scene = self.scene()
-        records = read_records(
-            self.db, scene.problem, scene.ledger, Records(complete=True), self.timeouts, never
-        )
-        return replace(scene, winners=records.winners).winner
+        known = self._records.get(Place.of(scene.problem))
+        if known and not self.held and known.stamp != file_stamp(self.db):
+            with suppress(Cancelled, WorkbenchError):
+                self.read_again(scene.problem, lambda: self.closed)
+            # A new winner is to be timed as a rival.
+            self.announce() if self.scene().winner == scene.winner else self.move()
 
     def problem_at(self, position: Position) -> Problem:
         point = applicable(self.template, position.values)
@@ -162,6 +182,8 @@ class Explorer:
             if self._where(position) != self._where(self.position):
                 problem = self.problem_at(position)
                 place = Place.of(problem)
+                if self.held and place != Place.of(self._turn.problem):
+                    raise InputError(_HELD)
                 problem = self._problems[place] = self._problems.pop(place, problem)
                 self._problems = dict([*self._problems.items()][-_KEPT_PROBLEMS:])
             config = runner_of(problem).spec.complete(knobs_among(self.template, position.values))
@@ -193,6 +215,7 @@ class Explorer:
             self.closed = True
             self.listeners.clear()
             self._worker.close()
+            self._follower.close()
             self._turn.leave()
 
     def measure(
@@ -246,6 +269,10 @@ class Explorer:
         if (trial := ledger.current(turn.config)) and trial.ok and trial.depth == "quick":
             turn.trial = self.runner(turn.problem, turn.left).call(deepen, trial)
             (ledger.revise if turn.trial.ok else ledger.add)(turn.trial)
+            self.announce()
+        if (trial := ledger.current(turn.config)) and trial.ok:
+            turn.trial = self.runner(turn.problem, turn.left).call(LocalRunner.time_launches, trial)
+            (ledger.revise if turn.trial.ok else ledger.add)(turn.trial)
 
     def _check_widely(self, turn: _Turn, runner: Runner) -> None:
         """A wrong setting gets it too, since a race may be the cause."""
@@ -267,11 +294,7 @@ class Explorer:
         """Read the database, then time the default and the stored winner as things are today."""
         if turn.left():
             return
-        problem, place = turn.problem, Place.of(turn.problem)
-        known = self._records.get(place, Records())
-        self._records[place] = read_records(
-            self.db, problem, self.ledger(problem), known, self.timeouts, turn.long_left
-        )
+        self.read_again(problem := turn.problem, turn.long_left)
         rivals = [problem.default]
         if (winner := self.scene().winner) and winner.is_of(definition_of(self.template)):
             rivals.append(runner_of(problem).spec.complete(winner.config))

@@ -1,5 +1,6 @@
 """What is known of the front end that runs this code, and of the views open in it."""
 
+import signal
 import sys
 import uuid
 from collections.abc import Callable
@@ -16,6 +17,11 @@ def _shell() -> Any:
 def _request() -> dict[str, Any]:
     kernel = getattr(_shell(), "kernel", None)
     return dict(kernel.get_parent()) if hasattr(kernel, "get_parent") and kernel else {}
+
+
+def is_running() -> bool:
+    """Whether there is an IPython at all."""
+    return bool(_shell())
 
 
 def attended() -> bool:
@@ -37,7 +43,16 @@ def execution() -> str:
 def publish(bundle: dict[str, Any], display_id: str = "", update: bool = False) -> None:
     """Add an output to the running cell, or from any thread replace the one with this id."""
     transient = {"display_id": display_id} if display_id else {}
-    _shell().display_pub.publish(bundle, transient=transient, update=update)
+    # A reloaded page has forgotten the ids. By this, the extension still finds the output.
+    metadata = {"kernel-workbench": {"id": display_id}} if display_id else {}
+    _shell().display_pub.publish(bundle, metadata, transient=transient, update=update)
+
+
+def on_idle_interrupt(handler: Callable[[int, object], object]) -> None:
+    """Between cells ipykernel ignores an interrupt, by a handler that it puts back after each."""
+    kernel = getattr(_shell(), "kernel", None)
+    if getattr(kernel, "saved_sigint_handler", None) is signal.SIG_IGN:
+        vars(kernel)["saved_sigint_handler"] = handler
 
 
 class _Tenant(NamedTuple):
@@ -58,14 +73,19 @@ def occupy(close: Callable[[], None], explorer: Explorer | None = None) -> None:
 
 
 def vacate(name: str | None = None) -> None:
-    """Close the views of the running cell's earlier runs. Without cell ids, go by kernel name."""
+    """Close the views of the running cell's earlier runs. Without cell ids, go by kernel name.
+
+    Those of deleted cells go too.
+    """
     cell, now = cell_id(), execution()
+    deleted = _request().get("metadata", {}).get("deletedCells") or ()
     for tenant in _tenants.copy():
         own = tenant.explorer.template.name if tenant.explorer else ""
-        if tenant.cell == cell and tenant.execution != now and (cell or own == name):
+        is_rerun = tenant.cell == cell and tenant.execution != now and (cell or own == name)
+        if is_rerun or (tenant.cell != cell and tenant.cell in deleted):
             _tenants.remove(tenant)
             if tenant.explorer:
-                _moves[cell, own] = tenant.explorer.moves
+                _moves[tenant.cell, own] = tenant.explorer.moves
             tenant.close()
 
 

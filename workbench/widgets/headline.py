@@ -9,7 +9,7 @@ from ..runtime.values import Values, canonical, describe
 from ..tuning.depths.outcome import Check
 from ..tuning.trial import Trial, duration, rate
 from .error_map import error_map
-from .markup import Figure, cautions, div, figures
+from .markup import Figure, cautions, div, figures, heading
 from .scene import Scene, explain
 
 _PRINTED_LINES = 8
@@ -123,8 +123,13 @@ def _speed(scene: Scene, trial: Trial) -> Markup:
         duration(trial.time_ms or 0),
         f"± {duration(trial.spread_ms or 0)}" if trial.samples[1:] else "one run",
         trial.cache,
-        figures([*shown, *comparisons(scene)]),
+        figures([*shown, *comparisons(scene)]) + _launches(trial),
     )
+
+
+def _launches(trial: Trial) -> Markup:
+    times = [Figure(duration(each["time_ms"]), each["kernel"]) for each in trial.launches]
+    return div("wb-launches", heading("Launches"), figures(times)) if times[1:] else Markup()
 
 
 def headline(scene: Scene) -> Markup:

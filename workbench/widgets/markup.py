@@ -21,7 +21,7 @@ def div(name: str, *content: str) -> Markup:
 aside = partial(div, "wb-aside")
 heading = partial(div, "wb-heading")
 placeholder = partial(div, "wb-empty")
-scrolling = partial(div, "wb-scroll")
+scrolling = Markup('<div class="wb-scroll" tabindex="0">{}</div>').format
 code_block = Markup('<pre class="wb-code">{}</pre>').format
 
 

@@ -48,7 +48,17 @@ class Output:
         self._mark = f"wb-{uuid.uuid4().hex}"
         self._shown: Summary | None = None
         self._updates = Repeater(self._update, pause=1.0)
-        self.bridge.on_msg(lambda *_: self.reveal())
+        #: What to do when a page starts "watching", or when the view was "deleted" from it.
+        self.handlers: dict[str, Callable[[], object]] = {}
+        self._is_missed = self._is_finished = False
+        self.bridge.on_msg(self._received)
+
+    def _received(self, _: object, message: dict[str, str], buffers: object) -> None:
+        if message["kind"] == "watching":
+            self.reveal()
+            self._is_missed = True  # the page may have been away when the last summary was sent
+            self._update() if self._is_finished else self.refresh()
+        self.handlers.get(message["kind"], bool)()
 
     def reveal(self) -> None:
         self._fill()
@@ -70,12 +80,15 @@ class Output:
         self._updates.request()
 
     def _update(self) -> None:
-        if self._shown and (new := self._summarise()) != self._shown and not new.pending:
-            self._shown = new
+        if self._shown is None or (new := self._summarise()).pending:
+            return
+        if new != self._shown or self._is_missed:
+            self._shown, self._is_missed = new, False
             frontend.publish(new.bundle(self._mark), self._mark, update=True)
 
     def finish(self) -> None:
-        """Bring the summary up to date now, and for the last time."""
+        """Bring the summary up to date now, since nothing will change any more."""
+        self._is_finished = True
         self._updates.close()
         self._updates.wait()
         self._update()

@@ -55,8 +55,8 @@ class Panel:
         self._output = Output(lambda: summary.of_scene(explorer.scene(), self._actions.lines))
         bridge = self._output.bridge
         bridge.cell = "" if in_cell else as_cell(explorer.template)
-        self._controls = Controls(explorer, self._set)
-        self._actions = Actions(explorer, bridge, self._set, self._controls.hold_problem)
+        self._controls = Controls(explorer, self._set, lambda text: self._actions.say(text))
+        self._actions = Actions(explorer, bridge, self._set, self._controls.follow)
         self._deck = Deck(PANEL_TABS, explorer.scene, self._set, explorer)
         self._headline = styled(w.HTML(), "wb-result")
         self._last = Markup()
@@ -71,6 +71,10 @@ class Panel:
             self._deck.widget,
         ]
         self._painter = Repeater(self._draw)
+        self._output.handlers = {
+            "watching": explorer.follow_database,
+            "deleted": self._actions.abandon,
+        }
         self._draw()
         explorer.listeners += [self._painter.request, self._deck.refresh, self._output.refresh]
         frontend.occupy(self.close, explorer)
@@ -119,7 +123,7 @@ class Panel:
     def close(self) -> None:
         """End the panel's work, a running study too, and leave its summary in its place."""
         self._explorer.close()
-        self._actions.close()
+        self._actions.abandon()
         self._painter.close()
         self._deck.close()
         self._output.close()

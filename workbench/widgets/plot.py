@@ -49,10 +49,11 @@ class Plot(anywidget.AnyWidget):
         self._drawing = threading.Lock()
         self.on_msg(self._received)
 
-    def show(self, chart: Chart) -> None:
+    def show(self, chart: Chart, about: Hashable = None) -> None:
+        """A zoom lasts for as long as the figure and what it is `about` stay the same."""
         with self._drawing:
             base, tail = {}, {}
-            same = self.figure and chart.key == self._key
+            same = (key := (chart.key, about)) == self._key
             for name, columns in chart.data.items():
                 added = _tail(self.base[name], columns) if same and name in self.base else None
                 if added is not None and _length(added) <= _LONGEST_TAIL:
@@ -63,7 +64,7 @@ class Plot(anywidget.AnyWidget):
                     base[name] = columns
             figure = self.figure if same else json.dumps(chart.item())
             with self.hold_sync():
-                self._key, self.figure, self.base, self.tail = chart.key, figure, base, tail
+                self._key, self.figure, self.base, self.tail = key, figure, base, tail
 
     def _received(self, _: object, message: dict[str, Any], buffers: object) -> None:
         if message.get("kind") == "bokeh":

@@ -1,10 +1,12 @@
 """The progress bar of a running study or sweep, its time left, and Stop."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from markupsafe import escape
 
 from ..api.background import Background, status_of
+from . import frontend
 from .toolkit import button, set_visible, styled, w
 
 #: What the first press of Stop does to a study, and what the second does.
@@ -12,6 +14,19 @@ _HINTS = (
     "End the search. The best so far still go through the finals.",
     "End at once, and store no winner.",
 )
+#: The work that has been shown, and whether it was told to stop.
+_stopping: WeakKeyDictionary[Background[Any], bool] = WeakKeyDictionary()
+
+
+def _stop(work: Background[Any] | None) -> None:
+    if work is not None and work.running:
+        work.stop(finals=not _stopping[work])
+        _stopping[work] = True
+
+
+def _interrupted(*_: object) -> None:
+    for work in list(_stopping):
+        _stop(work)
 
 
 class Bar:
@@ -29,20 +44,14 @@ class Progress(Bar):
         super().__init__()
         self._hints = hints
         self._work: Background[Any] | None = None
-        self._stopping = False
-        self.stop = button("Stop", self._stop)
+        self.stop = button("Stop", lambda: _stop(self._work))
+        frontend.on_idle_interrupt(_interrupted)
         self.draw()
 
     def start(self, work: Background[Any]) -> None:
-        self._work, self._stopping = work, False
-        self.stop.description, self.stop.tooltip = "Stop", self._hints[0]
+        _stopping.setdefault(work, False)
+        self._work = work
         self.draw()
-
-    def _stop(self) -> None:
-        if self._work is not None and self._work.running:
-            self._work.stop(finals=not self._stopping)
-            self._stopping = True
-            self.stop.description, self.stop.tooltip = "Skip finals", self._hints[1]
 
     def draw(self) -> None:
         work = self._work
@@ -51,6 +60,8 @@ class Progress(Bar):
             self.show(*status_of(work))
         else:
             self._work = None if self._work is work else self._work
-            self.stop.description = "Stop"
+        is_stopping = work is not None and running and _stopping[work]
+        self.stop.description = "Skip finals" if is_stopping else "Stop"
+        self.stop.tooltip = self._hints[is_stopping]
         self.stop.disabled = not running
         set_visible(running, self.widget)

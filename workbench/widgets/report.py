@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
+import bokeh  # noqa: F401  # its absence is reported when a view is imported
 from markupsafe import Markup
 
 from ..api.study import Study

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from ..runtime.values import describe
-from ..tuning.trial import duration
+from ..tuning.trial import duration, launch_times
 from . import assets, markup, palette, svg
 from .headline import comparisons, headline, printed, remarks
 from .ledger import Entry, Ledger
@@ -97,6 +97,7 @@ def as_text(scene: Scene, lines: Sequence[str] = ()) -> str:
         str(scene.problem),
         f"{setting}: {outcome}",
         gains,
+        launch_times(scene.trial) if scene.trial else "",
         printed(scene),
         *remarks(scene),
         *lines,

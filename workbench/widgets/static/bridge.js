@@ -31,6 +31,13 @@ function offerText(el, source) {
   );
 }
 
+/** JupyterLab would take keys that are meant for a control as its own shortcuts. */
+function keepKeys() {
+  globalThis[Symbol.for("kernel-workbench:keys")] ??= (event) =>
+    event.target.closest?.(".wb-panel")?.setAttribute("data-lm-suppress-shortcuts", "true");
+  document.addEventListener("focusin", globalThis[Symbol.for("kernel-workbench:keys")], true);
+}
+
 function render({ model, el }) {
   // The summary comes back whenever this view goes, or loses its kernel.
   const style = element("style");
@@ -51,7 +58,20 @@ function render({ model, el }) {
   model.on("change:winners", announce);
   hideSummary();
   announce();
-  if (!model.get("hides")) model.send({ kind: "watching" });
+  model.send({ kind: "watching" });
+  keepKeys();
+
+  let notebook;
+  const seen = new IntersectionObserver(() => (notebook = el.closest(".jp-Notebook") ?? notebook));
+  seen.observe(el);
+  return () => {
+    seen.disconnect();
+    // A cell that was only moved draws its view again, and a closed tab takes the notebook along.
+    setTimeout(() => {
+      const isBack = document.querySelector(`.${model.get("hides")}-live`);
+      if (notebook?.isConnected && !isBack) model.send({ kind: "deleted" });
+    }, 1500);
+  };
 }
 
 export default { render };

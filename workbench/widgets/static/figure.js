@@ -21,6 +21,8 @@ function logTicks(low, high) {
   return { major, minor: [] };
 }
 
+export const KEYS = "Left and Right go through the points, Enter loads one, + and − zoom, and 0 shows all.";
+
 function sameRows(old, now) {
   return Object.entries(now).every(
     ([name, column]) =>
@@ -48,6 +50,7 @@ export class Figure {
   constructor(el, doc, onPick) {
     this.el = el;
     this.doc = doc;
+    this.onPick = onPick;
     this.plot = doc.roots()[0];
     this.sources = new Map();
     for (const model of this.plot.references()) {
@@ -96,6 +99,46 @@ export class Figure {
       }
       if (model.name === "label" && model.glyph) model.glyph.text_color = ink;
     }
+  }
+
+  /** The rows that a tap could load. */
+  points() {
+    const rows = [...this.sources.values()].flatMap(({ data }) =>
+      Array.from(data.setting ?? [], (setting, n) => ({
+        setting,
+        outcome: data.outcome?.[n],
+        x: data.x?.[n],
+        y: data.y?.[n],
+      })),
+    );
+    return rows.sort((a, b) => a.x - b.x || 0);
+  }
+
+  /** Show `factor` times as much of each numbered axis, around a point. */
+  zoom(factor, point) {
+    const view = this.views.roots[0];
+    if (!this.plot.toolbar_location) return;
+    const ranges = ["x", "y"].map((axis) => {
+      const [scale, range] = [view.frame[`${axis}_scale`], this.plot[`${axis}_range`]];
+      const ends = scale.r_compute(range.start, range.end);
+      const centre = typeof point?.[axis] === "number" ? scale.compute(point[axis]) : (ends[0] + ends[1]) / 2;
+      const [start, end] = scale.r_invert(...ends.map((edge) => centre + (edge - centre) * factor));
+      return new Map([[range, { start, end }]]);
+    });
+    view.update_range({ xrs: ranges[0], yrs: ranges[1] });
+  }
+
+  /** What the mouse does, for keys. Returns the text to show, or null for a key without a use. */
+  press(key) {
+    const points = this.points();
+    const step = { ArrowRight: 1, ArrowLeft: -1 }[key];
+    if (step) this.chosen = ((this.chosen ?? Math.min(-step, 0)) + step + points.length) % (points.length || 1);
+    const point = points[this.chosen];
+    if (key === "Enter" && point) this.onPick?.(point.setting);
+    else if ("+=-".includes(key)) this.zoom(key === "-" ? 2 : 0.5, point);
+    else if (key === "0") this.views.roots[0].reset();
+    else if (!step) return null;
+    return point ? `${point.setting}: ${point.outcome}` : KEYS;
   }
 
   remove() {

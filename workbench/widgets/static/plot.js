@@ -1,5 +1,6 @@
 // The browser's half of plot.py.
-import { Figure, themeOf } from "./figure.js";
+import { element } from "./element.js";
+import { Figure, KEYS, themeOf } from "./figure.js";
 import { loadBokeh } from "./loader.js";
 
 function rows(model) {
@@ -56,7 +57,16 @@ function render({ model, el }) {
     }
   }
 
+  const readout = element("div", { className: "wb-plot-readout", role: "status" }, KEYS);
   el.classList.add("wb-plot");
+  el.append(readout);
+  el.tabIndex = 0;
+  el.onkeydown = (event) => {
+    const text = event.ctrlKey || event.metaKey || !figure?.views ? null : figure.press(event.key);
+    if (text === null) return;
+    readout.textContent = text;
+    event.preventDefault();
+  };
   for (const name of ["figure", "base", "tail"]) model.on(`change:${name}`, update);
   const themed = new MutationObserver(update);
   themed.observe(document.body, { attributeFilter: ["data-jp-theme-name", "class"] });

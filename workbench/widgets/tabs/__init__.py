@@ -3,6 +3,7 @@
 from .assembly import AssemblyTab
 from .edits import EditsTab
 from .layout import LayoutTab
+from .output import OutputTab
 from .roofline import RooflineTab
 from .search import EffectsTab, HeatMapTab, TrialsTab
 from .sizes import SizesTab
@@ -12,5 +13,5 @@ from .text import BuildTab, SourceTab
 STUDY_TABS: tuple[type[Tab], ...] = (TrialsTab, HeatMapTab, EffectsTab)
 PANEL_TABS: tuple[type[Tab], ...] = (
     *STUDY_TABS,
-    *(SizesTab, RooflineTab, EditsTab, LayoutTab, SourceTab, BuildTab, AssemblyTab),
+    *(OutputTab, SizesTab, RooflineTab, EditsTab, LayoutTab, SourceTab, BuildTab, AssemblyTab),
 )

@@ -11,6 +11,7 @@ from ...runtime.values import Values
 from ...tuning.threads import Cancelled, detach
 from ..charts.chart import Chart
 from ..explorer import Explorer
+from ..history import Place
 from ..markup import placeholder
 from ..plot import Plot
 from ..scene import Scene, explain
@@ -79,6 +80,9 @@ class Tab(ABC):
     @abstractmethod
     def draw(self, scene: Scene) -> None: ...
 
+    def hidden(self) -> None:  # noqa: B027
+        """Another tab was opened, so this one may drop what is large."""
+
 
 class ChartTab(Tab):
     """A plot between a row of controls and a legend."""
@@ -99,7 +103,7 @@ class ChartTab(Tab):
             self.plot.layout.display, self._footer.value = "none", placeholder(chart)
         else:
             self.plot.layout.display, self._footer.value = None, chart.footer()
-            self.plot.show(chart)
+            self.plot.show(chart, Place.of(scene.problem))
 
 
 class TextTab(Tab):
