@@ -34,7 +34,8 @@ def test_one_wrong_element_is_found_zoomed_to_and_read(notebook, page):
     expect(panel.locator(".wb-findings")).to_contain_text("1 of 1,800,000 elements is wrong")
     panes, readout = panel.locator(".wb-output-panes"), panel.locator(".wb-output-readout")
     shown = panel.locator(".wb-output-bar .wb-aside")
-    wrong = "h[1, 477, 777] = 5, expected 2155554, off by -2160000: wrong"
+    wrong = "h[1, 477, 777] = 5, expected 2155554, off by -2.16e+6: wrong"
+    expect(panel.locator(".wb-output-ring")).to_have_count(1)
     panes.press("Enter")
     expect(readout).to_have_text(wrong)
     panes.press("+")

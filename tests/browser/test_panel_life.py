@@ -66,6 +66,7 @@ def test_keys_work_the_panel_and_never_the_notebook(notebook, page):
     book = notebook(LOAD, CELL)
     book.run(0)
     panel = book.run(1).locator(".wb-panel")
+    await_points(panel, 1)
     for control in (".wb-budget select", ".noUi-handle", "[role=tab]", ".wb-plot", "button"):
         panel.locator(control).first.focus()
         page.keyboard.type("mddb")
@@ -103,7 +104,7 @@ def test_the_open_tab_stays_when_the_cell_runs_again(notebook):
 
 
 def test_deleting_its_cell_ends_a_search_but_moving_it_does_not(notebook, page):
-    book, panel = searching(notebook)
+    book, _ = searching(notebook)
     book.cell(1).locator(".cm-content").click()
     book.command("notebook:move-cell-up")
     page.wait_for_timeout(2500)

@@ -27,10 +27,10 @@ RIGHT = np.random.default_rng(0).normal(size=(64, 64)).astype(np.float32)
         ((96, 128), [COLUMNS > ROWS], "the upper triangle, without the diagonal"),
         ((96, 128), [COLUMNS == ROWS], "the diagonal"),
         ((96, 128), [ROWS * 128 + COLUMNS >= 12000], "the last 288 elements (in memory order)"),
-        ((96, 128), [S[5, 7]], "row 5, and there in column 7"),
+        ((96, 128), [S[5, 7:9]], "row 5, and there in columns 7 to 8"),
         ((1000,), [S[31::32]], "every 32nd element, from 31 on"),
         ((1024,), [S[::32]], "every 32nd element, from 0 on"),
-        ((1000,), [S[-1]], "the last element"),
+        ((1000,), [S[-2:]], "the last 2 elements"),
         ((1000,), [np.arange(1000) % 4 > 0], "the last 3 elements of every 4"),
         ((1000,), [[3, 500, 777]], "elements 3, 500 and 777"),
         ((1024,), [np.delete(np.arange(0, 1024, 16), [5, 9])], "every 16th element, from 0 on"),
@@ -131,6 +131,6 @@ def test_fields_and_complex_parts_are_buffers_of_their_own(screen):
         *("pairs.key (out)", "pairs.value (out, wrong)", "z.real (out)", "z.imag (out)"),
         "spare (scratch)",
     ]
-    assert "only the first element" in view.html
+    assert "1 of 4 elements is wrong. It is at [0]." in view.html
     view.set("Buffer", "spare")
     assert "Nothing is expected of it" in view.html

@@ -73,6 +73,8 @@ def _parse(path: Path) -> tuple[str, Reading | Snapshot]:
     found: tuple[str, Reading | Snapshot]
     if content.startswith(SQLITE):
         found = "workbench", _without_false_times(read_snapshot(path, content))
+    elif content.startswith(bytes(4)):  # in no encoding does text start so
+        raise InputError(f"Its format is unknown. {_KNOWN}")
     elif not (text := decoded(content)).strip():
         raise InputError("It is empty.")
     elif re.match(r"\s*[{\[]", text):

@@ -70,11 +70,13 @@ def _misplaced(sample: _Sample, got: Array, expected: Array) -> Iterator[str]:
 
 def _explanations(sample: _Sample, got: Array, expected: Array, inputs: Arrays) -> Iterator[str]:
     values, right = sample.got, sample.right
+    if values.size == 1:  # the page shows it
+        return
     if np.isnan(values).all():
         yield "all NaN"
     if not np.isfinite(values).any():
         yield "all infinite or NaN"
-    if (values == values[0]).all() and values.size > 1:
+    if (values == values[0]).all():
         yield f"all {values[0]:g}"
     if np.unique(values).size < _LEAST:
         return
@@ -108,7 +110,7 @@ def likeness(got: Array, expected: Array, wrong: Array, count: int, inputs: Arra
         return ""
     where = np.unravel_index(at, got.shape)
     if (unwritten := never_written(got[where], expected[where])).all():
-        return "They were never written."
+        return f"{'It was' if count == 1 else 'They were'} never written."
     with np.errstate(all="ignore"):
         if unwritten.mean() > 0.5:
             return "Most of them were never written."

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...tuning.checking.comparison import element
+
 Flags = NDArray[np.bool_]
 #: A period is sought among this many elements, and then tested on all.
 _PREFIX = 1 << 16
@@ -117,6 +119,8 @@ def whereabouts(wrong: NDArray[Any], count: int) -> str:
     """A sentence, or nothing if all `count` of them have no place in common."""
     if count == wrong.size:
         return ""
+    if count == 1:
+        return f"It is {element('at ', wrong.shape, int(wrong.argmax()))}."
     axes, found = range(wrong.ndim), []
     for axis in axes:
         flags = np.asarray(wrong.any(axis=tuple(other for other in axes if other != axis)))

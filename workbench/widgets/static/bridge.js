@@ -33,9 +33,13 @@ function offerText(el, source) {
 
 /** JupyterLab would take keys that are meant for a control as its own shortcuts. */
 function keepKeys() {
-  globalThis[Symbol.for("kernel-workbench:keys")] ??= (event) =>
-    event.target.closest?.(".wb-panel")?.setAttribute("data-lm-suppress-shortcuts", "true");
-  document.addEventListener("focusin", globalThis[Symbol.for("kernel-workbench:keys")], true);
+  const listener = (globalThis[Symbol.for("kernel-workbench:keys")] ??= (event) => {
+    if (!event.target.closest?.(".wb-panel")) return;
+    // Its shortcuts match the focused element itself, so the mark can't be on one around it.
+    const isOurs = !(event.ctrlKey || event.metaKey || event.altKey || event.key === "Escape");
+    event.target.toggleAttribute("data-lm-suppress-shortcuts", isOurs);
+  });
+  window.addEventListener("keydown", listener, true);
 }
 
 function render({ model, el }) {

@@ -7,7 +7,10 @@ const HELP =
   "next wrong element, + and − zoom, and 0 shows all.";
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const [WRITTEN, EXPECTED] = ["#2f7de1", "#e8930c"];
-const brief = (value) => String(Number(value.toPrecision(3)));
+/** Up to this many wrong cells of an image get a ring each, or they would be overlooked. */
+const RINGED = 32;
+const brief = (value) =>
+  Math.abs(value) >= 1e5 ? value.toExponential(2) : String(Number(value.toPrecision(3)));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class Viewer {
@@ -40,14 +43,15 @@ class Viewer {
     Object.assign(this, { view, cells: decoded(view.cells), marks: [] });
     this.isLine = view.cut.filter((index) => index === null).length < 2;
     if (!isSame) this.makeCut();
-    view.cut.forEach((index, axis) => (this.fields[axis].value = index ?? ":"));
+    // What is being typed stays.
+    this.fields.forEach((field, axis) => field.isEdited || (field.value = view.cut[axis] ?? ":"));
     const [top, bottom, left, right] = view.zoom;
     const ends = (noun, start, end) => `${noun} ${start} to ${end - 1}`;
     const parts = this.isLine
       ? [ends("elements", left, right)]
       : [ends("rows", top, bottom), ends("columns", left, right)];
     const area = (bottom - top) * (right - left);
-    if (area > view.size[0] * view.size[1]) parts.push("thinned, wrong ones first");
+    if (area > view.size[0] * view.size[1]) parts.push("a sample that misses no error");
     if (view.answers >= this.requests) this.shown.textContent = parts.join(", ");
     this.whole.disabled = area === view.extent[0] * view.extent[1];
     this.panes.dataset.line = this.isLine;
@@ -63,8 +67,10 @@ class Viewer {
     this.fields = shape.map((extent, axis) => {
       const title = `Axis ${axis}: an index from 0 to ${extent - 1}, or : for all`;
       const field = element("input", { title, ariaLabel: title, disabled: shape.length === 1 });
-      field.onchange = () => this.slice(axis);
+      field.oninput = () => (field.isEdited = true);
+      field.onblur = () => field.isEdited && this.slice(axis);
       field.onkeydown = (event) => {
+        if (event.key === "Enter") this.slice(axis);
         const step = { ArrowUp: 1, ArrowDown: -1 }[event.key];
         if (!step) return;
         event.preventDefault();
@@ -85,7 +91,8 @@ class Viewer {
     const index = /^-?\d+$/.test(text) ? Number(text) + (text[0] === "-") * shape[axis] : NaN;
     const isWhole = text === ":" || text === "";
     field.setCustomValidity(isWhole || (index >= 0 && index < shape[axis]) ? "" : field.title);
-    if (!field.reportValidity()) return;
+    field.isEdited = false;
+    if (!field.checkValidity()) return void (this.shown.textContent = `${field.title}.`);
     cut[axis] = isWhole ? null : index;
     const others = shape.map((_, other) => other).filter((other) => other !== axis);
     const open = others.filter((other) => cut[other] === null);
@@ -141,6 +148,14 @@ class Viewer {
     const most = Math.max(...range(difference).map(Math.abs));
     const canvas = this.pane(element("span", {}, "Difference"), scale(SIGN_STYLE, [-most, most]));
     drawImage(canvas, this.view.size, (cell) => errorColour(difference[cell], wrong[cell], most));
+    const [rows, columns] = this.view.size;
+    const cells = [...wrong.keys()].filter((cell) => wrong[cell]);
+    for (const cell of cells.length <= RINGED && rows * columns > 4096 ? cells : []) {
+      const ring = element("i", { className: "wb-output-ring" });
+      ring.style.top = `${(100 * (Math.floor(cell / columns) + 0.5)) / rows}%`;
+      ring.style.left = `${(100 * ((cell % columns) + 0.5)) / columns}%`;
+      canvas.after(ring);
+    }
   }
 
   drawLines() {
