@@ -3,14 +3,17 @@ import { element } from "./element.js";
 import { RAMP_STYLE, SIGN_STYLE, decoded, drawImage, drawLines, errorColour, range, valueColour } from "./pictures.js";
 
 const HELP =
-  "Hover for values, and drag to zoom. With the focus here, the arrows move, Enter finds the " +
+  "Pink is NaN or infinite. Hover for values, and drag to zoom. " +
+  "With the focus here, the arrows move, Enter finds the " +
   "next wrong element, + and − zoom, and 0 shows all.";
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const [WRITTEN, EXPECTED] = ["#2f7de1", "#e8930c"];
 /** Up to this many wrong cells of an image get a ring each, or they would be overlooked. */
 const RINGED = 32;
 const brief = (value) =>
-  Math.abs(value) >= 1e5 ? value.toExponential(2) : String(Number(value.toPrecision(3)));
+  value && Math.abs(Math.log10(Math.abs(value))) >= 4
+    ? value.toExponential(2)
+    : String(Number(value.toPrecision(3)));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class Viewer {
