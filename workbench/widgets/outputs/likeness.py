@@ -77,7 +77,7 @@ def _explanations(sample: _Sample, got: Array, expected: Array, inputs: Arrays) 
     if not np.isfinite(values).any():
         yield "all infinite or NaN"
     if (values == values[0]).all():
-        yield f"all {values[0]:g}"
+        yield f"all {values[0] + 0:g}"  # which is never -0
     if np.unique(values).size < _LEAST:
         return
     for name, array in inputs.items():
