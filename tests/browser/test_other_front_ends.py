@@ -68,5 +68,7 @@ def test_the_panel_works(notebook, page, complaints, where):
     panel.locator(".wb-output-panes").press("ArrowRight")
     expect(panel.locator(".wb-output-readout")).to_have_text(re.compile(r"y\[0\] = .*: right"))
     expect(book.cell(1).locator(".wb-static")).to_be_hidden()
-    if not where:  # BokehJS was sought on the server before it came from the kernel
-        complaints[:] = [text for text in complaints if "/kernel-workbench/bokeh/" not in text]
+    # In Notebook 7 the shortcuts' settings race with the others. Without our server extension,
+    # BokehJS is sought there in vain before it comes from the kernel.
+    known = r"reading 'schema'\)\s+at \S+/notebook_core" if where else "/kernel-workbench/bokeh/"
+    complaints[:] = [text for text in complaints if not re.search(known, text)]
