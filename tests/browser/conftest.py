@@ -18,7 +18,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 #: Generous, since a cell may have to start workers and build on a busy machine.
-PATIENCE_MS = int(os.environ.get("PAT", 120_000))
+PATIENCE_MS = 120_000
 #: All else is as a new user has it. These would ask another host.
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {
