@@ -26,6 +26,7 @@ from ..runtime.layout import (
 )
 from ..runtime.reader import Reader
 from ..runtime.values import canonical
+from .recent import note_use
 
 _migrating = threading.Lock()  # Alembic's context is a module-level global
 
@@ -64,6 +65,7 @@ class Store:
         if self.path.is_file() and Path(f"{self.path}-wal").exists():
             # Merely closing a writable connection would fold another program's log into its file.
             Reader(self.path).close()
+        note_use(self.path)
         self._engine = _engine_for(self.path)
         with self.reading() as transaction:
             version = format_version(connection_of(transaction), self.path)
