@@ -1,5 +1,6 @@
 """`%%gpukernel` in plain IPython, and in a kernel whose front end names its cells."""
 
+import subprocess
 import sys
 
 import numpy as np
@@ -82,6 +83,24 @@ def test_a_failed_cell_says_why_and_leaves_no_kernel(shell, line, old, new, reas
     with pytest.raises(KernelError, match=reason):
         shell.run_cell_magic("gpukernel", line, TWICE.replace(old, new))
     assert "twice" not in shell.user_ns
+
+
+@pytest.mark.parametrize("above", ["", "\n", " \n\t\n\n"])
+def test_an_error_has_the_editors_line_and_a_caret_under_its_place(shell, capsys, above):
+    source = TWICE.replace("    if (i < n) y[i] = 2 * x[i]", "\t/* 😀é */ y[i] = z[i]")
+    shell.run_cell(f"{above}%%gpukernel\n{source}")
+    line = 14 + above.count("\n")
+    first, quoted, caret = capsys.readouterr().out.strip().splitlines()[:3]
+    assert first.startswith(f"cell:{line}:18: error")
+    assert quoted == f"   {line} | \t/* 😀é */ y[i] = z[i];"
+    assert caret == "      | \t" + " " * 17 + "^"  # the emoji is two columns wide
+
+
+def test_a_new_session_knows_the_magic_and_imports_nothing_until_it_is_used(tmp_path):
+    cell = f"%%gpukernel\n{TWICE}"
+    code = f"import sys; assert 'workbench' not in sys.modules; get_ipython().run_cell({cell!r})"
+    command = [sys.executable, "-m", "IPython", f"--ipython-dir={tmp_path}", "-c", code]
+    assert "WG=32, BROKEN=0: ok" in subprocess.check_output(command, text=True)
 
 
 def test_a_name_must_suit_a_variable(shell):

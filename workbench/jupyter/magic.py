@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from rich.cells import cell_len
+
 from ..api import views
 from ..api.template import Template, as_folders
 from ..api.unfinished import Unfinished, unfinished
 from ..runtime.comments import without_comments
 from ..runtime.errors import InputError, TemplateError, WorkbenchError
+from ..runtime.layout import database_path
 from ..runtime.values import parse_assignments
+from ..store.recent import note_use
 from ..template.definition import define
 from ..template.diagnostics import Diagnostic
 from ..template.readers.source import File
@@ -42,15 +46,15 @@ class _NotCompiled(Exception):
         self.trial = trial
 
 
-def _quoted(diagnostics: Sequence[Diagnostic], cell: str) -> str:
+def _quoted(diagnostics: Sequence[Diagnostic], cell: File) -> str:
     """Each diagnostic over its line of the cell, as a compiler would print it."""
-    source, lines = cell.split("\n"), []
+    source, lines = cell.text.split("\n"), []
     for diagnostic in diagnostics[:10]:
         file, line, column = diagnostic.where
         lines.append(str(diagnostic))
-        if file == _CELL and 0 <= line - 2 < len(source):
-            text = source[line - 2]
-            indent = re.sub(r"\S", " ", text[: column - 1])
+        if file == _CELL and 0 <= line - cell.first_line < len(source):
+            text = source[line - cell.first_line]
+            indent = re.sub(r"\S+", lambda word: " " * cell_len(word[0]), text[: column - 1])
             lines += [f"{line:>5} | {text}", f"      | {indent}^"]
     if len(diagnostics) > 10:
         lines.append(f"… and {len(diagnostics) - 10} more.")
@@ -70,11 +74,12 @@ class Magic:
         self._defined: dict[str, str] = {}
 
     def run(self, line: str, cell: str) -> None:
-        marks = Marks(self._shell, cell)
+        file = File(_CELL, cell, Path.cwd(), first_line=self._blank_lines() + 2)
+        marks = Marks(self._shell, file)
         self._retract(line, cell)
         try:
             with explaining_shortage():
-                self._define(parse_line(line), cell, marks)
+                self._define(parse_line(line), file, marks)
             return
         except _NotCompiled as failure:
             diagnostics = failure.trial.diagnostics
@@ -85,7 +90,13 @@ class Magic:
         except WorkbenchError as error:
             diagnostics, reason = (), str(error)
         marks.show(diagnostics)
-        raise KernelError(reason or _quoted(diagnostics, cell))
+        raise KernelError(reason or _quoted(diagnostics, file))
+
+    def _blank_lines(self) -> int:
+        """How many stand above the magic in the running cell. IPython passes none of them on."""
+        running = self._shell.displayhook.exec_result
+        above = re.match(r"(\s*)%%gpukernel", running.info.raw_cell) if running else None
+        return above[1].count("\n") if above else 0
 
     def _retract(self, line: str, cell: str) -> None:
         """Undefine what this cell stands for, first of all, so that no failure can leave it."""
@@ -109,8 +120,8 @@ class Magic:
         except Exception as error:
             raise InputError(f"--{option} {text}: {type(error).__name__}: {error}") from None
 
-    def _define(self, arguments: argparse.Namespace, cell: str, marks: Marks) -> None:
-        file = File(_CELL, cell, Path.cwd(), first_line=2)
+    def _define(self, arguments: argparse.Namespace, file: File, marks: Marks) -> None:
+        note_use(database_path(arguments.db))
         definition = define(file, arguments.name, as_folders(arguments.include))
         self._undefine(checked_name(definition.name))
         data = CheckSettings(

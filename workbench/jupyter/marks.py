@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..template.diagnostics import Diagnostic
+from ..template.readers.source import File
 from ..widgets import frontend
 
 MIME_TYPE = "application/vnd.kernel-workbench.diagnostics+json"
@@ -13,7 +14,7 @@ MIME_TYPE = "application/vnd.kernel-workbench.diagnostics+json"
 class Marks:
     """One invisible output for each run of a cell, kept current while its panel lives."""
 
-    def __init__(self, shell: Any, source: str) -> None:
+    def __init__(self, shell: Any, source: File) -> None:
         self._shell = shell
         self._source = source
         self._id = uuid.uuid4().hex
@@ -24,5 +25,9 @@ class Marks:
         if listed == self._shown or not hasattr(self._shell, "kernel"):
             return
         update, self._shown = self._shown is not None, listed
-        marks = {"source": self._source, "diagnostics": listed}
+        marks = {
+            "source": self._source.text,
+            "line": self._source.first_line,
+            "diagnostics": listed,
+        }
         frontend.publish({MIME_TYPE: marks, "text/plain": ""}, self._id, update)
