@@ -10,7 +10,9 @@ from jupyter_server.base.handlers import APIHandler, JupyterHandler
 from tornado import web
 
 from ...runtime.errors import NotFoundError, WorkbenchError
-from .manager import Manager, OutsideRoot
+from .files import OutsideRoot
+from .manager import Manager
+from .wording import for_sidebar
 
 
 class _Route(APIHandler):
@@ -23,6 +25,10 @@ class _Route(APIHandler):
     def db(self) -> str:
         return self.get_query_argument("db", "", strip=False)
 
+    @property
+    def folder(self) -> str:
+        return self.get_query_argument("folder", "", strip=False)
+
     async def reply(self, work: Callable[..., Any], *arguments: object) -> None:
         """Work on a thread: a database that is being written may keep its readers waiting."""
         try:
@@ -30,8 +36,23 @@ class _Route(APIHandler):
         except WorkbenchError as error:
             missing = isinstance(error, NotFoundError)
             self.set_status(403 if isinstance(error, OutsideRoot) else 404 if missing else 400)
-            answer = {"message": str(error)}
+            answer = {"message": for_sidebar(str(error))}
         await self.finish(json.dumps(answer))
+
+
+class Databases(_Route):
+    @web.authenticated
+    @authorized
+    async def get(self) -> None:
+        named = self.get_query_arguments("db", strip=False)
+        await self.reply(self.manager.databases, self.folder, named)
+
+
+class Stamp(_Route):
+    @web.authenticated
+    @authorized
+    async def get(self) -> None:
+        await self.reply(self.manager.stamp, self.db)
 
 
 class Winners(_Route):
@@ -60,19 +81,25 @@ class Export(_Route):
     @authorized
     async def get(self) -> None:
         name = self.get_query_argument("name", "", strip=False) or None
-        form, template, values, combinations = (
-            self.get_query_argument(key, "")
-            for key in ("format", "template", "values", "combinations")
-        )
-        settings = (template, values, combinations == "true")
-        await self.reply(self.manager.export, self.db, name, form, *settings)
+        keys = ("format", "template", "values", "device", "at")
+        settings = [self.get_query_argument(key, "") for key in keys]
+        combinations = self.get_query_argument("combinations", "") == "true"
+        await self.reply(self.manager.export, self.db, name, *settings, combinations)
 
 
 class Templates(_Route):
     @web.authenticated
     @authorized
     async def get(self) -> None:
-        await self.reply(self.manager.templates, self.get_query_argument("folder", "", strip=False))
+        await self.reply(self.manager.templates, self.folder)
+
+
+class Includes(_Route):
+    @web.authenticated
+    @authorized
+    async def get(self) -> None:
+        names, search = self.get_query_arguments("name"), self.get_query_arguments("search")
+        await self.reply(self.manager.includes, self.folder, names, search)
 
 
 class Language(_Route):

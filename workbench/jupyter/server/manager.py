@@ -2,18 +2,22 @@
 
 import base64
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jupyter_core.paths import is_hidden
-
 from ...runtime.devices import LIMITS
-from ...runtime.errors import InputError, NotFoundError
+from ...runtime.errors import NotFoundError, WorkbenchError
 from ...runtime.expressions import FUNCTIONS
+from ...runtime.values import parse_assignments, parse_value
 from ...template.definition import BUILT_INS, built_in_names
 from ...template.directives import TYPE_NAMES
 from ...template.vocabulary import DIRECTIVES
+from .files import Files
+from .includes import included
+from .wording import for_sidebar
 
 if TYPE_CHECKING:
     from ...store.store import Store
@@ -22,87 +26,45 @@ if TYPE_CHECKING:
 PAGE = 500
 
 
-class OutsideRoot(InputError):
-    pass
-
-
 class Manager:
     """The store is imported on first use, since SQLAlchemy would slow the server's start."""
 
     def __init__(self, root: Path, allow_hidden: bool = False) -> None:
-        self._root = root.resolve()
-        self._allow_hidden = allow_hidden
-
-    def _inside(self, name: str | Path, what: str = "") -> Path:
-        """`name` is relative to the root. Links are followed, then checked."""
-        try:
-            if (path := (self._root / name).resolve()).is_relative_to(self._root):
-                path.exists()  # raises for a name that no file can have
-                return path
-        except (OSError, ValueError, RuntimeError):
-            raise InputError(f"{what or name!r} is not a usable path.") from None
-        raise OutsideRoot(
-            f"{what or name} lies outside the server's folder. "
-            "Start JupyterLab in a folder that holds it."
-        )
-
-    def _hides(self, path: Path) -> bool:
-        return (
-            not self._allow_hidden
-            and path.is_relative_to(self._root)
-            and is_hidden(path, self._root)
-        )
-
-    def _served(self, name: str | Path, what: str = "") -> Path:
-        """Neither the name nor what it leads to may be hidden. Jupyter calls such a file absent."""
-        path = self._inside(name, what)
-        if self._hides(Path(os.path.normpath(self._root / name))) or self._hides(path):
-            raise NotFoundError(
-                f"{what or name} is hidden, and this server serves no hidden files. Rename it, or "
-                "start JupyterLab with --ContentsManager.allow_hidden=True."
-            )
-        return path
-
-    def _path(self, db: str) -> Path:
-        """`db` is a file or its folder. The server's own $WORKBENCH_DB may be hidden."""
-        chosen = os.environ.get("WORKBENCH_DB")
-        own = chosen and Path(os.path.realpath(self._root / Path(chosen).expanduser()))
-        name: str | Path = db
-        if self._inside(db).is_dir():
-            name, db = self._in_folder(self._served(db)), db or "The database"
-        path = self._inside(name, db)
-        return path if path == own else self._served(name, db)
-
-    def _in_folder(self, folder: Path) -> Path:
-        """What a notebook there would use; failing that, the nearest database in a folder above."""
-        if chosen := os.environ.get("WORKBENCH_DB"):
-            return folder / Path(chosen).expanduser()
-        upward = (
-            f / "db.sqlite" for f in (folder, *folder.parents) if f.is_relative_to(self._root)
-        )
-        return next((path for path in upward if os.path.isfile(path)), folder / "db.sqlite")
+        self._files = Files(root, allow_hidden)
 
     def _store(self, db: str) -> "Store":
         from ...store.store import Store
 
-        if not (path := self._path(db)).is_file():
-            raise NotFoundError(f"There is no database at {path.relative_to(self._root)}.")
+        if not (path := self._files.database(db)).is_file():
+            raise NotFoundError(f"There is no database at {self._files.name_of(path)}.")
         return Store(path, create=False)
+
+    def databases(self, folder: str, named: Sequence[str]) -> dict[str, list[str]]:
+        """The distinct files that a notebook in `folder` means. An empty name means its default."""
+        names = (self._files.name_of(self._files.meant(folder, db)) for db in named)
+        return {"databases": list(dict.fromkeys(names))}
+
+    def stamp(self, db: str) -> dict[str, str]:
+        """Changes whenever the database does. It is cheap enough to ask for again and again."""
+        with suppress(WorkbenchError, OSError):
+            about = self._files.database(db).stat()
+            return {"stamp": f"{about.st_ino}:{about.st_size}:{about.st_mtime_ns}"}
+        return {"stamp": ""}
 
     def winners(self, db: str, words: str = "") -> dict[str, Any]:
         """The current winners whose kernel, device, sizes or knobs contain all of `words`."""
         from ...exchange import FORMATS
         from ...store.pages import Page, first_page
 
-        path = self._path(db)
+        path = self._files.database(db)
         page = first_page(self._store(db), words, PAGE) if path.is_file() else Page([], 0, set())
         return {
-            "path": path.relative_to(self._root).as_posix(),
+            "path": self._files.name_of(path),
             "exists": path.is_file(),
             "total": page.total,
             "winners": [asdict(winner) for winner in page.winners],
             "formats": [
-                {"name": name, "summary": form.summary, "templated": "template" in form.takes}
+                {"name": name, "summary": form.summary, "takes": form.takes}
                 for name, form in FORMATS.items()
             ],
             "builtIns": [
@@ -126,7 +88,15 @@ class Manager:
         return asdict(pin(store, winner, pinned=action == "pin"))
 
     def export(
-        self, db: str, name: str | None, form: str, template: str, values: str, combinations: bool
+        self,
+        db: str,
+        name: str | None,
+        form: str,
+        template: str = "",
+        values: str = "",
+        device: str = "",
+        at: str = "",
+        combinations: bool = False,
     ) -> dict[str, Any]:
         """`template` is a file relative to the root, and `values` has a NAME=VALUE on each line."""
         from ...api.exports import parse_settings, render_export
@@ -135,25 +105,36 @@ class Manager:
         output = render_export(
             name,
             form,
-            db=self._path(db),
+            db=self._files.database(db),
             may_lack_db=True,
             template=self._template(template) if template else None,
             values=parse_settings(values.split("\n")),
+            device=device or None,
+            at={key: parse_value(text) for key, text in parse_assignments(at).items()},
             combinations=combinations,
         )
         filename, content = as_file(output)
         encoded = base64.b64encode(content).decode()
-        return {"filename": filename, "base64": encoded, "notes": output.notes}
+        notes = [for_sidebar(note) for note in output.notes]
+        return {"filename": filename, "base64": encoded, "notes": notes}
 
     def _template(self, name: str) -> Path:
-        if not (path := self._served(name)).is_file():
+        if not (path := self._files.served(name)).is_file():
             raise NotFoundError(f"There is no file {name}.")
         return path
 
     def templates(self, folder: str) -> dict[str, list[str]]:
         """The files in a folder that are named as CMake's templates are."""
-        found = self._served(folder).glob("*.in")
-        return {"templates": sorted(path.name for path in found if not self._hides(path))}
+        found = self._files.served(folder).glob("*.in")
+        return {"templates": sorted(path.name for path in found if not self._files.hides(path))}
+
+    def includes(
+        self, folder: str, names: Sequence[str], search: Sequence[str]
+    ) -> dict[str, list[str]]:
+        """The text of the files that a template in `folder` includes, and of their includes."""
+        home = self._files.served(folder)
+        folders = [home / os.path.expanduser(other) for other in search]
+        return {"texts": included(self._files, names, home, folders)}
 
     def language(self) -> dict[str, Any]:
         """What the editor completes, and the cells that it can insert."""
