@@ -1,10 +1,10 @@
 /** Commands that put kernels into notebooks. */
 
 import { JupyterFrontEndPlugin } from '@jupyterlab/application';
-import { ICommandPalette, InputDialog, showErrorMessage } from '@jupyterlab/apputils';
+import { ICommandPalette, InputDialog, Notification, showErrorMessage } from '@jupyterlab/apputils';
 import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
 import { ILauncher } from '@jupyterlab/launcher';
-import { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
+import { INotebookTracker, Notebook, NotebookPanel } from '@jupyterlab/notebook';
 
 import { chipIcon } from './icons';
 import { Server } from './server';
@@ -14,22 +14,28 @@ const INSERT_BUILT_IN = 'kernel-workbench:insert-built-in';
 /** A panel asks with this event for `detail.source` to be put in a cell below its own. */
 const NEW_CELL = 'kernel-workbench:new-cell';
 
-function insertCells({ content }: NotebookPanel, index: number, sources: string[]): void {
-  const cells = sources.map(source => ({ cell_type: 'code', source, metadata: { trusted: true } }));
-  content.model?.sharedModel.insertCells(index, cells);
-  content.activeCellIndex = index + sources.length - 1;
-  content.deselectAll();
-  void content.scrollToItem(content.activeCellIndex);
-}
+const codeCell = (source: string) => ({ cell_type: 'code', source, metadata: { trusted: true } });
 
-/** Insert a kernel cell, after one that loads the magic if no cell above does. */
-function insertKernel(panel: NotebookPanel, index: number, setup: string, source: string): void {
-  const above = panel.content.model?.sharedModel.cells.slice(0, index) ?? [];
+/**
+ * Insert a kernel cell, after one that loads the magic if no cell above does. That one is for
+ * wherever the notebook is taken: here the magic loads itself.
+ */
+function insertKernel({ content }: NotebookPanel, index: number, setup: string, source: string) {
+  const above = content.model?.sharedModel.cells.slice(0, index) ?? [];
   const loaded = above.some(cell => /^\s*%(?:re)?load_ext\s+workbench\b/m.test(cell.getSource()));
-  insertCells(panel, index, loaded ? [source] : [setup, source]);
+  const sources = loaded ? [source] : [setup, source];
+  content.model?.sharedModel.insertCells(index, sources.map(codeCell));
+  select(content, index + sources.length - 1);
 }
 
-const reporting = (work: Promise<void>) =>
+/** Make a cell the one that Shift+Enter runs. */
+function select(notebook: Notebook, index: number): void {
+  notebook.activeCellIndex = index;
+  notebook.deselectAll();
+  void notebook.scrollToItem(index).then(() => notebook.activate());
+}
+
+const reporting = <T>(work: Promise<T>) =>
   work.catch(error => showErrorMessage('Kernel workbench', error));
 
 export const notebookPlugin: JupyterFrontEndPlugin<void> = {
@@ -39,7 +45,7 @@ export const notebookPlugin: JupyterFrontEndPlugin<void> = {
   requires: [INotebookTracker],
   optional: [ILauncher, ICommandPalette, IDefaultFileBrowser],
   activate(
-    { commands, serviceManager },
+    { commands, serviceManager, shell },
     notebooks: INotebookTracker,
     launcher: ILauncher | null,
     palette: ICommandPalette | null,
@@ -47,20 +53,54 @@ export const notebookPlugin: JupyterFrontEndPlugin<void> = {
   ) {
     const server = new Server(serviceManager.serverSettings);
 
-    async function newNotebook(cwd: string): Promise<void> {
+    /** It is written before it is opened, since Notebook 7 opens it in another page. */
+    async function newNotebook(cwd: string): Promise<NotebookPanel | undefined> {
       const { setup, starter } = await server.language();
-      await serviceManager.kernelspecs.ready;
-      const specs = serviceManager.kernelspecs.specs;
-      const kernelName = specs?.kernelspecs.python3?.name ?? specs?.default;
-      const panel: NotebookPanel = await commands.execute('notebook:create-new', {
-        cwd,
-        kernelName
+      const { contents, kernelspecs } = serviceManager;
+      await kernelspecs.ready;
+      const { kernelspecs: specs = {}, default: usual = '' } = kernelspecs.specs ?? {};
+      const python = [specs.python3, specs[usual], ...Object.values(specs)].find(
+        spec => spec?.language === 'python'
+      );
+      if (!python) {
+        throw new Error('This server has no Python kernel. Install one: pip install ipykernel');
+      }
+      const { name, display_name, language } = python;
+      const content = {
+        nbformat: 4,
+        nbformat_minor: 5,
+        metadata: { kernelspec: { name, display_name, language } },
+        cells: Object.entries({ setup, starter }).map(([id, source]) => ({
+          ...codeCell(source),
+          id,
+          outputs: [],
+          execution_count: null
+        }))
+      };
+      const { path } = await contents.newUntitled({ path: cwd, type: 'notebook' });
+      await contents.save(path, { type: 'notebook', format: 'json', content });
+      const panel: NotebookPanel | undefined = await commands.execute('docmanager:open', {
+        path,
+        factory: 'Notebook'
       });
-      await panel.context.ready;
-      insertKernel(panel, 0, setup, starter);
+      void panel?.revealed.then(() => select(panel.content, 1));
+      return panel; // for the launcher to give way to
     }
 
-    async function insertBuiltIn(panel: NotebookPanel, wanted?: string): Promise<void> {
+    /** The notebook in front, if it can run a kernel cell. */
+    function target(): NotebookPanel | undefined {
+      const panel = notebooks.find(notebook => notebook === shell.currentWidget);
+      const language = panel?.model?.defaultKernelLanguage || 'python';
+      return language.toLowerCase() === 'python' ? panel : undefined;
+    }
+
+    async function insertBuiltIn(wanted?: string): Promise<void> {
+      const panel = target();
+      if (!panel) {
+        const advice = 'A built-in goes into a Python notebook. Bring one to the front first.';
+        Notification.warning(advice, { autoClose: 8000 });
+        return;
+      }
       const { setup, builtIns } = await server.language();
       const question = { title: 'Insert a built-in kernel', items: Object.keys(builtIns) };
       const name = wanted ?? (await InputDialog.getItem({ ...question, okLabel: 'Insert' })).value;
@@ -80,13 +120,11 @@ export const notebookPlugin: JupyterFrontEndPlugin<void> = {
     });
     commands.addCommand(INSERT_BUILT_IN, {
       label: 'Insert Built-in GPU Kernel…',
-      isEnabled: () => notebooks.currentWidget !== null,
+      isEnabled: () => target() !== undefined,
       describedBy: { args: { type: 'object', properties: { name: { type: 'string' } } } },
-      execute: args =>
-        notebooks.currentWidget &&
-        reporting(insertBuiltIn(notebooks.currentWidget, args.name as string | undefined))
+      execute: args => reporting(insertBuiltIn(args.name as string | undefined))
     });
-    notebooks.currentChanged.connect(() => commands.notifyCommandChanged(INSERT_BUILT_IN));
+    shell.currentChanged?.connect(() => commands.notifyCommandChanged(INSERT_BUILT_IN));
     launcher?.add({
       command: NEW_NOTEBOOK,
       args: { isLauncher: true },

@@ -41,11 +41,15 @@ export interface IListing {
 export interface IFormat {
   name: string;
   summary: string;
-  /** Whether it needs an `ITemplating`. */
-  templated: boolean;
+  /** The settings that it heeds. */
+  takes: (keyof IExportSettings)[];
 }
 
-export interface ITemplating {
+export interface IExportSettings {
+  /** Part of a name. */
+  device: string;
+  /** Sizes and options, as in `m=1,n=2`. */
+  at: string;
   /** A file, relative to the server's root. */
   template: string;
   /** A NAME=VALUE on each line. */
@@ -78,8 +82,31 @@ export interface ILanguage {
 
 export type Action = 'pin' | 'unpin' | 'rollback';
 
+type Query = Record<string, string | boolean | string[]>;
+
+export class LostServer extends Error {
+  message = "The Jupyter server doesn't answer. Start it again, or check the connection to it.";
+}
+
+/** What a status means when it comes without a message of ours. */
+const REFUSALS: Record<number, string> = {
+  403: 'The Jupyter server no longer accepts this page. Reload it, and log in again.',
+  404: 'The server extension is not loaded. Restart JupyterLab.',
+  500: 'The Jupyter server met an error. Its log has the details.'
+};
+
 export class Server {
   constructor(private readonly settings: ServerConnection.ISettings) {}
+
+  /** The distinct files that a notebook in `folder` means. An empty name means its default. */
+  async databases(folder: string, db: string[]): Promise<string[]> {
+    return (await this.request<{ databases: string[] }>('databases', { folder, db })).databases;
+  }
+
+  /** It changes whenever the database does. Asking doesn't keep an idle server alive. */
+  async stamp(db: string): Promise<string> {
+    return (await this.request<{ stamp: string }>('stamp', { db, no_track_activity: true })).stamp;
+  }
 
   /** `db` is a database or a folder, relative to the server's root. */
   winners(db: string, filter: string): Promise<IListing> {
@@ -95,13 +122,13 @@ export class Server {
   }
 
   /** An empty `name` means every kernel. */
-  async export(db: string, name: string, format: string, more?: ITemplating): Promise<IExported> {
-    const query = {
-      db,
-      name,
-      format,
-      ...(more && { ...more, combinations: `${more.combinations}` })
-    };
+  async export(
+    db: string,
+    name: string,
+    format: string,
+    settings: Partial<IExportSettings>
+  ): Promise<IExported> {
+    const query = { db, name, format, ...settings };
     const answer = await this.request<{ filename: string; base64: string; notes: string[] }>(
       'export',
       query
@@ -115,21 +142,31 @@ export class Server {
     return (await this.request<{ templates: string[] }>('templates', { folder })).templates;
   }
 
+  /** The text of the named files, and of those that they include. */
+  async includes(folder: string, name: string[], search: string[]): Promise<string[]> {
+    return (await this.request<{ texts: string[] }>('includes', { folder, name, search })).texts;
+  }
+
   async language(): Promise<ILanguage> {
     return (this.known ??= await this.request<ILanguage>('language', {}));
   }
 
-  private async request<T>(route: string, query: Record<string, string>, method = 'GET') {
+  private async request<T>(route: string, query: Query, method = 'GET') {
+    const pairs = Object.entries(query).flatMap(([key, values]) =>
+      [values].flat().map(value => [key, `${value}`])
+    );
     const url = URLExt.join(this.settings.baseUrl, 'kernel-workbench', route);
     const response = await ServerConnection.makeRequest(
-      url + URLExt.objectToQueryString(query),
+      `${url}?${new URLSearchParams(pairs)}`,
       { method },
       this.settings
-    );
-    const answer = await response.json().catch(() => ({}));
-    if (!response.ok) {
-      const absent = 'The server extension is not loaded. Restart JupyterLab.';
-      throw new Error(answer.message || (response.status === 404 ? absent : response.statusText));
+    ).catch(() => Promise.reject(new LostServer()));
+    const answer = await response.json().catch(() => null);
+    if (!response.ok || !answer) {
+      // Jupyter's own refusals have a `reason` beside a message such as "Forbidden".
+      const ours = answer && !('reason' in answer) && answer.message;
+      const message = ours || REFUSALS[response.status];
+      throw message ? new Error(message) : new LostServer();
     }
     return answer as T;
   }

@@ -1,16 +1,6 @@
-"""The JupyterLab extension and its routes, in a real server and browser."""
+"""The JupyterLab extension's editor and commands, in a real server and browser."""
 
-import json
-import shutil
-import urllib.error
-import urllib.parse
-import urllib.request
-
-import pytest
 from playwright.sync_api import expect
-
-import workbench as wb
-from workbench.runtime import Database
 
 KERNEL = """\
 #pragma wb size n = 1000
@@ -23,19 +13,6 @@ __kernel void twice(const int n, __global const float *x, __global float *y) {
     const int i = get_global_id(0);  // it's C
     if (i < n) y[i] = 2.0f * x[i];
 }"""
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    """`twice` with two winners in turn at n=1000 and one at n=64, and a kernel with an odd name."""
-    path = tmp_path_factory.mktemp("winners") / "db.sqlite"
-    wb.parse(KERNEL).at().save({"WG": 32}, db=path)
-    edited = wb.parse(KERNEL + "\n// edited")
-    edited.at().save({"WG": 64}, db=path)
-    edited.at(n=64).save({"WG": 32}, db=path)
-    wb.parse(KERNEL, name=MARKUP).at().save({"WG": 32}, db=path)
-    return path
 
 
 def colour(editor, word):
@@ -123,124 +100,179 @@ def test_errors_are_marked_where_they_are_and_go_once_mended(notebook, page):
     expect(marks).to_have_count(0)
 
 
-def test_the_launcher_makes_a_notebook_that_runs_and_takes_a_built_in(notebook, page):
+def test_marks_allow_for_blank_lines_emoji_tabs_and_indents(notebook, page):
+    book = notebook("")
+    broken = "%%gpukernel\n" + KERNEL.replace("* x[i]", "* /* 😀 é 𠮷 */\tnowhere[i]")
+    marks = book.cell(0).locator(".cm-lintRange-error")
+    for text, line in (
+        (broken, 10),
+        (f"\n \n{broken}", 12),
+        (broken.replace("\n", "\n  \n", 1), 11),
+        ("\n  " + broken.replace("\n", "\n  "), 11),
+    ):
+        book.type(0, text)
+        expect(book.run(0).locator(".jp-OutputArea")).to_contain_text(f"cell:{line}:")
+        expect(marks).to_have_text(["nowhere"])
+    book.reload()
+    expect(marks).to_have_text(["nowhere"])
+    book.reopen()
+    expect(marks).to_have_text(["nowhere"])
+
+    book.type(0, "\n%%gpukernel\n" + KERNEL.replace("wb tune", "wb /* 😀 */ tuen"))
+    expect(book.run(0).locator(".jp-OutputArea")).to_contain_text("cell:4:")
+    expect(marks).to_have_text(["tuen"])
+
+
+def test_a_division_in_a_directive_is_no_comment(notebook):
+    # Each line, with what is a comment in it.
+    lines = {
+        "#pragma wb size n = 1024 // elements": "// elements",
+        "#pragma wb tune WG = 32, 64 // 2 is too few": "// 2 is too few",
+        "#pragma wb let H = n // 2": "",
+        "#pragma wb let Q = n//WG // a quarter, or so": "// a quarter, or so",
+        "#pragma wb let R = n  // 2": "// 2",
+        "#pragma wb let S = n // LATER": "",
+        "#pragma wb in x[n // 2], z[(n + 1)  // WG] // 2": "// 2",
+        "#pragma wb tune U = 1, 2 if n // WG > 1": "",
+        "#pragma wb require n // warp_size > n // (2 * H)": "",
+        "#pragma wb launch global = n // WG, \\": "",
+        "    local = WG // 2 /* half */": "/* half */",
+        "#pragma wb expect y = x // doubled": "// doubled",
+        "int half = n // 2": "// 2",
+    }
+    editor = notebook("\n".join(["%%gpukernel", "// note", *lines])).cell(0).locator(".cm-content")
+    expect(editor).to_have_attribute("data-language", "gpukernel")
+    found = editor.evaluate(
+        """(editor, colour) => [...editor.querySelectorAll(".cm-line")].slice(2).map(line =>
+            [...line.querySelectorAll("span")]
+                .filter(span => getComputedStyle(span).color === colour)
+                .map(span => span.textContent).join(""))""",
+        colour(editor, "note"),
+    )
+    assert dict(zip(lines, found, strict=True)) == lines
+
+
+def test_commenting_twice_changes_nothing(notebook, page):
+    book = notebook("")
+    for text in (f"%%gpukernel\n{KERNEL}", f"\n%%gpukernel twice\n// why\n\n{KERNEL}\n"):
+        for selection in (
+            ["Control+a"],
+            ["Control+Home"],
+            ["Control+Home", *["Shift+ArrowDown"] * 3],
+        ):
+            book.type(0, text)
+            for key in (*selection, "Control+/"):
+                page.keyboard.press(key)
+            assert source(page, 0) != text
+            if selection == ["Control+a"]:
+                assert compile(source(page, 0), "cell", "exec").co_names == ()
+            page.keyboard.press("Control+/")
+            assert source(page, 0) == text
+
+
+def offers(page):
+    """What Tab offers at the cursor."""
+    page.keyboard.press("Tab")
+    items = page.locator(".jp-Completer-item:visible .jp-Completer-match")
+    expect(items.first).to_be_visible()
+    found = sorted(items.all_inner_texts())
+    page.keyboard.press("Escape")
+    return found
+
+
+def test_completion_has_the_names_of_includes_and_none_from_comments(notebook, page):
+    book = notebook("")
+    (book.folder / "far").mkdir()
+    (book.folder / "far" / "deep.h").write_text('#define WI_DEEP 1\n#include "../near.h"\n')
+    (book.folder / "near.h").write_text(
+        '#include "deep.h"\n#pragma wb tune WI_NEAR = 1, 2  // WI_SAID = 3\n'
+        "float WI_call(float WI_parameter) { float WI_local; }\n"
+    )
+    head = (
+        '#include "near.h"\n#include "absent.h"\n/* 😀\n#pragma wb tune WI_GONE = 1\n*/\n'
+        "#pragma wb let WI_A = 8 // 2, \\\n  WI_B = max(1, WI_key=2) // WI_C = prose here\n"
+        'int WI_own; printf("WI_text"); // WI_note\n'
+    )
+    declared = ["WI_A", "WI_B", "WI_DEEP", "WI_NEAR"]
+    for typed, offered in (
+        ("#pragma wb require WI", declared),
+        ("#pragma wb require 8 // WI", declared),
+        ("x = WI", [*declared, "WI_call", "WI_own"]),
+        ("#pr", ["pragma wb"]),
+        ("  # pragma w", ["wb"]),
+    ):
+        book.type(0, f"%%gpukernel --include far\n{head}{typed}")
+        assert offers(page) == offered
+    book.type(0, f"%%gpukernel\n{KERNEL}\n#pragma wb let a = max(")
+    assert [label for label in offers(page) if not label.isidentifier()] == []
+
+    book.type(0, "%%gpukernel\n#pr")
+    page.keyboard.press("Tab")
+    expect(page.locator(".jp-Completer-item:visible")).to_have_count(1)
+    page.keyboard.press("Enter")
+    assert source(page, 0) == "%%gpukernel\n#pragma wb "
+
+    (book.folder / "far" / "k.cl").write_text(
+        '#include <workbench/portable.h>\n#include "deep.h"\n#pragma wb require WI'
+    )
+    book.command("docmanager:open", path=f"{book.folder.name}/far/k.cl")
+    page.locator(".jp-FileEditor .cm-content").click()
+    page.keyboard.press("Control+End")
+    assert offers(page) == ["WI_DEEP", "WI_NEAR"]
+
+
+def insert_built_in(page):
+    page.evaluate(
+        "() => jupyterapp.commands.execute('kernel-workbench:insert-built-in', {name: 'gemv'})"
+    )
+
+
+def test_the_first_shift_enter_runs_the_launchers_kernel(notebook, page):
     book = notebook("")
     book.command("launcher:create", cwd=book.folder.name)
     page.locator(".jp-LauncherCard", has_text="GPU Kernel").last.click()
     cells = page.locator(".jp-NotebookPanel", has_text="saxpy").locator(".jp-Cell")
     expect(cells.nth(1)).to_contain_text("%%gpukernel saxpy")
+    expect(page.locator(".jp-Launcher:visible")).to_have_count(0)
     book._await_kernel()
-    book.run(0)
-    book.run(1)
+    page.keyboard.press("Shift+Enter")
     expect(cells.nth(1).locator(".jp-OutputArea")).to_contain_text("GB/s")
 
+    page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    book.type(1, f"%%gpukernel\n{KERNEL}")
+    page.keyboard.press("Shift+Enter")
+    expect(cells.nth(1).locator(".wb-panel")).to_contain_text("twice")
+
+
+def test_the_first_shift_enter_runs_an_inserted_built_in(notebook, page):
+    book = notebook("")
     page.evaluate("() => void jupyterapp.commands.execute('kernel-workbench:insert-built-in')")
     page.locator(".jp-Dialog select").select_option("gemv")
     page.get_by_role("button", name="Insert", exact=True).click()
-    expect(cells.filter(has_text="%%gpukernel gemv")).to_have_count(1)
-    expect(cells.filter(has_text="%load_ext workbench")).to_have_count(1)
+    expect(page.locator(".jp-Cell.jp-mod-active:focus-within")).to_contain_text("%%gpukernel gemv")
+    page.keyboard.press("Shift+Enter")
+    expect(book.cell(2).locator(".jp-OutputArea")).to_contain_text("GB/s")
+    insert_built_in(page)
+    starts = [cell.source.partition("\n")[0] for cell in book.save().cells if cell.source]
+    assert starts == ["%load_ext workbench", "%%gpukernel gemv", "%%gpukernel gemv"]
 
 
-def test_the_sidebar_filters_pins_rolls_back_and_exports(notebook, page, database):
+def test_a_built_in_goes_only_into_a_python_notebook_in_front(notebook, page):
     book = notebook("")
-    path = shutil.copy(database, book.folder)
-    book.command("filebrowser:go-to-path", path=book.folder.name)
-    book.command("kernel-workbench:show-winners")
-    sidebar = page.locator(".kw-sidebar")
-    expect(sidebar.locator("h3")).to_have_text([MARKUP, "twice"])
-    expect(sidebar.locator("img")).to_have_count(0)
+    advice = page.get_by_text("Bring one to the front")
+    enabled = "() => jupyterapp.commands.isEnabled('kernel-workbench:insert-built-in')"
+    (book.folder / "k.cl").write_text(KERNEL)
+    book.command("docmanager:open", path=f"{book.folder.name}/k.cl")
+    page.locator(".jp-FileEditor .cm-content").click()
+    assert not page.evaluate(enabled)
+    insert_built_in(page)
+    expect(advice).to_be_visible()
 
-    sidebar.get_by_label("Filter winners").fill("twice n=1000")
-    row = sidebar.locator(".kw-winner")
-    expect(row).to_have_count(1)
-    row.locator("summary").click()
-    expect(row.get_by_label("History").locator("b")).to_have_text(["promoted", "promoted"])
-    row.get_by_role("button", name="Roll back").click()
-    expect(row.locator("code").first).to_have_text("WG=32")
-    expect(row.get_by_role("button", name="Roll back")).to_be_disabled()
-    with Database(path) as stored:
-        assert stored.lookup("twice", n=1000).config == {"WG": 32}
-
-    row.get_by_role("button", name="Pin", exact=True).click()
-    expect(row.locator(".kw-pinned")).to_be_visible()
-    with page.expect_download() as arrival:
-        sidebar.get_by_label("Export twice").select_option("json")
-    assert arrival.value.suggested_filename == "twice.json"
-    assert '"pinned": true' in arrival.value.path().read_text()
-
-
-def test_the_sidebar_asks_for_a_template_and_downloads_a_zip(notebook, page, database, complaints):
-    book = notebook("")
-    shutil.copy(database, book.folder)
-    (template := book.folder / "twice.c.in").write_text("@WG@ @WHO@")
-    book.command("filebrowser:go-to-path", path=book.folder.name)
-    book.command("kernel-workbench:show-winners")
-    sidebar = page.locator(".kw-sidebar")
-    sidebar.get_by_label("Export twice").select_option("instances")
-    expect(sidebar.get_by_label("Template")).to_have_value(template.name)
-    sidebar.get_by_role("button", name="Download").click()
-    expect(sidebar.get_by_role("alert")).to_contain_text("no value for @WHO@")
-    assert "400" in complaints.pop()
-
-    sidebar.get_by_label("Extra values").fill("WHO=a & b\nWHO=µ")
-    sidebar.get_by_label("Every combination").check()
-    with page.expect_download() as arrival:
-        sidebar.get_by_role("button", name="Download").click()
-    settings = {"template": template, "values": {"WHO": ["a & b", "µ"]}, "combinations": True}
-    same = wb.export("twice", "instances", "twice.zip", db=database, **settings)
-    assert arrival.value.suggested_filename == same.name
-    assert arrival.value.path().read_bytes() == same.read_bytes()
-
-    sidebar.get_by_text("Built-ins").click()
-    with page.expect_download() as arrival:
-        sidebar.get_by_label("Export bgmv").select_option("xmacro")
-    assert "FOR_BGMV_WIDE_NARROW" in arrival.value.path().read_text()
-    expect(sidebar.get_by_role("status")).to_contain_text("ship with the package")
-    sidebar.locator(".kw-built-ins").get_by_role("button", name="Close").click()
-    expect(sidebar.get_by_role("status")).to_have_count(0)
-
-
-def ask(lab, route, method="GET", token=True, **query):
-    """A route's status and answer."""
-    url = f"{lab.url}kernel-workbench/{route}?{urllib.parse.urlencode(query)}"
-    headers = {"Authorization": f"token {lab.token}"} if token else {}
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with opener.open(urllib.request.Request(url, None, headers, method=method)) as response:
-            return response.status, response.url, response.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.url, error.read().decode()
-
-
-def test_every_route_needs_authentication(lab):
-    for route in ("winners", "winners/1/history", "export", "templates", "language"):
-        assert ask(lab, route, token=False)[0] == 403
-    assert ask(lab, "winners/1/pin", "POST", token=False)[0] == 403
-    assert "/login" in ask(lab, "bokeh/js/bokeh.min.js", token=False)[1]
-    assert "Bokeh" in ask(lab, "bokeh/js/bokeh.min.js")[2]
-
-
-def test_routes_open_nothing_outside_the_root(lab, database):
-    outside = shutil.copy(database, lab.root.parent / "outside.sqlite")
-    (lab.root / "link.sqlite").symlink_to(outside)
-    (lab.root / "linked").mkdir()
-    (lab.root / "linked" / "db.sqlite").symlink_to(outside)
-    for db in ("../outside.sqlite", str(outside), "link.sqlite", "linked"):
-        assert ask(lab, "winners", db=db)[0] == 403
-        assert ask(lab, "export", db=db, format="csv")[0] == 403
-        assert ask(lab, "winners/1/pin", "POST", db=db)[0] == 403
-    for file in ("../outside.sqlite", str(outside), "link.sqlite"):
-        assert ask(lab, "export", name="gemv", format="instances", template=file)[0] == 403
-    assert ask(lab, "templates", folder="..")[0] == 403
-    assert outside.read_bytes() == database.read_bytes()
-
-
-def test_routes_explain_a_missing_or_foreign_database_and_leave_it_be(lab):
-    status, _, text = ask(lab, "winners", db="absent.sqlite")
-    assert (status, json.loads(text)["exists"]) == (200, False)
-    assert ask(lab, "winners/1/pin", "POST", db="absent.sqlite")[0] == 404
-    assert not (lab.root / "absent.sqlite").exists()
-    (lab.root / "notes.txt").write_text("Not a database. " * 20)
-    status, _, text = ask(lab, "winners", db="notes.txt")
-    assert status == 400
-    assert "notes.txt" in json.loads(text)["message"]
+    book.command("docmanager:open", path=f"{book.folder.name}/test.ipynb")
+    page.wait_for_function(enabled)
+    page.evaluate(
+        "() => jupyterapp.shell.currentWidget.model.setMetadata('language_info', {name: 'R'})"
+    )
+    assert not page.evaluate(enabled)
+    insert_built_in(page)
+    assert len(book.save().cells) == 1

@@ -9,7 +9,6 @@ LOAD = "import workbench as wb"
 
 def test_a_winner_saved_in_the_panel_reaches_the_open_sidebar(notebook, page):
     book = notebook(LOAD, "wb.load('gemv').explore(m=64, n=64)")
-    book.command("filebrowser:go-to-path", path=book.folder.name)
     book.command("kernel-workbench:show-winners")
     book.run(0)
     panel = book.run(1).locator(".wb-panel")
@@ -30,12 +29,11 @@ def test_a_built_in_is_copied_to_a_cell_that_runs(notebook, page):
     book.run(0)
     panel = book.run(1).locator(".wb-panel")
     panel.get_by_role("button", name="Copy to a new cell").click()
-    expect(page.locator(".jp-Notebook .jp-Cell")).to_have_count(5)
+    page.wait_for_function("() => jupyterapp.shell.currentWidget.model.cells.length === 5")
     expect(panel.locator("dialog")).to_have_count(0)
     setup, copy = (cell.source for cell in book.save().cells[2:4])
     assert setup == "%load_ext workbench"
     assert copy.partition("\n")[2].strip() == wb.load("gemv").text.strip()
 
-    book.run(2)
     expect(book.run(3).locator(".wb-panel .wb-badge")).to_have_text("Right")
     expect(book.run(4).locator(".jp-OutputArea")).not_to_contain_text("Error")

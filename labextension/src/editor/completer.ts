@@ -1,37 +1,44 @@
-/** Completes directives, and the names that they may use. */
+/** Completes directives, and the names of a template and of the files that it includes. */
 
 import {
   CompletionHandler,
   CompletionProviderManager,
-  KERNEL_PROVIDER_ID,
+  CONTEXT_PROVIDER_ID,
   ICompletionContext,
-  ICompletionProvider
+  ICompletionProvider,
+  KERNEL_PROVIDER_ID
 } from '@jupyterlab/completer';
+import { PathExt } from '@jupyterlab/coreutils';
+import { DocumentWidget } from '@jupyterlab/docregistry';
 
 import { ILanguage, Server } from '../server';
-import { MAGIC, MIME_TYPE } from './language';
+import { declarations, DIRECTIVE, outermost } from './directives';
+import { MIME_TYPE, withoutComments } from './language';
+import { MAGIC, optionValues } from './magic';
 
 type Item = CompletionHandler.ICompletionItem;
 
-const DECLARATION = /^\s*#\s*pragma\s+wb\s+(size|option|tune|let|arg|in|out|inout|scratch)\s(.*)/gm;
-const BUFFERS = ['in', 'out', 'inout', 'scratch'];
+const PREPROCESSOR = ['pragma wb', 'include', 'define', 'if', 'ifdef', 'ifndef', 'elif'];
+/** JupyterLab gives a provider a second. Past this, the text's own names are offered alone. */
+const PATIENCE_MS = 700;
 
 const named = (labels: string[], type: string): Item[] => labels.map(label => ({ label, type }));
-
-function declared(text: string): Item[] {
-  return [...text.matchAll(DECLARATION)].flatMap(([, kind, rest]) => {
-    const name = BUFFERS.includes(kind) ? /\w+(?=\s*\[)/g : /\w+(?=\s*=(?!=))/g;
-    return named(rest.match(name) ?? [], kind);
-  });
-}
+const spaced = (labels: string[]): Item[] =>
+  labels.map(label => ({ label, insertText: `${label} `, type: 'keyword' }));
+const joined = (text: string) => text.replace(/\\[ \t]*\n/g, ' ');
+const code = (text: string) => text.replace(/^[ \t]*(?:#|%%).*|"[^"\n]*"|'[^'\n]*'/gm, '');
+const words = (text: string) => named(text.match(/\b[A-Za-z_]\w*/g) ?? [], 'name');
+/** A header's functions and types, without their parameters and local variables. */
+const topLevel = (text: string) =>
+  outermost(code(text).replace(/\b(?:extern|namespace\s+\w*)\s*\{/g, ''));
 
 /** What may follow `before`, which is the line up to the word at the cursor. */
-function candidates(before: string, text: string, language: ILanguage): Item[] {
+function candidates(before: string, own: string, headers: string[], language: ILanguage): Item[] {
   if (/^\s*#\s*$/.test(before)) {
-    return [{ label: 'pragma wb', insertText: 'pragma wb ', type: 'keyword' }];
+    return [...spaced(PREPROCESSOR), ...named(['else', 'endif'], 'keyword')];
   }
   if (/^\s*#\s*pragma\s+$/.test(before)) {
-    return [{ label: 'wb', insertText: 'wb ', type: 'keyword' }];
+    return spaced(['wb', 'unroll']);
   }
   if (/^\s*#\s*pragma\s+wb\s+$/.test(before)) {
     return language.directives.map(({ name, example, summary }) => ({
@@ -44,16 +51,19 @@ function candidates(before: string, text: string, language: ILanguage): Item[] {
   if (/^\s*#\s*pragma\s+wb\s+(?:type\s.*=|(?:in|out|inout|scratch)\s.*\]\s*:)\s*$/.test(before)) {
     return named(language.types, 'type');
   }
-  if (/^\s*#\s*pragma\s+wb\s/.test(before)) {
-    const settings = /wb\s+launch\s/.test(before) ? ['global', 'local', 'grid', 'block'] : [];
+  const declared = [own, ...headers]
+    .flatMap(text => text.split('\n').flatMap(declarations))
+    .map(({ name, kind }) => ({ label: name, type: kind }));
+  const kind = DIRECTIVE.exec(before)?.[1];
+  if (kind) {
     return [
-      ...declared(text),
-      ...named(settings, 'keyword'),
+      ...declared,
+      ...named(kind === 'launch' ? ['global', 'local', 'grid', 'block'] : [], 'keyword'),
       ...named(language.functions, 'function'),
       ...named(language.limits, 'device')
     ];
   }
-  return declared(text);
+  return [...declared, ...[code(own), ...headers.map(topLevel)].flatMap(words)];
 }
 
 function inTemplate({ editor }: ICompletionContext): boolean {
@@ -61,35 +71,61 @@ function inTemplate({ editor }: ICompletionContext): boolean {
   return !!model && (model.mimeType === MIME_TYPE || MAGIC.test(model.sharedModel.getSource()));
 }
 
-/** All providers' answers are merged, which would bury the directives under Python's names. */
-export function silencePython(manager: CompletionProviderManager): void {
-  const python = manager.getProviders().get(KERNEL_PROVIDER_ID);
-  if (python) {
-    const applies = python.isApplicable.bind(python);
-    python.isApplicable = async context => !inTemplate(context) && applies(context);
+/** All providers' answers are merged, which would add Python's names and scraps of the text. */
+export function silenceOthers(manager: CompletionProviderManager): void {
+  for (const id of [KERNEL_PROVIDER_ID, CONTEXT_PROVIDER_ID]) {
+    const provider = manager.getProviders().get(id);
+    if (provider) {
+      const applies = provider.isApplicable.bind(provider);
+      provider.isApplicable = async context => !inTemplate(context) && applies(context);
+    }
   }
 }
 
 export class DirectiveCompleter implements ICompletionProvider {
   readonly identifier = 'kernel-workbench:directives';
-  /** Ahead of the words that JupyterLab finds in the text. */
   readonly rank = 1000;
 
   constructor(private readonly server: Server) {}
 
   async isApplicable(context: ICompletionContext): Promise<boolean> {
-    return inTemplate(context);
+    const applies = inTemplate(context);
+    if (applies) {
+      await this.server.language(); // here, where JupyterLab sets no time limit
+    }
+    return applies;
   }
 
-  async fetch({ text, offset }: CompletionHandler.IRequest) {
-    const line = text.slice(0, offset).split('\n').pop() ?? '';
-    const word = /\w*$/.exec(line)?.[0] ?? '';
-    const before = line.slice(0, line.length - word.length);
-    const items = candidates(before, text, await this.server.language());
-    return {
-      start: offset - word.length,
-      end: offset,
-      items: items.filter(item => item.label.startsWith(word))
-    };
+  async fetch({ text, offset }: CompletionHandler.IRequest, context: ICompletionContext) {
+    const word = /\w*$/.exec(text.slice(0, offset).split('\n').pop()!)![0];
+    const start = offset - word.length;
+    const reply = { start, end: offset, items: [] as Item[] };
+    // With a letter in place of the word, which shows whether it stands in a comment.
+    const bare = withoutComments(`${text.slice(0, start)}x${text.slice(offset)}`);
+    const before = joined(text.slice(0, start)).split('\n').pop()!;
+    const dividing = DIRECTIVE.test(before) && /\S ?\/\/\s*$/.test(before);
+    if ((bare[start] !== 'x' && !dividing) || /^\s*#\s*include\s/.test(before)) {
+      return reply;
+    }
+    const own = joined(bare.slice(0, start) + bare.slice(start).replace(/^\w+/, ''));
+    const headers = await this.headers(own, context);
+    const seen = new Set<string>();
+    reply.items = candidates(before, own, headers, await this.server.language()).filter(
+      ({ label }) => label.startsWith(word) && !seen.has(label) && seen.add(label)
+    );
+    return reply;
+  }
+
+  private async headers(text: string, { widget, session }: ICompletionContext): Promise<string[]> {
+    const names = [...text.matchAll(/^\s*#\s*include\s*["<]([^">\n]+)[">]/gm)].map(line => line[1]);
+    if (!names.length) {
+      return [];
+    }
+    const path = widget instanceof DocumentWidget ? widget.context.localPath : session?.path;
+    const texts = await Promise.race([
+      this.server.includes(PathExt.dirname(path ?? ''), names, optionValues(text, '--include')),
+      new Promise<string[]>(resolve => setTimeout(resolve, PATIENCE_MS, []))
+    ]).catch(() => []);
+    return texts.map(header => joined(withoutComments(header)));
   }
 }

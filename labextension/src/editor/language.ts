@@ -1,13 +1,13 @@
 /** Highlighting for kernel templates: OpenCL C and CUDA C++, with the workbench's directives. */
 
-import { LanguageSupport, StreamLanguage, StringStream } from '@codemirror/language';
+import { LanguageSupport, StreamLanguage, StreamParser, StringStream } from '@codemirror/language';
 import { clike } from '@codemirror/legacy-modes/mode/clike';
+
+import { declarations, DIRECTIVE, divides, IScope } from './directives';
+import { MAGIC } from './magic';
 
 export const MIME_TYPE = 'text/x-gpukernel';
 export const FILE_ENDINGS = ['cl', 'opencl', 'cu', 'cuh'];
-
-/** The start of a kernel cell. IPython lets blank lines come before a cell magic. */
-export const MAGIC = /^\s*%%gpukernel(?!\S)/;
 
 const words = (text: string) => Object.fromEntries(text.split(/\s+/).map(word => [word, true]));
 
@@ -34,7 +34,32 @@ function preprocessor(stream: StringStream): string | false {
   return 'meta';
 }
 
-const parser = clike({
+interface IState extends IScope {
+  /** The earlier lines of a directive that a backslash continues. */
+  continued: string;
+}
+
+/** In a directive, `//` may be a division. */
+function slash(stream: StringStream, state: IState): string | false {
+  const before = state.continued + stream.string.slice(0, stream.start);
+  const after = stream.string.slice(stream.start + 2);
+  if (stream.peek() === '/' && divides(before, after, state)) {
+    stream.next();
+    return 'operator';
+  }
+  return false;
+}
+
+/** Keep what a later `//` needs to know of the line that has just been read. */
+function endLine(text: string, state: IState): void {
+  const line = state.continued + text;
+  const continues = DIRECTIVE.test(line) && /\\\s*$/.test(line);
+  state.continued = continues ? line.replace(/\\\s*$/, ' ') : '';
+  state.includes ||= /^\s*#\s*include/.test(line);
+  state.names = state.names.concat(declarations(line).map(({ name }) => name));
+}
+
+const c = clike({
   name: 'gpukernel',
   keywords: KEYWORDS,
   blockKeywords: words('case do else for if struct switch while'),
@@ -45,6 +70,7 @@ const parser = clike({
   indentStatements: false,
   hooks: {
     '#': preprocessor,
+    '/': slash,
     '@': (stream: StringStream) => (stream.match(/^\w+@/) ? 'atom' : 'operator'),
     '%': (stream: StringStream) => {
       if (!MAGIC.test(stream.string)) {
@@ -54,6 +80,32 @@ const parser = clike({
       return 'meta';
     }
   }
-});
+}) as StreamParser<IState>;
+
+const parser: StreamParser<IState> = {
+  ...c,
+  startState: unit => ({ ...c.startState!(unit), continued: '', names: [], includes: false }),
+  blankLine: state => endLine('', state),
+  token(stream, state) {
+    const style = c.token(stream, state);
+    if (stream.eol()) {
+      endLine(stream.string, state);
+    }
+    return style;
+  }
+};
 
 export const kernelLanguage = new LanguageSupport(StreamLanguage.define(parser));
+
+/** `text` with spaces in place of its comments. */
+export function withoutComments(text: string): string {
+  let bare = '';
+  kernelLanguage.language.parser.parse(text).iterate({
+    enter({ name, from, to }) {
+      if (name === 'comment') {
+        bare += text.slice(bare.length, from) + text.slice(from, to).replace(/[^\n]/g, ' ');
+      }
+    }
+  });
+  return bare + text.slice(bare.length);
+}

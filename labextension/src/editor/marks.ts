@@ -5,7 +5,7 @@ import { Extension, Line, Text } from '@codemirror/state';
 import { EditorView, ViewPlugin } from '@codemirror/view';
 import { ICodeCellModel } from '@jupyterlab/cells';
 
-import { MAGIC } from './language';
+import { MAGIC } from './magic';
 
 export const DIAGNOSTICS = 'application/vnd.kernel-workbench.diagnostics+json';
 
@@ -13,9 +13,10 @@ type Outputs = ICodeCellModel['outputs'];
 
 interface IFinding {
   severity: string;
-  /** "cell" for the cell's own text, where the magic is line 1. */
+  /** "cell" for the cell's own text. */
   file: string;
   line: number;
+  /** In characters, of which an emoji is one. */
   column: number;
   message: string;
 }
@@ -23,6 +24,8 @@ interface IFinding {
 interface IReport {
   /** The text below the magic's line, as it was built. */
   source: string;
+  /** The number that its first line had. */
+  line?: number;
   diagnostics: IFinding[];
 }
 
@@ -35,30 +38,28 @@ function reportOf(outputs: Outputs): IReport | undefined {
   }
 }
 
-/** A finding in another file goes on the line that includes it, else on the magic's. */
-function lineOf(finding: IFinding, lines: Line[]): Line {
-  if (finding.file === 'cell') {
-    return lines[Math.min(Math.max(finding.line, 1), lines.length) - 1];
-  }
-  const name = finding.file.split('/').pop() ?? '';
-  return lines.find(({ text }) => /^\s*#\s*include/.test(text) && text.includes(name)) ?? lines[0];
-}
+const indent = (text: string) => Math.max(text.search(/\S/), 0);
 
-function mark(finding: IFinding, lines: Line[]): Diagnostic {
-  const { severity, file, column, message } = finding;
-  const line = lineOf(finding, lines);
-  let [from, to] = [line.from + Math.max(line.text.search(/\S/), 0), line.to];
-  if (file === 'cell' && column > 0 && line.length > 0) {
-    const offset = Math.min(column, line.length) - 1;
-    from = line.from + offset;
-    to = from + (/^\w+/.exec(line.text.slice(offset))?.[0].length ?? 1);
+/** `lines` starts at the magic. A finding in another file goes on its `#include`, else there. */
+function place(finding: IFinding, report: IReport, lines: Line[]): { from: number; to: number } {
+  const whole = (line: Line) => ({ from: line.from + indent(line.text), to: line.to });
+  if (finding.file !== 'cell') {
+    const name = finding.file.split('/').pop() ?? '';
+    const includes = ({ text }: Line) => /^\s*#\s*include/.test(text) && text.includes(name);
+    return whole(lines.find(includes) ?? lines[0]);
   }
-  return {
-    from,
-    to,
-    severity: severity === 'error' || severity === 'warning' ? severity : 'info',
-    message: file === 'cell' ? message : `${file}:${finding.line}: ${message}`
-  };
+  const row = Math.min(finding.line - (report.line ?? 2), lines.length - 2);
+  const line = lines[Math.max(row + 1, 0)];
+  const built = report.source.split('\n')[row]?.trimEnd();
+  if (!built || finding.column < 1) {
+    return whole(line);
+  }
+  const characters = [...built];
+  const before = characters.slice(0, Math.min(finding.column, characters.length) - 1).join('');
+  // IPython takes away an indent that all of a cell's lines share.
+  const from = line.from + Math.max(before.length + indent(line.text) - indent(built), 0);
+  const word = /^(?:[\p{L}\p{N}_]+|.)/u.exec(built.slice(before.length))?.[0] ?? '';
+  return { from, to: Math.min(from + word.length, line.to) };
 }
 
 /** Null if the text has been edited since the build, so that its line numbers no longer hold. */
@@ -68,10 +69,18 @@ function marks(report: IReport, text: Text): Diagnostic[] | null {
   if (first < 0 || !MAGIC.test(all[first].text)) {
     return [];
   }
-  if (text.sliceString(all[first].to + 1).trimEnd() !== report.source.trimEnd()) {
+  const bare = (source: string) => source.replace(/^[^\S\n]+/gm, '').trimEnd();
+  if (bare(text.sliceString(all[first].to + 1)) !== bare(report.source)) {
     return null;
   }
-  return report.diagnostics.map(finding => mark(finding, all.slice(first)));
+  return report.diagnostics.map(finding => {
+    const { severity, file, line, message } = finding;
+    return {
+      ...place(finding, report, all.slice(first)),
+      severity: severity === 'error' || severity === 'warning' ? severity : 'info',
+      message: file === 'cell' ? message : `${file}:${line}: ${message}`
+    };
+  });
 }
 
 export function errorMarks(outputs: Outputs): Extension {

@@ -12,7 +12,7 @@ import { Widget } from '@lumino/widgets';
 import { chipIcon } from '../icons';
 import { Server } from '../server';
 import { kernelCells } from './cells';
-import { DirectiveCompleter, silencePython } from './completer';
+import { DirectiveCompleter, silenceOthers } from './completer';
 import { FILE_ENDINGS, kernelLanguage, MIME_TYPE } from './language';
 import { DIAGNOSTICS, errorMarks } from './marks';
 
@@ -74,7 +74,7 @@ export const editorPlugin: JupyterFrontEndPlugin<void> = {
       new DirectiveCompleter(new Server(app.serviceManager.serverSettings))
     );
     if (completers instanceof CompletionProviderManager) {
-      void app.started.then(() => silencePython(completers));
+      void app.started.then(() => silenceOthers(completers));
     }
   }
 };

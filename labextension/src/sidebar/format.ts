@@ -6,7 +6,7 @@ export function duration(ms: number | null): string {
     return 'not timed';
   }
   const [value, unit] = ms < 1 ? [ms * 1000, 'µs'] : ms < 1000 ? [ms, 'ms'] : [ms / 1000, 's'];
-  return `${value.toFixed(value < 10 ? 2 : 1)} ${unit}`;
+  return `${value.toFixed(value < 10 ? 2 : 1)}\u00a0${unit}`;
 }
 
 export function describe(values: Values): string {

@@ -1,12 +1,13 @@
 import { ILayoutRestorer, JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette } from '@jupyterlab/apputils';
 import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
-import { NotebookActions } from '@jupyterlab/notebook';
 import { ReactWidget } from '@jupyterlab/ui-components';
+import { Widget } from '@lumino/widgets';
 import React from 'react';
 
 import { chipIcon } from '../icons';
 import { Server } from '../server';
+import { Follower } from './follower';
 import { Winners } from './winners';
 
 const SHOW = 'kernel-workbench:show-winners';
@@ -16,39 +17,65 @@ const CHANGED = 'kernel-workbench:winners-changed';
 class Sidebar extends ReactWidget {
   constructor(
     private readonly server: Server,
-    private readonly folder: () => string
+    private readonly folder: () => string,
+    private readonly front: () => Widget | null
   ) {
     super();
+    this.follower = new Follower(server, folder, () => this.update(), this.locate);
     this.id = 'kernel-workbench-winners';
     this.title.icon = chipIcon;
     this.title.caption = 'Kernel winners';
     this.addClass('kw-sidebar');
   }
 
-  /** A hidden sidebar asks the server nothing. It catches up when it is shown. */
-  readonly refresh = (): void => {
+  /** A hidden sidebar asks the server and the kernel nothing. It catches up when it is shown. */
+  readonly locate = (): void => {
+    this.follower.follow(this.front());
     if (this.isVisible) {
-      this.revision++;
       this.update();
+      void this.follower.locate();
     }
+  };
+
+  readonly refresh = (): void => {
+    this.revision++;
+    this.locate();
   };
 
   protected onAfterShow(): void {
     this.refresh();
   }
 
-  protected render(): React.JSX.Element | null {
-    return this.revision || this.isVisible ? (
-      <Winners server={this.server} folder={this.folder()} revision={this.revision} />
-    ) : null;
+  protected onAfterHide(): void {
+    this.update();
   }
 
-  private revision = 0;
+  protected onActivateRequest(): void {
+    void this.renderPromise?.then(() =>
+      this.node.querySelector<HTMLElement>('input[type=search]')?.focus()
+    );
+  }
+
+  protected render(): React.JSX.Element {
+    return (
+      <Winners
+        server={this.server}
+        place={this.follower.place}
+        folder={this.folder()}
+        revision={this.isVisible ? this.revision : 0}
+        onChoose={db => this.follower.choose(db)}
+        onRefresh={this.refresh}
+      />
+    );
+  }
+
+  private readonly follower: Follower;
+  private revision = 1;
 }
 
 export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
   id: 'kernel-workbench:sidebar',
-  description: "The winners in the database of the file browser's folder.",
+  description: "The winners in the active notebook's database.",
   autoStart: true,
   optional: [IDefaultFileBrowser, ILayoutRestorer, ICommandPalette],
   activate(
@@ -58,13 +85,16 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
     palette: ICommandPalette | null
   ) {
     const server = new Server(serviceManager.serverSettings);
-    const sidebar = new Sidebar(server, () => browser?.model.path ?? '');
+    const sidebar = new Sidebar(
+      server,
+      () => browser?.model.path ?? '',
+      () => shell.currentWidget
+    );
     shell.add(sidebar, 'left', { rank: 450 });
     restorer?.add(sidebar, sidebar.id);
-    browser?.model.pathChanged.connect(sidebar.refresh);
-    NotebookActions.executed.connect(sidebar.refresh);
+    browser?.model.pathChanged.connect(sidebar.locate);
+    shell.currentChanged?.connect(sidebar.locate);
     window.addEventListener(CHANGED, sidebar.refresh);
-    window.addEventListener('focus', sidebar.refresh);
     commands.addCommand(SHOW, {
       label: 'Show Kernel Winners',
       describedBy: { args: { type: 'object', properties: {} } },

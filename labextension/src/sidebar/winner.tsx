@@ -1,13 +1,14 @@
 /** One winner in the list. Opened, it shows its history and what can be done with it. */
 
-import React, { useEffect, useState } from 'react';
+import React, { useEffect, useRef, useState } from 'react';
 
 import { Action, IEvent, IWinner } from '../server';
 import { describe, duration, moment } from './format';
 
 export interface IWinnerActions {
   history(id: number): Promise<IEvent[]>;
-  change(id: number, action: Action): void;
+  /** Settles once the list shows the outcome. */
+  change(id: number, action: Action): Promise<void>;
 }
 
 interface IProps {
@@ -24,20 +25,48 @@ function caveats(winner: IWinner): string[] {
   ].filter(text => text !== false);
 }
 
+function noRollback({ pinned, previous }: IWinner): string {
+  if (previous === null) {
+    return 'It replaced no other winner';
+  }
+  return pinned ? 'It is pinned. Unpin it first' : '';
+}
+
 function Details({ winner, actions }: IProps) {
   const [events, setEvents] = useState<IEvent[]>([]);
+  const [error, setError] = useState('');
+  const busy = useRef(false);
+  const fail = (reason: Error) => setError(reason.message);
   useEffect(() => {
     let wanted = true;
-    void actions.history(winner.id).then(found => wanted && setEvents(found));
+    actions.history(winner.id).then(found => wanted && setEvents(found), fail);
     return () => void (wanted = false);
   }, [winner]);
+
+  /** The second click of a double click would undo the first, or roll back twice. */
+  const change = (id: number, action: Action) => (click: React.MouseEvent<HTMLElement>) => {
+    if (busy.current || click.detail > 1) {
+      return;
+    }
+    if (action === 'rollback' || id !== winner.id) {
+      // This button may be about to go, and the keyboard's place would go with it.
+      click.currentTarget.closest('details')?.querySelector('summary')?.focus();
+    }
+    busy.current = true;
+    setError('');
+    void actions
+      .change(id, action)
+      .catch(fail)
+      .finally(() => (busy.current = false));
+  };
   return (
     <div className="kw-details">
       <code>{describe(winner.config) || 'no knobs'}</code>
       <p>
         {duration(winner.time_ms)}
         {winner.spread_ms !== null && ` ± ${duration(winner.spread_ms)}`} ·{' '}
-        {winner.backend ? `source ${winner.source_hash.slice(0, 8)}` : 'no source'}
+        {winner.backend ? `source ${winner.source_hash.slice(0, 8)}` : 'no source'} · winner&nbsp;
+        {winner.id}
       </p>
       {caveats(winner).map(text => (
         <p key={text}>{text}</p>
@@ -45,18 +74,19 @@ function Details({ winner, actions }: IProps) {
       <div className="kw-buttons">
         <button
           title="A pinned winner stays, whatever a later study finds"
-          onClick={() => actions.change(winner.id, winner.pinned ? 'unpin' : 'pin')}
+          onClick={change(winner.id, winner.pinned ? 'unpin' : 'pin')}
         >
           {winner.pinned ? 'Unpin' : 'Pin'}
         </button>
         <button
-          title="Put back the winner that this one replaced"
-          disabled={winner.previous === null}
-          onClick={() => actions.change(winner.id, 'rollback')}
+          title={noRollback(winner) || 'Put back the winner that this one replaced'}
+          disabled={noRollback(winner) !== ''}
+          onClick={change(winner.id, 'rollback')}
         >
           Roll back
         </button>
       </div>
+      {error && <p role="alert">{error}</p>}
       <ol className="kw-history" aria-label="History">
         {events.map((event, index) => (
           <li key={index}>
@@ -66,7 +96,7 @@ function Details({ winner, actions }: IProps) {
             </code>
             {event.reason && <p>{event.reason}</p>}
             {event.action === 'promoted' && event.winner.id !== winner.id && (
-              <button onClick={() => actions.change(event.winner.id, 'pin')}>Pin this one</button>
+              <button onClick={change(event.winner.id, 'pin')}>Pin this one</button>
             )}
           </li>
         ))}
@@ -80,12 +110,14 @@ export function WinnerRow({ winner, actions }: IProps) {
   return (
     <details className="kw-winner" onToggle={event => setOpen(event.currentTarget.open)}>
       <summary>
-        <span className="kw-sizes">
-          {describe({ ...winner.options, ...winner.sizes }) || 'any size'}
+        <span className="kw-facts">
+          <span className="kw-sizes">
+            {describe({ ...winner.options, ...winner.sizes }) || 'any size'}
+          </span>
+          {winner.imported && <span className="kw-imported">imported</span>}
+          {winner.pinned && <span className="kw-pinned">pinned</span>}
+          {winner.time_ms !== null && <span className="kw-time">{duration(winner.time_ms)}</span>}
         </span>
-        {winner.imported && <span className="kw-imported">imported</span>}
-        {winner.pinned && <span className="kw-pinned">pinned</span>}
-        {winner.time_ms !== null && <span className="kw-time">{duration(winner.time_ms)}</span>}
       </summary>
       {open && <Details winner={winner} actions={actions} />}
     </details>

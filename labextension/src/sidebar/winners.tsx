@@ -1,13 +1,13 @@
 /** The winners of one database, by kernel, device and size. */
 
 import { refreshIcon, ToolbarButtonComponent } from '@jupyterlab/ui-components';
-import React, { useEffect, useState } from 'react';
+import React, { useState } from 'react';
 
 import { IListing, IWinner, Server } from '../server';
 import { Exportable } from './export';
+import { useListing } from './listing';
+import { IPlace } from './place';
 import { IWinnerActions, WinnerRow } from './winner';
-
-const TYPING_MS = 120;
 
 function grouped(winners: IWinner[], key: (winner: IWinner) => string): [string, IWinner[]][] {
   const groups = new Map<string, IWinner[]>();
@@ -29,52 +29,39 @@ function remark({ exists, total, winners }: IListing, filter: string): string {
     : 'No winners yet. Tune a kernel, and its winner shows here.';
 }
 
-/** The list is read again whenever `revision` changes. */
-export function Winners(props: { server: Server; folder: string; revision: number }) {
-  const { server, folder, revision } = props;
-  const [filter, setFilter] = useState('');
-  const [changes, setChanges] = useState(0);
-  const [listing, setListing] = useState<IListing | null>(null);
-  const [error, setError] = useState('');
-  const refresh = () => setChanges(count => count + 1);
-  const fail = (reason: Error) => setError(reason.message);
+interface IProps {
+  server: Server;
+  /** Null until it is known. */
+  place: IPlace | null;
+  /** The file browser's. */
+  folder: string;
+  /** The list is read again whenever this changes. */
+  revision: number;
+  onChoose(db: string): void;
+  onRefresh(): void;
+}
 
-  useEffect(() => {
-    let wanted = true;
-    const show = (found: IListing | null, message: string) => {
-      if (wanted) {
-        setListing(found);
-        setError(message);
-      }
-    };
-    const load = () =>
-      server.winners(folder, filter).then(
-        found => show(found, ''),
-        reason => show(null, reason.message)
-      );
-    const timer = setTimeout(load, filter ? TYPING_MS : 0);
-    return () => {
-      wanted = false;
-      clearTimeout(timer);
-    };
-  }, [folder, filter, revision, changes]);
+export function Winners({ server, place, folder, revision, onChoose, onRefresh }: IProps) {
+  const [filter, setFilter] = useState('');
+  const { listing, error, reload } = useListing(server, place?.db ?? null, filter, revision);
 
   // Ids mean something only in the file that they came from, so actions name that file.
   const db = listing?.path ?? '';
   const actions: IWinnerActions = {
-    history: id => server.history(db, id).catch(reason => (fail(reason), [])),
-    change: (id, action) => void server.change(db, id, action).then(refresh, fail)
+    history: id => server.history(db, id),
+    change: async (id, action) => void (await server.change(db, id, action).finally(reload))
   };
   const formats = listing?.formats ?? [];
+  const filtered = filter.trim() !== '';
   const exportable = (name: string, heading: React.ReactNode) => (
-    <Exportable key={name} {...{ server, db, folder, name, formats, heading }} />
+    <Exportable key={name} {...{ server, db, folder, name, formats, filtered, heading }} />
   );
 
   return (
     <>
       <Exportable
         key={`all of ${db}`}
-        {...{ server, db, folder }}
+        {...{ server, db, folder, filtered }}
         name=""
         formats={listing?.total ? formats : []}
         heading={<h2>Winners</h2>}
@@ -82,13 +69,29 @@ export function Winners(props: { server: Server; folder: string; revision: numbe
           <ToolbarButtonComponent
             icon={refreshIcon}
             tooltip="Refresh the winners"
-            onClick={refresh}
+            onClick={onRefresh}
           />
         }
       />
-      <div className="kw-path" title={db}>
-        {db}
+      <div className="kw-owner" title={place?.owner}>
+        For {place?.owner ?? '…'}
       </div>
+      {place && place.choices.length > 1 ? (
+        <select
+          aria-label="Database"
+          title={place.db ?? ''}
+          value={place.db ?? ''}
+          onChange={event => onChoose(event.target.value)}
+        >
+          {place.choices.map(choice => (
+            <option key={choice} value={choice}>
+              {choice}
+            </option>
+          ))}
+        </select>
+      ) : (
+        <div className="kw-path">{db || place?.choices[0]}</div>
+      )}
       <input
         type="search"
         aria-label="Filter winners"
@@ -96,7 +99,7 @@ export function Winners(props: { server: Server; folder: string; revision: numbe
         value={filter}
         onChange={event => setFilter(event.target.value)}
       />
-      {error && <p role="alert">{error}</p>}
+      {(error || place?.error) && <p role="alert">{error || place?.error}</p>}
       <div className="kw-list" key={db}>
         {grouped(listing?.winners ?? [], winner => winner.name).map(([name, own]) => (
           <section key={name}>
