@@ -73,7 +73,11 @@ function render({ model, el }) {
     // A cell that was only moved draws its view again, and a closed tab takes the notebook along.
     setTimeout(() => {
       const isBack = document.querySelector(`.${model.get("hides")}-live`);
-      if (notebook?.isConnected && !isBack) model.send({ kind: "deleted" });
+      try {
+        if (notebook?.isConnected && !isBack) model.send({ kind: "deleted" });
+      } catch {
+        // Its kernel has been restarted or shut down, so there is no work left to end.
+      }
     }, 1500);
   };
 }
