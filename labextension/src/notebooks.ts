@@ -83,7 +83,7 @@ export const notebookPlugin: JupyterFrontEndPlugin<void> = {
         path,
         factory: 'Notebook'
       });
-      void panel?.revealed.then(() => select(panel.content, 1));
+      void panel?.revealed.then(() => panel.isDisposed || select(panel.content, 1));
       return panel; // for the launcher to give way to
     }
 

@@ -115,6 +115,8 @@ def test_marks_allow_for_blank_lines_emoji_tabs_and_indents(notebook, page):
         expect(marks).to_have_text(["nowhere"])
     book.reload()
     expect(marks).to_have_text(["nowhere"])
+    # JupyterLab logs an error if a notebook closes while its debugger is still being set up.
+    expect(page.get_by_role("button", name="Enable Debugger")).to_be_visible()
     book.reopen()
     expect(marks).to_have_text(["nowhere"])
 
@@ -231,7 +233,7 @@ def test_the_first_shift_enter_runs_the_launchers_kernel(notebook, page):
     book = notebook("")
     book.command("launcher:create", cwd=book.folder.name)
     page.locator(".jp-LauncherCard", has_text="GPU Kernel").last.click()
-    cells = page.locator(".jp-NotebookPanel", has_text="saxpy").locator(".jp-Cell")
+    cells = page.locator(".jp-NotebookPanel:visible").locator(".jp-Cell")
     expect(cells.nth(1)).to_contain_text("%%gpukernel saxpy")
     expect(page.locator(".jp-Launcher:visible")).to_have_count(0)
     book._await_kernel()

@@ -156,6 +156,8 @@ def test_the_sidebar_follows_what_the_cells_and_the_kernel_name(
     book.reload()
     show(book)
     expect(chosen).to_have_value(f"{top}/sub/set.sqlite")
+    # JupyterLab logs an error if a notebook closes while its debugger is still being set up.
+    expect(page.get_by_role("button", name="Enable Debugger")).to_be_visible()
     book.reopen()
     expect(chosen).to_have_value(f"{top}/sub/set.sqlite")
 
@@ -199,8 +201,8 @@ def test_the_keyboard_alone_exports_and_pins(notebook, page, database):
         for key in keys:
             page.keyboard.press(key)
 
-    press("Tab", *["ArrowDown"] * 5)
-    expect(menu).to_have_value("clblast")
+    press("Tab", "ArrowDown", "ArrowDown", "Escape")
+    expect(menu).to_be_focused()
     press("t", "Tab", "Enter")
     note = sidebar.get_by_role("status").last
     expect(note).to_contain_text("Choose one with “Sizes” and “Device”.")
@@ -222,6 +224,22 @@ def test_the_keyboard_alone_exports_and_pins(notebook, page, database):
     press("Tab", "Enter")
     expect(sidebar.locator("code").first).to_have_text("WG=32")
     expect(sidebar.locator("summary").first).to_be_focused()
+
+
+def test_leaving_the_export_menu_downloads_nothing(notebook, page, database):
+    book = notebook("")
+    shutil.copy(database, book.folder)
+    asked = []
+    page.on("request", lambda request: "/export?" in request.url and asked.append(request.url))
+    menu = show(book).get_by_label("Export twice")
+    for key in ("Escape", "Tab"):
+        menu.click()
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press(key)
+    menu.click()
+    with page.expect_download() as arrival:
+        menu.get_by_role("option", name="csv").click()
+    assert (arrival.value.suggested_filename, len(asked)) == ("twice.csv", 1)
 
 
 def test_a_narrow_sidebar_breaks_no_number(notebook, page, stock):

@@ -127,7 +127,7 @@ export function Exportable(props: IProps) {
   const [answered, setAnswered] = useState<Record<string, IExportSettings>>({});
   const [{ error, lines, busy }, setOutcome] = useState(NOTHING);
   const menu = useRef<HTMLSelectElement>(null);
-  /** A menu reports each format that the arrow keys pass, so those choices download nothing. */
+  /** A menu may report each format that a key passes, so such a choice downloads nothing. */
   const byKey = useRef(false);
   const turn = useRef(0);
 
@@ -175,7 +175,7 @@ export function Exportable(props: IProps) {
             value={format?.name ?? ''}
             onKeyDown={({ key }) => (key === 'Escape' ? close() : (byKey.current = true))}
             onPointerDown={() => (byKey.current = false)}
-            onBlur={() => (byKey.current = false)}
+            onKeyUp={() => (byKey.current = false)}
             onChange={({ target }) => choose(formats.find(({ name }) => name === target.value)!)}
           >
             <option value="" disabled hidden>
