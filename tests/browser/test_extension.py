@@ -113,11 +113,9 @@ def test_marks_allow_for_blank_lines_emoji_tabs_and_indents(notebook, page):
         book.type(0, text)
         expect(book.run(0).locator(".jp-OutputArea")).to_contain_text(f"cell:{line}:")
         expect(marks).to_have_text(["nowhere"])
-    book.reload()
-    expect(marks).to_have_text(["nowhere"])
-    # JupyterLab logs an error if a notebook closes while its debugger is still being set up.
-    expect(page.get_by_role("button", name="Enable Debugger")).to_be_visible()
     book.reopen()
+    expect(marks).to_have_text(["nowhere"])
+    book.reload()
     expect(marks).to_have_text(["nowhere"])
 
     book.type(0, "\n%%gpukernel\n" + KERNEL.replace("wb tune", "wb /* 😀 */ tuen"))
@@ -233,7 +231,7 @@ def test_the_first_shift_enter_runs_the_launchers_kernel(notebook, page):
     book = notebook("")
     book.command("launcher:create", cwd=book.folder.name)
     page.locator(".jp-LauncherCard", has_text="GPU Kernel").last.click()
-    cells = page.locator(".jp-NotebookPanel:visible").locator(".jp-Cell")
+    cells = page.get_by_role("tabpanel", name="Untitled.ipynb").locator(".jp-Cell")
     expect(cells.nth(1)).to_contain_text("%%gpukernel saxpy")
     expect(page.locator(".jp-Launcher:visible")).to_have_count(0)
     book._await_kernel()

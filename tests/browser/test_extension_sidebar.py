@@ -153,12 +153,10 @@ def test_the_sidebar_follows_what_the_cells_and_the_kernel_name(
     for index, name in ((1, "sub/db.sqlite"), (2, "set.sqlite"), (3, "sub/set.sqlite")):
         book.run(index)
         expect(chosen).to_have_value(f"{top}/{name}")
+    book.reopen()
+    expect(chosen).to_have_value(f"{top}/sub/set.sqlite")
     book.reload()
     show(book)
-    expect(chosen).to_have_value(f"{top}/sub/set.sqlite")
-    # JupyterLab logs an error if a notebook closes while its debugger is still being set up.
-    expect(page.get_by_role("button", name="Enable Debugger")).to_be_visible()
-    book.reopen()
     expect(chosen).to_have_value(f"{top}/sub/set.sqlite")
 
     book.run(4)
