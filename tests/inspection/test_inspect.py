@@ -197,3 +197,21 @@ def test_directives_are_held_to_the_signature():
         report("#pragma wb launch kk: grid = 1, block = 1\n__global__ void k() {}")
     with pytest.raises(wb.TemplateError, match=r"W\[count, …\]"):
         report("#pragma wb in W[4]\n#pragma wb launch global = 1\n__global__ void k(float **W) {}")
+
+
+@pytest.mark.parametrize(
+    ("value", "line", "reason"),
+    [
+        (8, 3, "V=8 needs 'warp_size == 32', which fails with warp_size=64"),
+        (4, 2, "V=4 is ruled out by 'if is_gpu', which holds with is_gpu=1 and leaves only 1, 2"),
+    ],
+)
+def test_a_value_that_the_target_lacks_is_blamed_on_the_line_that_decides(value, line, reason):
+    lines = ("V = 1, 2, 4 if warp_size == 64", "V = 1, 2 if is_gpu", "V = 8 if warp_size == 32")
+    head = "".join(f"#pragma wb tune {text}\n" for text in lines)
+    report = wb.parse(head + "__kernel void k(__global int *y) { *y = V; }").inspect(
+        "gfx942", V=value
+    )
+    assert report.status == "invalid"
+    assert report.message.startswith(f"<text>:{line}:")
+    assert report.message.endswith(reason)

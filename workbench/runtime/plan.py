@@ -109,21 +109,36 @@ class Scope(dict[str, Any]):
         holding = [directive for directive in declared if self.holds(directive)]
         return holding[-1].values if holding else declared[0].values[:1]
 
+    def _read_by(self, text: str) -> str:
+        values = {name: self.find(name) for name in expression(text).names}
+        return describe({name: value for name, value in values.items() if value != name})
+
+    def _exclusion(self, knob: str) -> str:
+        """Why a knob's value isn't among its choices. The last line that holds decides."""
+        setting = f"{knob}={self[knob]}"
+        for line in reversed([d for d in self.plan.of("tune") if d.name == knob]):
+            condition, values = line.condition, self._read_by(line.condition or "1")
+            given = f" with {values}" * bool(values)
+            if not self.holds(line):
+                if self[knob] in line.values:
+                    return f"{line.where}: {setting} needs '{condition}', which fails{given}"
+            else:
+                cause = (
+                    f"'if {condition}', which holds{given} and" if condition else "this line, which"
+                )
+                left = ", ".join(map(str, line.values))
+                return f"{line.where}: {setting} is ruled out by {cause} leaves only {left}"
+        return f"{setting} is not one of its listed values"
+
     def violation(self) -> str | None:
         """Why these values are not allowed: the first conditional knob or `require` that fails."""
         for directive in self.plan.of("tune"):
             if directive.condition and self[directive.name] not in self.choices(directive.name):
-                setting = f"{directive.name}={self[directive.name]}"
-                return f"{directive.where}: {setting} is ruled out by 'if {directive.condition}'"
+                return self._exclusion(directive.name)
         for directive in self.active("require"):
             if not self.value(directive):
                 text = directive.values[0]
-                read = {
-                    name: self.find(name)
-                    for name in expression(text).names
-                    if self.find(name) != name
-                }
-                failure = f"{directive.where}: require {text} fails with {describe(read)}"
+                failure = f"{directive.where}: require {text} fails with {self._read_by(text)}"
                 return ". ".join([failure, *directive.settings.values()])
         return None
 
