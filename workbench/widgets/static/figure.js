@@ -37,6 +37,8 @@ export function themeOf(el) {
 export class Figure {
   /** `onPick` gets the `setting` of a row that was tapped. */
   static async embed(Bokeh, el, item, data, onPick) {
+    // Bokeh takes a button that is held for 0.3 s as a long press, and ignores the drag after it.
+    Bokeh.require("core/ui_gestures").UIGestures.press_threshold = 2 ** 30;
     const doc = Bokeh.require("document").Document.from_json(item.doc);
     const figure = new Figure(el, doc, onPick);
     figure.feed(data);
