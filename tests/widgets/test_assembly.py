@@ -35,3 +35,11 @@ def test_figures_and_findings_belong_to_the_setting_shown(screen):
     assert "Race check" not in view.html
     view.press("Check for races")
     assert "No race, stray access or divergent barrier" in view.html
+
+
+def test_a_target_that_only_has_layouts_says_so(screen):
+    call = "#ifdef __GFX11__\n__builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c);\n#endif"
+    view = screen(wb.parse(f"{FLIP}\n{call}"))
+    view.open("Assembly")
+    assert view["Target"].value == "gfx1100"
+    assert "gfx1100 has layouts, but no assembly. Choose from: gfx908" in view.html

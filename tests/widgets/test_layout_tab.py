@@ -1,5 +1,6 @@
 """Which instruction the Layout tab finds in a kernel. tests/browser has the tab itself."""
 
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -24,6 +25,18 @@ def names(source, architecture="", **knobs):
     every, problems = found(source, architecture, **knobs)
     assert not problems
     return list(map(str, every))
+
+
+def opened(source, device):
+    """A tab, and a function that draws it at a setting and gives what its viewer then shows."""
+    problem = wb.parse(HEAD + source).at(device=device)
+    tab = LayoutTab(Host(lambda: None, None, None))
+
+    def draw(**config):
+        tab.draw(Scene(problem, Ledger(), config))
+        return None if tab._viewer.layout.display == "none" else tab._viewer.spec
+
+    return tab, draw
 
 
 @pytest.mark.parametrize(
@@ -60,6 +73,36 @@ def test_a_call_behind_a_test_for_the_target_is_shown_on_any_device():
     assert names(source) == ["v_mfma_f32_16x16x16f16"]
 
 
+def test_the_target_decides_which_side_of_a_test_for_it_counts():
+    source = (
+        f"#if defined(__gfx942__) || WB_CDNA == 4\n{F16}(a)\n#elif defined __AMDGCN__\n{F32}(a)\n"
+        "#elif __CUDA_ARCH__ >= 800\nwb_mma_m16n8k16_f16(a)\n#endif"
+    )
+    assert names(source, "gfx942") == names(source, "gfx950") == ["v_mfma_f32_16x16x16_f16"]
+    assert names(source, "gfx908") == ["v_mfma_f32_32x32x1f32"]
+    assert names(source, "sm_90") == ["mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"]
+    every, problems = found(source, "sm_75")
+    assert len(every) == 3
+    assert problems[0] == "The source leaves its matrix instructions out for sm_75."
+    assert "sm_75 has no mma.sync.aligned.m16n8k16" in problems[-1]
+    assert problems[-1].endswith("Choose a target that has it: sm_80 and later.")
+
+
+@pytest.mark.parametrize(
+    ("call", "target", "arch"),
+    [
+        (F16, "gfx942", "cdna3"),
+        ("__builtin_amdgcn_mfma_f32_32x32x2bf16", "gfx90a", "cdna2"),
+        ("__builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12", "gfx1201", "rdna4"),
+        ("wb_mma_m16n8k16_f16", "sm_90", "nvidia"),
+    ],
+)
+def test_the_first_target_has_the_kernels_instruction(cpu, call, target, arch):
+    tab, draw = opened(f"{call}(a, b, c)", cpu)
+    assert draw(T=16)["choice"]["arch"] == arch
+    assert (tab.host.target.menu.value, tab._note.value) == (target, "")
+
+
 def test_wmma_and_mma_sync():
     (use,), _ = found("__builtin_amdgcn_wmma_f16_16x16x16_f16_w64(a, b, c, true)")
     assert (use.subject.arch, use.subject.wave, use.modifiers) == ("rdna3", 64, {"opsel": 4})
@@ -91,21 +134,100 @@ def test_a_kernel_that_only_includes_the_header_has_no_tab():
     assert not may_use(wb.parse(f"#include <workbench/mfma.h>\n{HEAD}// mfma")._definition.plan)
 
 
-def test_the_tab_offers_each_call_and_keeps_up_when_they_change(cpu):
-    source = f"#if T == 16\n{F32}(a, b, c, 1, 0, 0) {F32}(a, b, c, 1, 1, 0)\n#endif"
-    problem, tab = wb.parse(HEAD + source).at(device=cpu), LayoutTab(Host(lambda: None, None, None))
-
-    def draw(**config):
-        tab.draw(Scene(problem, Ledger(), config))
-        return tab._viewer.layout.display != "none" and tab._viewer.spec["start"]["abid"]
-
-    assert draw(T=16) == 0
+def test_the_chosen_call_outlasts_knobs_and_targets(cpu):
+    source = (
+        f"#if T == 64\n{F16}(a)\n#endif\n#if T == 32\n#define F {F32}\n#else\n"
+        "#define F __builtin_amdgcn_mfma_f32_16x16x1f32\n#endif\n"
+        "#if T > 8\nF(a, b, c, 1, 0, 0) F(a, b, c, 1, 1, 0) F(a, b, c, 0, 0, T / 16)\n#endif"
+    )
+    tab, draw = opened(source, cpu)
+    assert draw(T=16)["start"]["abid"] == 0
     tab._call.index = 1
-    assert draw(T=16) == 1
-    assert draw(T=32) is False
+    assert [draw(T=t)["start"]["abid"] for t in (16, 32, 64)] == [1, 1, 1]
+    assert tab._call.index == 2
+    assert draw(T=8) is None
     assert "uses no matrix instruction" in tab._note.value
-    draw(T=16)
-    assert (tab._viewer.spec["start"]["abid"], tab._note.value) == (0, "")
+    tab.host.target.menu.value = "gfx908"
+    assert (draw(T=16)["choice"]["arch"], tab._note.value) == ("cdna1", "")
+    assert tab._call.value == "v_mfma_f32_16x16x1f32 cbsz:1 abid:1"
+    tab._call.index = 2
+    assert [draw(T=t)["start"]["blgp"] for t in (16, 32)] == [1, 2]
+
+
+def test_a_comment_describes_a_slab_by_knobs_macros_and_conditions():
+    source = f"""#define PAD (T / 2)
+        #if T == 16
+        __local half a[16][T + PAD];  // wb slab A: length = T, padding = 2 * PAD
+        #else
+        // wb slab A: along = m, length = max(T, 64), load = 4
+        // wb slab A: ways = length // 16, chunk = 32
+        #endif
+        // // wb slab B: length = 64
+        {F16}(a)"""
+    for knob, slab in ((16, (16, "k", 16, 1, 16, 1, None)), (32, (64, "m", 0, 4, 32, 1, 4))):
+        (use,), problems = found(source, T=knob)
+        assert (list(use.slabs), use.slabs["A"][1:], problems) == (["A"], slab, [])
+    assert use.slabs["A"].where == "<text>:8"
+
+
+@pytest.mark.parametrize(
+    ("comment", "reason"),
+    [
+        ("C: length = 16", "Begin it with 'wb slab A:'"),
+        ("A: 16", "name = value"),
+        ("A: lenght = 16", "Did you mean 'length'?"),
+        ("A: padding = 16", "Give the elements in a line"),
+        ("A: length = BK", "'BK' has no value"),
+        ("A: length = (", "is not an expression"),
+        ("A: length = 8", "can't hold 16 elements along k"),
+        ("A: length = 16.5", "length must be a whole number"),
+        ("A: length = 16, every = 0", "every must be a whole number from 1 on"),
+        ("A: length = 1 << 20", "at most 4096"),
+        ("B: length = 16, along = m", "B's lines run along k or n"),
+        ("A: length = 16, ways = 4", "divides the line's 32 bytes"),
+        ("A: length = 48, ways = 3", "a power of two"),
+        ("A: length = 16, load = ldmatrix", "it can be 1, 2, 4, 8, 16"),
+    ],
+)
+def test_a_slab_that_cannot_be_drawn_is_said_and_left_out(comment, reason):
+    (use,), (problem,) = found(f"// wb slab {comment}\n{F16}(a)")
+    assert problem.startswith("<text>:4: ")
+    assert reason in problem
+    assert use.slabs == {}
+
+
+def test_mma_gemm_describes_the_addresses_that_its_code_computes(cpu):
+    described = {}
+    for turned, side, depth in [("no", 16, 16), ("yes", 64, 32), ("no", 128, 64), ("yes", 32, 128)]:
+        own = wb.load("mma_gemm").at(TRANS_A=turned, TRANS_B=turned, device=cpu)._spec
+        config = {"INSTRUCTION": "mfma_16x16x16", "BK": depth, "WAVE_M": side, "WAVE_N": side}
+        (use,), problems = uses(own.scope(config | {"WAVES_M": 1, "WAVES_N": 2}), "gfx942")
+        lines = [("k", depth), ("n", 2 * side)] if turned == "no" else [("m", side), ("k", depth)]
+        assert ([(slab.along, slab.length) for slab in use.slabs.values()], problems) == (lines, [])
+        for slab in use.slabs.values():
+            row, byte = np.arange(16)[:, None], np.arange(32) * 16 % (2 * slab.length)
+            offset = byte ^ (row // slab.every % slab.ways * slab.chunk)
+            address = row * (2 * slab.length + slab.padding) + offset
+            assert (described.setdefault(slab.length, address) == address).all()
+    assert sorted(described) == [16, 32, 64, 128, 256]
+    probe = wb.parse("""
+        #pragma wb in described[5, 16, 32]
+        #pragma wb out computed[5, 16, 32]
+        #pragma wb launch probe: global = 5 * 16 * 32
+        #pragma wb expect computed = described
+        #include <workbench/mfma.h>
+        #include <workbench/mma.h>
+        enum { BM, BN, BK, WG = 1, LANES = 1, PATCH, WAVE_N = 8 };
+        #define T half
+        #include <workbench/mma_gemm/slabs.h>
+        __kernel void probe(__global const int *described, __global int *computed) {
+            __local word slab[512];
+            const uint i = get_global_id(0), across = 2 << i / 512;
+            computed[i] = 16 * (word_at(slab, i / 32 % 16, 0, i % across, across) - slab);
+        }""")
+    given = np.array([described[length] for length in sorted(described)], np.int32)
+    trial = probe.at(inputs={"described": given}, device=cpu).run()
+    assert trial.status == "ok", trial.message
 
 
 def test_mx_flatmm_shows_its_instruction_only_where_a_knob_asks_for_it(cpu):

@@ -15,6 +15,7 @@ from .outcome import Report
 #: KiB of shared memory that a block may ask for, by compute capability.
 _SHARED_KIB = {75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}
 TARGETS = tuple(f"sm_{number}" for number in _SHARED_KIB)
+ARCH_MACRO = "__CUDA_ARCH__"
 
 
 def is_installed() -> bool:
@@ -25,8 +26,13 @@ def builds(plan: Plan) -> bool:
     return "cuda" in plan.backends
 
 
-def card(target: str) -> Device:
+def limits(target: str) -> dict[str, int]:
     """With an H100's memory and count of units."""
+    number = int(target.removeprefix("sm_"))
+    return card_limits(_SHARED_KIB[number] << 10, 80, 132, 32, number)
+
+
+def card(target: str) -> Device:
     if not is_installed():
         raise DeviceError(
             f"Compiling for {target} needs NVRTC: pip install 'kernel-workbench[cuda]'"
@@ -34,9 +40,8 @@ def card(target: str) -> Device:
     from ..runtime.backends.cuda.discovery import toolchain
 
     number = int(target.removeprefix("sm_"))
-    limits = card_limits(_SHARED_KIB[number] << 10, 80, 132, 32, number)
     architecture = f"SM{number // 10}.{number % 10}"
-    return Device(target, "NVIDIA", architecture, "GPU", "cuda", toolchain(), limits)
+    return Device(target, "NVIDIA", architecture, "GPU", "cuda", toolchain(), limits(target))
 
 
 def analyse(blank: Report, runner: LocalRunner) -> Report:

@@ -13,6 +13,10 @@ from .amd.clang import find_clang
 from .limits import card_limits
 
 TARGETS = (*nvidia.TARGETS, *CHIPS)
+#: Their matrix instructions are drawn, but nothing is compiled for them.
+RDNA = ("gfx1100", "gfx1201")
+#: A pattern for the macros by which a source tells the targets apart.
+TARGET_MACROS = rf"__gfx\d{{2,3}}[\da-f]__|__GFX\d+__|__AMDGCN__|WB_CDNA|WB_SM|{nvidia.ARCH_MACRO}"
 
 
 def targets_for(plan: Plan) -> tuple[str, ...]:
@@ -29,15 +33,31 @@ def target_of(device: Device) -> str | None:
     return name if name in TARGETS else None
 
 
-def device_for(target: str) -> Device:
+def macros_of(target: str) -> dict[str, int]:
+    """Those of `TARGET_MACROS` that a target defines. A name that is no target has none."""
+    if target in nvidia.TARGETS:
+        number = nvidia.limits(target)["compute_capability"]
+        return {nvidia.ARCH_MACRO: 10 * number, "WB_SM": number, "WB_CDNA": 0}
+    if target not in (*CHIPS, *RDNA):
+        return {}
+    own = dict.fromkeys((f"__{target}__", f"__{target[:-2].upper()}__", "__AMDGCN__"), 1)
+    return own | {"WB_SM": 0, "WB_CDNA": list(CHIPS).index(target) + 1 if target in CHIPS else 0}
+
+
+def limits_for(target: str) -> dict[str, int]:
     """A target says nothing of a card's memory or its count of units, so one card's are assumed."""
+    if chip := CHIPS.get(target):
+        return card_limits(chip.lds_bytes, chip.memory_gib, chip.units, WAVE, 0)
+    return nvidia.limits(target)
+
+
+def device_for(target: str) -> Device:
     name = re.sub(r"^(sm_\d+)a$", r"\1", str(target).strip().lower())
     if name not in TARGETS:
         hint = suggest(name, TARGETS)
         if family := known_as(name):  # a real card, whose name is no slip of the finger
             hint = suggest("", [each for each in TARGETS if known_as(each) is family] or TARGETS)
         raise InputError(f"Unknown target '{target}'. {hint}")
-    if chip := CHIPS.get(name):
-        limits = card_limits(chip.lds_bytes, chip.memory_gib, chip.units, WAVE, 0)
-        return Device(name, "AMD", name, "GPU", "", find_clang(name).name, limits)
+    if name in CHIPS:
+        return Device(name, "AMD", name, "GPU", "", find_clang(name).name, limits_for(name))
     return nvidia.card(name)

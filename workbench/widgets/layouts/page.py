@@ -5,6 +5,7 @@ import gzip
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from markupsafe import Markup
 
@@ -16,9 +17,10 @@ from .board import board
 from .spec import Subject, describe, menu, offered_tiles
 
 
-def render_page(subject: Subject, modifiers: Mapping[str, int]) -> str:
-    first, one = describe(subject, modifiers), instruction_of(subject)
-    offered: list[Subject] = [*instructions(), *offered_tiles(one)]
+def render_page(subject: Subject, modifiers: Mapping[str, int], **shown: Any) -> str:
+    """`shown` has a kernel's `slabs` and the viewer's `state`, with which the page then opens."""
+    first, one = describe(subject, modifiers) | shown, instruction_of(subject)
+    offered: list[Subject] = [*instructions(), *offered_tiles(subject)]
     others = [describe(each, {}) for each in offered]
     data = json.dumps({"board": board(), "menu": menu(), "specs": [first, *others]})
     packed = base64.b64encode(gzip.compress(data.encode(), 6, mtime=0)).decode()

@@ -17,7 +17,7 @@ Subject = Instruction | Tile
 #: The modifiers that can change each matrix. Any other follows opsel.
 _MOVED_BY = {"A": ("cbsz", "abid"), "B": ("blgp",), "index": ("cbsz", "abid", "opsel")}
 _SIDES = (16, 32, 64, 128)
-_GRIDS = ((1, 1), (1, 2), (2, 1), (2, 2), (4, 1), (2, 4), (4, 2))
+_GRIDS = ((1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1), (2, 4), (4, 2))
 
 
 def choice_of(subject: Subject) -> dict[str, Any]:
@@ -47,11 +47,15 @@ def usual_tiles(one: Instruction) -> list[Tile]:
     return found
 
 
-def offered_tiles(one: Instruction) -> Iterator[Tile]:
-    """Every tile that the menus reach."""
-    for tile, depth, waves in product(usual_tiles(one), (1, 2, 4), _GRIDS):
+def offered_tiles(subject: Subject) -> Iterator[Tile]:
+    """Every tile that the menus reach. They also offer the sides, depth and waves of this one."""
+    one = instruction_of(subject)
+    own = subject if isinstance(subject, Tile) else one.tile()
+    sides = {(tile.m, tile.n) for tile in (*usual_tiles(one), own)}
+    depths = {one.k, 2 * one.k, 4 * one.k, own.k}
+    for (m, n), k, waves in product(sorted(sides), sorted(depths), sorted({*_GRIDS, own.waves})):
         with suppress(InputError):
-            yield one.tile(tile.m, tile.n, depth * one.k, waves=waves)
+            yield one.tile(m, n, k, waves=waves)
 
 
 @cache
@@ -118,7 +122,10 @@ def describe(subject: Subject, given: Mapping[str, int]) -> dict[str, Any]:
         "memory": bank_model(one.arch, one.wave),
     }
     if isinstance(subject, Tile):
+        turns = (" ".join(f"{n}:{v}" for n, v in i.modifiers.items()) for i in subject.issues())
         found["issues"] = {
+            "broadcast": subject._plan.broadcast,
+            "turns": list(dict.fromkeys(turns)),
             "along": {axis: (digit.size, digit.step) for axis, digit in subject._repeats.items()},
             "listing": tables.program(subject, start),
         }

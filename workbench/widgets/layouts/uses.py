@@ -1,72 +1,48 @@
 """Which matrix instructions a kernel uses, at one setting of its knobs."""
 
 import re
-from collections.abc import Iterator
+from collections import ChainMap
 from contextlib import suppress
-from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...matrix import Instruction
-from ...matrix.architectures import known_as
-from ...matrix.names import homes, instruction
+from ...matrix.architectures import ARCHITECTURES, known_as
+from ...matrix.names import homes, instruction, instructions
 from ...matrix.tiles import instruction_of
-from ...preprocessor import Preprocessor, Tokens, arguments, number
-from ...runtime.binding import render
-from ...runtime.comments import without_comments
 from ...runtime.errors import InputError
-from ...runtime.languages.protocols import CODE_NAME
 from ...runtime.plan import Plan, Scope
+from .reading import Call, own_lines, read
+from .slabs import Slab, slabs
 from .spec import Subject
 
 #: A knob, option or `let` of this name says outright which instruction a template uses.
 DECLARED = "MATRIX_INSTRUCTION"
-#: These define every instruction, whether it is called or not.
-_LIBRARIES = ("workbench/mfma.h", "workbench/mma.h")
-#: Names that a compiler or a header left out may define. An include guard is not one. Both sides
-#: of a test for them count, so a kernel shows its instruction on a device that only emulates it.
-_FOREIGN = r"(?!\w*_(H|HPP)_*$)(_|cl_|CL_|WB_)"
-_HINT = re.compile(r"mfma|wmma|mma\.sync|wb_mma_", re.IGNORECASE)
-_CALL = re.compile(r"(?:__builtin_amdgcn|wb|llvm_intrin_amdgcn)_(?:s?mfmac?|s?wmmac?|mma)_\w*\d\w*")
-_ASSEMBLY = re.compile(r"\b(v_(?:s?mfmac?|s?wmmac?)_\w+|mma\.sync[\w.]+)((?:(?!\\n)[^;])*)")
 
 
 class Use(NamedTuple):
     subject: Subject
     modifiers: dict[str, int]
+    #: How the kernel stores A and B, as far as it says.
+    slabs: dict[str, Slab]
+    #: Whether the target runs it.
+    is_native: bool
 
     def __str__(self) -> str:
         given = (f"{name}:{value}" for name, value in self.modifiers.items() if value)
         return " ".join([instruction_of(self.subject).name, *given])
 
 
-def _own_lines(plan: Plan, code: str) -> str:
-    lines = enumerate(without_comments(code).split("\n"), 1)
-    return "\n".join(t for n, t in lines if plan.locate(n).file not in _LIBRARIES)
+def mentions(plan: Plan, pattern: str) -> bool:
+    """Whether it is in the kernel's own code, or in a value that could end up there."""
+    values = (str(d.values) for d in plan.of("tune", "option", "let"))
+    text = "\n".join([*values, *own_lines(plan, plan.code).values()])
+    return bool(re.search(pattern, text, re.IGNORECASE))
 
 
 def may_use(plan: Plan) -> bool:
     """Whether some setting might use one."""
-    if DECLARED in plan.names("tune", "option", "let"):
-        return True
-    values = " ".join(str(d.values) for d in plan.of("tune", "option", "let"))
-    return bool(_HINT.search(values + _own_lines(plan, plan.code)))
-
-
-@lru_cache(maxsize=16)
-def _calls(source: str) -> list[tuple[str, list[int | None] | dict[str, int]]]:
-    """Each name with its call's arguments, or with the modifiers that its assembly names."""
-    tokens: Tokens = []
-    for token in Preprocessor(_FOREIGN).run(source):
-        is_joined = token[0] == '"' and tokens and tokens[-1][0] == '"'
-        tokens.append(tokens.pop()[:-1] + token[1:] if is_joined else token)
-    found: list[tuple[str, list[int | None] | dict[str, int]]] = []
-    for at, token in enumerate(tokens):
-        if _CALL.fullmatch(token) and (call := arguments(tokens, at + 1)):
-            found.append((token, [number(each) for each in call[0]]))
-        for name, rest in _ASSEMBLY.findall(token) if token[0] == '"' else ():
-            named = re.findall(r"\b(cbsz|abid|blgp):\s*(\d+)", rest)
-            found.append((name, {modifier: int(value) for modifier, value in named}))
-    return found
+    is_declared = DECLARED in plan.names("tune", "option", "let")
+    return is_declared or mentions(plan, r"mfma|wmma|mma\.sync|wb_mma_")
 
 
 def _positional(one: Instruction, values: list[int | None]) -> dict[str, int]:
@@ -80,20 +56,21 @@ def _positional(one: Instruction, values: list[int | None]) -> dict[str, int]:
     return {name: value for name, value in zip(names, values[3:], strict=False) if name and value}
 
 
-def _on_device(name: str, architecture: str) -> Instruction:
-    """The device's own form of an instruction, else that of the oldest one that has it."""
-    found, own = homes(name), known_as(architecture)
-    if not found:
-        return instruction(name)  # which says what is wrong
-    return next((each for each in found if own and each.arch == own.name), found[0])
-
-
-def _named(scope: Scope) -> Iterator[tuple[str, list[int | None] | dict[str, int]]]:
-    if (declared := scope.find(DECLARED)) is not None:
-        yield str(declared), {}
-    else:
-        head, _, code = render(scope).source.partition(f'#line 1 "{CODE_NAME}"\n')
-        yield from _calls(head + _own_lines(scope.plan, code))
+def _on_target(name: str, target: str) -> tuple[Instruction, str]:
+    """The target's own form of an instruction. Else the oldest, with a note that says so."""
+    if not (found := homes(name)):
+        return instruction(name), ""  # which says what is wrong
+    if not known_as(target):
+        return found[0], ""
+    if own := [each for each in found if each in instructions(target)]:
+        return own[0], ""
+    owners = [
+        f"sm_{e._since} and later" if e._since else ARCHITECTURES[e.arch].title for e in found
+    ]
+    return found[0], (
+        f"{target} has no {found[0].name}, so it is drawn for {owners[0]}. "
+        f"Choose a target that has it: {', '.join(dict.fromkeys(owners))}."
+    )
 
 
 def _tiled(one: Instruction, scope: Scope) -> Subject:
@@ -103,23 +80,45 @@ def _tiled(one: Instruction, scope: Scope) -> Subject:
     return one.tile(m, n, k, waves=(waves[0] or 1, waves[1] or 1))
 
 
-def uses(scope: Scope, architecture: str) -> tuple[list[Use], list[str]]:
+def _subject(one: Instruction, call: Call, scope: Scope) -> tuple[Subject, dict[str, int], str]:
+    """The tile or else the instruction, its modifiers, and what kept it from being more."""
+    named = call[1] if isinstance(call[1], dict) else _positional(one, call[1])
+    modifiers: dict[str, int] = {}
+    try:
+        modifiers = one._checked(named)
+        tile = _tiled(one, scope)
+    except InputError as error:
+        return one, modifiers, str(error)
+    with suppress(InputError):  # a broadcast, which is the tile's own business
+        return tile, tile._checked(named), ""
+    return tile, tile._checked({}), ""
+
+
+def uses(scope: Scope, target: str) -> tuple[list[Use], list[str]]:
     """The different uses in the order of the source, and what kept any from being drawn in full."""
+    scope = Scope(scope.plan, scope)
+    for knob in scope.plan.names("tune"):  # one that is left out takes its default
+        scope.setdefault(knob, scope.choices(knob)[0])
+    calls, comments, macros = read(scope, target)
+    if (declared := scope.find(DECLARED)) is not None:
+        calls = [(str(declared), {})]
+    is_compiled = bool(calls)
+    calls = calls or read(scope, "").calls
+    problems = [f"The source leaves its matrix instructions out for {target}."] * (
+        bool(calls) and not is_compiled
+    )
+    listed = (v for d in scope.plan.of("tune", "option") for v in d.values if isinstance(v, str))
+    names: list[Any] = [scope, {word: word for word in listed}, macros]
     found: list[Use] = []
-    problems = []
-    for name, given in _named(scope):
-        use = None
+    for call in calls:
         try:
-            one = _on_device(name, architecture)
-            use = Use(one, {})
-            named = given if isinstance(given, dict) else _positional(one, given)
-            use = Use(one, one._checked(named))
-            if (tile := _tiled(one, scope)) is not one:
-                use = Use(tile, tile._checked({}))
-                with suppress(InputError):  # a broadcast, which is the tile's own business
-                    use = Use(tile, tile._checked(named))
+            one, absence = _on_target(call[0], target)
         except InputError as error:
             problems.append(str(error))
-        if use and use not in found:
+            continue
+        subject, modifiers, problem = _subject(one, call, scope)
+        stored, faults = slabs(comments, ChainMap(*names), subject, modifiers)
+        problems += [absence, problem, *faults]
+        if (use := Use(subject, modifiers, stored, is_compiled and not absence)) not in found:
             found.append(use)
-    return found, list(dict.fromkeys(problems))
+    return found, list(dict.fromkeys(filter(None, problems)))

@@ -17,6 +17,7 @@ from ..summary import Summary
 from ..toolkit import styled
 from .board import board
 from .page import render_page
+from .slabs import Slab
 from .spec import Subject, chosen, describe, menu
 
 
@@ -28,27 +29,34 @@ class LayoutWidget(anywidget.AnyWidget):
     #: The instructions to choose from. There are none where a kernel's knobs choose.
     menu: Any = traitlets.Dict().tag(sync=True)
     spec: Any = traitlets.Dict().tag(sync=True)
+    #: Where the panel's menus stood when `spec` was last brought up to date, by their models' ids.
+    drawn_for: Any = traitlets.Dict().tag(sync=True)
 
     def __init__(self, free: bool) -> None:
         super().__init__(board=board(), menu=menu() if free else {})
-        self.subject: Subject | None = None
         self.on_msg(self._received)
 
-    def show(self, subject: Subject, modifiers: Mapping[str, int]) -> None:
-        self.spec, self.subject = describe(subject, modifiers), subject
+    def show(
+        self, subject: Subject, modifiers: Mapping[str, int], slabs: dict[str, Slab] | None = None
+    ) -> None:
+        """`slabs` is None where there is no kernel."""
+        stored = None if slabs is None else {name: slab._asdict() for name, slab in slabs.items()}
+        self.spec = describe(subject, modifiers) | {"slabs": stored}
 
     def _received(self, _: object, message: dict[str, Any], buffers: object) -> None:
-        kind = message.get("kind")
+        """An answer names its request, since the browser shows that it waits for that one."""
+        kind, answer = message.get("kind"), {"request": message.get("request")}
         try:
             if kind == "bokeh":
                 self.send({"kind": "bokeh"}, [assets.bokeh_js()])
             elif kind == "choose":
-                self.show(chosen(message["choice"]), {})
-            elif kind == "save" and self.subject:
-                page = render_page(self.subject, message["modifiers"])
-                self.send({"kind": "page", "asker": message["asker"]}, [page.encode()])
+                self.spec = describe(chosen(message["choice"]), {}) | answer
+            elif kind == "save":
+                subject, state = chosen(message["choice"]), message["state"]
+                page = render_page(subject, state["modifiers"], slabs=message["slabs"], state=state)
+                self.send(answer, [page.encode()])
         except InputError as error:
-            self.send({"kind": "refused", "reason": str(error)})
+            self.send(answer | {"problem": str(error)})
 
 
 class Viewer:

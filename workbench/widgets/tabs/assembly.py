@@ -1,16 +1,15 @@
 """What a compiler makes of the setting for any of NVIDIA's or AMD's cards, and its race check."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from markupsafe import Markup
 
 from ...api.template import definition_of
-from ...inspection import nvidia
 from ...inspection.outcome import Report
 from ...inspection.report import inspect
-from ...inspection.targets import target_of, targets_for
+from ...inspection.targets import RDNA, targets_for
+from ...runtime.errors import InputError
 from ...runtime.values import canonical
 from ...tuning.races import RACE_SECONDS
 from ...tuning.races.check import check_races
@@ -19,7 +18,7 @@ from ...tuning.races.outcome import RaceReport
 from .. import inspections
 from ..markup import aside, heading, placeholder, scrolling
 from ..scene import Scene
-from ..toolkit import button, menu, styled, tool_row, w
+from ..toolkit import button, styled, tool_row, w
 from .tab import Host, Job, Tab
 
 _CHECK = "Check for races"
@@ -35,15 +34,10 @@ class AssemblyTab(Tab):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         plan = definition_of(host.explorer.template).plan
-        targets = targets_for(plan)
-        for_amd = re.search(r"mfma|amdgcn", plan.code) or not nvidia.is_installed()
-        choices = (target_of(host.explorer.position.device), not for_amd and "sm_90", "gfx942")
-        usual = next(target for target in choices if target in targets)
-        self._target = menu("Target", host.redraw, options=targets, value=usual)
         self._button = button(_CHECK, self._press, "Run in Oclgrind, at small sizes")
         self._compiler = styled(w.HTML(), "wb-status")
         self._findings, self._text = w.HTML(), w.HTML()
-        bar = tool_row(self._target, *[self._button] * Oclgrind.suits(plan), self._compiler)
+        bar = tool_row(host.target.menu, *[self._button] * Oclgrind.suits(plan), self._compiler)
         self.widget = w.VBox([bar, self._findings, self._text])
         self._asked = ""
         self._job: Job | None = None
@@ -103,10 +97,13 @@ class AssemblyTab(Tab):
         self._findings.value = shown and scrolling(heading("Race check") + shown)
 
     def _draw_assembly(self, scene: Scene) -> None:
-        own, target = scene.spec, self._target.value
+        own, target = scene.spec, self.host.target.chosen(scene)
         question, timeouts = target + _setting(scene), self.host.explorer.timeouts
 
         def work(closed: Callable[[], bool]) -> None:
+            if target in RDNA:
+                others = ", ".join(targets_for(own.plan))
+                raise InputError(f"{target} has layouts, but no assembly. Choose from: {others}.")
             self._report = inspect(
                 own.definition, target, own.point, scene.config, timeouts, closed
             )

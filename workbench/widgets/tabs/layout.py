@@ -7,6 +7,19 @@ from ..markup import cautions, placeholder
 from ..scene import Scene
 from ..toolkit import menu, set_visible, tool_row, w
 from .tab import Host, Tab
+from .target import scope_on
+
+
+def _likest(found: list[Use], use: Use, place: int) -> int:
+    """Which of these calls is the one that stood at `place` under another setting or target."""
+    return max(
+        range(len(found)),
+        key=lambda at: (
+            str(found[at]) == str(use),
+            str(found[at]).split()[1:] == str(use).split()[1:] != [],
+            -abs(at - place),
+        ),
+    )
 
 
 class LayoutTab(Tab):
@@ -19,30 +32,48 @@ class LayoutTab(Tab):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._call = menu("Call", host.redraw)
-        self._calls = tool_row(self._call)
-        set_visible(False, self._calls)
+        set_visible(False, self._call)
         self._note, self._viewer = w.HTML(), LayoutWidget(free=False)
-        self.widget = w.VBox([self._calls, self._note, self._viewer])
+        self.widget = w.VBox([tool_row(host.target.menu, self._call), self._note, self._viewer])
         self._shown: Use | None = None
+        #: The calls in the menu, and where the last `draw` left it.
+        self._listed: list[Use] = []
+        self._index: int | None = None
+        #: The user's choice and its place. It outlasts the settings that lack that call.
+        self._wanted: tuple[Use, int] | None = None
 
     def draw(self, scene: Scene) -> None:
+        target = self.host.target.chosen(scene)
         try:
-            scope = scene.spec.scope(scene.config)
-            found, problems = uses(scope, scene.problem.device.architecture)
+            found, problems = uses(scope_on(target, scene), target)
         except WorkbenchError as error:
             found, problems = [], [str(error)]
-        by_name = {str(use): use for use in found}
-        if tuple(by_name) != self._call.options:
-            self._call.options = tuple(by_name)
-        set_visible(len(by_name) > 1, self._calls)
+        index = self._list(found)
         set_visible(bool(found), self._viewer)
-        if not found:
+        if index is None:
             self._note.value = placeholder(
                 " ".join(problems) or "This setting uses no matrix instruction."
             )
             return
         self._note.value = cautions(problems)
-        self._call.value = self._call.value or next(iter(by_name))
-        if (use := by_name[self._call.value]) != self._shown:
+        if (use := found[index]) != self._shown:
             self._shown = use
-            self._viewer.show(*use)
+            self._viewer.show(use.subject, use.modifiers, use.slabs)
+        targets = self.host.target.menu
+        self._viewer.drawn_for = {
+            targets.model_id: targets.options.index(target),
+            self._call.model_id: index,
+        }
+
+    def _list(self, found: list[Use]) -> int | None:
+        """Put these in the menu, and return the place of the one to show."""
+        if (chosen := self._call.index) not in (self._index, None):
+            self._wanted = self._listed[chosen], chosen
+        index = None if not found else _likest(found, *self._wanted) if self._wanted else 0
+        if (names := tuple(map(str, found))) != self._call.options:
+            with self._call.hold_sync():
+                self._call.options = names
+                self._call.index = index
+        self._listed, self._index = found, index
+        set_visible(len(found) > 1, self._call)
+        return index

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, ClassVar
 
 from markupsafe import Markup
@@ -15,6 +16,7 @@ from ..markup import placeholder
 from ..plot import Plot
 from ..scene import Scene, explain
 from ..toolkit import tool_row, w
+from .target import Target
 
 
 class Host:
@@ -37,6 +39,11 @@ class Host:
         """For tabs that measure. Only a panel has one."""
         assert self._explorer is not None
         return self._explorer
+
+    @cached_property
+    def target(self) -> Target:
+        """For tabs that are about a card of the user's choice."""
+        return Target(self.redraw)
 
 
 class Job:

@@ -5,11 +5,11 @@
 // line / `every` % `period` * `chunk`. Blocks are stacked along m or n.
 import { range } from "./operand.js";
 
-export const PADDINGS = [0, 4, 8, 12, 16, 24, 32, 48, 64];
+export const PADDINGS = [0, 4, 8, 12, 16, 24, 32, 48, 64, 128];
 export const [CHUNKS, PERIODS, EVERY] = [
-  [16, 8, 4, 32],
+  [16, 8, 4, 32, 64, 128],
   [1, 2, 4, 8, 16, 32],
-  [1, 2, 4, 8],
+  [1, 2, 4, 8, 16],
 ];
 
 export class Storage {
@@ -23,7 +23,28 @@ export class Storage {
     this.extent = this.alongK ? this.depth : this.side * operand.blocks;
     this.length = Math.max(this.length, this.extent);
     this.lineBytes = this.bytes(this.length);
-    this.pitch = this.lineBytes + this.padding;
+  }
+
+  get pitch() {
+    return this.lineBytes + this.padding;
+  }
+
+  /** The same lines under another padding or swizzle. */
+  with(change) {
+    return Object.assign(Object.create(this), change);
+  }
+
+  get description() {
+    const { length, alongK, operand, padding, period, chunk, every } = this;
+    const axis = operand.axes.find((each) => (each === "k") === alongK);
+    const turn = every > 1 ? `${every} lines` : "line";
+    return [
+      `lines of ${length} elements along ${axis}`,
+      padding && `padded by ${padding} bytes`,
+      period > 1 && `swizzled ${period} ways in chunks of ${chunk} bytes, changing every ${turn}`,
+    ]
+      .filter(Boolean)
+      .join(", ");
   }
 
   bytes(elements) {
@@ -137,29 +158,29 @@ export class Storage {
     return { size, loads, cycles, least: depths.length, worst: Math.max(...depths) };
   }
 
-  /** The cheapest of these changes: by cycles, then by loads, then the first. */
+  /** The cheapest of these changes: by cycles, by conflicts, by loads, and then the first. */
   best(changes) {
     const needs = this.needs();
     const costs = changes.map((change) => {
-      const tried = Object.assign(Object.create(this), change);
-      tried.pitch = tried.lineBytes + tried.padding;
-      const { cycles, loads } = tried.cost(needs);
-      return cycles * 4096 + loads.length;
+      const { cycles, worst, loads } = this.with(change).cost(needs);
+      return (cycles * 128 + worst) * 2 ** 16 + loads.length;
     });
     return changes[costs.indexOf(Math.min(...costs))];
   }
 
-  bestPadding() {
-    return this.best(PADDINGS.map((padding) => ({ padding, period: 1 })));
+  paddings() {
+    return PADDINGS.slice(1).map((padding) => ({ padding }));
   }
 
-  bestSwizzle() {
-    const all = PERIODS.slice(1).flatMap((period) =>
-      CHUNKS.filter((chunk) => this.allows(chunk, period)).flatMap((chunk) =>
-        EVERY.map((every) => ({ padding: 0, period, chunk, every })),
+  /** No swizzle gains by moving a word further than the banks reach. */
+  swizzles() {
+    const useful = (chunk, period) =>
+      this.allows(chunk, period) && chunk * period <= this.model.banks * 4;
+    return PERIODS.slice(1).flatMap((period) =>
+      CHUNKS.filter((chunk) => useful(chunk, period)).flatMap((chunk) =>
+        EVERY.map((every) => ({ period, chunk, every })),
       ),
     );
-    return this.best([{ padding: 0, period: 1 }, ...all]);
   }
 
   formula() {

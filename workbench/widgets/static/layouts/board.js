@@ -10,7 +10,7 @@
 //   marked(row, col)  whether to draw a dashed line round it
 import { Figure } from "../figure.js";
 
-const SMALLEST_FONT = 7;
+const [SMALLEST_FONT, MOST_ZOOM] = [7, 64];
 
 /** The rectangles in which `key` is constant and not null. */
 function regionsOf(grid, key) {
@@ -89,7 +89,25 @@ export class Board {
     this.plot.y_range.setv({ start: this.drawing.height, end: 0 });
   }
 
-  show(drawing, theme) {
+  /** Change the zoom by a factor, and keep a cell in sight. */
+  zoomAt(cell, factor) {
+    const { x_range: xs, y_range: ys } = this.plot;
+    const { left, top, right, bottom } = boxOf(this.grid(cell.name), cell);
+    const seen = left >= xs.start && right <= xs.end && top >= ys.end && bottom <= ys.start;
+    if (seen && factor === 1) return;
+    const { width, height } = this.drawing;
+    const zoom = Math.min(Math.max((factor * width) / (xs.end - xs.start), 1), MOST_ZOOM);
+    const around = (centre, whole) => {
+      const low = Math.min(Math.max(centre - whole / zoom / 2, 0), whole - whole / zoom);
+      return [low, low + whole / zoom];
+    };
+    const [x, y] = [around((left + right) / 2, width), around((top + bottom) / 2, height)];
+    xs.setv({ start: x[0], end: x[1] });
+    ys.setv({ start: y[1], end: y[0] });
+  }
+
+  /** `fresh` says that it is a picture of something else, to which the zoom doesn't carry over. */
+  show(drawing, theme, fresh = false) {
     const [width, height] = [Math.ceil(drawing.width), Math.ceil(drawing.height)];
     const resized = width !== this.drawing?.width || height !== this.drawing?.height;
     this.drawing = { ...drawing, width, height };
@@ -98,8 +116,8 @@ export class Board {
     if (resized) {
       Object.assign(this.el.style, { width: `${width}px`, height: `${height}px` });
       this.plot.setv({ width, height });
-      this.unzoom();
     }
+    if (resized || fresh) this.unzoom();
     const [cells, dashes] = [[], []];
     for (const grid of this.painted) {
       const colour = (_, index) => grid.colour(Math.floor(index / grid.cols), index % grid.cols);

@@ -9,15 +9,21 @@ const MEANINGS = {
   blgp: "B-matrix lane group pattern",
   opsel: "Operand select",
 };
-const including = (values, value) => (values.includes(value) ? values : [...values, value]);
+/** A menu's usual values, and any others that it must be able to return to. */
+function including(values, ...others) {
+  const all = [...new Set([...values, ...others])];
+  return all.every(Number.isFinite) ? all.sort((a, b) => a - b) : all;
+}
+const alike = (a, b) => ["arch", "name", "wave"].every((key) => a[key] === b[key]);
 
-/** Which instruction, and which tile of it. */
-export function subjectMenus({ host, spec }) {
-  const { choice } = spec;
+/** Which instruction, and which tile of it. They name what was last asked for. */
+export function subjectMenus(viewer) {
+  const { host, spec } = viewer;
+  const choice = viewer.asked ?? spec.choice;
   const arch = host.menu[choice.arch];
   if (!arch) return [];
   const single = { tile: "", k: spec.instruction.k, waves: "1×1" };
-  const choose = (change) => host.choose({ ...choice, ...change });
+  const choose = (change) => viewer.choose({ ...choice, ...change });
   const moveTo = (name) => {
     const [, types, shape] = arch.instructions.find(([own]) => own === choice.name);
     const { instructions, waves } = host.menu[name];
@@ -32,16 +38,16 @@ export function subjectMenus({ host, spec }) {
       wave: waves.includes(choice.wave) && arch.waves.length > 1 ? choice.wave : waves[0],
     });
   };
-  const offered = (label, key, values, more = {}) => {
-    const changed = (value) => (value === "" ? single : { ...more, [key]: value });
+  const offered = (label, key, values) => {
+    const changed = (value) => (value === "" ? single : { [key]: value });
     const option = (value) => ({
       value,
       text: `${value || "one instruction"}`,
       disabled: !host.offers({ ...choice, ...changed(value) }),
     });
-    return menu(label, including(values, choice[key]).map(option), choice[key], (value) =>
-      choose(changed(value)),
-    );
+    const seen = [...viewer.seen, choice].filter((each) => alike(each, choice));
+    const all = including(values, ...seen.map((each) => each[key]));
+    return menu(label, all.map(option), choice[key], (value) => choose(changed(value)));
   };
   const architectures = Object.entries(host.menu).map(([value, { title }]) => ({
     value,
@@ -53,7 +59,7 @@ export function subjectMenus({ host, spec }) {
     menu("Instruction", instructions, choice.name, (name) => choose({ ...single, name })),
     arch.waves.length > 1 &&
       menu("Lanes", arch.waves, choice.wave, (wave) => choose({ ...single, wave })),
-    offered("Wave tile", "tile", ["", ...spec.tiles]),
+    offered("Wave tile", "tile", ["", ...(alike(choice, spec.choice) ? spec.tiles : [])]),
     choice.tile &&
       offered(
         "k",
@@ -80,12 +86,35 @@ export function modifierMenus(viewer) {
   });
 }
 
-export function memoryMenus(viewer) {
+export function issueMenu(viewer) {
+  const { all = [] } = viewer.view.issues ?? {};
+  const options = all.map(({ number, modifiers }) => ({
+    value: number,
+    text: viewer.view.issues.broadcast ? `${number}: ${modifiers}` : `${number}`,
+  }));
+  const change = (issue) => viewer.set({ issue, held: null });
+  return (
+    all.length > 0 &&
+    menu("Issue", [{ value: -1, text: "all" }, ...options], viewer.state.issue, change)
+  );
+}
+
+export function memoryMenus(viewer, slab) {
   const { storage, loads, index } = viewer.view;
-  const set = (change) => viewer.set({ memory: { ...viewer.state.memory, ...change } });
-  const setting = (label, key, options, title) =>
-    menu(label, options, storage[key], (value) => set({ [key]: value }), title);
-  const bytes = (value) => ({ value, text: `${value} bytes` });
+  const { name, own } = slab;
+  const replace = (changes, finding) =>
+    viewer.set({ changes: { ...viewer.state.changes, [name]: changes } }, { finding });
+  const set = (change, finding) => replace({ ...viewer.state.changes[name], ...change }, finding);
+  const setting = (label, key, values, option, title, change = (value) => ({ [key]: value })) => {
+    const options = including(values, storage[key], (own ?? storage)[key]).map(option);
+    return menu(label, options, storage[key], (value) => set(change(value)), title);
+  };
+  const find = (cure) =>
+    button(`Find a ${cure}`, () => {
+      const { change, said } = slab.search(cure);
+      set(change, said);
+    });
+  const bytes = (value) => ({ value, text: Number.isFinite(value) ? `${value} bytes` : value });
   const other = storage.operand.axes.find((axis) => axis !== "k");
   const directions = [
     { value: true, text: "k" },
@@ -94,42 +123,42 @@ export function memoryMenus(viewer) {
   const lengths = range(9)
     .map((i) => storage.extent << i)
     .filter((n, i) => !i || storage.bytes(n) <= 512);
-  const widths = [4, 8, 16]
-    .map(bytes)
-    .concat(storage.model.ldmatrix ? [{ value: "ldmatrix" }] : []);
-  const periods = PERIODS.map((value) => ({
+  const length = (value) => ({ value, disabled: value < storage.extent });
+  const widths = [4, 8, 16, ...(storage.model.ldmatrix ? ["ldmatrix"] : [])];
+  /** The chunk stays, unless the line is too short for so many ways of it. */
+  const chunkFor = (ways) => [storage.chunk, ...CHUNKS].find((each) => storage.allows(each, ways));
+  const period = (value) => ({
     value,
     text: value > 1 ? `${value} ways` : "off",
-    disabled: !storage.allows(storage.chunk, value),
-  }));
-  const chunks = CHUNKS.toSorted((a, b) => a - b).map((value) => ({
-    ...bytes(value),
-    disabled: !storage.allows(value, storage.period),
-  }));
-  const every = EVERY.map((value) => ({ value, text: value > 1 ? `${value} lines` : "line" }));
+    disabled: !chunkFor(value),
+  });
+  const swizzle = (ways) => ({ period: ways, chunk: chunkFor(ways) });
+  const chunk = (value) => ({ ...bytes(value), disabled: !storage.allows(value, storage.period) });
+  const every = (value) => ({ value, text: value > 1 ? `${value} lines` : "line" });
   return [
     [
-      menu("Operand", ["A", "B"], storage.operand.name, (matrix) => set({ matrix, load: 0 })),
+      menu("Operand", ["A", "B"], name, (matrix) => viewer.set({ matrix, load: 0 })),
       menu("Lines run along", directions, storage.alongK, (alongK) =>
-        set({ alongK, length: null, load: 0 }),
+        set({ alongK, length: alongK === own?.alongK ? own.length : null }),
       ),
-      setting("Elements in a line", "length", including(lengths, storage.length)),
-      setting("Widest load", "widest", widths),
+      setting("Elements in a line", "length", lengths, length),
+      setting("Widest load", "widest", widths, bytes),
       loads.length > 1 &&
         menu(
           "Load",
           range(loads.length).map((i) => i + 1),
           index + 1,
-          (load) => set({ load: load - 1 }),
+          (load) => viewer.set({ load: load - 1 }),
         ),
     ],
     [
-      setting("Padding", "padding", PADDINGS.map(bytes), "Added to each line"),
-      button("Find a padding", () => set(storage.bestPadding())),
-      setting("XOR swizzle", "period", periods, "How many arrangements of a line there are"),
-      storage.period > 1 && setting("of chunks of", "chunk", chunks),
-      storage.period > 1 && setting("changing every", "every", every),
-      button("Find a swizzle", () => set(storage.bestSwizzle())),
+      setting("Padding", "padding", PADDINGS, bytes, "Added to each line"),
+      find("padding"),
+      setting("XOR swizzle", "period", PERIODS, period, "The arrangements of a line", swizzle),
+      storage.period > 1 && setting("of chunks of", "chunk", CHUNKS, chunk),
+      storage.period > 1 && setting("changing every", "every", EVERY, every),
+      find("swizzle"),
+      own && !slab.isOwn && button("Back to the kernel's", () => replace({})),
     ],
   ];
 }

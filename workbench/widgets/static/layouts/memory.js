@@ -7,7 +7,6 @@ export class MemoryView {
     Object.assign(this, storage.cost(), { storage, theme });
     this.index = Math.min(index, this.loads.length - 1);
     this.palette = theme.lanes(storage.operand.laneCount);
-    this.wordsInLine = storage.pitch / 4;
     this.needed = new Set(this.loads.flat(2).flatMap(({ words }) => words));
     /** The chosen load's cycles: {phase, late, served}, with [word, lanes] or nothing for each bank. */
     this.schedule = this.loads[this.index].flatMap((lanes, phase) => {
@@ -25,6 +24,16 @@ export class MemoryView {
       ),
     );
     this.readOf = new Map(this.reads.toReversed().map((read) => [read.word, read]));
+  }
+
+  /** A word is drawn in the line in which it begins. A pitch need not be whole words. */
+  firstWord(row) {
+    return Math.ceil((row * this.storage.pitch) / 4);
+  }
+
+  cellOf(word) {
+    const row = Math.floor((word * 4) / this.storage.pitch);
+    return { grid: "memory", row, col: word - this.firstWord(row) };
   }
 
   get verdict() {
@@ -61,24 +70,26 @@ export class MemoryView {
   }
 
   drawings(width) {
-    const { theme, storage, wordsInLine, schedule } = this;
+    const { theme, storage, schedule } = this;
+    const wordsInLine = this.firstWord(1);
     const { banks } = storage.model;
     const room = (width >= 720 ? (width - 24) / 2 : width) - 56;
-    const lines = Math.floor([...this.needed].reduce((a, b) => Math.max(a, b)) / wordsInLine) + 1;
-    const word = (row, col) => row * wordsInLine + col;
+    const lines = this.cellOf([...this.needed].reduce((a, b) => Math.max(a, b))).row + 1;
+    /** Null in the padding. */
+    const word = (row, col) => {
+      const at = this.firstWord(row) + col;
+      const used = at * 4 < row * storage.pitch + storage.lineBytes || this.needed.has(at);
+      return used && at < this.firstWord(row + 1) ? at : null;
+    };
     const memory = {
       ...{ name: "memory", x: 36, y: 30, rows: lines, cols: wordsInLine },
       ...{ cw: Math.min(room / wordsInLine, 30), ch: Math.min(520 / lines, 16) },
       colour: (row, col) => {
-        if (this.readOf.has(word(row, col)))
-          return this.palette[this.readOf.get(word(row, col)).lanes[0]];
-        return col * 4 >= storage.lineBytes
-          ? 0
-          : this.needed.has(word(row, col))
-            ? theme.grey
-            : theme.faint;
+        const at = word(row, col);
+        if (this.readOf.has(at)) return this.palette[this.readOf.get(at).lanes[0]];
+        return at === null ? 0 : this.needed.has(at) ? theme.grey : theme.faint;
       },
-      group: (row, col) => (col * 4 >= storage.lineBytes ? null : word(row, col)),
+      group: word,
       label: ({ key }) => `${key % banks}`,
     };
     const lane = (row, col) => schedule[row].served[col]?.[1][0] ?? null;
@@ -127,11 +138,7 @@ export class MemoryView {
   }
 
   select(cell) {
-    const inMemory = ({ word }) => ({
-      grid: "memory",
-      row: Math.floor(word / this.wordsInLine),
-      col: word % this.wordsInLine,
-    });
+    const inMemory = ({ word }) => this.cellOf(word);
     const inCycles = ({ cycle, bank }) => ({ grid: "cycles", row: cycle, col: bank });
     const same = (a, b) => a.row === b.row && a.col === b.col;
     const read =

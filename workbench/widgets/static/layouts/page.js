@@ -17,4 +17,4 @@ const pageViewer = new Viewer(document.querySelector("main"), {
   offers: (choice) => specs.has(keyOf(choice)),
   choose: (choice) => pageViewer.open(specs.get(keyOf(choice))),
 });
-pageViewer.open(saved.specs[0]);
+pageViewer.open(saved.specs[0], saved.specs[0].state);

@@ -1,5 +1,6 @@
 // The view of A, B and D laid out as their product, beside the register file.
 import { ticks } from "./board.js";
+import { Issues } from "./issues.js";
 import { range, spans } from "./operand.js";
 import { Selector } from "./selector.js";
 
@@ -10,15 +11,10 @@ const SHORT = { index: "idx", scale_a: "sA", scale_b: "sB" };
 
 export class ProductView {
   /** `plain` has the same operands with no modifiers. */
-  constructor(spec, operands, plain, colouring, theme) {
-    Object.assign(this, {
-      spec,
-      operands,
-      plain,
-      colouring,
-      theme,
-      selector: new Selector(spec, operands),
-    });
+  constructor(spec, operands, plain, colouring, issue, theme) {
+    Object.assign(this, { spec, operands, plain, colouring, theme });
+    this.issues = spec.issues && new Issues(spec.issues, operands);
+    this.selector = new Selector(operands, this.issues, issue);
     const { A, D } = operands;
     const along = spec.issues?.along;
     const most = Math.max(...Object.values(operands).map((operand) => operand.registers));
@@ -220,7 +216,7 @@ export class ProductView {
     const share = Math.min(Math.max(registers * 54 + 50, 260), width * most);
     this.fileWidth = beside ? share : width;
     const file = this.registerFile(this.fileWidth);
-    return [this.product(beside ? width - file.width - 24 : width), file];
+    return [this.product(beside ? width - Math.max(file.width, 260) - 24 : width), file];
   }
 
   get titles() {

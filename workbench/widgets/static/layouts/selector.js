@@ -7,16 +7,9 @@ import { plural, range, spans } from "./operand.js";
 const SERVES = { index: "A", scale_a: "A", scale_b: "B" };
 
 export class Selector {
-  constructor(spec, operands) {
-    Object.assign(this, { spec, operands, wave: 0 });
-  }
-
-  /** Which of a wave's issues add to an element of D. */
-  issuesOf(row, col) {
-    const { m, n, k } = this.spec.issues.along;
-    const [down, across] = [Math.floor(row / m[1]) % m[0], Math.floor(col / n[1]) % n[0]];
-    const numbers = range(k[0]).map((step) => (step * m[0] + down) * n[0] + across);
-    return `, in issue${k[0] > 1 ? "s" : ""} ${spans(numbers)}`;
+  /** `issues` are a tile's, and `issue` is the number of the one to light while nothing else is. */
+  constructor(operands, issues, issue) {
+    Object.assign(this, { operands, issues, issue: issues?.all[issue], wave: 0 });
   }
 
   /** Elements, with their places in the wave on show. */
@@ -51,7 +44,8 @@ export class Selector {
       D: "sums this row of A times this column of B",
     }[operand.name];
     const focus = this.part(operand, own);
-    const when = operand === D && this.spec.issues ? this.issuesOf(row, col) : "";
+    const { issues } = this;
+    const when = issues ? `, in i${issues.named(issues.touching(operand, row, col))}` : "";
     const guide = { grid: `D${block}`, guide: true };
     const guides =
       operand === D
@@ -61,6 +55,15 @@ export class Selector {
           ]
         : [];
     return { title: `${this.named(focus)} ${verb}${when}.`, parts, focus, guides };
+  }
+
+  fromIssue(issue) {
+    this.wave = 0;
+    const parts = Object.values(this.operands).map((operand) =>
+      this.part(operand, this.issues.elements(issue, operand)),
+    );
+    const sums = this.named(parts.find(({ operand }) => operand.name === "D"));
+    return { title: `${this.issues.told([issue])} It adds to ${sums}.`, parts };
   }
 
   fromPlaces(title, placesOf, focus) {
@@ -107,7 +110,7 @@ export class Selector {
   /** What to light and to say, for a cell of either board or for none. */
   select(cell) {
     const names = Object.keys(this.operands);
-    if (!cell) {
+    if (!cell && !this.issue) {
       const idle = Object.values(this.operands).map((operand) => {
         const { name, type, registers, laneCopies, blocks, rows, cols } = operand;
         const shape = `${blocks > 1 ? `${blocks} blocks of ` : ""}${rows}×${cols} ${type}`;
@@ -117,7 +120,12 @@ export class Selector {
       const title = "Hover over an element, a lane or a register. Click to hold it, drag to zoom.";
       return { title, rows: idle, lit: [null, null], focus: [[], []] };
     }
-    const { title, parts, focus, guides = [] } = this.pick(cell);
+    const {
+      title,
+      parts,
+      focus,
+      guides = [],
+    } = cell ? this.pick(cell) : this.fromIssue(this.issue);
     const cellsOf = ({ operand, elements }) =>
       elements.map(({ block, row, col }) => ({
         grid: `${SERVES[operand.name] ?? operand.name}${block}`,
@@ -145,7 +153,7 @@ export class Selector {
     });
     // A lane's scale serves elements that other lanes hold, so it lights them only when asked.
     const shown = parts.filter(
-      (part) => !SERVES[part.operand.name] || part.operand === cell.grid.operand,
+      (part) => !SERVES[part.operand.name] || part.operand === cell?.grid.operand,
     );
     const lit = [
       [...shown.flatMap(cellsOf), ...(focus ? cellsOf(focus) : [])],

@@ -1,37 +1,33 @@
 // The viewer: its state, and the parts of the page that show it.
 //
-// Its host is {board, menu, bokeh(), offers(choice), choose(choice), save?(modifiers)}. The host
-// answers `choose` by calling `open`.
+// Its host is {board, menu, bokeh(), offers(choice), choose(choice), save?(spec, state)}. The host
+// answers `choose` by calling `open`. That and `save` may take long, and give what went wrong.
 import { element } from "../element.js";
-import { Storage } from "./banks.js";
 import { Board } from "./board.js";
 import { Theme } from "./colours.js";
-import { memoryMenus, modifierMenus, subjectMenus } from "./controls.js";
-import { box, button, listing, menu, switcher } from "./elements.js";
+import { issueMenu, memoryMenus, modifierMenus, subjectMenus } from "./controls.js";
+import { box, button, listing, menu, renew, switcher } from "./elements.js";
+import { formulas } from "./formulas.js";
+import { KEYS, heldAfter, keepKeys } from "./keys.js";
 import { MemoryView } from "./memory.js";
 import { Operand, plural } from "./operand.js";
 import { ProductView } from "./product.js";
+import { Slab } from "./slab.js";
 
 const PAGES = ["Layout", "Local memory", "C formulas"];
-const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
-const STORED = {
-  matrix: "A",
-  alongK: true,
-  length: null,
-  widest: null,
-  load: 0,
-  padding: 0,
-  period: 1,
-  chunk: 16,
-  every: 1,
-};
+const equal = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 export class Viewer {
   constructor(el, host) {
     Object.assign(this, { el, host });
-    this.state = { page: PAGES[0], colouring: "lane", modifiers: {}, memory: STORED };
+    /** All that the user has set, as plain data. `open` adds what depends on the instruction. */
+    this.state = { page: PAGES[0], colouring: "lane", matrix: "A" };
+    /** The choices shown so far, and what the kernel has yet to answer. */
+    [this.seen, this.waits] = [[], new Set()];
+    this.subjects = box("wb-layout-row");
+    this.status = element("div", { className: "wb-layout-status", role: "status" });
     this.head = box("wb-layout-head");
-    this.readout = box("wb-layout-readout");
+    this.readout = element("div", { className: "wb-layout-readout", ariaLive: "polite" });
     this.foot = box("wb-layout-foot");
     this.titles = [box("wb-layout-title"), box("wb-layout-title")];
     this.frames = [box("wb-layout-board"), box("wb-layout-board")];
@@ -39,7 +35,8 @@ export class Viewer {
       "wb-layout-stage",
       this.frames.map((frame, i) => box("wb-layout-side", this.titles[i], frame)),
     );
-    this.stage.tabIndex = 0;
+    Object.assign(this.stage, { tabIndex: 0, role: "application", ariaLabel: `Pictures. ${KEYS}` });
+    this.stage.append(box("wb-layout-keys", KEYS));
     this.stage.onkeydown = (event) => this.pressed(event);
     // The readout may have scrolled out of sight, so its gist follows the pointer.
     this.tip = this.stage.appendChild(box("wb-layout-tip"));
@@ -49,7 +46,8 @@ export class Viewer {
       this.tip.style.translate = `${x}px ${clientY - top + 18}px`;
     };
     el.classList.add("wb-layout");
-    el.append(this.head, this.readout, this.stage, this.foot);
+    el.append(this.subjects, this.status, this.head, this.readout, this.stage, this.foot);
+    keepKeys(el);
     el.viewer = this;
     const recheck = () => this.spec && this.surroundings() !== this.drawnIn && this.update();
     this.observers = [new ResizeObserver(recheck), new MutationObserver(recheck)];
@@ -62,25 +60,77 @@ export class Viewer {
     return this.el.clientWidth && `${this.el.clientWidth} ${new Theme(this.el).key}`;
   }
 
-  open(spec) {
-    const same = spec.choice.name === this.spec?.choice.name;
-    this.spec = spec;
-    this.held = this.hovered = null;
-    this.set({
-      modifiers: spec.start,
-      memory: { ...(same ? this.state.memory : STORED), load: 0 },
-    });
+  /** Settings stay for as long as they mean the same. `state` is that of a saved page. */
+  open(spec, state = {}) {
+    const same = (...parts) =>
+      parts.every((part) => equal(part(spec), this.spec && part(this.spec)));
+    const name = (each) => each.choice.name;
+    const fresh = {
+      ...(!same((each) => each.choice) && { held: null, issue: -1, load: 0 }),
+      ...(!same(name, (each) => [each.start, each.modifiers]) && { modifiers: spec.start }),
+      ...(!same(name, (each) => each.slabs ?? null) && { changes: { A: {}, B: {} } }),
+      ...(!same(name) && !spec.slabs && { matrix: "A" }),
+    };
+    [this.spec, this.hovered] = [spec, null];
+    this.seen.push(spec.choice);
+    this.set({ ...fresh, ...state });
   }
 
-  set(change, problem = "") {
-    Object.assign(this.state, change, { problem });
+  /** `said` may have a `problem` or a `finding`, which lasts until the next change. */
+  set(change, said = {}) {
+    Object.assign(this.state, change);
+    this.said = said;
     this.update();
   }
 
+  async choose(choice) {
+    this.asked = choice;
+    this.waitFor("choice", true);
+    const problem = await this.host.choose(choice);
+    if (this.asked !== choice) return;
+    this.asked = null;
+    this.waitFor("choice", false);
+    if (problem) this.set({}, { problem });
+  }
+
+  async save() {
+    if (this.waits.has("page")) return;
+    this.waitFor("page", true);
+    const problem = await this.host.save(this.spec, this.state);
+    this.waitFor("page", false);
+    if (problem) this.set({}, { problem });
+  }
+
+  /** Show whether the picture is behind the menus, or something else is still to come. */
+  waitFor(what, isAwaited) {
+    const { waits, spec, el } = this;
+    waits[isAwaited ? "add" : "delete"](what);
+    if (!spec) return;
+    const stale = waits.has("choice") || waits.has("menus");
+    const note = stale
+      ? `The picture still shows the earlier choice, ${spec.choice.name}.`
+      : waits.has("page") && "It will make the page.";
+    this.status.textContent = note
+      ? `Waiting for the kernel, which may be running another cell. ${note}`
+      : this.boards
+        ? ""
+        : "Loading the viewer…";
+    [el.dataset.stale, el.ariaBusy] = [stale, waits.size > 0];
+    renew(this.subjects, subjectMenus(this));
+  }
+
+  /** Bokeh can't lay out a hidden figure. The observer calls again when it shows. */
+  isShown() {
+    if ((this.drawnIn = this.surroundings())) return true;
+    // A change of theme hides the page for less than a frame, which only a new observation notices.
+    this.observers[0].unobserve(this.el);
+    this.observers[0].observe(this.el);
+    return false;
+  }
+
   async update() {
-    this.el.ariaBusy = "true";
-    // Bokeh can't lay out a hidden figure. The observer calls again when it shows.
-    if (!(this.drawnIn = this.surroundings())) return;
+    this.waitFor("drawing", true);
+    if (!this.isShown()) return;
     const embed = (Bokeh, side) =>
       Board.embed(Bokeh, this.frames[side], this.host.board, (cell, clicked) =>
         this.point(side, cell, clicked),
@@ -89,103 +139,86 @@ export class Viewer {
       .bokeh()
       .then(async (Bokeh) => [await embed(Bokeh, 0), await embed(Bokeh, 1)]);
     this.boards = await this.embedding;
-    if (this.removed || !this.el.clientWidth) return;
+    if (this.removed || !this.isShown()) return;
+    const hadFocus = this.el.contains(document.activeElement);
     this.draw();
-    this.el.ariaBusy = "false";
-  }
-
-  /** How the chosen operand is stored, where the user's settings can apply to it. */
-  storage(operands) {
-    const { spec } = this;
-    const { memory } = this.state;
-    const operand = operands[memory.matrix];
-    const sparse = spec.instruction.sparse && operand.name === "A";
-    const turnable = !sparse && operand.bits >= 8;
-    const length = memory.length ?? 0;
-    const widest = memory.widest ?? (spec.memory.ldmatrix ? "ldmatrix" : 16);
-    const settings = {
-      ...memory,
-      sparse,
-      turnable,
-      widest,
-      length,
-      alongK: memory.alongK || !turnable,
-    };
-    let storage = new Storage(operand, spec.memory, settings);
-    // Until the user says otherwise, a line is as long as in a usual slab.
-    while (!memory.length && storage.lineBytes < 128) {
-      storage = new Storage(operand, spec.memory, { ...settings, length: storage.length * 2 });
-    }
-    if (!storage.allows(storage.chunk, storage.period)) storage.period = 1;
-    return storage;
+    this.waitFor("drawing", false);
+    // The control that had it may be gone.
+    if (hadFocus && !this.el.contains(document.activeElement))
+      this.head.querySelector("[aria-pressed=true]").focus();
   }
 
   draw() {
-    const { spec, state } = this;
+    const { spec, state, said } = this;
     const under = (modifiers) =>
       Object.fromEntries(spec.operands.map((each) => [each.name, new Operand(each, modifiers)]));
     const operands = under(state.modifiers);
+    const slabs = Object.fromEntries(
+      ["A", "B"].map((name) => [name, new Slab(operands[name], spec, state.changes[name])]),
+    );
     const theme = (this.theme = new Theme(this.el));
-    const colourings = ProductView.colourings(spec, operands);
-    const colouring = colourings.includes(state.colouring) ? state.colouring : "lane";
     const effects = Object.values(operands)
       .map((operand) => operand.effect)
       .filter(Boolean);
-    const rows = [];
-    let foot = [];
+    let [tools, rows, foot] = [[], [], []];
     this.view = null;
     if (state.page === "Layout") {
-      this.view = new ProductView(spec, operands, under({}), colouring, theme);
+      const colourings = ProductView.colourings(spec, operands);
+      const colouring = colourings.includes(state.colouring) ? state.colouring : "lane";
+      this.view = new ProductView(spec, operands, under({}), colouring, state.issue, theme);
+      const recolour = (value) => this.set({ colouring: value });
+      tools = [menu("Colour by", colourings, colouring, recolour), issueMenu(this)];
     } else if (state.page === "Local memory") {
-      this.view = new MemoryView(this.storage(operands), state.memory.load, theme);
-      const { good, badge, text } = this.view.verdict;
-      const verdict = box(
-        "wb-layout-verdict",
-        element("b", { className: "wb-badge" }, badge),
-        text,
-      );
-      verdict.dataset.good = good;
-      rows.push(...memoryMenus(this).map((menus) => box("wb-layout-row", menus)), verdict);
-      foot = [listing(this.view.storage.formula()), box("wb-aside", this.view.model)];
+      const slab = slabs[state.matrix];
+      this.view = new MemoryView(slab.storage, state.load, theme);
+      rows = this.memoryRows(slab);
+      foot = [listing("the address", slab.storage.formula()), box("wb-aside", this.view.model)];
     } else {
-      foot = this.formulas(operands, effects);
+      foot = formulas(spec, state.modifiers, operands, slabs, effects);
     }
-    const focused = this.head.contains(document.activeElement) && document.activeElement.ariaLabel;
-    const save =
-      this.host.save &&
-      button("Save as a page", () => this.host.save(state.modifiers), {
-        className: "wb-layout-last",
-      });
-    const subjects = subjectMenus(this);
-    this.head.replaceChildren(
-      ...(subjects.length ? [box("wb-layout-row", subjects)] : []),
+    renew(
+      this.head,
       this.facts(),
       box(
         "wb-layout-row wb-layout-bar",
-        switcher(PAGES, state.page, (page) => ((this.held = null), this.set({ page }))),
-        state.page === "Layout" &&
-          menu("Colour by", colourings, colouring, (value) => this.set({ colouring: value })),
+        switcher(PAGES, state.page, (page) => this.set({ page, held: null })),
+        tools,
         modifierMenus(this),
-        save,
+        this.host.save &&
+          button("Save as a page", () => this.save(), { className: "wb-layout-last" }),
       ),
-      box("wb-remark", state.problem || (!spec.instruction.confirmed && spec.evidence)),
+      box("wb-remark", said.problem || (!spec.instruction.confirmed && spec.evidence)),
       box("wb-layout-effects", this.remarks(operands, effects)),
-      ...rows,
+      rows,
     );
-    if (focused)
-      [...this.head.querySelectorAll("select, button")]
-        .find((each) => each.ariaLabel === focused)
-        ?.focus();
-    this.foot.replaceChildren(
-      ...foot,
+    renew(
+      this.foot,
+      foot,
       box("wb-aside", spec.instruction.confirmed && state.page !== "Local memory" && spec.evidence),
     );
     this.stage.hidden = this.readout.hidden = !this.view;
     if (!this.view) return;
+    const subject = [spec.choice, state.page, state.matrix];
     this.view
       .drawings(this.el.clientWidth)
-      .forEach((drawing, side) => this.boards[side].show(drawing, theme));
+      .forEach((each, side) => this.boards[side].show(each, theme, !equal(subject, this.subject)));
+    this.subject = subject;
     this.light();
+  }
+
+  memoryRows(slab) {
+    const { good, badge, text } = this.view.verdict;
+    const origin = box(
+      "wb-layout-origin",
+      element("b", {}, slab.isOwn ? "The kernel's slab. " : "What-if. "),
+      slab.origin,
+    );
+    const verdict = box("wb-layout-verdict", element("b", { className: "wb-badge" }, badge), text);
+    [origin.dataset.own, verdict.dataset.good] = [slab.isOwn, good];
+    const finding = element("div", { className: "wb-layout-effects", role: "status" });
+    finding.textContent = this.said.finding ?? "";
+    const menus = memoryMenus(this, slab).map((row) => box("wb-layout-row", row));
+    return [origin, ...menus, finding, verdict];
   }
 
   remarks(operands, effects) {
@@ -198,7 +231,8 @@ export class Viewer {
       moves && this.state.page === "Layout"
         ? ["Dashed elements come from other lanes, and grey registers are not read."]
         : [];
-    return [...effects, ...key].join(" ");
+    const broadcasts = (this.view?.issues?.summary ?? []).map((line) => box("", line));
+    return [[...effects, ...key].join(" "), ...broadcasts];
   }
 
   facts() {
@@ -217,30 +251,10 @@ export class Viewer {
     return box("wb-layout-facts", element("b", {}, one.name), tags.map(tag));
   }
 
-  formulas(operands, effects) {
-    const { instruction, choice, issues, start, evidence } = this.spec;
-    const head = [
-      `${instruction.name} on ${instruction.arch}`,
-      ...(issues ? [`A wave tile of ${choice.tile}×${choice.k}, in ${choice.waves} waves.`] : []),
-      ...effects,
-      ...(instruction.confirmed ? [] : [evidence]),
-    ];
-    const macros = [
-      head.map((line) => `// ${line}`).join("\n"),
-      ...Object.values(operands).map((each) => each.formulas),
-    ];
-    const listed = issues && JSON.stringify(start) === JSON.stringify(this.state.modifiers);
-    return [
-      listing(macros.join("\n\n")),
-      ...(listed ? [box("wb-heading", "What each wave issues"), listing(issues.listing)] : []),
-    ];
-  }
-
   point(side, cell, clicked) {
     const at = cell && { side, name: cell.grid.name, row: cell.row, col: cell.col };
-    const equal = (a, b) => JSON.stringify(a) === JSON.stringify(b);
     if (clicked) {
-      this.held = equal(at, this.held) ? null : at;
+      this.state.held = equal(at, this.state.held) ? null : at;
       this.stage.focus({ preventScroll: true });
     } else if (equal(at, this.hovered)) return;
     this.hovered = at;
@@ -248,28 +262,25 @@ export class Viewer {
   }
 
   pressed(event) {
-    if (!this.held || !(event.key in ARROWS || event.key === "Escape")) return;
+    if (!this.view || event.ctrlKey || event.metaKey || event.altKey) return;
+    const held = heldAfter(event.key, this.state.held, this.boards);
+    if (held === undefined) return;
     event.preventDefault();
-    event.stopPropagation();
-    const { side, name, row, col } = this.held;
-    const [down, right] = ARROWS[event.key] ?? [0, 0];
-    const { rows, cols } = this.boards[side].grid(name);
-    const moved = { side, name, row: (row + down + rows) % rows, col: (col + right + cols) % cols };
-    [this.held, this.hovered] = [event.key === "Escape" ? null : moved, null];
+    [this.state.held, this.hovered] = [held, null];
     this.light();
   }
 
   light() {
-    const { view, boards } = this;
+    const { view, boards, state } = this;
     const cellOf = (at) => {
       const grid = at && boards[at.side].grid(at.name);
       return grid && at.row < grid.rows && at.col < grid.cols
         ? { grid, row: at.row, col: at.col }
         : null;
     };
-    if (!cellOf(this.held)) this.held = null;
+    if (!cellOf(state.held)) state.held = null;
     const { wave } = view;
-    const { title, gist = "", rows, lit, focus } = view.select(cellOf(this.held ?? this.hovered));
+    const { title, gist = "", rows, lit, focus } = view.select(cellOf(state.held ?? this.hovered));
     if (view.wave !== wave) boards[1].show(view.registerFile(view.fileWidth), this.theme);
     for (const side of [0, 1]) {
       boards[side].light(lit[side], focus[side]);
@@ -280,9 +291,8 @@ export class Viewer {
         ...notes.map((note) => element("span", {}, ` ${note}`)),
       );
     }
-    this.tip.textContent = this.held ? "" : gist;
-    const held =
-      this.held && element("span", { className: "wb-tag" }, "held: arrows move, Esc lets go");
+    this.tip.textContent = state.held ? "" : gist;
+    const held = state.held && element("span", { className: "wb-tag" }, "held");
     const cells = rows.flatMap((row) =>
       row.map((text, i) => element(i ? "span" : "b", { title: text }, text)),
     );

@@ -37,6 +37,12 @@ WB_INLINE WB_LOCAL word *word_at(WB_LOCAL word *slab, uint row, const uint furth
     return (WB_LOCAL word *)((WB_LOCAL char *)slab + bytes) + further / 8 * 8 * across;
 }
 
+// The same slabs and swizzle, as the panel's Layout tab reads them.
+// wb slab A: along = m if TURN_A else k, length = BM if TURN_A else BK
+// wb slab A: chunk = 16, ways = min(length // 8, 8), every = cdiv(64, length)
+// wb slab B: along = k if TURN_B else n, length = BK if TURN_B else BN
+// wb slab B: chunk = 16, ways = min(length // 8, 8), every = cdiv(64, length)
+
 // NVIDIA copies to local memory in the background, from sm_80 on. Elsewhere the words wait in
 // registers while a slab is multiplied, and `land` stores them.
 #define BACKGROUND (WB_SM >= 80)
