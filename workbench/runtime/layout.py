@@ -31,6 +31,8 @@ def database_path(path: str | os.PathLike[str] | None) -> Path:
 
 def missing(path: Path) -> str:
     """What to say of a database that isn't there."""
+    if path.is_dir():
+        return f"Can't use {path} as a database, since it is a folder. Name a file."
     return f"There is no database at {path}. `workbench tune` makes one."
 
 

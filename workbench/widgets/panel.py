@@ -14,6 +14,7 @@ from ..api.template import Template, definition_of
 from ..api.unfinished import refuse_unfinished
 from ..runtime.devices import Device
 from ..runtime.errors import WorkbenchError
+from ..runtime.plan import Point
 from ..runtime.values import Values
 from ..tuning.trial import Trial
 from . import frontend, markup, summary
@@ -102,11 +103,7 @@ class Panel:
     def move(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> "Panel":
         """Set knobs, sizes and options, as their controls would."""
         given = {**(values or {}), **more}
-        template = self._explorer.template
-        knobs = knobs_among(template, given)
-        asked = {name: value for name, value in given.items() if name not in knobs}
-        kept = applicable(template, self._explorer.position.values | asked)
-        point = definition_of(template).plan.point(kept | asked)
+        point, knobs = self._point(given), knobs_among(self._explorer.template, given)
         checked = point.options | point.sizes | runner_of(self.problem).spec.complete(knobs)
         self._explorer.move({name: checked[name] for name in given})
         self._controls.follow()
@@ -141,8 +138,16 @@ class Panel:
     def __repr__(self) -> str:
         return summary.as_text(self._explorer.scene(), self._actions.lines)
 
+    def _point(self, given: Values) -> Point:
+        """Where these values lead. A size or an option that can't be had is an error."""
+        template = self._explorer.template
+        asked = {name: value for name, value in given.items() if name not in template.knobs}
+        kept = applicable(template, self._explorer.position.values | asked)
+        return definition_of(template).plan.point(kept | asked)
+
     def _set(self, values: Values, device: Device | None = None) -> None:
         try:
+            self._point(values)
             self._explorer.move(values, device)
         except WorkbenchError as error:
             self._actions.say(str(error))
