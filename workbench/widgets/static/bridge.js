@@ -1,5 +1,6 @@
 // A view's dealings with the page around it. The JupyterLab extension listens for both events.
 import { element } from "./element.js";
+import { keepKeys } from "./shortcuts.js";
 
 function copyButton(model, el) {
   const onclick = () => {
@@ -29,17 +30,6 @@ function offerText(el, source) {
     () => (advice.textContent = "This text is on the clipboard. Paste it into a new cell."),
     () => {},
   );
-}
-
-/** JupyterLab would take keys that are meant for a control as its own shortcuts. */
-function keepKeys() {
-  const listener = (globalThis[Symbol.for("kernel-workbench:keys")] ??= (event) => {
-    if (!event.target.closest?.(".wb-panel")) return;
-    // Its shortcuts match the focused element itself, so the mark can't be on one around it.
-    const isOurs = !(event.ctrlKey || event.metaKey || event.altKey || event.key === "Escape");
-    event.target.toggleAttribute("data-lm-suppress-shortcuts", isOurs);
-  });
-  window.addEventListener("keydown", listener, true);
 }
 
 function render({ model, el }) {

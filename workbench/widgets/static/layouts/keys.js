@@ -3,7 +3,7 @@
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const TURNS = { PageDown: 1, PageUp: -1 };
 const ZOOMS = { "+": 2, "=": 2, "-": 0.5 };
-export const KEYS = "Arrows move, Page Up and Down change the matrix, + and - zoom, Esc lets go.";
+export const KEY_HELP = "Arrows move, Page Up and Down change the matrix, + and - zoom, Esc lets go.";
 
 /** The cell to hold after a key: null for none, and undefined if the key means nothing here. */
 export function heldAfter(key, held, boards) {
@@ -26,11 +26,4 @@ export function heldAfter(key, held, boards) {
   }
   boards[next.side].zoomAt(next, ZOOMS[key] ?? 1);
   return next;
-}
-
-/** Keep a notebook from taking keys as its commands. Only saving it still works. */
-export function keepKeys(el) {
-  el.addEventListener("keydown", (event) => {
-    if (!((event.ctrlKey || event.metaKey) && event.key === "s")) event.stopPropagation();
-  });
 }

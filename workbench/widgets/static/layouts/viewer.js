@@ -3,12 +3,13 @@
 // Its host is {board, menu, bokeh(), offers(choice), choose(choice), save?(spec, state)}. The host
 // answers `choose` by calling `open`. That and `save` may take long, and give what went wrong.
 import { element } from "../element.js";
+import { keepKeys } from "../shortcuts.js";
 import { Board } from "./board.js";
 import { Theme } from "./colours.js";
 import { issueMenu, memoryMenus, modifierMenus, subjectMenus } from "./controls.js";
 import { box, button, listing, menu, renew, switcher } from "./elements.js";
 import { formulas } from "./formulas.js";
-import { KEYS, heldAfter, keepKeys } from "./keys.js";
+import { KEY_HELP, heldAfter } from "./keys.js";
 import { MemoryView } from "./memory.js";
 import { Operand, plural } from "./operand.js";
 import { ProductView } from "./product.js";
@@ -35,8 +36,8 @@ export class Viewer {
       "wb-layout-stage",
       this.frames.map((frame, i) => box("wb-layout-side", this.titles[i], frame)),
     );
-    Object.assign(this.stage, { tabIndex: 0, role: "application", ariaLabel: `Pictures. ${KEYS}` });
-    this.stage.append(box("wb-layout-keys", KEYS));
+    Object.assign(this.stage, { tabIndex: 0, role: "application", ariaLabel: `Pictures. ${KEY_HELP}` });
+    this.stage.append(box("wb-layout-keys", KEY_HELP));
     this.stage.onkeydown = (event) => this.pressed(event);
     // The readout may have scrolled out of sight, so its gist follows the pointer.
     this.tip = this.stage.appendChild(box("wb-layout-tip"));
@@ -47,7 +48,7 @@ export class Viewer {
     };
     el.classList.add("wb-layout");
     el.append(this.subjects, this.status, this.head, this.readout, this.stage, this.foot);
-    keepKeys(el);
+    keepKeys();
     el.viewer = this;
     const recheck = () => this.spec && this.surroundings() !== this.drawnIn && this.update();
     this.observers = [new ResizeObserver(recheck), new MutationObserver(recheck)];
@@ -266,6 +267,7 @@ export class Viewer {
     const held = heldAfter(event.key, this.state.held, this.boards);
     if (held === undefined) return;
     event.preventDefault();
+    event.stopPropagation(); // or Escape would also leave the cell
     [this.state.held, this.hovered] = [held, null];
     this.light();
   }
