@@ -335,9 +335,15 @@ def test_every_control_works_by_keyboard(viewer, page):
     viewer.type("v_mfma_f32_16x16x16")
     viewer.shows("16×16 fp16")
     viewer.el.get_by_role("button", name="Layout").focus()
-    for key in ("Tab", "Enter", *["Tab"] * 9, "Space"):
+    for key in ("Tab", "Enter"):
         page.keyboard.press(key)
-        viewer.shows("")
+    viewer.shows("16-way conflicts")
+    controls = viewer.el.locator("button:enabled, select:enabled")
+    names = controls.evaluate_all("all => all.map(each => each.ariaLabel)")
+    for index in range(names.index("Local memory") + 1, names.index("Find a padding") + 1):
+        page.keyboard.press("Tab")
+        expect(controls.nth(index)).to_be_focused()
+    page.keyboard.press("Space")
     viewer.shows("Found a padding")
     expect(viewer.el.get_by_role("button", name="Find a padding")).to_be_focused()
 
@@ -410,7 +416,7 @@ def test_keys_waiting_and_saving_in_a_notebook(notebook, page, tmp_path):
             page.keyboard.press(key)
         expect(control).to_be_focused()
     viewer.menu("Instruction").focus()
-    viewer.type("v_mfma_f32_32x32x8")
+    viewer.type("v_mfma_f32_32x32x8_f")
     viewer.shows("32×8 fp16")
     page.keyboard.press("ArrowDown")
     viewer.shows("")
