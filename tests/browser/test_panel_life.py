@@ -145,12 +145,14 @@ def test_nothing_is_cut_short_in_a_narrow_window(notebook, page):
         "import workbench as wb\nwb.load('a_rather_long_name_of_a_kernel.cl').explore()"
     )
     (book.folder / "a_rather_long_name_of_a_kernel.cl").write_text(
-        names.partition("\n")[2] + f"\n#pragma wb option {'LONG_' * 8}NAME = 0, 1"
+        names.partition("\n")[2] + f"\n#pragma wb option {'LONG_' * 8}NAME = a, b, c"
     )
     panel = book.run(0).locator(".wb-panel")
     expect(panel.locator(".wb-badge")).to_have_text("Right")
     clipped = "all => all.filter((e) => e.scrollWidth > e.clientWidth + 1).map((e) => e.innerText)"
     assert panel.locator("button, label, .wb-title").evaluate_all(clipped) == []
+    menu, field = (panel.locator(f".wb-controls {name}") for name in ("select", "[type=text]"))
+    assert menu.first.bounding_box()["height"] == field.first.bounding_box()["height"]
     title, copy = (
         panel.locator(name).bounding_box() for name in (".wb-title", ".wb-copy >> nth=0")
     )
