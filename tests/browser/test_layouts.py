@@ -1,5 +1,6 @@
 """The layout viewer under a real pointer: as a saved page, in a notebook, and as a panel's tab."""
 
+import io
 import json
 import re
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from workbench import matrix
@@ -385,6 +387,26 @@ def test_no_caption_is_cut_off(viewer, page, width):
         assert not viewer.el.locator(".wb-layout-title, .wb-layout-said").evaluate_all(
             "all => all.filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.innerText)"
         )
+
+
+def test_what_bokeh_leaves_at_the_edge_of_its_canvas_is_hidden(viewer, page):
+    for offset in (0.3, 0.7):
+        viewer.el.evaluate(
+            """async (el, offset) => {
+                Object.assign(el.style, { position: "absolute", inset: `${offset}px` });
+                await new Promise((done) => setTimeout(done, 300));
+                const [view] = el.viewer.boards[0].figure.views.roots;
+                const { ctx, canvas } = view.canvas_view.primary;
+                ctx.save();
+                ctx.resetTransform();
+                ctx.strokeStyle = "#f00";
+                ctx.strokeRect(0.5, 0.5, canvas.width - 1, canvas.height - 1);
+                ctx.restore();
+            }""",
+            offset,
+        )
+        pixels = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)
+        assert (pixels[..., 0] - pixels[..., 1:].max(axis=-1)).max() < 80
 
 
 def test_keys_waiting_and_saving_in_a_notebook(notebook, page, tmp_path):

@@ -204,7 +204,7 @@ export class ProductView {
       x += wide + GAP;
     }
     captions.push(...ticks({ ...gutter, x: EDGE }, "left", String, 10));
-    captions.push({ text: "lane", size: 9, x: 0, y: y - 7, align: "left" });
+    captions.push({ text: "lane", size: 9, x: 2, y: y - 7, align: "left" });
     return { width: x, height: y + lanes * ch + 2, grids, captions };
   }
 
