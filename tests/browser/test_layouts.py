@@ -389,6 +389,15 @@ def test_no_caption_is_cut_off(viewer, page, width):
         )
 
 
+def test_the_table_of_issues_keeps_its_rows_in_a_narrow_window(viewer, page):
+    page.set_viewport_size({"width": 440, "height": 1000})
+    viewer.choose("Wave tile", "64×64")
+    viewer.press("C formulas")
+    rows = viewer.menu("the issues").locator("span")
+    tops = "all => all.map((row) => new Set([...row.getClientRects()].map((r) => r.top)).size)"
+    assert rows.evaluate_all(tops) == [1, 1, 1]
+
+
 def test_what_bokeh_leaves_at_the_edge_of_its_canvas_is_hidden(viewer, page):
     for offset in (0.3, 0.7):
         viewer.el.evaluate(
