@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..runtime.discovery import find_device
 from ..runtime.errors import InputError
+from ..runtime.extents import told_by
 from ..runtime.plan import Point
 from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
@@ -115,7 +116,7 @@ class Template:
         if isinstance(data.inputs, Mapping):
             check_names(data.inputs, plan.names("in", "inout"))
             arrays = {n: as_array(f"The input {n}", a).copy() for n, a in data.inputs.items()}
-            given |= plan.sizes_from({name: array.shape for name, array in arrays.items()}, given)
+            given |= told_by(plan, {name: array.shape for name, array in arrays.items()}, given)
             data = replace(data, inputs=arrays)
         elif data.inputs is not None and not callable(data.inputs):
             raise InputError(

@@ -1,4 +1,4 @@
-"""Whose Python may run. A stored `expect` or `init` runs only if this user has loaded it before.
+"""Whose Python may run. What a database holds runs only if this user has loaded it before.
 
 As with Jupyter's notebooks, the record lies with the user, where no database can bring one along.
 """
@@ -17,7 +17,7 @@ from ..template.definition import Definition
 def _mark(definition: Definition) -> Path | None:
     """The file whose presence says so. None if there is no Python but the package's own."""
     plan, base = definition.plan, built_in(definition.name)
-    python = [d.values[0] for d in plan.of("expect", "init")]
+    python = [d.values[0] for d in plan.of("expect", "init", "import")]
     if all(not isinstance(parse_value(text), str) for text in python):
         return None
     # A stored hash proves nothing, and the rest of the plan is what the Python can read.

@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from ..runtime.arguments import link
+from ..runtime.backends.cuda.grids import geometry, misfit
 from ..runtime.binding import bind
 from ..runtime.devices import Device
 from ..runtime.errors import DeviceError
@@ -50,12 +51,17 @@ def analyse(blank: Report, runner: LocalRunner) -> Report:
     if compiled is None:
         return replace(blank, status=trial.status, message=trial.message, log=trial.log)
     scope, used = runner.spec.scope(blank.config), compiled.resources
-    is_launched = bool(scope.plan.of("launch"))
+    executable = link(bind(scope), compiled) if scope.plan.of("launch") else None
+    for call, launch in (
+        zip(executable.calls, executable.bound.launches, strict=True) if executable else ()
+    ):
+        if reason := misfit(*geometry(call)):
+            blank = replace(blank, status="invalid", message=f"{launch.where}: {reason}")
     return replace(
         blank,
         log=trial.log,
         assembly=compiled.assembly,
         registers=used["registers"],
-        local_bytes=link(bind(scope), compiled).local_bytes if is_launched else used["local_bytes"],
+        local_bytes=executable.local_bytes if executable else used["local_bytes"],
         spills=used["spills"],
     )

@@ -3,8 +3,10 @@
 The tuner and the production runtime both launch what `link` returns.
 """
 
+import math
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +16,10 @@ from .backends.protocols import Call, Compiled, LocalMemory, Memory, Parameter, 
 from .binding import COOPERATION, BoundPlan, Launch
 from .errors import TemplateError, suggest
 from .languages.protocols import CLUSTERS
+from .members import filled, members_of, scalar_fields
 from .packing import packed
 from .registry import only_in
-from .structs import numpy_type, struct_type
+from .structs import aliased, numpy_type, struct_type
 from .tensor_maps import MAP_BYTES, TensorMap, with_elements
 
 Types = dict[str, np.dtype[Any]]
@@ -41,12 +44,17 @@ class Executable(NamedTuple):
         return own + max(call.local_bytes for call in self.calls)
 
     def nbytes(self, name: str) -> int:
-        return self.bound.buffers[name].nbytes(self.types[name])
+        """On the device."""
+        return _nbytes(self.bound, self.types, name)
 
     def enqueue(self, queue: Queue, program: Any, memory: Mapping[str, Memory]) -> None:
         """Queue one run. `program` is what that queue made of `compiled`."""
         for call in self.calls:
             queue.launch(program, call, memory)
+
+
+def _nbytes(bound: BoundPlan, types: Types, name: str) -> int:
+    return math.prod(bound.stored_shape(name)) * types[name].itemsize
 
 
 def link(bound: BoundPlan, compiled: Compiled) -> Executable:
@@ -79,24 +87,45 @@ def _kernel_name(launch: Launch, compiled: Compiled) -> str:
 
 
 def _element(parameter: Parameter, bound: BoundPlan, launch: Launch) -> np.dtype[Any]:
-    if name := bound.types.get(parameter.type_name.removeprefix("struct ")) or parameter.scalar:
+    if name := bound.types.get(parameter.type_name.removeprefix("struct ")):
+        return numpy_type(name)
+    if bound.types and (parameter.lanes == 2 or not parameter.scalar):
+        # A name that stands for one of several types, all of which have been stated alike.
+        meant = {*map(bound.types.get, aliased(bound.build.source, parameter.type_name))}
+        if len(meant) == 1 and (name := meant.pop()):
+            return numpy_type(name)
+    if name := parameter.scalar:
         return numpy_type(name)
     if parameter.layout:
         return struct_type(parameter.layout)
     raise TemplateError(
         f"The compiler can't tell what '{parameter.name}' ({parameter.type_name}) holds. A struct "
         "may have numbers, vectors, arrays and structs as fields, but no pointer, union, "
-        "bit-field, base class or #if. To pass it as plain numbers, add, for example: "
+        "bit-field, base class or #if. In CUDA, an arg can fill any struct by its fields' names: "
+        "dict(x=x, n=n). To pass it as plain numbers, add, for example: "
         f"#pragma wb type {parameter.type_name.removeprefix('struct ')} = float32",
         launch.where,
     )
 
 
 def _parameters(bound: BoundPlan, compiled: Compiled) -> Iterator[tuple[str, Parameter, Launch]]:
-    """Each launch's parameters, with the name of the buffer or tensor map that would feed each."""
+    """Each launch's parameters, with the name of the buffer or tensor map that would feed each.
+
+    The named fields of a struct, and the variables that inputs fill, count as parameters.
+    """
     for launch in bound.launches:
         for parameter in compiled.kernels[_kernel_name(launch, compiled)]:
-            yield launch.buffers.get(parameter.name, parameter.name), parameter, launch
+            name = launch.buffers.get(parameter.name, parameter.name)
+            if fields := bound.structs.get(name):
+                for path, (_, member) in members_of(parameter).items():
+                    text = fields.texts.get(path, "")
+                    if path in fields.buffers if member.space != "value" else text.isidentifier():
+                        yield text, member._replace(name=text), launch
+            if not parameter.members:
+                yield name, parameter, launch
+    for _, described, _ in compiled.variables:
+        if described.name in bound.buffers and described.name in compiled.build.filled:
+            yield described.name, described, bound.launches[0]
 
 
 def pointers(bound: BoundPlan, compiled: Compiled) -> list[tuple[str, Parameter, Launch]]:
@@ -133,13 +162,13 @@ def _passed_maps(bound: BoundPlan, compiled: Compiled) -> list[TensorMap]:
 def scalar_types(executable: Executable) -> Types:
     """The element type of each by-value parameter that takes the scalar of its own name."""
     bound = executable.bound
-    return {
-        parameter.name: _element(parameter, bound, launch)
-        for name, parameter, launch in _parameters(bound, executable.compiled)
-        if parameter.space == "value"
-        and parameter.name not in launch.scalars
-        and name not in bound.maps
-    }
+    found: Types = {}
+    for name, parameter, launch in _parameters(bound, executable.compiled):
+        if name in bound.structs:
+            found |= dict(scalar_fields(parameter, bound.structs[name]))
+        elif parameter.space == "value" and name not in (*launch.scalars, *bound.maps):
+            found[parameter.name] = _element(parameter, bound, launch)
+    return found
 
 
 def _refuse_images(bound: BoundPlan, compiled: Compiled) -> None:
@@ -182,11 +211,7 @@ def _buffer_types(bound: BoundPlan, compiled: Compiled, maps: list[TensorMap]) -
             known = [pointer[0] for pointer in pointers(bound, compiled)]
             reason = f"No launched kernel takes a buffer '{name}'. {suggest(name, known)}"
             if re.search(rf"\b__constant__\b[^;(]*\b{name}\b", compiled.build.source):
-                reason = (
-                    f"'{name}' is a __constant__ variable, and only parameters are filled. Make it "
-                    "a const pointer, or an array in a struct that is passed by value, which lies "
-                    "in constant memory too."
-                )
+                reason = f"'{name}' is a __constant__ variable, so it can only be declared in."
             raise TemplateError(reason, buffer.where)
     return types
 
@@ -196,6 +221,8 @@ def _tables(bound: BoundPlan, compiled: Compiled, maps: list[TensorMap]) -> froz
     tables = frozenset(name for name, parameter, _ in used if parameter.space == "table")
     for name, parameter, _ in used:
         role, shape, _, where = bound.buffers[name]
+        if name in tables and name in bound.layouts:
+            raise TemplateError(f"'{name}' is a table of pointers, so it can't be prepared.", where)
         if name in tables and (parameter.space != "table" or role == "scratch" or len(shape) < 2):
             raise TemplateError(
                 f"A kernel takes '{name}' as a table of pointers, so all must, and it must be "
@@ -238,9 +265,31 @@ def _zeroed_bytes(
     return tuple(found)
 
 
+def _variables(
+    bound: BoundPlan, compiled: Compiled, types: Types, kernel: str, launch: Launch
+) -> Iterator[tuple[str, str, int]]:
+    for symbol, described, _ in (each for each in compiled.variables if kernel in each.readers):
+        name, room = described.name, described.nbytes
+        if name not in compiled.build.filled or name not in bound.buffers:
+            raise TemplateError(
+                f"{kernel} reads the __constant__ variable '{name}', which nothing fills. "
+                f"Declare it as an input, with its shape: #pragma wb in {name}[…]",
+                launch.where,
+            )
+        if (nbytes := _nbytes(bound, types, name)) > room:
+            reason = f"'{name}' has {nbytes:,} bytes here, but its __constant__ variable {room:,}."
+            raise TemplateError(reason, bound.buffers[name].where)
+        yield symbol, name, nbytes
+
+
 def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
     def argument(parameter: Parameter, launch: Launch) -> Any:
         name = launch.buffers.get(parameter.name, parameter.name)
+        if parameter.space == "value" and (fields := bound.structs.get(name)):
+            element = partial(_element, bound=bound, launch=launch)
+            return filled(parameter, fields, bound, compiled, element)
+        if parameter.members == "[]":
+            return bytes(parameter.nbytes)
         if _takes_map(name, parameter, bound, launch):
             if (described := bound.maps[name]) is None:
                 return bytes(MAP_BYTES)
@@ -279,6 +328,7 @@ def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
             launch.shared_bytes,
             cluster=launch.cluster,
             cooperative=bool(launch.cooperative),
+            variables=tuple(_variables(bound, compiled, types, kernel, launch)),
         )
         check_abilities(launch, call, compiled)
         result.append(call)

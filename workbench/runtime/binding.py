@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 from .errors import Location, TemplateError
 from .languages.protocols import CLUSTERS, SHARED_BYTES, Build
 from .plan import BUFFER_ROLES, Directive, Plan, Point, Scope
+from .relayout import Relayout, relayout
 from .tensor_maps import TensorMap, tensor_map
-from .values import c_text
+from .values import Values, c_text
 
 GEOMETRY = ("global", "local", "grid", "block")
 #: The settings of a launch that need the feature `CLUSTERS`.
 COOPERATION = ("cluster", "cooperative")
 #: The kinds of directives whose names a launch can give to a parameter.
-PASSED = (*BUFFER_ROLES, "tensor_map")
+PASSED = (*BUFFER_ROLES, "tensor_map", "struct")
 #: The most blocks in a cluster on any card so far.
 _LARGEST_CLUSTER = 16
 
@@ -49,6 +50,16 @@ class Launch(NamedTuple):
     cooperative: bool | None
 
 
+class Fields(NamedTuple):
+    """What a `dict` gives a struct, by the paths of its fields."""
+
+    texts: dict[str, str]
+    #: Those that get a buffer's address, and those that get a value.
+    buffers: dict[str, str]
+    scalars: dict[str, Any]
+    where: Location
+
+
 class BoundPlan(NamedTuple):
     build: Build
     buffers: dict[str, Buffer]
@@ -62,6 +73,14 @@ class BoundPlan(NamedTuple):
     zeroed: tuple[str, ...]
     #: None for a map whose conditions are false, or whose buffer is absent. It is passed as zeros.
     maps: dict[str, TensorMap | None]
+    structs: dict[str, Fields]
+    #: How the kernels want those inputs that have a `prepare`.
+    layouts: dict[str, Relayout]
+    config: Values
+
+    def stored_shape(self, name: str) -> tuple[int, ...]:
+        """A buffer's shape on the device."""
+        return (self.layouts.get(name) or self.buffers[name]).shape
 
 
 def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> BoundPlan:
@@ -81,13 +100,32 @@ def bind(scope: Scope, overrides: Mapping[str, Any] | None = None) -> BoundPlan:
         frozenset(plan.names(*BUFFER_ROLES)) - declared.keys(),
         zeroed(scope, declared),
         _maps(scope, declared),
+        {name: _fields(scope, directive) for name, directive in scope.named("struct").items()},
+        layouts(scope, declared),
+        {name: scope.find(name) for name in plan.names("tune")},
     )
+
+
+def _fields(scope: Scope, directive: Directive) -> Fields:
+    texts, names = directive.settings, scope.plan.names(*BUFFER_ROLES)
+    addressed = {path: text for path, text in texts.items() if text in names}
+    scalars = {p: scope.value(directive, text) for p, text in texts.items() if p not in addressed}
+    return Fields(texts, addressed, scalars, directive.where)
+
+
+def layouts(scope: Scope, declared: Mapping[str, Buffer]) -> dict[str, Relayout]:
+    return {
+        name: relayout(scope, directive, declared[name].shape)
+        for name, directive in scope.named("prepare").items()
+        if name in declared
+    }
 
 
 def _maps(scope: Scope, declared: Mapping[str, Buffer]) -> dict[str, TensorMap | None]:
     found: dict[str, TensorMap | None] = dict.fromkeys(scope.plan.names("tensor_map"))
+    stored: dict[str, Buffer | Relayout] = {**declared, **layouts(scope, declared)}
     for name, directive in scope.named("tensor_map").items():
-        if buffer := declared.get(directive.values[0]):
+        if buffer := stored.get(directive.values[0]):
             found[name] = tensor_map(scope, directive, buffer.shape)
     return found
 

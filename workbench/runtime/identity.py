@@ -12,12 +12,22 @@ if TYPE_CHECKING:
     from .plan import Directive, Plan
 
 #: These say what to check, measure and try. They don't change what a configuration computes.
-_ABOUT_THE_KERNEL = ("expect", "tolerance", "flops", "bytes", "allow", "require", "tune", "size")
+_ABOUT_THE_KERNEL = (
+    "expect",
+    "import",
+    "tolerance",
+    "flops",
+    "bytes",
+    "allow",
+    "require",
+    "tune",
+    "size",
+)
 
 
 def _said(directive: "Directive") -> object:
     def bare(value: object) -> object:
-        is_code = isinstance(value, str) and directive.kind != "flags"
+        is_code = isinstance(value, str) and directive.kind not in ("flags", "import")
         return re.findall(TOKEN, str(value)) if is_code else value
 
     kind, name, values, settings, condition, _ = directive

@@ -4,22 +4,26 @@ import json
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import forks
 from .arguments import Executable, link
-from .backends.protocols import Compiled, DeviceArray, Typedefs
-from .binding import BoundPlan, bind, buffers, obstacle, scope_of
+from .backends.protocols import Compiled, DeviceArray, Queue, Typedefs
+from .binding import BoundPlan, Buffer, bind, buffers, obstacle, scope_of
 from .catalogue import Catalogue
 from .choice import choose
 from .discovery import open_queue
 from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError, suggest
+from .extents import settled, told_by
 from .languages.protocols import Build
 from .overlaps import Pair, overwritten_inputs, pairs_to_watch
 from .plan import BUFFER_ROLES, Point, Scope
+from .prepared import PreparedInput
 from .proving import Prover
+from .relayout import Relayout
 from .room import check_room
 from .selection import Selection
 from .shapes import Views, check_arrays, check_ranks, check_told, empty_outputs
@@ -30,7 +34,7 @@ from .values import Values, canonical, describe, plain
 _CACHE_SIZE = 1024
 
 
-class _Prepared(NamedTuple):
+class _Resolved(NamedTuple):
     """All that calls with the same shapes, types and scalars have in common."""
 
     selection: Selection
@@ -41,6 +45,8 @@ class _Prepared(NamedTuple):
     is_staged: bool
     #: The arrays that may overlap. None where no quick test will do.
     pairs: list[Pair] | None
+    #: For each input that has a `prepare`, even if this winner takes it as it is.
+    layouts: dict[str, Relayout]
 
 
 class Kernel:
@@ -72,7 +78,7 @@ class Kernel:
         self._fixed = dict(fixed)
         self._lock = threading.Lock()
         self._programs: dict[Build, tuple[Compiled, Any]] = {}
-        self._prepared: dict[object, _Prepared] = {}
+        self._resolved: dict[object, _Resolved] = {}
         self._sources: object = None
         self._prover = Prover(catalogue, self._queue, self._built)
         self._load()
@@ -93,7 +99,7 @@ class Kernel:
                 for row in catalogue.variants(self.name, backend)
             ]
             self._plan, self._buffers = plan, plan.names("in", "inout", "out")
-            self._prepared = {}
+            self._resolved = {}
             self._sources = catalogue.sources
 
     def __repr__(self) -> str:
@@ -112,28 +118,31 @@ class Kernel:
             if name in keywords:
                 array = arrays[name] = keywords.pop(name)
                 view = views[name] = queue.borrow(name, array) or described(queue, name, array)
-                key.append((name, view[1:4], type(view.memory)))
+                key.append((name, view[1:4], type(array if view.memory is None else view.memory)))
                 if view.memory is not None:
                     memory[name] = view.memory
                     on_device.append(array[0] if type(view.memory) is tuple else array)
         if keywords:
             key += [(name, _hashable(name, value)) for name, value in keywords.items()]
-        if (prepared := self._prepared.get(tuple(key))) is None:
+        if (resolved := self._resolved.get(tuple(key))) is None:
             try:
                 with self._lock:
                     point, scalars = self._request(views, self._fixed | keywords)
                     if any(view.shape and 0 in view.shape for view in views.values()):
                         return self._empty_results(point, views, arrays)
-                    prepared = self._resolve(views, point, scalars)
-                    if len(self._prepared) >= _CACHE_SIZE:
-                        self._prepared.clear()
-                    self._prepared[tuple(key)] = prepared
+                    resolved = self._resolve(views, arrays, point, scalars)
+                    if len(self._resolved) >= _CACHE_SIZE:
+                        self._resolved.clear()
+                    self._resolved[tuple(key)] = resolved
             except WorkbenchError:
                 if self._sources is self._catalogue.sources:
                     raise
-            if prepared is None or self._sources is not self._catalogue.sources:
+            if resolved is None or self._sources is not self._catalogue.sources:
                 return self(**arrays, **keywords)  # the source has changed meanwhile
-        self.selection, executable, program, outputs, is_staged, pairs = prepared
+        self.selection, executable, program, outputs, is_staged, pairs, layouts = resolved
+        for name in layouts:
+            if type(arrays[name]) is PreparedInput:
+                memory[name] = arrays[name].memory(queue, layouts[name])
 
         queue = queue.following(on_device)
         needs_care = pairs is None
@@ -151,6 +160,31 @@ class Kernel:
         queue.written(results)
         return results[0] if len(results) == 1 else tuple(results)
 
+    def prepare(self, **keywords: Any) -> dict[str, Any]:
+        """The keywords of a call, with each input that has a `prepare` in the winner's layout.
+
+        Those inputs are enough. Sizes that they don't tell are taken at their defaults.
+        """
+        self._load()
+        queue, result = self._queue, dict(keywords)
+        arrays = {name: keywords.pop(name) for name in self._buffers if name in keywords}
+        views = {n: queue.borrow(n, a) or described(queue, n, a) for n, a in arrays.items()}
+        with self._lock:
+            point, scalars = self._request(views, self._fixed | keywords, is_whole=False)
+            selection, bound = self._trusted(point, scalars)
+            types = link(bound, self._built(bound.build, selection._typedefs)[0]).types
+            given = {name: buffer for name, buffer in bound.buffers.items() if name in views}
+            check_arrays(views, bound._replace(buffers=given), types, str(point))
+        for name, layout in self._layouts(bound).items():
+            if name in arrays:
+                plain = _on_host(queue, arrays[name], views[name], bound.buffers[name], types[name])
+                result[name] = PreparedInput(plain, queue, layout)
+        return result
+
+    def _layouts(self, bound: BoundPlan) -> dict[str, Relayout]:
+        names = (name for name in self._plan.names("prepare") if name in bound.buffers)
+        return {n: bound.layouts.get(n) or Relayout((), bound.buffers[n].shape) for n in names}
+
     def _types(self, point: Point) -> dict[str, str]:
         """The names of the buffers' types, as far as they are known without a build."""
         base = self._catalogue.base(self.name, self._queue.device.backend)
@@ -167,7 +201,9 @@ class Kernel:
             raise InputError(
                 f"'{misfit}' is {views[misfit].dtype}, but the kernel takes {types[misfit]}."
             )
-        like = next((a for a in arrays.values() if not isinstance(a, (np.ndarray, list))), None)
+        like = next(
+            (a for n, a in arrays.items() if type(views[n].memory) not in (NoneType, tuple)), None
+        )
         results = []
         for name, shape in shapes.items():
             if name not in arrays:
@@ -209,7 +245,9 @@ class Kernel:
         ]
         return near[0] if len(near) == 1 else wanted
 
-    def _request(self, views: Views, keywords: dict[str, Any]) -> tuple[Point, dict[str, Any]]:
+    def _request(
+        self, views: Views, keywords: dict[str, Any], is_whole: bool = True
+    ) -> tuple[Point, dict[str, Any]]:
         """The problem that a call poses, and the scalars that it replaces."""
         plan = self._plan
         problem, scalars = plan.names("size", "option"), plan.names("arg")
@@ -219,12 +257,14 @@ class Kernel:
                 raise InputError(f"{self.name} takes no argument '{name}'. {hint}")
         at = {name: plain(value) for name, value in keywords.items() if name in problem}
         overrides = {name: _number(name, v) for name, v in keywords.items() if name not in problem}
-        check_ranks(views, plan)
-        at |= self._options_for(views, at)
+        check_ranks(views, plan, is_whole)
         shapes = {name: view.shape for name, view in views.items() if view.shape is not None}
-        at |= plan.sizes_from(shapes, at)
+        at |= {n: v for n, v in told_by(plan, shapes, at).items() if n in plan.names("option")}
+        at |= self._options_for(views, at)
+        at |= settled(plan, shapes, at, "size")
         point = plan.point(at)
-        check_told(plan, point, at, views)
+        if is_whole:
+            check_told(plan, point, at)
         return point, overrides
 
     def _built(self, build: Build, typedefs: Typedefs) -> tuple[Compiled, Any]:
@@ -280,12 +320,23 @@ class Kernel:
         nbytes = {name: buffer.nbytes(numpy_type(types[name])) for name, buffer in known}
         check_room(nbytes, self._queue.device.limits)
 
-    def _resolve(self, views: Views, point: Point, scalars: dict[str, Any]) -> _Prepared:
+    def _resolve(
+        self, views: Views, arrays: Mapping[str, Any], point: Point, scalars: dict[str, Any]
+    ) -> _Resolved:
         device = self._queue.device
         selection, bound = self._trusted(point, scalars)
         compiled, program = self._built(bound.build, selection._typedefs)
         executable = link(bound, compiled)
         check_arrays(views, bound, executable.types, str(point))
+        layouts = self._layouts(bound)
+        ready = {name for name, array in arrays.items() if isinstance(array, PreparedInput)}
+        for name in ready - layouts.keys():
+            raise InputError(f"{self.name} has no prepare for '{name}'. Pass the array itself.")
+        for name in (name for name in layouts if views[name].memory is not None):
+            raise InputError(
+                f"The kernel wants '{name}' in a layout of its own. Make that once, with "
+                f"{name} = kernel.prepare({name}=…)['{name}'], and pass the result."
+            )
         ours = {  # the caller's device arrays exist already
             name: executable.nbytes(name)
             for name, buffer in bound.buffers.items()
@@ -300,10 +351,25 @@ class Kernel:
         outputs = [name for name, b in bound.buffers.items() if b.role in ("out", "inout")]
         on_device = [name for name, view in views.items() if view.memory is not None]
         has_lists = any(type(view.memory) is tuple for view in views.values())
-        is_staged = len(on_device) < len(executable.types) or bool(executable.tables) or has_lists
+        is_staged = (
+            len(on_device) + len(ready) < len(executable.types)
+            or bool(executable.tables)
+            or has_lists
+        )
         is_quick = not has_lists and len((views.keys() - on_device) & {*outputs}) < 2
         pairs = pairs_to_watch(executable, on_device) if is_quick else None
-        return _Prepared(selection, executable, program, outputs, is_staged, pairs)
+        return _Resolved(selection, executable, program, outputs, is_staged, pairs, layouts)
+
+
+def _on_host(queue: Queue, array: Any, view: DeviceArray, buffer: Buffer, dtype: Any) -> Any:
+    if view.memory is None:
+        return (
+            array.plain() if isinstance(array, PreparedInput) else array.astype(dtype, copy=False)
+        )
+    if type(view.memory) is tuple:
+        raise InputError("A list of arrays can't be prepared. Stack it.")
+    queue.following([array]).read(plain := np.empty(buffer.shape, dtype), view.memory)
+    return plain
 
 
 def _misfits(given: Mapping[str, str], known: Mapping[str, str]) -> int:

@@ -25,7 +25,9 @@ class Directive(NamedTuple):
     a buffer, the words of `flags`, a launch's template arguments, and otherwise one text.
     `settings` holds the `name = text` pairs of a `launch` or `tolerance`, a buffer's `type`, and
     why the store added a `require`. An `arg` that is a tensor map has the kind `tensor_map`, with
-    its buffer's name as the value and its keywords as the settings.
+    its buffer's name as the value and its keywords as the settings, and a `dict` has the kind
+    `struct`. An `import` has its module's text, and a `prepare` its steps. An `expect` of a
+    function is named by that function in brackets, and its setting `reads` lists the names in it.
     """
 
     kind: str
@@ -101,7 +103,8 @@ class Scope(dict[str, Any]):
     def kernel(self, launch: Directive) -> str:
         """A launch's kernel, with its template arguments filled in."""
         arguments = tuple(self.value(launch, text) for text in launch.values)
-        return f"{launch.name}<{c_text(arguments)}>" if arguments else launch.name
+        text = PLACEHOLDER.sub(lambda name: c_text(self.value(launch, name[1])), c_text(arguments))
+        return f"{launch.name}<{text}>" if arguments else launch.name
 
     def choices(self, knob: str) -> tuple[Value, ...]:
         """The values open to a knob, the default first. If no line applies, only the default."""
@@ -265,28 +268,6 @@ class Plan(Record):
                 value = given[name] if name in given else scope.value(directive)
                 scope[name] = point.sizes[name] = _size(name, value)
         return point
-
-    def sizes_from(
-        self, shapes: Mapping[str, Sequence[int]], given: Mapping[str, object]
-    ) -> Values:
-        """The sizes, beyond those `given`, that the shapes of named arrays settle."""
-        found: Values = {}
-        sizes = self.names("size")
-        options = self.point({k: v for k, v in given.items() if k not in sizes}).options
-        scope = Scope(self, options)
-        for directive in self.of("in", "inout", "out"):
-            shape = shapes.get(directive.name)
-            if shape is None or len(shape) != len(directive.values):
-                continue
-            try:
-                if not scope.holds(directive):
-                    continue
-            except TemplateError:  # the condition itself needs a size
-                continue
-            for text, extent in zip(directive.values, shape, strict=True):
-                if text in sizes and text not in given:
-                    found.setdefault(text, int(extent))
-        return found
 
 
 def listed(name: str, value: object, values: Sequence[Value]) -> Value:

@@ -1,14 +1,13 @@
 """What the shapes of a call's arrays say of its sizes, and whether they fit its buffers."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .backends.protocols import DeviceArray
 from .binding import BoundPlan
-from .errors import InputError, TemplateError
+from .errors import InputError
 from .expressions import expression
 from .plan import Plan, Point, Scope
 from .structs import same_fields
@@ -16,13 +15,13 @@ from .structs import same_fields
 Views = Mapping[str, DeviceArray]
 
 
-def check_ranks(views: Views, plan: Plan) -> None:
+def check_ranks(views: Views, plan: Plan, is_whole: bool) -> None:
     """Refuse arrays that can't tell their sizes, before a lookup is made with other sizes."""
     for name in plan.names("in", "inout", "out"):
         declared = [d for d in plan.of("in", "inout", "out") if d.name == name]
         wanted = f"[{', '.join(declared[-1].values)}]"
         if name not in views:
-            if all(d.kind != "out" and not d.condition for d in declared):
+            if is_whole and all(d.kind != "out" and not d.condition for d in declared):
                 raise InputError(f"The array '{name}' of shape {wanted} is missing.")
         elif (shape := views[name].shape) is not None and all(
             len(d.values) != len(shape) for d in declared
@@ -31,36 +30,13 @@ def check_ranks(views: Views, plan: Plan) -> None:
 
 
 def shapes_at(plan: Plan, point: Point) -> dict[str, tuple[Any, ...]]:
-    """Those of the `in`, `inout` and `out` buffers, which no knob changes. An extent may be 0."""
-    scope = Scope(plan, *point)
+    """Those of the `in`, `inout` and `out` buffers, at the knobs' defaults. An extent may be 0."""
+    scope = Scope(plan, *point, {knob: values[0] for knob, values in plan.listed("tune").items()})
     declared = scope.named("in", "inout", "out")
     return {name: tuple(scope.value(d, text) for text in d.values) for name, d in declared.items()}
 
 
-def _confirmed(plan: Plan, point: Point, untold: list[str], views: Views) -> set[str]:
-    """Those whose default an extent such as `n + 1` allows, and no value next to it would."""
-    changed: dict[str, set[tuple[str, int]]] = {}
-    with suppress(TemplateError):  # a shape reads a limit of the device
-        usual = shapes_at(plan, point)
-        for size in untold:
-            moved = ({**point.sizes, size: point.sizes[size] + step} for step in (-1, 1))  # type: ignore[operator]
-            less, more = (shapes_at(plan, Point(point.options, sizes)) for sizes in moved)
-            changed[size] = {
-                (name, axis)
-                for name in usual.keys() & less.keys() & more.keys() & views.keys()
-                for axis, extents in enumerate(
-                    zip(usual[name], less[name], more[name], strict=False)
-                )
-                if views[name].shape == usual[name] and extents[0] not in extents[1:]
-            }
-    return {
-        size
-        for size, axes in changed.items()
-        if axes.difference(*(other for name, other in changed.items() if name != size))
-    }
-
-
-def check_told(plan: Plan, point: Point, told: Mapping[str, object], views: Views) -> None:
+def check_told(plan: Plan, point: Point, told: Mapping[str, object]) -> None:
     """Default sizes are examples: a band 65 wide need not have kl = ku = 32.
 
     One whose default follows from other sizes may be left out, since that is no guess.
@@ -71,8 +47,7 @@ def check_told(plan: Plan, point: Point, told: Mapping[str, object], views: View
         for size in point.sizes
         if size not in told and not expression(declared[size].values[0]).names.keys() & point.sizes
     ]
-    confirmed = _confirmed(plan, point, untold, views) if untold else ()
-    if untold := [size for size in untold if size not in confirmed]:
+    if untold:
         raise InputError(
             f"No array tells the size{'s' * (len(untold) > 1)} {', '.join(untold)} here. "
             f"Pass {', '.join(f'{size}=…' for size in untold)}."

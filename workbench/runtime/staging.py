@@ -10,6 +10,7 @@ from . import registry
 from .arguments import Executable
 from .backends.protocols import DeviceArray, Memory, Queue, made_by
 from .errors import InputError
+from .prepared import PreparedInput
 
 _ALIGNMENT = 16
 
@@ -18,6 +19,8 @@ def described(queue: Queue, name: str, array: object) -> DeviceArray:
     """A NumPy array, whose memory is None; or a list of arrays, whose memory is a tuple."""
     if isinstance(array, np.ndarray):
         return DeviceArray(None, array.shape, array.dtype, 0)
+    if isinstance(array, PreparedInput):
+        return array.view
     if isinstance(array, (list, tuple)) and array:
         views = [queue.borrow(f"{name}[{index}]", item) for index, item in enumerate(array)]
         if (first := views[0]) is not None and first.shape is not None:
@@ -71,10 +74,9 @@ class Staging:
             if memory.get(name) is None:
                 if role != "in" and not arrays[name].flags.writeable:
                     raise InputError(f"'{name}' is an output, but its array is read-only.")
-                pieces = [
-                    self._copy(a, role, dtype)
-                    for a in (arrays[name] if is_table else [arrays[name]])
-                ]
+                layout = executable.bound.layouts.get(name)
+                whole = layout.apply(arrays[name]) if layout else arrays[name]
+                pieces = [self._copy(a, role, dtype) for a in (whole if is_table else [whole])]
                 memory[name] = tuple(pieces) if is_table else pieces[0]
             if name in copied:
                 memory[name] = self._duplicate(memory[name], executable.nbytes(name))

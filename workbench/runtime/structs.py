@@ -6,7 +6,7 @@ Each back end asks the `questions` in its own way. Their answers are whole numbe
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -81,18 +81,27 @@ def _declared(code: str, name: str, body: str, depth: int) -> tuple[Field, ...]:
     return tuple(found)
 
 
+def _aliased(code: str, name: str) -> list[str]:
+    alias = (
+        rf"\btypedef\s+([^;{{}}]+?)\s+{name}\s*;|\busing\s+{name}\s*=([^;]+);"
+        rf"|#\s*define\s+{name}[ \t]+(.+)"
+    )
+    others = (text.strip() for text in map("".join, re.findall(alias, code)))
+    return [other for other in others if other.split()[-1:] != [name]]
+
+
+@lru_cache(64)
+def aliased(source: str, name: str) -> list[str]:
+    """What a type's name stands for, in one branch of an #if or another."""
+    return _aliased(without_comments(source), name) if name.isidentifier() else []
+
+
 def _fields(code: str, type_name: str, depth: int) -> tuple[Field, ...]:
     name = _QUALIFIER.sub("", type_name.partition("<")[0]).strip()
     if not name.isidentifier() or name == "bfloat16" or depth > _MOST_DEPTH:
         return ()
     found = {_declared(code, name, body, depth) for body in _bodies(code, name)}
-    alias = (
-        rf"\btypedef\s+([^;{{}}]+?)\s+{name}\s*;|\busing\s+{name}\s*=([^;]+);"
-        rf"|#\s*define\s+{name}[ \t]+(.+)"
-    )
-    for other in map("".join, re.findall(alias, code)):
-        if other.split()[-1:] != [name]:
-            found.add(_fields(code, other, depth + 1))
+    found |= {_fields(code, other, depth + 1) for other in _aliased(code, name)}
     return found.pop() if len(found) == 1 else ()
 
 

@@ -4,16 +4,21 @@ import ast
 import builtins
 import keyword
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from ..runtime.devices import LIMITS
-from ..runtime.errors import Location, TemplateError, suggest
+from ..runtime.errors import InputError, Location, TemplateError, suggest
 from ..runtime.expressions import FUNCTIONS, ExpressionError, expression
 from ..runtime.plan import BUFFER_ROLES, Directive
 from ..runtime.values import Value, parse_value
+from . import python
 from .habits import MISREAD, REFUSED, refuse_habits
+from .modules import module_text
+from .ranges import stepped
 from .readers.source import Span
 
 MAX_VALUES = 65536
@@ -26,7 +31,11 @@ TYPE_NAMES = (
 PYTHON_NAMES = frozenset({"np", "numpy", "cdiv", "rng", "reference", *dir(builtins)})
 
 _NAME = r"[A-Za-z_]\w*"
+_STRUCT = re.compile(r"dict\s*\(.*\)", re.DOTALL)
+_LISTING = r"(option|tune|type|flags|allow|in|out|inout|scratch|import|include)\b"
 _TOKEN = re.compile(r"""\"[^"]*\"|'[^']*'|[][(){},:]|//|\b(?:if|else)\b""")
+#: A word that is followed by template arguments, or is a part of a qualified name or a call.
+_CPP_NAME = re.compile(rf"\b({_NAME})\s*(?:<(?![<=])|::|[({{])")
 _OPERAND = re.compile(
     rf"\s*(?:[(-]|(?:\d[\w.]*|({_NAME}))(?=\s*"
     r"(?:$|[-+*/%,([<>&|^@]|[=!]=|\.\w|(?:if|else|and|or)\b)))"
@@ -50,6 +59,10 @@ def _outermost(span: Span, *tokens: str) -> list[re.Match[str]]:
     return found
 
 
+def _end(span: Span) -> int:
+    return span.start + len(span.text)
+
+
 def _items(span: Span) -> list[Span]:
     commas = [match.start() for match in _outermost(span, ",")]
     bounds = zip([-1, *commas], [*commas, len(span.text)], strict=True)
@@ -70,7 +83,7 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
     of a comment. After two spaces, it always starts a comment. One unknown word could be either,
     so it is refused where a lost divisor would change what runs.
     """
-    lists_values = re.match(r"(option|tune|type|flags|allow|in|out|inout|scratch)\b", span.text)
+    lists_values = re.match(_LISTING, span.text)
     for match in _outermost(span, "//"):
         rest = span.text[match.end() :]
         operand = _OPERAND.match(rest)
@@ -99,17 +112,24 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
 
 
 class _Parser:
-    def __init__(self, kind: str, condition: Span | None, declared: Collection[str]) -> None:
-        self.kind = kind
+    def __init__(
+        self, kind: str, condition: Span | None, declared: Collection[str], folders: Sequence[Path]
+    ) -> None:
+        self.kind, self.folders = kind, folders
         self.declared = declared
         self.reads: dict[str, Location] = {}
         self.condition = "" if condition is None else self.arithmetic(condition)
         self.in_condition = dict(self.reads)
 
-    def emit(self, name: str, at: Span, *values: Value, **settings: str) -> Statement:
+    def emit(self, name: str, at: Span, /, *values: Value, **settings: str) -> Statement:
         directive = Directive(self.kind, name, values, settings, self.condition, at.locate())
         reads, self.reads = self.reads, dict(self.in_condition)
         return Statement(directive, reads)
+
+    def emit_as(self, kind: str, name: str, at: Span, /, *values: Value, **more: str) -> Statement:
+        """For an `arg` that has no value which an expression could read."""
+        statement = self.emit(name, at, *values, **more)
+        return statement._replace(directive=statement.directive._replace(kind=kind))
 
     def arithmetic(self, span: Span) -> str:
         try:
@@ -131,15 +151,32 @@ class _Parser:
     def definitions(self, body: Span) -> Iterator[Statement]:
         for item in _items(body):
             name, value = self.assignment(item, "m = 4096, n = 64")
-            if self.kind == "arg" and value.text.startswith(("{", "[", "dict(")):
-                raise value.error("Give a vector or a struct as a tuple, in order: (1.5, 2).")
-            if re.match(r"tensor_map\s*\(", value.text):
+            if self.kind == "arg" and value.text.startswith(("{", "[")):
+                raise value.error(
+                    "Give a vector or a struct as a tuple, in order: (1.5, 2). "
+                    "A struct may also name its fields: dict(scale=1.5, count=2)."
+                )
+            if self.kind == "arg" and _STRUCT.fullmatch(value.text):
+                yield self.emit_as("struct", name, item, **dict(self.fields(value, "")))
+            elif re.match(r"tensor_map\s*\(", value.text):
                 yield self.tensor_map(name, item, value)
             else:
                 yield self.emit(name, item, self.arithmetic(value))
 
+    def fields(self, value: Span, path: str) -> Iterator[tuple[str, str]]:
+        """Those of `dict(…)`. One of a struct within it has a dot in its name."""
+        seen = set()
+        for item in _items(value.cut(value.text.index("(") + 1, len(value.text) - 1)):
+            name, own = self.assignment(item, "params = dict(x=x, n=n)")
+            if name in seen:
+                raise item.error(f"'{name}' is given twice.")
+            seen.add(name)
+            if _STRUCT.fullmatch(own.text):
+                yield from self.fields(own, f"{path}{name}.")
+            else:
+                yield path + name, self.arithmetic(own)
+
     def tensor_map(self, name: str, item: Span, value: Span) -> Statement:
-        """It has no value that an expression could read, so it is a kind of its own."""
         call = re.fullmatch(rf"tensor_map\s*\(\s*({_NAME})\s*,(.+)\)", value.text)
         example = f"{name} = tensor_map(A, box=(64, 64), swizzle=128)"
         if not call or self.kind != "arg":
@@ -150,18 +187,19 @@ class _Parser:
         if "box" not in found:
             raise value.error(f"A tensor map needs a box, as in: #pragma wb arg {example}")
         settings = {key: self.arithmetic(span) for key, span in found.items()}
-        statement = self.emit(name, item, call[1], **settings)
-        return statement._replace(directive=statement.directive._replace(kind="tensor_map"))
+        return self.emit_as("tensor_map", name, item, call[1], **settings)
 
     def choices(self, body: Span) -> Iterator[Statement]:
         name, listing = self.assignment(body, "WG = 64, 128")
         values: list[Value] = []
         for item in _items(listing):
-            if bounds := re.fullmatch(r"(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})", item.text):
-                low, high = int(bounds[1]), int(bounds[2])
-                if not 0 <= high - low < MAX_VALUES - len(values):
+            if re.match(r"-?\d+\s*\.\.", item.text):
+                try:
+                    values += islice(stepped(name, item.text), MAX_VALUES + 1)
+                except InputError as error:
+                    raise item.error(str(error)) from None
+                if len(values) > MAX_VALUES:
                     raise item.error(f"A range must run upward, to at most {MAX_VALUES} values.")
-                values += range(low, high + 1)
                 continue
             if re.fullmatch(r"-?0\d+", item.text):  # 1,024 is two values, and C's 010 is 8
                 raise item.error(
@@ -169,7 +207,7 @@ class _Parser:
                 )
             value = parse_value(item.text)
             if isinstance(value, str) and not re.fullmatch(
-                rf"{_NAME}( {_NAME})*|-?[\d.]+(e-?\d+)?[fFuUlL]+", value
+                rf"{_NAME}((?: |::){_NAME})*|-?[\d.]+(e-?\d+)?[fFuUlL]+", value
             ):
                 hint = " Give each name a line of its own." if "=" in value else ""
                 raise item.error(f"'{value}' is not a number, a word or a range like 0..7.{hint}")
@@ -218,7 +256,7 @@ class _Parser:
 
     def launch(self, body: Span) -> Iterator[Statement]:
         cpp = re.match(rf"({_NAME}(?:::{_NAME})*)\s*(?:<(.*)>\s*)?:(?!:)", body.text)
-        arguments = _items(body.cut(*cpp.span(2))) if cpp and cpp[2] is not None else []
+        arguments = self.template_arguments(body.cut(*cpp.span(2))) if cpp and cpp[2] else []
         values = [self.template_argument(argument) for argument in arguments]
         kernel, found = self.settings(body.cut(cpp.end() if cpp else 0), "global = n, local = 64")
         if ("global" in found) == ("grid" in found) or ("local" in found and "block" in found):
@@ -231,11 +269,35 @@ class _Parser:
         settings = {key: self.arithmetic(span) for key, span in found.items()}
         yield self.emit(cpp[1] if cpp else kernel, body, *values, **settings)
 
+    def template_arguments(self, listing: Span) -> list[Span]:
+        """A comma inside the angle brackets of a type or a function is that one's own."""
+        found: list[Span] = []
+        depth = 0
+        for item in _items(listing):
+            first = found.pop() if depth > 0 else item
+            found.append(listing.cut(*(at - listing.start for at in (first.start, _end(item)))))
+            opened = [m for m in _CPP_NAME.finditer(item.text) if m[0].endswith("<")]
+            depth += sum(match[1] not in self.declared for match in opened)
+            depth = max(depth - item.text.count(">"), 0)
+        return found
+
     def template_argument(self, span: Span) -> str:
-        """An expression if it reads a declared name, and else C++ as it stands, such as a type."""
-        if any(name in self.declared for name in re.findall(_NAME, span.text)):
+        """An expression if it reads a declared name, and else C++ as it stands, such as a type.
+
+        In C++ such as `Shape<ROWS, 4>`, the declared names become placeholders.
+        """
+        words = re.finditer(rf"(?<![\w.])(?<!::){_NAME}", span.text)
+        reads = [word for word in words if word[0] in self.declared]
+        own = (
+            m for m in _CPP_NAME.finditer(span.text) if m[1] not in (*FUNCTIONS, *keyword.kwlist)
+        )
+        if reads and not any(m[1] not in self.declared or m[0].endswith("::") for m in own):
             return self.arithmetic(span)
-        return repr(span.text)
+        text = span.text
+        for word in reversed(reads):
+            self.reads[word[0]] = span.locate(word.start())
+            text = f"{text[: word.start()]}@{word[0]}@{text[word.end() :]}"
+        return repr(text.replace("//", "/"))
 
     def tolerance(self, body: Span) -> Iterator[Statement]:
         output, found = self.settings(body, "y: rtol = 1e-3, atol = 1e-5")
@@ -244,24 +306,34 @@ class _Parser:
         yield self.emit(output, body, **{key: self.arithmetic(span) for key, span in found.items()})
 
     def python(self, body: Span) -> Iterator[Statement]:
+        if self.kind == "expect" and (sides := python.function_and_value(body)):
+            function, value = sides
+            self.reads = python.names_in(value) | self.reads
+            own = python.names_in(function)
+            name = f"({ast.unparse(python.tree_of(function))})"
+            yield self.emit(name, body, value.text, reads=" ".join(own))
+            return
         name, value = self.assignment(body, "y = A @ x")
-        try:
-            nodes = list(ast.walk(ast.parse(value.text, mode="eval")))
-        except SyntaxError as error:
-            hint = " To continue a line, end it in \\." if "never closed" in error.msg else ""
-            raise value.error(
-                f"This is not Python: {error.msg}.{hint}", max((error.offset or 1) - 1, 0)
-            ) from None
-        except (RecursionError, MemoryError):
-            raise value.error("The expression is nested too deeply.") from None
-        names = [node for node in nodes if isinstance(node, ast.Name)]
-        own = {node.id for node in names if isinstance(node.ctx, ast.Store)}
-        own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-        for node in names:
-            if node.id not in own:
-                self.reads.setdefault(node.id, value.locate(node.col_offset))
+        self.reads = python.names_in(value) | self.reads
         is_zero = self.kind == "init" and re.fullmatch(r"0(\.0*)?", value.text)
         yield self.emit(name, body, "0" if is_zero else value.text)
+
+    def preparation(self, body: Span) -> Iterator[Statement]:
+        name, value = self.assignment(body, "B = B.reshape(n // P, P, k).transpose(0, 2, 1)")
+        steps = [f"{step} {self.arithmetic(given)}" for step, given in python.steps_of(value, name)]
+        yield self.emit(name, body, *reversed(steps))
+
+    def modules(self, body: Span) -> Iterator[Statement]:
+        """Each is frozen with the template, so its text is its value."""
+        for item in _items(body):
+            if not (match := re.fullmatch(rf"({_NAME})(?:\s+as\s+({_NAME}))?", item.text)):
+                raise item.error(
+                    "Name a Python file beside the template, without its .py: "
+                    "#pragma wb import reference_math"
+                )
+            yield self.emit(
+                match[2] or match[1], item, module_text(item, match[1], self.folders), file=match[1]
+            )
 
     def allowance(self, body: Span) -> Iterator[Statement]:
         if body.text != "races":
@@ -294,6 +366,9 @@ _SYNTAX: dict[str, Callable[[_Parser, Span], Iterator[Statement]]] = {
     **dict.fromkeys(("expect", "init"), _Parser.python),
     "type": _Parser.types,
     "launch": _Parser.launch,
+    "prepare": _Parser.preparation,
+    "import": _Parser.modules,
+    "include": lambda parser, body: iter(()),  # the reader has dealt with it
     "tolerance": _Parser.tolerance,
     "allow": _Parser.allowance,
     "flags": _Parser.flags,
@@ -308,12 +383,13 @@ _MEANT = {
     "cluster": "Clusters belong to a launch: launch …, cluster = (2, 1, 1)",
     "cooperative": "That belongs to a launch: launch …, cooperative = 1",
     "tensor_map": "A tensor map is an argument: arg map_a = tensor_map(A, box=(64, 64))",
+    "from": "Import the whole module: #pragma wb import reference_math",
     "struct": "A struct needs no directive. Declare its buffer or its arg like any other.",
     "options": "Compiler options go in flags, and variants of the problem in option.",
 }
 
 
-def _parse(line: Span, declared: Collection[str]) -> list[Statement]:
+def _parse(line: Span, declared: Collection[str], folders: Sequence[Path]) -> list[Statement]:
     kind = re.split(r"\W", line.text)[0]
     if kind not in _SYNTAX:
         hint = _MEANT.get(kind) or suggest(kind, KINDS)
@@ -321,7 +397,7 @@ def _parse(line: Span, declared: Collection[str]) -> list[Statement]:
     body, condition = line.cut(len(kind)), None
     # An `if` that no `else` answers starts the condition.
     unanswered: list[re.Match[str]] = []
-    for match in _outermost(body, "if", "else"):
+    for match in _outermost(body, "if", "else") if kind != "include" else ():
         if match[0] == "if":
             unanswered.append(match)
         elif unanswered:
@@ -331,7 +407,7 @@ def _parse(line: Span, declared: Collection[str]) -> list[Statement]:
     if not body.text:
         raise line.error(f"'{kind}' needs something after it.")
     try:
-        statements = list(_SYNTAX[kind](_Parser(kind, condition, declared), body))
+        statements = list(_SYNTAX[kind](_Parser(kind, condition, declared, folders), body))
     except TemplateError:
         refuse_habits(line, kind, REFUSED)
         raise
@@ -339,10 +415,13 @@ def _parse(line: Span, declared: Collection[str]) -> list[Statement]:
     return statements
 
 
-def parse_directives(lines: list[Span], other_names: Collection[str]) -> list[Statement]:
+def parse_directives(
+    lines: list[Span], other_names: Collection[str], folders: Sequence[Path]
+) -> list[Statement]:
     """Parse all lines of a template. `other_names` are those that no directive declares."""
     declared = {name for line in lines for name in re.findall(rf"({_NAME})\s*[=[]", line.text)}
-    known = {*declared, *other_names, *FUNCTIONS, "np"}
+    imports = " ".join(line.text for line in lines if line.text.startswith("import"))
+    known = {*declared, *re.findall(_NAME, imports), *other_names, *FUNCTIONS, "np"}
     values = [line.text for line in lines if re.match(r"(?:size|option|tune|let|arg)\b", line.text)]
     valued = {*re.findall(rf"({_NAME})\s*=(?!=)", " ".join(values)), *LIMITS}
-    return [s for line in lines for s in _parse(_without_comment(line, known), valued)]
+    return [s for line in lines for s in _parse(_without_comment(line, known), valued, folders)]

@@ -148,7 +148,9 @@ class LocalRunner(Runner):
             return replace(trial, message=str(error)), None
         specs = specs_of(candidate)
         code = compiled.binary or pending.bound.build
-        identity = repr((code, candidate.calls, candidate.scratch)).encode()
+        identity = repr(
+            (code, candidate.calls, candidate.scratch, *candidate.bound.layouts.items())
+        ).encode()
         moved = sum(spec.nbytes * (2 if spec.role == "inout" else 1) for spec in specs.values())
         trial = replace(
             trial,
@@ -314,7 +316,7 @@ class LocalRunner(Runner):
     ) -> tuple[Fault | None, str]:
         """With what the kernels printed."""
         judges = self.maker.scratch_judges(config, candidate)
-        others = case.judge.bounds.keys() - {wrong_output(known)} if known else ()
+        others = case.output_bounds.keys() - {wrong_output(known)} if known else ()
         watched = {scratch.name: scratch.right.copy() for scratch in judges}
         trace = self.trace(case, candidate, watched, sorted(others), conditions)
         poisoned = conditions.after is None and conditions.poison == "nan"

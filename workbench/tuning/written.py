@@ -1,6 +1,7 @@
 """What a configuration writes, right or wrong, beside what was expected of it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ def compared(runner: LocalRunner, config: Values) -> tuple[dict[str, Written], A
     found: dict[str, Written] = {}
     for name in dict.fromkeys([*(name for stage in stages for name in stage.written), *arrays]):
         got, role, after = arrays[name], candidate.bound.buffers[name].role, ""
-        judge = None if role == "scratch" else case.judge
+        judge = case.judge if name in case.judge.bounds else None
         versions = [n for n, stage in enumerate(stages) if name in stage.arrays]
         if versions and (judge := judges[name].judge):
             faults = {n: scratch_fault(judges[name], [stages[n]], True) for n in versions}
@@ -81,4 +82,7 @@ def compared(runner: LocalRunner, config: Values) -> tuple[dict[str, Written], A
             got = stages[closest := min(counts, key=counts.__getitem__)].arrays[name]
             after = launch_name(candidate, closest) * (closest != versions[-1])
         found.update(_by_field(name, role, got, judge, after))
+    with suppress(InputError):  # the verdict says why a function has no value
+        for name, value in case.judge.function_values(arrays, config):
+            found.update(_by_field(name, "out", value, case.judge))
     return found, leaves_of(case.input_set.inputs)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..api.template import Template, checks_of, definition_of
 from ..runtime.devices import Device
 from ..runtime.errors import InputError
+from ..runtime.extents import told_by
 from ..runtime.values import Values
 
 
@@ -38,7 +39,7 @@ def settled_sizes(template: Template, settings: Mapping[str, object]) -> Values:
     if not isinstance(inputs, Mapping):
         return {}
     shapes = {name: getattr(array, "shape", ()) for name, array in inputs.items()}
-    return definition_of(template).plan.sizes_from(shapes, {})
+    return told_by(definition_of(template).plan, shapes, {})
 
 
 class Moves(NamedTuple):

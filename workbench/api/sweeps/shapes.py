@@ -11,11 +11,11 @@ from typing import Any
 from ...runtime.errors import InputError
 from ...runtime.plan import Plan, Point
 from ...runtime.values import canonical, plain
+from ...template.ranges import stepped
 from .columns import Row, as_listed, problems_in
 from .readers import read_rows
 
 MOST_PROBLEMS = 20_000
-_RANGE = re.compile(r"(\d{1,19})\s*\.\.\s*(\d{1,19})(?:\s*:\s*(x?)(\d{1,19}))?")
 _TOO_MANY = f"A sweep takes at most {MOST_PROBLEMS:,} problems"
 
 
@@ -37,20 +37,6 @@ def parse_grid(text: str) -> dict[str, list[str]]:
     return grid
 
 
-def _range(name: str, text: str) -> Iterator[int]:
-    """`1..4` counts, `0..96:32` adds and `64..512:x2` multiplies. Both ends are included."""
-    if match := _RANGE.fullmatch(text):
-        value, last, times, step = int(match[1]), int(match[2]), match[3], int(match[4] or 1)
-    if not match or value > last or (value * step if times else value + step) <= value:
-        raise InputError(
-            f"{name}={text} is no rising range. Write 1..4, or 256..1024:256 to add a step, "
-            "or 64..4096:x2 to multiply."
-        )
-    while value <= last:
-        yield value
-        value = value * step if times else value + step
-
-
 def axis_values(name: str, given: object) -> Iterator[object]:
     if isinstance(given, str):
         for text in map(str.strip, given.split(",")):
@@ -58,7 +44,7 @@ def axis_values(name: str, given: object) -> Iterator[object]:
                 raise InputError(
                     f"{name} lists {text}. A comma starts a new value, so write 1024, not 1,024."
                 )
-            yield from _range(name, text) if ".." in text else (text,)
+            yield from stepped(name, text) if ".." in text else (text,)
     elif isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
         for item in given:
             yield from axis_values(name, item) if isinstance(item, str) else (item,)

@@ -1,5 +1,6 @@
 """A launch plan as C tables."""
 
+import re
 from collections.abc import Iterator
 
 from ...runtime.binding import GEOMETRY, cooperation
@@ -15,7 +16,7 @@ _LANGUAGES = ("", *BACKENDS)
 _DIRECTIVES = (
     *("size", "option", "tune", "let", "arg", "require", "type", "init", "flags", "launch"),
     *("in", "out", "inout", "scratch"),
-    *("expect", "tolerance", "allow", "flops", "bytes"),  # which mean nothing to a launch
+    *("expect", "import", "tolerance", "allow", "flops", "bytes"),  # which mean nothing to a launch
 )
 
 
@@ -65,6 +66,13 @@ def _refuse_unknown(name: str, plan: Plan) -> None:
         )
     used = [(d.kind, d.where) for d in plan.directives if d.kind not in _DIRECTIVES]
     used += [(key, d.where) for d in plan.of("launch") for key in cooperation(plan, d)]
+    used += [
+        ("nested template arguments", d.where) for d in plan.of("launch") if "@" in str(d.values)
+    ]
+    if re.search(r"\b__constant__\b", plan.code):
+        declared = " ".join(re.findall(r"\b__constant__\b[^;=()]*", plan.code))
+        filled = (d for d in plan.of("in") if re.search(rf"\b{d.name}\b", declared))
+        used += [("a __constant__ variable", d.where) for d in filled]
     for word, where in used:
         raise InputError(
             f"{name} uses {word} ({where}), which the C header can't launch. Export it with "

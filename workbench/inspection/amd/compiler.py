@@ -32,10 +32,10 @@ _CASTS = tuple(
 _NOISE = re.compile(r"^PLEASE submit a bug report(?s:.*)|^[ \d]{4,} \|(?= )", re.MULTILINE)
 #: The lines that the reader leaves for NVRTC, and the headers that serve them here.
 _CUDA_HEADERS = {
-    "cuda/std/cstdint": "hip.h",
     "math.h": "hip.h",
     "cuda_fp16.h": "hip_fp16.h",
     "cuda_bf16.h": "hip_bf16.h",
+    "cuda_fp8.h": "hip_fp8.h",
 }
 #: <workbench/portable.h> serves HIP as it does CUDA, but without inline PTX.
 _PORTABLE = (
@@ -55,7 +55,8 @@ def _revision() -> str:
 
 def _for_hip(source: str) -> str:
     def served(line: re.Match[str]) -> str:
-        return f'#include "{_CUDA_HEADERS[line[1]]}"' if line[1] in _CUDA_HEADERS else line[0]
+        own = "standard.h" if line[1].startswith("cuda/std/") else _CUDA_HEADERS.get(line[1])
+        return f'#include "{own}"' if own else line[0]
 
     return re.sub(r"(?m)^#include <(.*)>$", served, source.replace(*_PORTABLE))
 

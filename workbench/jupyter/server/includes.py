@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...runtime.comments import without_comments
 from ...runtime.errors import WorkbenchError
-from ...template.readers.c import OWN_HEADERS
+from ...template.readers.c_source import OWN_HEADERS
 from ...template.text import read_text
 from .files import Files
 

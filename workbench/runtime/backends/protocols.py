@@ -35,10 +35,21 @@ class Parameter(NamedTuple):
     nbytes: int = 0
     #: For a struct whose fields are known, what `structs.struct_type` takes.
     layout: str = ""
+    #: For another, what `members.members_of` takes. A class without data has an empty list.
+    members: str = ""
 
     @property
     def is_tensor_map(self) -> bool:
         return "CUtensorMap" in self.type_name.split()
+
+
+class Variable(NamedTuple):
+    """One of a program's own, in constant memory, that an input fills or ought to."""
+
+    symbol: str
+    described: Parameter
+    #: The kernels that read it.
+    readers: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,7 @@ class Compiled:
     assembly: str = ""
     #: Each kernel's name in the binary, where that differs.
     symbols: dict[str, str] = field(default_factory=dict)
+    variables: tuple[Variable, ...] = ()
 
 
 class LocalMemory(NamedTuple):
@@ -65,10 +77,18 @@ class LocalMemory(NamedTuple):
     nbytes: int
 
 
+class Addressed(NamedTuple):
+    """The argument for a struct that holds pointers."""
+
+    data: bytes
+    #: Each pointer's offset, and the name of its buffer.
+    addresses: tuple[tuple[int, str], ...]
+
+
 class Call(NamedTuple):
     """One launch with its arguments.
 
-    Each is a buffer's name, `LocalMemory`, a `TensorMap`, None or a scalar's bytes.
+    Each is a buffer's name, `LocalMemory`, a `TensorMap`, `Addressed`, None or a scalar's bytes.
     """
 
     kernel: str
@@ -83,6 +103,8 @@ class Call(NamedTuple):
     cluster: tuple[int, ...] = ()
     #: Whether all blocks must run at once.
     cooperative: bool = False
+    #: Variables to fill first: each one's symbol, its buffer and that buffer's bytes.
+    variables: tuple[tuple[str, str, int], ...] = ()
 
     @property
     def local_bytes(self) -> int:

@@ -1,7 +1,7 @@
 """OpenCL C, CUDA C++, and portable C, which builds as both. Knobs reach them as macros."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -43,6 +43,15 @@ class DriversCompiler(NamedTuple):
         return compiled
 
 
+def _filled(scope: Scope) -> Iterator[str]:
+    plan = scope.plan
+    for name, struct in scope.named("struct").items():
+        others = (k for d in plan.of("launch") for k, text in d.settings.items() if text == name)
+        yield from (f"{taker}.{path}" for taker in (name, *others) for path in struct.settings)
+    if "__constant__" in plan.code and plan.backend == "cuda":
+        yield from plan.names("in")
+
+
 class Dialect:
     def __init__(self, title: str, drivers: tuple[str, ...], *features: str) -> None:
         self.title, self.features = title, features
@@ -64,7 +73,10 @@ class Dialect:
         )
         named = [d for d in scope.active("launch") if d.name] if "cuda" in self.compilers else []
         source = f'{head}#line 1 "{CODE_NAME}"\n{PLACEHOLDER.sub(fill, plan.code)}'
-        return Build(source, flags, tuple(dict.fromkeys(map(scope.kernel, named))))
+        kernels = tuple(dict.fromkeys(map(scope.kernel, named)))
+        return Build(
+            source, flags, kernels, tuple(_filled(scope)) if "cuda" in self.compilers else ()
+        )
 
     def tokens(self, code: str) -> list[str]:
         """Only a preprocessor's line ends with its line. `#define F(x)` is not `#define F (x)`."""

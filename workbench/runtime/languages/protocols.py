@@ -24,6 +24,9 @@ class Build(NamedTuple):
     flags: tuple[str, ...]
     #: The kernels that launches name, for C++ to instantiate.
     kernels: tuple[str, ...] = ()
+    #: What directives fill besides parameters: fields, as `params.x`, and any input that might be
+    #: a variable of the program's.
+    filled: tuple[str, ...] = ()
 
 
 class Compiler(Protocol):

@@ -8,38 +8,26 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 from ...runtime.comments import blank, without_comments
-from ...runtime.errors import InputError, suggest
+from ...runtime.errors import InputError, TemplateError, suggest
 from ..text import MAX_SOURCE_BYTES, read_text, trimmed
+from . import c_headers
+from .c_host import PROGRAM
+from .c_source import OWN_HEADERS, Absence, CSource
 from .source import File, Macro, Source, Span
 
-#: Where `#include <workbench/…>` is found.
-OWN_HEADERS = Path(__file__).parents[2] / "kernels" / "include"
-SUFFIXES = (".cl", ".opencl", ".cu")
+SUFFIXES = (".cl", ".opencl", ".cu", ".hip")
 MAX_INCLUDE_DEPTH = 32
 MAX_INCLUDES = 1000
 MAX_DIRECTIVES = 1000
 
-#: The CUDA toolkit's headers are left to NVRTC, whose version is part of a device's identity.
-_TOOLKIT = re.compile(
-    r"cuda_\w+\.h|(?:cuda|cub|thrust|cooperative_groups)/[\w/]+(?:\.c?u?h)?"
-    r"|(?:mma|cooperative_groups|cuComplex|math_constants|vector_types|vector_functions)\.h"
-)
-#: Of the driver's header, a kernel can use only this type.
-_TENSOR_MAP = """#if defined(__CUDACC_RTC__) && !defined(WB_TENSOR_MAP)
-#define WB_TENSOR_MAP
-typedef struct alignas(128) CUtensorMap_st { unsigned long long opaque[16]; } CUtensorMap;
-#endif"""
-#: Host headers that CUDA sources include by habit, and what stands in for each under NVRTC.
-_HOST_HEADERS = {
-    **dict.fromkeys(("stdint.h", "cstdint"), "#include <cuda/std/cstdint>"),
-    **dict.fromkeys(("math.h", "cmath", "float.h", "cfloat"), "#include <math.h>"),
-    **dict.fromkeys(("stdio.h", "cstdio", "stddef.h", "cstddef", "assert.h", "cassert"), ""),
-    **dict.fromkeys(("cuda_runtime.h", "device_launch_parameters.h"), ""),
-    "cuda.h": _TENSOR_MAP,
-}
+_TARGET = re.compile(r'"([^"]+)"|<([^>]+)>')
+_HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*(?:{_TARGET.pattern})\s*\)")
+_FOLDER = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+wb[ \t]+include[ \t]+(\S.*?)[ \t]*$")
 _RAW_STRING_EDGE = re.compile(r'^[ \t]*(?:R"\w*\(|\)\w*"[;,]?)[ \t]*(?=$|//)', re.MULTILINE)
 #: A run of lines that can't be the preprocessor's, or else one line with its continuations.
 _PIECE = re.compile(r"(?:[^#\\\n]*\n)+|(?:[^\n]*\\\n)*[^\n]*\n?")
@@ -59,16 +47,22 @@ _GUARD = re.compile(
 
 class _Reader:
     def __init__(self, search: Sequence[Path]) -> None:
-        self.source = Source()
-        self.search = [*search, OWN_HEADERS]
+        self.source = CSource()
+        self.search = [*search]
         self.digest = hashlib.sha256()
         self.stack: list[Path] = []
         self.seen: set[Path] = set()
-        self.once: set[Path] = set()
+        #: For each header that counts only once, the branches within which it has been read.
+        self.once: dict[Path, list[tuple[int, ...]]] = {}
+        #: Those whose headers have been sought in an include folder.
+        self.foreign: set[Path] = set()
         self.guarded: set[Path] = set()
         #: Macros that stand in for a `#pragma once` that was first met under an `#if`.
         self.own_guards: dict[Path, str] = {}
         self.conditions: list[str] = []
+        #: For each of those, a number that tells its present branch from all others.
+        self.branches: list[int] = []
+        self.numbers = count(1)
         self.size = 0
         self.includes = 0
         self.macros: set[tuple[str, Macro]] = set()
@@ -82,6 +76,12 @@ class _Reader:
         bare = without_comments(text)
         if guard := _GUARD.match(bare):
             self.guarded.add(path)
+            if path in self.foreign:  # a library's headers include each other over and over
+                self.once.setdefault(path, []).append(self._place())
+        if path in self.foreign and not PROGRAM.search(bare):
+            self.source.libraries.add(path)
+        for named in _FOLDER.finditer(bare) if "wb" in bare else ():
+            self.search += filter(None, [self._folder(named[1], file)])
         first_reading = path not in self.seen
         self.seen.add(path)
         self.stack.append(path)
@@ -111,18 +111,22 @@ class _Reader:
                     raise span.error("Write #pragma wb, or this is ignored.", statement.start(2))
                 is_guard = guard is not None and match.start() < guard.end()
                 self._track(word, rest, span.cut(0), is_guard)
+                if word in ("if", "elif"):
+                    line = _HAS_INCLUDE.sub(partial(self._answer, file), line)
             self.source.lines += [f"{part}\n" for part in line.split("\n")[:-1]]
         if path in self.own_guards:
             self.source.lines.append("#endif\n")
         self.stack.pop()
+
+    def _place(self) -> tuple[int, ...]:
+        return tuple(filter(None, self.branches))
 
     def _once(self, path: Path) -> None:
         """Only the compiler knows whether a conditional include counts, so that needs a guard."""
         if any(self.conditions):
             self.own_guards.setdefault(path, f"WB_ONCE_{len(self.own_guards)}")
             self.guarded.add(path)
-        else:
-            self.once.add(path)
+        self.once.setdefault(path, []).append(self._place())
         if guard := self.own_guards.get(path):
             self.source.lines += [f"#ifndef {guard}\n", f"#define {guard}\n"]
 
@@ -130,6 +134,8 @@ class _Reader:
         start = len(self.source.lines) + 1
         if self.source.origins and self.source.origins[-1][0] == start:
             self.source.origins.pop()
+            self.source.paths.pop()
+        self.source.paths.append(self.stack[-1])
         self.source.origins.append((start, file.name, file.locate(offset).line))
 
     def _directive(self, line: Span, start: int) -> None:
@@ -143,7 +149,18 @@ class _Reader:
         # Text copied from a web page has no-break spaces, which Python's parser refuses.
         spaces = r"\\\n|/\*.*?(?:\*/|$)|[^\S \t\n]"
         text = re.sub(spaces, lambda match: " " * len(match[0]), line.text, flags=re.DOTALL)
-        self.source.directives.append(line._replace(text=text).cut(start))
+        directive = line._replace(text=text).cut(start)
+        folder = _FOLDER.match(without_comments(line.text))
+        if folder and not self._folder(folder[1], line.file):
+            raise line.cut(folder.start(1)).error(
+                f"There is no folder '{folder[1]}'. Name one that holds headers, as a path "
+                f"from {line.file.folder}."
+            )
+        self.source.directives.append(directive)
+
+    def _folder(self, text: str, file: File) -> Path | None:
+        name = os.path.expanduser(os.path.expandvars(text.strip('"').replace("\\", "/")))
+        return next((p for f in (file.folder, *self.search) if os.path.isdir(p := f / name)), None)
 
     def _track(self, word: str, rest: str, span: Span, is_guard: bool) -> None:
         """Follow conditionals and macros. An include guard counts as no condition."""
@@ -151,10 +168,12 @@ class _Reader:
             tested = re.fullmatch(r"(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*", f"{word} {rest}")
             condition = f"!{tested[1]}" if tested else "0" if (word, rest) == ("if", "0") else "?"
             self.conditions.append("" if is_guard else condition)
+            self.branches.append(0 if is_guard else next(self.numbers))
         elif word in ("else", "elif") and self.conditions:
-            self.conditions[-1] = "?"
+            self.conditions[-1], self.branches[-1] = "?", next(self.numbers)
         elif word == "endif" and self.conditions:
             self.conditions.pop()
+            self.branches.pop()
         elif word in ("define", "undef") and "0" not in self.conditions:
             if not (match := re.fullmatch(r"(\w+)(?:\s+(.*))?", rest, re.DOTALL)):
                 return
@@ -169,32 +188,52 @@ class _Reader:
                 self.macros.add((match[1], macro))
                 self.source.macros.setdefault(match[1], []).append(macro)
 
-    def _include(self, target: Span) -> None:
-        match = re.fullmatch(r'"([^"]+)"|<([^>]+)>', target.text)
+    def _find(self, name: str, file: File) -> Path | None:
+        folders = (file.folder, *self.search, OWN_HEADERS)
+        # Unlike Path.is_file, this takes a name that is too long or forbidden as absent.
+        return next((p.resolve() for f in folders if os.path.isfile(p := f / name)), None)
+
+    def _answer(self, file: File, question: re.Match[str]) -> str:
+        """To `__has_include`. The compiler knows only of the toolkit's headers."""
+        name = question[1] or question[2]
+        is_found, lines = self._find(name, file) is not None, c_headers.stand_in(name)
+        if not is_found and lines == f"#include <{name}>":
+            return question[0]
+        is_there = is_found or lines is not None or c_headers.is_shared(name)
+        return str(int(is_there)).ljust(len(question[0]))
+
+    def _name(self, target: Span) -> str:
+        if not (match := _TARGET.fullmatch(target.text)):
+            match = _TARGET.fullmatch(self.source.expansion(target.text))
         if not match:
             raise target.error('Write the file\'s name out, as in #include "file.h".')
-        self.includes += 1
-        if self.includes > MAX_INCLUDES:
-            raise target.error(
-                f"A template may meet at most {MAX_INCLUDES:,} #include lines. "
-                "Give headers that are included often a #pragma once."
-            )
-        name = (match[1] or match[2]).replace("\\", "/")
-        folders = [target.file.folder, *self.search]
-        # Unlike Path.is_file, this takes a name that is too long or forbidden as absent.
-        path = next((p.resolve() for f in folders if os.path.isfile(p := f / name)), None)
-        if path is None and (name in _HOST_HEADERS or _TOOLKIT.fullmatch(name)):
-            stand_in = _HOST_HEADERS.get(name, f"#include <{name}>")
-            self.source.lines += [f"{line}\n" for line in stand_in.split("\n")]
+        return (match[1] or match[2]).replace("\\", "/")
+
+    def _include(self, target: Span) -> None:
+        name, place = self._name(target), self._place()
+        path = self._find(name, target.file)
+        if path is None and (lines := c_headers.stand_in(name)) is not None:
+            self.source.lines += [f"{line}\n" for line in lines.split("\n")]
         elif path is None:
-            self._missing(target, name, folders)
-        elif path in self.once or (path in self.stack and path in self.guarded):
+            self._missing(target, name)
+        elif any(place[: len(earlier)] == earlier for earlier in self.once.get(path, ())) or (
+            path in self.stack and path in self.guarded
+        ):
             return
         elif path in self.stack:
             raise target.error(f"{name} includes itself. Break the cycle or add an include guard.")
         elif len(self.stack) > MAX_INCLUDE_DEPTH:
             raise target.error(f"Includes are nested more than {MAX_INCLUDE_DEPTH} deep.")
+        elif (includes := self.includes + 1) > MAX_INCLUDES:
+            raise target.error(
+                f"A template may read at most {MAX_INCLUDES:,} included files. "
+                "Give headers that are included often a #pragma once."
+            )
         else:
+            self.includes = includes
+            is_beside = path == (target.file.folder / name).resolve()
+            if self.stack[-1] in self.foreign or not (is_beside or OWN_HEADERS in path.parents):
+                self.foreign.add(path)
             try:
                 text = read_text(path)
             except InputError as error:
@@ -206,15 +245,21 @@ class _Reader:
                 )
             self.read(File(name, text, path.parent), path)
 
-    def _missing(self, target: Span, name: str, folders: list[Path]) -> None:
-        if any(self.conditions):
-            # Whether it matters is the compiler's to say. It mustn't find a file we can't hash.
-            self.source.lines.append(f'#error "can\'t find {name}"\n')
-            return
-        nearby = [found for folder in folders for found in _siblings(folder, name)]
-        hint = suggest(name, nearby)
-        hint = hint if hint.startswith("Did") else "Add its folder to the include path."
-        raise target.error(f"Can't find '{name}' in {target.file.folder}. {hint}")
+    def _missing(self, target: Span, name: str) -> None:
+        """What that means depends on the language, which shows only in the whole text."""
+        is_conditional, folders = any(self.conditions), [target.file.folder, *self.search]
+        if c_headers.is_hosts(name) and not is_conditional:
+            self.source.libraries.discard(self.stack[-1])
+
+        def refusal() -> TemplateError:
+            nearby = [found for f in (*folders, OWN_HEADERS) for found in _siblings(f, name)]
+            if not (hint := suggest(name, nearby)).startswith("Did"):
+                hint = "Add its folder to the include path: #pragma wb include FOLDER"
+            return target.error(f"Can't find '{name}' in {target.file.folder}. {hint}")
+
+        self.source.lines.append("\n")
+        absence = Absence(name, target.locate(), is_conditional, refusal)
+        self.source.absences[len(self.source.lines)] = absence
 
 
 def _siblings(folder: Path, name: str) -> Iterator[str]:
@@ -241,4 +286,5 @@ def read(file: File, search: Sequence[Path]) -> Source:
     source = reader.source
     source.hash, source.bare = reader.digest.hexdigest(), without_comments(source.code)
     source.language = _language(file.name, source.bare)
+    source.settle_absences()
     return source

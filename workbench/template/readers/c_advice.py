@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from ...runtime.plan import Plan
+from .c_headers import NOT_FOUND
 
 _UNDECLARED = re.compile(r"""(?:undeclared identifier|unknown builtin|identifier) ['"](\w+)['"]""")
 _CUDA_NAMES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "__syncthreads", "__shared__")
@@ -14,12 +15,18 @@ def _undeclared(name: str, plan: Plan) -> str:
         return "To run it on any device, include <workbench/mfma.h> and call wb_mfma_… instead."
     if name == "CUtensorMap":
         return "It comes with #include <cuda.h>, on NVIDIA's cards."
+    if name in plan.macros:
+        return (
+            f"This file has its own use for {name}, so the knob is no macro in it. Write @{name}@."
+        )
     if name in plan.names("size"):
         return f"A size is no macro: add a parameter 'int {name}', or write @{name}@."
     if name in plan.names("arg", "tensor_map", "in", "out", "inout", "scratch"):
         return f"A directive only fills a parameter: add '{name}' to the kernel's."
     if name in _CUDA_NAMES and plan.backend == "opencl":
         return "This is built as OpenCL, since no kernel is declared __global__."
+    if lacking := re.findall(rf"(?m)^{NOT_FOUND}(.*)", plan.code):
+        return f"If it is from {' or '.join(lacking[:3])}, add: #pragma wb include FOLDER"
     if re.fullmatch(r"[A-Z][A-Z\d_]+", name) and not plan.of("tune"):
         return f"If it is a knob, add: #pragma wb tune {name} = …"
     return ""

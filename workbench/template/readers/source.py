@@ -2,12 +2,14 @@
 
 import bisect
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from ...runtime.errors import Location, TemplateError
+from ...runtime.plan import PLACEHOLDER, Directive
 
 
 @dataclass
@@ -68,7 +70,20 @@ class Source:
     language: str = ""
     #: `code` with its comments blanked.
     bare: str = ""
+    #: The words in the code that a knob would reach, once that is not all of them.
+    words: set[str] | None = None
+    warnings: list[tuple[Location, str]] = field(default_factory=list)
 
     @property
     def code(self) -> str:
         return "".join(self.lines)
+
+    def mentioned(self) -> set[str]:
+        return self.words or {*re.findall(r"[A-Za-z_]\w*", PLACEHOLDER.sub(" ", self.bare))}
+
+    def fit(self, directives: Sequence[Directive]) -> None:
+        """Change the code as these ask for. It is called once."""
+
+    def formula(self, macro: str, declared: Collection[str]) -> str | None:
+        """A macro as an expression, in which the `declared` names stay as they are."""
+        return None

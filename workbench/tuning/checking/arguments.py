@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from ...runtime.arguments import Executable, scalar_types
-from ...runtime.binding import buffers
 from ...runtime.errors import TemplateError
 from ...runtime.plan import Scope
 from . import python
 from .expectation import CheckSettings, lines_for
+from .functions import function_lines, left_reads
 from .numbers import is_inexact
 
 
 def _read_by_expect(scope: Scope, checks: CheckSettings) -> set[str]:
     """Directly, or through a `let` or another `arg`."""
-    outputs = buffers(scope, "out", "inout")
-    directives = [] if checks.expect and len(outputs) == 1 else lines_for(scope, outputs)
-    todo = [name for directive in directives for name in python.names_read(directive)]
+    outputs = [*scope.named("out", "inout")]
+    targets = [*outputs, *function_lines(scope)]
+    directives = [] if checks.expect and len(outputs) == 1 else lines_for(scope, targets)
+    todo = [name for d in directives for name in (*python.names_read(d), *left_reads(d))]
     for name, parameter in inspect.signature(checks.expect or (lambda: 0)).parameters.items():
         todo += scope.plan.definitions if parameter.kind is parameter.VAR_KEYWORD else [name]
     return scope.plan.reached(todo)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...runtime.arguments import Executable
 from ...runtime.devices import Device
 from ...runtime.errors import TemplateError
@@ -20,6 +22,7 @@ from ..spec import ProblemSpec
 from .arguments import scalars_as_passed
 from .comparison import Bounds, Fault
 from .expectation import CheckSettings, Misshapen, lines_for
+from .functions import function_lines, left_reads
 from .hints import random_indices
 from .inputs import InputSet, Spec, make_input_set, refilled, specs_of
 from .judge import Judge
@@ -65,8 +68,18 @@ class Case:
             + self.judge.nbytes
         )
 
+    @property
+    def output_bounds(self) -> dict[str, Bounds]:
+        """Those that a worker can hold an output to by itself."""
+        return {n: bounds for n, bounds in self.judge.bounds.items() if n in self.input_set.specs}
+
     def ruling(self, name: str, *evidence: Any) -> tuple[Fault | None, Bounds | None]:
-        """The answer to a worker that doubts an output: its fault, and its new bounds if any."""
+        """The answer to a worker that doubts an output: its fault, and its new bounds if any.
+
+        Without a name, the question is about the functions that are expected of the outputs.
+        """
+        if not name:
+            return self.judge.function_fault(*evidence), None
         known = self.judge.bounds[name]
         fault = self.judge.fault(name, *evidence)
         return fault, None if self.judge.bounds[name] is known else self.judge.bounds[name]
@@ -102,7 +115,13 @@ class CaseMaker:
             return self._unstated
         outputs = self.spec.base.named("out", "inout")
         stated = [directive.name for directive in lines_for(self.spec.base, outputs)]
-        return [name for name in outputs if name not in stated]
+        return [name for name in outputs if name not in (*stated, *self._functions_read)]
+
+    @property
+    def _functions_read(self) -> list[str]:
+        return [
+            name for line in function_lines(self.spec.base).values() for name in left_reads(line)
+        ]
 
     @property
     def is_stated(self) -> bool:
@@ -125,10 +144,16 @@ class CaseMaker:
             # The device's limits come first, since no more memory in the host would help.
             check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
             check_available(_least_bytes(specs.values(), self.spec.device))
+            read, plan = self._functions_read, scope.plan
+            results = [name for name in plan.names("out", "inout", "scratch") if name in read]
             input_set = replace(
                 make_input_set(scope, specs, checks.inputs, checks.seed),
                 tables=candidate.tables,
                 scalars=scalars_as_passed(scope, checks, candidate),
+                summarised={
+                    name: candidate.types.get(name, np.dtype(np.float32)) for name in results
+                },
+                knobs=tuple(knob for knob in plan.names("tune") if knob in plan.reached(read)),
             )
         else:
             input_set = refilled(ordinary, variation, checks.seed)
@@ -151,7 +176,8 @@ class CaseMaker:
                     raise
                 hint = random_indices(self.spec.plan, self.spec.checks, candidate)
                 raise TemplateError(error.reason + hint, error.where) from error.__cause__
-            self._unstated = [name for name in outputs if name not in case.judge.bounds]
+            judged = {*case.judge.bounds, *case.input_set.summarised}
+            self._unstated = [name for name in outputs if name not in judged]
             self.case = case
             return case
 
@@ -170,6 +196,11 @@ class CaseMaker:
             if spec.dtype != (usual := case.input_set.specs[name].dtype):
                 message = f"Here {name} holds {spec.dtype}, but in other configurations {usual}."
                 raise Failure("invalid", Fault(f"{message} Use an option for that."))
+            if name in case.judge.bounds and spec.shape != case.input_set.specs[name].shape:
+                message = (
+                    f"The shape of {name} follows a knob, so only a function of it can be expected."
+                )
+                raise Failure("invalid", Fault(message))
         if differing := candidate.tables ^ case.input_set.tables:
             message = f"{min(differing)} is a table of pointers in only some configurations."
             raise Failure("invalid", Fault(f"{message} Use an option for that."))

@@ -97,7 +97,8 @@ def _fault(
 
 
 def buffer_of(path: str) -> str:
-    return re.split(r"[.\[]", path)[0]
+    """A function's name, which is in brackets, stays whole."""
+    return path if path.startswith("(") else re.split(r"[.\[]", path)[0]
 
 
 def _from_zero(name: str, fault: Fault) -> Fault:

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.errors import InputError, TemplateError, suggest
-from ...runtime.plan import Directive, Scope
+from ...runtime.plan import BUFFER_ROLES, Directive, Scope
 from ...runtime.values import canonical
 from ..blas import one_blas_thread
 from . import python
 from .chunks import in_chunks
-from .fields import Arrays, given_leaves, joined, leaves_of, retyped
+from .fields import Arrays, given_leaves, joined, leaves, leaves_of, retyped
+from .functions import function_lines, left_reads, result_spec
 from .inputs import Inputs, InputSet, Spec, as_array
 from .numbers import is_inexact, wide_type
 from .traced import Tracing, traced
@@ -96,6 +97,7 @@ def lines_for(scope: Scope, names: Collection[str], known: Collection[str] = ())
             found.append(directive)
             wanted.remove(directive.name)
             wanted |= python.names_read(directive) - {*known, *scope.plan.names("inout")}
+            wanted |= {*left_reads(directive)} - {*known, *scope.plan.names(*BUFFER_ROLES)}
     return found[::-1]
 
 
@@ -146,8 +148,14 @@ class Expect:
         roles = {name: spec.role for name, spec in input_set.specs.items()}
         self._outputs = [name for name, role in roles.items() if role in ("out", "inout")]
         self._targets = [name for name, role in roles.items() if role == "scratch"] or self._outputs
+        is_scratch = self._targets is not self._outputs
+        self.functions = function_lines(scope) if input_set.summarised and not is_scratch else {}
+        #: Those of the buffers, and of each function's value once that is known.
+        self.specs = dict(input_set.specs)
+        #: The earlier lines' values that those functions read.
+        self.named: dict[str, Any] = {}
         #: Whether it has anything to give.
-        self.is_stated = self._function is not None or bool(lines_for(scope, self._targets))
+        self.is_stated = bool(self._function or self.functions or lines_for(scope, self._targets))
         #: The buffers for which the user's function has given a value.
         self.returned: set[str] = set()
         specs = [s for name in self._targets for s in input_set.specs[name].leaves(name).values()]
@@ -159,6 +167,12 @@ class Expect:
         # only for a reference with much arithmetic, which takes large inputs and large outputs.
         read = sum(array.size for array in self.leaves.values())
         self._is_heavy = sum(math.prod(spec.shape) for spec in specs) * math.sqrt(read) > 1e8
+
+    def _types_behind(self, line: Directive) -> list[np.dtype[Any]]:
+        inputs = {name: array.dtype for name, array in self.input_set.inputs.items()}
+        types = ({**self.input_set.summarised, **inputs}).items()
+        read = (np.empty(0, dtype) for name, dtype in types if name in left_reads(line))
+        return [leaf.dtype for array in read for leaf in leaves("", array).values()]
 
     def _usual(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         """Bytes have room enough in an int, and uint32 is often meant to wrap."""
@@ -196,7 +210,7 @@ class Expect:
         widening: Widening | None = None,
     ) -> Arrays:
         """`widening` is the one that made `inputs`, if it is not the usual one."""
-        specs, retype = self.input_set.specs, widening or self.widening
+        specs, retype = self.specs, widening or self.widening
         wrap, numpy = traced(tracing) if tracing else (lambda array: array, np)
 
         def view(name: str, found: Arrays) -> Any:
@@ -209,11 +223,15 @@ class Expect:
         results: Arrays = {}
 
         def take(name: str, value: Any) -> None:
+            if name in self.functions and name not in specs:
+                specs[name] = result_spec(value, self._types_behind(self.functions[name]))
             if name not in specs:
                 given[name] = wrap(_read_only(value))
+                if any(name in left_reads(line) for line in self.functions.values()):
+                    self.named.setdefault(name, value)
                 return
             found = _fitted_leaves(name, value, specs[name], inputs)
-            results.update(found if name in self._targets else {})
+            results.update(found if name in (*self._targets, *self.functions) else {})
             if name not in self.input_set.inputs:  # a later `expect` may read an `out`
                 given[name] = view(name, found)
 
@@ -225,7 +243,12 @@ class Expect:
                 self.returned.update(values)
                 for name, value in values.items():
                     take(name, value)
-            for directive in lines_for(self._scope, self._targets, values):
+            open_ = [
+                n
+                for n, line in self.functions.items()
+                if values.keys().isdisjoint(left_reads(line))
+            ]
+            for directive in lines_for(self._scope, [*self._targets, *open_], values):
                 value = python.evaluate(directive, self._scope, given, numpy)
                 try:
                     take(directive.name, value)

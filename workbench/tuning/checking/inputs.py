@@ -50,10 +50,15 @@ class InputSet:
     free: tuple[str, ...] = ()
     #: The scalar arguments that `expect` reads, as the kernel gets them.
     scalars: Mapping[str, Any] = field(default_factory=dict)
+    #: The outputs and scratch buffers of which a function is expected, with their types.
+    summarised: Mapping[str, np.dtype[Any]] = field(default_factory=dict)
+    #: The knobs that those functions read.
+    knobs: tuple[str, ...] = ()
 
     @property
     def written_bytes(self) -> int:
-        return sum(spec.nbytes for spec in self.specs.values() if spec.role == "out")
+        whole = (spec for name, spec in self.specs.items() if name not in self.summarised)
+        return sum(spec.nbytes for spec in whole if spec.role == "out")
 
 
 def specs_of(candidate: Executable) -> dict[str, Spec]:

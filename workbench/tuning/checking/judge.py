@@ -4,9 +4,11 @@ Bounds from a first survey of `expect` settle nearly every verdict, in the measu
 output that falls outside them comes here, and is rejected only after a closer look.
 """
 
+import re
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,13 @@ from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
 from ...runtime.plan import Scope
+from ...runtime.values import Values
 from .comparison import Bounds, Fault, by_field, compare, leaning, outside, within
 from .expectation import CheckSettings, Expect, widened
-from .fields import joined, leaves
+from .fields import Arrays, joined, leaves, retyped
+from .functions import comparable, left_reads, left_value
 from .inputs import InputSet
-from .numbers import is_inexact
+from .numbers import is_inexact, wide_type
 from .probes import Probes
 from .tolerance import Indices, Standard, Tolerance, checked_tolerance
 
@@ -52,7 +56,7 @@ class Judge:
         usual: Mapping[str, float] | None = None,
         lenient: bool = False,
     ) -> None:
-        #: For each output that can be judged so far.
+        #: For each output that can be judged so far, and each function that is expected of them.
         self.bounds: dict[str, Bounds] = {}
         #: The size of a typical result, by output or field.
         self.typical: dict[str, float] = {}
@@ -78,15 +82,25 @@ class Judge:
             self._is_surveyed = usual is None
             if self._is_surveyed:
                 self._probes.survey(inputs)
-            for name in dict.fromkeys(path.partition(".")[0] for path in expected):
+            for name in dict.fromkeys(map(self._owner, expected)):
                 self._admit(name)
 
+    def _owner(self, path: str) -> str:
+        return path if path in self._expect.functions else path.partition(".")[0]
+
+    def _buffer_behind(self, name: str) -> str:
+        """For a function, the one whose `tolerance` holds for it."""
+        reads = left_reads(self._expect.functions[name]) if name in self._expect.functions else ()
+        return next((read for read in reads if read in self._input_set.summarised), name)
+
     def _add(self, path: str, expected: NDArray[Any], terms: float) -> Tolerance:
-        name = path.partition(".")[0]
-        dtype = self._input_set.specs[name].leaves(name)[path].dtype
+        name = self._owner(path)
+        dtype = self._expect.specs[name].leaves(name)[path].dtype
         # A tolerance for a struct is meant for its floats, and not for the indices beside them.
         chosen = (
-            _chosen(name, self._scope, self._checks) if path == name or is_inexact(dtype) else {}
+            _chosen(self._buffer_behind(name), self._scope, self._checks)
+            if path == name or is_inexact(dtype)
+            else {}
         )
         types = tuple(leaf.dtype for leaf in self._expect.leaves.values())
         usual = None if self._usual is None else self._usual.get(path, 0.0)
@@ -102,6 +116,17 @@ class Judge:
             for path, leaf in leaves(name, result).items():
                 self._add(path, widened(leaf), terms).note_sensitivity(np.zeros(leaf.size))
             self._admit(name)
+
+    def around(self, name: str, result: NDArray[Any]) -> Bounds:
+        """The bounds that `add_default` would give, without holding the output to them."""
+        spec = self._input_set.specs[name]._replace(shape=result.shape)
+        input_set = replace(self._input_set, specs={**self._input_set.specs, name: spec})
+        plain = self._scope.plan._replace(
+            directives=tuple(d for d in self._scope.plan.directives if d.kind != "expect")
+        )
+        other = Judge(Scope(plain, self._scope), input_set, replace(self._checks, expect=None), {})
+        other.add_default(name, result)
+        return other.bounds[name]
 
     def _admit(self, name: str) -> None:
         """Make an output's bounds, unless they would let nearly anything pass."""
@@ -128,7 +153,7 @@ class Judge:
                     )
 
     def _bound(self, name: str) -> dict[str, Bounds]:
-        spec = self._input_set.specs[name]
+        spec = self._expect.specs[name]
         found = {path: self._tolerances[path].bounds() for path in spec.leaves(name)}
         parts = ({path: bounds[part] for path, bounds in found.items()} for part in range(3))
         self.bounds[name] = Bounds(*(joined(name, spec.shape, spec.dtype, p) for p in parts))
@@ -161,6 +186,31 @@ class Judge:
             for path, leaf in leaves(name, got).items():
                 if closely and (lean := self._tolerances[path].lean(leaf.reshape(-1))):
                     return leaning(path, leaf, self._tolerances[path].expected, *lean)
+        return None
+
+    def function_values(self, results: Arrays, knobs: Values) -> Iterator[tuple[str, NDArray[Any]]]:
+        """What each function makes of these. Raises `InputError` if one has no fitting value."""
+        expect, scope = self._expect, Scope(self._scope.plan, self._scope, knobs)
+        for name, line in expect.functions.items():
+            reads, arrays = {*left_reads(line)}, self._input_set.inputs | results
+            # A configuration may do without a scratch buffer.
+            if name in self.bounds and reads & self._input_set.summarised.keys() <= results.keys():
+                wide = {
+                    n: arrays[n].astype(retyped(arrays[n].dtype, wide_type))
+                    for n in reads & arrays.keys()
+                }
+                value = left_value(line, scope, {**self._input_set.scalars, **expect.named, **wide})
+                yield name, comparable(name, value, self.bounds[name].expected)
+
+    def function_fault(self, results: Arrays, knobs: Values, poisoned: bool) -> Fault | None:
+        try:
+            for name, value in self.function_values(results, knobs):
+                if fault := self.fault(name, value, poisoned and is_inexact(value.dtype), False):
+                    advice = re.compile(rf"(?<=#pragma wb )(\w+) {re.escape(name)}")
+                    message = advice.sub(rf"\1 {self._buffer_behind(name)}", fault.message)
+                    return fault._replace(message=message)
+        except InputError as error:
+            return Fault(f"{error}.")
         return None
 
     def wrong(self, name: str, got: NDArray[Any]) -> dict[str, NDArray[np.bool_]]:

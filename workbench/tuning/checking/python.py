@@ -13,6 +13,7 @@ from ...runtime.errors import HostMemoryError, InputError, TemplateError, sugges
 from ...runtime.expressions import cdiv
 from ...runtime.plan import Directive, Scope
 from ..host_memory import explaining_shortage
+from .modules import module_of
 
 #: A user's functions may not be safe to run beside each other.
 _calling = threading.RLock()
@@ -35,6 +36,9 @@ def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any], numpy
     read = names_read(directive) - given.keys()
     values = {name: value for name in read if (value := scope.find(name)) is not None}
     namespace = {"np": numpy, "numpy": numpy, "cdiv": cdiv, "reference": reference}
+    namespace |= {
+        d.name: module_of(scope.plan, d) for d in scope.active("import") if d.name in read
+    }
     namespace |= {**values, **given}
     try:
         with np.errstate(all="ignore"), explaining_shortage():

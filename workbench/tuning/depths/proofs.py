@@ -69,8 +69,16 @@ def _proof_from(cases: Cases, sizes: Values, inputs: Arrays, stocks: Arrays) -> 
     outputs = runner.outputs(config)
     if outputs is None or runner.case is None:
         return None
-    bounds = runner.case.judge.bounds
-    samples = [s for n, got in outputs.items() for s in samples_of(n, bounds[n], got, _SAMPLES)]
+    judge = runner.case.judge
+    bounds = dict(judge.bounds)
+    # Of these only a function is known. Where two runs agree, another device should agree too.
+    if open_ := [name for name in outputs if name not in bounds]:
+        again = runner.outputs(config) or {}
+        for name in (n for n in open_ if n in again and outputs[n].tobytes() == again[n].tobytes()):
+            bounds[name] = judge.around(name, outputs[name])
+    samples = [
+        s for n in outputs if n in bounds for s in samples_of(n, bounds[n], outputs[n], _SAMPLES)
+    ]
     texts = {name: packed(stock) for name, stock in stocks.items()}
     return Proof(sizes, texts, samples) if samples else None
 

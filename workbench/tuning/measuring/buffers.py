@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable
 from ...runtime.backends.protocols import Memory, Queue
+from ...runtime.binding import BoundPlan
+from ...runtime.relayout import Relayout
+from ...runtime.values import Values
 from ..checking.comparison import Bounds, Fault, element, integer_poison, within
 from ..checking.fields import Arrays
 from ..checking.inputs import InputSet
@@ -52,6 +55,11 @@ class DeviceBuffers:
         #: What `inout` buffers are restored from, and integer outputs poisoned from.
         self._initial: dict[str, Memory] = {}
         self._scratch: dict[str, tuple[int, np.dtype[Any]]] = {}
+        #: Of the configuration that they were last provided for.
+        self._bound: BoundPlan | None = None
+        self._layouts: dict[str, Relayout] = {}
+        #: The values of `summarised_state` that have been found right.
+        self.right: set[object] = set()
         self._poison: Poison = "nan"
         self._replicas: dict[str, Replicas] = {}
         self._sets: dict[tuple[int, bool], list[dict[str, Memory]]] = {}
@@ -93,7 +101,8 @@ class DeviceBuffers:
         """Make these, or else the problem's own, the inputs of the inspected buffers."""
         if (inputs := inputs or self.input_set.inputs) is self._loaded:
             return
-        self._loaded, self._inputs = inputs, self._sliced(inputs)
+        laid_out = {name: layout.apply(inputs[name]) for name, layout in self._layouts.items()}
+        self._loaded, self._inputs = inputs, self._sliced(inputs | laid_out)
         for name, array in self._inputs.items():
             self._queue.write(self._initial.get(name, self._buffers[name].memory), array)
         self._checksums = {name: self._checksum(name) for name in self._read_only}
@@ -114,7 +123,19 @@ class DeviceBuffers:
         self._replicas, self._sets, self.layout = {}, {}, object()
 
     def provide(self, candidate: Executable) -> None:
-        """Make the scratch buffers those that this configuration needs."""
+        """Give the buffers the shapes and layouts that this configuration needs."""
+        self._bound = bound = candidate.bound
+        for number, (name, spec) in enumerate(self._specs.items()):
+            if name in bound.buffers and (shape := bound.stored_shape(name)) != spec.shape:
+                self._drop_replicas()
+                spec = self._specs[name] = spec._replace(shape=shape)
+                self._buffers[name] = Guarded(
+                    self._queue, spec.nbytes, spec.dtype, number, self._poison
+                )
+        if bound.layouts != self._layouts:
+            self._drop_replicas()
+            inputs, self._loaded, self._layouts = self._loaded, None, bound.layouts
+            self.load(inputs)
         scratch = {name: (size, candidate.types[name]) for name, size in candidate.scratch.items()}
         if scratch != self._scratch:
             self._buffers = {name: self._buffers[name] for name in self._specs}
@@ -234,6 +255,27 @@ class DeviceBuffers:
         for name in self.input_set.specs:
             if self._pieces(name)[0] in self._bounds and (everything or not self._is_right(name)):
                 yield name
+
+    @property
+    def knobs(self) -> Values:
+        """The values of those that the expected functions read."""
+        assert self._bound is not None
+        return {knob: self._bound.config[knob] for knob in self.input_set.knobs}
+
+    def _summarised_names(self) -> list[str]:
+        return [n for n in self.input_set.summarised if self._pieces(n)[0] in self._buffers]
+
+    def summarised(self) -> Arrays:
+        """The buffers of which a function is expected."""
+        assert self._bound is not None
+        declared = self._bound.buffers
+        return {n: self.read(n).reshape(declared[n].shape) for n in self._summarised_names()}
+
+    def summarised_state(self) -> object:
+        """It is equal where those and the `knobs` are."""
+        assert self._bound is not None
+        names, declared = self._summarised_names(), self._bound.buffers
+        return *((n, declared[n].shape, self.signature(n)) for n in names), *self.knobs.values()
 
     def excuse(self, name: str) -> None:
         """What this output now holds is right."""

@@ -13,7 +13,8 @@ import numpy as np
 from ...runtime import registry
 from ...runtime.backends.protocols import Call, Memory, Queue
 from ...runtime.languages.protocols import Build, Compiler
-from ...template.readers.c import OWN_HEADERS, read
+from ...template.readers.c import read
+from ...template.readers.c_source import OWN_HEADERS
 from ...template.readers.source import File
 from ..workers.build_cache import BuildCache, build_key
 

@@ -168,7 +168,8 @@ class Measurer:
             self._run(buffers, candidate)
             results = {name: buffers.read(name) for name in names}
         for name, result in results.items():
-            if fault := unwritten(name, result, over_other[name]):
+            is_whole = name not in buffers.input_set.summarised
+            if is_whole and (fault := unwritten(name, result, over_other[name])):
                 raise Failure("wrong", fault, _printed())
         return results
 
@@ -406,6 +407,14 @@ class Measurer:
                 raise Failure("wrong", fault, _printed())
             buffers.excuse(name)
             buffers.expect({name: bounds} if bounds else {})
+        if (
+            buffers.input_set.summarised
+            and (state := buffers.summarised_state()) not in buffers.right
+        ):
+            self._announce("wait")
+            if fault := self._ask("", buffers.summarised(), buffers.knobs, poisoned)[0]:
+                raise Failure("wrong", fault, _printed())
+            buffers.right.add(state)
 
     def _judge_sample(self, buffers: DeviceBuffers, candidate: Executable) -> None:
         """Check what the last timed run wrote. A race, or skipped work, may show only there."""

@@ -44,7 +44,7 @@ def _declares_variable(source: str) -> bool:
 
 def may_remember(compiled: Compiled) -> bool:
     """Under `-cl-std`, a source may have such variables from version 2 on."""
-    source, flags, _ = compiled.build
+    source, flags, *_ = compiled.build
     if any(re.match("-cl-std=CL[^1]", flag) for flag in flags) and _declares_variable(source):
         return True
     return _has_variable(compiled.assembly)

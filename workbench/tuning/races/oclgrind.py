@@ -116,7 +116,7 @@ class Oclgrind(Tool):
 
         wb_get and its kin lose their own lines, which puts an access at the line that called them.
         """
-        source, flags, _ = render(scope)
+        source, flags, *_ = render(scope)
         head, mark, code = source.partition(f'#line 1 "{CODE_NAME}"\n')
         lines = code.split("\n")
         for index, line in enumerate(lines):

@@ -26,7 +26,7 @@ class Buffer(NamedTuple):
 
 def buffers_of(executable: Executable) -> list[Buffer]:
     """Those in global memory, in the order in which they are allocated."""
-    sizes = {name: spec.nbytes for name, spec in specs_of(executable).items()} | executable.scratch
+    sizes = {name: executable.nbytes(name) for name in specs_of(executable)} | executable.scratch
     widths = {name: executable.types[name].itemsize for name in sizes}
     return [Buffer(name, sizes[name] // width, width) for name, width in widths.items()]
 
@@ -52,7 +52,8 @@ def run_watched(worker: WorkerState, place: Place, run: WatchedRun) -> float:
         for name, elements, itemsize in buffers_of(executable):
             memory[name] = queue.allocate(elements * itemsize)
             if name in inputs:
-                queue.write(memory[name], inputs[name])
+                layout = executable.bound.layouts.get(name)
+                queue.write(memory[name], layout.apply(inputs[name]) if layout else inputs[name])
             else:
                 queue.fill(memory[name], 0, elements * itemsize)
         whole = dict(memory)

@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from ...runtime.backends.protocols import Compiled, Parameter
+from ...runtime.backends.protocols import Compiled, Parameter, Variable
 from ...runtime.devices import Device
 from ...runtime.languages.protocols import Build, Compiler
 from ..folders import ORPHAN_SECONDS, cache_folder, remove_older
 
-_FORMAT = 2
+_FORMAT = 3
 DEFAULT_CAP_MB = 512
 
 
@@ -42,9 +42,9 @@ class BuildCache:
             return None
         with suppress(OSError):  # a folder that is only readable still serves
             os.utime(path)
-        source, flags, kernels = data["build"]
+        source, *lists = data["build"]
         return Compiled(
-            Build(source, tuple(flags), tuple(kernels)),
+            Build(source, *map(tuple, lists)),
             None if data["binary"] is None else base64.b64decode(data["binary"]),
             {name: tuple(Parameter(*p) for p in found) for name, found in data["kernels"].items()},
             data["typedefs"],
@@ -52,6 +52,7 @@ class BuildCache:
             data["resources"],
             data["assembly"],
             data["symbols"],
+            tuple(Variable(s, Parameter(*p), tuple(k)) for s, p, k in data["variables"]),
         )
 
     def put(self, key: str, compiled: Compiled) -> None:

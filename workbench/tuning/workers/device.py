@@ -98,7 +98,7 @@ class DeviceWorkers:
                 weakref.finalize(case, self._discarded.append, case.key)
                 try:
                     forget()
-                    ask(Measurer.install, case.key, case.input_set, case.judge.bounds)
+                    ask(Measurer.install, case.key, case.input_set, case.output_bounds)
                 except (WorkerLost, DeviceError) as error:  # no fault of the candidate's
                     self._worker.close()
                     raise DeviceError(

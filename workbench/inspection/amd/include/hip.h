@@ -176,6 +176,7 @@ template <class T> WB_INLINE bool isnan(T a) { return a != a; }
 template <class T> WB_INLINE bool isinf(T a) { return __builtin_isinf(a); }
 template <class T> WB_INLINE bool isfinite(T a) { return __builtin_isfinite(a); }
 template <class T> WB_INLINE T abs(T a) { return a < 0 ? -a : a; }
+namespace std { using ::isnan, ::isinf, ::isfinite, ::abs; }
 template <class A, class B> WB_INLINE constexpr auto min(A a, B b) { return b < a ? b : a; }
 template <class A, class B> WB_INLINE constexpr auto max(A a, B b) { return b > a ? b : a; }
 WB_INLINE float min(float a, float b) { return fmin(a, b); }

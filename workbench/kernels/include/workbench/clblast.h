@@ -12,6 +12,10 @@
 
 #pragma wb type real = complex64, real_arg = complex64 if PRECISION == 3232
 #pragma wb type real = complex128, real_arg = complex128 if PRECISION == 6464
+#pragma wb type real2 = complex64, real4 = complex64 if PRECISION == 3232
+#pragma wb type real8 = complex64, real16 = complex64 if PRECISION == 3232
+#pragma wb type real2 = complex128, real4 = complex128 if PRECISION == 6464
+#pragma wb type real8 = complex128, real16 = complex128 if PRECISION == 6464
 
 #if PRECISION == 16
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
@@ -36,7 +40,13 @@ typedef WB_PART singlereal;
 
 #if PRECISION == 3232 || PRECISION == 6464
 typedef WB_VECTOR(WB_PART, 2) real;
+// Their lanes are whole complex numbers, under the names that a vector's lanes have.
+typedef struct { real x, y; } real2;
+typedef struct { real x, y, z, w; } real4;
+typedef struct { real s0, s1, s2, s3, s4, s5, s6, s7; } real8;
+typedef struct { real s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, sA, sB, sC, sD, sE, sF; } real16;
 #define WB_ONE ((real)(ONE, ZERO))
+#define WB_OVER(a, b) (WB_TIMES(a, (real)((b).x, -(b).y)) / ((b).x * (b).x + (b).y * (b).y))
 #define WB_TIMES(a, b) ((real)((a).x * (b).x - (a).y * (b).y, (a).x * (b).y + (a).y * (b).x))
 #define IsZero(a) ((a).x == ZERO && (a).y == ZERO)
 #define COMPLEX_CONJUGATE(a) ((a).y = -(a).y)
@@ -48,6 +58,7 @@ typedef WB_VECTOR(WB_PART, 4) real4;
 typedef WB_VECTOR(WB_PART, 8) real8;
 typedef WB_VECTOR(WB_PART, 16) real16;
 #define WB_ONE ONE
+#define WB_OVER(a, b) ((a) / (b))
 #define WB_TIMES(a, b) ((a) * (b))
 #define IsZero(a) ((a) == ZERO)
 #define COMPLEX_CONJUGATE(a) ((void)0)
@@ -70,5 +81,19 @@ typedef real real_arg;
 #define MultiplyAdd(sum, a, b) ((sum) += WB_TIMES(a, b))
 #define MultiplySubtract(sum, a, b) ((sum) -= WB_TIMES(a, b))
 #define AXPBY(result, alpha, x, beta, y) ((result) = WB_TIMES(alpha, x) + WB_TIMES(beta, y))
+#define DivideFull(quotient, a, b) ((quotient) = WB_OVER(a, b))
+#define AbsoluteValue(a) ((a) = fabs(a))
+#define Negate(a) ((a) = -(a))
+
+#ifndef LOCAL_PTR
+#define LOCAL_PTR __local
+#endif
+#ifndef SMALLEST
+#define SMALLEST (PRECISION == 16 ? -1.0e14f : -1.0e37f)
+#endif
+
+// Which tile a work-group takes. CLBlast can also deal the tiles out diagonally, which isn't here.
+INLINE_FUNC int GetGroupID0(void) { return get_group_id(0); }
+INLINE_FUNC int GetGroupID1(void) { return get_group_id(1); }
 
 #endif

@@ -14,17 +14,19 @@ from cuda.core import Program, ProgramOptions
 from cuda.pathfinder import find_nvidia_header_directory
 
 from ... import structs
+from ...comments import without_comments
 from ...devices import Device
 from ...errors import BuildError
 from ...languages.protocols import CODE_NAME, Build
-from ..protocols import Compiled, Parameter, Typedefs
-from . import signature
+from ..protocols import Compiled, Parameter, Typedefs, Variable
+from . import nvcc, signature, variables
 
 _ENTRY = re.compile(
     r"^(\S.*)\((\d+)\): (?:catastrophic )?(error|warning|note)[^:\n]*: (.*)\n"
     r"(?:(  .*)\n  (\s*)\^$)?",
     re.MULTILINE,
 )
+_ERROR = re.compile(r"(?m)^(\S.*?):(\d+):\d+: error: (.*)")
 _NOISE = re.compile(
     r"^(?:Remark: The warnings can|\d+ .*errors? detected in|Compilation terminated"
     r"|ptxas info +: (?:Compile time|\d+ bytes gmem)).*\n?",
@@ -85,33 +87,83 @@ def _shielded(source: str) -> str:
     return head + mark + "\n".join(lines)
 
 
-def _run(
-    build: Build, target: str, kernels: list[str], *more: str, asking: Sequence[str] = ()
-) -> _Output:
-    flags = [*build.flags, *more]
+def _with_nvrtc(source: str, target: str, flags: Sequence[str], names: Sequence[str]) -> _Output:
     options = _Options(
         name="kernel.cu",
         arch=target,
         std=None if any(flag.lstrip("-").startswith("std") for flag in flags) else "c++17",
         include_path=_folders(),
         device_as_default_execution_space=True,
-        flags=("--ptxas-options=-v", *flags),
+        flags=tuple(flags),
     )
-    program = Program(signature.PROBE + _shielded(build.source), "c++", options)
+    program = Program(source, "c++", options)
     log = io.StringIO()
     try:
-        code = program.compile(
-            "cubin", [*kernels, *map(signature.question, kernels), *asking], logs=log
-        )
+        code = program.compile("cubin", [*names], logs=log)
     except Exception as error:
         if "NVRTC" not in type(error).__name__:
             raise
-        raise BuildError(_in_clang_form(str(error).split("log:\n")[-1] + "\n")) from None
+        raise BuildError(str(error).split("log:\n")[-1]) from None
     ptx = bytearray(nvrtc.nvrtcGetPTXSize(program.handle)[1])
     nvrtc.nvrtcGetPTX(program.handle, ptx)
     symbols = {name: symbol.decode() for name, symbol in code.symbol_mapping.items()}
-    text = re.sub(r"(?m)^.*wb_answer.*\n", "", ptx.decode().rstrip("\0"))
-    return _Output(bytes(code.code), text, symbols, _in_clang_form(log.getvalue()))
+    return _Output(bytes(code.code), ptx.decode().rstrip("\0"), symbols, log.getvalue())
+
+
+@cache
+def _objection(include: str, target: str) -> str:
+    """Why NVRTC can't build one of the toolkit's headers, even by itself. Empty if it can."""
+    try:
+        _with_nvrtc(include + "\n", target, (), ())
+    except BuildError as error:
+        found = _ERROR.search(_in_clang_form(f"{error}\n"))
+        return found[3] if found else ""
+    return ""
+
+
+def _beyond_nvrtc(build: Build, target: str, log: str) -> tuple[str, str] | None:
+    """If the first error lies in a header of that kind: the place of its line, and the reason."""
+    if not (first := _ERROR.search(log)) or first[1] in (CODE_NAME, "__nv_name_map"):
+        return None
+    code = build.source.partition(f'#line 1 "{CODE_NAME}"\n')[2]
+    for number, line in enumerate(code.split("\n"), 1):
+        reason = _objection(line, target) if line.startswith("#include <") else ""
+        if reason and f'"{line[10:-1]}"' not in reason:  # an absent one is in an idle branch
+            return f"{CODE_NAME}:{number}:1", f"NVRTC can't build {line[9:]} ({reason})"
+    return None
+
+
+def _at_own_line(log: str) -> str:
+    """An error inside one of the toolkit's templates is told at the line that instantiates it."""
+    first, places = _ERROR.search(log), re.finditer(rf"at line (\d+) of {CODE_NAME}", log)
+    if first and first[1] not in (CODE_NAME, "__nv_name_map") and (place := next(places, None)):
+        where = f"{Path(first[1]).name}:{first[2]}"
+        return f"{CODE_NAME}:{place[1]}:1: error: {first[3]} (in {where})\n{log}"
+    return log
+
+
+def _run(
+    build: Build, target: str, kernels: list[str], *more: str, asking: Sequence[str] = ()
+) -> _Output:
+    names = [*kernels, *map(signature.question, kernels), *asking]
+    source, flags = signature.PROBE + _shielded(build.source), ["--ptxas-options=-v", *build.flags]
+    note = ""
+    try:
+        try:
+            output = _with_nvrtc(source, target, [*flags, *more], names)
+        except BuildError as error:
+            if not (obstacle := _beyond_nvrtc(build, target, _in_clang_form(f"{error}\n"))):
+                raise
+            place, reason = obstacle
+            if (program := nvcc.find()) is None:
+                way_out = "Install nvcc, which is then used for it, or do without this header"
+                raise BuildError(f"{place}: error: {reason}. {way_out}") from None
+            note = f"{place}: warning: {reason}, so {program} builds this, in production too\n"
+            output = _Output(*nvcc.build(program, source, target, [*flags, *more], names))
+    except BuildError as error:
+        raise BuildError(_at_own_line(_in_clang_form(f"{note}{error}\n"))) from None
+    ptx = re.sub(r"(?m)^.*wb_answer.*\n", "", output.ptx)
+    return output._replace(ptx=ptx, log=_in_clang_form(note + output.log))
 
 
 def _resources(log: str) -> dict[str, int]:
@@ -138,6 +190,8 @@ def _with_kernels(build: Build, target: str) -> tuple[list[str], _Output]:
         own, *in_names = re.split(r"(?m)^__nv_name_map", log)
         if ": error: " in own or not in_names:
             raise BuildError(re.sub(r" at line \d+ of __nv_name_map", "", own).strip())
+        if not absent & set(kernels) and build.kernels and len(kernels) > len(build.kernels):
+            absent = {*kernels} - {*build.kernels}  # the text may have misled about another
         if not absent & set(kernels):
             reason = in_names[0].splitlines()[0].partition("error: ")[2]
             if "wb_describe" in reason:
@@ -154,7 +208,10 @@ def _with_layouts(
 ) -> dict[str, tuple[Parameter, ...]]:
     """Where a parameter is a struct, one more build asks for the layouts."""
     asked = {
-        (kernel, index): (fields, signature.struct_question(kernel, index, fields))
+        (kernel, index): (
+            fields,
+            signature.struct_question(signature.held_by(kernel, index), fields),
+        )
         for kernel, parameters in signatures.items()
         for index, parameter in enumerate(parameters)
         if not (parameter.scalar or parameter.is_tensor_map)
@@ -168,6 +225,57 @@ def _with_layouts(
                 layout = signature.struct_layout(fields, answers[text])
                 found[kernel][index] = found[kernel][index]._replace(layout=layout)
     return {kernel: tuple(parameters) for kernel, parameters in found.items()}
+
+
+def _with_members(
+    build: Build, target: str, signatures: dict[str, tuple[Parameter, ...]]
+) -> dict[str, tuple[Parameter, ...]]:
+    """For a struct without a layout, ask about the fields that its `arg` names."""
+    asked = {}
+    for kernel, parameters in signatures.items():
+        for index, (name, space, _, scalar, _, _, nbytes, layout, _) in enumerate(parameters):
+            paths = [p.partition(".")[2] for p in build.filled if p.startswith(f"{name}.")]
+            is_launched = kernel in build.kernels or not build.kernels
+            if (
+                space == "value"
+                and not (scalar or layout)
+                and is_launched
+                and (paths or nbytes == 1)
+            ):
+                held = signature.held_by(kernel, index)
+                asked[kernel, index] = paths, signature.members_question(held, paths)
+    if not asked:
+        return signatures
+    try:
+        answers = _run(build, target, [], asking=[text for _, text in asked.values()]).symbols
+    except BuildError as error:
+        reason = found[3] if (found := _ERROR.search(str(error))) else error
+        raise BuildError(f"error: a dict names a field that can't be filled: {reason}") from None
+    whole = {kernel: list(parameters) for kernel, parameters in signatures.items()}
+    for (kernel, index), (paths, text) in asked.items():
+        members = signature.members(paths, answers[text])
+        whole[kernel][index] = whole[kernel][index]._replace(members=members)
+    return {kernel: tuple(parameters) for kernel, parameters in whole.items()}
+
+
+def _variables(build: Build, target: str, output: _Output, kernels: list[str]) -> list[Variable]:
+    names = variables.to_be_filled(output.ptx, build.source, build.filled)
+    code, found = without_comments(build.source) if names else "", []
+    for symbol, qualified in names.items():
+        name = qualified.split("::")[-1]
+        readers = (k for k in kernels if variables.is_read(output.ptx, symbol, output.symbols[k]))
+        parameter = Parameter(name, "constant", variables.type_name(code, name), "", 1, True)
+        if name in build.filled:
+            fields = structs.fields_of(code, parameter.type_name)
+            held = f"wb_held_in<decltype({qualified})>::type"
+            asked = [signature.variable_question(qualified)]
+            asked += [signature.struct_question(held, fields)] * bool(fields)
+            own, *layout = map(_run(build, target, [], asking=asked).symbols.__getitem__, asked)
+            parameter = signature.parameter(signature.codes(own)[0], name, parameter.type_name)
+            described = signature.struct_layout(fields, *layout) if layout else ""
+            parameter = parameter._replace(space="constant", const=True, layout=described)
+        found.append(Variable(symbol, parameter, tuple(readers)))
+    return found
 
 
 def compile_source(build: Build, architecture: str) -> Compiled:
@@ -191,10 +299,13 @@ def compile_source(build: Build, architecture: str) -> Compiled:
         signatures[kernel] = tuple(
             signature.parameter(code, *name) for code, name in zip(codes, names, strict=True)
         )
-    signatures = _with_layouts(build, target, signatures)
+    signatures = _with_members(build, target, _with_layouts(build, target, signatures))
     symbols = {kernel: output.symbols[kernel] for kernel in kernels}
     resources = _resources(output.log)
-    return Compiled(build, output.cubin, signatures, {}, output.log, resources, output.ptx, symbols)
+    filled = tuple(_variables(build, target, output, kernels))
+    return Compiled(
+        build, output.cubin, signatures, {}, output.log, resources, output.ptx, symbols, filled
+    )
 
 
 def compile_for(build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:

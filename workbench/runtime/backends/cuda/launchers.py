@@ -8,8 +8,9 @@ from typing import Any
 
 from ...errors import DeviceError
 from ...tensor_maps import MAP_BYTES, TensorMap
-from ..protocols import Call
+from ..protocols import Addressed, Call
 from .bindings import SUCCESS, checked, cu
+from .grids import geometry, misfit
 
 #: A larger cluster has to be asked for, and not every card has room for it.
 _USUAL_CLUSTER = 8
@@ -17,15 +18,11 @@ _USUAL_CLUSTER = 8
 _ELEMENTS = {1: "UINT8", 2: "UINT16", 4: "UINT32", 8: "UINT64"}
 
 
-def _block_for(total: tuple[int, ...]) -> tuple[int, ...]:
-    """OpenCL's drivers choose a work-group where a launch names none. CUDA's doesn't."""
-    width = next(size for size in range(min(total[0], 256), 0, -1) if total[0] % size == 0)
-    return (width, *[1] * (len(total) - 1))
-
-
 def _storage(argument: object) -> Any:
     if isinstance(argument, TensorMap):
         return ctypes.create_string_buffer(MAP_BYTES)
+    if isinstance(argument, Addressed):
+        return _storage(argument.data)
     if isinstance(argument, bytes):
         return ctypes.create_string_buffer(argument, len(argument))
     return ctypes.c_uint64()
@@ -35,11 +32,10 @@ class Launcher:
     """One call. The driver copies its arguments at each launch, so only pointers need setting."""
 
     def __init__(self, function: Any, call: Call) -> None:
-        block = call.local_size or _block_for(call.global_size)
-        grid = tuple(total // size for total, size in zip(call.global_size, block, strict=True))
+        grid, block = geometry(call)
         self.doing = f"Launching {call.kernel} with grid={grid}, block={block}"
-        if max(grid) >= 2**31:
-            raise DeviceError(f"{self.doing}: the grid is too large.")
+        if reason := misfit(grid, block):
+            raise DeviceError(f"{self.doing}: {reason}.")
         self._grid, self._block = (*grid, 1, 1)[:3], (*block, 1, 1)[:3]
         self._head = (function, *self._grid, *self._block, call.shared_bytes)
         self._zeroed = call.zeroed
@@ -49,6 +45,9 @@ class Launcher:
             for argument, value in zip(call.arguments, self._values, strict=True)
             if isinstance(argument, str)
         ]
+        for argument, value in zip(call.arguments, self._values, strict=True):
+            for offset, name in argument.addresses if isinstance(argument, Addressed) else ():
+                self._pointers.append((name, ctypes.c_uint64.from_buffer(value, offset)))
         self._table = (ctypes.c_void_p * len(self._values))(*map(ctypes.addressof, self._values))
         self._address = ctypes.addressof(self._table)
         self._lock = threading.Lock()
@@ -175,6 +174,25 @@ class ExtendedLauncher(Launcher):
                 self._config, self._function, self._address, 0
             )
         return answer
+
+
+class FillingLauncher:
+    """Copies buffers to the program's variables, and launches. All of one module share `lock`."""
+
+    def __init__(self, launcher: Launcher, module: Any, call: Call, lock: Any) -> None:
+        self.doing, self._launcher, self._lock = launcher.doing, launcher, lock
+        self._copies = []
+        for symbol, name, nbytes in call.variables:
+            status, address, _ = cu.cuModuleGetGlobal(module, symbol.encode())
+            self._copies.append((checked((status, address), f"Finding {name}"), name, nbytes))
+
+    def __call__(self, memory: Mapping[str, Any], stream: Any) -> tuple[Any, ...]:
+        with self._lock:
+            for address, name, nbytes in self._copies:
+                copied = cu.cuMemcpyDtoDAsync(address, int(memory[name]), nbytes, stream)
+                if copied[0] != SUCCESS:
+                    return tuple(copied)
+            return self._launcher(memory, stream)
 
 
 def launcher_for(function: Any, call: Call) -> Launcher:

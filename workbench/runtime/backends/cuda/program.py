@@ -1,15 +1,18 @@
 """A loaded binary, and the launchers of its kernels."""
 
+import threading
+from typing import Any
+
 from ..protocols import Call, Compiled
 from .bindings import checked, cu
-from .launchers import Launcher, launcher_for
+from .launchers import FillingLauncher, Launcher, launcher_for
 
 #: More dynamic shared memory than fits in this beside the static has to be asked for.
 _USUAL_SHARED_BYTES = 48 * 1024
 _KEPT_LAUNCHES = 1024
 
 
-class Program(dict[Call, Launcher]):
+class Program(dict[Call, Launcher | FillingLauncher]):
     """The launchers of one binary, each made when first asked for. It needs a current context."""
 
     def __init__(self, compiled: Compiled) -> None:
@@ -17,9 +20,24 @@ class Program(dict[Call, Launcher]):
         self._symbols = compiled.symbols
         self._static_bytes = compiled.resources["local_bytes"]
         self._allowed: dict[str, int] = {}
+        self._compiled, self._lock = compiled, threading.Lock()
+        self._by_stream: dict[int, Program] = {}
         self.module = checked(cu.cuModuleLoadData(compiled.binary), "Loading the program")
 
-    def prepare(self, call: Call) -> Launcher:
+    @property
+    def modules(self) -> list[Any]:
+        return [self.module, *(copy.module for copy in self._by_stream.values())]
+
+    def prepare(self, call: Call, stream: Any) -> Launcher | FillingLauncher:
+        """Two streams would overwrite each other's constants, so each gets a module of its own."""
+        if not self._compiled.variables:
+            return self._launcher(call)
+        with self._lock:
+            if (own := self._by_stream.get(int(stream))) is None:
+                own = self._by_stream[int(stream)] = Program(self._compiled)
+            return own.get(call) or own._launcher(call)
+
+    def _launcher(self, call: Call) -> Launcher | FillingLauncher:
         doing = f"Preparing {call.kernel}"
         symbol = self._symbols[call.kernel].encode()
         function = checked(cu.cuModuleGetFunction(self.module, symbol), doing)
@@ -30,5 +48,9 @@ class Program(dict[Call, Launcher]):
             self._allowed[call.kernel] = call.shared_bytes
         if len(self) >= _KEPT_LAUNCHES:
             self.clear()
-        self[call] = launcher = launcher_for(function, call)
+        plain = launcher_for(function, call)
+        launcher = (
+            FillingLauncher(plain, self.module, call, self._lock) if call.variables else plain
+        )
+        self[call] = launcher
         return launcher

@@ -34,3 +34,10 @@ template <int I, class... T> __device__ typename wb_nth<I, T...>::type wb_held(v
 template <class T> struct wb_field : wb_number<T> {};
 template <class T> struct wb_field<T &> : wb_field<T> {};
 template <class T> struct wb_field<const T> : wb_field<T> {};
+
+// A field that may be a pointer or an array, told as a parameter is.
+template <class T> struct wb_member : wb_parameter<T> {};
+template <class T, unsigned long N> struct wb_member<T[N]> : wb_member<T> {};
+template <class T> struct wb_held_in : wb_bare<T> {};
+template <class T, unsigned long N> struct wb_held_in<T[N]> : wb_held_in<T> {};
+namespace c10 { struct Half; struct BFloat16; struct Float8_e4m3fn; struct Float8_e5m2; }

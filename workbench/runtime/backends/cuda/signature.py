@@ -7,8 +7,9 @@ it, and otherwise from the debugging information of a second build.
 """
 
 import io
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,8 @@ TYPES = [
         for form, scalar in (("e4m3", "float8_e4m3fn"), ("e5m2", "float8_e5m2"))
         for suffix, lanes in (("", 1), ("x2", 2), ("x4", 4))
     ),
+    *(("c10::Half", "float16", 1), ("c10::BFloat16", "bfloat16", 1)),
+    *((f"c10::Float8_{form}", f"float8_{form}", 1) for form in ("e4m3fn", "e5m2")),
 ]
 #: Put before a source, so that `question` can be asked of it.
 PROBE = Path(__file__).with_suffix(".h").read_text() + "".join(
@@ -75,9 +78,41 @@ def question(kernel: str) -> str:
     return f"&wb_answer<decltype(wb_describe({kernel}))>"
 
 
-def struct_question(kernel: str, index: int, fields: Sequence[structs.Field]) -> str:
-    """The same for the layout of the struct in one parameter."""
-    held = f"decltype(wb_held<{index}>({kernel}))"
+def _asking(numbers: Iterable[str]) -> str:
+    return f"&wb_answer<wb_codes<{', '.join(numbers)}>>"
+
+
+def _code(value: str) -> str:
+    return f"(long long)sizeof({value}) * 100000 + wb_member<decltype({value})>::value"
+
+
+def held_by(kernel: str, index: int) -> str:
+    """The type that a parameter holds or points to."""
+    return f"decltype(wb_held<{index}>({kernel}))"
+
+
+def variable_question(name: str) -> str:
+    """Its answer is a code as for a parameter."""
+    return _asking([_code(name)])
+
+
+def members_question(held: str, paths: Sequence[str]) -> str:
+    """Whether the type is empty, and then an offset and a code for each of these fields."""
+    values = (f"(*({held} *)0).{path}" for path in paths)
+    pairs = (f"(long long)__INTADDR__(&{value}), {_code(value)}" for value in values)
+    return _asking([f"__is_empty({held})", *pairs])
+
+
+def members(paths: Sequence[str], answer: str) -> str:
+    """As `Parameter.members` has them."""
+    is_empty, *numbers = codes(answer)
+    rows = zip(paths, numbers[::2], numbers[1::2], strict=True)
+    found = [(offset, *parameter(code, path, path)) for path, offset, code in rows]
+    return json.dumps(found) if found or is_empty else ""
+
+
+def struct_question(held: str, fields: Sequence[structs.Field]) -> str:
+    """The same for the layout of a struct."""
 
     def asked(subject: str, path: str) -> str:
         value = f"(*({held} *)0){path}"
@@ -88,7 +123,7 @@ def struct_question(kernel: str, index: int, fields: Sequence[structs.Field]) ->
             "alignment": f"alignof({held})",
         }[subject]
 
-    return f"&wb_answer<wb_codes<{', '.join(asked(*q) for q in structs.questions(fields))}>>"
+    return _asking(asked(*each) for each in structs.questions(fields))
 
 
 def struct_layout(fields: Sequence[structs.Field], answer: str) -> str:
@@ -113,12 +148,14 @@ def written(source: str, kernel: str, count: int) -> list[tuple[str, str]] | Non
     macros = set(re.findall(r"#\s*define\s+(\w+)", source))
     found = []
     for items in parameter_lists(source, kernel):
-        parts = [re.fullmatch(r"([^#=]*[\s*&])(\w+)\s*(?:\[[^]]*\]\s*)*", i.strip()) for i in items]
+        # One word alone is the type of a parameter that has no name.
+        named = (f"{item} _" if item.isidentifier() else item for item in map(str.strip, items))
+        parts = [re.fullmatch(r"([^#=]*[\s*&])(\w+)\s*(?:\[[^]]*\]\s*)*", item) for item in named]
         found.append(
             [
                 (part[2], " ".join(re.sub(_QUALIFIERS, " ", part[1]).split()))
                 for part in parts
-                if part and part[2] not in macros
+                if part and part[1 if part[2] == "_" else 2].strip() not in macros
             ]
         )
         if not len(items) == len(found[-1]) == count or found[-1] != found[0]:

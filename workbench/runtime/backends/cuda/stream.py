@@ -68,14 +68,15 @@ class Stream:
             return Program(compiled)
 
     def unload(self, program: Program) -> None:
-        self._context.releasing(cu.cuModuleUnload)(program.module)
+        for module in program.modules:
+            self._context.releasing(cu.cuModuleUnload)(module)
 
     def launch(self, program: Program, call: Call, memory: Mapping[str, Memory]) -> None:
         launcher = program.get(call)
         # Making the context current costs as much as a launch, and mostly it already is.
         if launcher is None or launcher(memory, self._stream)[0] != SUCCESS:
             with self._context.current():
-                launcher = launcher or program.prepare(call)
+                launcher = launcher or program.prepare(call, self._stream)
                 checked(launcher(memory, self._stream), launcher.doing)
 
     def await_start(self) -> None:

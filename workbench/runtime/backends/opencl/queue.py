@@ -86,7 +86,7 @@ class OpenCLQueue:
         return OpenCLQueue(cl.CommandQueue(self.context, self.handle))
 
     def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
-        name, total, local, arguments, shared, zeroed, _, _ = call
+        name, total, local, arguments, shared, zeroed, _, _, _ = call
         if shared:
             raise DeviceError("Only CUDA has `shared =`. In OpenCL, use a __local parameter.")
         kernel = program[name]

@@ -1,0 +1,59 @@
+// The narrow types of torch that kernels name, so that an extension builds without torch's headers.
+// Arithmetic on them is done in float.
+#ifndef WORKBENCH_TORCH_H
+#define WORKBENCH_TORCH_H
+#include <cuda_fp16.h>
+#include <cuda_bf16.h>
+#ifndef __HIP__
+#include <cuda_fp8.h>
+#endif
+
+#define C10_HOST_DEVICE __host__ __device__
+#define C10_DEVICE __device__
+#define C10_WARP_SIZE warpSize
+#define WB_NARROW(name, stored, bits)                                                           \
+    struct name {                                                                               \
+        bits x;                                                                                 \
+        struct from_bits_t {};                                                                  \
+        __device__ static constexpr from_bits_t from_bits() { return {}; }                      \
+        name() = default;                                                                       \
+        __device__ constexpr name(bits wb_a, from_bits_t) : x(wb_a) {}                          \
+        __device__ name(const stored &wb_a) { x = *(const bits *)&wb_a;             }          \
+        __device__ name(float wb_a) : name(stored(wb_a)) {}                                     \
+        __device__ name(double wb_a) : name(float(wb_a)) {}                                     \
+        __device__ name(int wb_a) : name(float(wb_a)) {}                                        \
+        __device__ explicit operator stored() const {                                           \
+            stored wb_a;                                                                        \
+            *(bits *)&wb_a = x;                                                                 \
+            return wb_a;                                                                        \
+        }                                                                                       \
+        __device__ operator float() const { return float(operator stored()); }                  \
+        __device__ name &operator+=(float wb_a) { return *this = float(*this) + wb_a; }         \
+        __device__ name &operator-=(float wb_a) { return *this = float(*this) - wb_a; }         \
+        __device__ name &operator*=(float wb_a) { return *this = float(*this) * wb_a; }         \
+        __device__ name &operator/=(float wb_a) { return *this = float(*this) / wb_a; }         \
+    };
+
+namespace c10 {
+WB_NARROW(Half, __half, unsigned short)
+WB_NARROW(BFloat16, __nv_bfloat16, unsigned short)
+#ifndef __HIP__
+WB_NARROW(Float8_e4m3fn, __nv_fp8_e4m3, unsigned char)
+WB_NARROW(Float8_e5m2, __nv_fp8_e5m2, unsigned char)
+#endif
+struct Float8_e4m3fnuz { unsigned char x; };
+struct Float8_e5m2fnuz { unsigned char x; };
+template <class wb_T> struct wb_wide { typedef wb_T type; };
+template <> struct wb_wide<Half> { typedef float type; };
+template <> struct wb_wide<BFloat16> { typedef float type; };
+}
+namespace at {
+using namespace c10;
+template <class wb_T> using opmath_type = typename wb_wide<wb_T>::type;
+template <class wb_T, bool> using acc_type = opmath_type<wb_T>;
+}
+namespace torch {
+using namespace at;
+namespace headeronly { using namespace c10; }
+}
+#endif

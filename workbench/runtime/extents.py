@@ -1,0 +1,82 @@
+"""The sizes and options that the shapes of arrays settle."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from .errors import InputError, TemplateError
+from .expressions import expression
+from .plan import Directive, Plan, Scope
+from .values import Value, Values, plain
+
+Shapes = Mapping[str, Sequence[int]]
+_LARGEST = 1 << 62
+
+
+def _extents(scope: Scope, shapes: Shapes) -> Iterator[tuple[Directive, str, int]]:
+    for directive in scope.plan.of("in", "inout", "out"):
+        shape = shapes.get(directive.name)
+        if shape is not None and len(shape) == len(directive.values):
+            with suppress(TemplateError):  # the condition itself needs a size
+                if scope.holds(directive):
+                    yield from zip([directive] * len(shape), directive.values, shape, strict=True)
+
+
+def _solution(scope: Scope, line: Directive, text: str, name: str, extent: int) -> Value | None:
+    """The one value of `name` that gives this extent. `cdiv(n, 32)` has many, and so tells none."""
+
+    def at(value: Value) -> Any:
+        return Scope(scope.plan, scope, {name: value}).value(line, text)
+
+    with suppress(TemplateError, TypeError):  # it reads a knob, or a limit of the device
+        if options := scope.plan.listed("option").get(name):
+            fitting = [value for value in options if at(value) == extent]
+            if text == name and not fitting:
+                raise InputError(
+                    f"The shape of '{line.name}' gives {name}={extent}, which is not one of its "
+                    f"listed values: {', '.join(map(str, options))}."
+                )
+            return fitting[0] if len(fitting) == 1 else None
+        if text == name:
+            return extent
+        least = bisect_left(range(_LARGEST), extent, key=at)
+        return least if at(least) == extent != at(least + 1) else None
+    return None
+
+
+def settled(plan: Plan, shapes: Shapes, given: Mapping[str, object], *kinds: str) -> Values:
+    """The values of these kinds, beyond those `given`. An extent may have one unknown in it.
+
+    Options that are not sought have their defaults. Plain names go first, so that `n + 1` is
+    checked against an `n` that another array tells, and never overrules it.
+    """
+    sought, problem = {*plan.names(*kinds)} - {*given}, {*plan.names("size", "option")}
+    options = {name: given[name] for name in plan.names("option") if name in given}
+    sizes = {name: plain(given[name]) for name in plan.names("size") if name in given}
+    found: Values = {}
+    while True:
+        chosen = plan.point(
+            options | {n: v for n, v in found.items() if n not in plan.names("size")}
+        )
+        scope = Scope(plan, chosen.options, sizes, found)
+        extents = sorted(_extents(scope, shapes), key=lambda each: each[1] not in sought)
+        for line, text, extent in extents:
+            unknown = plan.reached(expression(text).names) & problem & sought - found.keys()
+            if len(unknown) == 1:
+                value = _solution(scope, line, text, name := unknown.pop(), int(extent))
+                if value is not None:
+                    found[name] = value
+                    break
+        else:
+            return found
+
+
+def told_by(plan: Plan, shapes: Shapes, given: Mapping[str, object]) -> Values:
+    """Both kinds. In `[n, LANES * k]`, the option keeps its default, and `k` follows from that."""
+    options = {
+        name: value
+        for name, value in settled(plan, shapes, given, "option", "size").items()
+        if name in plan.names("option")
+    }
+    return options | settled(plan, shapes, {**given, **options}, "size")
