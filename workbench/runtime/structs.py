@@ -49,6 +49,8 @@ def numpy_type(name: str) -> np.dtype[Any]:
 def _bodies(code: str, name: str) -> Iterator[str]:
     """What stands between the braces of each definition, with the inner blocks emptied."""
     for head in re.finditer(r"\b(typedef\s+)?(?:struct|class)\b\s*(\w*)\s*\{", code):
+        if not head[1] and head[2] != name:
+            continue
         depth, start, body = 1, head.end(), ""
         for brace in re.compile("[{}]").finditer(code, start):
             if depth == 1:
@@ -90,7 +92,7 @@ def _aliased(code: str, name: str) -> list[str]:
     return [other for other in others if other.split()[-1:] != [name]]
 
 
-@lru_cache(64)
+@lru_cache(16)
 def aliased(source: str, name: str) -> list[str]:
     """What a type's name stands for, in one branch of an #if or another."""
     return _aliased(without_comments(source), name) if name.isidentifier() else []
@@ -105,9 +107,14 @@ def _fields(code: str, type_name: str, depth: int) -> tuple[Field, ...]:
     return found.pop() if len(found) == 1 else ()
 
 
+@lru_cache(4)
+def _plain(source: str) -> str:
+    return _ATTRIBUTE.sub(" ", without_comments(source))
+
+
 def fields_of(source: str, type_name: str) -> tuple[Field, ...]:
     """Nothing if it is no struct, or one with pointers, unions, bit-fields, bases or an #if."""
-    return _fields(_ATTRIBUTE.sub(" ", without_comments(source)), type_name, 0)
+    return _fields(_plain(source), type_name, 0)
 
 
 def questions(fields: Sequence[Field], path: str = "") -> list[Question]:

@@ -3,10 +3,12 @@
 Each rule of the driver's is tested here, because its own refusal names no cause.
 """
 
+import math
 from typing import NamedTuple
 
 from .errors import Location, TemplateError
 from .plan import Directive, Scope
+from .relayout import relayout
 
 MAP_BYTES = 128
 _MOST_AXES = 5
@@ -21,7 +23,9 @@ class TensorMap(NamedTuple):
     """A launch's argument. It lacks only the buffer's address, which may change with each run."""
 
     buffer: str
+    #: Of the buffer, or of a view of it. The strides count elements.
     shape: tuple[int, ...]
+    strides: tuple[int, ...]
     #: In the order of `shape`.
     box: tuple[int, ...]
     #: In bytes, or 0.
@@ -31,9 +35,29 @@ class TensorMap(NamedTuple):
     itemsize: int = 0
 
 
+def _view(
+    scope: Scope, directive: Directive, shape: tuple[int, ...]
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The shape and the strides that the steps after the buffer's name give."""
+    steps, shown = relayout(scope, directive._replace(values=directive.values[1:]), shape)
+    order = [*range(len(shape))]
+    for kind, given, _ in steps:
+        if kind == "pad" or (kind == "reshape" and order != sorted(order)):
+            reason = "A tensor map copies nothing, so it can only reshape and then transpose."
+            raise TemplateError(reason, directive.where)
+        if kind == "reshape":
+            shape, order = given, [*range(len(given))]
+        else:
+            order = [order[axis] for axis in given]
+    if order[-1] != len(shape) - 1:
+        raise TemplateError("A tensor map's last axis must stay the last.", directive.where)
+    return shown, tuple(math.prod(shape[axis + 1 :]) for axis in order)
+
+
 def tensor_map(scope: Scope, directive: Directive, shape: tuple[int, ...]) -> TensorMap:
     """Evaluate an `arg` that maps a buffer of this shape."""
-    (buffer,), text, where = directive.values, directive.settings["box"], directive.where
+    buffer, text, where = directive.values[0], directive.settings["box"], directive.where
+    shape, strides = _view(scope, directive, shape)
     value = scope.value(directive, text)
     sides = value if isinstance(value, tuple) else (value,)
     box = tuple(scope.count(directive, text, side) for side in sides)
@@ -50,13 +74,13 @@ def tensor_map(scope: Scope, directive: Directive, shape: tuple[int, ...]) -> Te
     elif swizzle not in _SWIZZLES:
         reason = f"swizzle = {swizzle!r} must be 32, 64 or 128 bytes, or 0 for none."
     else:
-        return TensorMap(buffer, shape, box, int(swizzle), where)
+        return TensorMap(buffer, shape, strides, box, int(swizzle), where)
     raise TemplateError(reason, where)
 
 
 def with_elements(untyped: TensorMap, itemsize: int) -> TensorMap:
     """The map for elements of this many bytes."""
-    buffer, shape, box, swizzle, where, _ = untyped
+    buffer, shape, _, box, swizzle, where, _ = untyped
     row, width = shape[-1] * itemsize, box[-1] * itemsize
     if itemsize not in (1, 2, 4, 8):
         reason = (

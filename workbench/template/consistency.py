@@ -67,7 +67,7 @@ def _check_declarations(
                 raise TemplateError(f"The {word} {name} is given twice; see {first.where}.", where)
         if kind in ("tune", "option", "let"):
             for macro in source.macros.get(name, [])[:1]:
-                if macro.when == "always":
+                if macro.when == "always" and macro.where != where:
                     reason = (
                         f"This #define overrides the {word} {name}. Put it inside #ifndef {name}."
                     )
@@ -129,7 +129,7 @@ def _check_maps(plan: Plan) -> None:
         if struct.name in plan.names("arg"):
             reason = f"Another arg gives '{struct.name}' a value without naming its fields."
             raise TemplateError(reason, struct.where)
-    for _, name, (buffer,), _, _, where in plan.of("tensor_map"):
+    for _, name, (buffer, *_), _, _, where in plan.of("tensor_map"):
         if TENSOR_MAPS not in plan.language.features:
             raise TemplateError(f"{only_in(TENSOR_MAPS)} Pass the buffer itself.", where)
         if buffer not in buffers:

@@ -177,17 +177,21 @@ class _Parser:
                 yield path + name, self.arithmetic(own)
 
     def tensor_map(self, name: str, item: Span, value: Span) -> Statement:
-        call = re.fullmatch(rf"tensor_map\s*\(\s*({_NAME})\s*,(.+)\)", value.text)
+        inner = value.cut(value.text.index("(") + 1, len(value.text) - 1)
+        commas = _outermost(inner, ",") if value.text.endswith(")") else []
+        view = inner.cut(0, commas[0].start() if commas else 0)
+        buffer = re.search(rf"\b(?!np\b|numpy\b)(?<!\.){_NAME}", view.text)
         example = f"{name} = tensor_map(A, box=(64, 64), swizzle=128)"
-        if not call or self.kind != "arg":
+        if not buffer or "=" in view.text.partition("(")[0] or self.kind != "arg":
             raise value.error(f"A tensor map is written as: #pragma wb arg {example}")
-        _, found = self.settings(value.cut(*call.span(2)), example)
+        steps = self.steps(view, buffer[0])
+        _, found = self.settings(inner.cut(commas[0].end()), example)
         for key in found.keys() - {"box", "swizzle"}:
             raise value.error(f"tensor_map takes no '{key}'. {suggest(key, ['box', 'swizzle'])}")
         if "box" not in found:
             raise value.error(f"A tensor map needs a box, as in: #pragma wb arg {example}")
         settings = {key: self.arithmetic(span) for key, span in found.items()}
-        return self.emit_as("tensor_map", name, item, call[1], **settings)
+        return self.emit_as("tensor_map", name, item, buffer[0], *steps, **settings)
 
     def choices(self, body: Span) -> Iterator[Statement]:
         name, listing = self.assignment(body, "WG = 64, 128")
@@ -320,8 +324,11 @@ class _Parser:
 
     def preparation(self, body: Span) -> Iterator[Statement]:
         name, value = self.assignment(body, "B = B.reshape(n // P, P, k).transpose(0, 2, 1)")
-        steps = [f"{step} {self.arithmetic(given)}" for step, given in python.steps_of(value, name)]
-        yield self.emit(name, body, *reversed(steps))
+        yield self.emit(name, body, *self.steps(value, name))
+
+    def steps(self, span: Span, buffer: str) -> list[str]:
+        found = python.steps_of(span, buffer)
+        return [f"{step} {self.arithmetic(given)}" for step, given in found][::-1]
 
     def modules(self, body: Span) -> Iterator[Statement]:
         """Each is frozen with the template, so its text is its value."""

@@ -25,6 +25,8 @@ MAX_INCLUDE_DEPTH = 32
 MAX_INCLUDES = 1000
 MAX_DIRECTIVES = 1000
 
+#: A header of this size isn't read behind a switch that is off. CuTe has 7 MB of those.
+_LARGE_BYTES = 256 << 10
 _TARGET = re.compile(r'"([^"]+)"|<([^>]+)>')
 _HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*(?:{_TARGET.pattern})\s*\)")
 _FOLDER = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+wb[ \t]+include[ \t]+(\S.*?)[ \t]*$")
@@ -63,6 +65,8 @@ class _Reader:
         #: For each of those, a number that tells its present branch from all others.
         self.branches: list[int] = []
         self.numbers = count(1)
+        #: Those of the template's own text.
+        self.words: set[str] = set()
         self.size = 0
         self.includes = 0
         self.macros: set[tuple[str, Macro]] = set()
@@ -167,6 +171,10 @@ class _Reader:
         if word in ("if", "ifdef", "ifndef"):
             tested = re.fullmatch(r"(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*", f"{word} {rest}")
             condition = f"!{tested[1]}" if tested else "0" if (word, rest) == ("if", "0") else "?"
+            if switch := re.fullmatch(
+                r"(?:ifdef\s+|if\s+defined\W*)([A-Z]\w*)\W*", f"{word} {rest}"
+            ):
+                condition = switch[1]
             self.conditions.append("" if is_guard else condition)
             self.branches.append(0 if is_guard else next(self.numbers))
         elif word in ("else", "elif") and self.conditions:
@@ -175,6 +183,8 @@ class _Reader:
             self.conditions.pop()
             self.branches.pop()
         elif word in ("define", "undef") and "0" not in self.conditions:
+            if word == "define" and (match := re.fullmatch(r"(\w+)(.*)", rest, re.DOTALL)):
+                self.source.bodies.setdefault(match[1], []).append(match[2])
             if not (match := re.fullmatch(r"(\w+)(?:\s+(.*))?", rest, re.DOTALL)):
                 return
             open_conditions = [condition for condition in self.conditions if condition]
@@ -209,6 +219,12 @@ class _Reader:
             raise target.error('Write the file\'s name out, as in #include "file.h".')
         return (match[1] or match[2]).replace("\\", "/")
 
+    def _idle_switch(self) -> str:
+        """A macro that a library's present branch needs, and that nothing seems to define."""
+        known = self.source.macros.keys() | self.words
+        switches = (name for name in self.conditions if name.isidentifier() and name not in known)
+        return next(switches, "") if self.stack[-1] in self.foreign else ""
+
     def _include(self, target: Span) -> None:
         name, place = self._name(target), self._place()
         path = self._find(name, target.file)
@@ -220,6 +236,8 @@ class _Reader:
             path in self.stack and path in self.guarded
         ):
             return
+        elif (switch := self._idle_switch()) and os.path.getsize(path) > _LARGE_BYTES:
+            self.source.lines.append(f'#error "to read {name}, define {switch} in the template"\n')
         elif path in self.stack:
             raise target.error(f"{name} includes itself. Break the cycle or add an include guard.")
         elif len(self.stack) > MAX_INCLUDE_DEPTH:
@@ -281,7 +299,7 @@ def _language(file_name: str, bare: str) -> str:
 
 def read(file: File, search: Sequence[Path]) -> Source:
     reader = _Reader(search)
-    reader.size = len(file.text)
+    reader.size, reader.words = len(file.text), {*re.findall(r"(?:-D)?(\w+)", file.text)}
     reader.read(file, (file.folder / file.name).resolve())
     source = reader.source
     source.hash, source.bare = reader.digest.hexdigest(), without_comments(source.code)

@@ -76,9 +76,9 @@ class _Program:
 
     def expanded(self, text: str) -> str:
         """With all that its macros may stand for, in no order."""
-        seen, texts = set[str](), [text]
+        seen, texts = set[str](), [" ".join(text.split())]
         for each in texts:
-            for word in {*WORD.findall(each)} & self._macros.keys() - seen:
+            for word in {w for w in WORD.findall(each) if w in self._macros} - seen:
                 seen.add(word)
                 texts += self._macros[word]
         return "\n".join(texts)
@@ -119,8 +119,11 @@ class _Program:
         }
         while True:
             names = {n for part in self._hosts if part.kind == "function" for n in part.names}
-            names -= {n for part in self.parts if part not in self._hosts for n in part.names}
-            if not (more := {p for p, called in calls.items() if called & names} - self._hosts):
+            others = [part for part in self.parts if part not in self._hosts]
+            announced = {p for p in others if p in calls and p.body == p.end and p.names & names}
+            names -= {name for part in others if part not in announced for name in part.names}
+            more = {p for p, called in calls.items() if names & (called | p.names)} - self._hosts
+            if not more:
                 return
             self._hosts |= more
 

@@ -25,6 +25,7 @@ from .source import Source
 #: Where `#include <workbench/…>` is found.
 OWN_HEADERS = Path(__file__).parents[2] / "kernels" / "include"
 _TORCH = re.compile(r"\b(?:c10|at|torch)\s*::|\bC10_\w+")
+_OF_A_LOOP = re.compile(r"\s*#\s*pragma\s+(?:unroll|nounroll|omp|clang\s+loop)\b")
 _DEFINITION = re.compile(r"(?m)^[ \t]*#[ \t]*(define|undef)[ \t]+(\w+)((?:.*\\\n)*.*)")
 
 
@@ -46,6 +47,12 @@ class _Run(NamedTuple):
     path: Path
 
 
+def _named(directives: Sequence[Directive]) -> str:
+    """The words by which they can refer to something in C++."""
+    naming = (d for d in directives if d.kind in ("launch", "option", "tune", "in"))
+    return " ".join(f"{d.name} {d.values if d.kind != 'in' else ''}" for d in naming)
+
+
 @dataclass
 class CSource(Source):
     #: The file of each of `origins`. The first is the template itself.
@@ -54,6 +61,8 @@ class CSource(Source):
     libraries: set[Path] = field(default_factory=set)
     #: By the number of the line that stands for each.
     absences: dict[int, Absence] = field(default_factory=dict)
+    #: What follows the name in each `#define`, with any parameters.
+    bodies: dict[str, list[str]] = field(default_factory=dict)
     _hidden: list[tuple[int, int, str]] = field(default_factory=list)
 
     def set_code(self, code: str) -> None:
@@ -65,16 +74,9 @@ class CSource(Source):
         edges = pairwise([*(starts[line - 1] for line, _, _ in self.origins), starts[-1]])
         return [_Run(*edge, path) for edge, path in zip(edges, self.paths, strict=True)]
 
-    def _bodies(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for word, name, body in _DEFINITION.findall(self.bare or without_comments(self.code)):
-            if word == "define":
-                found.setdefault(name, []).append(body.replace("\\\n", " "))
-        return found
-
     def expansion(self, text: str, kept: Collection[str] = ()) -> str:
         """What the macros that have one meaning make of a text. Those in `kept` stay as words."""
-        bodies = {name: {*found} for name, found in self._bodies().items() if name not in kept}
+        bodies = {name: {*found} for name, found in self.bodies.items() if name not in kept}
         unsettled = {n for n, found in self.macros.items() if found[0].when == "sometimes"}
         lines = (f"#define {n}{min(b)}\n" for n, b in bodies.items() if len(b) == 1)
         head = "".join(line for line in lines if line.split()[1] not in unsettled)
@@ -97,9 +99,10 @@ class CSource(Source):
         self._hidden = [(r.start, r.end, n) for r in self._runs() for n in private.get(r.path, ())]
         self._hidden += self._own_uses(knobs) if is_cpp else ()
         self.words = {*self.mentioned()} - {n for *_, n in self._hidden if not self.sees(n)}
-        added = self._hiding(self.words)
+        options = {d.name for d in knobs if d.kind == "option"}  # which are always macros
+        added = self._hiding(self.words | options)
         if is_cpp and (self.absences or c_headers.uses_standard(self.bare)):
-            added.insert(0, (0, self._supplies()))
+            added.insert(0, (0, self._supplies(_named(directives))))
         self._insert(added)
 
     def _changes_meaning(self) -> None:
@@ -132,15 +135,17 @@ class CSource(Source):
     def _leave_out_host(self, directives: Sequence[Directive]) -> None:
         whole = [run[:2] for run in self._runs() if self._is_library(run.path)]
         launched = {d.name.split("::")[-1] for d in directives if d.kind == "launch"}
-        used = [d for d in directives if d.kind in ("launch", "option", "tune", "in")]
-        words = " ".join(f"{d.name} {d.values}" for d in used)
-        spans = c_host.host_spans(self.bare, whole, self._bodies(), launched, words)
-        kept = [*whole, *(line.span() for line in PREPROCESSOR_LINE.finditer(self.bare))]
-        emptied, code = [*c_syntax.blanked(self.bare, spans)], self.code
-        for start, end in kept:
-            emptied[start:end] = self.bare[start:end]
-        lines = zip("".join(emptied).split("\n"), code.split("\n"), strict=True)
-        self.set_code("\n".join(o if o.startswith(NOT_FOUND) else n.rstrip() for n, o in lines))
+        spans = c_host.host_spans(self.bare, whole, self.bodies, launched, _named(directives))
+        others = PREPROCESSOR_LINE.finditer(self.bare)
+        kept = [*whole, *(line.span() for line in others if not _OF_A_LOOP.match(line[0]))]
+        emptied, pieces, position = c_syntax.blanked(self.bare, spans), [], 0
+        for start, end in sorted(kept):
+            pieces += [emptied[position:start], self.bare[max(start, position) : end]]
+            position = max(end, position)
+        lines = zip("".join([*pieces, emptied[position:]]).split("\n"), self.lines, strict=False)
+        self.set_code(
+            "".join(o if o.startswith(NOT_FOUND) else f"{n.rstrip()}\n" for n, o in lines)
+        )
         if "thrust" not in WORD.findall(PREPROCESSOR_LINE.sub("", self.bare)):
             self.set_code(re.sub(r"(?m)^#include <thrust/.*", "", self.code))
 
@@ -192,7 +197,7 @@ class CSource(Source):
         by_file: dict[Path, list[_Run]] = {}
         for run in self._runs() if names else ():
             by_file.setdefault(run.path, []).append(run)
-        specifiers = c_host.specifiers_among(self._bodies())
+        specifiers = c_host.specifiers_among(self.bodies)
         for path, runs in by_file.items():
             text = "".join(self.bare[start:end] for start, end, _ in runs)
             tests = " ".join(m[0] for m in PREPROCESSOR_LINE.finditer(text) if "if" in m[1])
@@ -236,11 +241,11 @@ class CSource(Source):
                 )
         return found
 
-    def _supplies(self) -> list[str]:
+    def _supplies(self, named: str) -> list[str]:
         torch = (OWN_HEADERS / "workbench/torch.h").read_text("utf-8")
-        types = torch.splitlines() if _TORCH.search(PREPROCESSOR_LINE.sub("", self.bare)) else []
+        types = torch.splitlines() if _TORCH.search(self.bare + named) else []
         lacking = [absence.name for absence in self.absences.values()]
-        return [*c_headers.supplies(self.bare, lacking), *types]
+        return [*c_headers.supplies(self.bare + named, lacking), *types]
 
     def _insert(self, added: list[tuple[int, list[str]]]) -> None:
         """Put lines at these offsets. They count as the line before which they stand."""

@@ -26,6 +26,9 @@ _ENTRY = re.compile(
     r"(?:(  .*)\n  (\s*)\^$)?",
     re.MULTILINE,
 )
+_INCLUDE_OR_BRANCH = re.compile(
+    r"(?m)^(?:(#include <.*)|[ \t]*#[ \t]*(?:endif|else|elif)\b[^\\/\n]*$)"
+)
 _ERROR = re.compile(r"(?m)^(\S.*?):(\d+):\d+: error: (.*)")
 _NOISE = re.compile(
     r"^(?:Remark: The warnings can|\d+ .*errors? detected in|Compilation terminated"
@@ -78,13 +81,15 @@ def _shielded(source: str) -> str:
     """Hide the knobs from the toolkit's headers, which have their own uses for T and N."""
     head, mark, code = source.partition(f'#line 1 "{CODE_NAME}"\n')
     hide = re.sub(r"(?m)^#define (\w+).*", r"#undef \1", head)
-    lines = code.split("\n")
-    for index, line in enumerate(lines):
-        if line.startswith("#include <"):
-            lines[index] = f"{hide}#line {index + 1}\n{line}\n{head}#line {index + 2}"
-        elif re.match(r"\s*#\s*(?:endif|else|elif)\b[^\\/]*$", line):
-            lines[index] += f"\n#line {index + 2}"  # a branch that is skipped skips its #line too
-    return head + mark + "\n".join(lines)
+    number, position = 1, 0
+
+    def rewrite(line: re.Match[str]) -> str:
+        nonlocal number, position
+        number, position = number + code.count("\n", position, line.start()), line.start()
+        shielded = f"{hide}#line {number}\n{line[0]}\n{head}" if line[1] else f"{line[0]}\n"
+        return f"{shielded}#line {number + 1}"  # a branch that is skipped skips its #line too
+
+    return head + mark + _INCLUDE_OR_BRANCH.sub(rewrite, code)
 
 
 def _with_nvrtc(source: str, target: str, flags: Sequence[str], names: Sequence[str]) -> _Output:
@@ -214,7 +219,7 @@ def _with_layouts(
         )
         for kernel, parameters in signatures.items()
         for index, parameter in enumerate(parameters)
-        if not (parameter.scalar or parameter.is_tensor_map)
+        if not (parameter.scalar or parameter.is_tensor_map or parameter.members)
         and (fields := structs.fields_of(build.source, parameter.type_name))
     }
     found = {kernel: list(parameters) for kernel, parameters in signatures.items()}
@@ -233,15 +238,10 @@ def _with_members(
     """For a struct without a layout, ask about the fields that its `arg` names."""
     asked = {}
     for kernel, parameters in signatures.items():
-        for index, (name, space, _, scalar, _, _, nbytes, layout, _) in enumerate(parameters):
+        for index, (name, space, _, scalar, _, _, _, layout, members) in enumerate(parameters):
             paths = [p.partition(".")[2] for p in build.filled if p.startswith(f"{name}.")]
             is_launched = kernel in build.kernels or not build.kernels
-            if (
-                space == "value"
-                and not (scalar or layout)
-                and is_launched
-                and (paths or nbytes == 1)
-            ):
+            if space == "value" and not (scalar or layout or members) and is_launched and paths:
                 held = signature.held_by(kernel, index)
                 asked[kernel, index] = paths, signature.members_question(held, paths)
     if not asked:

@@ -73,12 +73,12 @@ class _Encoder:
     """Keeps one argument's bytes right for the address that its buffer has in each launch."""
 
     def __init__(self, described: TensorMap, storage: Any) -> None:
-        self.buffer, shape, box, swizzle, _, itemsize = described
+        self.buffer, shape, steps, box, swizzle, _, itemsize = described
         self._storage, self._address = storage, 0
         element = getattr(cu.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{_ELEMENTS[itemsize]}")
         pattern = f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}"
         # The driver counts axes from the last one, whose stride it knows. It wants a list anyway.
-        strides = [math.prod(shape[axis:]) * itemsize for axis in range(len(shape) - 1, 0, -1)]
+        strides = [step * itemsize for step in reversed(steps[:-1])]
         self._before = (element, len(shape))
         self._after = (
             [cu.cuuint64_t(extent) for extent in reversed(shape)],

@@ -15,9 +15,14 @@ template <class T> struct wb_parameter<volatile T> : wb_parameter<T> {};
 template <class T> struct wb_parameter<const volatile T> : wb_parameter<const T> {};
 template <class T> struct wb_parameter<T *__restrict__> : wb_parameter<T *> {};
 
+// Every class without data, such as a tag or a static layout, has the number of this one.
+struct wb_empty {};
+template <class T, bool = __is_empty(T), class = wb_empty> struct wb_passed : wb_parameter<T> {};
+template <class T, class E> struct wb_passed<T, true, E> : wb_parameter<E> {};
+
 template <long long... CODES> struct wb_codes {};
 template <class... T>
-__device__ wb_codes<(long long)sizeof(T) * 100000 + wb_parameter<T>::value...> wb_describe(void (*)(T...));
+__device__ wb_codes<(long long)sizeof(T) * 100000 + wb_passed<T>::value...> wb_describe(void (*)(T...));
 template <class CODES> __device__ char wb_answer;
 
 // The struct that a kernel's parameter holds or points to, and the number of a field's type.

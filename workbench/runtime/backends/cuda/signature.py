@@ -61,6 +61,7 @@ TYPES = [
     ),
     *(("c10::Half", "float16", 1), ("c10::BFloat16", "bfloat16", 1)),
     *((f"c10::Float8_{form}", f"float8_{form}", 1) for form in ("e4m3fn", "e5m2")),
+    (_EMPTY := "wb_empty", "", 1),
 ]
 #: Put before a source, so that `question` can be asked of it.
 PROBE = Path(__file__).with_suffix(".h").read_text() + "".join(
@@ -97,18 +98,18 @@ def variable_question(name: str) -> str:
 
 
 def members_question(held: str, paths: Sequence[str]) -> str:
-    """Whether the type is empty, and then an offset and a code for each of these fields."""
+    """An offset and a code for each of these fields."""
     values = (f"(*({held} *)0).{path}" for path in paths)
     pairs = (f"(long long)__INTADDR__(&{value}), {_code(value)}" for value in values)
-    return _asking([f"__is_empty({held})", *pairs])
+    return _asking(pairs)
 
 
 def members(paths: Sequence[str], answer: str) -> str:
     """As `Parameter.members` has them."""
-    is_empty, *numbers = codes(answer)
+    numbers = codes(answer)
     rows = zip(paths, numbers[::2], numbers[1::2], strict=True)
     found = [(offset, *parameter(code, path, path)) for path, offset, code in rows]
-    return json.dumps(found) if found or is_empty else ""
+    return json.dumps(found)
 
 
 def struct_question(held: str, fields: Sequence[structs.Field]) -> str:
@@ -132,7 +133,8 @@ def struct_layout(fields: Sequence[structs.Field], answer: str) -> str:
 
 def defined_kernels(source: str) -> dict[str, bool]:
     """The kernels that the text appears to define, and whether each is a function template."""
-    return {match[2]: bool(match[1]) for match in _KERNEL.finditer(without_comments(source))}
+    code = re.sub(r"#\s*define\s+\w+\s[^\n\\{]*\n", "\n", without_comments(source))
+    return {match[2]: bool(match[1]) for match in _KERNEL.finditer(code)}
 
 
 def parameter_lists(source: str, kernel: str) -> Iterator[list[str]]:
@@ -201,8 +203,16 @@ def parameter(code: int, name: str, type_name: str) -> Parameter:
         code // 1000 % 10,
         code % 1000,
     )
-    _, scalar, lanes = TYPES[number]
+    kind, scalar, lanes = TYPES[number]
     space = ("value", "global", "table")[min(depth, 2)]
     return Parameter(
-        name, space, type_name, scalar if depth < 3 else "", lanes, bool(const), nbytes
+        name,
+        space,
+        type_name,
+        scalar if depth < 3 else "",
+        lanes,
+        bool(const),
+        nbytes,
+        "",
+        "[]" * (kind == _EMPTY),
     )
