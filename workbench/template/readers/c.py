@@ -16,7 +16,7 @@ from ...runtime.comments import blank, without_comments
 from ...runtime.errors import InputError, TemplateError, suggest
 from ..text import MAX_SOURCE_BYTES, read_text, trimmed
 from . import c_headers
-from .c_host import PROGRAM
+from .c_host import HOSTS
 from .c_source import OWN_HEADERS, Absence, CSource
 from .source import File, Macro, Source, Span
 
@@ -82,7 +82,7 @@ class _Reader:
             self.guarded.add(path)
             if path in self.foreign:  # a library's headers include each other over and over
                 self.once.setdefault(path, []).append(self._place())
-        if path in self.foreign and not PROGRAM.search(bare):
+        if path in self.foreign:
             self.source.libraries.add(path)
         for named in _FOLDER.finditer(bare) if "wb" in bare else ():
             self.search += filter(None, [self._folder(named[1], file)])
@@ -93,6 +93,9 @@ class _Reader:
         for match in _PIECE.finditer(text):
             line, code = match[0], bare[match.start() : match.end()]
             span = Span(code, file, match.start())
+            is_plain = not any(self.conditions) and not code.lstrip().startswith("#")
+            if is_plain and path in self.source.libraries and HOSTS.search(code):
+                self.source.libraries.discard(path)
             if pragma := _DIRECTIVE.match(code):
                 if pragma[1] != "wb":
                     raise span.error("Write #pragma wb in lower case.", pragma.start(1))

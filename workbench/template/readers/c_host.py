@@ -25,7 +25,8 @@ PROGRAM = re.compile(
     r"|\b(?:cuda|hip)(?:Malloc|Free|Memcpy|Memset|Event|DeviceSynchronize|GetErrorString|Launch"
     r"|GetDevice|GetLastError|FuncSet)\w*\s*\(|\bcuTensorMapEncode"
 )
-_HOSTS = re.compile(
+#: What no device code holds.
+HOSTS = re.compile(
     rf"{PROGRAM.pattern}|\bcu(?:blas|dnn|fft)[A-Z]|\b(?:torch|at)::(?:stable::)?Tensor\b"
     r"|\b(?:fprintf|exit|getenv|s?rand)\s*\(|\bthrust::(?:host|device)_vector\b"
     r"|\bstd::(?:vector|string|cout|cerr|(?:unordered_)?map|\w*stream|runtime_error|chrono)\b"
@@ -104,11 +105,15 @@ class _Program:
         if head & _FOR_DEVICE:
             self._on_device.add(part)
         elif (
-            _HOSTS.search(without(methods))
+            HOSTS.search(without(methods))
             or (part.kind == "function" and "__host__" in head)
             or (part.kind == "variable" and not head & {"const", "constexpr"})
         ):
             self._hosts.add(part)
+
+    @property
+    def kernels(self) -> list[Declaration]:
+        return [part for part in self._on_device if "__global__" in self._head(part)]
 
     def _spread_to_callers(self) -> None:
         """What calls a function that only the host has is the host's too."""
@@ -140,7 +145,7 @@ class _Program:
         for part in (part for part in self.parts if part not in self._hosts):
             for name in part.names:
                 by_name[name].append(part)
-        kernels = [part for part in self._on_device if "__global__" in self._head(part)]
+        kernels = self.kernels
         # Where a launch names none, or one that doesn't exist, all are there to choose from.
         is_open = not launched or {*launched} - {name for k in kernels for name in k.names}
         spaces = re.findall(r"\bnamespace\s+([\w:]+)", library)
@@ -163,6 +168,15 @@ class _Program:
             and not {*WORD.findall(self._texts[part])} & by_name.keys()
             and part not in self._hosts
         }
+
+
+def kernel_scopes(bare: str, macros: Macros) -> dict[str, set[str]]:
+    """For the name of each kernel, the namespaces that have one."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for kernel in _Program(bare, macros).kernels:
+        for name in kernel.names:
+            found[name].add(kernel.scope)
+    return dict(found)
 
 
 def host_spans(

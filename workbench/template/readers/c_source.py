@@ -103,7 +103,24 @@ class CSource(Source):
         added = self._hiding(self.words | options)
         if is_cpp and (self.absences or c_headers.uses_standard(self.bare)):
             added.insert(0, (0, self._supplies(_named(directives))))
+        if is_cpp:
+            added.append((sum(map(len, self.lines)), self._from_namespaces(directives)))
         self._insert(added)
+
+    def _from_namespaces(self, directives: Sequence[Directive]) -> list[str]:
+        """Lines that let a launch leave out its kernel's namespace, or the only kernel's name."""
+        runs = (run for run in self._runs() if not self._is_library(run.path))
+        text = "".join(self.bare[start:end] for start, end, _ in runs)
+        launched = {d.name for d in directives if d.kind == "launch"} or {""}
+        if not re.search(r"\bnamespace\s+[\w:]+\s*\{", text):
+            return []
+        kernels = c_host.kernel_scopes(text, self.bodies)
+        if "" in launched and not any("" in scopes for scopes in kernels.values()):
+            launched |= kernels.keys()
+        single = (
+            (name, *kernels[name]) for name in sorted(launched) if len(kernels.get(name, ())) == 1
+        )
+        return [f"using {scope}{name};" for name, scope in single if scope]
 
     def _changes_meaning(self) -> None:
         """The same text once gave another kernel, whose stored trials and winners aren't its."""

@@ -25,6 +25,7 @@ _ATTRIBUTE = re.compile(
 )
 _ENDING = re.compile(r"\s*(?:;|:(?!:))")
 _SCOPES = ("namespace_definition", "linkage_specification")
+_OPENING = ("namespace", "inline", "extern")
 _CLASSES = ("struct_specifier", "class_specifier", "union_specifier")
 _NAMES = ("identifier", "type_identifier", "field_identifier", "namespace_identifier")
 #: The nodes in which a name stands for a type that is being declared.
@@ -46,6 +47,8 @@ class Declaration(NamedTuple):
     #: Where its body begins, or its end if it has none.
     body: int
     members: tuple["Declaration", ...] = ()
+    #: Its namespace, as in `outer::inner::`.
+    scope: str = ""
 
 
 @cache
@@ -201,8 +204,10 @@ class Outline:
         block = inner.child_by_field_name("body") or holder.child_by_field_name("body")
         first, last = (block.start_byte + shift, block.end_byte + shift) if block else (end, end)
         if inner.type in _SCOPES:
-            self.namespaces.update(WORD.findall(self._code, start, first))
-            yield from self._within(first + 1, last - 1, False)
+            own = [word for word in WORD.findall(self._code, start, first) if word not in _OPENING]
+            self.namespaces.update(own)
+            for each in self._within(first + 1, last - 1, False):
+                yield each._replace(scope="".join(f"{name}::" for name in own) + each.scope)
             return
         names, members = {*_declared(inner, text)}, tuple[Declaration, ...]()
         if inner.type == "using_declaration" and inner.children[1].type == "namespace":

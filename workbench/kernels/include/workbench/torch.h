@@ -11,13 +11,15 @@
 #define C10_HOST_DEVICE __host__ __device__
 #define C10_DEVICE __device__
 #define C10_WARP_SIZE warpSize
+#define WB_BITS(name, bits)                                        \
+    bits x;                                                        \
+    struct from_bits_t {};                                         \
+    __device__ static constexpr from_bits_t from_bits() { return {}; } \
+    name() = default;                                              \
+    __device__ constexpr name(bits wb_a, from_bits_t) : x(wb_a) {}
 #define WB_NARROW(name, stored, bits)                                                           \
     struct name {                                                                               \
-        bits x;                                                                                 \
-        struct from_bits_t {};                                                                  \
-        __device__ static constexpr from_bits_t from_bits() { return {}; }                      \
-        name() = default;                                                                       \
-        __device__ constexpr name(bits wb_a, from_bits_t) : x(wb_a) {}                          \
+        WB_BITS(name, bits)                                                                     \
         __device__ name(const stored &wb_a) { x = *(const bits *)&wb_a;             }          \
         __device__ name(float wb_a) : name(stored(wb_a)) {}                                     \
         __device__ name(double wb_a) : name(float(wb_a)) {}                                     \
@@ -41,8 +43,8 @@ WB_NARROW(BFloat16, __nv_bfloat16, unsigned short)
 WB_NARROW(Float8_e4m3fn, __nv_fp8_e4m3, unsigned char)
 WB_NARROW(Float8_e5m2, __nv_fp8_e5m2, unsigned char)
 #endif
-struct Float8_e4m3fnuz { unsigned char x; };
-struct Float8_e5m2fnuz { unsigned char x; };
+struct Float8_e4m3fnuz { WB_BITS(Float8_e4m3fnuz, unsigned char) };
+struct Float8_e5m2fnuz { WB_BITS(Float8_e5m2fnuz, unsigned char) };
 template <class wb_T> struct wb_wide { typedef wb_T type; };
 template <> struct wb_wide<Half> { typedef float type; };
 template <> struct wb_wide<BFloat16> { typedef float type; };
