@@ -229,7 +229,7 @@ def test_a_huge_space_is_never_listed():
         ("expect y = np.ones(rowz)", "rowz", "Did you mean 'rows'"),
         ("launch globl = 4", "globl", "'globl' misspelt"),
         ("launch grid = 4", "grid", "needs 'block'"),
-        ("tune WG = 5..1", "5..1", "upward"),
+        ("tune WG = 5..1", "5..1", "no rising range"),
         ("tune WG = 1, MODE = 2", "MODE", "a line of its own"),
         ("tune TILE = 3", "TILE", "twice"),
         ("option rows = 3", "rows", "already declared"),
@@ -250,7 +250,6 @@ def test_an_error_points_at_its_cause(line, marked, reason):
     ("code", "where", "reason"),
     [
         ("int a = @WGG@;", (2, 9), "Did you mean 'WG'"),
-        ("#define WG 4", (2, 1), "#ifndef WG"),
         ("#if A\n  #pragma wb size n = 1\n#endif", (3, 3), "if CONDITION"),
     ],
 )

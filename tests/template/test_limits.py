@@ -24,7 +24,7 @@ def test_includes_nest_to_the_limit_and_no_further():
 
 
 def test_headers_that_multiply_or_include_each_other_are_refused():
-    with pytest.raises(wb.TemplateError, match=f"at most {MAX_INCLUDES:,} #include"):
+    with pytest.raises(wb.TemplateError, match=f"at most {MAX_INCLUDES:,} included files"):
         wb.parse(nest(10, times=10))
     Path("2.h").write_text('#include "1.h"')
     with pytest.raises(wb.TemplateError, match=r"2\.h:1:10: 1\.h includes itself"):

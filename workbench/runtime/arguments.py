@@ -101,7 +101,7 @@ def _element(parameter: Parameter, bound: BoundPlan, launch: Launch) -> np.dtype
     raise TemplateError(
         f"The compiler can't tell what '{parameter.name}' ({parameter.type_name}) holds. A struct "
         "may have numbers, vectors, arrays and structs as fields, but no pointer, union, "
-        "bit-field, base class or #if. In CUDA, an arg can fill any struct by its fields' names: "
+        "bit-field, base class or #if. In C++, an arg can fill any struct by its fields' names: "
         "dict(x=x, n=n). To pass it as plain numbers, add, for example: "
         f"#pragma wb type {parameter.type_name.removeprefix('struct ')} = float32",
         launch.where,

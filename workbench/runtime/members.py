@@ -65,7 +65,7 @@ def filled(
     if not parameter.members:
         for path in fields.buffers:
             raise TemplateError(
-                f"{parameter.name}.{path} can't hold a buffer's address. Only a pointer in a CUDA "
+                f"{parameter.name}.{path} can't hold a buffer's address. Only a pointer in a C++ "
                 "struct can, so pass the buffer as a parameter.",
                 fields.where,
             )

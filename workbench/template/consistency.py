@@ -68,9 +68,7 @@ def _check_declarations(
         if kind in ("tune", "option", "let"):
             for macro in source.macros.get(name, [])[:1]:
                 if macro.when == "always" and macro.where != where:
-                    reason = (
-                        f"This #define overrides the {word} {name}. Put it inside #ifndef {name}."
-                    )
+                    reason = f"This header needs its own {name}. Give the {word} another name."
                     raise TemplateError(reason, macro.where)
         if kind in ("arg", "tensor_map", "struct") and name not in mentioned | read:
             raise TemplateError(

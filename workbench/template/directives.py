@@ -203,7 +203,7 @@ class _Parser:
                 except InputError as error:
                     raise item.error(str(error)) from None
                 if len(values) > MAX_VALUES:
-                    raise item.error(f"A range must run upward, to at most {MAX_VALUES} values.")
+                    raise item.error(f"A knob's ranges may have at most {MAX_VALUES} values.")
                 continue
             if re.fullmatch(r"-?0\d+", item.text):  # 1,024 is two values, and C's 010 is 8
                 raise item.error(

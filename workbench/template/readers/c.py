@@ -82,8 +82,9 @@ class _Reader:
             self.guarded.add(path)
             if path in self.foreign:  # a library's headers include each other over and over
                 self.once.setdefault(path, []).append(self._place())
-        if path in self.foreign:
+        if path in self.foreign and path not in self.seen:
             self.source.libraries.add(path)
+        outer = len(self.conditions)
         for named in _FOLDER.finditer(bare) if "wb" in bare else ():
             self.search += filter(None, [self._folder(named[1], file)])
         first_reading = path not in self.seen
@@ -93,8 +94,11 @@ class _Reader:
         for match in _PIECE.finditer(text):
             line, code = match[0], bare[match.start() : match.end()]
             span = Span(code, file, match.start())
-            is_plain = not any(self.conditions) and not code.lstrip().startswith("#")
-            if is_plain and path in self.source.libraries and HOSTS.search(code):
+            if (
+                path in self.source.libraries
+                and not any(self.conditions[outer:])
+                and _is_hosts(code)
+            ):
                 self.source.libraries.discard(path)
             if pragma := _DIRECTIVE.match(code):
                 if pragma[1] != "wb":
@@ -269,8 +273,6 @@ class _Reader:
     def _missing(self, target: Span, name: str) -> None:
         """What that means depends on the language, which shows only in the whole text."""
         is_conditional, folders = any(self.conditions), [target.file.folder, *self.search]
-        if c_headers.is_hosts(name) and not is_conditional:
-            self.source.libraries.discard(self.stack[-1])
 
         def refusal() -> TemplateError:
             nearby = [found for f in (*folders, OWN_HEADERS) for found in _siblings(f, name)]
@@ -279,8 +281,15 @@ class _Reader:
             return target.error(f"Can't find '{name}' in {target.file.folder}. {hint}")
 
         self.source.lines.append("\n")
-        absence = Absence(name, target.locate(), is_conditional, refusal)
+        absence = Absence(name, self.stack[-1], target.locate(), is_conditional, refusal)
         self.source.absences[len(self.source.lines)] = absence
+
+
+def _is_hosts(piece: str) -> bool:
+    """Whether these lines hold host code, or include a header that only such code has use for."""
+    if not (statement := _PREPROCESSOR.fullmatch(piece)):
+        return bool(HOSTS.search(piece))
+    return statement[1] == "include" and c_headers.is_hosts(statement[2].strip('<>" \t\n'))
 
 
 def _siblings(folder: Path, name: str) -> Iterator[str]:

@@ -104,7 +104,9 @@ def supplies(bare: str, lacking: Collection[str]) -> list[str]:
     lines = [
         line for pattern, line in _BY_WORD.items() if any(map(re.compile(pattern).fullmatch, free))
     ]
-    names = words if _OPENS_STANDARD.search(bare) else {*_ANY_STANDARD.findall(bare)}
+    names = {*_ANY_STANDARD.findall(bare)}
+    if _OPENS_STANDARD.search(bare):  # only templates, since CUDA has the usual functions itself
+        names |= free & {*re.findall(r"(\w+)<", bare)}
     parts = [part for key, part in _STANDARD.items() if any(map(re.compile(key).fullmatch, names))]
     lines += [f"#include <cuda/std/{part}>" for part in parts]
     lines += ["namespace std { using namespace ::cuda::std; }"] * bool(parts)

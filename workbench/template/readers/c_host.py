@@ -107,7 +107,7 @@ class _Program:
         elif (
             HOSTS.search(without(methods))
             or (part.kind == "function" and "__host__" in head)
-            or (part.kind == "variable" and not head & {"const", "constexpr"})
+            or (part.kind == "variable" and not head & {"const", "constexpr"} and "std" in head)
         ):
             self._hosts.add(part)
 

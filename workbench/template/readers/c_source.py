@@ -33,6 +33,8 @@ class Absence(NamedTuple):
     """A header that is neither a file nor the toolkit's."""
 
     name: str
+    #: The file that includes it.
+    path: Path
     where: Location
     is_conditional: bool
     #: For a source that can't do without it.
@@ -109,8 +111,7 @@ class CSource(Source):
 
     def _from_namespaces(self, directives: Sequence[Directive]) -> list[str]:
         """Lines that let a launch leave out its kernel's namespace, or the only kernel's name."""
-        runs = (run for run in self._runs() if not self._is_library(run.path))
-        text = "".join(self.bare[start:end] for start, end, _ in runs)
+        text = self._own_code()
         launched = {d.name for d in directives if d.kind == "launch"} or {""}
         if not re.search(r"\bnamespace\s+[\w:]+\s*\{", text):
             return []
@@ -130,7 +131,7 @@ class CSource(Source):
         """Only a program may lack headers other than the standard ones, and then it is told so."""
         is_cpp = self.language == "cuda"
         is_program = is_cpp and self._is_program()
-        for number, (name, where, is_conditional, refusal) in self.absences.items():
+        for number, (name, _, where, is_conditional, refusal) in self.absences.items():
             if is_cpp and (c_headers.is_shared(name) or c_headers.is_hosts(name)):
                 continue
             if is_conditional:
@@ -146,8 +147,13 @@ class CSource(Source):
         self.set_code(self.code)
 
     def _is_program(self) -> bool:
-        has_headers = any(c_headers.is_hosts(name) for name, *_ in self.absences.values())
-        return has_headers or bool(c_host.PROGRAM.search(c_syntax.without_literals(self.bare)))
+        own = (a.name for a in self.absences.values() if not self._is_library(a.path))
+        code = c_syntax.without_literals(self._own_code())
+        return any(map(c_headers.is_hosts, own)) or bool(c_host.PROGRAM.search(code))
+
+    def _own_code(self) -> str:
+        runs = (run for run in self._runs() if not self._is_library(run.path))
+        return "".join(self.bare[start:end] for start, end, _ in runs)
 
     def _leave_out_host(self, directives: Sequence[Directive]) -> None:
         whole = [run[:2] for run in self._runs() if self._is_library(run.path)]

@@ -152,6 +152,10 @@ class Expect:
         self.functions = function_lines(scope) if input_set.summarised and not is_scratch else {}
         #: Those of the buffers, and of each function's value once that is known.
         self.specs = dict(input_set.specs)
+        #: The functions of which one number is expected, which holds for each of their elements.
+        self.uniform: set[str] = set()
+        #: Those that were taken from `functions`, since nothing is expected of them here.
+        self.empty: list[str] = []
         #: The earlier lines' values that those functions read.
         self.named: dict[str, Any] = {}
         #: Whether it has anything to give.
@@ -224,7 +228,12 @@ class Expect:
 
         def take(name: str, value: Any) -> None:
             if name in self.functions and name not in specs:
-                specs[name] = result_spec(value, self._types_behind(self.functions[name]))
+                spec = result_spec(value, self._types_behind(self.functions[name]))
+                if 0 in spec.shape:  # as the interior of a very small array is
+                    self.empty.append(self.functions.pop(name).name)
+                    return
+                specs[name] = spec
+                self.uniform |= {name} if np.ndim(value) == 0 else set()
             if name not in specs:
                 given[name] = wrap(_read_only(value))
                 if any(name in left_reads(line) for line in self.functions.values()):

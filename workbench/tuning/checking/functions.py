@@ -46,11 +46,15 @@ def left_value(line: Directive, scope: Scope, given: Mapping[str, Any]) -> NDArr
     return as_array(line.name, value)
 
 
-def comparable(name: str, value: NDArray[Any], expected: NDArray[Any]) -> NDArray[Any]:
-    """In the shape and type of `expected`. One number stands for all, so it meets the worst."""
+def comparable(
+    name: str, value: NDArray[Any], expected: NDArray[Any], is_uniform: bool
+) -> NDArray[Any]:
+    """In the shape and type of `expected`. A number that stands for all meets the worst."""
     with np.errstate(all="ignore"):
-        if expected.size == 1 and value.size > 1:
-            value = value.flat[np.abs(value - expected.item()).argmax()]
+        if is_uniform and not value.size:
+            return expected
+        if is_uniform:
+            value = value.flat[np.abs(np.subtract(value, expected.item(), dtype=complex)).argmax()]
         elif np.squeeze(value).shape != np.squeeze(expected).shape:
             raise InputError(f"{name} has shape {value.shape}, expected {expected.shape}")
         if np.iscomplexobj(value) and expected.dtype.kind != "c":

@@ -67,6 +67,8 @@ class Judge:
         self._rounds, self._has_excused = 0, False
         began = time.thread_time()
         inputs, expected = self._expect.first() if self._expect.is_stated else ({}, {})
+        for name in self._expect.empty if usual is None else ():
+            raise InputError(f"The expected {name} has no elements, so it would prove nothing.")
         #: The buffers for which the user's function gives a value, scratch ones too.
         self.returned = self._expect.returned
         self._ruling = threading.Lock()
@@ -200,7 +202,10 @@ class Judge:
                     for n in reads & arrays.keys()
                 }
                 value = left_value(line, scope, {**self._input_set.scalars, **expect.named, **wide})
-                yield name, comparable(name, value, self.bounds[name].expected)
+                yield (
+                    name,
+                    comparable(name, value, self.bounds[name].expected, name in expect.uniform),
+                )
 
     def function_fault(self, results: Arrays, knobs: Values, poisoned: bool) -> Fault | None:
         try:

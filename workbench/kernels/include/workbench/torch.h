@@ -8,7 +8,7 @@
 #include <cuda_fp8.h>
 #endif
 
-#define C10_HOST_DEVICE __host__ __device__
+#define C10_HOST_DEVICE __device__
 #define C10_DEVICE __device__
 #define C10_WARP_SIZE warpSize
 #define WB_BITS(name, bits)                                        \

@@ -15,3 +15,35 @@
 #ifndef M_PI
 #define M_PI 3.141592653589793
 #endif
+#ifndef M_SQRT2
+#define M_E 2.718281828459045
+#define M_LOG2E 1.4426950408889634
+#define M_LOG10E 0.4342944819032518
+#define M_LN2 0.6931471805599453
+#define M_LN10 2.302585092994046
+#define M_PI_2 1.5707963267948966
+#define M_PI_4 0.7853981633974483
+#define M_1_PI 0.3183098861837907
+#define M_2_PI 0.6366197723675814
+#define M_2_SQRTPI 1.1283791670955126
+#define M_SQRT2 1.4142135623730951
+#define M_SQRT1_2 0.7071067811865476
+#endif
+#ifndef HUGE_VALF
+#define HUGE_VALF INFINITY
+#define HUGE_VAL ((double)INFINITY)
+#endif
+namespace std {
+using ::abs; using ::acos; using ::acosh; using ::asin; using ::asinh; using ::atan; using ::atan2;
+using ::atanh; using ::cbrt; using ::ceil; using ::copysign; using ::cos; using ::cosh;
+using ::erf; using ::erfc; using ::exp; using ::exp2; using ::expm1; using ::fabs; using ::fdim;
+using ::floor; using ::fma; using ::fmax; using ::fmin; using ::fmod; using ::frexp; using ::hypot;
+using ::ilogb; using ::isfinite; using ::isinf; using ::isnan; using ::ldexp; using ::lgamma;
+using ::llrint; using ::llround; using ::log; using ::log10; using ::log1p; using ::log2;
+using ::lrint; using ::lround; using ::modf; using ::nearbyint; using ::nextafter; using ::pow;
+using ::remainder; using ::rint; using ::round; using ::scalbn; using ::signbit; using ::sin;
+using ::sinh; using ::sqrt; using ::tan; using ::tanh; using ::tgamma; using ::trunc;
+using ::ceilf; using ::cosf; using ::erff; using ::exp2f; using ::expf; using ::fabsf;
+using ::floorf; using ::fmaf; using ::fmaxf; using ::fminf; using ::log2f; using ::logf;
+using ::powf; using ::roundf; using ::sinf; using ::sqrtf; using ::tanhf;
+}
