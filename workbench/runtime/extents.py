@@ -40,7 +40,8 @@ def _solution(scope: Scope, line: Directive, text: str, name: str, extent: int) 
             return fitting[0] if len(fitting) == 1 else None
         if text == name:
             return extent
-        least = bisect_left(range(_LARGEST), extent, key=at)
+        sign = -1 if at(1) > at(_LARGEST) else 1
+        least = bisect_left(range(_LARGEST), sign * extent, key=lambda value: sign * at(value))
         return least if at(least) == extent != at(least + 1) else None
     return None
 
@@ -62,8 +63,10 @@ def settled(plan: Plan, shapes: Shapes, given: Mapping[str, object], *kinds: str
         scope = Scope(plan, chosen.options, sizes, found)
         extents = sorted(_extents(scope, shapes), key=lambda each: each[1] not in sought)
         for line, text, extent in extents:
-            unknown = plan.reached(expression(text).names) & problem & sought - found.keys()
-            if len(unknown) == 1:
+            read = plan.reached(expression(text).names)
+            unknown = read & sought - found.keys()
+            # A call may replace an `arg`, so its default says nothing of a size.
+            if len(unknown) == 1 and read.isdisjoint({*plan.names("arg")} - problem):
                 value = _solution(scope, line, text, name := unknown.pop(), int(extent))
                 if value is not None:
                     found[name] = value
