@@ -217,6 +217,12 @@ def test_what_nvrtc_cannot_build_is_told_at_its_include(monkeypatch):
         linked(template(THRUST))
 
 
+@pytest.mark.parametrize("flag", ["-ccbin=./x", "-Xcompiler=-fplugin=x.so", "-DA=$(x)", "--run"])
+def test_no_flag_makes_nvcc_run_a_program(flag):
+    with pytest.raises(Exception, match="is not passed on to nvcc"):
+        compiler.nvcc.build("nvcc", "", "sm_90", ["-DA=1", "--fmad=false", flag], [])
+
+
 @pytest.mark.slow
 def test_nvcc_builds_it_and_says_so():
     if not compiler.nvcc.find():

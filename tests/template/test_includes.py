@@ -123,3 +123,10 @@ def test_a_header_saved_on_windows_keeps_the_hash_in_a_folder_of_any_name():
 def test_a_slip_that_is_hard_to_see_is_named(text, reason):
     with pytest.raises(wb.TemplateError, match=reason):
         wb.parse(text)
+
+
+def test_a_guard_around_part_of_a_librarys_header_leaves_the_rest_to_be_read_again():
+    Path("lib").mkdir()
+    write("lib/each.h", "#ifndef EACH\n#define EACH\nint once;\n#endif\nAGAIN\n")
+    text = "#pragma wb include lib\n#include <each.h>\n#include <each.h>\n"
+    assert wb.parse(text).at().render().count("AGAIN") == 2

@@ -165,7 +165,8 @@ class Kernel:
 
         Those inputs are enough. Sizes that they don't tell are taken at their defaults.
         """
-        self._load()
+        if self._sources is not self._catalogue.sources:
+            self._load()
         queue, result = self._queue, dict(keywords)
         arrays = {name: keywords.pop(name) for name in self._buffers if name in keywords}
         views = {n: queue.borrow(n, a) or described(queue, n, a) for n, a in arrays.items()}

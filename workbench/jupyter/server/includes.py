@@ -23,7 +23,7 @@ def _found(files: Files, name: str, folders: Sequence[Path]) -> Path | None:
     for folder in (*folders, OWN_HEADERS):
         with suppress(WorkbenchError, OSError, ValueError):
             path = (folder / name).resolve()
-            is_own = path.is_relative_to(OWN_HEADERS.resolve())
+            is_own = path.is_relative_to(OWN_HEADERS)
             if (is_own or files.served(folder / name)) and path.is_file():
                 return path
     return None

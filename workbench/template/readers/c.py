@@ -27,6 +27,8 @@ MAX_DIRECTIVES = 1000
 
 #: A header of this size isn't read behind a switch that is off. CuTe has 7 MB of those.
 _LARGE_BYTES = 256 << 10
+_REST_IS_BLANK = re.compile(r"\s*\Z")
+_SWITCH = re.compile(r"(?:ifdef\s+|if\s+defined\W*)([A-Z]\w*)\W*")
 _TARGET = re.compile(r'"([^"]+)"|<([^>]+)>')
 _HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*(?:{_TARGET.pattern})\s*\)")
 _FOLDER = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+wb[ \t]+include[ \t]+(\S.*?)[ \t]*$")
@@ -122,6 +124,9 @@ class _Reader:
                     raise span.error("Write #pragma wb, or this is ignored.", statement.start(2))
                 is_guard = guard is not None and match.start() < guard.end()
                 self._track(word, rest, span.cut(0), is_guard)
+                is_outside = word == "endif" and len(self.conditions) == outer
+                if guard and is_outside and not _REST_IS_BLANK.match(bare, match.end()):
+                    self.once.pop(path, None)  # the guard covers only a part of the file
                 if word in ("if", "elif"):
                     line = _HAS_INCLUDE.sub(partial(self._answer, file), line)
             self.source.lines += [f"{part}\n" for part in line.split("\n")[:-1]]
@@ -178,9 +183,7 @@ class _Reader:
         if word in ("if", "ifdef", "ifndef"):
             tested = re.fullmatch(r"(?:ifndef\s+|if\s*!\s*defined\W*)(\w+)\W*", f"{word} {rest}")
             condition = f"!{tested[1]}" if tested else "0" if (word, rest) == ("if", "0") else "?"
-            if switch := re.fullmatch(
-                r"(?:ifdef\s+|if\s+defined\W*)([A-Z]\w*)\W*", f"{word} {rest}"
-            ):
+            if switch := _SWITCH.fullmatch(f"{word} {rest}"):
                 condition = switch[1]
             self.conditions.append("" if is_guard else condition)
             self.branches.append(0 if is_guard else next(self.numbers))

@@ -23,7 +23,7 @@ from .c_syntax import PREPROCESSOR_LINE, WORD
 from .source import Source
 
 #: Where `#include <workbench/…>` is found.
-OWN_HEADERS = Path(__file__).parents[2] / "kernels" / "include"
+OWN_HEADERS = (Path(__file__).parents[2] / "kernels" / "include").resolve()
 _TORCH = re.compile(r"\b(?:c10|at|torch)\s*::|\bC10_\w+")
 _OF_A_LOOP = re.compile(r"\s*#\s*pragma\s+(?:unroll|nounroll|omp|clang\s+loop)\b")
 _DEFINITION = re.compile(r"(?m)^[ \t]*#[ \t]*(define|undef)[ \t]+(\w+)((?:.*\\\n)*.*)")

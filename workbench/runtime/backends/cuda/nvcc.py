@@ -11,6 +11,12 @@ from cuda.pathfinder import find_nvidia_binary_utility
 
 from ...errors import BuildError
 
+#: Other options could have nvcc run a program, and a database's flags are not to be trusted so far.
+_HARMLESS = re.compile(
+    r"-[DU]\w+(?:=[\w.+-]*)?|-G|--ptxas-options=-v|--?(?:use_fast_math|lineinfo|restrict"
+    r"|generate-line-info|extra-device-vectorization|(?:std|maxrregcount|fmad|ftz|prec-div"
+    r"|prec-sqrt)=[\w+]+)"
+)
 _NAMED = re.compile(r"\bwb_name_(\d+) = (?:generic\()?([\w$]+)")
 
 
@@ -22,6 +28,8 @@ def build(
     nvcc: str, source: str, target: str, flags: Sequence[str], names: Sequence[str]
 ) -> tuple[bytes, str, dict[str, str], str]:
     """The binary, its PTX, the symbol of each of `names`, and the log."""
+    for flag in (flag for flag in flags if not _HARMLESS.fullmatch(flag)):
+        raise BuildError(f"error: the flag {flag} is not passed on to nvcc. Leave it out.")
     asking = [f"__device__ const void *wb_name_{n} = (void *)({x});" for n, x in enumerate(names)]
     standard = [] if any(flag.lstrip("-").startswith("std") for flag in flags) else ["-std=c++17"]
     with tempfile.TemporaryDirectory(prefix="workbench-nvcc-") as name:
