@@ -57,7 +57,7 @@ def linked(text, at=None, architecture="SM9.0", **knobs):
 def test_a_map_follows_sizes_and_knobs_and_is_no_scalar():
     executable = linked(COPY, {"n": 80}, BK=32)
     described = executable.calls[0].arguments[0]
-    assert (*described[:4], described.itemsize) == ("A", (100, 80), (16, 32), 128, 2)
+    assert (*described[:5], described.itemsize) == ("A", (100, 80), (80, 1), (16, 32), 128, 2)
     assert "map_a" not in {*executable.bound.scalars, *scalar_types(executable)}
     assert wb.parse(COPY)._definition.warnings == ()
 
@@ -82,7 +82,7 @@ def test_a_launch_gives_a_parameter_a_map_of_another_name():
     ("pairs", "message"),
     [
         (("(A, box", "(a, box"), "'a' is no buffer. Did you mean 'A'"),
-        (("(A, box", "(A.T, box"), "A tensor map is written as"),
+        (("(A, box", "(A.T, box"), "last axis must stay the last"),
         (("arg map_a", "let map_a"), "A tensor map is written as"),
         (("box=(16, BK), ", ""), "needs a box"),
         (("box=", ""), "Expected NAME = VALUE"),

@@ -302,10 +302,9 @@ def test_a_result_whose_length_nothing_tells_is_refused():
     assert gbmv(A=band, x=x, kl=1, ku=1, n=5).tolist() == [2, 3, 3, 3, 2]
 
 
-@pytest.mark.parametrize(
-    ("name", "keywords", "untold"), [("gbmv", {}, "sizes kl, ku"), ("tbmv", {"lda": 65}, "size k")]
-)
-def test_a_bandwidth_is_never_taken_from_the_templates_default(name, keywords, untold):
+def test_a_bandwidth_is_never_taken_from_the_templates_default():
     band, x = np.ones((70, 65), np.float32), np.ones(70, np.float32)
-    with pytest.raises(InputError, match=f"No array tells the {untold} here"):
-        Database().kernel(name)(A=band, x=x, **keywords)
+    with pytest.raises(InputError, match="No array tells the sizes kl, ku here"):
+        Database().kernel("gbmv")(A=band, x=x)
+    tbmv = Database().kernel("tbmv")
+    assert np.array_equal(tbmv(A=band, x=x.copy()), tbmv(A=band, x=x.copy(), k=64))

@@ -123,8 +123,7 @@ def test_only_sizes_that_are_no_guess_may_be_left_out(tune, cpu):
     assert kernel(**arrays, low=2).shape == (5,)
     with pytest.raises(InputError, match="sizes low, high here"):
         kernel(**arrays)
-    with pytest.raises(InputError, match="size bins here"):
-        kernel(**arrays | {"edges": np.ones(11, np.float32)}, low=2)
+    assert kernel(**arrays | {"edges": np.ones(11, np.float32)}, low=2).shape == (6,)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import json
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -202,9 +201,8 @@ class Kernel:
             raise InputError(
                 f"'{misfit}' is {views[misfit].dtype}, but the kernel takes {types[misfit]}."
             )
-        like = next(
-            (a for n, a in arrays.items() if type(views[n].memory) not in (NoneType, tuple)), None
-        )
+        others = (np.ndarray, list, PreparedInput)
+        like = next((a for a in arrays.values() if not isinstance(a, others)), None)
         results = []
         for name, shape in shapes.items():
             if name not in arrays:
