@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...runtime.comments import without_comments
 from ...runtime.errors import WorkbenchError
-from ...template.readers.c import OWN_HEADERS
+from ...template.readers.c_source import OWN_HEADERS
 from ...template.text import read_text
 from .files import Files
 
@@ -23,7 +23,7 @@ def _found(files: Files, name: str, folders: Sequence[Path]) -> Path | None:
     for folder in (*folders, OWN_HEADERS):
         with suppress(WorkbenchError, OSError, ValueError):
             path = (folder / name).resolve()
-            is_own = path.is_relative_to(OWN_HEADERS.resolve())
+            is_own = path.is_relative_to(OWN_HEADERS)
             if (is_own or files.served(folder / name)) and path.is_file():
                 return path
     return None

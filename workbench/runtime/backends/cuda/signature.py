@@ -7,8 +7,9 @@ it, and otherwise from the debugging information of a second build.
 """
 
 import io
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,9 @@ TYPES = [
         for form, scalar in (("e4m3", "float8_e4m3fn"), ("e5m2", "float8_e5m2"))
         for suffix, lanes in (("", 1), ("x2", 2), ("x4", 4))
     ),
+    *(("c10::Half", "float16", 1), ("c10::BFloat16", "bfloat16", 1)),
+    *((f"c10::Float8_{form}", f"float8_{form}", 1) for form in ("e4m3fn", "e5m2")),
+    (_EMPTY := "wb_empty", "", 1),
 ]
 #: Put before a source, so that `question` can be asked of it.
 PROBE = Path(__file__).with_suffix(".h").read_text() + "".join(
@@ -75,9 +79,41 @@ def question(kernel: str) -> str:
     return f"&wb_answer<decltype(wb_describe({kernel}))>"
 
 
-def struct_question(kernel: str, index: int, fields: Sequence[structs.Field]) -> str:
-    """The same for the layout of the struct in one parameter."""
-    held = f"decltype(wb_held<{index}>({kernel}))"
+def _asking(numbers: Iterable[str]) -> str:
+    return f"&wb_answer<wb_codes<{', '.join(numbers)}>>"
+
+
+def _code(value: str) -> str:
+    return f"(long long)sizeof({value}) * 100000 + wb_member<decltype({value})>::value"
+
+
+def held_by(kernel: str, index: int) -> str:
+    """The type that a parameter holds or points to."""
+    return f"decltype(wb_held<{index}>({kernel}))"
+
+
+def variable_question(name: str) -> str:
+    """Its answer is a code as for a parameter."""
+    return _asking([_code(name)])
+
+
+def members_question(held: str, paths: Sequence[str]) -> str:
+    """An offset and a code for each of these fields."""
+    values = (f"(*({held} *)0).{path}" for path in paths)
+    pairs = (f"(long long)__INTADDR__(&{value}), {_code(value)}" for value in values)
+    return _asking(pairs)
+
+
+def members(paths: Sequence[str], answer: str) -> str:
+    """As `Parameter.members` has them."""
+    numbers = codes(answer)
+    rows = zip(paths, numbers[::2], numbers[1::2], strict=True)
+    found = [(offset, *parameter(code, path, path)) for path, offset, code in rows]
+    return json.dumps(found)
+
+
+def struct_question(held: str, fields: Sequence[structs.Field]) -> str:
+    """The same for the layout of a struct."""
 
     def asked(subject: str, path: str) -> str:
         value = f"(*({held} *)0){path}"
@@ -88,7 +124,7 @@ def struct_question(kernel: str, index: int, fields: Sequence[structs.Field]) ->
             "alignment": f"alignof({held})",
         }[subject]
 
-    return f"&wb_answer<wb_codes<{', '.join(asked(*q) for q in structs.questions(fields))}>>"
+    return _asking(asked(*each) for each in structs.questions(fields))
 
 
 def struct_layout(fields: Sequence[structs.Field], answer: str) -> str:
@@ -97,7 +133,8 @@ def struct_layout(fields: Sequence[structs.Field], answer: str) -> str:
 
 def defined_kernels(source: str) -> dict[str, bool]:
     """The kernels that the text appears to define, and whether each is a function template."""
-    return {match[2]: bool(match[1]) for match in _KERNEL.finditer(without_comments(source))}
+    code = re.sub(r"#\s*define\s+\w+\s[^\n\\{]*\n", "\n", without_comments(source))
+    return {match[2]: bool(match[1]) for match in _KERNEL.finditer(code)}
 
 
 def parameter_lists(source: str, kernel: str) -> Iterator[list[str]]:
@@ -113,12 +150,14 @@ def written(source: str, kernel: str, count: int) -> list[tuple[str, str]] | Non
     macros = set(re.findall(r"#\s*define\s+(\w+)", source))
     found = []
     for items in parameter_lists(source, kernel):
-        parts = [re.fullmatch(r"([^#=]*[\s*&])(\w+)\s*(?:\[[^]]*\]\s*)*", i.strip()) for i in items]
+        # One word alone is the type of a parameter that has no name.
+        named = (f"{item} _" if item.isidentifier() else item for item in map(str.strip, items))
+        parts = [re.fullmatch(r"([^#=]*[\s*&])(\w+)\s*(?:\[[^]]*\]\s*)*", item) for item in named]
         found.append(
             [
                 (part[2], " ".join(re.sub(_QUALIFIERS, " ", part[1]).split()))
                 for part in parts
-                if part and part[2] not in macros
+                if part and part[1 if part[2] == "_" else 2].strip() not in macros
             ]
         )
         if not len(items) == len(found[-1]) == count or found[-1] != found[0]:
@@ -164,8 +203,16 @@ def parameter(code: int, name: str, type_name: str) -> Parameter:
         code // 1000 % 10,
         code % 1000,
     )
-    _, scalar, lanes = TYPES[number]
+    kind, scalar, lanes = TYPES[number]
     space = ("value", "global", "table")[min(depth, 2)]
     return Parameter(
-        name, space, type_name, scalar if depth < 3 else "", lanes, bool(const), nbytes
+        name,
+        space,
+        type_name,
+        scalar if depth < 3 else "",
+        lanes,
+        bool(const),
+        nbytes,
+        "",
+        "[]" * (kind == _EMPTY),
     )
