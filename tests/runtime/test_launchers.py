@@ -5,13 +5,13 @@ import ctypes
 import pytest
 
 from workbench.runtime import DeviceError
-from workbench.runtime.backends.protocols import Call
+from workbench.runtime.backends.protocols import Addressed, Call, Compiled, Variable
 from workbench.runtime.errors import Location
 from workbench.runtime.tensor_maps import TensorMap
 
 launchers = pytest.importorskip("workbench.runtime.backends.cuda.launchers")
 cu, OK = launchers.cu, launchers.SUCCESS
-MAP = TensorMap("A", (3, 5, 32), (2, 4, 16), 32, Location("k.cu", 1), 2)
+MAP = TensorMap("A", (3, 5, 32), (160, 32, 1), (2, 4, 16), 32, Location("k.cu", 1), 2)
 STREAM = cu.CUstream(7)
 
 
@@ -19,7 +19,7 @@ class Driver:
     """A card of 10 units with room for 2 blocks each, or for 4 clusters."""
 
     def __init__(self):
-        self.encoded, self.launched, self.allowed = [], [], []
+        self.encoded, self.launched, self.allowed, self.modules = [], [], [], 0
 
     def __getattr__(self, name):
         return getattr(cu, name)
@@ -34,6 +34,26 @@ class Driver:
         first_words = [p[0] for p in (ctypes.POINTER(ctypes.c_uint64) * 2).from_address(table)]
         self.launched.append((int(config.hStream), *first_words))
         self.config = config
+        return (OK,)
+
+    def cuLaunchKernel(self, function, *more):
+        stream, table, _ = more[-3:]
+        struct = (ctypes.POINTER(ctypes.c_uint64) * 1).from_address(table)[0]
+        self.launched.append((int(stream), function, struct[0], struct[1]))
+        return (OK,)
+
+    def cuModuleLoadData(self, binary):
+        self.modules += 1
+        return OK, self.modules
+
+    def cuModuleGetFunction(self, module, symbol):
+        return OK, module
+
+    def cuModuleGetGlobal(self, module, symbol):
+        return OK, 1000 * module, 36
+
+    def cuMemcpyDtoDAsync(self, target, source, nbytes, stream):
+        self.launched.append((int(stream), target, source, nbytes))
         return (OK,)
 
     def cuFuncSetAttribute(self, function, attribute, value):
@@ -74,6 +94,23 @@ def test_a_map_is_encoded_from_its_last_axis_and_again_only_for_a_new_address(dr
         assert launch({"A": address, "y": address + 16}, STREAM) == (OK,)
     assert driver.launched == [(7, 256, 272), (7, 256, 272), (7, 512, 528)]
     assert driver.encoded == [("UINT16", 3, [32, 5, 3], [64, 320], [16, 4, 2], [1] * 3, "32B")] * 2
+
+
+def test_a_struct_gets_each_calls_addresses_and_each_stream_its_own_constants(driver, monkeypatch):
+    programs = pytest.importorskip("workbench.runtime.backends.cuda.program")
+    monkeypatch.setattr(programs, "cu", driver)
+    variables = (Variable("w", None, ("k",)),)
+    program = programs.Program(
+        Compiled(None, b"", {}, {}, "", {"local_bytes": 0}, "", {"k": "k"}, variables)
+    )
+    struct = Addressed(b"\5" + bytes(15), ((8, "y"),))
+    call = Call("k", (32,), (32,), (struct,), variables=(("w", "w", 12),))
+    for stream, y in ((7, 256), (9, 512), (7, 768)):
+        launch = program.prepare(call, cu.CUstream(stream))
+        assert launch({"y": y, "w": y + 1}, cu.CUstream(stream)) == (OK,)
+    assert driver.launched[::2] == [(7, 2000, 257, 12), (9, 3000, 513, 12), (7, 2000, 769, 12)]
+    assert driver.launched[1::2] == [(7, 2, 5, 256), (9, 3, 5, 512), (7, 2, 5, 768)]
+    assert program.modules == [1, 2, 3]
 
 
 def test_clusters_and_cooperation_are_attributes_of_one_launch(driver):

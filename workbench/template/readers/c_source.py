@@ -266,7 +266,8 @@ class CSource(Source):
 
     def _supplies(self, named: str) -> list[str]:
         torch = (OWN_HEADERS / "workbench/torch.h").read_text("utf-8")
-        types = torch.splitlines() if _TORCH.search(self.bare + named) else []
+        is_own = re.search(r"\bnamespace\s+c10\s*\{", self.bare)
+        types = torch.splitlines() if _TORCH.search(self.bare + named) and not is_own else []
         lacking = [absence.name for absence in self.absences.values()]
         return [*c_headers.supplies(self.bare + named, lacking), *types]
 

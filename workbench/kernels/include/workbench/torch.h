@@ -49,6 +49,11 @@ template <class wb_T> struct wb_wide { typedef wb_T type; };
 template <> struct wb_wide<Half> { typedef float type; };
 template <> struct wb_wide<BFloat16> { typedef float type; };
 }
+#ifdef WB_NUMBER  // so that a buffer of one of these is known to hold such numbers
+#define WB_HELD_AS(name, stored) template <> struct wb_number<c10::name, false> : wb_number<stored> {};
+WB_HELD_AS(Half, __half) WB_HELD_AS(BFloat16, __nv_bfloat16)
+WB_HELD_AS(Float8_e4m3fn, __nv_fp8_e4m3) WB_HELD_AS(Float8_e5m2, __nv_fp8_e5m2)
+#endif
 namespace at {
 using namespace c10;
 template <class wb_T> using opmath_type = typename wb_wide<wb_T>::type;

@@ -45,4 +45,3 @@ template <class T> struct wb_member : wb_parameter<T> {};
 template <class T, unsigned long N> struct wb_member<T[N]> : wb_member<T> {};
 template <class T> struct wb_held_in : wb_bare<T> {};
 template <class T, unsigned long N> struct wb_held_in<T[N]> : wb_held_in<T> {};
-namespace c10 { struct Half; struct BFloat16; struct Float8_e4m3fn; struct Float8_e5m2; }

@@ -59,8 +59,6 @@ TYPES = [
         for form, scalar in (("e4m3", "float8_e4m3fn"), ("e5m2", "float8_e5m2"))
         for suffix, lanes in (("", 1), ("x2", 2), ("x4", 4))
     ),
-    *(("c10::Half", "float16", 1), ("c10::BFloat16", "bfloat16", 1)),
-    *((f"c10::Float8_{form}", f"float8_{form}", 1) for form in ("e4m3fn", "e5m2")),
     (_EMPTY := "wb_empty", "", 1),
 ]
 #: Put before a source, so that `question` can be asked of it.
