@@ -194,6 +194,18 @@ def test_a_knob_that_a_file_declares_for_itself_is_reported_as_unused():
         template(source, more="#pragma wb tune TILE = 1, 2")
 
 
+def test_a_constant_that_stands_in_for_a_knob_gives_way_to_it():
+    source = """#ifndef TUNING
+    constexpr int TILE = 4;
+    #endif
+    __global__ void k(float *x, float *y) {
+        __shared__ float a[TILE];
+        a[threadIdx.x] = *x, __syncthreads(), *y = a[0];
+    }"""
+    more = "#pragma wb tune TILE = 16\n#define TUNING"
+    assert template(source, more=more).inspect("sm_90").local_bytes == 64
+
+
 def test_cub_and_torchs_half_need_no_host():
     source = """#include <cub/cub.cuh>
     #include <torch/all.h>

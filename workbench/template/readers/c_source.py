@@ -232,7 +232,12 @@ class CSource(Source):
                 for run in runs:
                     yield from self._templates(run, present, specifiers)
                 continue
-            for name, kind, _ in c_syntax.uses_of(c_syntax.statements(text, specifiers), present):
+            branches, code = [*c_syntax.conditional(text)], c_syntax.statements(text, specifiers)
+            for name, kind, node in c_syntax.uses_of(code, present):
+                # Under `#ifndef TUNING`, a constant stands in for the knob, and gives way to it.
+                is_open = any(node.start_byte in branch for branch in branches)
+                if is_open and node.type != "field_identifier" and not c_syntax.template_of(node):
+                    continue
                 # A word such as `x` may well be meant to name a member or a function.
                 is_sure = kind == "type" or (kind == "value" and name not in words)
                 if is_sure or path in self.libraries:
@@ -245,8 +250,7 @@ class CSource(Source):
     ) -> Iterator[tuple[int, int, str]]:
         text = c_syntax.statements(self.bare[run.start : run.end], specifiers)
         for name, _, node in c_syntax.uses_of(text, names) if "template" in text else ():
-            listing = node.parent and node.parent.parent
-            if listing and listing.type == "template_parameter_list" and (whole := listing.parent):
+            if whole := c_syntax.template_of(node):
                 start = text.rfind("\n", 0, whole.start_byte) + 1
                 yield run.start + start, run.start + text.index("\n", whole.end_byte) + 1, name
 

@@ -227,6 +227,23 @@ class Outline:
         yield Declaration(start, end, role, frozenset(names), first, members)
 
 
+def conditional(bare: str) -> Iterator[range]:
+    """The places within an `#if` other than an include guard."""
+    opened: list[int] = []
+    is_guarded = bool(re.match(r"\s*#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b", bare))
+    for line in PREPROCESSOR_LINE.finditer(bare):
+        if line[1].startswith("if"):
+            opened.append(line.end())
+        elif line[1] == "endif" and len(opened) > is_guarded:
+            yield range(opened.pop(), line.start())
+
+
+def template_of(node: Node) -> Node | None:
+    """The declaration of which this name is a template parameter."""
+    listing = node.parent and node.parent.parent
+    return listing.parent if listing and listing.type == "template_parameter_list" else None
+
+
 def uses_of(code: str, words: Collection[str]) -> Iterator[tuple[str, str, Node]]:
     """Each place where one of these is the name of something in C++, with the kind of that thing.
 

@@ -33,7 +33,8 @@ def to_be_filled(ptx: str, source: str, inputs: Collection[str]) -> dict[str, st
         name = (qualified := _qualified(symbol)).split("::")[-1]
         # PTX doesn't show a first value that is all zeros.
         has_value = ending != ";" or re.search(rf"\b{name}\s*(?:\[[^]]*\]\s*)*[={{]", code)
-        if name and (name in inputs or not has_value):
+        is_own = name and re.search(rf"\b{name}\b", code)  # and not one of the toolkit's
+        if is_own and (name in inputs or not has_value):
             found[symbol] = qualified
     return found
 
