@@ -218,6 +218,21 @@ def test_cub_and_torchs_half_need_no_host():
     assert executable.types == {"x": "float16", "y": "float16"}
 
 
+def test_torchs_accessors_are_filled_by_a_dict():
+    source = """#include <curand_kernel.h>
+    #include <torch/extension.h>
+    template <class E> __global__ void k(
+        const torch::PackedTensorAccessor32<E, 2, torch::RestrictPtrTraits> a,
+        at::PackedTensorAccessor64<E, 1> b) { b[threadIdx.x] = a[1][a.size(1) - 1]; }"""
+    more = """#pragma wb arg a = dict(data=x, sizes=(2, n // 2), strides=(n // 2, 1))
+    #pragma wb arg b = dict(data=y, sizes=n, strides=1)"""
+    accessors = template(source, "k<double>", more)
+    first, second = linked(accessors).calls[0].arguments
+    assert first == (struct.pack("8x4i", 2, 32, 32, 1), ((0, "x"),))
+    assert second == (struct.pack("8x2q", 64, 1), ((0, "y"),))
+    assert accessors.inspect("gfx942").status == "ok"
+
+
 THRUST = """#include <thrust/extrema.h>
 #include <thrust/execution_policy.h>
 __global__ void k(const float *x, float *y) { *y = *thrust::max_element(thrust::seq, x, x + 9); }"""

@@ -169,8 +169,9 @@ class CSource(Source):
         self.set_code(
             "".join(o if o.startswith(NOT_FOUND) else f"{n.rstrip()}\n" for n, o in lines)
         )
-        if "thrust" not in WORD.findall(PREPROCESSOR_LINE.sub("", self.bare)):
-            self.set_code(re.sub(r"(?m)^#include <thrust/.*", "", self.code))
+        left = PREPROCESSOR_LINE.sub(lambda line: line[0] * (line[1] == "define"), self.bare)
+        for idle in (library for library in ("thrust", "curand") if library not in left):
+            self.set_code(re.sub(rf"(?m)^#include <{idle}.*", "", self.code))
 
     def _is_library(self, path: Path) -> bool:
         return path in self.libraries or path.is_relative_to(OWN_HEADERS)

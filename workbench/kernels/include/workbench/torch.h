@@ -1,5 +1,5 @@
-// The narrow types of torch that kernels name, so that an extension builds without torch's headers.
-// Arithmetic on them is done in float.
+// The types of torch that kernels name, so that an extension builds without torch's headers.
+// Arithmetic on the narrow ones is done in float.
 #ifndef WORKBENCH_TORCH_H
 #define WORKBENCH_TORCH_H
 #include <cuda_fp16.h>
@@ -58,6 +58,34 @@ namespace at {
 using namespace c10;
 template <class wb_T> using opmath_type = typename wb_wide<wb_T>::type;
 template <class wb_T, bool> using acc_type = opmath_type<wb_T>;
+
+// A tensor as a kernel takes it. An arg fills it: dict(data=x, sizes=(m, n), strides=(n, 1)).
+template <class wb_T> struct DefaultPtrTraits {};
+template <class wb_T> struct RestrictPtrTraits {};
+template <class wb_T, int wb_N, class wb_I> struct wb_slice {
+    wb_T *data;
+    const wb_I *sizes, *strides;
+    __device__ wb_I size(int wb_a) const { return sizes[wb_a]; }
+    __device__ wb_I stride(int wb_a) const { return strides[wb_a]; }
+    __device__ decltype(auto) operator[](wb_I wb_a) const {
+        if constexpr (wb_N == 1) return data[wb_a * *strides];
+        else return wb_slice<wb_T, wb_N - 1, wb_I>{data + wb_a * *strides, sizes + 1, strides + 1};
+    }
+};
+template <class wb_T, int wb_N, template <class> class = DefaultPtrTraits, class wb_I = long>
+struct GenericPackedTensorAccessor {
+    wb_T *data;
+    wb_I sizes[wb_N], strides[wb_N];
+    __device__ wb_I size(int wb_a) const { return sizes[wb_a]; }
+    __device__ wb_I stride(int wb_a) const { return strides[wb_a]; }
+    __device__ decltype(auto) operator[](wb_I wb_a) const {
+        return wb_slice<wb_T, wb_N, wb_I>{data, sizes, strides}[wb_a];
+    }
+};
+template <class wb_T, int wb_N, template <class> class wb_P = DefaultPtrTraits>
+using PackedTensorAccessor32 = GenericPackedTensorAccessor<wb_T, wb_N, wb_P, int>;
+template <class wb_T, int wb_N, template <class> class wb_P = DefaultPtrTraits>
+using PackedTensorAccessor64 = GenericPackedTensorAccessor<wb_T, wb_N, wb_P, long>;
 }
 namespace torch {
 using namespace at;
