@@ -50,7 +50,6 @@ _VERSION = """#if defined(__CUDACC_RTC__) && !defined(CUDA_VERSION)
 _BY_WORD = {
     r"u?int(?:\d+|ptr|_\w+)_t|U?INT\d+_M(?:AX|IN)|SIZE_MAX": "#include <cuda/std/cstdint>",
     r"(?:U?INT|U?L?LONG|U?SHRT|[SU]?CHAR)_M(?:AX|IN)|CHAR_BIT": "#include <cuda/std/climits>",
-    r"(?:FLT|DBL|M)_[A-Z12_]+|INFINITY|NAN|HUGE_VALF?|std": "#include <math.h>",
     r"_*half2?": "#include <cuda_fp16.h>",
     r"_*nv_bfloat162?": "#include <cuda_bf16.h>",
     r"__nv_fp8\w*": "#include <cuda_fp8.h>",
@@ -69,9 +68,12 @@ _STANDARD = {
     r"(?:make_)?pair|swap|declval|exchange|\w+_sequence(?:_for)?": "utility",
     r"array": "array",
     r"(?:make_)?tuple\w*|tie|get|apply": "tuple",
-    r"min|max|clamp": "__algorithm_",
+    r"min": "__algorithm/min.h",
+    r"max": "__algorithm/max.h",
+    r"clamp": "__algorithm/clamp.h",
     r"bit_cast|popcount|count[lr]_zero": "bit",
 }
+_MATHEMATICS = re.compile(r"(?:FLT|DBL|M)_[A-Z12_]+|INFINITY|NAN|HUGE_VALF?|std")
 _ANY_STANDARD = re.compile(r"(?<![\w:])(?:::)?std\s*::\s*(\w+)")
 _OPENS_STANDARD = re.compile(r"\busing\s+namespace\s+std\s*;")
 
@@ -110,6 +112,8 @@ def supplies(bare: str, lacking: Collection[str]) -> list[str]:
     parts = [part for key, part in _STANDARD.items() if any(map(re.compile(key).fullmatch, names))]
     lines += [f"#include <cuda/std/{part}>" for part in parts]
     lines += ["namespace std { using namespace ::cuda::std; }"] * bool(parts)
+    if any(map(_MATHEMATICS.fullmatch, free)):  # after libcu++, which defines some of the same
+        lines.append("#include <math.h>")
     if "cub/cub.cuh" in lacking:
         lines += ["#include <cub/thread/thread_operators.cuh>", "#include <cub/util_ptx.cuh>"]
         lines += [
