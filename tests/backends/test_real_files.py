@@ -131,6 +131,10 @@ def test_partial_sums_may_be_as_many_as_a_knob_says(problem, device):
             "if (i && i < n - 1) y[i] = x[i + 1]",
             "if (i && i < n - 2) y[i] = x[i + 1]",
         ),
+        ("y.sum() = x.sum()", "y[i] = x[i]", "y[i] = i > 1 ? x[i] : (i - 0.5f) * 1e30f"),
+        ("y[y > 0] = 1", "y[i] = 1", "y[i] = -1"),
+        ("y.sum() = 0", "y[i] = x[i] - total(x, n) / n", "y[i] = x[i] - total(x, n) / (n + 1)"),
+        ("x[y.astype(int)] = x.max()", "y[i] = top(x, n)", "y[i] = top(x, n) - n"),
         ("np.sort(y) = np.sort(x)", "y[n - 1 - i] = x[i]", "y[i] = x[i / 2]"),
         (
             "y[::2] = 0|y[1::2] = x[1::2]",

@@ -84,7 +84,10 @@ static_assert(width(TWICE) == 2, "so it is");
 INLINE float2 operator*(float2 a, float b) { return make_float2(a.x * b, a.y * b); }
 LOADER(float)
 template <class T> void start(T *y);
+INLINE const float *begin(const Range &r) { return &r.low; }
+INLINE const float *end(const Range &r) { return &r.high; }
 namespace lib {
+__global__ void k(const float *x, float *y);
 #ifdef OLD
 __global__ void k(const double *x, double *y) {
 #else
@@ -93,6 +96,7 @@ __global__ void k(const float *x, float *y) {
     const float scale = width(TWICE), run = 1;
     Range range;
     range.low = 0, range.high = run;
+    for (float low : range) y[1] = low;
     y[threadIdx.x] = range.clip((make_float2(LOAD(float, x + threadIdx.x), 0) * scale).x);
 }
 __global__ void unfinished(cublasHandle_t handle) {}
@@ -295,11 +299,15 @@ def test_a_struct_holds_addresses_and_a_tag_needs_no_value():
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ("x=x, inner=dict(y=y)", "reads p.scale, which has no value"),
-        ("x=x, inner=dict(y=y), scale=1, scal=1", 'no member "scal"'),
-        ("x=x, inner=dict(y=y, spare=1), scale=1", "takes a buffer's name, or 0, and not 1"),
-        ("x=x, inner=dict(y=y), scale=x", "takes a number, and not x"),
-        ("x=x, inner=dict(y=y), scale=1, tag=2**20", "p.tag = 1048576 doesn't fit"),
+        ("x=x, inner=dict(y=y, sides=0)", "reads p.scale, which has no value"),
+        ("x=x, inner=dict(y=y), scale=1", "reads p.inner.sides, which has no value"),
+        ("x=x, inner=dict(y=y, sides=0), scale=1, scal=1", 'no member "scal"'),
+        (
+            "x=x, inner=dict(y=y, sides=0, spare=1), scale=1",
+            "takes a buffer's name, or 0, and not 1",
+        ),
+        ("x=x, inner=dict(y=y, sides=0), scale=x", "takes a number, and not x"),
+        ("x=x, inner=dict(y=y, sides=0), scale=1, tag=2**20", "p.tag = 1048576 doesn't fit"),
     ],
 )
 def test_a_slip_in_a_struct_is_named(fields, reason):

@@ -75,9 +75,28 @@ def test_derived_macros_mean_what_they_do_in_c():
     assert all(template.at().run(WG=size).ok for size in (4, 32))
 
 
-@pytest.mark.parametrize("body", ["sizeof(float)", "get_local_id(0)", "(other + 1)"])
+@pytest.mark.parametrize(
+    "body", ["-W / 2", "(6 - 20) % W", "010", "2 && W", "16 / sizeof(float)", "(float)W / 2 * F"]
+)
+def test_a_directive_and_the_compiler_agree_on_a_macro(body):
+    template = wb.parse(f"""
+        #pragma wb size W = 3
+        #pragma wb option F = 4
+        #pragma wb out y[2]
+        #pragma wb launch global = 1
+        #pragma wb expect y = np.array([X, 1 / F])
+        #define W 7L
+        #define F 2.0f
+        #define X {body}
+        __kernel void k(__global float *y) {{ y[0] = X, y[1] = 1 / F; }}
+    """)
+    trial = template.at().run()
+    assert (trial.status, "redefined" in trial.log) == ("ok", False), trial.message
+
+
+@pytest.mark.parametrize("body", ["sizeof(real)", "get_local_id(0)", "(other + 1)"])
 def test_a_macro_that_is_no_arithmetic_is_an_unknown_name(body):
-    with pytest.raises(wb.TemplateError, match="Unknown name 'X'"):
+    with pytest.raises(wb.TemplateError, match=r"Unknown name 'X'. The source's macro"):
         wb.parse(f"#pragma wb require X > 1\n#define X {body}\n")
 
 

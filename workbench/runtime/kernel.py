@@ -331,7 +331,7 @@ class Kernel:
         ready = {name for name, array in arrays.items() if isinstance(array, PreparedInput)}
         for name in ready - layouts.keys():
             raise InputError(f"{self.name} has no prepare for '{name}'. Pass the array itself.")
-        for name in (name for name in layouts if views[name].memory is not None):
+        for name in (name for name in bound.layouts if views[name].memory is not None):
             raise InputError(
                 f"The kernel wants '{name}' in a layout of its own. Make that once, with "
                 f"{name} = kernel.prepare({name}=…)['{name}'], and pass the result."

@@ -44,12 +44,19 @@ def _nested(scalars: dict[str, Any]) -> dict[str, Any]:
 
 def _check_given(parameter: Parameter, fields: Fields, compiled: Compiled) -> None:
     """A field that is left out is zero, as in C. One that the kernel plainly reads is a slip."""
-    code, given = without_comments(compiled.build.source), {p.split(".")[0] for p in fields.texts}
-    for name in re.findall(rf"(?<![\w.>]){parameter.name}\s*\.\s*(\w+)\b(?!\s*[(<=])", code):
-        if name not in given and name != "template":
+    code = without_comments(compiled.build.source)
+    others = re.findall(rf"\b{re.escape(parameter.type_name)}\s*(?:const\s*)?&\s*(\w+)", code)
+    names = "|".join({parameter.name, *others})
+    for owner, read in re.findall(
+        rf"(?<![\w.>])({names})((?:\.\w+)++)(?!\s*(?:\(|<[\w:, ]+>\s*\(|=[^=]))", code
+    ):
+        is_given = (
+            f"{read}.".startswith(f".{p}.") or f".{p}".startswith(f"{read}.") for p in fields.texts
+        )
+        if not any(is_given) and not read.endswith(".template"):
             raise TemplateError(
-                f"The source reads {parameter.name}.{name}, which has no value. Add {name}=… to "
-                "the dict.",
+                f"The source reads {owner}{read}, which has no value. Add "
+                f"{read.split('.')[-1]}=… to the dict.",
                 fields.where,
             )
 

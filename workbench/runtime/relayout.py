@@ -57,7 +57,8 @@ def _inside(shape: Shape, pairs: tuple[Any, ...]) -> tuple[slice, ...]:
 def _whole(given: Any) -> Shape:
     items = given if isinstance(given, tuple) else (given,)
     if not all(isinstance(item, int) for item in items):
-        raise ValueError("takes whole numbers. Divide with // or cdiv")
+        is_fraction = any(isinstance(item, float) for item in items)
+        raise ValueError("takes only whole numbers" + ". Divide with // or cdiv" * is_fraction)
     return items
 
 

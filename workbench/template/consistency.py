@@ -1,5 +1,7 @@
 """A template's directives, checked against each other and against the source."""
 
+from collections.abc import Collection
+
 from ..runtime.binding import GEOMETRY, PASSED
 from ..runtime.devices import LIMITS
 from ..runtime.errors import Location, TemplateError, suggest
@@ -34,7 +36,7 @@ def checked(plan: Plan, source: Source, statements: list[Statement]) -> tuple[Di
     _check_maps(plan)
     _check_named_values(plan, statements)
     _check_functions(plan)
-    _check_reads(plan, statements)
+    _check_reads(plan, statements, source.macros)
     placeholders = _check_placeholders(plan, source.bare)
     _check_dependencies(plan, statements)
     left_out = (Diagnostic("warning", *warning) for warning in source.warnings)
@@ -140,7 +142,7 @@ def _in_condition(directive: Directive) -> list[str]:
     return [*expression(directive.condition).names] if directive.condition else []
 
 
-def _check_reads(plan: Plan, statements: list[Statement]) -> None:
+def _check_reads(plan: Plan, statements: list[Statement], macros: Collection[str]) -> None:
     values = {*plan.names(*VALUE_KINDS, "arg"), *plan.constants, *LIMITS}
     earlier, expected = set(plan.constants), set[str]()
     for directive, reads in statements:
@@ -177,6 +179,11 @@ def _check_reads(plan: Plan, statements: list[Statement]) -> None:
                 reason = (
                     f"The struct '{name}' has no value here. Give the field an arg of its own, "
                     f"and read that: arg scale = 1.5, {name} = dict(scale=scale)"
+                )
+            elif name in macros:
+                reason = (
+                    f"Unknown name '{name}'. The source's macro of that name can be read only if "
+                    "it has one definition, of plain arithmetic. Write its value as a let."
                 )
             elif in_python:
                 usable = allowed - {*LIMITS, *plan.names("tune")}

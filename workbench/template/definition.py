@@ -113,7 +113,7 @@ def _number(macros: list[Macro]) -> Value:
     """A macro's value if it is a number, and the same in every branch. Otherwise it is a word."""
     settled = macros[0].when != "sometimes" and all(m.when == "default" for m in macros[1:])
     text = re.sub(r"^\((.*)\)$|(?<=\d)[uUlL]+$", r"\1", macros[0].value)
-    return parse_value(text) if settled else ""
+    return parse_value(text) if settled and not re.fullmatch(r"0\d+", text) else ""  # octal
 
 
 def _from_macros(source: Source, statements: list[Statement]) -> tuple[Values, list[Statement]]:

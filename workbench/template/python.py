@@ -70,7 +70,8 @@ def steps_of(span: Span, buffer: str) -> Iterator[tuple[str, Span]]:
         name, inner, arguments = function.attr, function.value, node.args
         if isinstance(inner, ast.Name) and inner.id in ("np", "numpy") and arguments:
             inner, *arguments = arguments
-        for keyword in node.keywords:
+        arguments = [each for each in arguments if ast.unparse(each) != "'constant'"]
+        for keyword in (k for k in node.keywords if ast.unparse(k) != "mode='constant'"):
             if keyword.arg not in ("axes", "shape", "pad_width"):
                 raise here.error(f"'{keyword.arg}' can't be given here. {_only_steps(buffer)}")
             arguments = [*arguments, keyword.value]

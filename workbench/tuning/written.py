@@ -83,6 +83,6 @@ def compared(runner: LocalRunner, config: Values) -> tuple[dict[str, Written], A
             after = launch_name(candidate, closest) * (closest != versions[-1])
         found.update(_by_field(name, role, got, judge, after))
     with suppress(InputError):  # the verdict says why a function has no value
-        for name, value in case.judge.function_values(arrays, config):
+        for name, value in case.judge.function_values(arrays, config, True):
             found.update(_by_field(name, "out", value, case.judge))
     return found, leaves_of(case.input_set.inputs)

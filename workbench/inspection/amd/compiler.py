@@ -80,7 +80,13 @@ class ChipCompiler(NamedTuple):
     def compile(self, build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:
         # No pass writes to a folder, so a build that is killed leaves nothing behind.
         with open(os.memfd_create("library.bc"), "wb", buffering=0) as linked:
-            return self._passes(build, linked)
+            try:
+                return self._passes(build, linked)
+            except BuildError as error:
+                if "'global' and 'host' attributes" not in str(error):
+                    raise
+            # Clang can't both make functions the device's and take a kernel's prototype.
+            return self._passes(build._replace(flags=(*build.flags, "-DWB_AS_WRITTEN")), linked)
 
     def _language(self, hip: bool) -> list[str]:
         own = ["-nostdinc", "-I", str(library.HEADERS), *_COMMON]

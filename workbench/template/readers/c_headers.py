@@ -55,6 +55,8 @@ _BY_WORD = {
     r"__nv_fp8\w*": "#include <cuda_fp8.h>",
     r"uint|ushort|ulong": "typedef unsigned uint; typedef unsigned short ushort;"
     " typedef unsigned long ulong;",
+    r"ssize_t": "typedef long ssize_t;",
+    r"CUDA_KERNEL_ASSERT": "#define CUDA_KERNEL_ASSERT(test) assert(test)",
     r"CUtensorMap": _TENSOR_MAP,
     r"CUDA_VERSION": _VERSION,
 }

@@ -138,7 +138,8 @@ class _Program:
             _, _, first, *rest = WORD.findall(self._code, part.start, part.end)
             known = {*self._namespaces, *words}
             return first in _TOOLKITS or (rest or [first])[-1] in {*known, "std"}
-        return part.kind == "unclear" or "operator" in part.names
+        is_implied = part in self._on_device and bool(part.names & {"begin", "end", "get"})
+        return part.kind == "unclear" or "operator" in part.names or is_implied
 
     def needed(self, launched: Collection[str], used: str, library: str) -> set[Declaration]:
         by_name: dict[str, list[Declaration]] = defaultdict(list)

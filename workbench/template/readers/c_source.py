@@ -49,6 +49,14 @@ class _Run(NamedTuple):
     path: Path
 
 
+def _in_the_type_of(old: str, new: str) -> str:
+    """A 2 in place of `2.0f` would make a division whole, and one in place of `2L` may overflow."""
+    literal = re.fullmatch(r"[(\s-]*(?:\d+([uUlL]+)|\d*\.\d*(?:[eE][-+]?\d+)?([fF]?))[)\s]*", old)
+    if literal is None:
+        return new
+    return f"(0{literal[1]} + {new})" if literal[1] else f"(1.0{literal[2]} * {new})"
+
+
 def _named(directives: Sequence[Directive]) -> str:
     """The words by which they can refer to something in C++."""
     naming = (d for d in directives if d.kind in ("launch", "option", "tune", "in"))
@@ -65,6 +73,8 @@ class CSource(Source):
     absences: dict[int, Absence] = field(default_factory=dict)
     #: What follows the name in each `#define`, with any parameters.
     bodies: dict[str, list[str]] = field(default_factory=dict)
+    #: The knobs that a line defines anew in another type, with the number of lines before it.
+    _retyped: list[tuple[int, str]] = field(default_factory=list)
     _hidden: list[tuple[int, int, str]] = field(default_factory=list)
 
     def set_code(self, code: str) -> None:
@@ -103,6 +113,7 @@ class CSource(Source):
         self.words = {*self.mentioned()} - {n for *_, n in self._hidden if not self.sees(n)}
         options = {d.name for d in knobs if d.kind == "option"}  # which are always macros
         added = self._hiding(self.words | options)
+        added += [(sum(map(len, self.lines[:row])), [f"#undef {n}"]) for row, n in self._retyped]
         if is_cpp and (self.absences or c_headers.uses_standard(self.bare)):
             added.insert(0, (0, self._supplies(_named(directives))))
         if is_cpp:
@@ -204,7 +215,10 @@ class CSource(Source):
         for line in sorted(replaced, key=lambda line: -line.start()):
             start, body = line.start(3), line[3].rstrip()
             breaks = "\n" * body.count("\n")
-            code = f"{code[:start]} @{line[2]}@{breaks}{code[start + len(body) :]}"
+            value = _in_the_type_of(body, f"@{line[2]}@")
+            code = f"{code[:start]} {value}{breaks}{code[start + len(body) :]}"
+            if line[2] in knobs and value.startswith("("):
+                self._retyped.append((code.count("\n", 0, start), line[2]))
         if replaced:
             self.set_code(code)
             self._changes_meaning()

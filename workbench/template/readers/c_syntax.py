@@ -25,6 +25,7 @@ _ATTRIBUTE = re.compile(
 )
 _ENDING = re.compile(r"\s*(?:;|:(?!:))")
 _SCOPES = ("namespace_definition", "linkage_specification")
+_BYTES = {"char": 1, "short": 2, "half": 2, "int": 4, "float": 4, "long": 8, "double": 8}
 _OPENING = ("namespace", "inline", "extern")
 _CLASSES = ("struct_specifier", "class_specifier", "union_specifier")
 _NAMES = ("identifier", "type_identifier", "field_identifier", "namespace_identifier")
@@ -266,8 +267,17 @@ def uses_of(code: str, words: Collection[str]) -> Iterator[tuple[str, str, Node]
             yield word[0], "doubtful", node
 
 
+def _divided(a: str, operator: str, b: str) -> str:
+    """C rounds a quotient towards zero, and so differs from Python where it is negative."""
+    usual = f"{a} {operator.replace('/', '//')} {b}"
+    if not re.search("[-~]", a + b):
+        return f"({usual})"
+    other = f"cdiv({a}, {b})" if operator == "/" else f"{a} - {b} * cdiv({a}, {b})"
+    return f"({usual} if {a} * {b} >= 0 else {other})"
+
+
 def as_python(text: str) -> str | None:
-    """C's integer arithmetic as a directive would write it. None if it holds anything else."""
+    """C's arithmetic as a directive would write it. None if it holds anything else."""
     source = f"int _ = {text};"
 
     def spelt(node: Node) -> str:
@@ -275,17 +285,24 @@ def as_python(text: str) -> str | None:
         if node.type == "identifier":
             return own
         if node.type == "number_literal":
-            return own.rstrip("uUlL" if own[:2] in ("0x", "0X") else "uUlLfF")
+            digits = own.rstrip("uUlL" if "x" in own.lower() else "uUlLfF")
+            return str(int(digits, 8)) if re.fullmatch(r"-?0\d+", digits) else digits
         if node.type == "parenthesized_expression":
             return spelt(parts[0])
+        if node.type == "sizeof_expression":
+            return str(_BYTES[WORD.findall(own)[-1] if "*" not in own else "long"])
+        if node.type == "cast_expression" and WORD.findall(own)[0] in ("float", "double"):
+            return f"(1.0 * {spelt(parts[1])})"
         if node.type == "conditional_expression":
             return "({1} if {0} else {2})".format(*map(spelt, parts))
         if node.type == "unary_expression":
             return f"({node.children[0].type}{spelt(parts[0])})"
         if node.type == "binary_expression":
-            operator, is_float = node.children[1].type, re.search(r"\.|\b\d+[eE]", own)
-            operator = "//" if operator == "/" and not is_float else operator
-            return f"({spelt(parts[0])} {operator} {spelt(parts[1])})"
+            a, operator, b = spelt(parts[0]), node.children[1].type, spelt(parts[1])
+            if operator in ("&&", "||"):
+                return f"(1 if {a} {operator} {b} else 0)"
+            is_whole = operator in ("/", "%") and not re.search(r"\.|\b\d+[eE]", f"{a} {b}")
+            return _divided(a, operator, b) if is_whole else f"({a} {operator} {b})"
         if node.type == "call_expression" and spelt(parts[0]) in ("min", "max"):
             return f"{spelt(parts[0])}({', '.join(map(spelt, parts[1].named_children))})"
         raise ValueError
@@ -294,5 +311,5 @@ def as_python(text: str) -> str | None:
     try:
         value = None if root.has_error else root.children[0].named_children[-1].named_children[-1]
         return value and spelt(value)
-    except (ValueError, IndexError, RecursionError):
+    except (ValueError, LookupError, RecursionError):
         return None

@@ -15,16 +15,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
-from ...runtime.plan import Scope
+from ...runtime.plan import Directive, Scope
 from ...runtime.values import Values
 from .comparison import Bounds, Fault, by_field, compare, leaning, outside, within
 from .expectation import CheckSettings, Expect, widened
 from .fields import Arrays, joined, leaves, retyped
-from .functions import comparable, left_reads, left_value
+from .functions import comparable, left_reads, left_value, rounding_reach
 from .inputs import InputSet
 from .numbers import is_inexact, wide_type
 from .probes import Probes
-from .tolerance import Indices, Standard, Tolerance, checked_tolerance
+from .python import names_read
+from .tolerance import Indices, Standard, Tolerance, checked_tolerance, magnitude
 
 _MOST_ROUNDS = 24
 #: The search for an excuse ends once the wrong elements times the fruitless rounds reach this.
@@ -190,33 +191,67 @@ class Judge:
                     return leaning(path, leaf, self._tolerances[path].expected, *lean)
         return None
 
-    def function_values(self, results: Arrays, knobs: Values) -> Iterator[tuple[str, NDArray[Any]]]:
-        """What each function makes of these. Raises `InputError` if one has no fitting value."""
-        expect, scope = self._expect, Scope(self._scope.plan, self._scope, knobs)
-        for name, line in expect.functions.items():
-            reads, arrays = {*left_reads(line)}, self._input_set.inputs | results
-            # A configuration may do without a scratch buffer.
-            if name in self.bounds and reads & self._input_set.summarised.keys() <= results.keys():
-                wide = {
-                    n: arrays[n].astype(retyped(arrays[n].dtype, wide_type))
-                    for n in reads & arrays.keys()
-                }
-                value = left_value(line, scope, {**self._input_set.scalars, **expect.named, **wide})
-                yield (
-                    name,
-                    comparable(name, value, self.bounds[name].expected, name in expect.uniform),
-                )
+    def function_values(
+        self, results: Arrays, knobs: Values, forgiving: bool = False
+    ) -> Iterator[tuple[str, NDArray[Any]]]:
+        """What each function makes of these. Raises `InputError` if one has no fitting value.
 
-    def function_fault(self, results: Arrays, knobs: Values, poisoned: bool) -> Fault | None:
-        try:
-            for name, value in self.function_values(results, knobs):
-                if fault := self.fault(name, value, poisoned and is_inexact(value.dtype), False):
+        If `forgiving`, a value that is within `rounding_reach` of the expected one becomes that.
+        """
+        expect, scope = self._expect, Scope(self._scope.plan, self._scope, knobs)
+        summarised, arrays = self._input_set.summarised, self._input_set.inputs | results
+        for name, line in expect.functions.items():
+            reads = {*left_reads(line)}
+            # A configuration may do without a scratch buffer.
+            if name not in self.bounds or not reads & summarised.keys() <= results.keys():
+                continue
+            wide = {
+                n: a.astype(retyped(a.dtype, wide_type)) for n, a in arrays.items() if n in reads
+            }
+            given = {**self._input_set.scalars, **expect.named, **wide}
+            own = {n: array for n, array in wide.items() if n in summarised}
+
+            def function(own: Arrays, line: Directive = line, given: Any = given) -> NDArray[Any]:
+                return left_value(line, scope, given | own, own)
+
+            value, expected = function(own), self.bounds[name].expected
+            if not value.size and self._usual is None:
+                raise InputError(f"{name} has no elements")
+            if not value.size and name in expect.uniform:
+                continue
+            if forgiving and expected.size in (1, value.size):
+                wanted = expected.reshape(value.shape if expected.size > 1 else ())
+                with np.errstate(all="ignore"):
+                    reach = rounding_reach(function, own, summarised, self._result_sizes(line))
+                    is_near = np.abs(value - wanted) <= reach
+                value = np.where(is_near, wanted, value)
+            yield name, comparable(name, value, expected, name in expect.uniform)
+
+    def _result_sizes(self, line: Directive) -> tuple[float, float]:
+        """The least and the most that a result counts for. No sum of inputs exceeds the most.
+
+        An expected constant says nothing of how errors grow with the inputs of a further case.
+        """
+        sizes = [magnitude(leaf) for leaf in self._expect.leaves.values()]
+        is_open = self._usual is not None and names_read(line).isdisjoint(self._input_set.inputs)
+        least = max((float(each.mean()) for each in sizes), default=0.0) if is_open else 0.0
+        return least, max(1.0, sum(float(each.sum()) for each in sizes))
+
+    def function_fault(
+        self, results: Arrays, knobs: Values, poisoned: bool, closely: bool
+    ) -> Fault | None:
+        def first(forgiving: bool) -> Fault | None:
+            for name, value in self.function_values(results, knobs, forgiving):
+                if fault := self.fault(name, value, poisoned and is_inexact(value.dtype), closely):
                     advice = re.compile(rf"(?<=#pragma wb )(\w+) {re.escape(name)}")
                     message = advice.sub(rf"\1 {self._buffer_behind(name)}", fault.message)
                     return fault._replace(message=message)
+            return None
+
+        try:
+            return first(False) and first(True)
         except InputError as error:
             return Fault(f"{error}.")
-        return None
 
     def wrong(self, name: str, got: NDArray[Any]) -> dict[str, NDArray[np.bool_]]:
         """For each field, the elements that nothing known so far accounts for."""

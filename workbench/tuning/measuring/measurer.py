@@ -407,12 +407,11 @@ class Measurer:
                 raise Failure("wrong", fault, _printed())
             buffers.excuse(name)
             buffers.expect({name: bounds} if bounds else {})
-        if (
-            buffers.input_set.summarised
-            and (state := buffers.summarised_state()) not in buffers.right
-        ):
+        if not buffers.input_set.summarised:
+            return
+        if (state := buffers.summarised_state()) not in buffers.right or closely:
             self._announce("wait")
-            if fault := self._ask("", buffers.summarised(), buffers.knobs, poisoned)[0]:
+            if fault := self._ask("", buffers.summarised(), buffers.knobs, poisoned, closely)[0]:
                 raise Failure("wrong", fault, _printed())
             buffers.right.add(state)
 

@@ -197,4 +197,6 @@ WB_INLINE uint __float_as_uint(float a) { return __builtin_bit_cast(uint, a); }
 WB_INLINE int __float2int_rn(float a) { return rint(a); }
 
 // As under NVRTC, a function needs no __device__.
+#ifndef WB_AS_WRITTEN
 #pragma clang force_cuda_host_device begin
+#endif
