@@ -258,6 +258,8 @@ def page(browser, lab, complaints):
     left = complaints.copy()
     context.close()
     lab.end_kernels()
+    for chosen in lab.root.parent.glob("settings/*/apputils-extension/themes.*"):
+        chosen.unlink()  # or the next test would begin in this one's theme
     assert not left, "\n".join(left)
 
 
