@@ -8,6 +8,7 @@ is the hardest case for a search by nearest size. Each first lookup runs in a ne
 
 import argparse
 import json
+import math
 import random
 import sqlite3
 import statistics
@@ -44,6 +45,17 @@ print(imported - start, time.perf_counter() - start, found.device_match, found.s
 RUNS = 15
 
 
+def moved(row, sizes):
+    """A winner's checks, as far beyond these sizes as they went beyond its own of 64."""
+    if "coverage" not in row:
+        return None
+    coverage, sizes = json.loads(row["coverage"]), json.loads(sizes)
+    for term in coverage["sizes"]:
+        coverage["sizes"][term] *= math.prod(sizes[name] / 64 for name in term.split(" * "))
+        coverage["sizes"][term] = int(coverage["sizes"][term])
+    return canonical(coverage)
+
+
 def populate(path, count):
     """Returns the device, and the sizes of one of the winners."""
     device = wb.parse(TEMPLATE).at().tune(db=path).problem.device
@@ -56,7 +68,7 @@ def populate(path, count):
             model = dict(connection.execute(f"SELECT * FROM {table}").fetchone())
             rows = (
                 {"id": number, "winner_id": number, "slot_id": number, "sizes": sizes}
-                | {"scale": scale_of(json.loads(sizes))}
+                | {"scale": scale_of(json.loads(sizes)), "coverage": moved(model, sizes)}
                 for number, sizes in enumerate(sorted(shapes), 2)
             )
             connection.executemany(
