@@ -30,6 +30,12 @@ class Bridge(anywidget.AnyWidget):
     winners = traitlets.Int().tag(sync=True)
 
 
+class SummaryBridge(Bridge):
+    """For a view that brings the panel's styles itself, once it is watched."""
+
+    _css = assets.text("summary.css")
+
+
 def _parts(widget: Any) -> Iterator[Any]:
     yield widget
     for child in getattr(widget, "children", ()):
@@ -39,10 +45,13 @@ def _parts(widget: Any) -> Iterator[Any]:
 
 class Output:
     def __init__(
-        self, summarise: Callable[[], Summary], fill: Callable[[], None] = lambda: None
+        self,
+        summarise: Callable[[], Summary],
+        fill: Callable[[], None] = lambda: None,
+        bridge: type[Bridge] = Bridge,
     ) -> None:
         """`fill` is called before each reveal, for what only a watching browser needs."""
-        self.bridge = Bridge()
+        self.bridge = bridge()
         self.root = styled(w.VBox(), "wb", "wb-panel")
         self._summarise, self._fill = summarise, fill
         self._mark = f"wb-{uuid.uuid4().hex}"

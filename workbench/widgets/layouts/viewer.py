@@ -12,7 +12,7 @@ from ...matrix import tables
 from ...matrix.tiles import instruction_of
 from ...runtime.errors import InputError
 from .. import assets, frontend, listings, markup
-from ..output import Output
+from ..output import Output, SummaryBridge
 from ..summary import Summary
 from ..toolkit import styled
 from .board import board
@@ -59,12 +59,18 @@ class LayoutWidget(anywidget.AnyWidget):
             self.send(answer | {"problem": str(error)})
 
 
+class _AloneWidget(LayoutWidget):
+    """Outside a panel, nothing else brings the panel's styles."""
+
+    _css = assets.text("panel.css", "layouts/viewer.css")
+
+
 class Viewer:
     """Shows itself in a notebook, with the C formulas to stand in where it can't run."""
 
     def __init__(self, subject: Subject, modifiers: Mapping[str, int]) -> None:
         self._subject, self._modifiers = subject, subject._checked(dict(modifiers))
-        self._output = Output(self._summary, self._fill)
+        self._output = Output(self._summary, self._fill, SummaryBridge)
         self._root = styled(self._output.root, "wb-layout-root")
         self._root.children = [self._output.bridge]
         frontend.vacate()
@@ -79,7 +85,7 @@ class Viewer:
     def _fill(self) -> None:
         # Only now, since nbconvert stores every widget's script and data in the notebook.
         if len(self._root.children) == 1:
-            view = LayoutWidget(free=True)
+            view = _AloneWidget(free=True)
             view.show(self._subject, self._modifiers)
             self._root.children += (view,)
 
