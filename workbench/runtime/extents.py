@@ -75,11 +75,13 @@ def settled(plan: Plan, shapes: Shapes, given: Mapping[str, object], *kinds: str
             return found
 
 
+def options_told(plan: Plan, shapes: Shapes, given: Mapping[str, object]) -> Values:
+    """In `[n, LANES * k]`, the option keeps its default, and `k` is left to follow from that."""
+    found = settled(plan, shapes, given, "option", "size")
+    return {name: value for name, value in found.items() if name in plan.names("option")}
+
+
 def told_by(plan: Plan, shapes: Shapes, given: Mapping[str, object]) -> Values:
-    """Both kinds. In `[n, LANES * k]`, the option keeps its default, and `k` follows from that."""
-    options = {
-        name: value
-        for name, value in settled(plan, shapes, given, "option", "size").items()
-        if name in plan.names("option")
-    }
+    """The options, and then the sizes."""
+    options = options_told(plan, shapes, given)
     return options | settled(plan, shapes, {**given, **options}, "size")

@@ -16,7 +16,7 @@ from .catalogue import Catalogue
 from .choice import choose
 from .discovery import open_queue
 from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError, suggest
-from .extents import settled, told_by
+from .extents import options_told, settled
 from .languages.protocols import Build
 from .overlaps import Pair, overwritten_inputs, pairs_to_watch
 from .plan import BUFFER_ROLES, Point, Scope
@@ -258,7 +258,7 @@ class Kernel:
         overrides = {name: _number(name, v) for name, v in keywords.items() if name not in problem}
         check_ranks(views, plan, is_whole)
         shapes = {name: view.shape for name, view in views.items() if view.shape is not None}
-        at |= {n: v for n, v in told_by(plan, shapes, at).items() if n in plan.names("option")}
+        at |= options_told(plan, shapes, at)
         at |= self._options_for(views, at)
         at |= settled(plan, shapes, at, "size")
         point = plan.point(at)

@@ -37,6 +37,11 @@ class Directive(NamedTuple):
     condition: str
     where: Location
 
+    @property
+    def left_reads(self) -> list[str]:
+        """The names on the left side of an `expect` of a function. Any other line has none."""
+        return self.settings.get("reads", "").split() if self.kind == "expect" else []
+
 
 class Point(NamedTuple):
     """Which problem: a value for every option and every size."""
@@ -207,6 +212,9 @@ class Plan(Record):
         if kinds not in self._by_kinds:
             self._by_kinds[kinds] = [d for d in self.directives if d.kind in kinds]
         return self._by_kinds[kinds]
+
+    def without(self, kind: str) -> "Plan":
+        return self._replace(directives=tuple(d for d in self.directives if d.kind != kind))
 
     def names(self, *kinds: str) -> list[str]:
         return list(dict.fromkeys(directive.name for directive in self.of(*kinds)))

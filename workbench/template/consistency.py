@@ -93,7 +93,8 @@ def _check_named_values(plan: Plan, statements: list[Statement]) -> None:
     """An `expect` of what is no buffer names a value for later ones. Unused, it is a slip."""
     checked, read = plan.names(*_CHECKED), set[str]()
     taken = {*plan.names(*VALUE_KINDS, *PASSED, "arg", "import"), *LIMITS, *_MODULES}
-    for (kind, name, _, settings, _, where), reads in reversed(statements):
+    for line, reads in reversed(statements):
+        kind, name, _, settings, _, where = line
         if kind != "expect":
             continue
         if not settings and name not in checked and (name in taken or name not in read):
@@ -103,18 +104,18 @@ def _check_named_values(plan: Plan, statements: list[Statement]) -> None:
                 f"{suggest(name, checked)}",
                 where,
             )
-        read.update(reads, settings.get("reads", "").split())
+        read.update(reads, line.left_reads)
 
 
 def _check_functions(plan: Plan) -> None:
     """The left sides of those `expect` lines that compare a function of an output."""
     results, named = plan.names(*_CHECKED), set[str]()
     known = {*plan.names(*VALUE_KINDS, *BUFFER_ROLES, "arg", "import"), *plan.constants}
-    for _, name, _, settings, _, where in plan.of("expect"):
-        reads = settings.get("reads", "").split()
+    for line in plan.of("expect"):
+        name, reads, where = line.name, line.left_reads, line.where
         for unknown in (n for n in reads if n not in {*known, *named, *PYTHON_NAMES}):
             raise TemplateError(f"Unknown name '{unknown}'. {suggest(unknown, known)}", where)
-        if settings and not {*reads} & {*results}:
+        if line.settings and not {*reads} & {*results}:
             raise TemplateError(
                 f"The left side, {name[1:-1]}, reads no out, inout or scratch buffer, so it "
                 "would check nothing. Put what the kernel writes on the left.",
@@ -224,7 +225,7 @@ def _check_placeholders(plan: Plan, bare: str) -> set[str]:
 def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
     knobs, outputs = plan.names("tune"), plan.names("out", "inout")
     #: Their shapes may follow a knob, as those of partial sums do.
-    summarised = {n for d in plan.of("expect") for n in d.settings.get("reads", "").split()}
+    summarised = {n for d in plan.of("expect") for n in d.left_reads}
     summarised -= {*plan.names("expect")}
     #: What the `expect` of each name reads, through earlier ones too.
     behind: dict[str, set[str]] = {}

@@ -126,7 +126,7 @@ def _from_macros(source: Source, statements: list[Statement]) -> tuple[Values, l
         if directive.kind in ("tune", "option"):
             found |= {value: value for value in directive.values if isinstance(value, str)}
     read = {name for statement in statements for name in statement.reads}
-    read |= {name for s in statements for name in s.directive.settings.get("reads", "").split()}
+    read |= {name for s in statements for name in s.directive.left_reads}
     declared = {s.directive.name for s in statements if s.directive.kind in (*VALUE_KINDS, "arg")}
     derived = []
     for name in sorted(read & source.macros.keys() - declared - found.keys()):

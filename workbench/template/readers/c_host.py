@@ -149,8 +149,8 @@ class _Program:
         kernels = self.kernels
         # Where a launch names none, or one that doesn't exist, all are there to choose from.
         is_open = not launched or {*launched} - {name for k in kernels for name in k.names}
-        spaces = re.findall(r"\bnamespace\s+([\w:]+)", library)
-        roots = [p for p in self.parts if self._is_root(p, WORD.findall(" ".join(spaces)))]
+        spaces = WORD.findall(" ".join(re.findall(r"\bnamespace\s+([\w:]+)", library)))
+        roots = [part for part in self.parts if self._is_root(part, spaces)]
         found = {*roots, *(kernels if is_open else ())} - self._hosts
         texts = [self.expanded(used), library, *(self._texts[part] for part in found)]
         for text in texts:

@@ -284,11 +284,11 @@ class CSource(Source):
         return found
 
     def _supplies(self, named: str) -> list[str]:
-        torch = (OWN_HEADERS / "workbench/torch.h").read_text("utf-8")
-        is_own = re.search(r"\bnamespace\s+c10\s*\{", self.bare)
-        types = torch.splitlines() if _TORCH.search(self.bare + named) and not is_own else []
         lacking = [absence.name for absence in self.absences.values()]
-        return [*c_headers.supplies(self.bare + named, lacking), *types]
+        lines = c_headers.supplies(code := self.bare + named, lacking)
+        if _TORCH.search(code) and not re.search(r"\bnamespace\s+c10\s*\{", self.bare):
+            lines += (OWN_HEADERS / "workbench/torch.h").read_text("utf-8").splitlines()
+        return lines
 
     def _insert(self, added: list[tuple[int, list[str]]]) -> None:
         """Put lines at these offsets. They count as the line before which they stand."""

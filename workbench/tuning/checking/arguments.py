@@ -12,7 +12,7 @@ from ...runtime.errors import TemplateError
 from ...runtime.plan import Scope
 from . import python
 from .expectation import CheckSettings, lines_for
-from .functions import function_lines, left_reads
+from .functions import function_lines
 from .numbers import is_inexact
 
 
@@ -21,7 +21,7 @@ def _read_by_expect(scope: Scope, checks: CheckSettings) -> set[str]:
     outputs = [*scope.named("out", "inout")]
     targets = [*outputs, *function_lines(scope)]
     directives = [] if checks.expect and len(outputs) == 1 else lines_for(scope, targets)
-    todo = [name for d in directives for name in (*python.names_read(d), *left_reads(d))]
+    todo = [name for d in directives for name in (*python.names_read(d), *d.left_reads)]
     for name, parameter in inspect.signature(checks.expect or (lambda: 0)).parameters.items():
         todo += scope.plan.definitions if parameter.kind is parameter.VAR_KEYWORD else [name]
     return scope.plan.reached(todo)

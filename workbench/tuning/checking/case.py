@@ -22,7 +22,7 @@ from ..spec import ProblemSpec
 from .arguments import scalars_as_passed
 from .comparison import Bounds, Fault
 from .expectation import CheckSettings, Misshapen, lines_for
-from .functions import function_lines, left_reads
+from .functions import function_lines
 from .hints import random_indices
 from .inputs import InputSet, Spec, make_input_set, refilled, specs_of
 from .judge import Judge
@@ -120,7 +120,7 @@ class CaseMaker:
     @property
     def _functions_read(self) -> list[str]:
         return [
-            name for line in function_lines(self.spec.base).values() for name in left_reads(line)
+            name for line in function_lines(self.spec.base).values() for name in line.left_reads
         ]
 
     @property

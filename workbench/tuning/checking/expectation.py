@@ -16,7 +16,7 @@ from ..blas import one_blas_thread
 from . import python
 from .chunks import in_chunks
 from .fields import Arrays, given_leaves, joined, leaves, leaves_of, retyped
-from .functions import function_lines, left_reads, result_spec
+from .functions import function_lines, result_spec
 from .inputs import Inputs, InputSet, Spec, as_array
 from .numbers import is_inexact, wide_type
 from .traced import Tracing, traced
@@ -97,7 +97,7 @@ def lines_for(scope: Scope, names: Collection[str], known: Collection[str] = ())
             found.append(directive)
             wanted.remove(directive.name)
             wanted |= python.names_read(directive) - {*known, *scope.plan.names("inout")}
-            wanted |= {*left_reads(directive)} - {*known, *scope.plan.names(*BUFFER_ROLES)}
+            wanted |= {*directive.left_reads} - {*known, *scope.plan.names(*BUFFER_ROLES)}
     return found[::-1]
 
 
@@ -175,7 +175,7 @@ class Expect:
     def _types_behind(self, line: Directive) -> list[np.dtype[Any]]:
         inputs = {name: array.dtype for name, array in self.input_set.inputs.items()}
         types = ({**self.input_set.summarised, **inputs}).items()
-        read = (np.empty(0, dtype) for name, dtype in types if name in left_reads(line))
+        read = (np.empty(0, dtype) for name, dtype in types if name in line.left_reads)
         return [leaf.dtype for array in read for leaf in leaves("", array).values()]
 
     def _usual(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -236,7 +236,7 @@ class Expect:
                 self.uniform |= {name} if np.ndim(value) == 0 else set()
             if name not in specs:
                 given[name] = wrap(_read_only(value))
-                if any(name in left_reads(line) for line in self.functions.values()):
+                if any(name in line.left_reads for line in self.functions.values()):
                     self.named.setdefault(name, value)
                 return
             found = _fitted_leaves(name, value, specs[name], inputs)
@@ -253,9 +253,7 @@ class Expect:
                 for name, value in values.items():
                     take(name, value)
             open_ = [
-                n
-                for n, line in self.functions.items()
-                if values.keys().isdisjoint(left_reads(line))
+                n for n, line in self.functions.items() if values.keys().isdisjoint(line.left_reads)
             ]
             for directive in lines_for(self._scope, [*self._targets, *open_], values):
                 value = python.evaluate(directive, self._scope, given, numpy)

@@ -25,10 +25,6 @@ def function_lines(scope: Scope) -> dict[str, Directive]:
     return {line.name: line for line in lines if scope.holds(line)}
 
 
-def left_reads(line: Directive) -> list[str]:
-    return line.settings.get("reads", "").split()
-
-
 def result_spec(value: Any, types: list[np.dtype[Any]]) -> Spec:
     """What a function's value is held as. `types` are those of its buffers, the results first."""
     array = as_array("The expected value", value)

@@ -20,7 +20,7 @@ from ...runtime.values import Values
 from .comparison import Bounds, Fault, by_field, compare, leaning, outside, within
 from .expectation import CheckSettings, Expect, widened
 from .fields import Arrays, joined, leaves, retyped
-from .functions import comparable, left_reads, left_value, rounding_reach
+from .functions import comparable, left_value, rounding_reach
 from .inputs import InputSet
 from .numbers import is_inexact, wide_type
 from .probes import Probes
@@ -93,7 +93,7 @@ class Judge:
 
     def _buffer_behind(self, name: str) -> str:
         """For a function, the one whose `tolerance` holds for it."""
-        reads = left_reads(self._expect.functions[name]) if name in self._expect.functions else ()
+        reads = self._expect.functions[name].left_reads if name in self._expect.functions else ()
         return next((read for read in reads if read in self._input_set.summarised), name)
 
     def _add(self, path: str, expected: NDArray[Any], terms: float) -> Tolerance:
@@ -124,9 +124,7 @@ class Judge:
         """The bounds that `add_default` would give, without holding the output to them."""
         spec = self._input_set.specs[name]._replace(shape=result.shape)
         input_set = replace(self._input_set, specs={**self._input_set.specs, name: spec})
-        plain = self._scope.plan._replace(
-            directives=tuple(d for d in self._scope.plan.directives if d.kind != "expect")
-        )
+        plain = self._scope.plan.without("expect")
         other = Judge(Scope(plain, self._scope), input_set, replace(self._checks, expect=None), {})
         other.add_default(name, result)
         return other.bounds[name]
@@ -201,7 +199,7 @@ class Judge:
         expect, scope = self._expect, Scope(self._scope.plan, self._scope, knobs)
         summarised, arrays = self._input_set.summarised, self._input_set.inputs | results
         for name, line in expect.functions.items():
-            reads = {*left_reads(line)}
+            reads = {*line.left_reads}
             # A configuration may do without a scratch buffer.
             if name not in self.bounds or not reads & summarised.keys() <= results.keys():
                 continue

@@ -179,8 +179,7 @@ def _other_integers(value: Any, dtype: np.dtype[Any], sizes: Values) -> Iterator
 def _without_expect(cases: Cases) -> Cases:
     """The same, held to the default configuration's results."""
     spec, plan = cases.spec, cases.spec.plan
-    kept = tuple(directive for directive in plan.directives if directive.kind != "expect")
-    definition = replace(spec.definition, plan=plan._replace(directives=kept))
+    definition = replace(spec.definition, plan=plan.without("expect"))
     spec = replace(spec, definition=definition, checks=replace(spec.checks, expect=None))
     return Cases(cases.own.moved(spec, Checked()), cases.config)
 
