@@ -1,5 +1,6 @@
 """Other people's habits, run on each back end: prepared inputs, functions of outputs and more."""
 
+import pickle
 import re
 from pathlib import Path
 
@@ -246,23 +247,34 @@ def test_the_shared_opencl_files_are_right(shared, name, at, knobs):
     assert trial.ok, trial.message
 
 
+BUNDLED = """import importlib, pickle, sys
+sys.path.insert(0, "out"); sys.modules["workbench"] = None
+name, inputs, expected = pickle.load(open("call.pickle", "rb"))
+print((importlib.import_module(f"{name}_kernels").kernel(name)(**inputs) == expected).all())"""
+CUDA_FILES = "layernorm gated_activation sgemm_tiled reduce_rows transpose leaky_relu filter3x3"
+
+
 @pytest.mark.parametrize(
-    "name",
+    "path",
     [
-        pytest.param(name, marks=on_a_card)
-        for name in (
-            *("layernorm", "gated_activation", "sgemm_tiled", "reduce_rows", "transpose"),
-            *("leaky_relu", "filter3x3"),
+        pytest.param(path, marks=on_a_card)
+        for path in (
+            *(f"real-files/tune_{name}.cu" for name in (*CUDA_FILES.split(), "tma_gemv")),
+            *("reported/grid_sync.cu", "reported/thrust_count.cu"),
         )
     ],
 )
-def test_the_shared_cuda_files_are_tuned_and_served(shared, name):
-    posed = wb.load(shared / f"real-files/tune_{name}.cu").at(device=CARDS[0])
-    winner = posed.tune(evals=4, progress=False).best
-    inputs = posed._runner.prepare(winner.config).input_set.inputs
-    (expected,) = posed.outputs(winner.config).values()
-    served = Database().kernel(f"tune_{name}", CARDS[0])(**{n: a.copy() for n, a in inputs.items()})
-    assert np.array_equal(served, expected)
+def test_the_shared_cuda_files_are_tuned_served_and_bundled(shared, python, path):
+    posed, name = wb.load(shared / path).at(device=CARDS[0]), Path(path).stem
+    study = posed.tune(evals=4, progress=False)
+    assert study.best, study
+    inputs = posed._runner.prepare(study.best.config).input_set.inputs
+    outputs = posed.outputs(study.best.config)
+    served = Database().kernel(name, CARDS[0])(**{n: a.copy() for n, a in inputs.items()})
+    assert any(np.array_equal(served, output) for output in outputs.values())
+    wb.export(name, "bundle", "out")
+    Path("call.pickle").write_bytes(pickle.dumps((name, dict(inputs), served)))
+    assert python("-c", BUNDLED) == "True\n"
 
 
 @pytest.mark.parametrize("name", [pytest.param("tune_filter3x3", marks=on_a_card)])

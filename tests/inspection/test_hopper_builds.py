@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
+from workbench.exchange.header.declarations import Declarations
+from workbench.exchange.header.sources import declare_source
 from workbench.inspection.targets import device_for
 from workbench.runtime.arguments import link, scalar_types
 from workbench.runtime.binding import bind, obstacle, scope_of
@@ -148,11 +150,12 @@ def test_a_pointer_may_still_be_called_cluster():
     assert (call.cluster, call.arguments) == ((), ("y",))
 
 
-def test_a_barrier_across_the_grid_names_the_setting_that_it_lacks():
+def test_a_barrier_across_the_grid_makes_its_launch_cooperative():
     text = edited(PLAIN, "launch k:", "launch waits:")
-    with pytest.raises(wb.TemplateError, match="Add to its launch: cooperative = 1"):
-        wb.parse(text).inspect("sm_80")
-    assert wb.parse(edited(text, "32", "32, cooperative = 1")).inspect("sm_80").status == "ok"
+    texts = PLAIN, text, edited(text, "block = 32", "block = 32, cooperative = 0")
+    assert [linked(each).calls[0].cooperative for each in texts] == [False, True, False]
+    with pytest.raises(wb.InputError, match=r"uses a barrier across the grid .* bundle"):
+        declare_source(Declarations(), "waits", wb.parse(text)._definition.plan, "")
 
 
 def test_older_cards_and_opencl_refuse_by_name():

@@ -1,4 +1,4 @@
-"""Whether a build can do what its launches ask, and whether they ask for all that it needs."""
+"""Whether a build can do what its launches ask, and what it needs that they leave unsaid."""
 
 import re
 
@@ -27,16 +27,15 @@ def check_abilities(launch: Launch, call: Call, compiled: Compiled) -> None:
             "Declare the parameter as: const __grid_constant__ CUtensorMap",
             maps[0].where,
         )
-    if launch.cooperative is None and _waits_for_grid(compiled, call.kernel):
-        raise TemplateError(
-            f"{call.kernel} has a barrier across the grid, which works only if all blocks run at "
-            "once. Add to its launch: cooperative = 1",
-            launch.where,
-        )
 
 
-def _waits_for_grid(compiled: Compiled, kernel: str) -> bool:
-    """Only a cooperative launch puts the address of the grid's barrier in these registers."""
+def is_cooperative(launch: Launch, kernel: str, compiled: Compiled) -> bool:
+    """Unless the launch says, whether the kernel has a barrier across the grid.
+
+    Only a cooperative launch puts that barrier's address in the registers that are sought here.
+    """
+    if launch.cooperative is not None:
+        return launch.cooperative
     if "%envreg" not in compiled.assembly or kernel not in compiled.symbols:
         return False
     body = compiled.assembly.partition(f".entry {compiled.symbols[kernel]}(")[2]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .abilities import check_abilities
+from .abilities import check_abilities, is_cooperative
 from .backends.protocols import Call, Compiled, LocalMemory, Memory, Parameter, Queue
 from .binding import COOPERATION, BoundPlan, Launch
 from .errors import TemplateError, suggest
@@ -327,7 +327,7 @@ def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
             arguments,
             launch.shared_bytes,
             cluster=launch.cluster,
-            cooperative=bool(launch.cooperative),
+            cooperative=is_cooperative(launch, kernel, compiled),
             variables=tuple(_variables(bound, compiled, types, kernel, launch)),
         )
         check_abilities(launch, call, compiled)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ...runtime.binding import GEOMETRY, cooperation
+from ...runtime.comments import without_comments
 from ...runtime.errors import InputError
 from ...runtime.plan import BUFFER_ROLES, Directive, Plan
 from .cuda import prototypes
@@ -58,6 +59,15 @@ def _step(plan: Plan, d: Directive) -> Code:
     )
 
 
+def _waits_for_grid(code: str) -> bool:
+    """The runtime sees this in the build, and then launches cooperatively."""
+    code = without_comments(code)
+    named = re.findall(r"(\w+)\s*=\s*[\w:]*this_grid\b|\bgrid_group\b[\s&]*(\w+)", code)
+    grid = "|".join([r"this_grid\s*\(\)", *map("".join, named)])
+    barrier = rf"\b(?:{grid})\s*\.\s*(?:sync|barrier_wait)\b|\bsync\s*\([\s\w:]*\b(?:{grid})\s*\)"
+    return bool(re.search(barrier, code))
+
+
 def _refuse_unknown(name: str, plan: Plan) -> None:
     if plan.backend not in _LANGUAGES:
         raise InputError(
@@ -73,6 +83,8 @@ def _refuse_unknown(name: str, plan: Plan) -> None:
         declared = " ".join(re.findall(r"\b__constant__\b[^;=()]*", plan.code))
         filled = (d for d in plan.of("in") if re.search(rf"\b{d.name}\b", declared))
         used += [("a __constant__ variable", d.where) for d in filled]
+    if _waits_for_grid(plan.code):
+        used += [("a barrier across the grid", d.where) for d in plan.of("launch")]
     for word, where in used:
         raise InputError(
             f"{name} uses {word} ({where}), which the C header can't launch. Export it with "

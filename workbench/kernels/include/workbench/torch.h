@@ -45,6 +45,11 @@ WB_NARROW(Float8_e5m2, __nv_fp8_e5m2, unsigned char)
 #endif
 struct Float8_e4m3fnuz { WB_BITS(Float8_e4m3fnuz, unsigned char) };
 struct Float8_e5m2fnuz { WB_BITS(Float8_e5m2fnuz, unsigned char) };
+#ifndef __HIP__
+#define WB_LOAD(name) \
+    __device__ inline name __ldg(const name *wb_a) { return {::__ldg(&wb_a->x), name::from_bits()}; }
+WB_LOAD(Half) WB_LOAD(BFloat16)
+#endif
 template <class wb_T> struct wb_wide { typedef wb_T type; };
 template <> struct wb_wide<Half> { typedef float type; };
 template <> struct wb_wide<BFloat16> { typedef float type; };

@@ -153,7 +153,8 @@ class ExtendedLauncher(Launcher):
         if (blocks := math.prod(self._grid)) > room:
             raise DeviceError(
                 f"{self.doing}: a cooperative launch runs all its {blocks:,} blocks at once, and "
-                f"the card has room for {room:,}. Launch fewer, and let each loop over its work."
+                f"the card has room for {room:,}. Launch fewer, and let each loop over its work. "
+                "If it never reaches a barrier across the grid, add: cooperative = 0"
             )
         attribute = cu.CUlaunchAttribute()
         attribute.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
