@@ -1,6 +1,7 @@
 """Starting threads, and giving their work up. None of them keeps the program from ending."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -14,6 +15,11 @@ log = logging.getLogger("workbench")
 
 class Cancelled(Exception):
     """The caller lost interest before the work ended."""
+
+
+def core_count() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def never() -> bool:

@@ -88,7 +88,8 @@ def _triangular(
 
 def gemv(a: Array, x: Array, layout: str = "row", trans: str = "no") -> Array:
     stored = a.T if _across(layout, trans) else a
-    return np.asarray((stored @ x.conj()).conj() if trans == "conjugate" else stored @ x)
+    result: Array = (stored @ x.conj()).conj() if trans == "conjugate" else stored @ x
+    return result
 
 
 def gbmv(

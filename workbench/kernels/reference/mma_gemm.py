@@ -7,5 +7,5 @@ from .gemm import Matrix
 
 def mma_gemm(a: Matrix, b: Matrix, trans_a: str = "no", trans_b: str = "no") -> Matrix:
     """op(a) op(b) in double precision. With "yes", that factor is stored transposed."""
-    a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+    a, b = a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)
     return (a.T if trans_a == "yes" else a) @ (b.T if trans_b == "yes" else b)

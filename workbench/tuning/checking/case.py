@@ -1,7 +1,6 @@
 """A problem's inputs and right outputs. They are made once, in the types that a build reveals."""
 
 import hashlib
-import math
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Mapping
@@ -17,7 +16,9 @@ from ...runtime.plan import Point
 from ...runtime.room import check_room
 from ...runtime.values import Values
 from ..host_memory import check_available, explaining_shortage
+from ..mapped import sections
 from ..measuring.measurer import Failure
+from ..products import multiplier_on
 from ..spec import ProblemSpec
 from .arguments import scalars_as_passed
 from .comparison import Bounds, Fault
@@ -41,14 +42,9 @@ class Derivation(NamedTuple):
 
 
 def _least_bytes(specs: Iterable[Spec], device: Device) -> int:
-    """Of the host's memory. An output's element has an expected value and bounds, in wide types."""
-    total = 0
-    for spec in specs:
-        total += spec.nbytes * (spec.role != "out") + spec.nbytes * (device.type == "CPU")
-        if spec.role != "in":
-            total += math.prod(spec.shape) * (24 if spec.dtype.kind == "f" else 12)
-            total += 2 * spec.nbytes * (device.type == "CPU")  # the worker's copy of the bounds
-    return total
+    """Of the host's memory: inputs, each output's expected values and bounds, and a CPU's own."""
+    copies = {"in": 1, "out": 3, "inout": 4}
+    return sum(spec.nbytes * (copies[spec.role] + (device.type == "CPU")) for spec in specs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +153,8 @@ class CaseMaker:
             )
         else:
             input_set = refilled(ordinary, variation, checks.seed)
-        return Case(input_set, Judge(scope, input_set, checks, usual, lenient=ordinary is not None))
+        multiplier = multiplier_on(self.spec.device)
+        return Case(input_set, Judge(scope, input_set, checks, usual, bool(ordinary), multiplier))
 
     @explaining_shortage()
     def prepare(self, candidate: Executable) -> Case:
@@ -213,5 +210,6 @@ class CaseMaker:
         digest, bounds = hashlib.sha256(self.spec.checks.key.encode()), self.case.judge.bounds
         stated = [b.expected for name, b in bounds.items() if name not in self._unstated]
         for array in (*self.case.input_set.inputs.values(), *stated):
-            digest.update(array.reshape(-1).view("u1").data)
+            for _, section in sections(array):
+                digest.update(section.view("u1").data)
         return digest.hexdigest()

@@ -1,24 +1,31 @@
-"""Element-wise work on large arrays, on several threads and in pieces that stay in the cache."""
+"""Work on large arrays, on several threads and in pieces that stay in the cache."""
 
-import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
+from ..threads import core_count
+
 CHUNK = 1 << 18
+#: More would mostly wait for Python's lock.
+_MOST_THREADS = 16
+T = TypeVar("T")
+_here = threading.local()
 
 
-def in_chunks(size: int, work: Callable[[slice], object]) -> None:
-    """Call `work` for each piece of `range(size)`. The pieces don't depend on the machine."""
-    pieces = [slice(start, min(start + CHUNK, size)) for start in range(0, size, CHUNK)]
+def in_chunks(size: int, work: Callable[[slice], T], step: int = CHUNK) -> list[T]:
+    """What `work` gives for each piece of `range(size)`. The pieces don't depend on the machine."""
+    pieces = [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
-    def quietly(piece: slice) -> None:
+    def quietly(piece: slice) -> T:
         with np.errstate(all="ignore"):  # a new thread doesn't inherit that
-            work(piece)
+            return work(piece)
 
-    if len(pieces) == 1:
-        quietly(pieces[0])
-        return
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        list(pool.map(quietly, pieces))
+    if len(pieces) <= 1 or hasattr(_here, "is_helper"):
+        return list(map(quietly, pieces))
+    count, mark = min(_MOST_THREADS, core_count()), lambda: setattr(_here, "is_helper", True)
+    with ThreadPoolExecutor(count, initializer=mark) as pool:
+        return list(pool.map(quietly, pieces))

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .chunks import in_chunks
+from ..mapped import release
+from .chunks import CHUNK, in_chunks
 from .fields import joined, leaves
 from .numbers import is_inexact, parts
 
@@ -19,6 +20,8 @@ _GRID = 64
 _LANES = 4
 #: Errors up to this many times the tolerance may be an algorithm's own rounding.
 _NEAR_MISS = 16
+#: A truth for each element, in one row.
+Mask = NDArray[np.bool_]
 
 
 class Bounds(NamedTuple):
@@ -81,13 +84,18 @@ def _error_map(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...]) -> d
         sums = np.add.reduceat(table, edges[:-1], axis=axis, dtype=np.float64)
         table = sums / np.expand_dims(np.diff(edges), 1 - axis)
     grid = (np.ceil(table * 1000) / 1000).tolist()
-    return {"output": name, "shape": list(shape), "count": int(wrong.sum()), "grid": grid}
+    return {
+        "output": name,
+        "shape": list(shape),
+        "count": int(np.count_nonzero(wrong)),
+        "grid": grid,
+    }
 
 
 def _fault(
     name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...], first: str, kind: str = ""
 ) -> Fault:
-    count = int(wrong.sum())
+    count = np.count_nonzero(wrong)
     tally = f"{count:,} of {wrong.size:,} elements {'is' if count == 1 else 'are'} wrong"
     return Fault(
         f"{element(name, shape, int(wrong.argmax()))} {first}; {tally}.",
@@ -106,13 +114,33 @@ def _from_zero(name: str, fault: Fault) -> Fault:
     return fault._replace(message=f"{fault.message} {advice}")
 
 
-def _near_miss(name: str, got: NDArray[Any], bounds: Bounds, wrong: NDArray[np.bool_]) -> str:
+def _marked(wrong: Mask, at: slice, *arrays: NDArray[Any]) -> list[NDArray[np.float64]]:
+    """The parts of those elements that are marked among these."""
+    found = [parts(array)[at][wrong[at]].astype(np.float64) for array in arrays]
+    release(*(parts(array)[at] for array in arrays))
+    return found
+
+
+def is_hopeless(got: NDArray[Any], bounds: Bounds, wrong: Mask, typical: float) -> bool:
+    """Whether it takes no further run of `expect` to see that a stated case is wrong."""
+
+    def far(at: slice) -> float:
+        value, expected = _marked(wrong, at, got, bounds.expected)
+        error = np.abs(value - expected).max(axis=1)
+        return int((error > typical / 64).sum()) if np.isfinite(error).all() else np.inf
+
+    return is_inexact(got.dtype) and sum(in_chunks(got.size, far)) > max(got.size / 2, 4096)
+
+
+def _near_miss(name: str, got: NDArray[Any], bounds: Bounds, wrong: Mask) -> str:
     """A sentence if every wrong element is only just outside its bounds."""
-    value, expected, low, high = (parts(a)[wrong].astype(np.float64) for a in (got, *bounds))
-    with np.errstate(all="ignore"):
-        worst = np.max(np.abs(value - expected) / ((high - low) / 2))
-    if not worst <= _NEAR_MISS:
-        return ""
+    worst = 0.0
+    for start in range(0, got.size, CHUNK):
+        value, expected, low, high = _marked(wrong, slice(start, start + CHUNK), got, *bounds)
+        with np.errstate(all="ignore"):
+            worst = np.max(np.abs(value - expected) / ((high - low) / 2), initial=worst)
+        if not worst <= _NEAR_MISS:
+            return ""
     return (
         f" No error is over {np.ceil(worst * 10) / 10:g} times the tolerance. If your method "
         f"rounds that much, allow it: #pragma wb tolerance {buffer_of(name)}: rtol = …"
@@ -142,18 +170,33 @@ def within(got: NDArray[Any], bounds: Bounds) -> NDArray[np.bool_]:
         )
 
 
-def outside(got: NDArray[Any], bounds: Bounds) -> NDArray[np.bool_]:
-    """For a plain array, in its shape. A NaN counts as inside where one is expected."""
-    found = np.empty(got.size, bool)
-    flat, expected, low, high = (array.reshape(-1) for array in (got, *bounds))
+def outside(got: NDArray[Any], bounds: Bounds, poisoned: bool = False) -> Mask:
+    """For a plain array. A NaN counts as inside where one is expected, unless it is the poison."""
+    found, flat = np.empty(got.size, bool), [array.reshape(-1) for array in (got, *bounds)]
 
     def mark(at: slice) -> None:
-        found[at] = ~within(flat[at], Bounds(expected[at], low[at], high[at]))
-        if is_inexact(got.dtype):
-            found[at] &= (flat[at] == flat[at]) | (expected[at] == expected[at])
+        own, expected, low, high = (array[at] for array in flat)
+        right = (parts(own) >= parts(low)) & (parts(own) <= parts(high))
+        if is_inexact(got.dtype) and not right.all():
+            written = ~(never_written(own, None) & poisoned)
+            right |= np.isnan(parts(own)) & np.isnan(parts(expected)) & written[:, None]
+        found[at] = ~right.all(axis=1)
+        release(own, expected, low, high)
 
     in_chunks(got.size, mark)
-    return found.reshape(got.shape)
+    return found
+
+
+def everywhere(test: Callable[..., NDArray[np.bool_]], *arrays: NDArray[Any]) -> bool:
+    """Whether it holds for all their elements. It looks no further than it must."""
+    flat = [array.reshape(-1) for array in arrays]
+    for start in range(0, arrays[0].size, CHUNK):
+        own = [array[start : start + CHUNK] for array in flat]
+        holds = test(*own).all()
+        release(*own)
+        if not holds:
+            return False
+    return True
 
 
 def never_written(got: NDArray[Any], expected: NDArray[Any] | None) -> NDArray[np.bool_]:
@@ -163,11 +206,8 @@ def never_written(got: NDArray[Any], expected: NDArray[Any] | None) -> NDArray[n
     return np.asarray(got == integer_poison(expected)).reshape(-1)
 
 
-def leaning(
-    name: str, got: NDArray[Any], exact: NDArray[Any], way: str, off: NDArray[np.bool_]
-) -> Fault:
-    index = int(off.argmax())
-    first = f"is {_number(got.flat[index])}, for {exact[index]:.6g}"
+def leaning(name: str, got: NDArray[Any], way: str, off: Mask, exact: float) -> Fault:
+    first = f"is {_number(got.flat[off.argmax()])}, for {exact:.6g}"
     fault = _fault(name, off, got.shape, first)
     return fault._replace(
         message=f"{fault.message} Every result is rounded {way}, and not to the nearest. If that "
@@ -180,48 +220,41 @@ def compare(
     got: NDArray[Any],
     bounds: Bounds,
     poisoned: bool,
-    unexplained: Callable[[str, NDArray[Any], NDArray[np.intp]], NDArray[np.intp]],
+    excuse: Callable[[str, NDArray[Any], Mask], None],
     is_first: bool,
 ) -> Fault | None:
     """None if every element is within bounds. A NaN is right only where one is expected.
 
-    `unexplained` gets the places of the others, and returns those that are wrong indeed. Unless
+    `excuse` gets a mask of the others, and clears those that are right after all. Unless
     this `is_first` of the kernel's cases, it is known not to add to the poison.
     """
     if got.dtype.names:
         faults = (
-            compare(path, own, Bounds(*limits), poisoned, unexplained, is_first)
+            compare(path, own, Bounds(*limits), poisoned, excuse, is_first)
             for path, (own, *limits) in by_field(name, got, *bounds)
         )
         return next(filter(None, faults), None)
     expected, low, high = bounds
-    with np.errstate(invalid="ignore"):
-        right = (parts(got) >= parts(low)) & (parts(got) <= parts(high))
-        if right.all():
-            return None
-        untouched = never_written(got, expected) & poisoned
-        if is_inexact(got.dtype):
-            right |= np.isnan(parts(got)) & np.isnan(parts(expected)) & ~untouched[:, None]
-    suspects = np.flatnonzero(~right.all(axis=1))
-    if not suspects.size or not (suspects := unexplained(name, got, suspects)).size:
+    if (wrong := outside(got, bounds, poisoned)).any():
+        excuse(name, got, wrong)
+    if not wrong[index := int(wrong.argmax())]:
         return None
-    wrong = np.zeros(got.size, bool)
-    wrong[suspects] = True
-    index = int(wrong.argmax())
-    if untouched[index]:
-        first = f"was never written{READ_FIRST}"
-        fault = _fault(name, wrong, got.shape, first, "unwritten")
-        return _from_zero(name, fault) if is_inexact(got.dtype) and untouched.all() else fault
+    if poisoned and never_written(*(a.reshape(-1)[index : index + 1] for a in (got, expected)))[0]:
+        fault = _fault(name, wrong, got.shape, f"was never written{READ_FIRST}", "unwritten")
+        is_blank = is_inexact(got.dtype) and everywhere(never_written, got, expected)
+        return _from_zero(name, fault) if is_blank else fault
     first = f"is {_number(got.flat[index])}, expected {_number(expected.flat[index])}"
     if margin := (float(parts(high)[index, 0]) - float(parts(low)[index, 0])) / 2:
         first += f" ± {margin:.2g}" if np.isfinite(margin) else ""
     is_nan = is_inexact(got.dtype) and np.isnan(parts(got)[index]).any()  # as in a guard band
     fault = _fault(name, wrong, got.shape, first, "stray" if is_nan else "")
     if is_inexact(got.dtype):
-        if poisoned and is_first and np.isnan(got).all():
+        if poisoned and is_first and everywhere(np.isnan, got):
             return _from_zero(name, fault)
         return fault._replace(message=fault.message + _near_miss(name, got, bounds, wrong))
-    if poisoned and np.array_equal(got - integer_poison(expected), expected):
+    if poisoned and everywhere(
+        lambda own, right: own - integer_poison(right) == right, got, expected
+    ):
         return _from_zero(name, _fault(name, wrong, got.shape, "was added to, but never set"))
     return fault
 

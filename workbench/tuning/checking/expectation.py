@@ -13,10 +13,12 @@ from ...runtime.errors import InputError, TemplateError, suggest
 from ...runtime.plan import BUFFER_ROLES, Directive, Scope
 from ...runtime.values import canonical
 from ..blas import one_blas_thread
+from ..mapped import release
 from . import python
 from .chunks import in_chunks
 from .fields import Arrays, given_leaves, joined, leaves, leaves_of, retyped
 from .functions import function_lines, result_spec
+from .graph import Node
 from .inputs import Inputs, InputSet, Spec, as_array
 from .numbers import is_inexact, wide_type
 from .traced import Tracing, traced
@@ -56,13 +58,18 @@ class Misshapen(InputError):
 def widened(array: NDArray[Any], widening: Widening = wide_type) -> NDArray[Any]:
     wide = np.empty(array.shape, widening(array.dtype))
     source, target = array.reshape(-1), wide.reshape(-1)
-    in_chunks(array.size, lambda piece: np.copyto(target[piece], source[piece], casting="unsafe"))
+
+    def widen(piece: slice) -> None:
+        np.copyto(target[piece], source[piece], casting="unsafe")
+        release(source[piece])
+
+    in_chunks(array.size, widen)
     return wide
 
 
 def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     """An expected value in the output's shape and wide type."""
-    array = as_array(f"The expected {name}", value)
+    array: Any = value if isinstance(value, Node) else as_array(f"The expected {name}", value)
     if not (is_inexact(array.dtype) or array.dtype.kind in "biu"):
         raise InputError(
             f"The expected {name} is a {type(value).__name__}, not an array of numbers."
@@ -78,7 +85,8 @@ def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     if array.dtype.kind == "c" and spec.dtype.kind != "c":
         raise InputError(f"The expected {name} is complex, but its buffer holds {spec.dtype}.")
     with np.errstate(invalid="ignore"):
-        return array.astype(wide_type(spec.dtype), order="C").reshape(spec.shape)
+        fitted: NDArray[Any] = array.astype(wide_type(spec.dtype), order="C").reshape(spec.shape)
+    return fitted
 
 
 def _fitted_leaves(name: str, value: Any, spec: Spec, inputs: Arrays) -> Arrays:
@@ -160,6 +168,8 @@ class Expect:
         self.named: dict[str, Any] = {}
         #: Whether it has anything to give.
         self.is_stated = bool(self._function or self.functions or lines_for(scope, self._targets))
+        #: The inputs that are outputs too.
+        self.rewritten = {p for n in self._outputs for p in input_set.specs[n].leaves(n)}
         #: The buffers for which the user's function has given a value.
         self.returned: set[str] = set()
         specs = [s for name in self._targets for s in input_set.specs[name].leaves(name).values()]

@@ -13,6 +13,7 @@ from ...runtime.arguments import Executable
 from ...runtime.errors import InputError, suggest
 from ...runtime.plan import Scope
 from ...runtime.room import check_room
+from .. import mapped
 from . import python
 from .chunks import in_chunks
 from .fields import Arrays, given_leaves, joined, leaves
@@ -28,8 +29,12 @@ class Spec(NamedTuple):
     dtype: np.dtype[Any]
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+        return self.size * self.dtype.itemsize
 
     def leaves(self, name: str) -> dict[str, "Spec"]:
         """Each plain field as a buffer of its own."""
@@ -74,21 +79,21 @@ def _random(spec: Spec, seed: list[int]) -> NDArray[Any]:
 
     Keeping clear of zero makes every term of a sum large enough to be missed.
     """
-    array = np.empty(spec.shape, spec.dtype)
+    array = mapped.empty(spec.shape, spec.dtype)
     flat = parts(array).reshape(-1)
 
     def fill(piece: slice) -> None:
         rng = np.random.default_rng([*seed, piece.start])
-        if not is_inexact(spec.dtype):
-            flat[piece] = rng.integers(0, 100, piece.stop - piece.start)
-            return
-        values: Any = rng.random(
-            piece.stop - piece.start, np.float64 if flat.itemsize == 8 else np.float32
-        )
-        values -= 0.5
-        values *= 1.75
-        values += np.copysign(0.125, values)
+        count = piece.stop - piece.start
+        if is_inexact(spec.dtype):
+            values: Any = rng.random(count, np.float64 if flat.itemsize == 8 else np.float32)
+            values -= 0.5
+            values *= 1.75
+            values += np.copysign(0.125, values)
+        else:
+            values = rng.integers(0, 100, count)
         flat[piece] = values
+        mapped.release(flat[piece])
 
     in_chunks(flat.size, fill)
     return array
@@ -115,12 +120,20 @@ def _converted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     example = ""
     numeric = is_inexact(array.dtype) or array.dtype.kind in "biu"
     if numeric and (array.dtype.kind != "c" or spec.dtype.kind == "c"):
-        with np.errstate(all="ignore"):
-            copy = array.astype(spec.dtype, order="C")
-        lost = np.isfinite(array) & ~np.isfinite(copy) if is_inexact(spec.dtype) else copy != array
-        if not lost.any():
+        copy = mapped.empty(spec.shape, spec.dtype)
+        source, target = array.reshape(-1), copy.reshape(-1)
+
+        def convert(at: slice) -> Any:
+            """Returns the first value that is lost, if any."""
+            given = source[at]
+            target[at] = own = given.astype(spec.dtype)
+            mapped.release(target[at])
+            is_float = is_inexact(spec.dtype)
+            return given[np.isfinite(given) & ~np.isfinite(own) if is_float else own != given][:1]
+
+        if not (lost := [value for found in in_chunks(array.size, convert) for value in found]):
             return copy
-        example = f", such as {array.flat[lost.argmax()]}"
+        example = f", such as {lost[0]}"
     raise InputError(
         f"The input {name} holds {array.dtype} values that don't fit the kernel's "
         f"{spec.dtype}{example}."
@@ -166,7 +179,7 @@ def make_input_set(
                 continue
             array = as_array(f"The input {path}", stated[path])
             if array.ndim == 0 and path not in given:
-                array = np.full(leaf.shape, array)
+                array = np.broadcast_to(array, leaf.shape)
             made[path] = _converted(path, array, leaf)
         arrays[name] = joined(name, spec.shape, spec.dtype, made)
     return InputSet(specs, arrays, free=tuple(free))

@@ -7,7 +7,7 @@ output that falls outside them comes here, and is rejected only after a closer l
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,21 +17,18 @@ from numpy.typing import NDArray
 from ...runtime.errors import InputError
 from ...runtime.plan import Directive, Scope
 from ...runtime.values import Values
-from .comparison import Bounds, Fault, by_field, compare, leaning, outside, within
+from ..host_memory import check_available
+from .comparison import Bounds, Fault, Mask, by_field, compare, everywhere, leaning, outside, within
 from .expectation import CheckSettings, Expect, widened
+from .factors import Multiplier
 from .fields import Arrays, joined, leaves, retyped
 from .functions import comparable, left_value, rounding_reach
 from .inputs import InputSet
 from .numbers import is_inexact, wide_type
-from .probes import Probes
+from .pieces import pieced_references
 from .python import names_read
-from .tolerance import Indices, Standard, Tolerance, checked_tolerance, magnitude
-
-_MOST_ROUNDS = 24
-#: The search for an excuse ends once the wrong elements times the fruitless rounds reach this.
-_PATIENCE = 8
-#: In a picture of more wrong elements than this, the few that have an excuse wouldn't show.
-_MOST_EXCUSED = 1 << 20
+from .references import Reference, Terms, WholeReference, whole_references
+from .tolerance import Standard, Tolerance, checked_tolerance, magnitude
 
 
 def _chosen(name: str, scope: Scope, checks: CheckSettings) -> dict[str, float]:
@@ -41,6 +38,14 @@ def _chosen(name: str, scope: Scope, checks: CheckSettings) -> dict[str, float]:
     if not chosen and (directive := directives.get(name) or directives.get("")):
         chosen = {key: scope.value(directive, text) for key, text in directive.settings.items()}
     return {key: checked_tolerance(key, value) for key, value in chosen.items()}
+
+
+def _is_undefined(expected: NDArray[Any]) -> Mask:
+    return np.asarray(~np.isfinite(expected))
+
+
+def _admits_zero(*arrays: NDArray[Any]) -> Mask:
+    return within(np.zeros_like(arrays[0]), Bounds(*arrays)) | _is_undefined(arrays[0])
 
 
 class Judge:
@@ -56,6 +61,7 @@ class Judge:
         checks: CheckSettings,
         usual: Mapping[str, float] | None = None,
         lenient: bool = False,
+        multiplier: Multiplier | None = None,
     ) -> None:
         #: For each output that can be judged so far, and each function that is expected of them.
         self.bounds: dict[str, Bounds] = {}
@@ -63,30 +69,31 @@ class Judge:
         self.typical: dict[str, float] = {}
         self._scope, self._input_set, self._checks = scope, input_set, checks
         self._usual, self._lenient = usual, lenient
-        self._tolerances: dict[str, Tolerance] = {}
         self._expect = Expect(scope, input_set, checks)
-        self._rounds, self._has_excused = 0, False
-        began = time.thread_time()
-        inputs, expected = self._expect.first() if self._expect.is_stated else ({}, {})
-        for name in self._expect.empty if usual is None else ():
-            raise InputError(f"The expected {name} has no elements, so it would prove nothing.")
         #: The buffers for which the user's function gives a value, scratch ones too.
         self.returned = self._expect.returned
         self._ruling = threading.Lock()
+        self._references: dict[str, Reference] = {}
         #: The processor time that one run of `expect` took.
-        self.seconds = time.thread_time() - began
-        longest = max((array.size for array in inputs.values()), default=1)
+        self.seconds = 0.0
         with np.errstate(all="ignore"):
-            for path, values in expected.items():
-                self._add(path, values, longest / values.size)
-            self._probed = set(expected)
-            self._probes = Probes(self._expect, dict(self._tolerances), usual is None)
-            # Most other cases pass without a survey. The stated one needs it for every trial.
-            self._is_surveyed = usual is None
-            if self._is_surveyed:
-                self._probes.survey(inputs)
-            for name in dict.fromkeys(map(self._owner, expected)):
+            if self._expect.is_stated:
+                pieced = pieced_references(self._expect, self._terms, multiplier)
+                found, self.seconds = pieced or self._whole()
+                self._references.update(found)
+            for name in dict.fromkeys(map(self._owner, self._references)):
                 self._admit(name)
+
+    def _whole(self) -> tuple[Mapping[str, Reference], float]:
+        specs = self._input_set.specs.values()
+        results = (s.size * (24 if s.dtype.kind == "f" else 12) for s in specs if s.role != "in")
+        check_available(sum(results))
+        began = time.thread_time()
+        inputs, expected = self._expect.first()
+        seconds = time.thread_time() - began
+        for name in self._expect.empty if self._usual is None else ():
+            raise InputError(f"The expected {name} has no elements, so it would prove nothing.")
+        return whole_references(self._expect, inputs, expected, self._terms), seconds
 
     def _owner(self, path: str) -> str:
         return path if path in self._expect.functions else path.partition(".")[0]
@@ -96,20 +103,19 @@ class Judge:
         reads = self._expect.functions[name].left_reads if name in self._expect.functions else ()
         return next((read for read in reads if read in self._input_set.summarised), name)
 
-    def _add(self, path: str, expected: NDArray[Any], terms: float) -> Tolerance:
+    def _terms(self, path: str) -> Terms:
         name = self._owner(path)
-        dtype = self._expect.specs[name].leaves(name)[path].dtype
+        spec = self._expect.specs[name].leaves(name)[path]
         # A tolerance for a struct is meant for its floats, and not for the indices beside them.
         chosen = (
             _chosen(self._buffer_behind(name), self._scope, self._checks)
-            if path == name or is_inexact(dtype)
+            if path == name or is_inexact(spec.dtype)
             else {}
         )
         types = tuple(leaf.dtype for leaf in self._expect.leaves.values())
         usual = None if self._usual is None else self._usual.get(path, 0.0)
-        standard = Standard(types, chosen, usual, self._lenient)
-        self._tolerances[path] = Tolerance(expected, dtype, standard, terms)
-        return self._tolerances[path]
+        longest = max((leaf.size for leaf in self._expect.leaves.values()), default=1)
+        return Terms(spec.dtype, Standard(types, chosen, usual, self._lenient), longest / spec.size)
 
     def add_default(self, name: str, result: NDArray[Any]) -> None:
         """Hold an output to the default's own. Its sums may be as long as any input's extent."""
@@ -117,7 +123,9 @@ class Judge:
         terms = max((n for a in inputs for n in (*a.shape, a.size / result.size)), default=1)
         with np.errstate(all="ignore"):
             for path, leaf in leaves(name, result).items():
-                self._add(path, widened(leaf), terms).note_sensitivity(np.zeros(leaf.size))
+                tolerance = Tolerance(widened(leaf), *self._terms(path)._replace(least_terms=terms))
+                tolerance.note_sensitivity(np.zeros(leaf.size))
+                self._references[path] = WholeReference(path, tolerance)
             self._admit(name)
 
     def around(self, name: str, result: NDArray[Any]) -> Bounds:
@@ -132,61 +140,64 @@ class Judge:
     def _admit(self, name: str) -> None:
         """Make an output's bounds, unless they would let nearly anything pass."""
         found = self._bound(name)
-        self.typical |= {path: self._tolerances[path].typical for path in found}
+        self.typical |= {path: self._references[path].typical for path in found}
         if self._usual is not None:
             return
-        if not any(np.isfinite(bounds.expected).any() for bounds in found.values()):
+        if all(everywhere(_is_undefined, bounds.expected) for bounds in found.values()):
             raise InputError(
                 f"Every expected element of {name} is NaN or infinite, "
                 "so the check would prove nothing. "
                 "Give inputs that suit the kernel, with '#pragma wb init' or inputs=."
             )
         for path, bounds in found.items():
-            chosen = self._tolerances[path].standard.chosen
-            if chosen and np.any(bounds.expected != 0):
-                finite = np.isfinite(bounds.expected).reshape(-1)
-                if within(np.zeros_like(bounds.expected), bounds)[finite].all():
-                    given = ", ".join(f"{key} = {value:g}" for key, value in chosen.items())
-                    raise InputError(
-                        f"With the tolerance {given}, an output of zeros would pass for {path}, "
-                        f"whose typical element is {self.typical[path]:.2g}. Lower the tolerance, "
-                        "or leave it out."
-                    )
+            chosen = self._references[path].standard.chosen
+            if chosen and everywhere(_admits_zero, *bounds) and np.any(bounds.expected != 0):
+                given = ", ".join(f"{key} = {value:g}" for key, value in chosen.items())
+                raise InputError(
+                    f"With the tolerance {given}, an output of zeros would pass for {path}, "
+                    f"whose typical element is {self.typical[path]:.2g}. Lower the tolerance, "
+                    "or leave it out."
+                )
 
     def _bound(self, name: str) -> dict[str, Bounds]:
         spec = self._expect.specs[name]
-        found = {path: self._tolerances[path].bounds() for path in spec.leaves(name)}
+        found = {path: self._references[path].bounds() for path in spec.leaves(name)}
         parts = ({path: bounds[part] for path, bounds in found.items()} for part in range(3))
-        self.bounds[name] = Bounds(*(joined(name, spec.shape, spec.dtype, p) for p in parts))
+        whole = (joined(name, spec.shape, spec.dtype, part) for part in parts)
+        self.bounds[name] = found.get(name) or Bounds(*whole)
         return found
 
     @property
     def nbytes(self) -> int:
-        """Roughly what it holds besides its bounds: each result and its sensitivity."""
-        return sum(2 * tolerance.expected.nbytes for tolerance in self._tolerances.values())
+        """Roughly what it holds besides its bounds."""
+        return sum(reference.nbytes for reference in self._references.values())
 
     @property
     def judged_share(self) -> float:
         """The largest share of an output's elements that can be judged."""
-        masks = (tolerance.unjudged for tolerance in self._tolerances.values())
-        return max((1 if mask is None else 1 - float(mask.mean()) for mask in masks), default=1)
+        return max((reference.judged_share for reference in self._references.values()), default=1)
 
     def fault(self, name: str, got: NDArray[Any], poisoned: bool, closely: bool) -> Fault | None:
         """What is wrong with an output. If it is right after all, `bounds` may have widened.
 
         Looking `closely` also finds what only all its elements together show.
         """
+        doubted = []
+
+        def excuse(path: str, own: NDArray[Any], wrong: Mask) -> None:
+            doubted.append(path)
+            self._references[path].excuse(own, wrong, True)
+
         with self._ruling, np.errstate(all="ignore"):
-            before = self._is_surveyed, self._rounds
             if fault := compare(
-                name, got, self.bounds[name], poisoned, self._unexplained, self._usual is None
+                name, got, self.bounds[name], poisoned, excuse, self._usual is None
             ):
                 return fault
-            if before != (self._is_surveyed, self._rounds):
+            if doubted:
                 self._bound(name)
             for path, leaf in leaves(name, got).items():
-                if closely and (lean := self._tolerances[path].lean(leaf.reshape(-1))):
-                    return leaning(path, leaf, self._tolerances[path].expected, *lean)
+                if closely and (lean := self._references[path].lean(leaf)):
+                    return leaning(path, leaf, *lean)
         return None
 
     def function_values(
@@ -256,56 +267,7 @@ class Judge:
         found = {}
         with self._ruling, np.errstate(all="ignore"):
             for path, (leaf, *bounds) in by_field(name, got, *self.bounds[name]):
-                found[path] = wrong = outside(leaf, Bounds(*bounds))
-                if np.count_nonzero(wrong) <= _MOST_EXCUSED:
-                    left = self._tolerances[path].unexplained(leaf.ravel(), np.flatnonzero(wrong))
-                    wrong.fill(False)
-                    wrong.flat[left] = True
+                if (wrong := outside(leaf, Bounds(*bounds))).any():
+                    self._references[path].excuse(leaf, wrong, False)
+                found[path] = wrong.reshape(leaf.shape)
         return found
-
-    def _unexplained(self, path: str, got: NDArray[Any], suspects: Indices) -> Indices:
-        """Those of the elements outside their bounds for which no excuse can be found."""
-        tolerance, flat = self._tolerances[path], got.reshape(-1)
-        left = tolerance.unexplained(flat, suspects)
-        if not left.size or path not in self._probed or self._is_hopeless(tolerance, flat, left):
-            return left
-        probes = self._probes
-        if not self._is_surveyed:
-            self._is_surveyed = True
-            probes.survey(self._expect.inputs())
-            left = tolerance.unexplained(flat, left)
-        if left.size and probes.has_ties:
-            probes.ties(got)
-            left = tolerance.unexplained(flat, left)
-        # The rounds that earlier kernels had are this one's too.
-        is_promising = self._has_excused or left.size < 0.75 * suspects.size
-        fruitless = 0 if is_promising else self._rounds
-        while left.size and fruitless * left.size < _PATIENCE and self._rounds < _MOST_ROUNDS:
-            before, left = left.size, self._round(path, got, left)
-            fruitless = fruitless + 1 if left.size > 0.75 * before else 0
-            self._has_excused |= not left.size
-        # A tie may move elements that no draw happened to show.
-        return left[:0] if self._lenient and left.size <= 2 * tolerance.tied else left
-
-    def _round(self, path: str, got: NDArray[Any], left: Indices) -> Indices:
-        probes, flat, turn = self._probes, got.reshape(-1), self._rounds
-        self._rounds += 1
-        steps: list[Callable[[], None]] = [
-            lambda: probes.long_sums(path, flat, left),
-            probes.slopes,
-            lambda: probes.roundings(turn),
-            lambda: probes.ties(None if turn else got),
-        ]
-        for probe in steps if turn else [*steps, probes.other_widths]:
-            probe()
-            if not (left := self._tolerances[path].unexplained(flat, left)).size:
-                break
-        return left
-
-    def _is_hopeless(self, tolerance: Tolerance, got: NDArray[Any], left: Indices) -> bool:
-        """Whether it takes no further run of `expect` to see that a stated case is wrong."""
-        if self._usual is not None or not is_inexact(got.dtype):
-            return False
-        error = np.abs(got[left].astype(tolerance.expected.dtype) - tolerance.expected[left])
-        far = np.count_nonzero(error > tolerance.typical / 64)
-        return bool(not np.isfinite(error).all() or far > max(got.size / 2, 4096))

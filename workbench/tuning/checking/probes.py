@@ -6,6 +6,7 @@ Each runs it on slightly changed inputs, and tells the outputs' `Tolerance`s wha
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from .tolerance import Indices, Sizes, Tolerance, magnitude, roundoff
 from .traced import Tracing
 
 #: Far too small to cross a step that an input doesn't lie on, and far above float64's own noise.
-_SHAKE = 2.0**-36
+SHAKE = 2.0**-36
 #: In a survey, a response this many times the result's size may be a step, and isn't believed.
 _SUSPECT = 1 << 10
 #: In units of roundoff, by turns. The largest is for a step behind a long sum.
@@ -28,11 +29,15 @@ _ROUNDINGS = (128, 4, 32)
 Disturbance = Callable[[NDArray[Any]], object]
 
 
+@lru_cache(2)
+def _factors(amplitude: float, seed: int, period: int) -> NDArray[np.float64]:
+    """Drawing numbers costs more than `expect`, so each use reads this table from a new place."""
+    return 1 + amplitude * np.random.default_rng([seed, 1]).standard_normal(3 * period)
+
+
 def _by_place(amplitude: float, seed: int, period: int) -> Disturbance:
     """Multiplies by factors near 1. Equal seeds give equal patterns to equal series of calls."""
-    rng = np.random.default_rng(seed)
-    # Drawing numbers costs more than `expect`, so each call reads one table from a new place.
-    factors = 1 + amplitude * rng.standard_normal(3 * period)
+    rng, factors = np.random.default_rng(seed), _factors(amplitude, seed, period)
 
     def disturb(array: NDArray[Any]) -> None:
         table = factors[rng.integers(period) :]
@@ -79,14 +84,13 @@ def _disturbed(value: Any, disturb: Disturbance) -> Any:
 class Probes:
     """Call its methods with NumPy's floating-point warnings off."""
 
-    def __init__(self, expect: Expect, tolerances: Mapping[str, Tolerance], stated: bool) -> None:
+    def __init__(self, expect: Expect, tolerances: Mapping[str, Tolerance]) -> None:
         self._expect = expect
         self._tolerances = tolerances
-        self._stated = stated
+        self._stated = any(t.standard.usual is None for t in tolerances.values())
         self._floats = {p: t for p, t in tolerances.items() if is_inexact(t.dtype)}
         self._period = min(CHUNK, max(4096, *(2 * a.size for a in expect.leaves.values()), 0))
-        self._types = [t.dtype for t in tolerances.values()]
-        self._types += [array.dtype for array in expect.leaves.values()]
+        self._types = [d for t in tolerances.values() for d in (t.dtype, *t.standard.input_types)]
         self._rng = np.random.default_rng(0)
         self._slopes = 0
         #: Two estimates of each sensitivity: to the intermediate results too, and to the inputs.
@@ -127,27 +131,32 @@ class Probes:
         tolerance, (near, far) = self._floats[path], (end[path].reshape(-1) for end in ends)
 
         def add(at: slice) -> None:
-            slope = tolerance.credible(magnitude(far[at] - near[at]) / _SHAKE, at, most)
+            slope = tolerance.credible(magnitude(far[at] - near[at]) / SHAKE, at, most)
             root[at] = magnitude(np.sqrt((count * root[at] ** 2 + slope**2) / (count + 1)))
 
         in_chunks(root.size, add)
 
     def survey(self, inputs: Arrays) -> None:
         """A first estimate of the sums' lengths and sizes, from three runs. It spoils `inputs`."""
-        self._surveyed = {path: np.zeros(t.expected.size) for path, t in self._floats.items()}
         floats = {path: array for path, array in inputs.items() if is_inexact(array.dtype)}
         with suppress(InputError):
             if floats and self._floats:
                 # An `inout` is more likely added to the sums than multiplied in them.
-                self._fan_out(
-                    inputs, max(floats, key=lambda p: (p not in self._floats, floats[p].size))
-                )
-                before = {path: t.expected for path, t in self._floats.items()}
-                for count in range(2):
-                    after = self._run(inputs, _by_place(_SHAKE, self._seed(), self._period), None)
-                    for path, root in self._surveyed.items():
-                        self._add_slopes(root, count, path, (before, after), _SUSPECT)
-                    before = after
+                outputs = self._expect.rewritten
+                self._fan_out(inputs, max(floats, key=lambda p: (p not in outputs, floats[p].size)))
+        self.shake(inputs)
+
+    def shake(self, inputs: Arrays) -> None:
+        """The part of a survey that finds the sums' sizes."""
+        self._surveyed = {path: np.zeros(t.expected.size) for path, t in self._floats.items()}
+        read = (dtype for t in self._floats.values() for dtype in t.standard.input_types)
+        with suppress(InputError):
+            before = {path: t.expected for path, t in self._floats.items()}
+            for count in range(2 * any(map(is_inexact, read))):
+                after = self._run(inputs, _by_place(SHAKE, self._seed(), self._period), None)
+                for path, root in self._surveyed.items():
+                    self._add_slopes(root, count, path, (before, after), _SUSPECT)
+                before = after
         for path, tolerance in self._floats.items():
             tolerance.note_sensitivity(self._surveyed[path])
 
@@ -161,7 +170,8 @@ class Probes:
         array[middle] = original
         for path, tolerance in self._floats.items():
             fed = np.count_nonzero(self._changed(results, path))
-            tolerance.terms = np.maximum(tolerance.terms, fed * array.size / results[path].size)
+            share = tolerance.views * array.size / results[path].size
+            tolerance.terms = np.maximum(tolerance.terms, fed * share)
 
     def slopes(self) -> None:
         """One more sample of the sensitivity, now to the intermediate results as well.
@@ -178,7 +188,7 @@ class Probes:
 
         with suppress(InputError):
             if self._floats:
-                ends = run(_SHAKE), run(2 * _SHAKE)
+                ends = run(SHAKE), run(2 * SHAKE)
                 for path, tolerance in self._floats.items():
                     root = self._traced.setdefault(path, np.zeros(tolerance.expected.size))
                     self._add_slopes(root, self._slopes, path, ends, _SUSPECT << 14)

@@ -4,6 +4,7 @@ import ast
 import inspect
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -36,12 +37,14 @@ def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any], numpy
     read = names_read(directive) - given.keys()
     values = {name: value for name in read if (value := scope.find(name)) is not None}
     namespace = {"np": numpy, "numpy": numpy, "cdiv": cdiv, "reference": reference}
-    namespace |= {
-        d.name: module_of(scope.plan, d) for d in scope.active("import") if d.name in read
-    }
-    namespace |= {**values, **given}
+    modules = {d.name: module_of(scope.plan, d) for d in scope.active("import") if d.name in read}
+    namespace |= {**modules, **values, **given}
     try:
-        with np.errstate(all="ignore"), explaining_shortage():
+        with (
+            _calling if modules else nullcontext(),
+            np.errstate(all="ignore"),
+            explaining_shortage(),
+        ):
             return eval(compile(directive.values[0], str(directive.where), "eval"), namespace)
     except HostMemoryError:  # as the user's fault, it would have a check skip this case
         raise

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.errors import InputError
+from .. import mapped
 from .chunks import in_chunks
 from .comparison import Bounds, within
 from .numbers import float_info, is_inexact, parts
@@ -37,6 +38,8 @@ _STEEP = 8
 _LENIENCY = 4
 #: Steps within this share of a result are taken as one range. Larger ones have nothing between.
 _SMALL_STEP = 0.01
+#: About so many elements show what is typical.
+SAMPLE = 1 << 16
 
 
 class Standard(NamedTuple):
@@ -119,13 +122,22 @@ class Tolerance:
     """
 
     def __init__(
-        self, expected: NDArray[Any], dtype: np.dtype[Any], standard: Standard, terms: float
+        self,
+        expected: NDArray[Any],
+        dtype: np.dtype[Any],
+        standard: Standard,
+        terms: Sizes | float,
+        sampled: int | None = None,
+        overview: _Overview | None = None,
     ) -> None:
+        """What is typical is given by `overview`, or else seen in the first `sampled` elements."""
         self.shape, self.expected = expected.shape, expected.reshape(-1)
         self.dtype, self.standard = dtype, standard
         self.roundoff = roundoff((dtype, *standard.input_types))
         #: The number of terms in each element's sum.
-        self.terms: Sizes | float = max(terms, 1)
+        self.terms: Sizes | float = np.maximum(terms, 1)
+        #: How many of the arrays that `expect` is given may be views of one input.
+        self.views = 1
         #: In a case that the user didn't state, the elements of which `expect` says nothing firm.
         self.unjudged = None if standard.usual is None else self._unrepresentable()
         #: How many elements have followed the breaking of a tie.
@@ -134,8 +146,17 @@ class Tolerance:
         self._is_steep = np.zeros(self.expected.size, bool)
         self._small_steps: Sizes | float = 0.0
         self._large_steps: list[tuple[Indices, NDArray[Any]]] = []
-        self._sample = slice(None, None, self.expected.size // 65536 * 2 + 1)
-        self._overview = self._look_over()
+        self._sample = slice(0, sampled, (sampled or self.expected.size) // SAMPLE * 2 + 1)
+        self._is_part = overview is not None
+        self._overview = overview or self._look_over()
+
+    def like(self, expected: NDArray[Any]) -> "Tolerance":
+        """For other elements of the output that this is a sample of."""
+        return Tolerance(expected, self.dtype, self.standard, self.terms, overview=self._overview)
+
+    @property
+    def judged_share(self) -> float:
+        return 1 if self.unjudged is None else 1 - float(self.unjudged.mean())
 
     def _unrepresentable(self) -> NDArray[np.bool_]:
         if is_inexact(self.dtype):
@@ -162,7 +183,8 @@ class Tolerance:
     def note_sensitivity(self, sensitivity: Sizes) -> None:
         """The change in each element per relative change in the values that it is made from."""
         self._sensitivity = sensitivity
-        self._overview = self._look_over()
+        if not self._is_part:
+            self._overview = self._look_over()
 
     def credible(self, slope: Sizes, at: Part, most: float) -> Sizes:
         """One sample of the sensitivity, less what is over `most` times a result and so a step."""
@@ -223,12 +245,13 @@ class Tolerance:
     def bounds(self) -> Bounds:
         if not (is_inexact(self.dtype) or self.standard.chosen or np.any(self._small_steps)):
             return Bounds(*[self.expected.astype(self.dtype).reshape(self.shape)] * 3)
-        found = [np.empty(self.expected.size, self.dtype) for _ in Bounds._fields]
+        found = [mapped.empty(self.expected.shape, self.dtype) for _ in Bounds._fields]
 
         def fill(at: slice) -> None:
             own = interval(self.expected[at], self._margin(at), self.dtype)
             for whole, part in zip(found, own, strict=True):
                 whole[at] = part
+                mapped.release(whole[at])
 
         in_chunks(self.expected.size, fill)
         return Bounds(*(array.reshape(self.shape) for array in found))

@@ -1,7 +1,8 @@
 """One problem's buffers on the device: set up once, reset before each run, inspected after it."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from ...runtime.backends.protocols import Memory, Queue
 from ...runtime.binding import BoundPlan
 from ...runtime.relayout import Relayout
 from ...runtime.values import Values
-from ..checking.comparison import Bounds, Fault, element, integer_poison, within
+from .. import mapped
+from ..checking.comparison import Bounds, Fault, element, everywhere, integer_poison, within
 from ..checking.fields import Arrays
 from ..checking.inputs import InputSet
 from ..checking.numbers import is_inexact, part_type
@@ -30,7 +32,7 @@ Signature = tuple[int, ...]
 def _device_can_compare(low: NDArray[Any], high: NDArray[Any]) -> bool:
     """It orders bits as IEEE floats do. Integers, and FNUZ with its NaN at -0, sort otherwise."""
     ieee = is_inexact(low.dtype) and not low.dtype.name.endswith("fnuz")
-    return ieee or np.array_equal(low, high)
+    return ieee or everywhere(np.equal, low, high)
 
 
 class DeviceBuffers:
@@ -90,8 +92,12 @@ class DeviceBuffers:
 
     def _upload(self, array: NDArray[Any]) -> Memory:
         memory = self._queue.allocate(array.nbytes)
-        self._queue.write(memory, array)
+        self._write(memory, array)
         return memory
+
+    def _write(self, memory: Memory, array: NDArray[Any]) -> None:
+        for offset, section in mapped.sections(array):
+            self._queue.write(memory, section, offset)
 
     def _checksum(self, piece: str) -> int:
         buffer = self._buffers[piece]
@@ -104,7 +110,7 @@ class DeviceBuffers:
         laid_out = {name: layout.apply(inputs[name]) for name, layout in self._layouts.items()}
         self._loaded, self._inputs = inputs, self._sliced(inputs | laid_out)
         for name, array in self._inputs.items():
-            self._queue.write(self._initial.get(name, self._buffers[name].memory), array)
+            self._write(self._initial.get(name, self._buffers[name].memory), array)
         self._checksums = {name: self._checksum(name) for name in self._read_only}
 
     def expect(self, bounds: Mapping[str, Bounds]) -> None:
@@ -113,11 +119,16 @@ class DeviceBuffers:
         for name in parts[0]:
             expected, low, high = self._bounds[name] = Bounds(*(part[name] for part in parts))
             if expected.dtype.kind in "iu" and name not in self._initial:
-                self._initial[name] = self._upload(integer_poison(expected))
-            is_large = expected.nbytes >= ON_DEVICE_BYTES
+                self._initial[name] = self._queue.allocate(expected.nbytes)
+                for offset, section in mapped.sections(expected):
+                    self._queue.write(self._initial[name], integer_poison(section), offset)
+            # A CPU's memory is the host's, which is not to hold what lies in a file.
+            most = mapped.LEAST_BYTES if self._queue.device.type == "CPU" else math.inf
+            is_large = ON_DEVICE_BYTES <= expected.nbytes < most
             has_kernels = isinstance(self._instruments, KernelInstruments)
             if is_large and has_kernels and _device_can_compare(low, high):
-                self._device_bounds[name] = self._upload(low), self._upload(high)
+                lowest = self._upload(low)
+                self._device_bounds[name] = lowest, lowest if low is high else self._upload(high)
 
     def _drop_replicas(self) -> None:
         self._replicas, self._sets, self.layout = {}, {}, object()
@@ -194,12 +205,13 @@ class DeviceBuffers:
                     byte = poison_byte(self._poison, buffer.dtype)
                     self._queue.fill(buffer.memory, byte, buffer.nbytes)
 
-    def read(self, name: str) -> NDArray[Any]:
+    def read(self, name: str, empty: Callable[..., NDArray[Any]] = np.empty) -> NDArray[Any]:
         if name in self._tables:
             return np.stack([self.read(piece) for piece in self._tables[name]])
         buffer = self._buffers[name]
-        array = np.empty(buffer.nbytes // buffer.dtype.itemsize, buffer.dtype)
-        self._queue.read(array, buffer.memory)
+        array = empty((buffer.nbytes // buffer.dtype.itemsize,), buffer.dtype)
+        for offset, section in mapped.sections(array):
+            self._queue.read(section, buffer.memory, offset)
         return array.reshape(self._specs[name].shape) if name in self._specs else array
 
     def clear(self, name: str) -> None:
@@ -229,7 +241,7 @@ class DeviceBuffers:
                     "declare it inout."
                 )
                 faults.append(Fault(message))
-                self._queue.write(self._buffers[name].memory, original)
+                self._write(self._buffers[name].memory, original)
         if not faults:
             return None
         self._drop_replicas()
@@ -241,7 +253,11 @@ class DeviceBuffers:
         if piece in self._device_bounds and isinstance(self._instruments, KernelInstruments):
             width, (low, high) = part_type(buffer.dtype).itemsize, self._device_bounds[piece]
             return self._instruments.within(buffer.memory, low, high, buffer.nbytes // width, width)
-        return bool(within(self.read(piece), bounds).all())
+        for (offset, low), (_, high) in zip(*map(mapped.sections, bounds[1:]), strict=True):
+            self._queue.read(got := np.empty(low.shape, low.dtype), buffer.memory, offset)
+            if not within(got, Bounds(low, low, high)).all():
+                return False
+        return True
 
     def signature(self, name: str) -> Signature:
         return tuple(map(self._checksum, self._pieces(name)))

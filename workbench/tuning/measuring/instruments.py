@@ -7,16 +7,20 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...runtime import registry
 from ...runtime.backends.protocols import Call, Memory, Queue
+from ...runtime.errors import DeviceError
 from ...runtime.languages.protocols import Build, Compiler
 from ...template.readers.c import read
 from ...template.readers.c_source import OWN_HEADERS
 from ...template.readers.source import File
 from ..workers.build_cache import BuildCache, build_key
+from .product import DeviceProduct
 
 _KERNELS = ("evict", "stall", "crowd", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))
 #: An H100 takes 30 µs for this many steps, and its driver up to as long to hand over one launch.
@@ -69,6 +73,9 @@ class Instruments:
             start = time.monotonic()
             return timer(), 1000 * (time.monotonic() - start)
 
+    def product(self, a: NDArray[Any], b: NDArray[Any]) -> DeviceProduct:
+        raise DeviceError("This device runs no C.")
+
     def checksum(self, memory: Memory, nbytes: int) -> int:
         """`nbytes` must be a multiple of 16."""
         self._queue.read(content := np.empty(nbytes, np.uint8), memory)
@@ -80,18 +87,29 @@ class KernelInstruments(Instruments):
 
     def __init__(self, queue: Queue, compiler: Compiler) -> None:
         super().__init__(queue)
-        device, limits = queue.device, queue.device.limits
-        text = Path(__file__).with_suffix(".cl").read_text()
-        code = read(File("", f"#include <workbench/portable.h>\n{text}", OWN_HEADERS), ()).code
-        build = Build(f"#define IS_GPU {limits['is_gpu']}\n{code}", (), _KERNELS)
-        cache, key = BuildCache(), build_key(compiler, device, build)
-        if (compiled := cache.get(key)) is None:
-            cache.put(key, compiled := compiler.compile(build, device, {}, lambda: queue))
-        self._program = queue.load(compiled)
+        self._compiler, limits = compiler, queue.device.limits
+        self._program = self._loaded("instruments.cl", _KERNELS)
         self._group = min(256, limits["max_work_group_size"]) if limits["is_gpu"] else 1
         self._items = self._group * limits["max_compute_units"] * 8
         self._result = queue.allocate(4)
         self._crowds = cycle(_CROWD_GROUPS)
+
+    def _loaded(self, file: str, kernels: tuple[str, ...]) -> Any:
+        queue, device = self._queue, self._queue.device
+        text = Path(__file__).with_name(file).read_text()
+        code = read(File("", f"#include <workbench/portable.h>\n{text}", OWN_HEADERS), ()).code
+        build = Build(f"#define IS_GPU {device.limits['is_gpu']}\n{code}", (), kernels)
+        cache, key = BuildCache(), build_key(self._compiler, device, build)
+        if (compiled := cache.get(key)) is None:
+            cache.put(key, compiled := self._compiler.compile(build, device, {}, lambda: queue))
+        return queue.load(compiled)
+
+    @cached_property
+    def _product_program(self) -> Any:
+        return self._loaded("product.cl", ("product",))
+
+    def product(self, a: NDArray[Any], b: NDArray[Any]) -> DeviceProduct:
+        return DeviceProduct(self._queue, self._product_program, a, b)
 
     @cached_property
     def _other_queue(self) -> Queue:

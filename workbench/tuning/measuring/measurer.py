@@ -11,11 +11,13 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...runtime.arguments import Executable
 from ...runtime.backends.protocols import Memory, Queue
 from ...runtime.errors import BuildError, DeviceError, WorkbenchError
 from ...runtime.languages.protocols import Build
+from .. import mapped
 from ..checking.comparison import Bounds, Fault, unwritten
 from ..checking.fields import Arrays
 from ..checking.inputs import InputSet
@@ -27,11 +29,12 @@ from .calibration import timer_fault
 from .guarded import Poison
 from .instruments import instruments_for
 from .persistence import may_remember, unseen_inputs
+from .product import DeviceProduct
 from .stages import Trace, launch_name, traced
 
 #: Enough for a few problems and their further cases, as long as they leave room.
 _KEPT_CASES = 96
-_KEPT_BYTES = 2 << 30
+_KEPT_BYTES, _KEPT_ON_CPU = 2 << 30, 128 << 20
 _KEPT_PROGRAMS = 64
 OUTPUT_BYTES = 16384
 #: A device that has idled this long has dropped its clocks, and needs the longer warm-up.
@@ -119,6 +122,7 @@ class Measurer:
         self._announce = announce
         self._lock = lock_name(queue.device)
         self._cases: dict[str, DeviceBuffers] = {}
+        self._products: dict[str, DeviceProduct] = {}
         self._programs: dict[Build, Any] = {}
         self._busy_at = 0.0
         self._timer_fault, self._calibrate_at = "", 0.0
@@ -135,9 +139,11 @@ class Measurer:
 
     def install(self, key: str, input_set: InputSet, bounds: Mapping[str, Bounds]) -> None:
         self.forget([key, *list(self._cases)[: 1 - _KEPT_CASES]])
-        room = min(self._queue.device.limits["global_mem_size"] // 8, _KEPT_BYTES)
+        device, new = self._queue.device, sum(spec.nbytes for spec in input_set.specs.values())
+        room = _KEPT_ON_CPU if device.type == "CPU" else _KEPT_BYTES
+        room = min(device.limits["global_mem_size"] // 8, room)
         # The largest doesn't count, or a small case would push out the problem that it is for.
-        while sum(sorted(buffers.nbytes for buffers in self._cases.values())[:-1]) > room:
+        while sum(sorted([new, *(buffers.nbytes for buffers in self._cases.values())])[:-1]) > room:
             self.forget([next(iter(self._cases))])
         with shared(self._lock):
             try:
@@ -154,9 +160,23 @@ class Measurer:
 
     def forget(self, keys: Sequence[str]) -> None:
         for key in keys:
+            self._products.pop(key, None)
             if key in self._cases:
                 del self._cases[key]
                 release_freed()
+
+    def multiply(self, key: str, a: NDArray[Any], b: NDArray[Any]) -> None:
+        """Hold two factors for `product_rows`."""
+        self._announce("build")
+        with shared(self._lock):
+            self._products[key] = self._instruments.product(a, b)
+
+    def product_rows(self, key: str, start: int, stop: int) -> NDArray[np.float64]:
+        if key not in self._products:
+            raise NotInstalled
+        with shared(self._lock):
+            self._announce("build")
+            return self._products[key].rows(start, stop)
 
     def outputs(self, key: str, candidate: Executable) -> Arrays:
         """Run a candidate that is to serve as the reference for the others."""
@@ -402,7 +422,8 @@ class Measurer:
         for name in buffers.doubtful(closely):
             self._announce("wait")
             is_out = buffers.input_set.specs[name].role == "out"
-            fault, bounds = self._ask(name, buffers.read(name), poisoned and is_out, closely)
+            got = buffers.read(name, mapped.empty)
+            fault, bounds = self._ask(name, got, poisoned and is_out, closely)
             if fault:
                 raise Failure("wrong", fault, _printed())
             buffers.excuse(name)

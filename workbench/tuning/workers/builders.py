@@ -14,7 +14,7 @@ from ...runtime.devices import Device
 from ...runtime.errors import BuildError, WorkbenchError
 from ...runtime.languages.protocols import Build, Compiler
 from ..full_disk import blaming_a_full_disk
-from ..threads import detach
+from ..threads import core_count, detach
 from .build_cache import BuildCache, build_key
 from .idle import IdleWorkers
 from .jobs import compile_build, open_device
@@ -32,9 +32,7 @@ def builder_count(device: Device) -> int:
     """`$WORKBENCH_BUILDERS`, else the cores that measuring leaves free, as memory allows."""
     if (chosen := os.environ.get("WORKBENCH_BUILDERS", "")).isdecimal():
         return max(int(chosen), 1)
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = core_count()
     each = registry.driver(device.backend).traits.builder_bytes if device.backend else 0
     affordable = device.limits["global_mem_size"] // each if each else cores
     return max(min(cores if cores <= 4 else cores - 1, affordable, 32), 1)

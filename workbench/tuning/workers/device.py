@@ -10,11 +10,11 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from ...runtime.devices import Device
 from ...runtime.errors import DeviceError
-from ..checking.case import Case
 from ..folders import remove_driver_litter
 from ..full_disk import blaming_a_full_disk
 from ..measuring.measurer import Failure, Measurer, NotInstalled
@@ -23,6 +23,9 @@ from .builders import Builders
 from .heap import release_freed
 from .jobs import Arguments, T, on_measurer
 from .worker import Timeouts, Worker, WorkerLost
+
+if TYPE_CHECKING:
+    from ..checking.case import Case
 
 #: After this many bytes of new problems, the arrays of those that were dropped are looked for.
 _COLLECT_BYTES = 64 << 20
@@ -42,12 +45,14 @@ class DeviceWorkers:
 
     def wake(self) -> None:
         """Start the measuring worker while the first builds run."""
+        ahead(partial(self.ask, Measurer.ready))
 
-        def start() -> None:
-            with self._lock:
-                self._worker.call(on_measurer, self.device, Measurer.ready, (), timeouts=Timeouts())
-
-        ahead(start)
+    def ask(self, method: Callable[[Measurer, *Arguments], T], *arguments: *Arguments) -> T:
+        """Run a method of the `Measurer` that needs no case, and runs none of the user's code."""
+        with self._lock:
+            return self._worker.call(
+                on_measurer, self.device, method, arguments, timeouts=Timeouts()
+            )
 
     @contextmanager
     def _turn(self, cancelled: Flag) -> Iterator[None]:
@@ -61,7 +66,7 @@ class DeviceWorkers:
         finally:
             self._lock.release()
 
-    def _collect(self, newcomer: Case) -> None:
+    def _collect(self, newcomer: "Case") -> None:
         """A closed panel's problem lies in a cycle, and Python's collector ignores sizes."""
         self._uncollected += newcomer.nbytes
         if self._uncollected > _COLLECT_BYTES:
@@ -71,7 +76,7 @@ class DeviceWorkers:
 
     def call(
         self,
-        case: Case,
+        case: "Case",
         method: Callable[[Measurer, str, *Arguments], T],
         *arguments: *Arguments,
         timeouts: Timeouts,

@@ -1,0 +1,253 @@
+"""The reference for a large output, made a few rows at a time and on all cores.
+
+Only the bounds are kept. They are no wider than a whole reference's, and for the rows that fall
+outside them `expect` is run again, with all of its probes.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.errors import HostMemoryError, InputError
+from .. import mapped
+from ..blas import one_blas_thread
+from ..threads import log
+from .chunks import in_chunks
+from .comparison import Bounds, Mask, is_hopeless
+from .expectation import Expect, Widening, widened
+from .factors import Multiplier, ProductRows
+from .fields import Arrays
+from .graph import Input, Node, Scalar
+from .inquiry import Inquiry
+from .numbers import is_inexact, wide_type
+from .probes import SHAKE, Probes
+from .recipe import PIECE, Recipe, Rows, is_worthwhile, recipe_for
+from .references import Reference, Terms
+from .tolerance import SAMPLE, Tolerance
+from .traced import Tracing, traced
+
+#: However few results a row has, the sample takes about this many rows if they aren't too large.
+_SAMPLE_ROWS, _LEAST_SAMPLE_ROWS = 256, 16
+#: Products with their least sensitivities, by the numbers of their steps.
+_Products = Mapping[int, tuple[NDArray[Any], NDArray[np.float64]]]
+
+
+class _PieceExpect(Expect):
+    """For some rows of one output, which come first in its result.
+
+    With `products`, each run after the first moves those as rounding at least would.
+    """
+
+    def __init__(
+        self, whole: Expect, name: str, recipe: Recipe, rows: Rows, products: _Products
+    ) -> None:
+        vars(self).update(vars(whole))
+        self.leaves = recipe.inputs(rows, stopping=bool(products))
+        self._name, self._recipe, self._rows, self._products = name, recipe, rows, products
+        self._runs = 0
+        self.rewritten = {n for n in self.leaves if recipe.source(n) in whole.rewritten}
+
+    def __call__(
+        self,
+        inputs: Arrays,
+        scalars: Mapping[str, Any] | None = None,
+        tracing: Tracing | None = None,
+        widening: Widening | None = None,
+    ) -> Arrays:
+        wrap = traced(tracing)[0] if tracing else lambda array: array
+        known = {
+            number: product + move if self._runs % 2 else product
+            for number, (product, move) in self._products.items()
+        }
+        self._runs += 1
+        given = {name: wrap(array) for name, array in inputs.items()}
+        try:
+            value = self._recipe.value(self._rows, given, scalars or self.input_set.scalars, known)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"expect {self._name} raised {error!r}") from error
+        first = np.moveaxis(np.asarray(value), self._recipe.axis, 0)
+        wide = wide_type(self.specs[self._name].dtype)
+        is_shared = any(np.may_share_memory(first, array) for array in inputs.values())
+        return {self._name: first.astype(wide, order="C", copy=is_shared)}
+
+
+class PiecedReference:
+    def __init__(
+        self, expect: Expect, name: str, recipe: Recipe, terms: Terms, multiplier: Multiplier | None
+    ) -> None:
+        self._expect, self._name, self._recipe, self._terms = expect, name, recipe, terms
+        self.standard, self.nbytes = terms.standard, 0
+        self._width = expect.specs[name].size // recipe.extent
+        affordable = recipe.rows if recipe.products else 8 * PIECE // recipe.row_size
+        wanted = max(SAMPLE // self._width, _LEAST_SAMPLE_ROWS if recipe.products else _SAMPLE_ROWS)
+        count = max(min(wanted, affordable, recipe.extent // 8), 1)
+        #: The rows that stand for all, where a rule asks what is typical.
+        self._sample = np.arange(0, recipe.extent, recipe.extent // count | 1)
+        shape = expect.specs[name].shape
+        is_exact = not is_inexact(terms.dtype) and not terms.standard.chosen
+        arrays = [mapped.empty(shape, terms.dtype) for _ in range(1 if is_exact else 3)]
+        self._bounds = Bounds(*arrays * (3 // len(arrays)))
+        with self._computing() as stack:
+            elsewhere = {
+                number: stack.enter_context(factor.elsewhere(multiplier))
+                for number, factor in recipe.products.items()
+            }
+            model = self._inquiry(self._sample[:0])[0]
+            made = in_chunks(
+                recipe.extent, lambda at: self._bound(at, model, elsewhere), recipe.rows
+            )
+        self.typical = model.typical
+        #: The processor time that one run of `expect` would take.
+        self.seconds = sum(seconds for seconds, _ in made)
+        self.judged_share = sum(judged for _, judged in made) / recipe.extent
+
+    def _computing(self) -> ExitStack:
+        stack = ExitStack()
+        stack.enter_context(one_blas_thread())
+        for factor in self._recipe.products.values():
+            stack.callback(factor.forget)
+        return stack
+
+    def _by_rows(self, array: NDArray[Any]) -> NDArray[Any]:
+        return np.moveaxis(array.reshape(self._recipe.shape), self._recipe.axis, 0)
+
+    def _inquiry(self, rows: NDArray[np.intp]) -> tuple[Tolerance, Inquiry]:
+        """Into the sample and these rows, in that order."""
+        expect = _PieceExpect(self._expect, self._name, self._recipe, np.r_[self._sample, rows], {})
+        expected = expect(inputs := expect.inputs())[self._name]
+        tolerance = Tolerance(expected, *self._terms, sampled=len(self._sample) * self._width)
+        inquiry = Inquiry(expect, {self._name: tolerance})
+        tolerance.views = self._recipe.views
+        if self.standard.usual is None:
+            inquiry.survey(inputs)
+        return tolerance, inquiry
+
+    def _products(self, rows: slice, elsewhere: Mapping[int, ProductRows]) -> _Products:
+        recipe, known, found = self._recipe, dict[int, Any](), {}
+        for number, factor in recipe.products.items():
+            operand = recipe.steps[number].operands[0]
+            inputs = recipe.inputs(rows, operand, bool(known))
+            if (product := elsewhere[number](rows)) is None:
+                wide = {name: widened(a, self._expect.widening) for name, a in inputs.items()}
+                piece = recipe.value(rows, wide, self._expect.input_set.scalars, known, operand)
+                product = factor.times(piece)
+            else:
+                (piece,) = inputs.values()
+            known[number], move = product, np.zeros((), product.dtype)
+            if self.standard.usual is None and is_inexact(product.dtype):
+                # Moves of one sign would add up in a later sum, as roundings don't.
+                signs = np.random.default_rng(0).choice([-SHAKE, SHAKE], (2, max(product.shape)))
+                move = factor.least_sensitivity(piece, product)
+                move *= signs[0, : move.shape[-1]]
+                move *= signs[1, : move.shape[-2], None]
+            found[number] = product, move
+        return found
+
+    def _bound(
+        self, rows: slice, model: Tolerance, elsewhere: Mapping[int, ProductRows]
+    ) -> tuple[float, float]:
+        """Returns the seconds that `expect` took, and how many rows' worth can be judged."""
+        began, name = time.thread_time(), self._name
+        products = self._products(rows, elsewhere)
+        expect = _PieceExpect(self._expect, name, self._recipe, rows, products)
+        expected = expect(inputs := expect.inputs())[name]
+        seconds, tolerance = time.thread_time() - began, model.like(expected)
+        if self.standard.usual is None:
+            Probes(expect, {name: tolerance}).shake(inputs)
+        self._store(rows, tolerance.bounds())
+        return seconds, tolerance.judged_share * len(expected)
+
+    def _store(self, rows: Rows, bounds: Bounds) -> None:
+        for whole, part in zip(self._bounds, bounds, strict=True):
+            (own := self._by_rows(whole))[rows] = part
+            mapped.release(own[rows] if isinstance(rows, slice) else whole)
+
+    def bounds(self) -> Bounds:
+        return self._bounds
+
+    def excuse(self, got: NDArray[Any], wrong: Mask, probing: bool) -> None:
+        """It stops at the first rows that have none, and leaves the later ones as they are."""
+        if self.standard.usual is None and is_hopeless(got, self._bounds, wrong, self.typical):
+            return
+        values, marks = self._by_rows(got), self._by_rows(wrong)
+        doubted = np.flatnonzero(marks.any(axis=tuple(range(1, marks.ndim))))
+        first, rest = np.split(doubted, [len(self._sample)])
+        failed: list[bool] = []
+
+        def look(rows: NDArray[np.intp]) -> None:
+            if failed:
+                return
+            (tolerance, inquiry), skipped = self._inquiry(rows), len(self._sample)
+            own = np.zeros(tolerance.shape, bool)
+            own[skipped:] = marks[rows]
+            piece = np.ascontiguousarray(values[np.r_[self._sample, rows]])
+            mapped.release(got)
+            left = inquiry.unexplained(self._name, piece, np.flatnonzero(own))
+            own.fill(False)
+            own.flat[left] = True
+            marks[rows] = own[skipped:]
+            if left.size:
+                failed.append(True)
+            elif self._bounds.low is not self._bounds.high:
+                self._store(rows, Bounds(*(array[skipped:] for array in tolerance.bounds())))
+                self._bounds = Bounds(*self._bounds)
+
+        with self._computing():
+            look(first)
+            in_chunks(rest.size, lambda at: look(rest[at]), max(self._recipe.rows, len(first)))
+
+    def lean(self, got: NDArray[Any]) -> tuple[str, Mask, float] | None:
+        """The sample stands for all."""
+        with self._computing():
+            tolerance = self._inquiry(self._sample[:0])[0]
+        if (found := tolerance.lean(self._by_rows(got)[self._sample].reshape(-1))) is None:
+            return None
+        off, exact = np.zeros(got.size, bool), np.zeros(got.size)
+        self._by_rows(off)[self._sample] = found[1].reshape(tolerance.shape)
+        self._by_rows(exact)[self._sample] = tolerance.expected.reshape(tolerance.shape)
+        return found[0], off, exact[off.argmax()]
+
+
+def _recorded(expect: Expect) -> dict[str, Any]:
+    inputs: dict[str, Any] = {
+        name: Input(name, array, expect.widening(array.dtype))
+        for name, array in expect.leaves.items()
+    }
+    scalars = {
+        name: Scalar(value, name) if isinstance(value, (float, complex)) else value
+        for name, value in expect.input_set.scalars.items()
+    }
+    return expect(inputs, scalars)
+
+
+def pieced_references(
+    expect: Expect, terms_of: Callable[[str], Terms], multiplier: Multiplier | None
+) -> tuple[Mapping[str, Reference], float] | None:
+    """With the seconds of a run. None if the problem is small, or `expect` can't be taken apart.
+
+    So too if `expect` fails, since a whole run tells best why.
+    """
+    specs = expect.specs.values()
+    is_small = sum(spec.size for spec in specs) <= PIECE
+    if is_small or expect.functions or any(spec.dtype.names for spec in specs):
+        return None
+    try:
+        results = _recorded(expect)
+        if not all(isinstance(result, Node) for result in results.values()):
+            return None
+        recipes = {name: recipe_for(result) for name, result in results.items()}
+        if any(map(is_worthwhile, recipes.values())):
+            found = {
+                name: PiecedReference(expect, name, recipe, terms_of(name), multiplier)
+                for name, recipe in recipes.items()
+            }
+            return found, sum(reference.seconds for reference in found.values())
+    except (HostMemoryError, MemoryError):
+        raise
+    except Exception:
+        log.debug("expect is run whole.", exc_info=True)
+    return None

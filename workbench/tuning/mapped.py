@@ -1,0 +1,83 @@
+"""Large arrays that lie in temporary files, so that no process need hold them.
+
+A worker is sent the file in place of a copy, and the system keeps as much in memory as it has room
+for. The files have no names, and so go with the last process that uses them.
+"""
+
+import math
+import mmap
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.typing import NDArray
+
+#: Smaller arrays are ordinary ones. Larger ones are copied in sections of this size.
+LEAST_BYTES = 8 << 20
+
+
+class Mapping(mmap.mmap):
+    """All of one file. It takes the descriptor over."""
+
+    def __new__(cls, descriptor: int) -> "Mapping":
+        try:
+            return super().__new__(cls, descriptor, 0)
+        except BaseException:
+            os.close(descriptor)
+            raise
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.address: int = np.frombuffer(self, np.uint8, 1).ctypes.data
+        weakref.finalize(self, os.close, descriptor)
+
+
+class Layout(NamedTuple):
+    """Where an array lies in its file."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    offset: int = 0
+    strides: tuple[int, ...] | None = None
+
+    def view(self, mapping: Mapping) -> NDArray[Any]:
+        return np.ndarray(self.shape, self.dtype, mapping, self.offset, self.strides)
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """In memory if it is small, or if the temporary folder has no room."""
+    if (nbytes := math.prod(shape) * dtype.itemsize) >= LEAST_BYTES and hasattr(
+        os, "posix_fallocate"
+    ):
+        with suppress(OSError), tempfile.TemporaryFile() as file:
+            os.posix_fallocate(file.fileno(), 0, nbytes)  # or a full disk would kill a later write
+            return Layout(shape, dtype).view(Mapping(os.dup(file.fileno())))
+    return np.empty(shape, dtype)
+
+
+def mapping_of(array: object) -> Mapping | None:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array if isinstance(array, Mapping) else None
+
+
+def release(*arrays: NDArray[Any]) -> None:
+    """Let go of the memory behind these views. Their values stay in the files."""
+    for array in arrays:
+        if array.size and (mapping := mapping_of(array)) is not None:
+            start, end = (address - mapping.address for address in byte_bounds(array))
+            start -= start % mmap.PAGESIZE
+            mapping.madvise(mmap.MADV_DONTNEED, start, end - start)
+
+
+def sections(array: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Flat parts with their offsets in bytes. Each is released when the next is asked for."""
+    flat, step = array.reshape(-1), max(LEAST_BYTES // array.itemsize, 1)
+    for start in range(0, flat.size, step):
+        yield start * array.itemsize, flat[start : start + step]
+        release(flat[start : start + step])
