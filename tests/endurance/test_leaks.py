@@ -122,7 +122,7 @@ def test_fifty_runs_of_a_cell_and_restarts_leave_nothing(notebook, spread, survi
         # IPython would keep a value, and the problem with it, as `_`.
         notebook.run("frontend._tenants[-1].explorer.wait(); None")
         # The wide check follows, and then the thread that draws its verdict.
-        notebook.run("frontend._tenants[-1].explorer._worker.wait(); import time; time.sleep(2)")
+        notebook.run("frontend._tenants[-1].explorer._deepener.wait(); import time; time.sleep(2)")
         return notebook.usage()
 
     # Dropped problems are collected 64 MB at a time. Fifty of them would take 800.

@@ -82,6 +82,11 @@ def test_the_newest_position_wins_and_a_seen_one_is_not_measured_again(screen, s
     assert len(measured) == 3
 
 
+def rest(panel):
+    panel._explorer._worker.wait()
+    panel._explorer._deepener.wait()
+
+
 def test_neighbours_are_built_while_idle(explore, scale, monkeypatch):
     panel, built, build = explore(scale), [], LocalRunner.build
 
@@ -89,10 +94,10 @@ def test_neighbours_are_built_while_idle(explore, scale, monkeypatch):
         built.append(tuple(config.values()))
         return build(self, config, *rest)
 
-    panel._explorer._worker.wait()
+    rest(panel)
     monkeypatch.setattr(LocalRunner, "build", noted)
     panel._explorer.works_ahead = True
-    panel.move()._explorer._worker.wait()
+    rest(panel.move())
     assert sorted(built[:3]) == [(16, 0), (32, 1), (64, 0)]
     assert set(built[3:]) == {(32, 0)}  # for its wide check
 
@@ -114,7 +119,7 @@ def test_the_verdict_deepens_while_the_knobs_rest(screen, cpu, name, at_rest, wh
     view.panel.wait()
     assert verdict() == at_rest
     view.panel._explorer.works_ahead = True
-    view.panel.move()._explorer._worker.wait()
+    rest(view.panel.move())
     view.panel.wait()
     assert (verdict(), said in view.html) == (when_idle, True)
     assert ("wb-time" in view.html) == when_idle.startswith("Right")

@@ -1,5 +1,6 @@
 """A template at given sizes and options, on one device."""
 
+import math
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Generic, Self
@@ -14,7 +15,7 @@ from ..tuning.depths.outcome import Check
 from ..tuning.local import LocalRunner
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
-from ..tuning.requests import run_fully, wake, wide_check
+from ..tuning.requests import run_fully, start_up, wide_check
 from ..tuning.runner import Runner
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.trial import Trial
@@ -138,14 +139,14 @@ class Problem(Generic[Origin]):
         neither, after 200. Trials that `db` holds for this very problem count towards `evals`
         and are not repeated, unless `fresh`. With `wait=False` the study runs in the background.
         """
-        self._runner.hint(wake)
-        # SQLAlchemy takes a third of a second to import, which `run` has no need to pay.
-        from .study import Study
-
         timeouts, kind = Timeouts(timeout, build_timeout), strategy_class(strategy)
         evals = DEFAULT_EVALS if evals is seconds is None else evals
         settings = Settings(evals, seconds, kind, seed, timeouts, db, fresh, promote)
-        refuse_unfinished(self._runner.opened(timeouts))
+        refuse_unfinished(runner := self._runner.opened(timeouts))
+        runner.hint(start_up, evals or math.inf)
+        # SQLAlchemy takes a third of a second to import, which `run` has no need to pay.
+        from .study import Study
+
         return Study(self, self._runner, settings)._followed(wait, progress)
 
     def save(

@@ -41,7 +41,7 @@ _USUAL = Conditions()
 _GRACE_S = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pending:
     """A configuration whose build has been asked for, or that needs none because it is invalid."""
 

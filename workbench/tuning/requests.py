@@ -18,7 +18,7 @@ from .depths.reach import least_sizes, size_bounds, try_far_sizes
 from .depths.scalars import scalar_bounds
 from .depths.sizes import medium_sizes, passed_key
 from .depths.wide import WideCheck, begin_cases, begin_races
-from .local import LocalRunner
+from .local import LocalRunner, Pending
 from .runner import Runner
 from .threads import ahead, never
 from .trial import Trial
@@ -34,8 +34,12 @@ class Reach(NamedTuple):
     proof: str
 
 
-def wake(runner: LocalRunner) -> None:
+def start_up(runner: LocalRunner, trials: float) -> None:
+    """Begin all that the first trials of a search will wait for."""
     runner.workers.wake()
+    prepare_behind(runner)
+    if runner.spec.device.type != "CPU":
+        runner.workers.builders.open(int(min(trials, runner.spec.space.combinations)))
 
 
 def prepare_behind(runner: LocalRunner) -> None:
@@ -44,15 +48,15 @@ def prepare_behind(runner: LocalRunner) -> None:
 
 
 def build_ahead(runner: LocalRunner, configs: Sequence[Values]) -> None:
-    """A few at a time, so that a builder is free, or soon will be, for what is urgent."""
-    waiting, width = list(configs), max(runner.workers.builders.size - 1, 1)
-    while waiting and not runner.cancelled():
-        batch = [runner.start(config, MAYBE) for config in waiting[:width]]
-        del waiting[:width]
-        builds = [pending.build for pending in batch if pending.build]
+    """In this order, until nobody wants them."""
+    started: list[Pending] = []
+    try:
+        started += (runner.start(config, MAYBE) for config in configs if not runner.cancelled())
+        builds = [pending.build for pending in started if pending.build]
         while wait(builds, 0.01).not_done and not runner.cancelled():
             pass
-        for pending in batch:
+    finally:
+        for pending in started:
             pending.cancel()
 
 

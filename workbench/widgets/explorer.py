@@ -9,8 +9,9 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ..api.problem import Problem, runner_of
@@ -25,7 +26,7 @@ from ..tuning.depths.full import deepen
 from ..tuning.local import LocalRunner
 from ..tuning.requests import build_ahead, wide_check
 from ..tuning.runner import Runner
-from ..tuning.threads import Cancelled, Flag, never
+from ..tuning.threads import Cancelled, Flag, core_count, never, spawn
 from ..tuning.trial import Trial, rejected
 from ..tuning.workers.heap import release_freed
 from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
@@ -43,6 +44,8 @@ _GRACE_S = 2.0
 _IDLE_S = 0.3
 #: Problems hold their arrays, so only a few are kept.
 _KEPT_PROBLEMS = 2
+#: Settings are built ahead up to so many steps away: all that are one step away, and some more.
+_FARTHEST, _BUILDS_A_CORE = 16, 3
 #: How often a panel looks whether the database has changed.
 _FOLLOW_S = 1.0
 _HELD = "The sizes, options and device stay as they are until Tune or Save as winner has ended."
@@ -114,7 +117,10 @@ class Explorer:
         self._records: dict[Place, Records] = {}
         self._turn = _Turn(problem, config)
         self._reading = threading.Lock()
-        self._worker = Repeater(self._work)
+        # Apart, so that no verdict waits for the slower work on a position that was left.
+        self._worker, self._deepener = Repeater(self._work), Repeater(self._deepen)
+        #: The latest turn that has its quick verdict, and the knobs that the latest move changed.
+        self._measured, self._moved = self._turn, set[str]()
         self._follower = Repeater(self._follow, _FOLLOW_S)
         history.record(template, self.ledgers)
 
@@ -189,6 +195,7 @@ class Explorer:
             config = runner_of(problem).spec.complete(knobs_among(self.template, position.values))
             self.position = position
             left, self._turn = self._turn, _Turn(problem, config)
+            self._moved = {n for n in config if config[n] != left.config.get(n)} or self._moved
             left.leave()
         self._worker.request()
         self.announce()
@@ -215,6 +222,7 @@ class Explorer:
             self.closed = True
             self.listeners.clear()
             self._worker.close()
+            self._deepener.close()
             self._follower.close()
             self._turn.leave()
 
@@ -241,25 +249,37 @@ class Explorer:
     def _where(self, position: Position) -> tuple[Device, str]:
         return position.device, canonical(applicable(self.template, position.values))
 
-    def _work(self) -> None:
-        turn = self._turn
+    @contextmanager
+    def _settling(self, turn: _Turn) -> Iterator[None]:
+        """Work that fails, or is given up, is the turn's last."""
         try:
-            turn.trial = self.measure(turn.problem, turn.config, turn.left, turn.long_left)
+            yield
+        except Exception as error:
+            turn.error = None if isinstance(error, Cancelled) else error
+            turn.settled.set()
+        finally:
             self.announce()
+
+    def _work(self) -> None:
+        with self._settling(turn := self._turn):
+            turn.trial = self.measure(turn.problem, turn.config, turn.left, turn.long_left)
+            self._measured = turn
+            self._deepener.request()
+
+    def _deepen(self) -> None:
+        turn = self._measured
+        runner = self.runner(turn.problem, lambda: turn.left() or not self.works_ahead)
+        build = partial(runner.call, build_ahead, self._neighbours(turn))
+        # A CPU has no core to spare until its checks are done.
+        building = None if turn.problem.device.type == "CPU" else spawn("ahead", build)
+        with self._settling(turn):
             with suppress(WorkbenchError):  # the position's own result stands without its rivals
                 self._compare(turn)
             self._check_fully(turn)
-        except Cancelled:
-            return
-        except Exception as error:
-            turn.error = error
-        finally:
-            self.announce()
-            turn.settled.set()
+        turn.settled.set()
         if turn.error is None:
-            runner = self.runner(turn.problem, lambda: turn.left() or not self.works_ahead)
-            runner.call(build_ahead, [*self._neighbours(turn)])
             with suppress(Cancelled, WorkbenchError):  # its verdict stands, at the depth shown
+                building.result() if building else build()
                 self._check_widely(turn, runner)
 
     def _check_fully(self, turn: _Turn) -> None:
@@ -302,11 +322,15 @@ class Explorer:
             self.announce()
             self.measure(problem, config, turn.left, turn.long_left)
 
-    def _neighbours(self, turn: _Turn) -> Iterator[Values]:
-        ledger = self.ledger(turn.problem)
+    def _neighbours(self, turn: _Turn) -> list[Values]:
+        """The settings that one move can reach, the likeliest first."""
+        ledger, found = self.ledger(turn.problem), []
         for name, values in runner_of(turn.problem).spec.space.knobs.items():
             if turn.config[name] in values:
-                at = values.index(turn.config[name])
-                for value in (*values[at + 1 : at + 2], *values[max(at - 1, 0) : at]):
-                    if not ledger.current(config := turn.config | {name: value}):
-                        yield config
+                own = values.index(turn.config[name])
+                for at in range(max(own - _FARTHEST, 0), min(own + _FARTHEST + 1, len(values))):
+                    if not ledger.current(config := turn.config | {name: values[at]}):
+                        found.append((abs(at - own), name not in self._moved, config))
+        found.sort(key=lambda entry: entry[:2])
+        most = max(sum(entry[0] == 1 for entry in found), _BUILDS_A_CORE * core_count())
+        return [config for *_, config in found[:most]]

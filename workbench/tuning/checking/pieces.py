@@ -157,7 +157,8 @@ class PiecedReference:
         expected = expect(inputs := expect.inputs())[name]
         seconds, tolerance = time.thread_time() - began, model.like(expected)
         if self.standard.usual is None:
-            Probes(expect, {name: tolerance}).shake(inputs)
+            # A product is moved by the same amount each time.
+            Probes(expect, {name: tolerance}).shake(inputs, 2 if inputs else 1)
         self._store(rows, tolerance.bounds())
         return seconds, tolerance.judged_share * len(expected)
 

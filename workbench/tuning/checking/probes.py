@@ -146,13 +146,13 @@ class Probes:
                 self._fan_out(inputs, max(floats, key=lambda p: (p not in outputs, floats[p].size)))
         self.shake(inputs)
 
-    def shake(self, inputs: Arrays) -> None:
+    def shake(self, inputs: Arrays, samples: int = 2) -> None:
         """The part of a survey that finds the sums' sizes."""
         self._surveyed = {path: np.zeros(t.expected.size) for path, t in self._floats.items()}
         read = (dtype for t in self._floats.values() for dtype in t.standard.input_types)
         with suppress(InputError):
             before = {path: t.expected for path, t in self._floats.items()}
-            for count in range(2 * any(map(is_inexact, read))):
+            for count in range(samples * any(map(is_inexact, read))):
                 after = self._run(inputs, _by_place(SHAKE, self._seed(), self._period), None)
                 for path, root in self._surveyed.items():
                     self._add_slopes(root, count, path, (before, after), _SUSPECT)

@@ -198,10 +198,12 @@ class Tolerance:
         typical, rare, _ = self._overview
         if self.standard.lenient:
             return units * np.maximum(own, max(typical, self.standard.usual or 0))
-        floor = np.maximum(own, rare) * np.maximum(_SMALL_SHARE / units, _SMALL_FACTOR)
+        floor = np.maximum(own, rare)
+        floor *= np.maximum(_SMALL_SHARE / units, _SMALL_FACTOR)
         if self._sensitivity is not None:
-            floor[(self._sensitivity[at] == 0) | self._is_steep[at]] = typical
-        return np.asarray(units * np.maximum(np.minimum(floor, typical), own))
+            np.putmask(floor, (self._sensitivity[at] == 0) | self._is_steep[at], typical)
+        np.maximum(np.minimum(floor, typical, out=floor), own, out=floor)
+        return np.asarray(np.multiply(floor, units, out=floor))
 
     def _arithmetic(self, own: Sizes, at: Part) -> Sizes:
         terms = _of(self.terms, at)

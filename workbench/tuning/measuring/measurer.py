@@ -39,6 +39,8 @@ _KEPT_PROGRAMS = 64
 OUTPUT_BYTES = 16384
 #: A device that has idled this long has dropped its clocks, and needs the longer warm-up.
 _IDLE_S, _WAKE_S, _WARM_S = 0.5, 0.05, 0.001
+#: Idle work of so many steps takes this many times its best time only while the clocks are down.
+_PACE_STEPS, _SLOWED = 100_000, 1.02
 _MIN_ROUNDS, _MAX_ROUNDS, _RACE_S = 9, 41, 0.25
 #: A timer that has failed its calibration gets another after this long.
 _DISTRUST_S = 30.0
@@ -124,7 +126,7 @@ class Measurer:
         self._cases: dict[str, DeviceBuffers] = {}
         self._products: dict[str, DeviceProduct] = {}
         self._programs: dict[Build, Any] = {}
-        self._busy_at = 0.0
+        self._busy_at = self._best_pace = 0.0
         self._timer_fault, self._calibrate_at = "", 0.0
         self._timers: dict[object, Callable[[], float]] = {}
         self._timed_on: object = None
@@ -343,7 +345,13 @@ class Measurer:
         self._open_timers.close()
 
     def _has_idled(self) -> bool:
-        return time.monotonic() - self._busy_at > _IDLE_S
+        """Whether its clocks may be down. Many GPUs keep them up, as their best pace shows."""
+        if time.monotonic() - self._busy_at <= _IDLE_S:
+            return False
+        return self._queue.device.type == "CPU" or self._pace() > _SLOWED * self._best_pace
+
+    def _pace(self) -> float:
+        return self._instruments.clock(_PACE_STEPS)[0]
 
     @contextmanager
     def _holding(self, mode: Callable[[str], AbstractContextManager[None]]) -> Iterator[None]:
@@ -451,6 +459,8 @@ class Measurer:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             self._sample(buffers, candidate, cold, batch)
+        if seconds == _WAKE_S and self._queue.device.type != "CPU":
+            self._best_pace = min(self._pace(), self._best_pace or math.inf)
 
     def _sample(
         self,

@@ -82,10 +82,18 @@ class Builders:
             order = self._orders.setdefault(key, _Order(compiler, build, typedefs, timeouts))
             order.futures.append(future)
             heapq.heappush(self._queue, (priority, next(self._arrivals), key))
-            if self._running < min(self.size, len(self._orders)):
-                self._running += 1
-                detach("builder", self._serve)
+            self._employ(len(self._orders))
         return future
+
+    def open(self, count: int) -> None:
+        """Get up to so many processes ready for builds that are sure to come."""
+        with self._lock:
+            self._employ(count)
+
+    def _employ(self, count: int) -> None:
+        while self._running < min(self.size, count):
+            self._running += 1
+            detach("builder", self._serve)
 
     def close(self) -> None:
         """End the idle processes."""
@@ -93,6 +101,9 @@ class Builders:
 
     def _next(self) -> tuple[str, _Order] | None:
         while self._queue:
+            busy = sum(order.started for order in self._orders.values())
+            if self._queue[0][0] >= MAYBE and busy >= max(self.size - 1, 1):
+                return None  # a guess leaves a process free for what is urgent
             key = heapq.heappop(self._queue)[2]
             if (order := self._orders.get(key)) is None or order.started:
                 continue
@@ -121,7 +132,7 @@ class Builders:
         with suppress(WorkerLost, WorkbenchError):
             worker.start()
             with self._opening:
-                if self._orders and self._device.backend:
+                if self._device.backend:
                     worker.call(open_device, self._device, timeouts=Timeouts())
 
     def _build(self, worker: Worker, key: str, order: _Order) -> None:
