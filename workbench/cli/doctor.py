@@ -1,15 +1,20 @@
 """Finding out what a machine lacks: a driver, its registration, a linker or a package."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 import workbench as wb
 
 from ..runtime import registry
 from ..runtime.backends.protocols import Diagnosis
 from ..runtime.devices import Device
-from ..runtime.discovery import present_devices
+from ..runtime.discovery import obstacles_of, present_devices
+from ..runtime.errors import InputError, PluginError
+from ..template.readers import read_with
+from ..template.readers.source import File
 from .layout_check import first_failure, native_cases
 
 _GET_LINKER = "Install it: `apt install binutils` or `dnf install binutils`."
@@ -70,11 +75,31 @@ def matrix_cores(device: Device) -> Iterator[Diagnosis]:
         yield Diagnosis("ok", f"{card} runs {count} matrix instructions with the expected layouts.")
 
 
+def _drivers_findings(name: str, devices: Sequence[Device]) -> Iterator[Diagnosis]:
+    yield from (Diagnosis("note", reason) for reason in obstacles_of(name))
+    with registry.blame("driver", name):
+        yield from (Diagnosis(*found) for found in registry.driver(name).diagnoses(devices))
+
+
+def _plugins_findings(devices: Sequence[Device]) -> Iterator[Diagnosis]:
+    for kind in registry.KINDS:
+        for name in registry.additions(kind):
+            try:
+                registry.added(kind, name)
+                if kind == "driver":
+                    yield from _drivers_findings(name, devices)
+                elif kind == "reader":
+                    with suppress(InputError):  # which trying a device will show
+                        read_with(name, File("probe.cl", _PROBE, Path()))
+            except PluginError as error:
+                yield Diagnosis("problem", str(error))
+
+
 def examine() -> Iterator[Diagnosis]:
     devices = present_devices()
-    for driver in registry.drivers():
-        yield from (Diagnosis("note", reason) for reason in driver.obstacles())
-        yield from driver.diagnoses(devices)
+    for name in registry.OWN_DRIVERS:
+        yield from _drivers_findings(name, devices)
+    yield from _plugins_findings(devices)
     for device in devices:
         yield from _try(device)
     if devices and all(device.type == "CPU" for device in devices):

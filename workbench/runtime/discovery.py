@@ -5,23 +5,58 @@ from functools import cache
 
 from . import registry
 from .backends.protocols import Queue
-from .devices import TYPES, Device, backend_in, choose, on_backend
-from .errors import DeviceError, InputError
+from .devices import LIMITS, TYPES, Device, backend_in, choose, on_backend
+from .errors import DeviceError, InputError, PluginError, WorkbenchError
 
 #: The names of the drivers that will do. With None, all will.
 Backends = Sequence[str] | None
 
 
+def _flaw(device: object, backend: str) -> str:
+    """What it lacks of that which `Driver.devices` asks for."""
+    if not isinstance(device, Device):
+        return f"{device!r:.60} is no Device"
+    for field, value in device._asdict().items():
+        if field != "limits" and not isinstance(value, str):
+            return f"a device's {field} must be a string, not {value!r:.60}"
+    if not device.name:
+        return "a device has no name"
+    for field, allowed in (("type", TYPES), ("backend", (backend,))):
+        if (value := getattr(device, field)) not in allowed:
+            return f"the {field} of {device} must be {' or '.join(allowed)}, not '{value}'"
+    lacking = [key for key in LIMITS if not isinstance(device.limits.get(key), int)]
+    return f"the limits of {device} need an int for {', '.join(lacking)}" if lacking else ""
+
+
+def _checked(device: Device, backend: str) -> Device:
+    if backend not in registry.OWN_DRIVERS and (flaw := _flaw(device, backend)):
+        raise registry.fault("driver", backend, flaw)
+    return device
+
+
 @cache
-def _devices_of(backend: str) -> tuple[Device, ...]:
-    return tuple(registry.driver(backend).devices())
+def _devices_of(backend: str) -> tuple[tuple[Device, ...], PluginError | None]:
+    """Its devices, and the fault for which it has none."""
+    try:
+        with registry.blame("driver", backend):
+            return tuple(_checked(d, backend) for d in registry.driver(backend).devices()), None
+    except PluginError as error:
+        return (), error
+
+
+def obstacles_of(backend: str) -> list[str]:
+    """Why a driver can't use the cards that it sees. One that is broken raises its fault."""
+    if fault := _devices_of(backend)[1]:
+        raise fault.with_traceback(None)
+    with registry.blame("driver", backend):
+        return [*map(str, registry.driver(backend).obstacles())]
 
 
 def present_devices(backends: Backends = None) -> tuple[Device, ...]:
     """Every device of these back ends, the best first."""
     wanted = registry.driver_names() if backends is None else sorted(backends)
     names = (name for name in wanted if name in registry.driver_names())
-    found = (device for name in names for device in _devices_of(name))
+    found = (device for name in names for device in _devices_of(name)[0])
     return tuple(sorted(found, key=lambda device: TYPES.index(device.type)))
 
 
@@ -31,9 +66,17 @@ def _is_wish(wanted: object) -> bool:
 
 
 def _identified(target: object) -> Device:
-    if found := next(filter(None, (each.identify(target) for each in registry.drivers())), None):
-        return found
-    raise InputError(f"{target!r} is not a device. Give an index, part of a name or a queue.")
+    faults = ""
+    for name in registry.driver_names():
+        try:
+            with registry.blame("driver", name, WorkbenchError):
+                if found := registry.driver(name).identify(target):
+                    return _checked(found, name)
+        except PluginError as error:
+            faults += f" {error}"
+    raise InputError(
+        f"{target!r} is not a device. Give an index, part of a name or a queue.{faults}"
+    )
 
 
 def find_device(wanted: object = None, backends: Backends = None) -> Device:
@@ -44,13 +87,14 @@ def find_device(wanted: object = None, backends: Backends = None) -> Device:
     try:
         return _find_device(wanted, backends)
     except (DeviceError, InputError) as error:
+        if not _is_wish(wanted):
+            raise
         needed = backend_in(wanted)[0] or (backends[0] if backends and len(backends) == 1 else "")
-        if (
-            needed
-            and _is_wish(wanted)
-            and (reasons := " ".join(registry.driver(needed).obstacles()))
-        ):
-            raise type(error)(f"{error} {reasons}" if _devices_of(needed) else reasons) from None
+        if needed and (reasons := " ".join(obstacles_of(needed))):
+            raise type(error)(f"{error} {reasons}" if _devices_of(needed)[0] else reasons) from None
+        sought = (name for name in registry.driver_names() if not backends or name in backends)
+        if not needed and (faults := [str(f) for name in sought if (f := _devices_of(name)[1])]):
+            raise type(error)(" ".join([str(error), *faults])) from None
         raise
 
 

@@ -62,6 +62,10 @@ class NotFoundError(WorkbenchError, LookupError):
     """The database has no answer for a request."""
 
 
+class PluginError(NotFoundError):
+    """Another package's driver, language or reader is broken, and so counts as absent."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The sentence that follows "unknown NAME": the likely meaning, else the choices."""
     from difflib import get_close_matches

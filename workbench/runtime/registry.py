@@ -2,15 +2,17 @@
 
 Another package adds its own as entry points, so that worker processes find them too. The groups are
 named after this package, as in `workbench.runtime.drivers`, and so a bundle has none but its own.
+A broken one is passed over, and raises `PluginError` only when it is asked for by name.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .errors import NotFoundError
+from .errors import NotFoundError, PluginError
 
 if TYPE_CHECKING:
     from .backends.protocols import Driver
@@ -25,41 +27,103 @@ OWN_DRIVERS = tuple(
 #: C that builds for every one of our own drivers.
 PORTABLE = ""
 OWN_LANGUAGES = {"cuda": ("c", "CUDA"), "opencl": ("c", "OPENCL"), PORTABLE: ("c", "PORTABLE")}
+#: Each kind of plug-in, with the names that are ours.
+KINDS = {"driver": OWN_DRIVERS, "language": tuple(OWN_LANGUAGES), "reader": ()}
+_MEMBERS = {
+    "driver": ("traits", "devices", "obstacles", "diagnoses", "identify", "connect"),
+    "language": ("title", "compilers", "features", "render", "tokens", "kernel_names"),
+    "reader": ("__call__",),
+}
 
 
 @cache
-def additions(kind: str) -> dict[str, Any]:
-    """The entry points of other packages, for "drivers", "languages" or "readers"."""
+def additions(kind: str) -> dict[str, list[Any]]:
+    """The entry points of other packages, by name."""
     from importlib.metadata import entry_points  # which takes as long as a whole lookup
 
-    return {entry.name: entry for entry in entry_points(group=f"{__package__}.{kind}")}
+    entries = entry_points(group=f"{__package__}.{kind}s")
+    return {name: list(entries.select(name=name)) for name in sorted(entries.names)}
 
 
-def _added(kind: str, name: str) -> Any:
-    if name not in (found := additions(f"{kind}s")):
+def fault(kind: str, name: str, reason: str) -> PluginError:
+    packages = [str(entry.dist.name) for entry in additions(kind)[name]]
+    return PluginError(
+        f"The {kind} '{name}' from {' and '.join(packages)} can't be used: {reason.rstrip('.')}. "
+        f"Update or uninstall {'one of those packages' if packages[1:] else 'that package'}."
+    )
+
+
+@contextmanager
+def blame(kind: str, name: str, *meant: type[Exception]) -> Iterator[None]:
+    """Around a plug-in's code. Whatever it raises becomes its fault, except the errors `meant`."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if name in KINDS[kind] or isinstance(error, (PluginError, *meant)):
+            raise
+        raise fault(kind, name, f"{type(error).__name__}: {error}") from error
+
+
+def _check_driver(name: str, found: "Driver") -> None:
+    from .backends.protocols import Traits
+
+    if name != name.lower() or ":" in name:
+        raise fault("driver", name, "a driver's name has no capitals and no colon")
+    if not isinstance(found.traits, Traits):
+        raise fault("driver", name, "its traits are no Traits")
+    if not all(isinstance(x, str) for pair in found.traits.environment.items() for x in pair):
+        raise fault("driver", name, "the environment in its traits may hold only strings")
+
+
+@cache
+def _loaded(kind: str, name: str) -> Any:
+    """The plug-in, or else its fault, so that a slow failure happens only once."""
+    entry, *others = additions(kind)[name]
+    if others or name in KINDS[kind]:
+        return fault(kind, name, "they share a name" if others else "the workbench has that name")
+    try:
+        with blame(kind, name):
+            found = entry.load()
+            if missing := [member for member in _MEMBERS[kind] if not hasattr(found, member)]:
+                raise fault(kind, name, f"{entry.value} lacks {', '.join(missing)}")
+            if kind == "driver":
+                _check_driver(name, found)
+    except PluginError as error:
+        return error
+    return found
+
+
+def added(kind: str, name: str) -> Any:
+    """Another package's driver, language or reader."""
+    if name not in additions(kind):
         raise NotFoundError(
             f"The {kind} '{name}' is unknown here. Install the package that has it."
         )
-    return found[name].load()
+    if isinstance(found := _loaded(kind, name), PluginError):
+        raise found.with_traceback(None)
+    return found
 
 
 def driver_names() -> Iterator[str]:
     """Our own come first, so that a search which ends among them looks for no others."""
     yield from OWN_DRIVERS
-    yield from sorted(additions("drivers").keys() - OWN_DRIVERS)
+    yield from (name for name in additions("driver") if name not in OWN_DRIVERS)
 
 
 @cache
 def driver(name: str) -> "Driver":
     is_own = name in OWN_DRIVERS
     found: Driver = (
-        import_module(f".backends.{name}.driver", __package__) if is_own else _added("driver", name)
+        import_module(f".backends.{name}.driver", __package__) if is_own else added("driver", name)
     )
     return found
 
 
 def drivers() -> Iterator["Driver"]:
-    return map(driver, driver_names())
+    """Those that load."""
+    for name in driver_names():
+        with suppress(PluginError):
+            yield driver(name)
 
 
 @cache
@@ -68,13 +132,16 @@ def language(name: str) -> "Language":
     found: Language = (
         getattr(import_module(f".languages.{module}", __package__), attribute)
         if module
-        else _added("language", name)
+        else added("language", name)
     )
     return found
 
 
 def only_in(feature: str) -> str:
     """The sentence that tells a user which languages have a feature."""
-    every = map(language, (*OWN_LANGUAGES, *additions("languages")))
+    every = []
+    for name in dict.fromkeys((*OWN_LANGUAGES, *additions("language"))):
+        with suppress(PluginError):
+            every.append(language(name))
     titles = " or ".join(each.title for each in every if feature in each.features)
     return f"Only {titles} has {feature}."

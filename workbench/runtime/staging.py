@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from . import registry
 from .arguments import Executable
 from .backends.protocols import DeviceArray, Memory, Queue, made_by
-from .errors import InputError
+from .errors import InputError, PluginError
 from .prepared import PreparedInput
 
 _ALIGNMENT = 16
@@ -35,7 +35,10 @@ def described(queue: Queue, name: str, array: object) -> DeviceArray:
             return DeviceArray(memories, (len(array), *first.shape), first.dtype, 0, addresses)
     kind, hint = type(array), ""
     for backend in registry.driver_names():
-        traits = registry.driver(backend).traits
+        try:
+            traits = registry.driver(backend).traits
+        except PluginError:
+            continue
         if backend != queue.device.backend and made_by(array, traits.libraries):
             hint = f" Its arrays need the {traits.title} back end: tune with --device {backend}."
     raise InputError(

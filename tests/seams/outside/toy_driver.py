@@ -15,6 +15,7 @@ LIMITS = {
     "max_compute_units": 1,
     "warp_size": 1,
     "is_gpu": 0,
+    "compute_capability": 0,
     "local_mem_size": 1 << 15,
     "global_mem_size": 1 << 30,
     "max_mem_alloc_size": 1 << 28,

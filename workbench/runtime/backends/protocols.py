@@ -219,7 +219,12 @@ class Driver(Protocol):
     traits: Traits
 
     def devices(self) -> Sequence[Device]:
-        """Those that it can use here, the best first."""
+        """Those that it can use here, the best first. With no card there are none, and no error.
+
+        Each has a `name`, one of `devices.TYPES` as its `type`, the driver's name in the registry
+        as its `backend`, and in `limits` an `int` for each of `devices.LIMITS`. Its other fields
+        are strings, and may be empty. A driver that raises or gives less counts as broken.
+        """
 
     def obstacles(self) -> Sequence[str]:
         """For each card that it sees and can't use, the reason and the way out."""

@@ -9,10 +9,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...runtime import registry
-from ...runtime.errors import InputError
+from ...runtime.errors import InputError, PluginError, TemplateError, WorkbenchError
 from ..text import MAX_SOURCE_BYTES
 from . import c
 from .source import File, Source
+
+
+def read_with(reader: str, file: File, search: Sequence[Path] = ()) -> Source | None:
+    """Ask another package's reader."""
+    with registry.blame("reader", reader, WorkbenchError):
+        found = registry.added("reader", reader)(file, search)
+    if found is None or isinstance(found, Source):
+        return found
+    raise registry.fault("reader", reader, f"it gave {found!r:.60}, not a Source or None")
 
 
 def read_source(file: File, search: Sequence[Path] = ()) -> Source:
@@ -20,5 +29,20 @@ def read_source(file: File, search: Sequence[Path] = ()) -> Source:
     if len(file.text) > MAX_SOURCE_BYTES:
         raise InputError(f"A source may have at most {MAX_SOURCE_BYTES >> 20} MB.")
     file.text = re.sub(r"\r\n?", "\n", file.text.removeprefix("\ufeff"))
-    found = (entry.load()(file, search) for entry in registry.additions("readers").values())
-    return next(filter(None, found), None) or c.read(file, search)
+    faults = ""
+    for reader in registry.additions("reader"):
+        try:
+            if found := read_with(reader, file, search):
+                return found
+        except PluginError as error:
+            faults += f" {error}"
+    if not faults or file.name.endswith(c.SUFFIXES):
+        return c.read(file, search)
+    # The text may be a broken reader's, and C's errors alone would then mislead.
+    try:
+        source = c.read(file, search)
+    except TemplateError as error:
+        raise TemplateError(error.reason + faults, error.where) from None
+    if not c.has_kernel(source):
+        raise PluginError(f"{file.name} has no kernel in C, so it may need another reader.{faults}")
+    return source

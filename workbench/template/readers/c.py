@@ -312,6 +312,10 @@ def _language(file_name: str, bare: str) -> str:
     return "" if bridge.search(bare) else "opencl"
 
 
+def has_kernel(source: Source) -> bool:
+    return bool(re.search(r"\b(?:__kernel|__global__|kernel\s+(?:void|__\w+))\b", source.bare))
+
+
 def read(file: File, search: Sequence[Path]) -> Source:
     reader = _Reader(search)
     reader.size, reader.words = len(file.text), {*re.findall(r"(?:-D)?(\w+)", file.text)}
