@@ -93,5 +93,5 @@ def test_a_directive_that_is_newer_than_the_header_is_refused_by_name(stock, hea
 
 def test_a_back_end_that_is_newer_than_the_header_is_refused_by_name(stock, header):
     stock(2, CARD._replace(backend="novel"))
-    with pytest.raises(InputError, match=r"k was tuned through novel, .*--format bundle"):
+    with pytest.raises(InputError, match=r"k was tuned through novel, .*--format sqlite"):
         header("k")

@@ -13,6 +13,7 @@ from ...runtime.devices import Device
 from ...runtime.errors import InputError, NotFoundError
 from ...runtime.imported import Entries
 from ...runtime.plan import BUFFER_ROLES, Plan
+from ...runtime.registry import OWN_DRIVERS
 from ...runtime.shipped import BuiltIn
 from ...runtime.sources import Source
 from ...runtime.values import canonical
@@ -20,7 +21,7 @@ from ..records import wanted
 from ..request import Request
 from .checks import Checks
 from .declarations import Cell, Code, Declarations, row
-from .sources import BACKENDS, declare_source
+from .sources import BACKENDS, declare_source, other_format
 from .spelling import listing, translate
 
 _WINNERS = """
@@ -108,7 +109,8 @@ class KernelTables:
         if device.backend not in ("", *BACKENDS):
             raise InputError(
                 f"{self._name} was tuned through {device.backend}, which the C header can't use. "
-                "Export it with --format bundle, or choose other winners with --device."
+                f"{other_format(device.backend in OWN_DRIVERS)}, "
+                "or choose other winners with --device."
             )
         if device not in self._places:
             fields = row(*(getattr(device, key) for key in _IDENTITY), listing(device.limits))

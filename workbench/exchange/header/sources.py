@@ -7,6 +7,7 @@ from ...runtime.binding import GEOMETRY, cooperation
 from ...runtime.comments import without_comments
 from ...runtime.errors import InputError
 from ...runtime.plan import BUFFER_ROLES, Directive, Plan
+from ...runtime.registry import OWN_LANGUAGES
 from .cuda import prototypes
 from .declarations import Code, Declarations, pieces, row
 from .spelling import bracket, listing, literal, translate
@@ -68,11 +69,19 @@ def _waits_for_grid(code: str) -> bool:
     return bool(re.search(barrier, code))
 
 
+def other_format(is_own: bool) -> str:
+    """For a language or a driver that the header lacks. A bundle holds only our own."""
+    if is_own:
+        return "Export it with --format bundle"
+    return "Export it with --format sqlite and install its plug-in where it is to run"
+
+
 def _refuse_unknown(name: str, plan: Plan) -> None:
     if plan.backend not in _LANGUAGES:
         raise InputError(
-            f"{name} is {plan.language.title}, which the C header can't build. Export it with "
-            "--format bundle, and name each other kernel to get its header."
+            f"{name} is {plan.language.title}, which the C header can't build. "
+            f"{other_format(plan.backend in OWN_LANGUAGES)}. "
+            "Name each other kernel to get its header."
         )
     used = [(d.kind, d.where) for d in plan.directives if d.kind not in _DIRECTIVES]
     used += [(key, d.where) for d in plan.of("launch") for key in cooperation(plan, d)]
