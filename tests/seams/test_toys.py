@@ -83,10 +83,11 @@ def test_a_kernel_is_tuned_stored_and_served(command, python):
     Path("twice.toy").write_text(f"-- A comment makes no new source.{TWICE}")
     (winner,) = command("verify", "twice.toy", "--slowdown", "inf")["winners"]
     assert winner["status"] == "ok"
-    for form, way_out in (("header", "--format bundle"), ("bundle", "as sqlite")):
+    for form, way_out in (("header", "--format sqlite"), ("bundle", "as sqlite")):
         error = command("export", "twice", "--format", form, "-o", form, status=2)["error"]
         assert "twice is the toy language" in error
         assert way_out in error
+    command("export", "twice", "--format", "sqlite", "-o", "twice.sqlite")
     with pytest.raises(NotFoundError, match="language 'toy' is unknown here"):
         Database().lookup("twice", "type=CPU")
 
@@ -106,3 +107,13 @@ def test_trials_are_reused_only_under_the_compiler_that_built_them(command, monk
     assert (reused(), reused()) == ([False] * 2, [True] * 2)
     monkeypatch.setenv("TOY_VERSION", "2")
     assert reused() == [False] * 2
+
+
+def test_an_edit_is_tried_anew_though_the_reader_gives_no_hash(command):
+    def first_trial(status):
+        return command("tune", "twice.toy", "--device", "toy", "--evals", 1, status=status)
+
+    assert first_trial(0)["trials"][0]["status"] == "ok"
+    Path("twice.toy").write_text(TWICE.replace("@FACTOR@ * x", "@FACTOR@ + x"))
+    trial = first_trial(1)["trials"][0]
+    assert (trial["status"], trial["reused"]) == ("wrong", False)

@@ -89,10 +89,14 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
     plan = Plan(source.language, code, tuple(source.origins), directives, constants, tuple(macros))
     warnings = checked(plan, source, statements)
     name = name or next(iter(plan.language.kernel_names(code)), "kernel")
-    digest = source.hash
+    digest = source.hash or _digest(file.text, code, plan.identity)
     for module in plan.of("import"):
-        digest = hashlib.sha256(f"{digest}{module.values[0]}".encode()).hexdigest()
+        digest = _digest(digest, str(module.values[0]))
     return Definition(name, file.text, digest, plan, warnings, defaults, (file.folder, *include))
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256("".join(texts).encode(errors="replace")).hexdigest()
 
 
 def kernel_functions(plan: Plan) -> set[str]:

@@ -5,7 +5,6 @@
 Knobs are written as `@NAME@`, and the count of elements is the size `n`.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -32,7 +31,6 @@ def read(file, search):
         file.text.splitlines(keepends=True),
         [(1, file.name, file.first_line)],
         directives,
-        hash=hashlib.sha256(file.text.encode()).hexdigest(),
         language="toy",
         bare=bare(file.text),
     )

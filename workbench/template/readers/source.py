@@ -65,6 +65,8 @@ class Source:
     #: What follows `#pragma wb` on each directive line.
     directives: list[Span] = field(default_factory=list)
     macros: dict[str, list[Macro]] = field(default_factory=dict)
+    #: Trials are reused while this stays the same. If it is left empty, it is made from the file's
+    #: text, the code and the directives.
     hash: str = ""
     #: Its name in the registry.
     language: str = ""
