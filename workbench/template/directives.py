@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..runtime.devices import LIMITS
 from ..runtime.errors import InputError, Location, TemplateError, suggest
-from ..runtime.expressions import FUNCTIONS, ExpressionError, expression
+from ..runtime.expressions import FUNCTIONS, ExpressionError, expression, to_python
 from ..runtime.plan import BUFFER_ROLES, Directive
 from ..runtime.values import Value, parse_value
 from . import python
@@ -40,6 +40,10 @@ _OPERAND = re.compile(
     rf"\s*(?:[(-]|(?:\d[\w.]*|({_NAME}))(?=\s*"
     r"(?:$|[-+*/%,([<>&|^@]|[=!]=|\.\w|(?:if|else|and|or)\b)))"
 )
+#: No arithmetic is written as "rows in all", "bytes (padded)" or "only if".
+_PROSE = re.compile(r"\b(?:in|is|only)\b|\b(?!(?:and|or|not|if|else)\b)\w+\s+\(")
+#: Such as "row-major, or threads/block".
+_WORDS = re.compile(rf"(?:\b{_NAME}\b(?:[-/.]|[\s,]*))+")
 
 
 class Statement(NamedTuple):
@@ -75,13 +79,37 @@ def _items(span: Span) -> list[Span]:
     return items
 
 
+def _is_formula(span: Span, known: Collection[str]) -> bool:
+    """Whether this reads as the rest of a directive's arithmetic, and not as prose."""
+    cuts = _outermost(span, ",", "if", "else")
+    bounds = zip([0, *(m.end() for m in cuts)], [*(m.start() for m in cuts), None], strict=True)
+    pieces = (re.sub(rf"^{_NAME}\s*=(?!=)", "", span.cut(*pair).text) for pair in bounds)
+    try:
+        for piece in filter(None, pieces):
+            ast.parse(to_python(piece)[0].strip(), mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    is_words = _WORDS.fullmatch(span.text) and {*re.findall(_NAME, span.text)}.isdisjoint(known)
+    return not (is_words or _PROSE.search(span.text))
+
+
+def _may_divide(before: str, rest: Span, name: str, known: Collection[str]) -> bool:
+    """Whether the text after a `//`, which starts with an unknown name, may be meant to divide."""
+    rest = rest.cut(0, next((match.start() for match in _outermost(rest, "//")), None))
+    if rest.text == name:
+        return bool(re.match(r"(let|require|arg|launch)\b", before))
+    # A wrong `expect` shows at once, and a formula often explains one, or a size's number.
+    is_explained = re.match(r"(expect|init)\b|size\b.*=\s*\d+\s*$", before)
+    return not is_explained and _is_formula(rest, known)
+
+
 def _without_comment(span: Span, known: Collection[str]) -> Span:
     """Cut a `// comment` off. `//` is also floor division, so what follows it decides.
 
     It divides inside brackets, and before a number or a declared name that no prose follows.
     A near miss of a declared name divides too, so that a typing slip becomes an error instead
-    of a comment. After two spaces, it always starts a comment. One unknown word could be either,
-    so it is refused where a lost divisor would change what runs.
+    of a comment. After two spaces, it always starts a comment. One unknown word, or a formula
+    that starts with one, could be either, so it is refused where a lost divisor would go unseen.
     """
     lists_values = re.match(_LISTING, span.text)
     for match in _outermost(span, "//"):
@@ -95,9 +123,10 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
             or bool(re.match(rf"\s*{_NAME}\s*,\s*{_NAME}\s*=", rest))
         )
         has_arithmetic = not lists_values or _outermost(span.cut(0, match.start()), "if")
-        is_set_off = span.text[: match.start()].endswith(("  ", "\t"))
-        is_doubtful = rest.strip() == name and not (divides or is_set_off)
-        if is_doubtful and re.match(r"(let|require|arg|launch)\b", span.text):
+        before = span.text[: match.start()]
+        is_set_off = before.endswith(("  ", "\t"))
+        is_unknown = has_arithmetic and not (divides or is_set_off)
+        if name and is_unknown and _may_divide(before, span.cut(match.end()), name, known):
             raise span.cut(match.end()).error(
                 f"Unknown name '{name}'. To divide by it, declare it. "
                 "If it is a comment, put two spaces before the //."
