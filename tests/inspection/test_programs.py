@@ -1,11 +1,14 @@
 """CUDA and HIP as projects write them: with host code, header libraries and odd arguments."""
 
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import workbench as wb
+from workbench.inspection.targets import device_for
+from workbench.runtime import registry
 from workbench.runtime.arguments import link
 from workbench.runtime.binding import bind, scope_of
 
@@ -252,6 +255,23 @@ def test_what_nvrtc_cannot_build_is_told_at_its_include(monkeypatch):
 def test_no_flag_makes_nvcc_run_a_program(flag):
     with pytest.raises(Exception, match="is not passed on to nvcc"):
         compiler.nvcc.build("nvcc", "", "sm_90", ["-DA=1", "--fmad=false", flag], [])
+
+
+def test_the_compilers_identity_follows_nvcc_and_starts_no_process(tmp_path, monkeypatch):
+    def identity(content):
+        program.write_text(content)
+        return registry.language("cuda").compilers["cuda"].identity(device_for("sm_90"))
+
+    (program := tmp_path / "toolkit" / "nvcc").parent.mkdir()
+    (script := tmp_path / "nvcc").write_text(f'#!/bin/sh\nexec {program} "$@"\n')
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delattr(subprocess, "Popen")
+    assert identity("Cuda compilation tools, release 13.0, V13.0.88").endswith(", nvcc 13.0.88")
+    assert identity("Cuda compilation tools, release 13.1, V13.1.115").endswith(", nvcc 13.1.115")
+    assert identity("no version") != identity("no version either")
+    monkeypatch.setattr(compiler.nvcc.shutil, "which", lambda *_, **__: None)
+    assert "nvcc" not in identity("")
 
 
 @pytest.mark.slow

@@ -33,7 +33,12 @@ class DriversCompiler(NamedTuple):
     driver: str
 
     def identity(self, device: Device) -> str:
-        return f"{self.driver} {device.driver}"
+        own = f"{self.driver} {device.driver}"
+        if self.driver != "cuda":
+            return own
+        from ..backends.cuda import nvcc  # which builds what NVRTC can't
+
+        return ", ".join(filter(None, (own, nvcc.identity())))
 
     def compile(
         self, build: Build, device: Device, typedefs: "Typedefs", queue: Callable[[], "Queue"]

@@ -161,7 +161,7 @@ def _run(
                 raise
             place, reason = obstacle
             if (program := nvcc.find()) is None:
-                way_out = "Install nvcc, which is then used for it, or do without this header"
+                way_out = "Install nvcc and put it on the PATH, or do without this header"
                 raise BuildError(f"{place}: error: {reason}. {way_out}") from None
             note = f"{place}: warning: {reason}, so {program} builds this, in production too\n"
             output = _Output(*nvcc.build(program, source, target, [*flags, *more], names))

@@ -1,13 +1,16 @@
 """Building with nvcc, for sources whose headers NVRTC can't build, such as Thrust's algorithms."""
 
+import mmap
+import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-
-from cuda.pathfinder import find_nvidia_binary_utility
 
 from ...errors import BuildError
 
@@ -18,10 +21,39 @@ _HARMLESS = re.compile(
     r"|prec-sqrt)=[\w+]+)"
 )
 _NAMED = re.compile(r"\bwb_name_(\d+) = (?:generic\()?([\w$]+)")
+_RELEASE = re.compile(rb"Cuda compilation tools, release [\d.]+, V([\d.]+)")
 
 
 def find() -> str | None:
-    return shutil.which("nvcc") or find_nvidia_binary_utility("nvcc")
+    """NVIDIA's own search is not used, since it starts a process wherever nvcc is absent."""
+    wheels = (os.path.join(folder, "nvidia", "cu13") for folder in sys.path if folder)
+    named = filter(None, map(os.environ.get, ("CONDA_PREFIX", "CUDA_PATH", "CUDA_HOME")))
+    folders = (os.path.join(root, "bin") for root in (*wheels, *named, "/usr/local/cuda"))
+    return shutil.which("nvcc") or shutil.which("nvcc", path=os.pathsep.join(folders))
+
+
+@cache
+def _release(program: str, size: int, changed: int) -> str:
+    with (
+        suppress(OSError, ValueError),
+        open(program, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        if found := _RELEASE.search(data):
+            return found[1].decode()
+    return f"of {size} bytes, changed at {changed}"
+
+
+def identity() -> str:
+    """Its version, read from its file so that no process starts. Empty if there is no nvcc."""
+    if (program := find()) is None:
+        return ""
+    with suppress(OSError), open(program, "rb") as file:
+        if file.read(2) == b"#!":  # distributions put a script in front of it
+            named = map(os.fsdecode, re.findall(rb"/[\w./+-]+/nvcc\b", file.read()))
+            program = next(filter(os.path.isfile, named), program)
+    status = os.stat(program)
+    return f"nvcc {_release(program, status.st_size, status.st_mtime_ns)}"
 
 
 def build(
