@@ -23,6 +23,7 @@ from workbench.runtime.discovery import open_queue
 from workbench.runtime.plan import Plan
 from workbench.runtime.proof import Proof, drawn, packed
 from workbench.runtime.shipped import FOLDER
+from workbench.runtime.sources import read_source, same_source
 from workbench.runtime.structs import numpy_type
 from workbench.runtime.values import canonical
 from workbench.template.definition import built_in_names, load_definition
@@ -34,10 +35,11 @@ from workbench.tuning.depths.proofs import samples_of, stocks_of
 
 WINNERS = """
     SELECT s.options, s.sizes, w.config, w.typedefs, w.time_ms, w.local_bytes, w.serves_nearby,
-           d.name, d.backend, d.vendor, d.architecture, d.type, d.driver, d.limits
+           d.name, d.backend, d.vendor, d.architecture, d.type, d.driver, d.limits,
+           c.plan, c.hash
     FROM slots s JOIN winners w ON w.id = s.winner_id JOIN devices d ON d.id = w.device_id
     JOIN sources c ON c.id = w.source_id
-    WHERE s.name = ? AND c.hash = ? AND w.checked_against = 'expect' AND d.type = 'GPU'
+    WHERE s.name = ? AND w.checked_against = 'expect' AND d.type = 'GPU'
 """
 
 
@@ -101,10 +103,14 @@ def types_by_option(plan):
 def stored_winners(path, definition):
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as connection:
         connection.row_factory = sqlite3.Row
-        for row in connection.execute(WINNERS, (definition.name, definition.hash)):
-            texts = ("options", "sizes", "config", "typedefs", "limits")
-            items = [(k, json.loads(v) if k in texts else v) for k, v in dict(row).items()]
-            yield dict(items[:7]), dict(items[7:])
+        rows = list(map(dict, connection.execute(WINNERS, (definition.name,))))
+    current = [row for row in rows if same_source(read_source(row), definition)]
+    if others := len(rows) - len(current):
+        print(f"{definition.name}: {others} winners in {path} are of other code, and are left out.")
+    for row in current:
+        texts = ("options", "sizes", "config", "typedefs", "limits")
+        items = [(k, json.loads(v) if k in texts else v) for k, v in row.items()]
+        yield dict(items[:7]), dict(items[7:-2])
 
 
 def ship(name, databases):

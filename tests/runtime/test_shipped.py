@@ -3,6 +3,8 @@
 import json
 import runpy
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +76,22 @@ def test_only_an_edit_of_the_code_drops_shipped_winners(file, edit, is_kept, tmp
     assert after["hash"] == edited.hash != before["hash"]
     assert len(before["winners"]) > 600
     assert after["winners"] == (before["winners"] if is_kept else [])
+
+
+def test_a_databases_winners_are_shipped_across_an_edit_of_comments(stock, capsys):
+    stock(2)
+    script = runpy.run_path(Path(__file__).parents[2] / "scripts/ship_built_ins.py")
+    with closing(sqlite3.connect("db.sqlite")) as connection, connection:
+        connection.execute("UPDATE winners SET checked_against = 'expect'")
+        (text,) = connection.execute("SELECT text FROM sources").fetchone()
+
+    def found(edit):
+        definition = wb.parse(text + edit, name="k")._definition
+        return [winner["config"] for winner, _ in script["stored_winners"]("db.sqlite", definition)]
+
+    assert found("") == found("// A remark.") == [{"WG": 2}]
+    assert found("typedef int edited;") == []
+    assert "1 winners in db.sqlite are of other code" in capsys.readouterr().out
 
 
 def test_a_built_in_runs_before_any_tuning_and_without_a_file(tmp_path):
