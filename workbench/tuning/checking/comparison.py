@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,12 +79,13 @@ def _error_map(name: str, wrong: NDArray[np.bool_], shape: tuple[int, ...]) -> d
     mapped = mapped_shape(shape)
     table: NDArray[Any] = wrong if mapped == shape else wrong.reshape(-1, shape[-1]).mean(axis=1)
     table = table.reshape(-1, mapped[-1])
+    is_wide = table.shape[1] > len(table)
     cells = _GRID if len(table) > 1 else 4 * _GRID
-    for axis in (1, 0):
-        edges = np.linspace(0, table.shape[axis], min(cells, table.shape[axis]) + 1).astype(int)
-        sums = np.add.reduceat(table, edges[:-1], axis=axis, dtype=np.float64)
-        table = sums / np.expand_dims(np.diff(edges), 1 - axis)
-    grid = (np.ceil(table * 1000) / 1000).tolist()
+    table = table.T if is_wide else table  # the longer axis shrinks first
+    for _ in range(2):
+        edges = np.linspace(0, len(table), min(cells, len(table)) + 1).astype(int)
+        table = np.array([table[start:end].mean(axis=0) for start, end in pairwise(edges)]).T
+    grid = (np.ceil((table.T if is_wide else table) * 1000) / 1000).tolist()
     return {
         "output": name,
         "shape": list(shape),

@@ -33,6 +33,7 @@ class Factor:
         self._terms = slice(None, None, max(min(_THINNING, depth // _LEAST_TERMS), 1) | 1)
         self._blocks: list[NDArray[Any]] = []
         self._squares: NDArray[Any] | None = None
+        self._mixture: Any = None
         self._lock = threading.Lock()
 
     def _wide(self) -> list[NDArray[Any]]:
@@ -63,12 +64,23 @@ class Factor:
         with ready or nullcontext(lambda rows: None) as rows_of:
             yield lambda rows: None if (found := rows_of(rows)) is None else self._turned(found)
 
+    def confirms(self, piece: NDArray[Any], product: NDArray[Any]) -> bool:
+        """Whether a product from elsewhere is right, by a random mixture of its columns."""
+        weights, blocks = 1 + np.random.default_rng(0).random(self._stored.shape[1]), self._wide()
+        with self._lock:
+            if self._mixture is None:
+                starts = range(0, len(weights), _COLUMNS)
+                pairs = zip(blocks, np.split(weights, starts[1:]), strict=True)
+                self._mixture = sum(block @ own for block, own in pairs)
+        exact = self._turned(piece) @ self._mixture
+        return np.allclose(self._turned(product) @ weights, exact, 0, 1e-9 * np.abs(exact).max())
+
     def least_sensitivity(self, piece: NDArray[Any], product: NDArray[Any]) -> NDArray[np.float64]:
         """No more than the root of the sum of the squared terms, at a fraction of its cost."""
         if (squares := self._squares) is None:
             squares = self._squares = np.abs(self._stored[self._terms].astype(self._dtype)) ** 2.0
             release(self._stored)
-        some = np.abs(self._turned(piece)[..., self._terms].astype(np.result_type(product)))
+        some = np.abs(self._turned(piece)[..., self._terms])
         found: NDArray[np.float64] = self._turned(np.sqrt(some**2.0 @ squares))
         np.maximum(found, np.abs(product) / np.sqrt(len(self._stored)), out=found)
         return found

@@ -25,13 +25,11 @@ from .graph import Input, Node, Scalar
 from .inquiry import Inquiry
 from .numbers import is_inexact, wide_type
 from .probes import SHAKE, Probes
-from .recipe import PIECE, Recipe, Rows, is_worthwhile, recipe_for
+from .recipe import Recipe, Rows, is_large, recipe_for
 from .references import Reference, Terms
 from .tolerance import SAMPLE, Tolerance
 from .traced import Tracing, traced
 
-#: However few results a row has, the sample takes about this many rows if they aren't too large.
-_SAMPLE_ROWS, _LEAST_SAMPLE_ROWS = 256, 16
 #: Products with their least sensitivities, by the numbers of their steps.
 _Products = Mapping[int, tuple[NDArray[Any], NDArray[np.float64]]]
 
@@ -82,11 +80,8 @@ class PiecedReference:
         self._expect, self._name, self._recipe, self._terms = expect, name, recipe, terms
         self.standard, self.nbytes = terms.standard, 0
         self._width = expect.specs[name].size // recipe.extent
-        affordable = recipe.rows if recipe.products else 8 * PIECE // recipe.row_size
-        wanted = max(SAMPLE // self._width, _LEAST_SAMPLE_ROWS if recipe.products else _SAMPLE_ROWS)
-        count = max(min(wanted, affordable, recipe.extent // 8), 1)
         #: The rows that stand for all, where a rule asks what is typical.
-        self._sample = np.arange(0, recipe.extent, recipe.extent // count | 1)
+        self._sample = recipe.sample(SAMPLE)
         shape = expect.specs[name].shape
         is_exact = not is_inexact(terms.dtype) and not terms.standard.chosen
         arrays = [mapped.empty(shape, terms.dtype) for _ in range(1 if is_exact else 3)]
@@ -131,12 +126,11 @@ class PiecedReference:
         for number, factor in recipe.products.items():
             operand = recipe.steps[number].operands[0]
             inputs = recipe.inputs(rows, operand, bool(known))
-            if (product := elsewhere[number](rows)) is None:
-                wide = {name: widened(a, self._expect.widening) for name, a in inputs.items()}
-                piece = recipe.value(rows, wide, self._expect.input_set.scalars, known, operand)
+            wide = {name: widened(a, self._expect.widening) for name, a in inputs.items()}
+            piece = recipe.value(rows, wide, self._expect.input_set.scalars, known, operand)
+            product = elsewhere[number](rows)
+            if product is None or not factor.confirms(piece, product):
                 product = factor.times(piece)
-            else:
-                (piece,) = inputs.values()
             known[number], move = product, np.zeros((), product.dtype)
             if self.standard.usual is None and is_inexact(product.dtype):
                 # Moves of one sign would add up in a later sum, as roundings don't.
@@ -233,7 +227,7 @@ def pieced_references(
     So too if `expect` fails, since a whole run tells best why.
     """
     specs = expect.specs.values()
-    is_small = sum(spec.size for spec in specs) <= PIECE
+    is_small = not is_large(sum(spec.size for spec in specs))
     if is_small or expect.functions or any(spec.dtype.names for spec in specs):
         return None
     try:
@@ -241,7 +235,7 @@ def pieced_references(
         if not all(isinstance(result, Node) for result in results.values()):
             return None
         recipes = {name: recipe_for(result) for name, result in results.items()}
-        if any(map(is_worthwhile, recipes.values())):
+        if any(recipe.is_worthwhile for recipe in recipes.values()):
             found = {
                 name: PiecedReference(expect, name, recipe, terms_of(name), multiplier)
                 for name, recipe in recipes.items()

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +16,14 @@ from .graph import Constant, Gathered, Input, Node, Opaque, Reshaped, Scalar
 from .numbers import is_inexact
 
 Rows = slice | NDArray[np.intp]
-#: The elements of one array of a piece, and of all together. Whole operands have the first limit.
-PIECE, _ALL_OF_PIECE = CHUNK, 8 * CHUNK
+#: The most elements of one array of a piece. All its arrays may have so many times that.
+PIECE, _ARRAYS = CHUNK, 8
 #: A result of fewer pieces than this is computed whole.
 _LEAST_PIECES = 8
 #: A product is slow unless each pass over its large factor serves many rows.
 _PRODUCT_ROWS = 64, 128
+#: A sample has at least so many rows if they aren't too large: of a product, and of other results.
+_SAMPLE_ROWS = 16, 256
 
 
 class Step(NamedTuple):
@@ -54,11 +56,24 @@ class Recipe:
         self.shape, self.axis, self.extent = result.shape, axis, result.shape[axis]
         self.products = {n: step.factor for n, step in enumerate(self.steps) if step.factor}
         sizes = [step.row_size for step in self.steps]
-        self.rows = max(min(PIECE // max(sizes), _ALL_OF_PIECE // sum(sizes)), 1)
+        self.rows = max(min(PIECE // max(sizes), _ARRAYS * PIECE // sum(sizes)), 1)
         if self.products:
             fewest, most = _PRODUCT_ROWS
             self.rows = max(self.rows, min(max(self.extent // 32, fewest), most))
         self.row_size = max(sizes)
+
+    @property
+    def is_worthwhile(self) -> bool:
+        return math.ceil(self.extent / self.rows) >= _LEAST_PIECES
+
+    def sample(self, elements: int) -> NDArray[np.intp]:
+        """Evenly spread rows that hold about so many elements."""
+        affordable = self.rows if self.products else _ARRAYS * PIECE // self.row_size
+        wanted = max(
+            elements * self.extent // math.prod(self.shape), _SAMPLE_ROWS[not self.products]
+        )
+        count = max(min(wanted, affordable, self.extent // _LEAST_PIECES), 1)
+        return np.arange(0, self.extent, self.extent // count | 1)
 
     def _add(self, node: Node, axis: int | None) -> int:
         key: object = id(node), axis
@@ -122,7 +137,10 @@ class Recipe:
     @property
     def views(self) -> int:
         """The most views of one input that a piece has. Each seems to be an input of its own."""
-        split = (step.node for step in self.steps if step.axis is not None)
+        stand_ins = {self.steps[number].operands[1] for number in self.products}
+        split = (
+            s.node for n, s in enumerate(self.steps) if s.axis is not None and n not in stand_ins
+        )
         names = Counter(n.name for n in split if isinstance(n, Input) and is_inexact(n.dtype))
         return max(names.values(), default=1)
 
@@ -160,18 +178,19 @@ def _recipes(result: Node) -> Iterator[Recipe]:
             yield recipe
 
 
+def _merit(recipe: Recipe) -> tuple[float, float]:
+    return min(recipe.extent / recipe.rows, _LEAST_PIECES), -max(recipe.row_size, PIECE)
+
+
 def recipe_for(result: Node) -> Recipe:
     """Along the first axis that gives many small pieces, or else the one that gives the most."""
     while isinstance(result, Reshaped):  # the buffer can as well be viewed in the other shape
         (result,) = result.operands
-    merit: Callable[[Recipe], tuple[float, float]] = lambda recipe: (  # noqa: E731
-        min(recipe.extent / recipe.rows, _LEAST_PIECES),
-        -max(recipe.row_size, PIECE),
-    )
-    if (best := max(_recipes(result), key=merit, default=None)) is None:
+    if (best := max(_recipes(result), key=_merit, default=None)) is None:
         raise Opaque
     return best
 
 
-def is_worthwhile(recipe: Recipe) -> bool:
-    return math.ceil(recipe.extent / recipe.rows) >= _LEAST_PIECES
+def is_large(elements: int) -> bool:
+    """Whether buffers of so many elements are worth taking apart."""
+    return elements > PIECE
