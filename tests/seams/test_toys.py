@@ -109,6 +109,13 @@ def test_trials_are_reused_only_under_the_compiler_that_built_them(command, monk
     assert reused() == [False] * 2
 
 
+def test_a_new_compiler_must_pass_the_proof_too(command, python, monkeypatch):
+    command("tune", "twice.toy", "--device", "toy", "--evals", 2)
+    monkeypatch.setenv("TOY_VERSION", "faulty")
+    with pytest.raises(AssertionError, match="failed its proof on this device"):
+        python("-c", SERVE, "toy")
+
+
 def test_an_edit_is_tried_anew_though_the_reader_gives_no_hash(command):
     def first_trial(status):
         return command("tune", "twice.toy", "--device", "toy", "--evals", 1, status=status)

@@ -11,6 +11,7 @@ from .binding import BoundPlan, bind, obstacle, scope_of
 from .catalogue import Catalogue
 from .coverage import checker
 from .errors import TemplateError
+from .languages.c import DriversCompiler
 from .languages.protocols import Build
 from .plan import Scope
 from .proof import Proof
@@ -35,7 +36,11 @@ class Prover:
         device, coverage = self._queue.device, selection._coverage
         is_known = checker(device) in selection._checkers
         # A part of a card has its name, but other limits, from which a build may follow.
-        if is_known and selection._limits.items() <= device.limits.items():
+        is_same = is_known and selection._limits.items() <= device.limits.items()
+        # Any other compiler may have changed although the driver has not.
+        if is_same and isinstance(
+            selection._plan.language.compilers[device.backend], DriversCompiler
+        ):
             return None
         if not is_known and (reason := self._catalogue.failure(selection, sizes, device)):
             return f"a study on this device found it {reason}"

@@ -51,6 +51,7 @@ class ForTheToy:
         name, buffers, rounds, expression = parsed(build)
         parameters = [Parameter(b, "global", "float", "float32", 1, False) for b in buffers]
         parameters.append(Parameter("n", "value", "int", "int32", 1, False))
+        expression += " + 1" * (os.environ.get("TOY_VERSION") == "faulty")
         program = json.dumps({"buffers": buffers, "rounds": rounds, "expression": expression})
         return Compiled(build, program.encode(), {name: tuple(parameters)}, {}, "", {})
 

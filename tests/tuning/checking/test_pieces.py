@@ -27,6 +27,8 @@ RIGHT = {
     "cancelling": f"{LONG}|expect y = (x + 1000) - 1000",
     "steps": f"{LONG}|expect y = np.floor(x * 12.7 + 0.3) + x",
     "sorted": f"{LONG}|init x = np.linspace(-4, 4, 2**17)|expect y = 1 - np.cos(x)",
+    "angles": f"{LONG}|expect y = x * np.cos(np.arange(x.size, dtype=x.dtype) / 3)",
+    "mask": f"{ROWS}|expect y = x * np.tril(np.ones((1024, 128), x.dtype))",
     "softmax": f"{ROWS}|expect e = np.exp(9 * x * x)|expect y = e / e.sum(1, keepdims=True)",
     "sums": "in x[4096, 128]|out y[4096]|expect y = x.cumsum(1)[:, -1]",
     "columns": "in x[128], a[128, 4096]|out y[4096]|expect y = x @ a",
@@ -114,7 +116,8 @@ def test_integers_and_gathered_rows_are_exact():
 def test_a_narrow_output_may_not_lean():
     make, got = posed(f"{LONG}|expect y = x * 3.3", {"y": np.float16})
     exact = make().bounds["y"].expected.astype(float)
-    assert complaint(judge := make(), got) is None
+    judge = make()
+    assert complaint(judge, got) is None
     wide = judge._input_set.inputs["x"].astype(float) * 3.3
     cut = np.where(abs(exact) > abs(wide), np.nextafter(got, np.float16(0)), got)
     assert "rounded towards zero" in complaint(judge, cut)
@@ -137,7 +140,8 @@ def test_what_cannot_be_taken_apart_is_made_whole(expression):
 def test_a_function_is_taken_apart_too_and_its_errors_are_its_own():
     text = f"{LONG}|expect y = x * x"
     make, got = posed(text, expect=lambda x: {"y": np.square(x)})
-    assert (is_pieced(judge := make()), complaint(judge, got)) == (True, None)
+    judge = make()
+    assert (is_pieced(judge), complaint(judge, got)) == (True, None)
     with pytest.raises(wb.InputError, match="raised ValueError: operands could not be broadcast"):
         posed(text, expect=lambda x: x + x[1:])[0]()
 

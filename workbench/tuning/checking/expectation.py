@@ -18,10 +18,10 @@ from . import python
 from .chunks import in_chunks
 from .fields import Arrays, given_leaves, joined, leaves, leaves_of, retyped
 from .functions import function_lines, result_spec
-from .graph import Node
+from .graph import Constant, Input, Node, Scalar
 from .inputs import Inputs, InputSet, Spec, as_array
 from .numbers import is_inexact, wide_type
-from .traced import Tracing, traced
+from .traced import Tracing, WrappingNumPy, traced
 
 Widening = Callable[[np.dtype[Any]], np.dtype[Any]]
 
@@ -224,8 +224,31 @@ class Expect:
         widening: Widening | None = None,
     ) -> Arrays:
         """`widening` is the one that made `inputs`, if it is not the usual one."""
-        specs, retype = self.specs, widening or self.widening
         wrap, numpy = traced(tracing) if tracing else (lambda array: array, np)
+        return self._results(inputs, scalars, widening or self.widening, wrap, numpy)
+
+    def recorded(self) -> dict[str, Any]:
+        """Its results as `Node`s, but for those that it makes without any."""
+        inputs: dict[str, Any] = {
+            name: Input(name, array, self.widening(array.dtype))
+            for name, array in self.leaves.items()
+        }
+        scalars = {
+            name: Scalar(value, name) if isinstance(value, (float, complex)) else value
+            for name, value in self.input_set.scalars.items()
+        }
+        numpy = WrappingNumPy(lambda made: Constant(made) if type(made) is np.ndarray else made)
+        return self._results(inputs, scalars, self.widening, lambda node: node, numpy)
+
+    def _results(
+        self,
+        inputs: Arrays,
+        scalars: Mapping[str, Any] | None,
+        retype: Widening,
+        wrap: Callable[[Any], Any],
+        numpy: Any,
+    ) -> Arrays:
+        specs = self.specs
 
         def view(name: str, found: Arrays) -> Any:
             dtype = retyped(specs[name].dtype, retype)

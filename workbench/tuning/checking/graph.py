@@ -9,6 +9,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial, partialmethod
 from typing import Any
 
@@ -68,6 +69,9 @@ class Node(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, _: object, given: Any, settings: Any) -> Any:
         is_numpys = function.__module__ in ("numpy", "numpy.linalg")
         rule = _RULES.get(function.__name__) if is_numpys else None
+        if rule is None and any(isinstance(each, Constant) for each in given):
+            plain = (np.array(each) if isinstance(each, Constant) else each for each in given)
+            return function(*plain, **settings)
         if rule is None or any(isinstance(v, (Node, np.ndarray)) for v in settings.values()):
             raise Opaque
         return rule(function, *given, **settings)
@@ -132,8 +136,11 @@ class Constant(Node):
             value, (np.generic, int, float, complex)
         ):
             raise Opaque
-        self.value = value.copy() if isinstance(value, np.ndarray) else value  # it may change later
+        self.value = value
         super().__init__(np.shape(value), np.result_type(value))
+
+    def __array__(self, *how: Any, **more: Any) -> NDArray[Any]:
+        return np.array(self.value, *how)
 
 
 class Scalar(Node):
@@ -187,7 +194,8 @@ class Gathered(Node):
 
 
 def _nodes(given: Sequence[Any]) -> list[Node]:
-    return [each if isinstance(each, Node) else Constant(each) for each in given]
+    """An array is copied, since `expect` may yet change it."""
+    return [each if isinstance(each, Node) else Constant(copy(each)) for each in given]
 
 
 def _made(shape: Shape, compute: Callable[..., Any], nodes: Sequence[Node], routes: Routes) -> Node:

@@ -21,7 +21,7 @@ from .comparison import Bounds, Mask, is_hopeless
 from .expectation import Expect, Widening, widened
 from .factors import Multiplier, ProductRows
 from .fields import Arrays
-from .graph import Input, Node, Scalar
+from .graph import Node
 from .inquiry import Inquiry
 from .numbers import is_inexact, wide_type
 from .probes import SHAKE, Probes
@@ -62,9 +62,9 @@ class _PieceExpect(Expect):
             for number, (product, move) in self._products.items()
         }
         self._runs += 1
-        given = {name: wrap(array) for name, array in inputs.items()}
+        given = scalars or self.input_set.scalars
         try:
-            value = self._recipe.value(self._rows, given, scalars or self.input_set.scalars, known)
+            value = self._recipe.value(self._rows, inputs, given, known, wrap=wrap)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"expect {self._name} raised {error!r}") from error
         first = np.moveaxis(np.asarray(value), self._recipe.axis, 0)
@@ -207,18 +207,6 @@ class PiecedReference:
         return found[0], off, exact[off.argmax()]
 
 
-def _recorded(expect: Expect) -> dict[str, Any]:
-    inputs: dict[str, Any] = {
-        name: Input(name, array, expect.widening(array.dtype))
-        for name, array in expect.leaves.items()
-    }
-    scalars = {
-        name: Scalar(value, name) if isinstance(value, (float, complex)) else value
-        for name, value in expect.input_set.scalars.items()
-    }
-    return expect(inputs, scalars)
-
-
 def pieced_references(
     expect: Expect, terms_of: Callable[[str], Terms], multiplier: Multiplier | None
 ) -> tuple[Mapping[str, Reference], float] | None:
@@ -231,7 +219,7 @@ def pieced_references(
     if is_small or expect.functions or any(spec.dtype.names for spec in specs):
         return None
     try:
-        results = _recorded(expect)
+        results = expect.recorded()
         if not all(isinstance(result, Node) for result in results.values()):
             return None
         recipes = {name: recipe_for(result) for name, result in results.items()}

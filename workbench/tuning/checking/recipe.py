@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,8 +151,9 @@ class Recipe:
         scalars: Mapping[str, Any],
         known: Mapping[int, Any],
         last: int = -1,
+        wrap: Callable[[Any], Any] = lambda array: array,
     ) -> Any:
-        """`known` has either no products or all that are needed."""
+        """`known` has either no products or all that are needed. `wrap` gets each first array."""
         values = dict(known)
         for number in sorted(self._behind(last % len(self.steps), bool(known)) - known.keys()):
             node, _, operands, factor = step = self.steps[number]
@@ -160,11 +161,11 @@ class Recipe:
             if factor:
                 values[number] = factor.times(given[0] * given[1])
             elif isinstance(node, Constant):
-                values[number] = step.cut(node.value, rows)
+                values[number] = wrap(step.cut(node.value, rows))
             elif isinstance(node, Scalar) and node.name:
                 values[number] = scalars[node.name]
             else:
-                values[number] = node.compute(*given) if operands else inputs[str(number)]
+                values[number] = node.compute(*given) if operands else wrap(inputs[str(number)])
         return values[last % len(self.steps)]
 
 

@@ -97,11 +97,17 @@ def traced(tracing: Tracing) -> tuple[Callable[[Any], Any], Any]:
         def __array_function__(self, *call: Any) -> Any:
             return wrap(super().__array_function__(*call))
 
-    class NumPy:
-        def __getattr__(self, name: str) -> Any:
-            found = getattr(np, name)
-            if not callable(found) or isinstance(found, (type, np.ufunc, ModuleType)):
-                return found
-            return lambda *arguments, **settings: wrap(found(*arguments, **settings))
+    return wrap, WrappingNumPy(wrap)
 
-    return wrap, NumPy()
+
+class WrappingNumPy:
+    """An `np` whose functions hand their results to `wrap`."""
+
+    def __init__(self, wrap: Callable[[Any], Any]) -> None:
+        self._wrap = wrap
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(np, name)
+        if not callable(found) or isinstance(found, (type, np.ufunc, ModuleType)):
+            return found
+        return lambda *arguments, **settings: self._wrap(found(*arguments, **settings))
