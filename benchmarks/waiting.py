@@ -53,8 +53,9 @@ def verdict():
 
 
 def winner():
-    for n, kind in ((4096, "half"), (8192, "bfloat16")):
-        problem, started = wb.load("mma_gemm").at(m=n, n=n, k=n, T=kind), time.perf_counter()
+    """Each has options of its own, and so builds of its own."""
+    for n, turned in ((4096, {}), (4096, {"TRANS_B": "yes"}), (8192, {"TRANS_A": "yes"})):
+        problem, started = wb.load("mma_gemm").at(m=n, n=n, k=n, **turned), time.perf_counter()
         study = problem.tune(seconds=3, progress=False)
         assert study.promoted, study
         seconds = time.perf_counter() - started

@@ -23,5 +23,5 @@ def test_rows_of_a_product_are_numpys(device, kinds, orders):
     )
     for left in (a, a[::2]):
         with on_device(device, left, b) as rows_of:
-            found = np.vstack([rows_of(slice(0, 3)), rows_of(slice(3, len(left)))])
+            found = np.vstack([rows_of(slice(0, 3)).copy(), rows_of(slice(3, len(left)))])
         np.testing.assert_allclose(found, left.astype(float) @ b.astype(float), 0, 1e-13)

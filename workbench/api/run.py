@@ -29,6 +29,8 @@ from .settings import Settings
 
 #: After Stop or the end of the time, the trial in hand gets this long to finish.
 _GRACE_S = 1.0
+#: The default's wide check slows the search, so it begins only this long before the end.
+_CHECKS_S = 2.0
 #: To find one allowed configuration, a space up to this size is walked, and a larger one sampled.
 _WALKED, _SAMPLED = 1_000_000, 200
 _FATAL = (
@@ -183,10 +185,12 @@ class StudyRun:
                     record(known[-1])
             state = SearchState(strategy, known, [] if default is None else [default], notes.note)
             # Named, the search and its builds would live on in the traceback of a failure to store.
+            unchecked: list[Values] = []
             for new in self.runner.search(state, stopping):
-                if new.ok and new.config == default:
-                    self.runner.hint(begin_checks, [new.config])
                 record(new)
+                unchecked += [new.config] * (new.ok and new.config == default)
+                if unchecked and (self.progress()[1] or 0) < _CHECKS_S:
+                    self.runner.hint(begin_checks, [unchecked.pop()])
 
     def tune(self, settings: Settings, stop: Stop, found: Callable[[Trial], object]) -> None:
         """The whole study: the search, the finals and the promotion. `found` must `add` a trial."""

@@ -49,14 +49,21 @@ class Layout(NamedTuple):
         return np.ndarray(self.shape, self.dtype, mapping, self.offset, self.strides)
 
 
+def in_file(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A new array, or `OSError`."""
+    nbytes = math.prod(shape) * dtype.itemsize
+    with tempfile.TemporaryFile() as file:
+        file.truncate(nbytes)
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, nbytes)  # or a full disk would kill a later write
+        return Layout(shape, dtype).view(Mapping(os.dup(file.fileno())))
+
+
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """In memory if it is small, or if the temporary folder has no room."""
-    if (nbytes := math.prod(shape) * dtype.itemsize) >= LEAST_BYTES and hasattr(
-        os, "posix_fallocate"
-    ):
-        with suppress(OSError), tempfile.TemporaryFile() as file:
-            os.posix_fallocate(file.fileno(), 0, nbytes)  # or a full disk would kill a later write
-            return Layout(shape, dtype).view(Mapping(os.dup(file.fileno())))
+    if math.prod(shape) * dtype.itemsize >= LEAST_BYTES:
+        with suppress(OSError):
+            return in_file(shape, dtype)
     return np.empty(shape, dtype)
 
 

@@ -1,5 +1,6 @@
 """Having a GPU work out the large products of a reference, in the measuring worker."""
 
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from ..runtime.devices import Device
 from ..runtime.errors import WorkbenchError
 from .checking.factors import Multiplier, ProductRows
+from .mapped import in_file
 from .measuring.measurer import Measurer
 from .measuring.product import KINDS
 from .threads import core_count, log, spawn
@@ -28,17 +30,24 @@ def on_device(device: Device, a: NDArray[Any], b: NDArray[Any]) -> Iterator[Prod
     workers, key = workers_for(device), uuid.uuid4().hex
     begun, failed = spawn("product", partial(workers.ask, Measurer.multiply, key, a, b)), False
 
+    own = threading.local()
+
     def rows_of(rows: slice) -> NDArray[np.float64] | None:
+        """A thread's next call overwrites them."""
         nonlocal failed
+        if failed:
+            return None
         try:
+            if len(getattr(own, "rows", ())) != (count := rows.stop - rows.start):
+                own.rows = in_file((count, b.shape[1]), np.dtype(np.float64))
+                own.rows.fill(0)  # here it is done in parallel, and in the worker in turn
             begun.result()
-            return (
-                None if failed else workers.ask(Measurer.product_rows, key, rows.start, rows.stop)
-            )
-        except (WorkbenchError, WorkerLost):
+            workers.ask(Measurer.product_rows, key, own.rows, rows.start)
+        except (WorkbenchError, WorkerLost, OSError):
             log.debug("The host makes this product.", exc_info=True)
             failed = True
             return None
+        return np.asarray(own.rows)
 
     try:
         yield rows_of

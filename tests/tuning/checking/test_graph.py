@@ -68,7 +68,12 @@ def recorded(text):
             "x - x.mean()",
         ),
         *("np.expand_dims(x + 1, 0)", "(T + 1)[:, :1].squeeze()", "np.moveaxis(T + 1, 0, 2)"),
-        *("np.stack([A, B], 1)", "np.concatenate([A, np.ones((6, 2))], -1)", "A * np.tri(6)"),
+        *(
+            "np.stack([A, B], 1)",
+            "np.concatenate([A, np.ones((6, 2))], -1)",
+            "A * np.tri(6)",
+            "A * [1, 2, 3, 4, 5, 6]",
+        ),
         *(
             "np.einsum('bij,bj->ib', T, A)",
             "A[i].sum(1)",

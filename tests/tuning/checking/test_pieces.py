@@ -27,7 +27,7 @@ RIGHT = {
     "cancelling": f"{LONG}|expect y = (x + 1000) - 1000",
     "steps": f"{LONG}|expect y = np.floor(x * 12.7 + 0.3) + x",
     "sorted": f"{LONG}|init x = np.linspace(-4, 4, 2**17)|expect y = 1 - np.cos(x)",
-    "angles": f"{LONG}|expect y = x * np.cos(np.arange(x.size, dtype=x.dtype) / 3)",
+    "angles": f"{LONG}|expect y = x * np.cos(np.arange(x.size, dtype=x.dtype) / 300)",
     "mask": f"{ROWS}|expect y = x * np.tril(np.ones((1024, 128), x.dtype))",
     "softmax": f"{ROWS}|expect e = np.exp(9 * x * x)|expect y = e / e.sum(1, keepdims=True)",
     "sums": "in x[4096, 128]|out y[4096]|expect y = x.cumsum(1)[:, -1]",

@@ -195,7 +195,8 @@ class Gathered(Node):
 
 def _nodes(given: Sequence[Any]) -> list[Node]:
     """An array is copied, since `expect` may yet change it."""
-    return [each if isinstance(each, Node) else Constant(copy(each)) for each in given]
+    arrays = (np.array(each) if isinstance(each, (list, tuple)) else each for each in given)
+    return [each if isinstance(each, Node) else Constant(copy(each)) for each in arrays]
 
 
 def _made(shape: Shape, compute: Callable[..., Any], nodes: Sequence[Node], routes: Routes) -> Node:

@@ -168,17 +168,16 @@ class Measurer:
                 release_freed()
 
     def multiply(self, key: str, a: NDArray[Any], b: NDArray[Any]) -> None:
-        """Hold two factors for `product_rows`."""
-        self._announce("build")
         with shared(self._lock):
+            self._announce("build")
             self._products[key] = self._instruments.product(a, b)
 
-    def product_rows(self, key: str, start: int, stop: int) -> NDArray[np.float64]:
+    def product_rows(self, key: str, rows: NDArray[np.float64], start: int) -> None:
+        """Fill `rows`, which lie in a file."""
         if key not in self._products:
             raise NotInstalled
         with shared(self._lock):
-            self._announce("build")
-            return self._products[key].rows(start, stop)
+            self._products[key].read(rows, start)
 
     def outputs(self, key: str, candidate: Executable) -> Arrays:
         """Run a candidate that is to serve as the reference for the others."""

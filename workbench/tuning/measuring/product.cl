@@ -24,14 +24,14 @@ double element(__global const uchar *data, const long kind, const long index) {
 
 __kernel void product(__global const uchar *a, const long a_kind, const long a_row, const long a_term,
                       __global const uchar *b, const long b_kind, const long b_column, const long b_term,
-                      const long first_row, const long end_row, const long columns, const long depth,
+                      const long first_row, const long rows, const long columns, const long depth,
                       __global double *result) {
     __local double a_tile[DEPTH][SIDE + 1], b_tile[DEPTH][SIDE + 1];
     const int item = get_local_id(0), x = item % ACROSS, y = item / ACROSS;
     const long left = get_group_id(0) * SIDE, top = first_row + get_group_id(1) * SIDE;
     double sums[EACH][EACH] = {{0}};
     for (long start = 0; start < depth; start += DEPTH) {
-        STAGE(a_tile, a, a_kind, top, end_row, a_row, a_term)
+        STAGE(a_tile, a, a_kind, top, rows, a_row, a_term)
         STAGE(b_tile, b, b_kind, left, columns, b_column, b_term)
         barrier(CLK_LOCAL_MEM_FENCE);
         for (int term = 0; term < DEPTH; ++term)
@@ -43,7 +43,7 @@ __kernel void product(__global const uchar *a, const long a_kind, const long a_r
     for (int i = 0; i < EACH; ++i)
         for (int j = 0; j < EACH; ++j) {
             const long row = top + y + i * ACROSS, column = left + x + j * ACROSS;
-            if (row < end_row && column < columns)
-                result[(row - first_row) * columns + column] = sums[i][j];
+            if (row < rows && column < columns)
+                result[row * columns + column] = sums[i][j];
         }
 }

@@ -4,6 +4,8 @@ import heapq
 import itertools
 import os
 import threading
+import time
+from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -62,6 +64,8 @@ class Builders:
         self._recent: dict[str, Compiled | BuildError] = {}
         self._idle = IdleWorkers()
         self._running = 0
+        #: What the latest builds took.
+        self.seconds: deque[float] = deque(maxlen=self.size)
         self._opening = threading.Semaphore(_OPENING_AT_ONCE)
 
     def submit(
@@ -115,7 +119,7 @@ class Builders:
         return None
 
     def _serve(self) -> None:
-        worker = self._idle.take() or Worker()
+        worker = self._idle.take() or Worker(yields=self._device.type == "GPU")
         while True:
             if not worker.has_worked:
                 self._open(worker)
@@ -137,6 +141,7 @@ class Builders:
 
     def _build(self, worker: Worker, key: str, order: _Order) -> None:
         result: Compiled | Exception
+        began = time.monotonic()
         try:
             with blaming_a_full_disk(self._device):
                 what = order.compiler, order.build, self._device, dict(order.typedefs)
@@ -144,6 +149,7 @@ class Builders:
         except Exception as error:
             result = error
         with self._lock:
+            self.seconds.append(time.monotonic() - began)
             if isinstance(result, (Compiled, BuildError)):
                 self._recent[key] = result
                 if len(self._recent) > _REMEMBERED:

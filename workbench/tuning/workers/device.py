@@ -68,11 +68,11 @@ class DeviceWorkers:
 
     def _collect(self, newcomer: "Case") -> None:
         """A closed panel's problem lies in a cycle, and Python's collector ignores sizes."""
-        self._uncollected += newcomer.nbytes
         if self._uncollected > _COLLECT_BYTES:
             self._uncollected = 0
             gc.collect()
             release_freed()
+        self._uncollected += newcomer.nbytes
 
     def call(
         self,

@@ -30,6 +30,7 @@ _START = (
     "from workbench.tuning.workers.child import main; main(int(sys.argv[2]))"
 )
 _MOST_OUTPUT = 4 << 20
+_NICENESS = 10
 RUN_SECONDS, BUILD_SECONDS = 10.0, 120.0
 _PACKAGE_PARENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
 
@@ -60,9 +61,16 @@ class Worker:
     """Runs one job at a time. The process starts on demand and is replaced whenever it is lost."""
 
     def __init__(
-        self, tool: Sequence[str] = (), environment: Mapping[str, str] | None = None
+        self,
+        tool: Sequence[str] = (),
+        environment: Mapping[str, str] | None = None,
+        yields: bool = False,
     ) -> None:
-        """`tool` is the command of a program that is to start the process and watch it."""
+        """`tool` is the command of a program that is to start the process and watch it.
+
+        One that `yields` gets the cores only after the workbench and the measuring worker.
+        """
+        self._yields = yields
         self._tool = tool
         self._environment = environment
         #: Whether the present process has answered a job, and so has its driver loaded.
@@ -116,6 +124,10 @@ class Worker:
                 env=environment,
                 start_new_session=True,  # so that Ctrl-C reaches the workbench alone
             )
+        if self._yields:
+            with suppress(OSError):
+                own = os.getpriority(os.PRIO_PROCESS, 0)
+                os.setpriority(os.PRIO_PROCESS, self._process.pid, own + _NICENESS)
 
     def output(self) -> str:
         """The start of what the present or the last job has printed."""
