@@ -1,7 +1,6 @@
 """The search as it runs on a GPU, for which a CPU stands in."""
 
 import os
-from dataclasses import replace
 
 import workbench as wb
 from workbench.tuning.workers.device import workers_for
@@ -21,7 +20,7 @@ __kernel void k(__global const float *x, __global float *y) {
 
 
 def test_every_result_is_told_once_and_the_builders_yield(cpu):
-    told, device = [], replace(cpu, type="GPU")
+    told, device = [], cpu._replace(type="GPU")
 
     class Listener(wb.Strategy):
         def ask(self):

@@ -72,6 +72,9 @@ def recorded(text):
             "np.stack([A, B], 1)",
             "np.concatenate([A, np.ones((6, 2))], -1)",
             "A * np.tri(6)",
+            "np.pad(A, 1, 'edge')[2:] - np.pad(A, 1)[:-2]",
+            "np.roll(x, 1) * np.tril(A)",
+            "np.lib.stride_tricks.sliding_window_view(x, 3) @ y[:3]",
             "A * [1, 2, 3, 4, 5, 6]",
         ),
         *(
@@ -112,7 +115,15 @@ def test_rows_equal_those_of_the_whole(text, most_whole, monkeypatch):
             "float(alpha)",
             "A if A[0, 0] else B",
         ),
-        *("np.tril(A)", "np.add(A, B, out=A)", "np.cumsum(A)", "A.ravel('F')", "np.where(A > 0)"),
+        *(
+            "np.tril(A + 1)",
+            "np.pad(A, 1, 'mean')",
+            "np.pad(A, 1, constant_values=0.1)",
+            "np.add(A, B, out=A)",
+            "np.cumsum(A)",
+            "A.ravel('F')",
+            "np.where(A > 0)",
+        ),
         *("np.einsum('ii->i', A)", "np.fft.fft(A)", "A.sum(1, where=B > 0)", "np.add.reduce(A)"),
     ],
 )

@@ -23,6 +23,8 @@ Shape = tuple[int, ...]
 #: For each axis that can be split, the matching axis of each operand. None is all of the operand.
 Routes = Mapping[int, Sequence[int | None]]
 _MOST_DEPTH = 300
+_SELECTIONS = {"pad", "roll", "flip", "tril", "triu", "repeat", "tile", "sliding_window_view"}
+_PADDINGS = {"constant", "edge", "reflect", "symmetric", "wrap"}
 
 
 class Opaque(TypeError):
@@ -67,8 +69,10 @@ class Node(NDArrayOperatorsMixin):
         return _elementwise(ufunc, *given, **settings)
 
     def __array_function__(self, function: Any, _: object, given: Any, settings: Any) -> Any:
-        is_numpys = function.__module__ in ("numpy", "numpy.linalg")
+        is_numpys = function.__module__ in ("numpy", "numpy.linalg", "numpy.lib.stride_tricks")
         rule = _RULES.get(function.__name__) if is_numpys else None
+        if is_numpys and function.__name__ in _SELECTIONS and isinstance(given[0], Input):
+            return given[0].selected(function, *given[1:], **settings)
         if rule is None and any(isinstance(each, Constant) for each in given):
             plain = (np.array(each) if isinstance(each, Constant) else each for each in given)
             return function(*plain, **settings)
@@ -164,7 +168,7 @@ class Scalar(Node):
 
 
 class Input(Node):
-    """A view of an input. `stored` has the buffer's own type, and the node the wide one."""
+    """Some elements of an input. `stored` has the buffer's own type, and the node the wide one."""
 
     def __init__(self, name: str, stored: NDArray[Any], dtype: np.dtype[Any]) -> None:
         self.name, self.stored = name, stored
@@ -172,6 +176,14 @@ class Input(Node):
 
     def viewed(self, view: Callable[[Any], Any]) -> Node:
         return Input(self.name, view(self.stored), self.dtype)
+
+    def selected(self, function: Callable[..., Any], *given: Any, **settings: Any) -> Node:
+        """A function that only moves elements, or adds zeros, works as well in the stored type."""
+        words = {each for each in (*given, *settings.values()) if isinstance(each, str)}
+        if words - _PADDINGS or settings.keys() & {"constant_values", "reflect_type"}:
+            raise Opaque
+        plain = (np.array(each) if isinstance(each, Node) else each for each in given)
+        return self.viewed(lambda array: np.asarray(function(array, *plain, **settings)))
 
     def reshape(self, *shape: Any) -> Node:
         if not self.stored.flags.c_contiguous:
