@@ -1,6 +1,7 @@
 """One problem's buffers on the device: set up once, reset before each run, inspected after it."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -32,7 +33,7 @@ Signature = tuple[int, ...]
 def _device_can_compare(low: NDArray[Any], high: NDArray[Any]) -> bool:
     """It orders bits as IEEE floats do. Integers, and FNUZ with its NaN at -0, sort otherwise."""
     ieee = is_inexact(low.dtype) and not low.dtype.name.endswith("fnuz")
-    return ieee or everywhere(np.equal, low, high)
+    return ieee or everywhere(operator.eq, low, high)
 
 
 class DeviceBuffers:
