@@ -13,7 +13,7 @@ from ..runtime.errors import WorkbenchError
 from ..runtime.values import Values, canonical
 from .depths.full import deepen
 from .local import LocalRunner
-from .measuring.measurer import Failure
+from .measuring.failures import Failure
 from .trial import Trial, shared_with
 from .workers.worker import WorkerLost
 

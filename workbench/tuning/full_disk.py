@@ -11,7 +11,7 @@ from pathlib import Path
 from ..runtime.devices import Device
 from ..runtime.errors import MAKE_ROOM, BuildError, DeviceError
 from .folders import pocl_folder
-from .measuring.measurer import Failure
+from .measuring.failures import Failure
 from .workers.worker import WorkerLost
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -23,8 +23,11 @@ from .checking.inputs import specs_of
 from .depths.checked import Checked
 from .host_memory import explaining_shortage
 from .measuring.buffers import Signature
-from .measuring.measurer import OUTPUT_BYTES, Conditions, Failure, Measurement, Measurer
+from .measuring.failures import OUTPUT_BYTES, Failure
+from .measuring.measurer import Measurer
+from .measuring.runs import Conditions
 from .measuring.stages import Trace
+from .measuring.timing import Measurement
 from .runner import Arguments, Runner, T
 from .search import pipeline
 from .search.state import SearchState

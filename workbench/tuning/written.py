@@ -13,7 +13,7 @@ from ..runtime.values import Values
 from .checking.fields import Arrays, leaves, leaves_of
 from .checking.judge import Judge
 from .local import LocalRunner, failed_as
-from .measuring.measurer import Failure
+from .measuring.failures import Failure
 from .measuring.stages import Trace, launch_name
 from .stages import scratch_fault
 from .trial import Trial

@@ -1,5 +1,6 @@
 """What the pipeline promises: timings to themselves, none twice, none impossible, and a seed."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.util import find_spec
@@ -13,7 +14,7 @@ from workbench.runtime.discovery import open_queue
 from workbench.tuning.local import LocalRunner
 from workbench.tuning.measuring.measurer import Measurer
 from workbench.tuning.workers import locks
-from workbench.tuning.workers.device import DeviceWorkers
+from workbench.tuning.workers.device import DeviceWorkers, workers_for
 
 #: A and B change only the launch, so there is a single build.
 TWICE = """
@@ -37,7 +38,7 @@ import workbench as wb
 from workbench.runtime.discovery import open_queue
 from workbench.tuning.measuring import measurer as module
 
-module._printed = str  # only a worker's output is a file that can be read back
+module.printed = str  # only a worker's output is a file that can be read back
 own = wb.load("twice.cl").at()._runner
 candidate, case = own.candidate(own.spec.space.default), own.prepare()
 queue = open_queue(own.spec.device)
@@ -123,7 +124,7 @@ def test_an_impossible_time_never_wins(monkeypatch, device, reported):
         return method(measurer, case.key, candidate, *arguments)
 
     monkeypatch.setattr(DeviceWorkers, "call", call)
-    monkeypatch.setattr("workbench.tuning.measuring.measurer._printed", str)
+    monkeypatch.setattr("workbench.tuning.measuring.measurer.printed", str)
     text = TWICE.replace("A = 1..12", "A = 1, 2").replace("B = 1..12", "B = 1")
     study = wb.parse(text).at(cache="hot").tune(promote=False)
     assert study.best.config == {"A": 1, "B": 1}
@@ -132,16 +133,38 @@ def test_an_impossible_time_never_wins(monkeypatch, device, reported):
     assert "impossible" in liar.message
 
 
-def test_a_seed_repeats_a_studys_choices_given_the_same_results(monkeypatch, tmp_path):
+def test_a_seed_repeats_a_studys_choices_given_the_same_results(monkeypatch, tmp_path, cpu):
     def measure(runner, trial, *_):
         time_ms = 1 + (trial.config["A"] - 8) ** 2 + (trial.config["B"] - 3) ** 2
         return replace(trial, status="ok", samples=(time_ms,) * 3)
 
     monkeypatch.setattr(LocalRunner, "measure", measure)
-    problem = wb.parse(TWICE).at(cache="hot")
+    problem = wb.parse(TWICE).at(cache="hot", device=cpu)
 
     def choices(seed, db):
         study = problem.tune(evals=24, seed=seed, db=tmp_path / db, promote=False)
         return [trial.config for trial in study.trials]
 
     assert choices(7, "first") == choices(7, "again") != choices(8, "other")
+
+
+def test_on_a_gpu_every_result_is_told_once_and_the_builders_yield(cpu):
+    """A CPU stands in for it."""
+    told, device = [], cpu._replace(type="GPU")
+
+    class Listener(wb.Strategy):
+        def ask(self):
+            self.waiting = getattr(self, "waiting", iter(self.space))
+            return next(self.waiting, None)
+
+        def tell(self, config, time_ms):
+            told.append((config, time_ms))
+
+    problem = wb.parse(TWICE.replace("2 * x[i]", "(2 + B % 2) * x[i]")).at(device=device)
+    study = problem.tune(strategy=Listener, evals=12, promote=False, progress=False)
+    assert told == [(trial.config, trial.time_ms) for trial in study.trials]
+    assert [trial.ok for trial in study.trials] == [c["B"] % 2 == 0 for c, _ in told]
+    assert len({str(config) for config, _ in told}) == 12
+    builder = workers_for(device).builders._idle.take()
+    assert os.getpriority(os.PRIO_PROCESS, builder._process.pid) > os.nice(0)
+    builder.close()

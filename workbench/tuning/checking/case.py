@@ -17,7 +17,7 @@ from ...runtime.room import check_room
 from ...runtime.values import Values
 from ..host_memory import check_available, explaining_shortage
 from ..mapped import sections
-from ..measuring.measurer import Failure
+from ..measuring.failures import Failure
 from ..products import multiplier_on
 from ..spec import ProblemSpec
 from .arguments import scalars_as_passed

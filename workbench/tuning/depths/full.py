@@ -24,7 +24,7 @@ from ..checking.variations import (
     Variation,
 )
 from ..local import LocalRunner
-from ..measuring.measurer import Conditions
+from ..measuring.runs import Conditions
 from ..trial import Trial, rejected
 from .cases import Cases
 from .outcome import Finding, advised

@@ -14,7 +14,7 @@ from ...runtime.errors import DeviceError, InputError
 from ...runtime.values import Values, canonical, counted, describe
 from ..checking.arguments import other_values
 from ..checking.variations import Variation
-from ..measuring.measurer import Conditions
+from ..measuring.runs import Conditions
 from ..races.check import RaceSearch, fixed_sizes, tools_for
 from ..races.outcome import Hazard
 from ..races.sizes import ladder

@@ -17,7 +17,8 @@ from ...runtime.devices import Device
 from ...runtime.errors import DeviceError
 from ..folders import remove_driver_litter
 from ..full_disk import blaming_a_full_disk
-from ..measuring.measurer import Failure, Measurer, NotInstalled
+from ..measuring.failures import Failure
+from ..measuring.measurer import Measurer, NotInstalled
 from ..threads import Cancelled, Flag, ahead
 from .builders import Builders
 from .heap import release_freed
