@@ -1,5 +1,6 @@
 """CUDA and HIP as projects write them: with host code, header libraries and odd arguments."""
 
+import re
 import struct
 import subprocess
 from pathlib import Path
@@ -372,3 +373,13 @@ def test_a_tensor_map_may_be_of_a_view():
 def test_inspect_refuses_what_the_card_would(launch, reason):
     report = wb.parse(f"#pragma wb launch {launch}\n__global__ void k() {{}}").inspect("sm_90")
     assert (report.status, reason in report.message) == ("invalid", True)
+
+
+def test_a_slabs_comment_outlasts_the_hosts_code():
+    text = """#include <iostream>
+    #pragma wb out y[4]
+    #pragma wb launch grid = 1, block = 4
+    __global__ void k(float *y) { y[0] = 1; }  // wb slab A: length = 16
+    int main() { std::cout << "// wb slab B: length = 8"; }"""
+    code = wb.parse(text)._definition.plan.code
+    assert re.findall(r"// wb.*", code) == ["// wb slab A: length = 16"]

@@ -63,6 +63,15 @@ def _named(directives: Sequence[Directive]) -> str:
     return " ".join(f"{d.name} {d.values if d.kind != 'in' else ''}" for d in naming)
 
 
+def _rewritten(old: str, new: str) -> str:
+    """A line without its comments, but for those that are meant for the workbench."""
+    if old.startswith(NOT_FOUND):
+        return old
+    comment = re.search(r"\s*//\s*wb\s[^\\\n]*$", old) if "wb" in old else None
+    is_own = comment and not without_comments(old)[comment.start() :].strip()
+    return f"{new.rstrip()}{comment[0] if comment and is_own else ''}\n"
+
+
 @dataclass
 class CSource(Source):
     #: The file of each of `origins`. The first is the template itself.
@@ -177,9 +186,7 @@ class CSource(Source):
             pieces += [emptied[position:start], self.bare[max(start, position) : end]]
             position = max(end, position)
         lines = zip("".join([*pieces, emptied[position:]]).split("\n"), self.lines, strict=False)
-        self.set_code(
-            "".join(o if o.startswith(NOT_FOUND) else f"{n.rstrip()}\n" for n, o in lines)
-        )
+        self.set_code("".join(_rewritten(old, new) for new, old in lines))
         left = PREPROCESSOR_LINE.sub(lambda line: line[0] * (line[1] == "define"), self.bare)
         for idle in (library for library in ("thrust", "curand") if library not in left):
             self.set_code(re.sub(rf"(?m)^#include <{idle}.*", "", self.code))
