@@ -136,6 +136,47 @@ CREATE TABLE winners (
 );
 CREATE INDEX ix_winners_slot_id ON winners (slot_id);
 
+CREATE TABLE envelopes (
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    options JSON NOT NULL,
+    source_id INTEGER NOT NULL,
+    device_id INTEGER NOT NULL,
+    stretch INTEGER NOT NULL,
+    least JSON,
+    most JSON,
+    checked JSON,
+    PRIMARY KEY (id),
+    UNIQUE (name, options, source_id, device_id, stretch)
+);
+CREATE TRIGGER slot_changed AFTER UPDATE ON slots WHEN NEW.backend != '' BEGIN
+    INSERT INTO envelopes (name, options, source_id, device_id, least, most, checked, stretch)
+    SELECT NEW.name, NEW.options, source_id, device_id, own, own, far, (
+        SELECT coalesce(length(max(json_extract(far, '$."' || key || '"') / value)), 0)
+        FROM json_each(own) WHERE type = 'integer')
+    FROM (
+        SELECT source_id, device_id, CASE WHEN json_valid(NEW.sizes) THEN NEW.sizes END AS own,
+            CASE WHEN json_valid(coverage) THEN json_extract(coverage, '$.sizes') END AS far
+        FROM winners WHERE id = NEW.winner_id AND serves_nearby)
+    WHERE 1 ON CONFLICT (name, options, source_id, device_id, stretch) DO UPDATE SET
+    least = (SELECT json_group_object(key, min(value, json_extract(least, '$."' || key || '"')))
+        FROM json_each(excluded.least)),
+    most = (SELECT json_group_object(key, max(value, json_extract(most, '$."' || key || '"')))
+        FROM json_each(excluded.most)),
+    checked = (SELECT json_group_object(key, max(value, json_extract(checked, '$."' || key || '"')))
+        FROM json_each(excluded.checked));
+END;
+CREATE TRIGGER slot_added AFTER INSERT ON slots WHEN NEW.winner_id IS NOT NULL BEGIN
+    UPDATE slots SET winner_id = winner_id WHERE id = NEW.id;
+END;
+CREATE TRIGGER winner_added AFTER INSERT ON winners BEGIN
+    UPDATE slots SET winner_id = winner_id WHERE id = NEW.slot_id AND winner_id = NEW.id;
+END;
+CREATE TRIGGER winner_changed
+AFTER UPDATE OF source_id, device_id, serves_nearby, coverage ON winners BEGIN
+    UPDATE slots SET winner_id = winner_id WHERE id = NEW.slot_id AND winner_id = NEW.id;
+END;
+
 CREATE TABLE events (
     id INTEGER NOT NULL,
     slot_id INTEGER NOT NULL,

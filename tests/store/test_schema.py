@@ -53,6 +53,8 @@ def scripted():
 
 def test_the_script_makes_what_the_migrations_make(migrated, scripted):
     assert structure(scripted) == structure(migrated)
+    triggers = "SELECT sql FROM sqlite_master WHERE type = 'trigger' ORDER BY name"
+    assert rows(scripted, triggers) == rows(migrated, triggers)
     marks = "SELECT * FROM pragma_application_id, pragma_user_version, alembic_version"
     expected = [(APPLICATION_ID, FORMAT_VERSION, str(FORMAT_VERSION))]
     assert rows(scripted, marks) == rows(migrated, marks) == expected

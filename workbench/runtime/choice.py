@@ -13,9 +13,9 @@ from .catalogue import Catalogue
 from .coverage import Coverage, checker
 from .devices import Device
 from .errors import DatabaseError, NotFoundError
-from .kin import stored_offers
+from .kin import Kin
 from .layout import SALVAGE
-from .offers import Offer
+from .offers import Offer, Sieve, kinds_of
 from .plan import Point
 from .selection import Selection
 from .shipped import BuiltIn
@@ -30,7 +30,7 @@ def _least_limits(device: Device) -> dict[str, int]:
 
 
 def _offers(
-    catalogue: Catalogue, name: str, device: Device, point: Point, sized: bool
+    catalogue: Catalogue, name: str, device: Device, point: Point, sized: bool, sieve: Sieve
 ) -> Iterator[Offer]:
     """At each level the user's own winners come before those that ship. The default is last."""
     base, variants = catalogue.base(name, device.backend), catalogue.variants(name, device.backend)
@@ -41,11 +41,10 @@ def _offers(
             f"'{name}' was never tuned with {describe(point.options)}. Tuned options: {tuned}. "
             "Those of earlier edits don't count."
         )
-    serves = partial(catalogue.sources.serves, name)
+    kin = Kin(catalogue, name, point, device.backend, sized, sieve)
     for level, known in device.kinships():
-        asked = point, device.backend, level, known, sized
-        yield from stored_offers(catalogue.rows, name, serves, *asked)
-        yield from base.offers(*asked) if base else ()
+        yield from kin.offers(level, known)
+        yield from base.offers(point, device.backend, level, known, sized) if base else ()
     # A built-in's own default suits each size. A stored one is that of the sizes tuned.
     if base:
         yield Offer(base.default(point, device.limits or _least_limits(device)))
@@ -106,9 +105,10 @@ def choose(
     """
     stored = catalogue.rows(rules.QUERY, name, canonical(point.options), device.backend)
     ruling = rules.ruling(stored, device, point, partial(catalogue.sources.serves, name))
-    unchecked, objections = None, []
+    unchecked, objections, sieve = None, [], Sieve()
     refusal = "no winner that may be lent is near, and no default passed its checks"
-    for offer, rule in rules.in_order(_offers(catalogue, name, device, point, sized), ruling):
+    offers = partial(_offers, catalogue, name, device, point, sized, sieve)
+    for offer, rule in rules.in_order(offers, ruling, sieve):
         row = offer.row
         try:
             found = _selection(catalogue, name, device, point, offer, rule)
@@ -116,18 +116,21 @@ def choose(
             raise DatabaseError(
                 f"Can't use {catalogue.path}: a winner of '{name}' is damaged. {SALVAGE}"
             ) from None
+        if unchecked and found.unchecked:
+            continue
         limits = device.limits or json.loads(row["limits"])
         reason = obstacle(scope_of(found._plan, limits, *point, found.config))
         if not reason and row["local_bytes"] > limits.get("local_mem_size", math.inf):
             reason = f"it needs {row['local_bytes']} bytes of local memory"
         if reason:
             refusal = reason
+            sieve.unfit |= kinds_of(row)
         elif reason := objection(found):
             objections.append(reason)
         elif not sized:  # the sizes are only the template's examples
             return found._replace(unchecked=None)
-        elif found.unchecked:
-            unchecked = unchecked or found
+        elif found.unchecked and found._coverage:
+            unchecked, sieve.needs = found, found._coverage.terms_at(point.sizes)
         else:
             return found
     if unchecked:

@@ -30,10 +30,16 @@ class Coverage(NamedTuple):
             return None
         return cls(**(json.loads(stored) if isinstance(stored, str) else stored))
 
+    def terms_at(self, sizes: Mapping[str, Any]) -> dict[str, Any]:
+        """The value of each size and product that it bounds."""
+        return {
+            term: math.prod(sizes.get(name, 1) for name in term.split(" * ")) for term in self.sizes
+        }
+
     def beyond(self, sizes: Mapping[str, Any]) -> str | None:
         """Why it doesn't reach these sizes. One that is no whole number was never varied."""
-        for term, most in self.sizes.items():
-            value = math.prod(sizes.get(name, 1) for name in term.split(" * "))
+        for term, value in self.terms_at(sizes).items():
+            most = self.sizes[term]
             if isinstance(most, float) and value != most:
                 return f"it was checked only with {term} = {most}"
             if value > most:

@@ -6,18 +6,16 @@ by at most d √n, so an index on it narrows a search to a thin slice of the tab
 """
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any
-
-from .values import canonical
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 #: A winner serves a request only if no size differs from its own by more than this factor.
 MAX_RATIO = 8.0
 #: Squared distances are whole numbers of this unit, so that no tie hangs on a rounding error.
 _UNIT = 1e-9
-_FARTHEST = 1 << 62
-#: The search widens through these distances, in doublings.
-_RADII = (0.03, 0.09, 0.22, 0.5, 0.9, 1.6)
+FARTHEST = 1 << 62
+#: Bounds are this many doublings too wide, for the same reason.
+_MARGIN = 1e-6
 
 Sizes = Mapping[str, Any]
 
@@ -33,55 +31,47 @@ def scale_of(sizes: Sizes) -> float:
 def distance(wanted: Sizes, tuned: Sizes, limited: bool) -> int | None:
     """The square of the doublings between them. None if `limited`, and out of reach."""
     if wanted.keys() != tuned.keys():
-        return None if limited else _FARTHEST
+        return None if limited else FARTHEST
     steps = [math.log2(_positive(wanted[name]) / _positive(tuned[name])) for name in sorted(wanted)]
     if limited and any(abs(step) > math.log2(MAX_RATIO) for step in steps):
         return None
     return int(sum(step * step for step in steps) / _UNIT + 0.5)
 
 
-def _spellings(wanted: Sizes, ratio: float) -> list[tuple[str, str, int]]:
-    """Ranges that hold the JSON of all sizes whose first is within `ratio` of the one wanted.
+class Region(NamedTuple):
+    """Where to look. Most of what lies in it is near enough, and nothing outside it is."""
 
-    Numbers of equal length sort as their texts do, and comparing texts is far quicker than parsing.
-    Each range comes with the place at which its numbers' whole part has ended.
+    #: The least scale, the most promising one, and the most.
+    scales: tuple[float, float, float]
+    #: The least and the most of each size.
+    sizes: dict[str, tuple[float, float]]
+
+
+def region(wanted: Sizes, limited: bool, farthest: int, least: Sizes, most: Sizes) -> Region | None:
+    """Holds all up to the distance `farthest`, of those known to lie from `least` to `most`.
+
+    A request outside that box is moved to the box's nearest point. The way there is part of every
+    distance, so only what remains of `farthest` is the radius around that point.
     """
-    if not wanted or wanted[name := min(wanted)] < ratio:
-        return []
-    head = "{" + canonical(name) + ":"
-    low, high = int(wanted[name] / ratio), int(wanted[name] * ratio)
-    return [
-        (
-            f"{head}{max(low, 10 ** (digits - 1))}",
-            f"{head}{min(high, 10**digits - 1)}~",
-            len(head) + digits + 1,
-        )
-        for digits in range(len(str(low)), len(str(high)) + 1)
-    ]
-
-
-def rings(wanted: Sizes, limited: bool) -> Iterator[tuple[str, list[Any], int, int]]:
-    """Ever wider searches: a condition on the slots `s`, its parameters, and a range of distances.
-
-    The condition holds for all slots in the range, and for few beyond it.
-    """
-    scale, count, inner = scale_of(wanted), len(wanted), 0
-    reach = math.log2(MAX_RATIO)
-    for radius in (*_RADII, math.inf):
-        outer = int(radius * radius / _UNIT) if radius < math.inf else _FARTHEST + 1
-        if radius == math.inf and not limited:
-            yield "1", [], inner, outer
-            return
-        slack = min(radius * math.sqrt(count), reach * count) + 1e-6 if count else 1.0
-        ratio = 2 ** min(radius, reach) * (1 + 1e-6)
-        terms, parameters = ["s.scale BETWEEN ? AND ?"], list[Any]([scale - slack, scale + slack])
-        if ranges := _spellings(wanted, ratio):
-            spelled = "s.sizes BETWEEN ? AND ? AND instr(',.}', substr(s.sizes, ?, 1))"
-            terms.append(f"({' OR '.join([spelled] * len(ranges))})")
-            parameters += [value for each in ranges for value in each]
-        for name in filter(str.isascii, wanted):  # older SQLite can't find a key with escapes
-            size = _positive(wanted[name])
-            terms.append("coalesce(nullif(json_extract(s.sizes, ?), 0), 0.5) BETWEEN ? AND ?")
-            parameters += [f'$."{name}"', size / ratio, size * ratio]
-        yield " AND ".join(terms), parameters, inner, outer
-        inner = outer
+    if farthest >= FARTHEST and not limited:
+        return Region((-math.inf, scale_of(wanted), math.inf), {})
+    reach = math.log2(MAX_RATIO) if limited else math.inf
+    logs = {name: math.log2(_positive(size)) for name, size in wanted.items()}
+    floors = [math.log2(least[name]) if least.get(name) else -math.inf for name in logs]
+    tops = [math.log2(max(most.get(name, math.inf), _positive(0))) for name in logs]
+    centre = list(map(min, map(max, logs.values(), floors), tops))
+    if (room := farthest * _UNIT + _MARGIN - math.dist(list(logs.values()), centre) ** 2) < 0:
+        return None
+    lows, highs = [], []
+    for own, middle, floor, top in zip(logs.values(), centre, floors, tops, strict=True):
+        step = min(math.sqrt(room + (own - middle) ** 2), reach)
+        lows.append(max(own - step, floor) - _MARGIN)
+        highs.append(min(own + step, top) + _MARGIN)
+        if lows[-1] > highs[-1]:
+            return None
+    scale, slack = sum(centre), math.sqrt(room * len(logs))
+    sizes = {
+        name: (2**low if low > -1 else 0, 2 ** min(high, 64))  # a size of 0 counts as 0.5
+        for name, low, high in zip(logs, lows, highs, strict=True)
+    }
+    return Region((max(sum(lows), scale - slack), scale, min(sum(highs), scale + slack)), sizes)

@@ -15,6 +15,25 @@ class Offer(NamedTuple):
     size_match: str = "any"
 
 
+class Sieve:
+    """What one lookup has learnt so far, by which it leaves thousands of stored winners unread.
+
+    A stored winner's row has a `kind`. Those of one kind all meet the same obstacles and rules.
+    """
+
+    def __init__(self) -> None:
+        #: The kinds that can't run there, and those that a crossover rule puts last.
+        self.unfit: set[str] = set()
+        self.postponed: set[str] = set()
+        #: The sizes and products that checks must reach, once an offer without them is in hand.
+        self.needs: dict[str, float] = {}
+
+
+def kinds_of(row: Row) -> set[str]:
+    """Its own, or none if it is no stored winner."""
+    return {kind} if (kind := dict(row).get("kind")) else set()
+
+
 def lent(row: Row, level: str, sized: bool) -> Offer:
     """For other sizes than its own. A request that names no size is near to none."""
     return Offer(row, level, "nearest" if sized else "any")

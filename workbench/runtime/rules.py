@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from . import imported
 from .devices import LEVELS, Device
 from .expressions import expression
-from .offers import Offer
+from .offers import Offer, Sieve, kinds_of
 from .plan import Point
 from .values import Values, describe
 
@@ -107,30 +107,33 @@ def ruling(
 
 
 def in_order(
-    offers: Iterable[Offer], ruling: Ruling | None
+    offers: Callable[[], Iterable[Offer]], ruling: Ruling | None, sieve: Sieve
 ) -> Iterator[tuple[Offer, dict[str, Any] | None]]:
-    """`offers` as a rule ranks them, each with the rule if that chose it.
+    """What `offers` gives, as a rule ranks it, each with the rule if that chose it.
 
     Those of the other alternative come last, since a slower answer is better than none.
     """
     if ruling is None:
-        yield from ((offer, None) for offer in offers)
+        yield from ((offer, None) for offer in offers())
         return
-    rule, last = ruling.to_dict(), []
-    for offer in offers:
+    rule = ruling.to_dict()
+    for offer in offers():
         row, level, size_match = offer
         if not ruling.governs(level, size_match):
             yield offer, None
         elif ruling.agrees(json.loads(row["config"])):
             yield offer, rule
+        elif level == "default" and from_table(ruling.row):  # which brings no defaults
+            config = json.dumps(json.loads(row["config"]) | ruling.choice)
+            yield offer._replace(row={**row, "config": config}), rule
         else:
-            if level == "default" and from_table(ruling.row):  # which brings no defaults
-                config = json.dumps(json.loads(row["config"]) | ruling.choice)
-                yield offer._replace(row={**row, "config": config}), rule
-            last.append(offer)
+            sieve.postponed |= kinds_of(row)
     if default := ruling.default():
         yield Offer(default), rule
-    yield from ((offer, None) for offer in last)
+    sieve.postponed.clear()
+    for offer in offers():
+        if ruling.governs(*offer[1:]) and not ruling.agrees(json.loads(offer.row["config"])):
+            yield offer, None
 
 
 def explained(rule: Mapping[str, Any]) -> str:

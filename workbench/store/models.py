@@ -172,6 +172,22 @@ class WinnerRow(Row):
     coverage: Mapped[Json | None]
 
 
+class EnvelopeRow(Row):
+    """Kept by the file's own triggers, as an index would be. Nothing else writes it."""
+
+    __tablename__ = "envelopes"
+    __table_args__ = (UniqueConstraint("name", "options", "source_id", "device_id", "stretch"),)
+
+    name: Mapped[str]
+    options: Mapped[Json]
+    source_id: Mapped[int]
+    device_id: Mapped[int]
+    stretch: Mapped[int]
+    least: Mapped[Json | None]
+    most: Mapped[Json | None]
+    checked: Mapped[Json | None]
+
+
 class EventRow(Row):
     __tablename__ = "events"
 

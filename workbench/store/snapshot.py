@@ -21,7 +21,7 @@ from ..runtime.sources import read_source
 from ..runtime.values import canonical
 from ..runtime.waiting import Connection
 from ..template.diagnostics import Diagnostic
-from .models import Row
+from .models import EnvelopeRow, Row
 
 #: By table and `id`, each row's other columns. JSON is left as text.
 Snapshot = dict[str, dict[int, dict[str, Any]]]
@@ -101,6 +101,8 @@ def _tables(connection: sqlite3.Connection, is_older: bool) -> Snapshot:
     present = {name for (name,) in connection.execute(plain)}
     found: Snapshot = {}
     for name, table in Row.metadata.tables.items():
+        if name == EnvelopeRow.__tablename__:  # ours follow from the winners that are merged
+            continue
         if name not in present and is_older and name in _ADDED_TABLES:
             found[name] = {}
             continue
