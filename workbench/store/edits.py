@@ -9,7 +9,7 @@ from ..runtime.plan import Point
 from ..runtime.values import canonical
 from .models import SourceRow, StudyRow, TrialRow
 from .store import Store
-from .trials import of_problem
+from .trials import of_problems
 
 
 class StoredEdit(NamedTuple):
@@ -32,7 +32,7 @@ def other_edits(
         .where(SourceRow.hash != source_hash, StudyRow.cache == cache)
         .order_by(TrialRow.id)
     )
-    query = of_problem(query, name, point, device)
+    query = of_problems(query, name, [point], device)
     edits: dict[str, StoredEdit] = {}
     sources: dict[int, SourceRow] = {}
     with store.reading() as transaction:

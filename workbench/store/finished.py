@@ -2,13 +2,17 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import select, update
 
+from ..runtime.plan import Point
+from ..runtime.values import canonical
 from ..tuning.trial import Trial
 from ..tuning.workers.worker import Timeouts
 from .models import StudyRow, TrialRow
+from .shared import spelling
 from .store import Store
 from .trials import TrialKey, of_key, trial_of
 
@@ -41,25 +45,39 @@ def mark_finished(store: Store, study_id: int, budget: Budget) -> None:
         transaction.execute(study.values(finished=budget._asdict()))
 
 
-def is_finished(store: Store, key: TrialKey, budget: Budget, timeouts: Timeouts) -> bool:
-    """Whether a study of this very key ran to its end, and was given at least as much."""
+def finished_budgets(
+    store: Store, key: TrialKey, points: Sequence[Point], timeouts: Timeouts
+) -> dict[str, list[Budget]]:
+    """By a problem's spelling, those of this key's studies that ran to their end.
+
+    Left out are studies that had less time for a run or a build.
+    """
     query = (
-        of_key(select(StudyRow.finished), key)
+        of_key(select(spelling(StudyRow), StudyRow.finished).select_from(StudyRow), key, points)
         .where(StudyRow.finished.is_not(None))
         .where(StudyRow.timeout_s >= timeouts.run, StudyRow.build_timeout_s >= timeouts.build)
     )
+    found = defaultdict(list)
     with store.reading() as transaction:
-        return any(Budget(**spent).covers(budget) for spent in transaction.scalars(query) if spent)
+        for problem, spent in transaction.execute(query):
+            if spent:
+                found[problem].append(Budget(**spent))
+    return dict(found)
+
+
+def races_at(store: Store, key: TrialKey, points: Sequence[Point]) -> dict[str, list[Race]]:
+    """By a problem's spelling, the finals that were held under this key, the oldest first."""
+    query = select(TrialRow, spelling(StudyRow)).join(StudyRow).where(TrialRow.phase == "final")
+    found: dict[str, dict[int, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    with store.reading() as transaction:
+        for row, problem in transaction.execute(of_key(query, key, points).order_by(TrialRow.id)):
+            trial, race = trial_of(row, key), found[problem][row.study_id]
+            if any(other.config == trial.config for other in race):
+                race.clear()  # the study was overtaken, and raced again
+            race.append(trial)
+    return {problem: [Race(*item) for item in held.items()] for problem, held in found.items()}
 
 
 def races(store: Store, key: TrialKey) -> list[Race]:
-    """The finals that were held under this very key, the oldest first."""
-    query = select(TrialRow).filter_by(phase="final").join(StudyRow).order_by(TrialRow.id)
-    found: dict[int, list[Trial]] = defaultdict(list)
-    with store.reading() as transaction:
-        for row in transaction.scalars(of_key(query, key)):
-            trial = trial_of(row, key)
-            if any(other.config == trial.config for other in found[row.study_id]):
-                found[row.study_id].clear()  # the study was overtaken, and raced again
-            found[row.study_id].append(trial)
-    return [Race(*item) for item in found.items()]
+    """Those of the key's own problem."""
+    return races_at(store, key, [key.point]).get(canonical(key.point), [])

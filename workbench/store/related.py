@@ -7,9 +7,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import ColumnElement, Text, cast, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from ..runtime import imported
@@ -23,6 +24,10 @@ from .trials import TrialKey
 _MOST = 4
 #: Of one related problem, only this many of the latest trials are read.
 _MOST_TRIALS = 2000
+#: Other options count as this many doublings of a size.
+_OTHER_OPTIONS = 2
+#: The search for related problems widens through these doublings.
+_RADII = (1 / 64, 1 / 8, 1 / 2, _OTHER_OPTIONS, math.inf)
 
 
 def _apart(key: TrialKey, sizes: Any) -> float:
@@ -44,7 +49,7 @@ def _unlikeness(study: Any, key: TrialKey) -> float:
         (study.imported is not None, 0.05),
         (study.cache != key.cache, 0.5),
         (study.hash != key.definition.hash, 0.75),
-        (study.options != key.point.options, 2),
+        (study.options != key.point.options, _OTHER_OPTIONS),
         (study.backend != device.backend, 0.5),
         (study.device != device.name, 1),
         (study.architecture != device.architecture, 1),
@@ -54,8 +59,30 @@ def _unlikeness(study: Any, key: TrialKey) -> float:
     return sum(penalty for differs, penalty in penalties if differs)
 
 
+def _within(key: TrialKey, radius: float) -> Iterator[ColumnElement[bool]]:
+    """Conditions that all studies meet which are less remote, and which the index can test."""
+    if radius <= _OTHER_OPTIONS:
+        yield StudyRow.options == key.point.options
+    ratio, sizes = 2**radius * (1 + 1e-6), key.point.sizes
+    for name, own in sizes.items() if radius < math.inf else ():
+        if isinstance(own, (int, float)) and own > 0:
+            # The JSON starts with this size, and numbers of equal length sort as their texts do.
+            low, high = str(int(own / ratio)), str(int(own * ratio))
+            if radius < 1 and name == min(sizes) and low != "0" and len(low) == len(high):
+                head = f"{{{canonical(name)}:"
+                yield type_coerce(StudyRow.sizes, Text).between(head + low, f"{head}{high}~")
+            theirs = func.nullif(func.json_extract(StudyRow.sizes, f'$."{name}"'), 0)
+            yield func.coalesce(theirs, own).between(own / ratio, own * ratio)
+
+
 def _problems(transaction: Session, key: TrialKey) -> Iterator[list[int]]:
-    """The studies of each other problem, the closest problem first and the latest study first.
+    """The studies of each other problem, the closest problem first and the latest study first."""
+    for inner, outer in pairwise((0, *_RADII)):
+        yield from _ring(transaction, key, inner, outer)
+
+
+def _ring(transaction: Session, key: TrialKey, inner: float, outer: float) -> Iterator[list[int]]:
+    """The same for those whose remoteness lies in this range.
 
     Studies are many, but the ways in which they differ beside their sizes are few. So SQLite
     gathers those of each way, and only their sizes are gone through one by one.
@@ -73,15 +100,16 @@ def _problems(transaction: Session, key: TrialKey) -> Iterator[list[int]]:
         )
         .join(SourceRow)
         .join(DeviceRow)
-        .where(StudyRow.name == key.definition.name, DeviceRow.backend != "")
+        .where(StudyRow.name == key.definition.name, DeviceRow.backend != "", *_within(key, outer))
         .group_by(*way)
     )
     ranked = []
     for kind, group in enumerate(transaction.execute(studies)):
-        unlike = _unlikeness(group, key)
+        if (unlike := _unlikeness(group, key)) >= outer:
+            continue
         ids, shapes = json.loads(f"[{group.ids}]"), json.loads(f"[{group.sizes}]")
         for number, sizes in zip(ids, shapes, strict=True):
-            if remoteness := _apart(key, sizes) + unlike:
+            if (remoteness := _apart(key, sizes) + unlike) and inner <= remoteness < outer:
                 ranked.append((remoteness, -number, kind, sizes))
     heapq.heapify(ranked)
     while ranked:

@@ -2,18 +2,21 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Text, func, select, tuple_
 from sqlalchemy.orm import Session
 
 from ..runtime.coverage import proof_digest
 from ..runtime.devices import Device
+from ..runtime.plan import Point
 from ..runtime.sources import Sources, checksum, is_built_in
+from ..runtime.values import canonical
 from ..template.definition import Definition
-from .models import DeviceRow, ProofRow, RuleRow, SourceRow
+from .models import DeviceRow, ProofRow, RuleRow, SlotRow, SourceRow, StudyRow
 from .store import connection_of
 
 
@@ -29,6 +32,20 @@ def sources_of(transaction: Session, strict: bool = True) -> Sources:
     """It remembers which are current, so take a new one after a change."""
     path = Path(rows(transaction, "PRAGMA database_list")[0]["file"])
     return Sources(partial(rows, transaction), path, strict)
+
+
+def among(table: type[StudyRow] | type[SlotRow], points: Sequence[Point]) -> ColumnElement[bool]:
+    """That a row is of one of these problems, of which there may be any number."""
+    if len(points) == 1:
+        return (table.options == points[0].options) & (table.sizes == points[0].sizes)
+    listed = func.json_each(canonical(points)).table_valued("value").c.value
+    parts = (func.json_extract(listed, f"$[{index}]") for index in range(2))
+    return tuple_(table.options, table.sizes).in_(select(*parts))
+
+
+def spelling(table: type[StudyRow] | type[SlotRow]) -> ColumnElement[str]:
+    """A row's problem as `canonical` spells a `Point`."""
+    return func.printf("[%s,%s]", table.options, table.sizes, type_=Text)
 
 
 def device_row(transaction: Session, device: Device) -> DeviceRow:

@@ -16,7 +16,7 @@ from ..tuning.trial import Trial
 from ..tuning.workers.worker import Timeouts
 from .failures import failure_in, heed
 from .models import DeviceRow, SourceRow, StudyRow, TrialRow
-from .shared import device_row, source_row
+from .shared import among, device_row, source_row
 from .store import Store
 
 Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")
@@ -100,15 +100,17 @@ def trial_of(row: TrialRow, key: TrialKey) -> Trial:
     return Trial(**data, cache=key.cache, reused=True)
 
 
-def of_problem(query: Query, name: str, point: Point, device: Device) -> Query:
-    """A query of studies, narrowed to one problem. Their sources and devices are joined to it."""
-    own = query.where(StudyRow.name == name, StudyRow.options == point.options)
-    own = own.where(StudyRow.sizes == point.sizes).join(SourceRow).join(DeviceRow)
+def of_problems(query: Query, name: str, points: Sequence[Point], device: Device) -> Query:
+    """A query of studies, narrowed to some problems. Their sources and devices are joined to it."""
+    own = (
+        query.where(StudyRow.name == name, among(StudyRow, points)).join(SourceRow).join(DeviceRow)
+    )
     return own.where(DeviceRow.backend == device.backend, DeviceRow.name == device.name)
 
 
-def of_key(query: Query, key: TrialKey) -> Query:
-    return of_problem(query, key.definition.name, key.point, key.device).where(
+def of_key(query: Query, key: TrialKey, points: Sequence[Point] = ()) -> Query:
+    """With `points`, for each of those in place of the key's own."""
+    return of_problems(query, key.definition.name, points or [key.point], key.device).where(
         SourceRow.hash == key.definition.hash,
         DeviceRow.driver == key.device.driver,
         StudyRow.data_key == key.data_key,

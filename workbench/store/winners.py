@@ -22,7 +22,7 @@ from ..tuning.trial import Trial
 from .failures import known_failure, withdrawal
 from .models import DeviceRow, EventRow, SlotRow, SourceRow, StudyRow, VariantRow, WinnerRow
 from .names import check_edit, check_unpinned, take_over
-from .shared import sources_of, stored_proof
+from .shared import among, sources_of, stored_proof
 from .slots import log, publish_variant, stamp, vacate
 from .store import Store
 
@@ -184,11 +184,18 @@ def _slot_key(name: str, point: Point, backend: str, device_name: str) -> dict[s
     return {"name": name, **point._asdict(), "backend": backend, "device_name": device_name}
 
 
-def current_winner(store: Store, name: str, point: Point, device: Device) -> Winner | None:
-    key = _slot_key(name, point, device.backend, device.name)
+def current_winners(
+    store: Store, name: str, points: Sequence[Point], device: Device
+) -> list[Winner]:
+    """Of those problems that have one, in any order."""
+    here = SlotRow.backend == device.backend, SlotRow.device_name == device.name
+    slots = select(SlotRow.winner_id).where(SlotRow.name == name, among(SlotRow, points), *here)
     with store.reading() as transaction:
-        winner_id = transaction.scalar(select(SlotRow.winner_id).filter_by(**key))
-        return None if winner_id is None else _get(transaction, winner_id)
+        return _winners(transaction, _query().where(WinnerRow.id.in_(slots.correlate(None))))
+
+
+def current_winner(store: Store, name: str, point: Point, device: Device) -> Winner | None:
+    return next(iter(current_winners(store, name, [point], device)), None)
 
 
 def history(store: Store, winner_id: int) -> list[Event]:

@@ -1,8 +1,9 @@
 """Each problem of a sweep: its winner, and its default for comparison."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from ..api.sweeps.results import Result
+from ..runtime.devices import Device
 from ..runtime.values import describe
 from . import palette
 from .charts.chart import FAILED, RATES, Canvas, Chart, Columns, Key, table
@@ -11,21 +12,39 @@ from .charts.chart import FAILED, RATES, Canvas, Chart, Columns, Key, table
 TRAFFIC = "bytes moved"
 
 
-def sweep_chart(results: Sequence[Result], across: str, unit: str) -> Chart:
-    winners, defaults, failed = [], [], []
-    for result in results:
-        best = result.best
+class Rows:
+    """What is drawn of one device's results. Each is put into words only once."""
+
+    def __init__(self, device: Device, across: str, unit: str) -> None:
+        self.choices = device, across, unit
+        #: How many results it has been given, and how many of those were the device's.
+        self.seen = self.count = 0
+        self.winners: list[tuple[float, float, str, str]] = []
+        self.defaults: list[tuple[float, float, float]] = []
+        self.failed: list[tuple[float, str, str]] = []
+
+    def add(self, result: Result) -> None:
+        (device, across, unit), best = self.choices, result.best
+        self.seen += 1
+        if result.device != device:
+            return
+        self.count += 1
         x = (best and best.bytes) if across == TRAFFIC else result.sizes.get(across)
         if not isinstance(x, (int, float)) or x <= 0:
-            continue
+            return
         if best is None:
-            failed += [(x, str(result.point), result.message[:300])] * (result.state == "failed")
+            if result.state == "failed":
+                self.failed.append((x, str(result.point), result.message[:300]))
         elif rate := getattr(best, RATES[unit]):
             gain = f", {result.speedup:.2f}× the default" if result.speedup else ""
             outcome = f"{describe(best.config)}: {best.outcome().removeprefix('ok: ')}{gain}"
-            winners.append((x, rate, str(result.point), outcome))
-            defaults += [(x, rate / result.speedup, rate)] if result.speedup else []
-    size = 8 if len(results) < 200 else 5
+            self.winners.append((x, rate, str(result.point), outcome))
+            self.defaults += [(x, rate / result.speedup, rate)] if result.speedup else []
+
+
+def sweep_chart(rows: Rows) -> Chart:
+    _, across, unit = rows.choices
+    size = 8 if rows.count < 200 else 5
 
     def build(data: Mapping[str, Columns]) -> Canvas:
         canvas = Canvas(data, x_axis_type="log", x_axis_label=across, y_axis_label=unit)
@@ -43,9 +62,9 @@ def sweep_chart(results: Sequence[Result], across: str, unit: str) -> Chart:
         return canvas
 
     data = {
-        "winners": table("x y setting outcome", winners),
-        "defaults": table("x y top", defaults),
-        "failed": table("x setting outcome", failed),
+        "winners": table("x y setting outcome", rows.winners),
+        "defaults": table("x y top", rows.defaults),
+        "failed": table("x setting outcome", rows.failed),
     }
     legend = [Key("dot", palette.BEST, "winner"), Key("dot", palette.QUIET, "default")]
-    return Chart((across, unit, size), build, data, legend + [FAILED] * bool(failed))
+    return Chart((across, unit, size), build, data, legend + [FAILED] * bool(rows.failed))

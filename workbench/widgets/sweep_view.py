@@ -15,7 +15,7 @@ from .output import Output
 from .plot import Plot
 from .progress import Bar, Progress
 from .repeater import Repeater
-from .sweep_chart import TRAFFIC, sweep_chart
+from .sweep_chart import TRAFFIC, Rows, sweep_chart
 from .sweep_summary import of_cover, of_sweep, sweep_title
 from .toolkit import menu, set_visible, tool_row, w
 
@@ -32,6 +32,7 @@ class View(LiveView[Sweep]):
     def __init__(self, sweep: Sweep) -> None:
         self._results: list[Result] = []  # in the order of arrival, so that the plot only grows
         self._drawn = -1
+        self._rows: Rows | None = None
         sweep.observe(self._results.append)
         self._output = Output(lambda: of_sweep(sweep))
         self._progress, self._plot = Progress(_STOP_HINTS), Plot()
@@ -55,8 +56,12 @@ class View(LiveView[Sweep]):
         return widget
 
     def _draw_chart(self) -> None:
-        results = [result for result in self._results if result.device == self._device.value]
-        chart = sweep_chart(results, self._across.value, self._unit.value)
+        choices = self._device.value, self._across.value, self._unit.value
+        if self._rows is None or self._rows.choices != choices:
+            self._rows = Rows(*choices)
+        for result in self._results[self._rows.seen :]:
+            self._rows.add(result)
+        chart = sweep_chart(self._rows)
         self._plot.show(chart)
         self._footer.value = chart.footer()
 

@@ -221,7 +221,7 @@ def test_bad_settings_are_refused_before_anything_is_written(settings, reason):
 
 def test_the_centre_goes_first_then_the_ends_and_only_remote_problems_scout():
     settings = Settings(5, None, wb.Strategy, 0, Timeouts(), None)
-    tasks = schedule(points({"m": "1..256:x2", "n": 1}), settings, 50)
+    tasks = list(schedule(points({"m": "1..256:x2", "n": 1}), settings, 50))
     assert [task.point.sizes["m"] for task in tasks[:5]] == [16, 1, 256, 4, 64]
     assert [task.settings.evals for task in tasks] == [50] + [5] * 8
     tasks = schedule(points({"m": [1, 2], "P": [32, 64]}), settings, 50)

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache
 from typing import NamedTuple
 
 from ...runtime.errors import InputError, suggest
@@ -36,14 +37,17 @@ def _options(plan: Plan) -> dict[str, list[str]]:
     return {name: list(map(str, values)) for name, values in plan.listed("option").items()}
 
 
-def as_listed(values: Mapping[str, object], plan: Plan) -> dict[str, object]:
+def as_listed(rows: Sequence[Row], plan: Plan) -> list[Row]:
     """Without empty cells, and with each option's value in the template's letter case."""
     options = _options(plan)
-    return {
-        name: spelt(value, options[name]) if name in options and isinstance(value, str) else value
-        for name, value in values.items()
-        if not _is_empty(value)
-    }
+
+    def cased(name: str, value: object) -> object:
+        return spelt(value, options[name]) if name in options and isinstance(value, str) else value
+
+    return [
+        Row(place, {name: cased(name, v) for name, v in values.items() if not _is_empty(v)})
+        for place, values in rows
+    ]
 
 
 def _from_export(file: str, rows: Sequence[Row], kernel: str | None) -> list[Row]:
@@ -91,8 +95,9 @@ def problems_in(
 ) -> list[Row]:
     """The rows without their remarks. `gridded` has the names that are given some other way."""
     known = plan.names("size", "option")
+    heading = cache(lambda name: spelt(name, known))
     rows = [
-        Row(place, {spelt(str(name), known): v for name, v in values.items() if not _is_empty(v)})
+        Row(place, {heading(str(name)): v for name, v in values.items() if not _is_empty(v)})
         for place, values in rows
     ]
     columns: dict[str, list[object]] = {}
@@ -109,6 +114,8 @@ def problems_in(
         if reason:
             place = next(row.place for row in rows if name in row.values)
             raise InputError(f"{place}: {reason} If it only holds remarks, name it 'remarks'.")
+    if not others:
+        return rows
     counts_rows = list(map(str, columns.get(INDEX, ()))) == list(map(str, range(len(rows))))
     if told := [repr(name) for name in others if name != INDEX or not counts_rows]:
         message = (

@@ -247,14 +247,16 @@ class Cover:
         def status() -> tuple[float, str]:
             return len(done) / len(visits), f"{len(done)} of {counted(len(visits), 'problem')}"
 
+        kinds = dict.fromkeys(visit.device for visit in visits)
+        queues = [[visit for visit in visits if visit.device == kind] for kind in kinds]
         dispatcher = Dispatcher(self._model.until(interrupted.is_set), each, needs_inputs)
         try:
             if progress and visits:
                 view = views.live("sweep_view")
                 waiting = view.wait_with_bar if view else wait_with_bar
-                waiting(title, lambda tick: dispatcher.run(visits, tick), status)
+                waiting(title, lambda tick: dispatcher.run(*queues, tick=tick), status)
             else:
-                dispatcher.run(visits)
+                dispatcher.run(*queues)
         finally:
             interrupted.set()
 

@@ -1,7 +1,6 @@
 """Working through many problems: one at a time on each device, with the next one made ready."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -47,11 +46,12 @@ class Dispatcher(Generic[Job]):
         self._model, self._work, self._needs_inputs = model, work, needs_inputs
         self._errors: list[Exception] = []
 
-    def run(self, visits: Sequence[Visit[Job]], tick: Callable[[], object] = bool) -> None:
-        """Returns when no work is running any more. The first error ends all, and is raised."""
-        kinds = dict.fromkeys(visit.device for visit in visits)
-        queues = [deque(visit for visit in visits if visit.device == kind) for kind in kinds]
-        feeders = [self._spawn(partial(self._feed, queue)) for queue in queues]
+    def run(self, *queues: Iterable[Visit[Job]], tick: Callable[[], object] = bool) -> None:
+        """Each queue is for one kind of device, and is read only as far as the work has come.
+
+        Returns when no work is running any more. The first error ends all, and is raised.
+        """
+        feeders = [self._spawn(partial(self._feed, iter(queue))) for queue in queues]
         while wait(feeders, 0.1).not_done:
             tick()
         self._model.checked.cases.clear()  # or their arrays would live as long as the sweep
@@ -71,22 +71,26 @@ class Dispatcher(Generic[Job]):
 
         return detach("sweep", main)
 
-    def _feed(self, queue: deque[Visit[Job]]) -> None:
-        cluster, kind = self._model.cluster, queue[0].device
+    def _feed(self, queue: Iterator[Visit[Job]]) -> None:
+        if (following := next(queue, None)) is None:
+            return
+        cluster, kind = self._model.cluster, following.device
         #: The problem that each device of the cluster will get next. None is this machine's.
         next_up: dict[ClusterDevice | None, tuple[Job, Runner]] = {}
         busy: set[Future[None]] = set()
 
         def draw() -> tuple[Job, Runner]:
-            visit = queue.popleft()
+            nonlocal following
+            visit, following = following, next(queue, None)
+            assert visit is not None
             return visit.job, sibling(self._model, visit.point, kind)
 
         try:
-            while (queue or next_up) and not self._stopping():
+            while (following or next_up) and not self._stopping():
                 remote = cluster.take(kind, self._stopping) if cluster else None
                 # When the queue is empty, a slow or lost device's next problem is taken over.
-                own = next_up.pop(remote, None) or (draw() if queue else next_up.popitem()[1])
-                if queue and self._needs_inputs and not _shares_the_host(kind):
+                own = next_up.pop(remote, None) or (draw() if following else next_up.popitem()[1])
+                if following and self._needs_inputs and not _shares_the_host(kind):
                     next_up[remote] = draw()
                 upcoming = next_up[remote][1] if remote in next_up else None
                 busy.add(self._spawn(partial(self._visit, *own, remote, upcoming)))

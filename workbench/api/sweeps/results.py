@@ -1,18 +1,26 @@
 """What a sweep keeps of each problem, once its study and its arrays are gone."""
 
+import math
 import time
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...runtime.devices import Device
 from ...runtime.plan import Point
-from ...runtime.values import Values, describe
-from ...store.finished import Budget, is_finished, races
+from ...runtime.values import Values, canonical, counted, describe
+from ...store.finished import Budget, Race, races_at
+from ...store.store import Store
 from ...store.trials import TrialKey
-from ...store.winners import Winner, current_winner
+from ...store.winners import Winner, current_winners
+from ...tuning.spec import ProblemSpec
 from ...tuning.trial import Trial, why_no_winner
 from ..run import StudyRun
-from ..settings import Settings
+from .schedule import Task
+
+#: What `finished_budgets` gives.
+Spent = Mapping[str, Sequence[Budget]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,6 +64,62 @@ class Result:
         return f"<Result {self.point} | {self.state} | {outcome}>"
 
 
+class Winners:
+    """What a sweep's summary says of one device's results, kept as they come."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self.distinct: set[str] = set()
+        self._gains, self._log_gains, self._most_gain = 0, 0.0, 0.0
+        self._lacks_expect = False
+
+    def add(self, result: Result) -> None:
+        if result.best:
+            self.distinct.add(canonical([result.options, result.best.config]))
+            self._lacks_expect |= result.best.checked_against == "default"
+            if gain := result.speedup:
+                self._log_gains += math.log(gain)
+                self._gains, self._most_gain = self._gains + 1, max(self._most_gain, gain)
+
+    def __str__(self) -> str:
+        line = f"{self._device}: {counted(len(self.distinct), 'distinct winner')}"
+        if self._gains:
+            mean = math.exp(self._log_gains / self._gains)
+            line += f", {mean:.2f}× the default (geometric mean; at most {self._most_gain:.2f}×)"
+        if self._lacks_expect:
+            line += "; no expect: compared with the default configuration only"
+        return f"{line}."
+
+
+class Tally:
+    """A sweep's results, with running totals: progress is asked for ten times a second.
+
+    One thread at a time adds to it, and any may read.
+    """
+
+    def __init__(self, devices: Sequence[Device], count: int) -> None:
+        self._devices, self._count = devices, count
+        #: By device and in the order given, with None for those that have not ended.
+        self.places: list[Result | None] = [None] * (len(devices) * count)
+        self.arrived: list[Result] = []
+        #: Those that this sweep has worked on, and their time and trials in all.
+        self.new: list[Result] = []
+        self.seconds, self.trials = 0.0, 0
+        self.states: Counter[str] = Counter()
+        self.winners = [Winners(device) for device in devices]
+
+    def add(self, number: int, result: Result) -> None:
+        kind = self._devices.index(result.device)
+        self.places[kind * self._count + number] = result
+        self.winners[kind].add(result)
+        if result.state != "reused":
+            self.new.append(result)
+        self.seconds += result.seconds
+        self.trials += result.trials
+        self.states[result.state] += 1
+        self.arrived.append(result)
+
+
 def result_of(run: StudyRun, state: str, error: str | None) -> Result:
     # A leader that never went through the finals is no winner.
     best = run.best if run.finals else None
@@ -80,24 +144,36 @@ def result_of(run: StudyRun, state: str, error: str | None) -> Result:
     )
 
 
-def stored_result(run: StudyRun, settings: Settings) -> Result | None:
-    """The result of a problem that is finished and still has its winner."""
-    store, key = run.store, run.key
-    budget = Budget(settings.evals, settings.seconds)
-    if settings.fresh or not is_finished(store, key, budget, settings.timeouts):
-        return None
-    winner = current_winner(store, key.definition.name, key.point, key.device)
-    if winner is None or winner.waiting or not (winner.is_of(key.definition) or winner.pinned):
-        return None
-    held = races(store, key)
-    if not held:
+def stored_results(
+    store: Store, spec: ProblemSpec, key: TrialKey, tasks: Sequence[Task], spent: Spent
+) -> dict[int, Result]:
+    """By their numbers, for those tasks that are finished and still have their winners.
+
+    Their specs and keys are these, but for the point.
+    """
+    finished = {}
+    for task in tasks:
+        problem, asked = canonical(task.point), Budget(task.settings.evals, task.settings.seconds)
+        if any(budget.covers(asked) for budget in spent.get(problem, ())):
+            finished[problem] = task
+    if not (points := [task.point for task in finished.values()]):
+        return {}
+    winners = current_winners(store, key.definition.name, points, key.device)
+    by_problem = {canonical([winner.options, winner.sizes]): winner for winner in winners}
+    held, found = races_at(store, key, points), {}
+    for problem, (number, point, _) in finished.items():
+        if problem in held and (winner := by_problem.get(problem)):
+            default = replace(spec, point=point).complete({})
+            if result := _reused(key._replace(point=point), winner, held[problem], default):
+                found[number] = result
+    return found
+
+
+def _reused(key: TrialKey, winner: Winner, held: list[Race], default: Values) -> Result | None:
+    if winner.waiting or not (winner.is_of(key.definition) or winner.pinned):
         return None
     # A winner that is pinned to another edit has not raced here, so the leader stands for it.
-    own = winner.is_of(key.definition)
-    config, default = (
-        winner.config if own else held[-1].trials[0].config,
-        run.runner.spec.space.default,
-    )
+    config = winner.config if winner.is_of(key.definition) else held[-1].trials[0].config
     pairs = [
         (trial, next((other.time_ms for other in race.trials if other.config == default), None))
         for race in reversed(held)

@@ -6,15 +6,14 @@ it tries first. A sweep that is stopped early has winners spread evenly for look
 problems that run at the same time on a cluster are those with the least to learn from each other.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.plan import Point
-from ...runtime.values import canonical
 from ..settings import Settings, whole
 
 #: The budgets of a sweep that was given none.
@@ -37,36 +36,62 @@ class Distances:
 
     def __init__(self, points: Sequence[Point]) -> None:
         names = list(dict.fromkeys(name for point in points for name in point.sizes))
-        sizes = [[float(point.sizes.get(name, 0)) for name in names] for point in points]
-        self._logs = np.log2(np.maximum(np.array(sizes).reshape(len(points), -1), 0.5))
-        options = [canonical(point.options) for point in points]
-        self._variants = np.unique(options, return_inverse=True)[1]
+        sizes = np.array([[point.sizes.get(name, 0) for point in points] for name in names], float)
+        self._logs = np.log2(np.maximum(sizes.reshape(-1, len(points)).T, 0.5), order="C")
+        variants: dict[object, int] = {}
+        options = (frozenset(point.options.items()) for point in points)
+        self._variants = np.array([variants.setdefault(each, len(variants)) for each in options])
+        # In the order of the size with the most values, near problems are found by bisection.
+        line = max(self._logs.T, key=lambda logs: len(np.unique(logs)), default=self._variants * 0)
+        self._line, self._sorted, self._by_line = line, np.sort(line), np.argsort(line)
 
-    def to(self, index: int) -> NDArray[np.float64]:
-        apart: NDArray[np.float64] = np.abs(self._logs - self._logs[index]).sum(1)
-        apart += _REMOTE * (self._variants != self._variants[index])
+    def to(self, index: int, others: Any = slice(None)) -> NDArray[np.float64]:
+        apart: NDArray[np.float64] = np.abs(self._logs[others] - self._logs[index]).sum(1)
+        apart += _REMOTE * (self._variants[others] != self._variants[index])
         return apart
+
+    def around(self, index: int, radius: float) -> NDArray[np.intp]:
+        """All problems that are nearer than `radius`, and some others."""
+        own = self._line[index]
+        start, end = self._sorted.searchsorted((own - radius, own + radius))
+        return self._by_line[int(start) : int(end)]
 
     def centre(self) -> int:
         return int(np.abs(self._logs - np.median(self._logs, 0)).sum(1).argmin())
 
 
-def schedule(points: Sequence[Point], settings: Settings, first_evals: int | None) -> list[Task]:
+@dataclass(frozen=True)
+class Schedule:
+    """Each task is worked out when its turn comes, so a long list starts as soon as a short one."""
+
+    #: In the order that the user gave.
+    points: Sequence[Point]
+    scouting: Settings
+    usual: Settings
+    close: Settings
+
+    def __iter__(self) -> Iterator[Task]:
+        distances, gaps = Distances(self.points), np.full(len(self.points), np.inf)
+        index = distances.centre()
+        for _ in self.points:
+            gap = gaps[index]
+            own = self.scouting if gap >= _REMOTE else self.close if gap < _CLOSE else self.usual
+            yield Task(index, self.points[index], own)
+            near = distances.around(index, gap)  # no gap is wider, so no other can narrow
+            gaps[near] = np.minimum(gaps[near], distances.to(index, near))
+            gaps[index] = -1
+            index = int(gaps.argmax())
+
+    def changed(self, **settings: Any) -> "Schedule":
+        budgets = self.scouting, self.usual, self.close
+        return Schedule(self.points, *(replace(each, **settings) for each in budgets))
+
+
+def schedule(points: Sequence[Point], settings: Settings, first_evals: int | None) -> Schedule:
     if first_evals is not None:
         first_evals = whole("first_evals", first_evals, 1)
     close = settings
     if settings.evals is settings.seconds is None:
         close = replace(settings, evals=CLOSE_EVALS)
         settings, first_evals = replace(settings, evals=EVALS), first_evals or FIRST_EVALS
-    scouting = replace(settings, evals=first_evals or settings.evals)
-
-    distances = Distances(points)
-    gaps = np.full(len(points), np.inf)
-    index, tasks = distances.centre(), []
-    for _ in points:
-        own = scouting if gaps[index] >= _REMOTE else close if gaps[index] < _CLOSE else settings
-        tasks.append(Task(index, points[index], own))
-        gaps = np.minimum(gaps, distances.to(index))
-        gaps[index] = -1
-        index = int(gaps.argmax())
-    return tasks
+    return Schedule(points, replace(settings, evals=first_evals or settings.evals), settings, close)

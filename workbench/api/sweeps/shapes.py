@@ -6,11 +6,12 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ...runtime.errors import InputError
+from ...runtime.expressions import expression
 from ...runtime.plan import Plan, Point
-from ...runtime.values import canonical, plain
+from ...runtime.values import Values, plain
 from ...template.ranges import stepped
 from .columns import Row, as_listed, problems_in
 from .readers import read_rows
@@ -74,7 +75,41 @@ def _rows(plan: Plan, shapes: Any, gridded: Collection[str], kernel: str | None)
             rows = problems_in(shapes, rows, plan, gridded, kernel)
     if not rows:
         raise InputError(f"{shapes} lists no problems.")
-    return [Row(place, as_listed(values, plan)) for place, values in rows]
+    return as_listed(rows, plan)
+
+
+def _plain_size(value: object) -> int | None:
+    """A whole number that any size may be."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 19:
+        return int(value)
+    return value if type(value) is int and 0 <= value < 2**63 else None
+
+
+class _Points:
+    """As `plan.point`, but a problem that is an earlier one with other sizes is copied from it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._sizes = plan, set(plan.names("size"))
+        #: By all that was given but for the values of sizes. None where something follows a size.
+        self._models: dict[object, Point | None] = {}
+
+    def __call__(self, given: Mapping[str, object]) -> Point:
+        sizes = {name: _plain_size(value) for name, value in given.items() if name in self._sizes}
+        if None in sizes.values():
+            return self._plan.point(given)
+        key = tuple(name if name in sizes else (name, repr(value)) for name, value in given.items())
+        if model := self._models.get(key):
+            return Point(model.options.copy(), model.sizes | cast(Values, sizes))
+        point = self._plan.point(given)
+        if key not in self._models:
+            self._models[key] = None if self._follows_sizes(given) else point
+        return point
+
+    def _follows_sizes(self, given: Collection[str]) -> bool:
+        texts = [d.condition for d in self._plan.of("size", "option") if d.condition]
+        texts += [d.values[0] for d in self._plan.of("size") if d.name not in given]
+        read = self._plan.reached(name for text in texts for name in expression(text).names)
+        return not read.isdisjoint(self._sizes)
 
 
 def points_of(
@@ -102,14 +137,15 @@ def points_of(
     if (count := len(rows) * math.prod(map(len, axes.values()))) > MOST_PROBLEMS:
         raise InputError(f"{_TOO_MANY}, and this one has {count:,}. List fewer values.")
 
-    points: dict[str, Point] = {}
+    points: dict[object, Point] = {}
+    point_of = _Points(plan)
     for place, values in rows:
         for name in values.keys() & axes.keys():
             raise InputError(f"{place}: '{name}' is in the grid too. Give it in one place only.")
         for combination in itertools.product(*axes.values()):
             try:
-                point = plan.point({**values, **dict(zip(axes, combination, strict=True))})
+                point = point_of({**values, **dict(zip(axes, combination, strict=True))})
             except InputError as error:
                 raise InputError(f"{place}: {error}") if place else error from None
-            points.setdefault(canonical(point), point)
+            points.setdefault((*point.options.items(), *point.sizes.items()), point)
     return list(points.values())

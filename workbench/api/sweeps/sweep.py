@@ -1,9 +1,8 @@
 """Many problems of one template, tuned one after another on each device."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -11,24 +10,28 @@ from typing_extensions import TypeVar
 from ...runtime.devices import Device
 from ...runtime.errors import DatabaseError, InputError, WorkbenchError
 from ...runtime.plan import Point
-from ...runtime.values import canonical, counted
+from ...runtime.values import counted
+from ...store.finished import finished_budgets
 from ...store.names import check_name
 from ...store.store import Store
+from ...store.trials import TrialKey
 from ...tuning.cluster.link import ClusterError
 from ...tuning.runner import Runner
 from ...tuning.threads import Cancelled
 from ..background import Background
 from ..carrying import follow_up
 from ..promotion import Outcome
-from ..run import StudyRun
+from ..run import StudyRun, trial_key
 from ..tables import data_frame, row_of
 from .cover import Cover
 from .dispatch import Dispatcher, Visit, sibling
-from .results import Result, result_of, stored_result
-from .schedule import Task
+from .results import Result, Tally, result_of, stored_results
+from .schedule import Schedule, Task
 
 #: The `Template`, which makes its sweeps and so can't be imported here.
 Origin = TypeVar("Origin", default=Any)
+#: Finished problems are read this many at a time, so that Stop and other writers get their turn.
+_BATCH = 500
 
 
 class Sweep(Background[Result], Generic[Origin]):
@@ -37,7 +40,7 @@ class Sweep(Background[Result], Generic[Origin]):
     _VIEW = "sweep_view"
 
     def __init__(
-        self, template: Origin, model: Runner, devices: Sequence[Device], tasks: Sequence[Task]
+        self, template: Origin, model: Runner, devices: Sequence[Device], tasks: Schedule
     ) -> None:
         self._definition = model.spec.definition
         super().__init__(self._definition.name)
@@ -45,12 +48,12 @@ class Sweep(Background[Result], Generic[Origin]):
         #: The kinds of device. Each gets every problem, and winners of its own.
         self.devices = list(devices)
         self._model = model.until(self._stop.is_asked)
-        self._store = Store(tasks[0].settings.db)
+        self._store = Store(tasks.usual.db)
         check_name(self._store, self._definition)
         self._tasks = tasks
         #: Those that bear on the name's other problems.
         self._outcomes: list[Outcome] = []
-        self._results: dict[tuple[int, int], Result] = {}
+        self._tally = Tally(self.devices, len(tasks.points))
         self._runs: set[StudyRun] = set()
         self._remarks: list[str] = []
         self._start(self._main, "sweep")
@@ -63,32 +66,31 @@ class Sweep(Background[Result], Generic[Origin]):
     @property
     def results(self) -> list[Result]:
         """The problems that have ended so far, by device and in the order given."""
-        return [result for _, result in sorted(self._results.copy().items())]
+        return list(filter(None, self._tally.places))
 
     @property
     def total(self) -> int:
         """How many results there will be."""
-        return len(self._tasks) * len(self.devices)
+        return len(self._tally.places)
 
     def progress(self) -> tuple[float, float | None]:
         """The share of the problems that is done, and the seconds that the rest may take."""
+        tally = self._tally
         if not self.running:
-            return len(self._results) / self.total, 0.0
-        results, runs = self._so_far(), self._runs.copy()
-        done = len(results) + sum(run.progress()[0] for run in runs)
-        new = [result for result in results if result.state != "reused"]
-        if not new:
-            return done / self.total, None
+            return len(tally.arrived) / self.total, 0.0
+        runs = self._runs.copy()
+        done = len(tally.arrived) + sum(run.progress()[0] for run in runs)
         # The first problems scout and build, so the latest say more about the rest.
-        each = sum(result.seconds for result in new[-20:]) / len(new[-20:])
-        at_once = max(sum(result.seconds for result in new) / self.seconds, len(runs), 1)
+        if not (latest := tally.new[-20:]):
+            return done / self.total, None
+        each = sum(result.seconds for result in latest) / len(latest)
+        at_once = max(tally.seconds / self.seconds, len(runs), 1)
         return done / self.total, (self.total - done) * each / at_once
 
     def resume(self, *, wait: bool = True, progress: bool = True) -> "Sweep[Origin]":
         """A new sweep that does what this one left undone."""
         self._finished.wait()
-        again: dict[str, Any] = {"db": self._store.path, "fresh": False}
-        tasks = [task._replace(settings=replace(task.settings, **again)) for task in self._tasks]
+        tasks = self._tasks.changed(db=self._store.path, fresh=False)
         return Sweep(self.template, self._model, self.devices, tasks)._followed(wait, progress)
 
     def cover(self, within: float = 5, *, progress: bool = True) -> Cover:
@@ -132,37 +134,24 @@ class Sweep(Background[Result], Generic[Origin]):
 
     def summary(self) -> list[str]:
         """The result in a few sentences."""
-        results = self.results
-        states = Counter(result.state for result in results)
+        ended, states = len(self._tally.arrived), self._tally.states.copy()
         words = {"done": "tuned", "reused": "from the database"}
         tally = ", ".join(f"{n} {words.get(state, state)}" for state, n in states.most_common())
         count = counted(self.total, "problem")
-        count = count if len(results) == self.total else f"{len(results)} of {count}"
+        count = count if ended == self.total else f"{ended} of {count}"
         state = "" if self.state == "done" else f" ({self.state})"
-        trials = counted(sum(result.trials for result in results), "new trial")
+        trials = counted(self._tally.trials, "new trial")
         lines = [f"{count} in {self.seconds:.1f} s{state}: {tally or 'none ended'}; {trials}."]
         if len(self.devices) > 1:
             lines.append(f"Each of the {len(self.devices)} kinds of device tunes every problem.")
-        lines += filter(None, (self._verdict(device, results) for device in self.devices))
-        if failed := next((result for result in results if result.state == "failed"), None):
+        lines += (str(winners) for winners in self._tally.winners if winners.distinct)
+        if states["failed"]:
+            failed = next(result for result in self.results if result.state == "failed")
             lines.append(f"The first to fail was {failed.point}: {failed.message}")
         if self.state == "stopped":
             lines.append("All trials are stored. The same sweep goes on from here.")
         lines += self._remarks
         return [*lines, str(self.error)] if self.error else lines
-
-    def _verdict(self, device: Device, results: list[Result]) -> str:
-        bests = [(r, r.best) for r in results if r.device == device and r.best]
-        if not bests:
-            return ""
-        distinct = {canonical([result.options, best.config]) for result, best in bests}
-        line = f"{device}: {counted(len(distinct), 'distinct winner')}"
-        if gains := [result.speedup for result, _ in bests if result.speedup]:
-            mean = math.exp(sum(map(math.log, gains)) / len(gains))
-            line += f", {mean:.2f}× the default (geometric mean; at most {max(gains):.2f}×)"
-        if any(best.checked_against == "default" for _, best in bests):
-            line += "; no expect: compared with the default configuration only"
-        return f"{line}."
 
     def __repr__(self) -> str:
         return "\n".join([f"Sweep of {self._definition.name}", *self.summary()])
@@ -171,21 +160,18 @@ class Sweep(Background[Result], Generic[Origin]):
         cluster = self._model.cluster
         lost_before = len(cluster.lost) if cluster else 0
         try:
-            visits = [Visit(d, task.point, task) for task in self._tasks for d in self.devices]
-            if self._model.spec.checks.is_plain:  # else only its arrays identify a problem
-                visits = [visit for visit in visits if not self._skip(visit)]
-            Dispatcher(self._model, self._tune).run(visits)
+            Dispatcher(self._model, self._tune).run(*map(self._visits, self.devices))
             self._remarks += follow_up(self._store, self._model, self._outcomes)
-            return sum(result.state != "stopped" for result in self.results) == self.total
+            return len(self._tally.arrived) - self._tally.states["stopped"] == self.total
         finally:
             if cluster:
                 absent = (line for device in self.devices for line in cluster.remarks(device))
                 self._remarks += [*cluster.losses(lost_before), *dict.fromkeys(absent)]
 
     def _status(self) -> tuple[float, str]:
-        results, (share, left) = self.results, self.progress()
-        parts = [f"{len(results)} of {counted(self.total, 'problem')}"]
-        if failed := sum(result.state == "failed" for result in results):
+        share, left = self.progress()
+        parts = [f"{len(self._tally.arrived)} of {counted(self.total, 'problem')}"]
+        if failed := self._tally.states["failed"]:
             parts.append(f"{failed} failed")
         if self.running and self._stop.is_asked():
             parts.append("stopping")
@@ -194,28 +180,45 @@ class Sweep(Background[Result], Generic[Origin]):
         return share, " · ".join(parts)
 
     def _has_result(self) -> bool:
-        return any(r.best for r in self._so_far()) or any(run.best for run in self._runs.copy())
+        is_any = any(winners.distinct for winners in self._tally.winners)
+        return is_any or any(run.best for run in self._runs.copy())
 
     def _so_far(self) -> list[Result]:
-        return list(self._results.copy().values())
+        return self._tally.arrived.copy()
 
-    def _run(self, task: Task, runner: Runner) -> StudyRun:
-        return StudyRun(runner, self._store, task.settings.strategy.__name__, task.settings.seed)
+    def _visits(self, device: Device) -> Iterable[Visit[Task]]:
+        """What is left to do on a kind of device. The finished problems are announced first."""
+        tasks: Iterable[Task] = self._tasks
+        if self._model.spec.checks.is_plain:  # else only its arrays identify a problem
+            runner = sibling(self._model, self._model.spec.point, device)
+            tasks = self._unfinished(runner, trial_key(runner), self._tasks.points, tasks)
+        return (Visit(device, task.point, task) for task in tasks)
 
-    def _skip(self, visit: Visit[Task]) -> bool:
-        runner = sibling(self._model, visit.point, visit.device)
-        return self._stop.is_asked() or self._reuse(visit.job, self._run(visit.job, runner))
-
-    def _reuse(self, task: Task, run: StudyRun) -> bool:
-        if result := stored_result(run, task.settings):
-            self._emit(task, result)
-        return result is not None
+    def _unfinished(
+        self, runner: Runner, key: TrialKey, points: Sequence[Point], tasks: Iterable[Task]
+    ) -> Iterable[Task]:
+        """Of the tasks for these points. The others' results come from the database."""
+        settings = self._tasks.usual
+        if settings.fresh or not (
+            spent := finished_budgets(self._store, key, points, settings.timeouts)
+        ):
+            return tasks
+        left, unread = [], iter(tasks)
+        while not self._stop.is_asked() and (batch := list(islice(unread, _BATCH))):
+            found = stored_results(self._store, runner.spec, key, batch, spent)
+            for task in batch:
+                if task.number in found:
+                    self._emit(task, found[task.number])
+                else:
+                    left.append(task)
+        return left
 
     def _tune(self, task: Task, runner: Runner) -> None:
-        self._runs.add(run := self._run(task, runner))
+        run = StudyRun(runner, self._store, task.settings.strategy.__name__, task.settings.seed)
+        self._runs.add(run)
         state, error = "stopped", None
         try:
-            if self._reuse(task, run) or self._stop.is_asked():
+            if not self._unfinished(runner, run.key, [task.point], [task]) or self._stop.is_asked():
                 return
             run.tune(task.settings, self._stop, run.add)
             state = "stopped" if self._stop.is_asked() else "done"
@@ -236,7 +239,7 @@ class Sweep(Background[Result], Generic[Origin]):
 
     def _emit(self, task: Task, result: Result) -> None:
         with self._announcing:
-            self._results[self.devices.index(result.device), task.number] = result
+            self._tally.add(task.number, result)
             self._announce(result)
 
 
@@ -245,6 +248,6 @@ def check_percentage(within: object) -> None:
         raise InputError(f"A cover needs a percentage from 0 up, such as 5; not {within!r}.")
 
 
-def points_in(sweep: Sweep) -> list[Point]:
+def points_in(sweep: Sweep) -> Sequence[Point]:
     """For its view: all of its problems, begun or not."""
-    return [task.point for task in sweep._tasks]
+    return sweep._tasks.points
