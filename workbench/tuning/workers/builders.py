@@ -14,7 +14,7 @@ from ...runtime.devices import Device
 from ...runtime.errors import BuildError, WorkbenchError
 from ...runtime.languages.protocols import Build, Compiler
 from ..full_disk import blaming_a_full_disk
-from ..threads import detach
+from ..threads import core_count, detach
 from .build_cache import BuildCache, build_key
 from .idle import IdleWorkers
 from .jobs import compile_build, open_device
@@ -32,9 +32,7 @@ def builder_count(device: Device) -> int:
     """`$WORKBENCH_BUILDERS`, else the cores that measuring leaves free, as memory allows."""
     if (chosen := os.environ.get("WORKBENCH_BUILDERS", "")).isdecimal():
         return max(int(chosen), 1)
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = core_count()
     each = registry.driver(device.backend).traits.builder_bytes if device.backend else 0
     affordable = device.limits["global_mem_size"] // each if each else cores
     return max(min(cores if cores <= 4 else cores - 1, affordable, 32), 1)
@@ -84,10 +82,18 @@ class Builders:
             order = self._orders.setdefault(key, _Order(compiler, build, typedefs, timeouts))
             order.futures.append(future)
             heapq.heappush(self._queue, (priority, next(self._arrivals), key))
-            if self._running < min(self.size, len(self._orders)):
-                self._running += 1
-                detach("builder", self._serve)
+            self._employ(len(self._orders))
         return future
+
+    def open(self, count: int) -> None:
+        """Get up to so many processes ready for builds that are sure to come."""
+        with self._lock:
+            self._employ(count)
+
+    def _employ(self, count: int) -> None:
+        while self._running < min(self.size, count):
+            self._running += 1
+            detach("builder", self._serve)
 
     def close(self) -> None:
         """End the idle processes."""
@@ -95,6 +101,9 @@ class Builders:
 
     def _next(self) -> tuple[str, _Order] | None:
         while self._queue:
+            busy = sum(order.started for order in self._orders.values())
+            if self._queue[0][0] >= MAYBE and busy >= max(self.size - 1, 1):
+                return None  # a guess leaves a process free for what is urgent
             key = heapq.heappop(self._queue)[2]
             if (order := self._orders.get(key)) is None or order.started:
                 continue
@@ -123,7 +132,7 @@ class Builders:
         with suppress(WorkerLost, WorkbenchError):
             worker.start()
             with self._opening:
-                if self._orders and self._device.backend:
+                if self._device.backend:
                     worker.call(open_device, self._device, timeouts=Timeouts())
 
     def _build(self, worker: Worker, key: str, order: _Order) -> None:
