@@ -156,6 +156,8 @@ def _is_about(key: TrialKey, name: str, config: Values) -> bool:
 
 def _foreign(transaction: Session, key: TrialKey) -> list[Prior]:
     """Other tools' results. A search gives all that it tried, and a table its one row."""
+    if not transaction.scalar(select(DeviceRow.id).filter_by(backend="").limit(1)):
+        return []  # without going through all slots
     device = key.device
     rows = transaction.execute(
         select(
