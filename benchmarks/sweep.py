@@ -8,7 +8,7 @@ Runs on any device. The database and the build cache start empty, and a comment 
 source so that the driver's own cache doesn't help either.
 
 With `--long`, each sweep is a new process on the best device here, and the clock includes its
-start. It tries one setting for each shape, and builds are cached, so that the list's own cost shows.
+start. It tries one setting for each shape, with cached builds, so that the list's own cost shows.
 """
 
 import argparse
