@@ -4,7 +4,8 @@
 
 One real winner is tuned on the best device here, and copied to random sizes of one kernel, which
 is the hardest case for a search by nearest size. Each first lookup runs in a new process, on a file
-of the current format and on one of format 1.
+of the current format and on one of format 1. Its processor time counts, which other programs on the
+host disturb less than the clock.
 """
 
 import argparse
@@ -40,16 +41,16 @@ __kernel void fill({parameters}, __global float *y) {{
 """
 FIRST = """
 import sys, time
-start = time.perf_counter()
+start = time.process_time()
 from workbench.runtime import Database, NotFoundError
 from workbench.runtime.devices import Device
-imported = time.perf_counter()
+imported = time.process_time()
 try:
     found = Database(sys.argv[1]).lookup("fill", Device(**{device}), **{sizes})
     answer = f"{{found.device_match}}, {{found.size_match}}" + ", unchecked" * bool(found.unchecked)
 except NotFoundError:
     answer = "refused"
-print(imported - start, time.perf_counter() - imported, answer)
+print(imported - start, time.process_time() - imported, answer)
 """
 #: What a lookup can tell of format 1.
 TO_FORMAT_1 = """
@@ -121,7 +122,7 @@ def cases(device, names, stored):
     """For each kind of database, its requests by title."""
     own = device._asdict()
     related, unrelated = own | {"name": "other"}, {"name": "other", "vendor": "other", "type": "x"}
-    middle, most = dict.fromkeys(names, 2001), top(names)
+    middle, most = dict.fromkeys(names, top(names) // 32 - 47), top(names)
 
     def last(size):
         return middle | {names[-1]: size}
