@@ -5,7 +5,6 @@
 Knobs are written as `@NAME@`, and the count of elements is the size `n`.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -32,7 +31,6 @@ def read(file, search):
         file.text.splitlines(keepends=True),
         [(1, file.name, file.first_line)],
         directives,
-        hash=hashlib.sha256(file.text.encode()).hexdigest(),
         language="toy",
         bare=bare(file.text),
     )
@@ -53,6 +51,7 @@ class ForTheToy:
         name, buffers, rounds, expression = parsed(build)
         parameters = [Parameter(b, "global", "float", "float32", 1, False) for b in buffers]
         parameters.append(Parameter("n", "value", "int", "int32", 1, False))
+        expression += " + 1" * (os.environ.get("TOY_VERSION") == "faulty")
         program = json.dumps({"buffers": buffers, "rounds": rounds, "expression": expression})
         return Compiled(build, program.encode(), {name: tuple(parameters)}, {}, "", {})
 
