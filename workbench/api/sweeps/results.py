@@ -106,11 +106,14 @@ class Tally:
         self.new: list[Result] = []
         self.seconds, self.trials = 0.0, 0
         self.states: Counter[str] = Counter()
+        #: The first place that has each state.
+        self.firsts: dict[str, int] = {}
         self.winners = [Winners(device) for device in devices]
 
     def add(self, number: int, result: Result) -> None:
         kind = self._devices.index(result.device)
-        self.places[kind * self._count + number] = result
+        self.places[place := kind * self._count + number] = result
+        self.firsts[result.state] = min(place, self.firsts.get(result.state, place))
         self.winners[kind].add(result)
         if result.state != "reused":
             self.new.append(result)

@@ -135,8 +135,10 @@ class Sweep(Background[Result], Generic[Origin]):
     def summary(self) -> list[str]:
         """The result in a few sentences."""
         ended, states = len(self._tally.arrived), self._tally.states.copy()
+        firsts = self._tally.firsts
+        common = sorted(states, key=lambda state: (-states[state], firsts[state]))
         words = {"done": "tuned", "reused": "from the database"}
-        tally = ", ".join(f"{n} {words.get(state, state)}" for state, n in states.most_common())
+        tally = ", ".join(f"{states[state]} {words.get(state, state)}" for state in common)
         count = counted(self.total, "problem")
         count = count if ended == self.total else f"{ended} of {count}"
         state = "" if self.state == "done" else f" ({self.state})"
@@ -145,8 +147,7 @@ class Sweep(Background[Result], Generic[Origin]):
         if len(self.devices) > 1:
             lines.append(f"Each of the {len(self.devices)} kinds of device tunes every problem.")
         lines += (str(winners) for winners in self._tally.winners if winners.distinct)
-        if states["failed"]:
-            failed = next(result for result in self.results if result.state == "failed")
+        if "failed" in firsts and (failed := self._tally.places[firsts["failed"]]):
             lines.append(f"The first to fail was {failed.point}: {failed.message}")
         if self.state == "stopped":
             lines.append("All trials are stored. The same sweep goes on from here.")
