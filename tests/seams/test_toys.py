@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import workbench as wb
 from workbench.runtime import Database, NotFoundError
 
 ENTRY_POINTS = """
@@ -90,6 +91,8 @@ def test_a_kernel_is_tuned_stored_and_served(command, python):
     command("export", "twice", "--format", "sqlite", "-o", "twice.sqlite")
     with pytest.raises(NotFoundError, match="language 'toy' is unknown here"):
         Database().lookup("twice", "type=CPU")
+    with pytest.raises(wb.InputError, match="language 'toy' is unknown here"):
+        wb.import_file("twice.sqlite", db="other.sqlite")
 
 
 def test_the_language_runs_on_one_of_our_own_drivers_too(command, python, cpu):

@@ -22,6 +22,7 @@ from ..tuning.host_memory import explaining_shortage
 from ..tuning.local import LocalRunner
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
+from ..tuning.requests import wake
 from ..tuning.runner import Runner
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.spec import ProblemSpec
@@ -171,12 +172,12 @@ class Template:
         from .sweeps.misses import missed_shapes
         from .sweeps.schedule import schedule
         from .sweeps.shapes import points_of
-        from .sweeps.stored import stored_shapes
-        from .sweeps.sweep import Sweep
 
         if misses is not None:
             shapes = missed_shapes(Path(misses), self.name, shapes)
         if stored:
+            from .sweeps.stored import stored_shapes
+
             if shapes is not None or grid or sizes_and_options:
                 raise InputError("stored names the problems, so give no sizes, shapes or misses.")
             shapes, usual = stored_shapes(self._definition, db)
@@ -192,6 +193,9 @@ class Template:
         )
         backends = self._definition.plan.backends
         devices = model.cluster.kinds(device, backends) if model.cluster else [model.spec.device]
+        model.hint(wake)
+        from .sweeps.sweep import Sweep  # and with it SQLAlchemy, while the worker starts
+
         return Sweep(self, model, devices, tasks)._followed(wait, progress)
 
     def _model(self, first: Point, timeouts: Timeouts, **given: Any) -> Runner:

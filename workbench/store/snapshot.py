@@ -13,7 +13,7 @@ from sqlalchemy import JSON, Column, Double, Text
 
 from ..runtime.binding import obstacle, scope_of
 from ..runtime.coverage import Coverage
-from ..runtime.errors import DatabaseError, InputError, WorkbenchError
+from ..runtime.errors import DatabaseError, InputError, NotFoundError, PluginError, WorkbenchError
 from ..runtime.expressions import expression
 from ..runtime.layout import FORMAT_VERSION, SALVAGE, explain, format_version
 from ..runtime.plan import Plan
@@ -167,6 +167,8 @@ def _check_plans(found: Snapshot) -> None:
         for number, row in found["rules"].items():
             what = f"the expression of rule {number} can't be read"
             expression(row["expression"])
+    except (NotFoundError, PluginError) as error:  # the file is sound, but needs another package
+        raise InputError(str(error)) from None
     except _FAULTS:
         raise _damaged(what) from None
 

@@ -34,9 +34,13 @@ class Reach(NamedTuple):
     proof: str
 
 
+def wake(runner: LocalRunner) -> None:
+    runner.workers.wake()
+
+
 def start_up(runner: LocalRunner, trials: float) -> None:
     """Begin all that the first trials of a search will wait for."""
-    runner.workers.wake()
+    wake(runner)
     prepare_behind(runner)
     if runner.spec.device.type != "CPU":
         runner.workers.builders.open(int(min(trials, runner.spec.space.combinations)))

@@ -89,26 +89,26 @@ class _Points:
     """As `plan.point`, but a problem that is an earlier one with other sizes is copied from it."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._sizes = plan, set(plan.names("size"))
+        self._declared, self._sizes = plan, set(plan.names("size"))
         #: By all that was given but for the values of sizes. None where something follows a size.
         self._models: dict[object, Point | None] = {}
 
     def __call__(self, given: Mapping[str, object]) -> Point:
         sizes = {name: _plain_size(value) for name, value in given.items() if name in self._sizes}
         if None in sizes.values():
-            return self._plan.point(given)
+            return self._declared.point(given)
         key = tuple(name if name in sizes else (name, repr(value)) for name, value in given.items())
         if model := self._models.get(key):
             return Point(model.options.copy(), model.sizes | cast(Values, sizes))
-        point = self._plan.point(given)
+        point = self._declared.point(given)
         if key not in self._models:
             self._models[key] = None if self._follows_sizes(given) else point
         return point
 
     def _follows_sizes(self, given: Collection[str]) -> bool:
-        texts = [d.condition for d in self._plan.of("size", "option") if d.condition]
-        texts += [d.values[0] for d in self._plan.of("size") if d.name not in given]
-        read = self._plan.reached(name for text in texts for name in expression(text).names)
+        texts = [d.condition for d in self._declared.of("size", "option") if d.condition]
+        texts += [d.values[0] for d in self._declared.of("size") if d.name not in given]
+        read = self._declared.reached(name for text in texts for name in expression(text).names)
         return not read.isdisjoint(self._sizes)
 
 

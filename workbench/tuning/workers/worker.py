@@ -182,7 +182,10 @@ class Worker:
             if is_shortage(value):
                 self.close()
                 raise shortage(sign_of_shortage(str(value)) or "")
-            raise value
+            try:
+                raise value
+            finally:
+                del value  # in a cycle with this frame, it would keep the callers' arrays alive
         result: T = value
         return result
 
