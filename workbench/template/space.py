@@ -34,11 +34,12 @@ class Space:
         # Knobs that constrain each other are set one after another, so dead ends show early.
         tied = sorted(constraints, key=lambda constraint: len(constraint.knobs))
         order = [name for c in tied for name in knobs if name in c.knobs]
-        self._order = list(dict.fromkeys([*order, *knobs]))
-        self._tests: list[list[Callable[[Values], bool]]] = [[] for _ in range(len(knobs) + 1)]
-        for needed, test in constraints:
-            depth = max((self._order.index(name) + 1 for name in needed), default=0)
-            self._tests[depth].append(test)
+        self.order = list(dict.fromkeys([*order, *knobs]))
+        #: The constraints that can be tested once the first 0, 1, 2, … knobs in `order` are set.
+        self.stages: list[list[Constraint]] = [[] for _ in range(len(knobs) + 1)]
+        for constraint in constraints:
+            depth = max((self.order.index(name) + 1 for name in constraint.knobs), default=0)
+            self.stages[depth].append(constraint)
 
     @property
     def combinations(self) -> int:
@@ -65,15 +66,15 @@ class Space:
         def descend(depth: int) -> Iterator[Values]:
             nonlocal steps
             steps -= 1
-            if not all(test(config) for test in self._tests[depth]):
+            if not all(test(config) for _, test in self.stages[depth]):
                 return
-            if depth == len(self._order):
+            if depth == len(self.order):
                 yield {name: config[name] for name in self.knobs}
                 return
-            for value in arrange(self._order[depth]):
+            for value in arrange(self.order[depth]):
                 if steps < 0:
                     return
-                config[self._order[depth]] = value
+                config[self.order[depth]] = value
                 yield from descend(depth + 1)
 
         yield from descend(0)
@@ -112,19 +113,19 @@ class ListedSpace(Space):
         knobs = {name: list(dict.fromkeys(c[name] for c in configs)) for name in configs[0]}
         super().__init__(knobs, default=configs[0])
         self._configs = {self.key(config): config for config in configs}
-        self._all = list(self._configs.values())
+        self.configs = list(self._configs.values())
 
     def __contains__(self, config: Values) -> bool:
         return config.keys() == self.knobs.keys() and self.key(config) in self._configs
 
     def __iter__(self) -> Iterator[Values]:
-        return iter(self._all)
+        return iter(self.configs)
 
     def listing(self, most: int) -> list[Values] | None:
         return list(self) if len(self._configs) <= most else None
 
     def sample(self, rng: random.Random) -> Values | None:
-        return rng.choice(self._all)
+        return rng.choice(self.configs)
 
 
 def _shuffled(values: Sequence[Value], rng: random.Random) -> Iterator[Value]:

@@ -9,7 +9,7 @@ SCORES = np.sin(6 * POINTS[:, 0])
 
 
 def test_points_added_one_by_one_give_the_textbook_posterior():
-    kernel = Kernel(4)
+    kernel = Kernel([1] * 4)
     posterior = Posterior(kernel, CANDIDATES, POINTS[:20], room=10)
     for point in POINTS[20:]:
         posterior.add(point)
@@ -23,7 +23,7 @@ def test_points_added_one_by_one_give_the_textbook_posterior():
 
 
 def test_fitting_finds_the_feature_that_matters():
-    kernel = Kernel(4)
+    kernel = Kernel([1] * 4)
     kernel.fit(POINTS, SCORES)
     first, *others = kernel.scaled(np.ones(4))
     assert first > 4 * max(others)

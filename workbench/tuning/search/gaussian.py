@@ -1,6 +1,7 @@
 """Gaussian-process regression, small and quick enough to run between two trials."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,13 +11,14 @@ _STEPS = 15
 
 
 class Kernel:
-    """Matérn 3/2 with a length scale for each feature, plus noise."""
+    """Matérn 3/2 plus noise. Each run of `widths` features shares a length scale."""
 
-    def __init__(self, width: int) -> None:
-        # Logarithms of each feature's weight (1 / length²), of the signal and of the noise. Each
-        # has a normal prior, without which ten points would be fitted by nonsense.
-        self._centre = np.array([*[math.log(1.5 / max(width, 1))] * width, 0.0, math.log(0.02)])
-        self._freedom = np.array([*[1.5] * width, 1.0, 1.0])
+    def __init__(self, widths: Sequence[int]) -> None:
+        count = len(widths)
+        self._runs = np.repeat(np.arange(count), widths)
+        # Logarithms of each run's weight (1 / length²), of the signal and of the noise. Each has a
+        # normal prior of deviation 1, without which ten points would be fitted by nonsense.
+        self._centre = np.log([*[4 / max(count, 1)] * count, 1, 0.02])
         self._logs = self._centre.copy()
 
     @property
@@ -29,7 +31,7 @@ class Kernel:
 
     def scaled(self, features: Floats) -> Floats:
         """Features in units of their length scales, as `between` takes them."""
-        return np.asarray(features * np.exp(self._logs[:-2] / 2), np.float32)
+        return np.multiply(features, np.exp(self._logs[self._runs] / 2), dtype=np.float32)
 
     def between(self, a: Floats, b: Floats, b_squares: Floats | None = None) -> Floats:
         distance = _distances(a, b, b_squares)
@@ -53,7 +55,7 @@ class Kernel:
             before = direction
 
     def _gradient(self, features: Floats, scores: Floats) -> Floats:
-        x = features * np.exp(self._logs[:-2] / 2)
+        x = features * np.exp(self._logs[self._runs] / 2)
         distance = _distances(x, x, None)
         decay = self.signal * np.exp(-distance)
         covariance = decay * (1 + distance)
@@ -63,8 +65,8 @@ class Kernel:
         pull = misfit * decay
         by_weight = -3 * (pull.sum(1) @ x**2 - ((pull @ x) * x).sum(0))
         by_rest = (misfit * covariance).sum(), np.trace(misfit) * math.exp(self._logs[-1])
-        prior = (self._centre - self._logs) / self._freedom**2
-        return np.asarray(np.append(by_weight, by_rest) + prior, float)
+        by_run = np.bincount(self._runs, by_weight)
+        return np.asarray(np.append(by_run, by_rest) + self._centre - self._logs, float)
 
 
 def _distances(a: Floats, b: Floats, b_squares: Floats | None) -> Floats:
@@ -89,12 +91,13 @@ class Posterior:
         self._squares = (self._candidates**2).sum(1)
         self._points = kernel.scaled(points)
         count = len(points)
-        self._own = self._among(self._points)
+        wide = self._points.astype(float)
+        own = kernel.between(wide, wide) + kernel.noise * np.eye(count)
         self._cross = np.empty((count + room, len(candidates)), np.float32)
         self._cross[:count] = kernel.between(self._points, self._candidates, self._squares)
-        #: The inverse of the Cholesky factor of `_own`.
+        #: The inverse of the Cholesky factor of the points' own covariance.
         self._whiten = np.zeros((count + room, count + room))
-        self._whiten[:count, :count] = np.linalg.inv(np.linalg.cholesky(self._own))
+        self._whiten[:count, :count] = np.linalg.inv(np.linalg.cholesky(own))
         explained = self._whiten[:count, :count].astype(np.float32) @ self._cross[:count]
         self._variance = kernel.signal - np.einsum("ij,ij->j", explained, explained)
         self._weights = np.zeros(count)
@@ -103,27 +106,29 @@ class Posterior:
     def full(self) -> bool:
         return len(self._points) == len(self._cross)
 
-    def _among(self, points: Floats) -> Floats:
-        wide = points.astype(float)
-        return self._kernel.between(wide, wide) + self._kernel.noise * np.eye(len(points))
-
     def add(self, features: Floats) -> None:
         count, point = len(self._points), self._kernel.scaled(features[None])
         self._points = np.vstack([self._points, point])
-        self._own = self._among(self._points)
+        own = self._kernel.between(self._points.astype(float), point.astype(float))[:, 0]
         self._cross[count] = self._kernel.between(point, self._candidates, self._squares)
         whiten = self._whiten[:count, :count]
-        shared = whiten @ self._own[count, :count]
-        left = math.sqrt(max(self._own[count, count] - shared @ shared, 1e-6))
+        shared = whiten @ own[:count]
+        left = math.sqrt(max(own[count] + self._kernel.noise - shared @ shared, 1e-6))
         self._whiten[count, : count + 1] = np.append(-shared @ whiten, 1) / left
         new = self._whiten[count, : count + 1].astype(np.float32) @ self._cross[: count + 1]
         self._variance -= new * new
 
-    def learn(self, scores: Floats) -> None:
-        """Take a score for each point: NaN while it isn't known."""
-        known = ~np.isnan(scores)
-        self._weights = np.zeros(len(scores))
-        self._weights[known] = np.linalg.solve(self._own[np.ix_(known, known)], scores[known])
+    def learn(self, scores: Floats, doubt: float = 0.0) -> None:
+        """Take a score for each point: NaN while it isn't known.
+
+        Such a point is taken to come out `doubt` deviations worse than the others predict.
+        """
+        awaited, scores = np.isnan(scores), np.nan_to_num(scores)
+        whiten = self._whiten[: len(scores), : len(scores)]
+        precision = whiten[:, awaited].T @ whiten
+        covariance = np.linalg.inv(precision[:, awaited])
+        scores[awaited] = doubt * np.sqrt(covariance.diagonal()) - covariance @ precision @ scores
+        self._weights = whiten @ scores @ whiten
 
     def at_candidates(self) -> tuple[Floats, Floats]:
         """The mean and the variance."""
@@ -140,12 +145,16 @@ def expected_gain(mean: Floats, variance: Floats, best: float) -> Floats:
     """The logarithm of the expected improvement on `best`, where lower scores are better."""
     deviation = np.sqrt(np.maximum(variance, 1e-6))
     z = (best - mean) / deviation
-    gain: Floats = np.log(deviation) + np.interp(z, _Z, _LOG_GAIN)
+    place = np.clip((z - _LEAST_Z) * 10, 0, len(_Z) - 1.001, dtype=np.float32)
+    below = place.astype(np.intp)
+    gain: Floats = np.log(deviation) + _LOG_GAIN[below] + _SLOPE[below] * (place - np.floor(place))
     return gain
 
 
 # NumPy has no error function, and a table is quicker than one anyway.
-_Z = np.linspace(-20, 20, 401)
+_LEAST_Z = -20
+_Z = _LEAST_Z + np.arange(401) / 10
 _LOG_GAIN = np.log(
     [z * math.erfc(-z / 2**0.5) / 2 + math.exp(-z * z / 2) / math.tau**0.5 for z in _Z]
-)
+).astype(np.float32)
+_SLOPE = np.diff(_LOG_GAIN)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...runtime.values import Values
-from .encoding import Encoding, Floats, Row
+from .encoding import Encoding, Floats, Row, Table
 from .gaussian import Kernel
 from .strategy import Prior
 
@@ -19,11 +19,9 @@ def scores_of(times: Sequence[float] | Floats) -> Floats:
     """Ranks, with mean 0 and deviation 1. A failure's time is infinite, so it ranks last.
 
     Times span orders of magnitude, and a model of them would spend itself on the slow ones.
-    The power draws the leaders together: their order is mostly noise, and chasing it would keep
-    the search from other regions.
     """
     _, which, counts = np.unique(times, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - counts / 2)[which] ** 1.4
+    ranks = (np.cumsum(counts) - counts / 2)[which]
     scores: Floats = (ranks - ranks.mean()) / (ranks.std() or 1)
     return scores
 
@@ -49,11 +47,12 @@ class Hint:
         if self.leaders:
             self._scores = dict(zip(ranked, scores_of([times[r] for r in ranked]), strict=True))
 
-    def opinion(self, rows: Sequence[Row], features: Floats) -> Floats:
+    def opinion(self, table: Table, features: Floats) -> Floats:
         if self._new:  # it has no opinion of a knob that it never had
-            rows = [tuple(self._new.get(k, own) for k, own in enumerate(row)) for row in rows]
-            features = self._encoding.features(rows)
-        found = np.array([self._scores.get(row, math.nan) for row in rows])
+            table = table.copy()
+            table[:, list(self._new)] = list(self._new.values())
+            features = self._encoding.features(table)
+        found = np.array([self._scores.get(tuple(row), math.nan) for row in table.tolist()])
         if (missing := np.isnan(found)).any():
             kernel, points, weights = self._model
             found[missing] = weights @ kernel.between(points, kernel.scaled(features[missing]))
@@ -64,7 +63,7 @@ class Hint:
         rows = thinned(list(self._scores), _MODELLED)
         features = self._encoding.features(rows)
         scores = np.array([self._scores[row] for row in rows])
-        kernel = Kernel(features.shape[1])
+        kernel = Kernel(self._encoding.widths)
         kernel.fit(features, scores)
         points = kernel.scaled(features)
         own = kernel.between(points, points) + kernel.noise * np.eye(len(rows))

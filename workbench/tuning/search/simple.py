@@ -14,11 +14,6 @@ LISTED = 30_000
 _DRAWS, _VARIATIONS = 5, 20_000
 
 
-def listing_of(space: Space) -> list[Values] | None:
-    """All of a space, if it is small enough. One that is unlikely to be gets only a short look."""
-    return space.listing(LISTED if space.combinations <= 50 * LISTED else LISTED // 10)
-
-
 def _varied(space: Space, config: Values, rng: random.Random) -> Values | None:
     """`config` with new values for up to three knobs, if that is allowed."""
     knobs = rng.choices(list(space.knobs), k=rng.randint(1, 3))
@@ -69,6 +64,8 @@ class RandomSearch(Exhaustive):
     @cached_property
     def _configs(self) -> Iterator[Values]:
         rng = random.Random(self.seed)
-        if (listing := listing_of(self.space)) is None:
+        # A space that is unlikely to be small enough gets only a short look.
+        most = LISTED if self.space.combinations <= 50 * LISTED else LISTED // 10
+        if (listing := self.space.listing(most)) is None:
             return sampled(self.space, rng)
         return iter(rng.sample(listing, len(listing)))

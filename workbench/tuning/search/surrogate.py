@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -10,24 +11,35 @@ import numpy as np
 from ...runtime.values import Values
 from ...template.space import Space
 from ..blas import one_blas_thread
-from .encoding import Encoding, Floats, Row
+from .encoding import Encoding, Floats, Row, Table
 from .gaussian import Kernel, Posterior, expected_gain
+from .pool import Pool, pool_of
 from .scores import Hint, scores_of, thinned
-from .simple import listing_of, sampled
+from .simple import LISTED, sampled
 from .strategy import Prior, Strategy
 
-#: Results that are gathered before the model has a say, without hints and with them.
-_BLIND, _HINTED = 10, 3
-#: A blind pick is the roundest of this many random ones.
-_DRAWS = 3
+#: The model has a say once it has this many results, without hints and with them.
+_BLIND, _HINTED = 4, 3
+#: Without hints, it also waits until this many configurations have been proposed.
+_SPREAD = 8
+#: A blind pick is the best of so many draws, from a sample of so many configurations.
+_DRAWS, _GLANCED = 100, 2000
+#: After this many blind picks, the rest are left to chance.
+_OPENERS = 64
+#: A value that is a power of two is expected to improve a score by this much.
+_ROUND = 0.25
+#: The model is surer than it should be, so its deviations are widened by this factor.
+_WIDENING = 1.5
+#: Awaited results are expected to disappoint: each by so many deviations, and all by so many.
+_DOUBT, _ALL_DOUBT = 0.5, 3.5
 _MOST_HINTS = 4
 #: The most results that the model holds, and that its length scales are fitted to.
 _MODELLED, _FITTED = 256, 128
 #: The model is fitted again whenever it has grown by this share.
 _GROWTH = 0.15
-#: Of a space too large to list, so many samples are weighed, and so many are new at each fit.
-_SAMPLED, _RESAMPLED = 3000, 100
-#: There, the neighbours of this many leaders are weighed too.
+#: Of a space too large to weigh whole, at most and at least so many samples are weighed.
+_SAMPLED, _FEWEST = 10_000, 200
+#: There, the neighbours of this many leaders, and of the best sample, are weighed too.
 _CENTRES = 3
 #: A knob with many values offers this many near ones, and as many others, as neighbours.
 _NEAR_VALUES = 12
@@ -46,20 +58,20 @@ class Surrogate(Strategy):
         super().__init__(space, seed=seed, evals=evals, priors=priors)
         self._rng = random.Random(seed)
         self._encoding = encoding = Encoding(space)
-        listing = listing_of(space)
-        self._listed = listing is not None
-        self.learns = listing is None or len(listing) > (evals or _BLIND)
+        self._generator = np.random.default_rng(self._rng.getrandbits(64))
+        self._glance = pool_of(space, max(_GLANCED, min(evals or 0, LISTED)), self._generator)
+        budget = evals or _SPREAD
+        self.learns = len(self._glance.rows) > budget or not (
+            self._glance.whole or space.listing(min(budget, LISTED)) is not None
+        )
         hints = (Hint(prior, encoding, space.default) for prior in priors)
         self._hints = list(islice((hint for hint in hints if hint.leaders), _MOST_HINTS))
         #: NaN while a result is awaited, and infinite for a failure.
         self._times: dict[Row, float] = {}
         self._samples = (encoding.row(config) for config in sampled(space, self._rng))
-        #: The allowed configurations that every pick weighs.
-        self._pool = [encoding.row(config) for config in listing or ()]
-        self._places = {row: place for place, row in enumerate(self._pool)}
         self._allowed: dict[Row, bool] = {}
         self._opening = self._openers()
-        self._kernel: Kernel | None = None
+        self._kernel = Kernel(encoding.widths + [1] * len(self._hints))
         self._posterior: Posterior | None = None
 
     def ask(self) -> Values | None:
@@ -81,46 +93,66 @@ class Surrogate(Strategy):
         if self._posterior is not None and row not in self._times:
             self._points.append(row)
             self._posterior.add(self._features([row])[0])
-            if row in self._places:
-                self._taken[self._places[row]] = True
         self._times[row] = time_ms
 
     def _is_open(self, row: Row) -> bool:
         if row in self._times:
             return False
-        if self._listed or row in self._places:
-            return row in self._places
         if row not in self._allowed:
             self._allowed[row] = self._encoding.config(row) in self.space
         return self._allowed[row]
 
     def _openers(self) -> Iterator[Row]:
-        """Each hint's best, what the hints like on the whole, and then all others by chance."""
+        """Each hint's best, what the hints like on the whole, and then blind picks."""
         for hint in self._hints:
             yield from islice(filter(self._is_open, hint.leaders), 1)
         if self._hints and self.learns:
             liked = list(dict.fromkeys(row for hint in self._hints for row in hint.leaders[:200]))
             verdict = self._features(liked)[:, -len(self._hints) :].sum(1)
             yield from (liked[index] for index in verdict.argsort(kind="stable")[:16])
-        rest: Iterator[Row] = self._samples
-        if self._listed:
-            rest = iter(self._rng.sample(self._pool, len(self._pool)))
-        drawn: list[Row] = []
-        for _ in range(_BLIND):
-            if draws := list(islice(rest, _DRAWS)):
-                yield max(draws, key=self._encoding.roundness)
-            drawn += draws
-        yield from drawn
-        yield from rest
-        yield from self._pool
+        yield from self._spread(self._glance.rows)
+        yield from map(tuple, self._generator.permutation(self._glance.rows).tolist())
+        if not self._glance.whole:
+            yield from self._samples
+            yield from map(tuple, self._pool.rows.tolist())
 
-    def _features(self, rows: Sequence[Row]) -> Floats:
-        own = self._encoding.features(rows)
+    def _spread(self, rows: Table) -> Iterator[Row]:
+        """Picks that have many powers of two and lie far from all before them."""
+        features, roundness = self._encoding.features(rows), self._encoding.roundness(rows)
+        for _ in range(min(_OPENERS, len(rows))):
+            drawn = self._generator.integers(len(rows), size=_DRAWS)
+            merit = roundness[drawn]
+            if self._times:
+                before = self._encoding.features(list(islice(reversed(self._times), _OPENERS)))
+                merit += np.linalg.norm(features[drawn, None] - before, axis=2).min(1)
+            yield tuple(rows[drawn[merit.argmax()]].tolist())
+
+    @cached_property
+    def _pool(self) -> Pool:
+        """The configurations that every pick of the model weighs. No blind pick waits for them."""
+        pool = self._glance
+        if pool.whole or (pool := pool_of(self.space, LISTED, self._generator)).whole:
+            return pool
+        rows = self._generator.permutation(pool.rows)[:_SAMPLED]
+        more = list(islice(self._samples, max(_FEWEST - len(rows), 0)))
+        return Pool(np.vstack([rows, self._encoding.table(more)]), whole=False)
+
+    @cached_property
+    def _pool_features(self) -> Floats:
+        return self._features(self._pool.rows)
+
+    @cached_property
+    def _pool_roundness(self) -> Floats:
+        return self._encoding.roundness(self._pool.rows)
+
+    def _features(self, rows: Sequence[Row] | Table) -> Floats:
+        table = self._encoding.table(rows)
+        own = self._encoding.features(table)
         # Halved, a score has about the range of the other features.
-        return np.hstack([own, *(hint.opinion(rows, own)[:, None] / 2 for hint in self._hints)])
+        return np.hstack([own, *(hint.opinion(table, own)[:, None] / 2 for hint in self._hints)])
 
     def _guided(self) -> Row | None:
-        if not self.learns:
+        if not self.learns or (not self._hints and len(self._times) < _SPREAD):
             return None
         finished = (row for row, time_ms in self._times.items() if not math.isnan(time_ms))
         ranked = sorted(finished, key=self._times.__getitem__)
@@ -129,23 +161,38 @@ class Surrogate(Strategy):
         if self._times[ranked[0]] == self._times[ranked[-1]]:
             return None  # all have failed, so there is nothing to go by
         posterior = self._posterior = self._posterior or self._fit(ranked)
-        scores = np.array([self._times[row] for row in self._points])
-        known = ~np.isnan(scores)
-        scores[known] = scores_of(scores[known])
-        posterior.learn(scores)
-        best = scores[known].min()
+        scores, usual = self._scores(self._points)
+        best = float(np.nanmin(scores - _ROUND * (self._encoding.roundness(self._points) - usual)))
+        posterior.learn(scores, min(_DOUBT, _ALL_DOUBT / (np.isnan(scores).sum() or 1)))
 
-        gains = expected_gain(*posterior.at_candidates(), best)
-        gains[self._taken] = -math.inf
-        if not self._listed:
+        def gains_of(mean: Floats, variance: Floats, roundness: Floats) -> Floats:
+            return expected_gain(mean - _ROUND * (roundness - usual), variance * _WIDENING**2, best)
+
+        gains = gains_of(*posterior.at_candidates(), self._pool_roundness)
+        pick, gain = self._best_open(self._pool.rows, gains)
+        if not self._pool.whole:
             # A sample of a large space holds next to nothing that is near the best.
-            near = [row for centre in ranked[:_CENTRES] for row in self._neighbours(centre)]
-            near_gains = expected_gain(*posterior.at(self._features(near)), best)
-            better = np.flatnonzero(near_gains > gains.max(initial=-math.inf))
-            for index in better[np.argsort(-near_gains[better], kind="stable")]:
-                if self._is_open(near[index]):
-                    return near[int(index)]
-        return None if self._taken.all() else self._pool[int(gains.argmax())]
+            centres = ranked[:_CENTRES] + ([pick] if pick else [])
+            near = self._encoding.table([row for c in centres for row in self._neighbours(c)])
+            gains = gains_of(*posterior.at(self._features(near)), self._encoding.roundness(near))
+            pick = self._best_open(near[gains > gain], gains[gains > gain])[0] or pick
+        return pick
+
+    def _scores(self, rows: list[Row]) -> tuple[Floats, float]:
+        """Scores less what roundness accounts for, NaN where awaited, and the mean roundness."""
+        scores = np.array([self._times[row] for row in rows])
+        known, roundness = ~np.isnan(scores), self._encoding.roundness(rows)
+        scores[known] = scores_of(scores[known])
+        usual = float(roundness[known].mean())
+        return scores + _ROUND * (roundness - usual), usual
+
+    def _best_open(self, rows: Table, gains: Floats) -> tuple[Row | None, float]:
+        for _ in range(len(rows)):
+            index = gains.argmax()
+            if self._is_open(row := tuple(rows[index].tolist())):
+                return row, float(gains[index])
+            gains[index] = -math.inf
+        return None, -math.inf
 
     def _neighbours(self, row: Row) -> Iterator[Row]:
         """All that differ in one knob, and some that differ in two. They may not be allowed."""
@@ -162,16 +209,8 @@ class Surrogate(Strategy):
             yield tuple(changes.get(knob, own) for knob, own in enumerate(row))
 
     def _fit(self, ranked: list[Row]) -> Posterior:
-        if not self._listed:
-            self._pool = [*self._pool[-_SAMPLED:], *islice(self._samples, _RESAMPLED)]
-            self._places = {row: place for place, row in enumerate(self._pool)}
-        if self._kernel is None or not self._listed:
-            self._pool_features = self._features(self._pool)
-        self._taken = np.zeros(len(self._pool), bool)
-        self._taken[[self._places[row] for row in self._times if row in self._places]] = True
-        self._kernel = self._kernel or Kernel(self._pool_features.shape[1])
         fitted = thinned(ranked, _FITTED)
-        self._kernel.fit(self._features(fitted), scores_of([self._times[row] for row in fitted]))
+        self._kernel.fit(self._features(fitted), self._scores(fitted)[0])
         awaited = [row for row, time_ms in self._times.items() if math.isnan(time_ms)]
         self._points: list[Row] = thinned(ranked, _MODELLED) + awaited
         room = math.ceil(_GROWTH * len(self._points)) + 1
