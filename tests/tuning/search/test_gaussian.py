@@ -33,3 +33,15 @@ def test_the_expected_gain_is_the_mean_improvement():
     draws = rng.normal(0.3, 0.5, 1_000_000)
     gain = np.exp(expected_gain(np.array([0.3]), np.array([0.25]), 0.0))
     assert gain[0] == pytest.approx(np.maximum(-draws, 0).mean(), rel=0.01)
+
+
+@pytest.mark.parametrize("doubt", [0, 1])
+def test_an_awaited_score_is_taken_to_be_worse_than_predicted(doubt):
+    kernel = Kernel([1, 3])
+    before = Posterior(kernel, POINTS[-1:], POINTS[:-1], room=0)
+    before.learn(SCORES[:-1])
+    mean, variance = before.at_candidates()
+    after = Posterior(kernel, POINTS[-1:], POINTS, room=0)
+    after.learn(np.append(SCORES[:-1], np.nan), doubt)
+    shift = doubt * variance / np.sqrt(variance + kernel.noise)
+    assert after.at_candidates()[0] == pytest.approx(mean + shift, abs=1e-3)

@@ -132,3 +132,18 @@ def test_a_space_too_tight_for_chance_is_explored_from_its_default(kind):
     tried = searched(space, lambda config: 17 - math.prod(config.values()), 50, kind=kind)
     assert len(tried) == 50
     assert tests < 100_000
+
+
+def test_the_opening_is_round_and_waits_for_no_listing():
+    tests = 0
+
+    def fits(config):
+        nonlocal tests
+        tests += 1
+        return config["A"] * config["B"] <= 200
+
+    space = Space(dict.fromkeys("ABCD", range(1, 25)), [Constraint(frozenset("AB"), fits)])
+    strategy = Surrogate(space, seed=0, evals=None, priors=[])
+    values = [value for _ in range(16) for value in strategy.ask().values()]
+    assert tests < 1000  # of 331,776 combinations
+    assert sum(value in POWERS for value in values) > len(values) / 2  # by chance, about a quarter

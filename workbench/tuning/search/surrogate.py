@@ -26,7 +26,7 @@ _SPREAD = 8
 _DRAWS, _GLANCED = 100, 2000
 #: After this many blind picks, the rest are left to chance.
 _OPENERS = 64
-#: A value that is a power of two is expected to improve a score by this much.
+#: Without hints, a value that is a power of two is expected to improve a score by this much.
 _ROUND = 0.25
 #: The model is surer than it should be, so its deviations are widened by this factor.
 _WIDENING = 1.5
@@ -38,7 +38,7 @@ _MODELLED, _FITTED = 256, 128
 #: The model is fitted again whenever it has grown by this share.
 _GROWTH = 0.15
 #: Of a space too large to weigh whole, at most and at least so many samples are weighed.
-_SAMPLED, _FEWEST = 10_000, 200
+_SAMPLED, _FEWEST = 5000, 200
 #: There, the neighbours of this many leaders, and of the best sample, are weighed too.
 _CENTRES = 3
 #: A knob with many values offers this many near ones, and as many others, as neighbours.
@@ -66,10 +66,13 @@ class Surrogate(Strategy):
         )
         hints = (Hint(prior, encoding, space.default) for prior in priors)
         self._hints = list(islice((hint for hint in hints if hint.leaders), _MOST_HINTS))
+        self._round = 0.0 if self._hints else _ROUND
         #: NaN while a result is awaited, and infinite for a failure.
         self._times: dict[Row, float] = {}
         self._samples = (encoding.row(config) for config in sampled(space, self._rng))
         self._allowed: dict[Row, bool] = {}
+        #: The places in the pool that have turned out to be taken.
+        self._taken: list[int] = []
         self._opening = self._openers()
         self._kernel = Kernel(encoding.widths + [1] * len(self._hints))
         self._posterior: Posterior | None = None
@@ -161,37 +164,40 @@ class Surrogate(Strategy):
         if self._times[ranked[0]] == self._times[ranked[-1]]:
             return None  # all have failed, so there is nothing to go by
         posterior = self._posterior = self._posterior or self._fit(ranked)
-        scores, usual = self._scores(self._points)
-        best = float(np.nanmin(scores - _ROUND * (self._encoding.roundness(self._points) - usual)))
+        scores, usual, best = self._scores(self._points)
         posterior.learn(scores, min(_DOUBT, _ALL_DOUBT / (np.isnan(scores).sum() or 1)))
 
         def gains_of(mean: Floats, variance: Floats, roundness: Floats) -> Floats:
-            return expected_gain(mean - _ROUND * (roundness - usual), variance * _WIDENING**2, best)
+            mean = mean - self._round * (roundness - usual)
+            return expected_gain(mean, variance * _WIDENING**2, best)
 
         gains = gains_of(*posterior.at_candidates(), self._pool_roundness)
-        pick, gain = self._best_open(self._pool.rows, gains)
+        pick, gain = self._best_open(self._pool.rows, gains, self._taken)
         if not self._pool.whole:
             # A sample of a large space holds next to nothing that is near the best.
             centres = ranked[:_CENTRES] + ([pick] if pick else [])
             near = self._encoding.table([row for c in centres for row in self._neighbours(c)])
             gains = gains_of(*posterior.at(self._features(near)), self._encoding.roundness(near))
-            pick = self._best_open(near[gains > gain], gains[gains > gain])[0] or pick
+            pick = self._best_open(near[gains > gain], gains[gains > gain], [])[0] or pick
         return pick
 
-    def _scores(self, rows: list[Row]) -> tuple[Floats, float]:
-        """Scores less what roundness accounts for, NaN where awaited, and the mean roundness."""
+    def _scores(self, rows: list[Row]) -> tuple[Floats, float, float]:
+        """The scores less what roundness explains, the mean roundness, and the best whole score."""
         scores = np.array([self._times[row] for row in rows])
         known, roundness = ~np.isnan(scores), self._encoding.roundness(rows)
         scores[known] = scores_of(scores[known])
         usual = float(roundness[known].mean())
-        return scores + _ROUND * (roundness - usual), usual
+        return scores + self._round * (roundness - usual), usual, float(scores[known].min())
 
-    def _best_open(self, rows: Table, gains: Floats) -> tuple[Row | None, float]:
-        for _ in range(len(rows)):
-            index = gains.argmax()
-            if self._is_open(row := tuple(rows[index].tolist())):
-                return row, float(gains[index])
-            gains[index] = -math.inf
+    def _best_open(self, rows: Table, gains: Floats, taken: list[int]) -> tuple[Row | None, float]:
+        """The open row with the greatest gain. Places that are passed over are added to `taken`."""
+        gains[taken] = -math.inf
+        while len(taken) < len(rows):
+            place = int(gains.argmax())
+            if self._is_open(row := tuple(rows[place].tolist())):
+                return row, float(gains[place])
+            gains[place] = -math.inf
+            taken.append(place)
         return None, -math.inf
 
     def _neighbours(self, row: Row) -> Iterator[Row]:
