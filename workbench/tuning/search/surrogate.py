@@ -30,8 +30,9 @@ _OPENERS = 64
 _ROUND = 0.25
 #: The model is surer than it should be, so its deviations are widened by this factor.
 _WIDENING = 1.5
-#: Awaited results are expected to disappoint: each by so many deviations, and all by so many.
-_DOUBT, _ALL_DOUBT = 0.5, 3.5
+#: Awaited results are expected to disappoint by so many deviations, if there are at most so many.
+#: More of them spread the picks far enough as it is.
+_DOUBT, _DOUBTED = 0.5, 10
 _MOST_HINTS = 4
 #: The most results that the model holds, and that its length scales are fitted to.
 _MODELLED, _FITTED = 256, 128
@@ -165,7 +166,7 @@ class Surrogate(Strategy):
             return None  # all have failed, so there is nothing to go by
         posterior = self._posterior = self._posterior or self._fit(ranked)
         scores, usual, best = self._scores(self._points)
-        posterior.learn(scores, min(_DOUBT, _ALL_DOUBT / (np.isnan(scores).sum() or 1)))
+        posterior.learn(scores, _DOUBT if np.isnan(scores).sum() <= _DOUBTED else 0)
 
         def gains_of(mean: Floats, variance: Floats, roundness: Floats) -> Floats:
             mean = mean - self._round * (roundness - usual)
