@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 
 #: Smaller arrays are ordinary ones. Larger ones are copied in sections of this size.
 LEAST_BYTES = 8 << 20
+#: Each takes two of the process's descriptors, and all together get a quarter of those.
+_mappings: "weakref.WeakSet[Mapping]" = weakref.WeakSet()
 
 
 class Mapping(mmap.mmap):
@@ -34,6 +36,7 @@ class Mapping(mmap.mmap):
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self.address: int = np.frombuffer(self, np.uint8, 1).ctypes.data
+        _mappings.add(self)
         weakref.finalize(self, os.close, descriptor)
 
 
@@ -60,8 +63,9 @@ def in_file(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """In memory if it is small, or if the temporary folder has no room."""
-    if math.prod(shape) * dtype.itemsize >= LEAST_BYTES:
+    """In memory if it is small, or if there is no room or no descriptor for a file."""
+    has_descriptors = 8 * len(_mappings) < os.sysconf("SC_OPEN_MAX")
+    if math.prod(shape) * dtype.itemsize >= LEAST_BYTES and has_descriptors:
         with suppress(OSError):
             return in_file(shape, dtype)
     return np.empty(shape, dtype)

@@ -19,7 +19,7 @@ ARRAYS = {
 
 def recorded(text):
     nodes = {name: Input(name, array, array.dtype) for name, array in ARRAYS.items()}
-    return eval(text, {"np": np, "alpha": Scalar(1.5, "alpha"), **nodes})
+    return eval(text, {"np": np, "alpha": Scalar(1.5, ("alpha",)), **nodes})
 
 
 @pytest.mark.parametrize("most_whole", [1000, 30])
@@ -74,7 +74,8 @@ def recorded(text):
             "A * np.tri(6)",
             "np.pad(A, 1, 'edge')[2:] - np.pad(A, 1)[:-2]",
             "np.roll(x, 1) * np.tril(A)",
-            "np.lib.stride_tricks.sliding_window_view(x, 3) @ y[:3]",
+            "np.split(A + 1, [2], -1)[1].clip(0)",
+            "A if isinstance(A, np.ndarray) and isinstance(alpha, float) else B",
             "A * [1, 2, 3, 4, 5, 6]",
         ),
         *(
@@ -117,6 +118,8 @@ def test_rows_equal_those_of_the_whole(text, most_whole, monkeypatch):
         ),
         *(
             "np.tril(A + 1)",
+            "(alpha > 0) + (alpha > 1)",
+            "1 / (alpha - 1.5)",
             "np.pad(A, 1, 'mean')",
             "np.pad(A, 1, constant_values=0.1)",
             "np.add(A, B, out=A)",
@@ -128,7 +131,7 @@ def test_rows_equal_those_of_the_whole(text, most_whole, monkeypatch):
     ],
 )
 def test_what_is_not_known_is_refused(text):
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError), np.errstate(all="ignore"):
         recorded(text)
 
 

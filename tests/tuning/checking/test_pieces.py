@@ -1,8 +1,10 @@
 """A large reference is made in pieces, and gives the verdicts of a whole one."""
 
+import gc
 import os
 import tracemalloc
 from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -28,6 +30,8 @@ RIGHT = {
     "steps": f"{LONG}|expect y = np.floor(x * 12.7 + 0.3) + x",
     "sorted": f"{LONG}|init x = np.linspace(-4, 4, 2**17)|expect y = 1 - np.cos(x)",
     "angles": f"{LONG}|expect y = x * np.cos(np.arange(x.size, dtype=x.dtype) / 300)",
+    "grid": f"{ROWS}|expect i = np.meshgrid(np.arange(128, dtype=x.dtype), np.ones(1024))[0]"
+    "|expect y = x * np.cos(i * 3.7)",
     "mask": f"{ROWS}|expect y = x * np.tril(np.ones((1024, 128), x.dtype))",
     "softmax": f"{ROWS}|expect e = np.exp(9 * x * x)|expect y = e / e.sum(1, keepdims=True)",
     "sums": "in x[4096, 128]|out y[4096]|expect y = x.cumsum(1)[:, -1]",
@@ -60,7 +64,11 @@ def posed(text, kinds=(), **settings):
     for line in lines:
         exec(line.removeprefix("expect ") * line.startswith("expect "), names)
     got = np.array(names["y"], specs["y"].dtype).reshape(specs["y"].shape)
-    return lambda **how: Judge(scope, input_set, checks, **how), got
+
+    def make(scalars=(), **how):
+        return Judge(scope, replace(input_set, scalars=dict(scalars)), checks, **how)
+
+    return make, got
 
 
 def is_pieced(judge):
@@ -113,6 +121,40 @@ def test_integers_and_gathered_rows_are_exact():
     assert complaint(judge, got).startswith("y[8191, 15] is ")
 
 
+def test_ties_may_fall_any_way_along_whichever_axis_is_split(monkeypatch):
+    text = "in x[2, 2048, 64]|out y[2, 2048]|init x = rng.integers(0, 9, (2, 2048, 64))"
+    make, _ = posed(f"{text}|expect y = x.argmax(-1)", {"y": np.int32})
+    judge = make()
+    last = (63 - judge._input_set.inputs["x"][..., ::-1].argmax(-1)).astype(np.int32)
+    assert (is_pieced(judge), complaint(judge, last)) == (True, None)
+    monkeypatch.setattr(PiecedReference, "_look", None)  # a second time, the excuses are known
+    assert judge.fault("y", last, True, False) is None
+
+
+def test_a_cast_that_wraps_is_no_matter_of_width():
+    kinds = dict.fromkeys("xy", np.uint32)
+    make, got = posed(f"{LONG}|expect y = (x * 2654435761).astype(np.uint32) >> 8", kinds)
+    judge = make()
+    unwrapped = judge._input_set.inputs["x"].astype(np.uint64) * 2654435761 >> 8
+    assert (is_pieced(judge), complaint(judge, got)) == (True, None)
+    assert complaint(judge, unwrapped.astype(np.uint32))
+
+
+@pytest.mark.parametrize("rows", [8, 40])
+def test_no_one_row_says_what_is_typical(rows):
+    scales = f"np.where(np.arange({rows})[:, None], 1, 1e4) * rng.random(({rows}, 16384))"
+    shapes = f"in x[{rows}, 16384]|out y[{rows}, 16384]"
+    make, _ = posed(f"{shapes}|init x = {scales}|expect y = x - x.mean(1, keepdims=True)")
+    assert make().typical["y"] < 2
+
+
+def test_the_floats_of_a_vector_argument_are_shaken():
+    make, _ = posed(f"{LONG}|expect y = x", expect=lambda x, betas: x / (1 - betas[1] ** 3))
+    judge = make(scalars={"betas": (0.5, 0.9999)})
+    assert is_pieced(judge)
+    assert np.median(widths(judge) / abs(judge.bounds["y"].expected)) > 1e-3
+
+
 def test_a_narrow_output_may_not_lean():
     make, got = posed(f"{LONG}|expect y = x * 3.3", {"y": np.float16})
     exact = make().bounds["y"].expected.astype(float)
@@ -131,7 +173,15 @@ def test_a_further_case_says_nothing_of_what_overflows():
     assert complaint(judge, got + 1)
 
 
-@pytest.mark.parametrize("expression", ["np.asarray(x) * 2", "x - x.mean()", "np.cumsum(x)"])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.asarray(x) * 2",
+        "x - x.mean()",
+        "np.cumsum(x)",
+        "x * (np.put(a := np.ones(2**17, x.dtype), 0, 2) or a)",
+    ],
+)
 def test_what_cannot_be_taken_apart_is_made_whole(expression):
     make, _ = posed(f"{LONG}|expect y = {expression}")
     assert not is_pieced(make())
@@ -171,6 +221,14 @@ def test_no_wide_copy_is_held(monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 3 * got.nbytes
     finally:
         tracemalloc.stop()
+
+
+def test_files_take_only_a_share_of_the_descriptors(monkeypatch):
+    gc.collect()
+    most = 8 * (len(mapped._mappings) + 2)
+    monkeypatch.setattr(os, "sysconf", lambda _: most)
+    held = [mapped.empty((2**21,), np.dtype("f")) for _ in range(4)]
+    assert [mapped.mapping_of(array) is not None for array in held] == [True, True, False, False]
 
 
 def test_without_room_for_files_arrays_stay_in_memory(monkeypatch):

@@ -85,7 +85,9 @@ def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     if array.dtype.kind == "c" and spec.dtype.kind != "c":
         raise InputError(f"The expected {name} is complex, but its buffer holds {spec.dtype}.")
     with np.errstate(invalid="ignore"):
-        fitted: NDArray[Any] = array.astype(wide_type(spec.dtype), order="C").reshape(spec.shape)
+        is_ready = isinstance(array, Node) and array.dtype == wide_type(spec.dtype)
+        wide = array if is_ready else array.astype(wide_type(spec.dtype), order="C")
+    fitted: NDArray[Any] = wide.reshape(spec.shape)
     return fitted
 
 
@@ -132,10 +134,22 @@ def as_in_c(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _read_only(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and not isinstance(value, Node):
         value = value.view()
         value.flags.writeable = False
     return value
+
+
+def _as_scalar(value: Any, *place: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_as_scalar(item, *place, index) for index, item in enumerate(value))
+    return Scalar(value, place) if isinstance(value, (float, complex)) else value
+
+
+def _as_constant(made: Any) -> Any:
+    if type(made) in (tuple, list):
+        return type(made)(map(_as_constant, made))
+    return Constant(made) if type(made) is np.ndarray else made
 
 
 def _only_floats(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -233,12 +247,10 @@ class Expect:
             name: Input(name, array, self.widening(array.dtype))
             for name, array in self.leaves.items()
         }
-        scalars = {
-            name: Scalar(value, name) if isinstance(value, (float, complex)) else value
-            for name, value in self.input_set.scalars.items()
-        }
-        numpy = WrappingNumPy(lambda made: Constant(made) if type(made) is np.ndarray else made)
-        return self._results(inputs, scalars, self.widening, lambda node: node, numpy)
+        scalars = {name: _as_scalar(value, name) for name, value in self.input_set.scalars.items()}
+        return self._results(
+            inputs, scalars, self.widening, lambda node: node, WrappingNumPy(_as_constant)
+        )
 
     def _results(
         self,
@@ -253,7 +265,7 @@ class Expect:
         def view(name: str, found: Arrays) -> Any:
             dtype = retyped(specs[name].dtype, retype)
             array = joined(name, specs[name].shape, dtype, found)
-            return wrap(_read_only(array.astype(dtype, copy=False)))
+            return wrap(_read_only(array if array.dtype == dtype else array.astype(dtype)))
 
         given = {**(self.input_set.scalars if scalars is None else scalars)}
         given |= {name: view(name, inputs) for name in self.input_set.inputs}

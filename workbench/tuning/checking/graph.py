@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial, partialmethod
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ Shape = tuple[int, ...]
 #: For each axis that can be split, the matching axis of each operand. None is all of the operand.
 Routes = Mapping[int, Sequence[int | None]]
 _MOST_DEPTH = 300
-_SELECTIONS = {"pad", "roll", "flip", "tril", "triu", "repeat", "tile", "sliding_window_view"}
+_SELECTIONS = {"pad", "roll", "flip", "tril", "triu", "repeat", "tile"}
+_LOGIC = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 _PADDINGS = {"constant", "edge", "reflect", "symmetric", "wrap"}
 
 
@@ -47,6 +49,15 @@ class Node(NDArrayOperatorsMixin):
         if self.depth > _MOST_DEPTH or not self.size:
             raise Opaque
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that `isinstance` sends `expect` the way that it goes with the real thing."""
+        return np.ndarray
+
+    @property
+    def _is_widest(self) -> bool:
+        return type(self) is Input and self.dtype.itemsize == 8
+
     def __array__(self, *how: object, **more: object) -> NDArray[Any]:
         raise Opaque
 
@@ -69,12 +80,12 @@ class Node(NDArrayOperatorsMixin):
         return _elementwise(ufunc, *given, **settings)
 
     def __array_function__(self, function: Any, _: object, given: Any, settings: Any) -> Any:
-        is_numpys = function.__module__ in ("numpy", "numpy.linalg", "numpy.lib.stride_tricks")
+        is_numpys = function.__module__ in ("numpy", "numpy.linalg")
         rule = _RULES.get(function.__name__) if is_numpys else None
         if is_numpys and function.__name__ in _SELECTIONS and isinstance(given[0], Input):
             return given[0].selected(function, *given[1:], **settings)
         if rule is None and any(isinstance(each, Constant) for each in given):
-            plain = (np.array(each) if isinstance(each, Constant) else each for each in given)
+            plain = (np.asarray(each) if isinstance(each, Constant) else each for each in given)
             return function(*plain, **settings)
         if rule is None or any(isinstance(v, (Node, np.ndarray)) for v in settings.values()):
             raise Opaque
@@ -101,7 +112,9 @@ class Node(NDArrayOperatorsMixin):
         return self if new == self.shape else Reshaped(self, new)
 
     def astype(self, dtype: Any, order: str = "K", *, copy: bool = True) -> "Node":
-        return self if dtype == self.dtype else _elementwise(lambda a: a.astype(dtype), self)
+        """A cast of integers is kept even so, since a probe may give them in another width."""
+        is_idle = dtype == self.dtype and (self.dtype.kind in "fc" or self._is_widest)
+        return self if is_idle else _elementwise(lambda array: array.astype(dtype), self)
 
     def transpose(self, *axes: Any) -> "Node":
         return self.viewed(lambda array: array.transpose(*axes))
@@ -143,8 +156,11 @@ class Constant(Node):
         self.value = value
         super().__init__(np.shape(value), np.result_type(value))
 
-    def __array__(self, *how: Any, **more: Any) -> NDArray[Any]:
-        return np.array(self.value, *how)
+    def __array__(self, *how: Any, copy: Any = None, **more: Any) -> NDArray[Any]:
+        """A change in place would be lost on the nodes that were made from it."""
+        array: NDArray[Any] = np.array(np.asarray(self.value, *how), copy=copy).view()
+        array.flags.writeable = False
+        return array
 
 
 class Scalar(Node):
@@ -153,12 +169,17 @@ class Scalar(Node):
     def __init__(
         self,
         value: Any,
-        name: str = "",
+        place: tuple[Any, ...] = (),
         compute: Callable[..., Any] = lambda: None,
         operands: Sequence[Node] = (),
     ) -> None:
-        self.value, self.name = value, name
+        """An argument's `place` is its name, and then the indices within a vector or a struct."""
+        self.value, self.place = value, place
         super().__init__((), np.result_type(value), compute, operands)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.value)
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -256,7 +277,12 @@ def _elementwise(function: Callable[..., Any], *given: Any, **settings: Any) -> 
             """NumPy's own numbers would widen the arrays that they meet."""
             return np.asarray(compute(*values)).item()
 
-        return Scalar(plain(*(vars(node)["value"] for node in nodes)), "", plain, nodes)
+        values = [vars(node)["value"] for node in nodes]
+        # Python counts truths, and raises where NumPy gives an infinity.
+        are_truths = all(type(value) is bool for value in values)
+        if not np.isfinite(value := plain(*values)) or (are_truths and function not in _LOGIC):
+            raise Opaque
+        return Scalar(value, (), plain, nodes)
     labels = [range(-node.ndim, 0) for node in nodes]
     shape, routes = _by_labels(nodes, labels, max(labels, key=len))
     return _made(shape, compute, nodes, routes)
@@ -331,9 +357,15 @@ def _where(function: Any, condition: Any, chosen: Any, other: Any) -> Node:
     return _elementwise(function, condition, chosen, other)
 
 
-def _clip(function: Any, array: Any, low: Any, high: Any) -> Any:
+def _clip(function: Any, array: Any, low: Any = None, high: Any = None) -> Any:
     array = array if low is None else np.maximum(array, low)
     return array if high is None else np.minimum(array, high)
+
+
+def _split(function: Any, node: Node, sections: Any, axis: int = 0) -> list[Node]:
+    ends = np.cumsum([part.shape[axis] for part in _asked(function, node, sections, axis)])
+    before = [slice(None)] * (axis % node.ndim)
+    return [node[(*before, slice(*span))] for span in pairwise([0, *ends])]
 
 
 def _unary(function: Any, node: Node, *given: int, **settings: Any) -> Node:
@@ -349,6 +381,7 @@ _FAMILIES: dict[str, Callable[..., Any]] = {
     "real imag round around copy": _unary,
     "shape ndim size iscomplexobj": _asked,
     "concatenate stack": _joined,
+    "split array_split": _split,
     "where": _where,
     "clip": _clip,
     "dot": _dot,

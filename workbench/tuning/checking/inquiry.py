@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .expectation import Expect
@@ -17,7 +18,9 @@ _PATIENCE = 8
 class Inquiry:
     """Call its methods with NumPy's floating-point warnings off."""
 
-    def __init__(self, expect: Expect, tolerances: Mapping[str, Tolerance]) -> None:
+    def __init__(self, expect: Expect, tolerances: Mapping[str, Tolerance], axis: int = 0) -> None:
+        """The results' first axis is this one of those that `expect` itself works on."""
+        self._axis = axis
         self._expect, self._tolerances = expect, tolerances
         self._probes = Probes(expect, tolerances)
         self._is_surveyed, self._rounds, self._has_excused = False, 0, False
@@ -41,7 +44,7 @@ class Inquiry:
             self.survey()
             left = tolerance.unexplained(flat, left)
         if left.size and probes.has_ties:
-            probes.ties(got)
+            probes.ties(np.moveaxis(got, 0, self._axis))
             left = tolerance.unexplained(flat, left)
         # The rounds that earlier kernels had are this one's too.
         is_promising = self._has_excused or left.size < 0.75 * suspects.size
@@ -60,7 +63,7 @@ class Inquiry:
             lambda: probes.long_sums(path, flat, left),
             probes.slopes,
             lambda: probes.roundings(turn),
-            lambda: probes.ties(None if turn else got),
+            lambda: probes.ties(None if turn else np.moveaxis(got, 0, self._axis)),
         ]
         for probe in steps if turn else [*steps, probes.other_widths]:
             probe()

@@ -30,6 +30,7 @@ from .references import Reference, Terms
 from .tolerance import SAMPLE, Tolerance
 from .traced import Tracing, traced
 
+_MOST_EXCUSED = 1 << 21
 #: Products with their least sensitivities, by the numbers of their steps.
 _Products = Mapping[int, tuple[NDArray[Any], NDArray[np.float64]]]
 
@@ -86,6 +87,8 @@ class PiecedReference:
         is_exact = not is_inexact(terms.dtype) and not terms.standard.chosen
         arrays = [mapped.empty(shape, terms.dtype) for _ in range(1 if is_exact else 3)]
         self._bounds = Bounds(*arrays * (3 // len(arrays)))
+        #: Places, and values outside their bounds that have been found right there.
+        self._excused = np.zeros(0, np.intp), np.zeros(0, terms.dtype)
         with self._computing() as stack:
             elsewhere = {
                 number: stack.enter_context(factor.elsewhere(multiplier))
@@ -115,7 +118,7 @@ class PiecedReference:
         expect = _PieceExpect(self._expect, self._name, self._recipe, np.r_[self._sample, rows], {})
         expected = expect(inputs := expect.inputs())[self._name]
         tolerance = Tolerance(expected, *self._terms, sampled=len(self._sample) * self._width)
-        inquiry = Inquiry(expect, {self._name: tolerance})
+        inquiry = Inquiry(expect, {self._name: tolerance}, self._recipe.axis)
         tolerance.views = self._recipe.views
         if self.standard.usual is None:
             inquiry.survey(inputs)
@@ -165,9 +168,22 @@ class PiecedReference:
         return self._bounds
 
     def excuse(self, got: NDArray[Any], wrong: Mask, probing: bool) -> None:
-        """It stops at the first rows that have none, and leaves the later ones as they are."""
         if self.standard.usual is None and is_hopeless(got, self._bounds, wrong, self.typical):
             return
+        places, known = self._excused
+        wrong[places[got.reshape(-1)[places] == known]] = False
+        if not (count := np.count_nonzero(wrong)):
+            return
+        suspects = np.flatnonzero(wrong) if count <= _MOST_EXCUSED else places[:0]
+        self._look(got, wrong)
+        cleared = suspects[~wrong[suspects]]
+        pairs = zip(self._excused, (cleared, got.reshape(-1)[cleared]), strict=True)
+        places, known = (np.concatenate(pair)[-_MOST_EXCUSED:] for pair in pairs)
+        self._excused = places, known
+        mapped.release(got)
+
+    def _look(self, got: NDArray[Any], wrong: Mask) -> None:
+        """It stops at the first rows that have no excuse, and leaves the later ones as they are."""
         values, marks = self._by_rows(got), self._by_rows(wrong)
         doubted = np.flatnonzero(marks.any(axis=tuple(range(1, marks.ndim))))
         first, rest = np.split(doubted, [len(self._sample)])

@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +20,12 @@ from .numbers import is_inexact
 Rows = slice | NDArray[np.intp]
 #: The most elements of one array of a piece. All its arrays may have so many times that.
 PIECE, _ARRAYS = CHUNK, 8
-#: A result of fewer pieces than this is computed whole.
-_LEAST_PIECES = 8
+#: A result of fewer pieces or rows than these is computed whole.
+_LEAST_PIECES, _LEAST_ROWS = 8, 32
 #: A product is slow unless each pass over its large factor serves many rows.
 _PRODUCT_ROWS = 64, 128
-#: A sample has at least so many rows if they aren't too large: of a product, and of other results.
+#: A sample has about the first number of rows at least, so that no one row says what is typical.
+#: Unless they are large or a product's, it has the second.
 _SAMPLE_ROWS = 16, 256
 
 
@@ -64,7 +67,7 @@ class Recipe:
 
     @property
     def is_worthwhile(self) -> bool:
-        return math.ceil(self.extent / self.rows) >= _LEAST_PIECES
+        return math.ceil(self.extent / self.rows) >= _LEAST_PIECES and self.extent >= _LEAST_ROWS
 
     def sample(self, elements: int) -> NDArray[np.intp]:
         """Evenly spread rows that hold about so many elements."""
@@ -72,7 +75,7 @@ class Recipe:
         wanted = max(
             elements * self.extent // math.prod(self.shape), _SAMPLE_ROWS[not self.products]
         )
-        count = max(min(wanted, affordable, self.extent // _LEAST_PIECES), 1)
+        count = max(min(wanted, affordable, self.extent // _LEAST_PIECES), _SAMPLE_ROWS[0])
         return np.arange(0, self.extent, self.extent // count | 1)
 
     def _add(self, node: Node, axis: int | None) -> int:
@@ -162,8 +165,8 @@ class Recipe:
                 values[number] = factor.times(given[0] * given[1])
             elif isinstance(node, Constant):
                 values[number] = wrap(step.cut(node.value, rows))
-            elif isinstance(node, Scalar) and node.name:
-                values[number] = scalars[node.name]
+            elif isinstance(node, Scalar) and node.place:
+                values[number] = reduce(getitem, node.place, scalars)
             else:
                 values[number] = node.compute(*given) if operands else wrap(inputs[str(number)])
         return values[last % len(self.steps)]
@@ -179,8 +182,9 @@ def _recipes(result: Node) -> Iterator[Recipe]:
             yield recipe
 
 
-def _merit(recipe: Recipe) -> tuple[float, float]:
-    return min(recipe.extent / recipe.rows, _LEAST_PIECES), -max(recipe.row_size, PIECE)
+def _merit(recipe: Recipe) -> tuple[float, ...]:
+    pieces = min(recipe.extent / recipe.rows, _LEAST_PIECES)
+    return recipe.is_worthwhile, pieces, -max(recipe.row_size, PIECE)
 
 
 def recipe_for(result: Node) -> Recipe:
