@@ -116,7 +116,7 @@ def memory():
 def main():
     parts = {part.__name__: part for part in (memory, verdict, winner, slider)}
     chosen = [parts[name] for name in sys.argv[1:]] or parts.values()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for name in ("WORKBENCH_CACHE", "WORKBENCH_DB", "CUDA_CACHE_PATH"):
             os.environ[name] = f"{folder}/{name}"
         print(f"{wb.load('gemv').at().device}, {os.cpu_count()} cores")

@@ -15,7 +15,7 @@ from ..tuning.depths.outcome import Check
 from ..tuning.local import LocalRunner
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
-from ..tuning.requests import run_fully, start_up, wide_check
+from ..tuning.requests import prepare_behind, run_fully, start_up, wide_check
 from ..tuning.runner import Runner
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
 from ..tuning.trial import Trial
@@ -147,7 +147,9 @@ class Problem(Generic[Origin]):
         # SQLAlchemy takes a third of a second to import, which `run` has no need to pay.
         from .study import Study
 
-        return Study(self, self._runner, settings)._followed(wait, progress)
+        study = Study(self, self._runner, settings)
+        runner.hint(prepare_behind)
+        return study._followed(wait, progress)
 
     def save(
         self,

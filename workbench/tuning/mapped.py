@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 #: Smaller arrays are ordinary ones. Larger ones are copied in sections of this size.
 LEAST_BYTES = 8 << 20
+_THINNEST = 4
 #: Each takes two of the process's descriptors, and all together get a quarter of those.
 _mappings: "weakref.WeakSet[Mapping]" = weakref.WeakSet()
 
@@ -78,12 +79,16 @@ def mapping_of(array: object) -> Mapping | None:
 
 
 def release(*arrays: NDArray[Any]) -> None:
-    """Let go of the memory behind these views. Their values stay in the files."""
+    """Let go of the memory behind these views. Their values stay in the files.
+
+    One that is spread thinly, as some columns are, shares its pages with others that follow.
+    """
     for array in arrays:
         if array.size and (mapping := mapping_of(array)) is not None:
             start, end = (address - mapping.address for address in byte_bounds(array))
-            start -= start % mmap.PAGESIZE
-            mapping.madvise(mmap.MADV_DONTNEED, start, end - start)
+            if end - start <= _THINNEST * array.nbytes:
+                start -= start % mmap.PAGESIZE
+                mapping.madvise(mmap.MADV_DONTNEED, start, end - start)
 
 
 def sections(array: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:

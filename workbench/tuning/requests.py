@@ -39,9 +39,9 @@ def wake(runner: LocalRunner) -> None:
 
 
 def start_up(runner: LocalRunner, trials: float) -> None:
-    """Begin all that the first trials of a search will wait for."""
+    """Begin the processes and the build that a search will wait for. No Python of a user's runs."""
     wake(runner)
-    prepare_behind(runner)
+    ahead(lambda: runner.start(runner.spec.usual))
     if runner.spec.device.type != "CPU":
         runner.workers.builders.open(int(min(trials, runner.spec.space.combinations)))
 

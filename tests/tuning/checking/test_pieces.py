@@ -223,6 +223,13 @@ def test_no_wide_copy_is_held(monkeypatch):
         tracemalloc.stop()
 
 
+def test_columns_keep_the_pages_that_later_ones_need(monkeypatch):
+    array, released = mapped.empty((2048, 1024), np.dtype("f")), []
+    monkeypatch.setattr(mapped.Mapping, "madvise", lambda *call: released.append(call[3]), False)
+    mapped.release(array[:, :32], array[:64])
+    assert released == [array[:64].nbytes]
+
+
 def test_files_take_only_a_share_of_the_descriptors(monkeypatch):
     gc.collect()
     most = 8 * (len(mapped._mappings) + 2)

@@ -106,6 +106,7 @@ class PiecedReference:
     def _computing(self) -> ExitStack:
         stack = ExitStack()
         stack.enter_context(one_blas_thread())
+        stack.callback(mapped.release, *self._expect.leaves.values(), *self._bounds)
         for factor in self._recipe.products.values():
             stack.callback(factor.forget)
         return stack
@@ -162,7 +163,7 @@ class PiecedReference:
     def _store(self, rows: Rows, bounds: Bounds) -> None:
         for whole, part in zip(self._bounds, bounds, strict=True):
             (own := self._by_rows(whole))[rows] = part
-            mapped.release(own[rows] if isinstance(rows, slice) else whole)
+            mapped.release(own[rows])
 
     def bounds(self) -> Bounds:
         return self._bounds
@@ -196,7 +197,6 @@ class PiecedReference:
             own = np.zeros(tolerance.shape, bool)
             own[skipped:] = marks[rows]
             piece = np.ascontiguousarray(values[np.r_[self._sample, rows]])
-            mapped.release(got)
             left = inquiry.unexplained(self._name, piece, np.flatnonzero(own))
             own.fill(False)
             own.flat[left] = True

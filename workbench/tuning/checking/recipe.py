@@ -124,12 +124,12 @@ class Recipe:
         for number in sorted(self._behind(last % len(self.steps), stopping)):
             node = (step := self.steps[number]).node
             if isinstance(node, Input):
-                found[str(number)] = np.array(step.cut(node.stored, rows), order="C")
-                release(step.cut(node.stored, rows) if isinstance(rows, slice) else node.stored)
+                found[str(number)] = np.array(own := step.cut(node.stored, rows), order="C")
+                release(own)
             elif isinstance(node, Gathered):
                 index = step.cut(node.index.stored, rows)
                 found[str(number)] = np.asarray(node.table.stored[index], order="C")
-                release(node.table.stored, index)
+                release(index)
         return found
 
     def source(self, name: str) -> str:
