@@ -43,6 +43,19 @@ CREATE TABLE ancestors (
     PRIMARY KEY (id)
 );
 
+CREATE TABLE proposals (
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    options JSON NOT NULL,
+    sizes JSON NOT NULL,
+    backend TEXT NOT NULL,
+    device_name TEXT NOT NULL,
+    config JSON NOT NULL,
+    pinned BOOLEAN NOT NULL,
+    created_at TEXT NOT NULL,
+    PRIMARY KEY (id)
+);
+
 CREATE TABLE studies (
     id INTEGER NOT NULL,
     name TEXT NOT NULL,

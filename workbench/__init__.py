@@ -15,6 +15,7 @@ TYPE_CHECKING = False  # `typing` is slow to import, and the command can't handl
 if TYPE_CHECKING:
     from typing import Any
 
+    from .api.comparison import compare as compare
     from .api.exports import export as export
     from .api.importing import import_file as import_file
     from .api.problem import Problem as Problem
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from .api.template import TemplateWarning as TemplateWarning
     from .api.template import load as load
     from .api.template import parse as parse
-    from .api.verification import verify as verify
+    from .api.verification.winners import verify as verify
     from .runtime.errors import InputError as InputError
     from .runtime.errors import TemplateError as TemplateError
     from .runtime.errors import WorkbenchError as WorkbenchError
@@ -33,13 +34,14 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 _HOMES = {
+    "api.comparison": ("compare",),
     "api.exports": ("export",),
     "api.importing": ("import_file",),
     "api.problem": ("Problem",),
     "api.study": ("Study",),
     "api.sweeps.sweep": ("Sweep",),
     "api.template": ("Template", "TemplateWarning", "load", "parse"),
-    "api.verification": ("verify",),
+    "api.verification.winners": ("verify",),
     "runtime.errors": ("InputError", "TemplateError", "WorkbenchError"),
     "tuning.search": ("Strategy",),
     "tuning.trial": ("Trial",),

@@ -1,17 +1,18 @@
 """What an edit means for the name's other problems: their settings are checked against it."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from ..runtime.devices import stored_as
 from ..runtime.discovery import present_devices
 from ..runtime.errors import DatabaseError, InputError, WorkbenchError
 from ..runtime.plan import Plan, Point
 from ..runtime.sources import same_behaviour, same_source
-from ..runtime.values import canonical, counted
+from ..runtime.values import Values, canonical, counted
 from ..store.sources import StoredProblem, stored_problems
 from ..store.store import Store
 from ..tuning.depths.checked import Checked
@@ -19,7 +20,10 @@ from ..tuning.runner import Runner
 from ..tuning.spec import ProblemSpec
 from ..tuning.threads import Cancelled
 from .promotion import Outcome, adapted
+from .replacing import over_all
 from .run import StudyRun
+
+T = TypeVar("T")
 
 
 def point_in(plan: Plan, old: Point) -> Point | None:
@@ -67,10 +71,23 @@ def _in_doubt(store: Store, model: Runner) -> list[StoredProblem]:
     ]
 
 
+def _offered(run: StudyRun, config: Values) -> Outcome:
+    return run.promotion().offer(config)
+
+
+def _holds(run: StudyRun, config: Values) -> bool:
+    default = run.runner.spec.space.nearest_to_default()  # it would step in
+    trials = run.race([config] if default is None else [config, default])
+    return all(trial.status not in ("wrong", "crashed") for trial in trials)
+
+
 def _tried(
-    store: Store, model: Runner, problems: list[StoredProblem], promote: bool
-) -> Iterator[bool]:
-    """For each setting that can be tried here, whether it was promoted, or else whether it held."""
+    store: Store,
+    model: Runner,
+    problems: list[StoredProblem],
+    attempt: Callable[[StudyRun, Values], T],
+) -> Iterator[T]:
+    """For each setting that can be tried here."""
     checked = Checked()
     for stored in problems:
         if model.cancelled() or (spec := _spec_for(model, stored)) is None:
@@ -79,13 +96,7 @@ def _tried(
             continue
         try:
             with model.moved(spec, checked) as runner:
-                run = StudyRun(runner, store, "carried")
-                if promote:
-                    yield run.promotion().offer(config).promoted
-                else:
-                    default = spec.space.nearest_to_default()  # it would step in
-                    trials = run.race([config] if default is None else [config, default])
-                    yield all(trial.status not in ("wrong", "crashed") for trial in trials)
+                yield attempt(StudyRun(runner, store, "carried"), config)
         except DatabaseError:
             raise
         except (Cancelled, WorkbenchError):  # such as an expect that fails at these sizes
@@ -95,8 +106,11 @@ def _tried(
 def follow_up(store: Store, model: Runner, outcomes: list[Outcome]) -> list[str]:
     """Do what these outcomes of the model's template call for, and say what came of it."""
     if any(outcome.took_over for outcome in outcomes):
-        carried = sum(_tried(store, model, _waiting(store, model), True))
-        said = [f"{counted(carried, 'other stored setting')} passed with it"] * bool(carried)
+        carried = [o for o in _tried(store, model, _waiting(store, model), _offered) if o.promoted]
+        ratios = over_all(outcome.replaced for outcome in carried)
+        speed = f", {ratios} than stored for the earlier edit" * bool(ratios)
+        passed = f"{counted(len(carried), 'other stored setting')} passed with it{speed}"
+        said = [passed] * bool(carried)
         if left := len(_waiting(store, model)):
             name, file = model.spec.definition.name, model.spec.definition.file
             naming = ["--name", name] * (Path(file).stem != name)
@@ -106,7 +120,7 @@ def follow_up(store: Store, model: Runner, outcomes: list[Outcome]) -> list[str]
             f"{'; '.join([f'This source is now current for {model.spec.definition.name}', *said])}."
         ]
     if any(outcome.showed_wrong for outcome in outcomes):
-        held = list(_tried(store, model, _in_doubt(store, model), False))
+        held = list(_tried(store, model, _in_doubt(store, model), _holds))
         if failed := held.count(False):
             return [f"The same code failed at {counted(failed, 'other stored problem')} too."]
     return []

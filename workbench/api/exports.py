@@ -48,8 +48,8 @@ def export(
 ) -> Path:
     """Write the winners of one kernel, or of all if `name` is None, and return the path.
 
-    `format` is "bundle", "header", "xmacro", "instances", "clblast", "sqlite", "json", "csv" or
-    "t4". One of several files is written as a folder, or as a zip if `path` ends in ".zip".
+    `format` is "bundle", "header", "xmacro", "instances", "clblast", "sqlite", "text", "json",
+    "csv" or "t4". One of several files is a folder, or a zip if `path` ends in ".zip".
 
     `device` and `at` keep only some devices and problems. `shipped` says whether a built-in's
     shipped winners join your own. `values` holds a format's settings; for "instances" they fill
@@ -104,7 +104,7 @@ def write_export(
             raise InputError(f"{path} is the {what} itself. Export to another file.")
     if target.suffix == ".whl":
         raise InputError("Export a bundle as a folder. `pip wheel --no-deps FOLDER` makes a wheel.")
-    output = render_export(name, form, **settings)
+    output = render_export(name, form, folder=target, force=force, **settings)
     files = [] if isinstance(output.content, bytes) else sorted(output.content)
     return Exported(target, form, files, (*output.notes, *write(output, target, force)))
 

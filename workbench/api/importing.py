@@ -1,11 +1,13 @@
 """Bringing other tools' results, or another database, into this one."""
 
 import os
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from sqlalchemy.orm import Session
 
 from ..exchange import imports
 from ..exchange.imports import fields
@@ -13,45 +15,79 @@ from ..exchange.imports.gemm_rule import gemm_rules, switches
 from ..runtime.devices import Device, described_device
 from ..runtime.errors import InputError
 from ..runtime.imported import ORIGINS
+from ..runtime.layout import database_path
 from ..runtime.plan import Point
 from ..runtime.shipped import shipped_names
 from ..runtime.values import counted, plain
+from ..store.changes import SAME, Change, Held, changes, held_winners, winners_in
 from ..store.entries import Section, add_sections, names_with_source
-from ..store.merge import merge
+from ..store.merge import Merged, merge
+from ..store.proposals import open_proposals, replace_proposals
 from ..store.rules import add_table_rules
 from ..store.snapshot import Snapshot
-from ..store.store import Store
+from ..store.store import Store, scratch_copy
+from ..store.winners import place
 from ..template.definition import BUILT_INS, load_definition
+
+#: Each kind of change, as the summary counts it and as its lines start.
+_KINDS = {"added": "added", "replaced": "replaced", "kept": "kept", "conflicts": "in conflict"}
+_RARE_KINDS = {"removed": "no longer served", "unchecked": "unchecked"}
+_MOST_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False)
 class Imported:
-    """What an import added. Rows that the database already held are not counted."""
+    """What an import changed, or for a dry run what it would."""
 
     file: str
     format: str
     database: str
     #: The names that the file has results for.
     kernels: tuple[str, ...]
+    #: The rows that were new. Winners count with those of their history.
     winners: int
     trials: int
     rules: int
     changed: bool
     notes: tuple[str, ...]
+    dry_run: bool
+    #: The problems that had no winner, and those whose winner gave way to the file's.
+    added: tuple[Change, ...]
+    replaced: tuple[Change, ...]
+    #: Those whose winner stayed, and those for which the file's is of a source that was declined.
+    kept: tuple[Change, ...]
+    conflicts: tuple[Change, ...]
+    #: Those whose winner no longer serves, and the lines that wait for `verify`.
+    removed: tuple[Change, ...]
+    unchecked: tuple[Change, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"kernels": list(self.kernels), "notes": list(self.notes)}
+        kinds = {kind: [c.to_dict() for c in getattr(self, kind)] for kind in _KINDS | _RARE_KINDS}
+        return vars(self) | kinds | {"kernels": list(self.kernels), "notes": list(self.notes)}
+
+    def _changes(self) -> Iterator[str]:
+        for kind, word in (_KINDS | _RARE_KINDS).items():
+            listed = [change for change in getattr(self, kind) if change.reason != SAME]
+            yield from (f"  {word}: {change}" for change in listed[:_MOST_SHOWN])
+            if (more := len(listed) - _MOST_SHOWN) > 0:
+                yield f"  … and {more:,} more {word}; --json has them all."
 
     def __repr__(self) -> str:
-        counts = {"winner": self.winners, "trial": self.trials, "rule": self.rules}
-        added = ", ".join(counted(n, noun) for noun, n in counts.items() if n)
         names = ", ".join(self.kernels[:8]) + ", …" * (len(self.kernels) > 8)
-        outcome = f"Added {added}, marked as not checked here." if added else "Added its history."
-        lines = (
-            f"{self.file} is from {ORIGINS[self.format]}, and has {names or 'no kernel'}.",
-            outcome if self.changed else f"{self.database} holds all of it already.",
-        )
-        return "\n".join((*lines, *self.notes))
+        origin = "a text export" if self.format == "text" else ORIGINS[self.format]
+        kinds = _KINDS | {kind: word for kind, word in _RARE_KINDS.items() if getattr(self, kind)}
+        tally = ", ".join(f"{len(getattr(self, kind)):,} {word}" for kind, word in kinds.items())
+        lines = [f"{self.file} is from {origin}, and has {names or 'no kernel'}."]
+        lines += [f"Winners: {tally}.", *self._changes()]
+        counts = {"trial": self.trials, "rule": self.rules}
+        if others := " and ".join(counted(n, noun) for noun, n in counts.items() if n):
+            lines.append(f"It also brings {others}.")
+        if self.winners or others:
+            lines.append("What it brings is marked as not checked here.")
+        elif not self.changed:
+            lines.append(f"{self.database} holds all of it already.")
+        ending = [f"This was a dry run, so {self.database} is as it was."] * self.dry_run
+        return "\n".join((*lines, *self.notes, *ending))
 
 
 def _completed(
@@ -106,37 +142,47 @@ def import_file(
     device: str | None = None,
     at: Mapping[str, object] | None = None,
     rule: bool = True,
+    dry_run: bool = False,
 ) -> Imported:
     """Add what a file holds to the database, whole or not at all. Its content tells its format.
 
-    It may be a CLBlast database header, CLBlast's tuner JSON, a Kernel Tuner cache, T4 results or
-    another `db.sqlite`. `name`, `device` and `at` (sizes and options) say what the file doesn't.
-    Unless `rule` is false, CLBlast's table of direct and indirect GEMM becomes `gemm`'s rule.
+    It may be a CLBlast database header, CLBlast's tuner JSON, a Kernel Tuner cache, T4 results,
+    another `db.sqlite`, or the folder of a text export. `name`, `device` and `at` (sizes and
+    options) say what the file doesn't. Unless `rule` is false, CLBlast's table of direct and
+    indirect GEMM becomes `gemm`'s rule. With `dry_run`, the result only says what would change.
     """
-    file = Path(path).expanduser()
+    file, target = Path(path).expanduser(), database_path(db)
     form, content = imports.read(file)
+    offer: list[Section] | Snapshot
+    notes: list[str] = []
     if isinstance(content, fields.Reading):
-        sections, notes = _completed(content.sections, file, name, device, at or {})
-        store = Store(db)
-        added, more = _add(store, sections, form, rule)
-        kernels, notes = {section.name for section in sections}, [*content.notes, *notes, *more]
+        offer, more = _completed(content.sections, file, name, device, at or {})
+        kernels, notes = {section.name for section in offer}, [*content.notes, *more]
+    elif name is not None or device is not None or at:
+        raise InputError("A database is merged as it is, so it takes no name, device or sizes.")
     else:
-        if name is not None or device is not None or at:
-            raise InputError("A database is merged as it is, so it takes no name, device or sizes.")
-        store = Store(db)
-        with store.writing() as transaction:
-            added, notes = merge(transaction, content)
-        kernels = _kernels(content)
+        offer = content.snapshot if isinstance(content, imports.Folder) else content
+        kernels = _kernels(offer)
+    with (
+        scratch_copy(target) if dry_run else nullcontext(Store(target)) as store,
+        store.writing() as transaction,
+    ):
+        before = held_winners(transaction, kernels)
+        merged = (
+            merge(transaction, offer)
+            if isinstance(offer, dict)
+            else _add(transaction, offer, form, rule)
+        )
+        after = held_winners(transaction, kernels)
+        found = list(changes(before, winners_in(offer), after, merged.declined))
+        if isinstance(content, imports.Folder):
+            found = _with_unchecked(transaction, content, found, merged)
+    found.sort(key=lambda change: place(change.name, change.device, change.options, change.sizes))
     return Imported(
-        str(file),
-        form,
-        str(store.path),
-        tuple(sorted(kernels)),
-        added["winners"],
-        added["trials"],
-        added["rules"],
-        added.total() > 0,
-        tuple(notes),
+        *(str(file), form, str(target), tuple(sorted(kernels))),
+        *(merged.added["winners"], merged.added["trials"], merged.added["rules"]),
+        *(merged.added.total() > 0, (*notes, *merged.notes), dry_run),
+        *(tuple(c for c in found if c.kind == kind) for kind in _KINDS | _RARE_KINDS),
     )
 
 
@@ -146,16 +192,31 @@ def _kernels(snapshot: Snapshot) -> set[str]:
     }
 
 
-def _add(
-    store: Store, sections: list[Section], form: str, rule: bool
-) -> tuple[Counter[str], list[str]]:
-    notes = []
-    with store.writing() as transaction:
-        added = add_sections(transaction, sections, form)
-        if rule and (rows := switches(sections)):
-            gemm = load_definition(str(BUILT_INS / "gemm.cl"), None, ())
-            added["rules"] = add_table_rules(transaction, gemm, gemm_rules(gemm.plan, rows), form)
-        taken = {*names_with_source(transaction), *shipped_names()}
+def _with_unchecked(
+    transaction: Session, folder: imports.Folder, found: list[Change], merged: Merged
+) -> list[Change]:
+    proposals = [proposal for _, proposal in folder.unchecked]
+    merged.added["proposals"] = replace_proposals(transaction, folder.names, proposals)
+    waiting = {proposal.slot for proposal in open_proposals(transaction, None)}
+    unchecked = [
+        Change("unchecked", *p[:5], None, Held(p.config, None, "", p.pinned), where)
+        for where, p in folder.unchecked
+        if p.slot in waiting
+    ]
+    if unchecked:
+        merged.notes.append(
+            "An unchecked line was edited by hand, or is for a source that has since been "
+            "replaced. It serves only once `workbench verify` has passed it on its device."
+        )
+    return found + unchecked
+
+
+def _add(transaction: Session, sections: list[Section], form: str, rule: bool) -> Merged:
+    added, notes = add_sections(transaction, sections, form), []
+    if rule and (rows := switches(sections)):
+        gemm = load_definition(str(BUILT_INS / "gemm.cl"), None, ())
+        added["rules"] = add_table_rules(transaction, gemm, gemm_rules(gemm.plan, rows), form)
+    taken = {*names_with_source(transaction), *shipped_names()}
     if added["rules"]:
         notes.append(
             "The built-in gemm now takes its ROUTE from this table where nothing closer was "
@@ -166,4 +227,4 @@ def _add(
             f"'{name}' has a source here, so its lookups give only what was checked. "
             "These entries guide its next search."
         )
-    return added, notes
+    return Merged(added, notes, set())

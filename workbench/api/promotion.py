@@ -18,6 +18,7 @@ from ..tuning.requests import begin_checks, reach_of, types_of, wide_check
 from ..tuning.runner import Runner
 from ..tuning.spec import ProblemSpec
 from ..tuning.trial import Trial, rejected
+from .replacing import Replaced, replaced_by
 
 #: Chooses the finalists among the trials that are still standing.
 Pick = Callable[[Sequence[Trial]], list[Values]]
@@ -38,6 +39,8 @@ class Outcome(NamedTuple):
     showed_wrong: bool = False
     #: Whether its source may not take the name over.
     barred: bool = False
+    #: The winner of an earlier edit that gave way.
+    replaced: Replaced | None = None
 
 
 class _Field(NamedTuple):
@@ -222,6 +225,9 @@ class Promotion:
         fallback = _trial_of(verdict, field.default)
         last_resort = self._entry(fallback, True) if fallback and fallback.ok else None
         entry = last_resort if last_resort and fallback is best else self._entry(best, False)
+        replaced = None
+        if stored and not is_ours:
+            replaced = replaced_by(best, stored, self._runner, self._store)
         try:
             winner, took_over = winners.promote(
                 self._store, self._study_id, entry, last_resort, stored, reason
@@ -231,13 +237,17 @@ class Promotion:
             return Outcome(verdict, best, stored, False, note, barred=True)
         check = self._checks[canonical(best.config)]
         note = f"Stored as winner: {reason}; {RACE_CHECKS[check.race_check]}."
+        if replaced:
+            note += f" {replaced}"
+            if replaced.in_turn and replaced.speedup < 1 and not replaced.tied:
+                note += f" `workbench winners --rollback {winner.id}` goes back to it."
         if not winner.serves_nearby:
             why_not = check.objection or "A study at other sizes has found it wrong."
             note += f" It serves these exact sizes only. {why_not}"
         if names := ", ".join(check.fixed_scalars):
             example = next(finding for finding in check.findings if finding.scalars)
             note += f" It serves only the stated {names}. {example.message}"
-        return Outcome(verdict, best, winner, True, note, took_over)
+        return Outcome(verdict, best, winner, True, note, took_over, replaced=replaced)
 
     def _entry(self, trial: Trial, is_default: bool) -> Entry:
         check = self._checks[canonical(trial.config)]

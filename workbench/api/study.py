@@ -11,11 +11,13 @@ from typing_extensions import TypeVar
 from ..runtime.values import counted, describe
 from ..store.names import check_name
 from ..store.store import Store
+from ..tuning.edits import ratio_in_words
 from ..tuning.runner import Runner
 from ..tuning.trial import Trial, duration, why_no_winner
 from . import views
 from .background import Background
 from .carrying import follow_up
+from .replacing import Replaced
 from .run import StudyRun
 from .settings import Settings
 from .tables import data_frame, row_of
@@ -82,6 +84,10 @@ class Study(Background[Trial], Generic[Posed]):
         """The default's time over the best time."""
         return self._run.speedup
 
+    @property
+    def _replaced(self) -> Replaced | None:
+        return self._run.outcome.replaced if self._run.outcome else None
+
     def progress(self) -> tuple[float, float | None]:
         """The share of the search that is done, and the seconds that it may still take."""
         return (1.0, 0.0) if self._end else self._run.progress()
@@ -118,6 +124,7 @@ class Study(Background[Trial], Generic[Posed]):
             "seconds": self.seconds,
             "best": self.best and self.best.to_dict(),
             "speedup": self.speedup,
+            "replaced": (old := self._replaced) and old._asdict(),
             "ties": [trial.config for trial in self.ties],
             "promoted": self.promoted,
             "summary": self.summary(),
@@ -136,6 +143,9 @@ class Study(Background[Trial], Generic[Posed]):
         lines = [f"{total} in {self.seconds:.1f} s{state}{': ' if tally else ''}{tally}{reused}."]
         if best := self.best:
             gain = f", {self.speedup:.2f}× the default" if self.speedup else ""
+            if (old := self._replaced) and not old.tied:  # which matters more than the default
+                gain += f"{', but' if gain and old.speedup < 1 else ','} "
+                gain += f"{ratio_in_words(old.speedup)} than the earlier edit"
             result = best.outcome().removeprefix("ok: ")
             lines.append(f"Best: {describe(best.config) or 'no knobs'}: {result}{gain}.")
         elif not self.running and (failed := self.finals or self.trials):

@@ -10,6 +10,7 @@ from .output import Commands, refuse
 
 try:
     from . import (
+        compare,
         crossover,
         exchange,
         importing,
@@ -37,6 +38,7 @@ app.command()(measure.check)
 app.command()(measure.tune)
 app.command()(sweep.sweep)
 app.command()(crossover.crossover)
+app.command()(compare.compare)
 app.command()(replay.replay)
 app.command()(inspect.inspect)
 app.command()(layout.layout)

@@ -13,7 +13,8 @@ def import_file(
     file: Annotated[
         Path,
         typer.Argument(
-            help="A CLBlast header or tuner JSON, a Kernel Tuner cache, T4, or a db.sqlite.",
+            help="A text export's folder, a db.sqlite, a CLBlast header or tuner JSON, a Kernel "
+            "Tuner cache, or T4.",
             show_default=False,
             readable=False,
         ),
@@ -32,15 +33,16 @@ def import_file(
         bool,
         typer.Option("--no-rule", help="Keep CLBlast's table of direct and indirect from gemm."),
     ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     db: o.Db = None,
     as_json: o.Json = False,
 ) -> None:
-    """Add another tuner's results, or merge another database."""
+    """Add another tuner's results, or merge a text export or another database."""
     from ..api import importing
 
     with reporting(as_json):
         given = o.assignments(at)
         done = importing.import_file(
-            file, db=db, name=name, device=device, at=given, rule=not no_rule
+            file, db=db, name=name, device=device, at=given, rule=not no_rule, dry_run=dry_run
         )
     answer(as_json, done.to_dict(), lambda: print(done))

@@ -72,6 +72,7 @@ def winners(
 ) -> None:
     """List the stored winners, or pin, roll back or retire one."""
     from ..store import winners as records
+    from ..store.proposals import open_proposals
     from ..store.store import Store
 
     with reporting(as_json, winners=[]):
@@ -96,6 +97,8 @@ def winners(
             found = []
         elif not (found := records.list_winners(store, name, waiting=True)):
             raise NotFoundError(f"{store.path} has no winners{f' for {name!r}' if name else ''}.")
+        with store.reading() as transaction:
+            unchecked = [] if chosen else open_proposals(transaction, name)
 
     shared = ("Configuration", "Time", "Source", "Notes")
     if events:
@@ -106,10 +109,16 @@ def winners(
         headings = ("When (UTC)", "Event", "ID", *shared, "Reason")
         answer(as_json, data, lambda: table(headings, lines))
     else:
-        rows = ((w.id, w.name, w.device, describe(w.options | w.sizes), *_cells(w)) for w in found)
+        rows: list[tuple[object, ...]] = [
+            (w.id, w.name, w.device, describe(w.options | w.sizes), *_cells(w)) for w in found
+        ]
+        for p in unchecked:
+            what = p.name, p.device, describe(p.options | p.sizes), describe(p.config)
+            rows.append(("", *what, "", "", "unchecked: it waits for `workbench verify`"))
         data = {  # `asdict` would copy each value
             "winners": [vars(w) for w in found if not w.waiting],
             "waiting": [vars(w) for w in found if w.waiting],
+            "unchecked": [proposal._asdict() for proposal in unchecked],
         }
         if retire is not None:
             answer(

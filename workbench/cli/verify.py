@@ -3,20 +3,20 @@
 import os
 import sys
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import workbench as wb
 
-from ..runtime.values import describe
-from ..tuning.trial import duration
+from ..runtime.errors import WorkbenchError
 from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from . import options as o
 from .output import answer, reporting, table
 
 if TYPE_CHECKING:
-    from ..api.verification import Finding
+    from ..api.verification.finding import Finding
 
 
 def verify(
@@ -29,6 +29,13 @@ def verify(
     device: Annotated[
         str | None, typer.Option(help="Only this device's winners.", show_default="all here")
     ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE.xml", help="Also write a JUnit XML report.")
+    ] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE.md", help="Also write a Markdown summary.")
+    ] = None,
+    force: o.Force = False,
     db: o.Db = None,
     include: o.Include = None,
     stored_name: o.Name = None,
@@ -37,40 +44,53 @@ def verify(
     build_timeout: o.BuildTimeout = BUILD_SECONDS,
     as_json: o.Json = False,
 ) -> None:
-    """Check and time the stored winners again. One that is wrong stops serving."""
-    from ..api.verification import findings
+    """Check and time the stored winners again, or check a template's file against them."""
+    from ..api.verification import reports
+    from ..api.verification.winners import findings
+    from ..exchange.writing import check_replaceable, write_text
 
     found: list[Finding] = []
+    files = {kind: path for kind, path in (("junit", junit), ("markdown", markdown)) if path}
+    is_file = name is not None and os.path.isfile(name)
+
+    def write_reports(error: str) -> None:
+        texts = {"junit": reports.as_junit(found, error)} if junit else {}
+        texts["markdown"] = reports.as_markdown(found, error, name or "all winners")
+        for kind, path in files.items():
+            write_text(texts[kind], path, kind, force)
+
     with reporting(as_json):
-        timeouts = Timeouts(timeout, build_timeout)
-        chosen: str | wb.Template | None = name or stored_name
-        if name is not None and os.path.isfile(name):
-            chosen = wb.load(name, name=stored_name, include=include or ())
-        for finding in findings(chosen, o.existing(db), device, slowdown, timeouts, {}, trust):
-            found.append(finding)
-            if sys.stderr.isatty():
-                print(f"{len(found)} done", end="\r", flush=True)
-    tally = Counter(finding.status for finding in found)
-    untried = tally["skipped"] == len(found)
+        for kind, path in files.items():  # before the checking, which is long
+            check_replaceable(path.expanduser(), kind, force)
+        try:
+            timeouts = Timeouts(timeout, build_timeout)
+            chosen: str | wb.Template | None = name or stored_name
+            if name is not None and is_file:
+                chosen = wb.load(name, name=stored_name, include=include or ())
+            for finding in findings(chosen, o.existing(db), device, slowdown, timeouts, {}, trust):
+                found.append(finding)
+                if sys.stderr.isatty():
+                    print(f"{len(found)} done", end="\r", flush=True)
+        except WorkbenchError as error:
+            write_reports(str(error))
+            raise
+        untried = "No winner could be verified here." * all(f.status == "skipped" for f in found)
+        write_reports(untried)
 
     def show() -> None:
-        if tried := [_cells(finding) for finding in found if finding.status != "skipped"]:
-            table(("Id", "Kernel", "Problem", "Stored", "Now", "Status", "Notes"), tried)
+        if tried := [reports.cells(finding) for finding in found if finding.status != "skipped"]:
+            table(reports.HEADINGS, tried)
         skipped = Counter((f.name, f.message) for f in found if f.status == "skipped")
         for (kernel, reason), count in skipped.items():  # an imported table has hundreds of rows
             print(f"Skipped {count} of {kernel}: {reason}")
-        print(", ".join(f"{count} {status}" for status, count in tally.most_common()) + ".")
+        print(reports.tally(found))
         for old, new in sorted({(f.stored_driver, f.driver) for f in found if f.driver}):
-            if old != new:
+            if old and old != new:
                 print(f"The driver was {old}, and is now {new}.")
         if untried:
-            print("No winner could be verified here.")
+            print(untried)
+        elif not is_file:
+            print("That was the stored source. To check a file on disk, name that file.")
 
-    failed = untried or any(finding.failed for finding in found)
+    failed = bool(untried) or any(finding.failed for finding in found)
     answer(as_json, {"ok": not failed, "winners": [f.to_dict() for f in found]}, show, failed)
-
-
-def _cells(finding: "Finding") -> tuple[object, ...]:
-    times = (duration(ms) if ms else "" for ms in (finding.stored_ms, finding.time_ms))
-    problem = describe(finding.options | finding.sizes)
-    return finding.id, finding.name, problem, *times, finding.status, finding.message

@@ -26,6 +26,7 @@ FORMATS = {
     ),
     "clblast": Format("clblast", "Parameters for CLBlast", ("device", "at", "values")),
     "sqlite": Format("sqlite_file", "A database with only the winners"),
+    "text": Format("text", "Winners and sources as a folder for git"),
     "json": Format("json_list", "Winners and rules as JSON"),
     "csv": Format("csv_table", "Winners as a table"),
     "t4": Format("t4_results", "Every trial, in the auto-tuning community's format"),

@@ -1,7 +1,7 @@
 """Telling from its content whether the workbench wrote a file, and as what.
 
-A kind is an export's format, or "report", "viewer" or "plot". Any other SQLite file is a
-"database". What every release has written must stay recognised, so that it can be written again.
+A kind is an export's format, or "report", "viewer", "plot", "junit" or "markdown". Any other
+SQLite file is a "database". What any release wrote must stay recognised, to be written again.
 """
 
 import csv
@@ -32,6 +32,8 @@ _STARTS = {
     r'\s*"problems": \[\s*\{[^{}]*"name": .*?"source_hash": ',
     "viewer": rf'{_PAGE}</section>\s*<main class="wb-layout-page">',
     "report": _PAGE,
+    "junit": r'<\?xml [^>]*>\s*<testsuites name="workbench verify"',
+    "markdown": r"<!-- workbench verify -->",
     "plot": r'<svg xmlns="[^"]*" width="\d+" height="\d+" font-family="sans-serif" font-size="11">'
     r"<polyline .*, log scale</text></svg>",
 }
@@ -120,5 +122,7 @@ def _folder_kind(archive: zipfile.ZipFile) -> str | None:
     digests = (sha256(archive.read(file)).hexdigest() for file in files)
     if archive.read(listing).decode() != "".join(map("{}  {}\n".format, digests, names)):
         return None
+    if any("/checks/sources/" in name for name in names):
+        return "text"
     top = [name for name in names if "/" not in name]
     return next((k for k, end in _LANDMARKS.items() if any(n.endswith(end) for n in top)), None)

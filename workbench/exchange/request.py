@@ -7,6 +7,7 @@ winners must give equal bytes: no date, row number or path of this machine.
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from ..runtime.errors import InputError, suggest
@@ -31,6 +32,9 @@ class Request:
     values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: Whether to write every combination, and not only those that won.
     combinations: bool = False
+    #: Where it will be written, for a format that goes on from what is there, unless `force`.
+    folder: Path | None = None
+    force: bool = False
 
     @property
     def stem(self) -> str:
@@ -56,6 +60,8 @@ class Output(NamedTuple):
     notes: tuple[str, ...] = ()
     #: The kind of file that it may replace. A format's module leaves this out.
     kind: str = ""
+    #: From a format that reads its folder: its earlier files, each with whether it is intact.
+    owned: Mapping[str, bool] | None = None
 
 
 def identifier(name: str) -> str:

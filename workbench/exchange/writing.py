@@ -3,7 +3,8 @@
 A file replaces only one of its own kind that the workbench wrote.
 
 A folder holds a list of the files that were written into it, in the format of `sha256sum`. A later
-export replaces or removes only files that are on that list and are still as they were written.
+export replaces or removes only files that are on that list and are still as they were written. A
+text export has no list, which git couldn't merge, and knows its own files.
 """
 
 import ctypes
@@ -26,6 +27,9 @@ from .request import Output
 Files = Mapping[str, bytes]
 _FORCE = "or replace it with --force or force=True"
 _KINDS = {"report": "a report", "viewer": "a page of the layout viewer", "plot": "a plot"}
+_KINDS |= {"junit": "a JUnit report", "markdown": "a summary"}
+#: A larger folder is not written anew for a few changed files.
+_SWAPPED_FILES = 500
 
 
 def _list_name(output: Output) -> str:
@@ -68,8 +72,11 @@ def write(output: Output, path: Path, force: bool = False) -> tuple[str, ...]:
             data = _zip({output.name: content}) if zipped else content
         elif zipped:
             data = as_file(output)[1]
+        elif output.owned is not None:
+            return _write_folder(path, content, output.owned, force)
         else:
-            return _write_folder(path, _with_list(output, content), _list_name(output), force)
+            listed = _listed(Path(os.path.realpath(path)), _list_name(output))
+            return _write_folder(path, _with_list(output, content), listed, force)
         _write_file(path, data, output.kind, force)
     return ()
 
@@ -174,14 +181,15 @@ def _listed(folder: Path, list_name: str) -> dict[str, bool]:
     return found
 
 
-def _write_folder(path: Path, files: Files, list_name: str, force: bool) -> tuple[str, ...]:
+def _write_folder(
+    path: Path, files: Files, listed: Mapping[str, bool], force: bool
+) -> tuple[str, ...]:
     folder = Path(os.path.realpath(path))
     if folder.exists() and not folder.is_dir():
         raise InputError(
             f"Can't write {path}: it is a file, and this export is a folder. "
             "Name a folder, or a file that ends in .zip."
         )
-    listed = _listed(folder, list_name)
     ours = {name for name, intact in listed.items() if intact}
     changed = {name: data for name, data in files.items() if not _holds(folder / name, data)}
     for name in changed:
@@ -193,7 +201,8 @@ def _write_folder(path: Path, files: Files, list_name: str, force: bool) -> tupl
                 f"{path / name} {why}, so nothing was written. Move it, export elsewhere, {_FORCE}."
             )
     stale = sorted(ours - files.keys())
-    if (changed or stale) and not _swap_in(folder, files, changed, ours):
+    is_small = len(files) <= max(_SWAPPED_FILES, 2 * len(changed))
+    if (changed or stale) and not (is_small and _swap_in(folder, files, changed, ours)):
         _update(folder, changed, stale)
     return tuple(
         f"{path / name} is no longer part of the export. It was edited, so it was left."

@@ -27,6 +27,10 @@ def builds(plan: Plan) -> bool:
     return "cuda" in plan.backends
 
 
+def is_driver_of(device: Device) -> bool:
+    return device.backend == "cuda"
+
+
 def limits(target: str) -> dict[str, int]:
     """With an H100's memory and count of units."""
     number = int(target.removeprefix("sm_"))

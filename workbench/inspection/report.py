@@ -24,9 +24,11 @@ def inspect(
     knobs: Mapping[str, object],
     timeouts: Timeouts,
     cancelled: Flag = never,
+    limits: Mapping[str, int] | None = None,
 ) -> Report:
-    """Build in another process, as for a trial, and run nothing."""
+    """Build in another process, as for a trial, and run nothing. `limits` are a real card's."""
     device = device_for(target)
+    device = device._replace(limits={**device.limits, **(limits or {})})
     if device.name not in targets_for(plan := definition.plan):
         raise InputError(
             f"{definition.name} is {plan.language.title}, which can't be compiled for {device} "

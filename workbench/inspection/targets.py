@@ -33,6 +33,12 @@ def target_of(device: Device) -> str | None:
     return name if name in TARGETS else None
 
 
+def builds_as(plan: Plan, device: Device) -> bool:
+    """Whether compiling for its target is compiling as this device's own driver would."""
+    target = target_of(device)
+    return target in targets_for(plan) and (target in CHIPS or nvidia.is_driver_of(device))
+
+
 def macros_of(target: str) -> dict[str, int]:
     """Those of `TARGET_MACROS` that a target defines. A name that is no target has none."""
     if target in nvidia.TARGETS:

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy.orm import Session
+
 from ..runtime.failures import Failed, failed_trials
 from ..runtime.nearest import scale_of
 from ..runtime.shipped import built_in
@@ -25,9 +27,9 @@ EXPORTED = "exported"
 #: Shipped winners have no date, and must be older than any of the user's.
 _NO_DATE = "1970-01-01T00:00:00.000+00:00"
 #: The `data_key` of a study with the usual seed, tolerances, inputs and `expect`.
-_USUAL_CHECK = canonical([0, None, None])
+USUAL_CHECK = canonical([0, None, None])
 #: The columns whose JSON may name a proof.
-_COVERED, _PROOF = ("coverage", "variant", "defaults"), re.compile(r'"proof":"(\w+)"')
+_COVERED, PROOF = ("coverage", "variant", "defaults"), re.compile(r'"proof":"(\w+)"')
 #: Every setting that a kernel has or had in service.
 _SETTINGS = """
     SELECT w.config FROM winners w JOIN slots s ON s.id = w.slot_id AND s.name = ?
@@ -36,6 +38,13 @@ _SETTINGS = """
     WHERE name = ?
 """
 Row = dict[str, Any]
+
+
+def standing_failures(transaction: Session, name: str) -> list[Failed]:
+    """What was found wrong of a setting that another device, or another file, may serve."""
+    settings = {config for (config,) in rows(transaction, _SETTINGS, *[name] * 3)}
+    failures = failed_trials(partial(rows, transaction), sources_of(transaction), name)
+    return [failed for failed in failures if failed.config in settings or built_in(name)]
 
 
 class _Copy:
@@ -71,7 +80,7 @@ class _Copy:
                 (original,) = self.read(table, "id = ?", row[column])
                 self._shared[key] = self.share(table, original)
             row[column] = self._shared[key]
-        for digest in _PROOF.findall(" ".join(str(row.get(column)) for column in _COVERED)):
+        for digest in PROOF.findall(" ".join(str(row.get(column)) for column in _COVERED)):
             for proof in self.read("proofs", "digest = ?", digest):
                 self.share("proofs", proof)
         return row
@@ -79,7 +88,7 @@ class _Copy:
     def _study(self, winner: Row) -> int | None:
         """Kept, without its trials, if `verify` and a sweep need it to check as it did."""
         where = "id = ? AND data_key NOT IN ('', ?)"
-        for study in self.read("studies", where, winner.get("study_id"), _USUAL_CHECK):
+        for study in self.read("studies", where, winner.get("study_id"), USUAL_CHECK):
             return self.add("studies", self.linked(study) | {"finished": None})
         return None
 
@@ -98,15 +107,11 @@ class _Copy:
         self._target.execute("UPDATE slots SET winner_id = :winner_id WHERE id = :slot_id", ids)
         self.add("events", self._arrival(slot, winner) | ids | {"reason": EXPORTED})
 
-    def add_failures(self, name: str, failures: Iterable[Failed]) -> None:
-        """What was found wrong of a setting that another device, or another file, may serve."""
-        settings = {config for (config,) in self._source.execute(_SETTINGS, [name] * 3)}
-        for failed in failures:
-            if failed.config in settings or built_in(name):
-                (trial,) = self.read("trials", "id = ?", failed.trial)
-                (study,) = self.read("studies", "id = ?", trial["study_id"])
-                study_id = self.add("studies", self.linked(study) | {"finished": None})
-                self.add("trials", trial | {"study_id": study_id})
+    def add_failure(self, failed: Failed) -> None:
+        (trial,) = self.read("trials", "id = ?", failed.trial)
+        (study,) = self.read("studies", "id = ?", trial["study_id"])
+        study_id = self.add("studies", self.linked(study) | {"finished": None})
+        self.add("trials", trial | {"study_id": study_id})
 
     def add_shipped(self, record: Record) -> None:
         """It needs no variant, since the built-in stays under it."""
@@ -174,7 +179,8 @@ def excerpt(
                 (rule,) = copy.read("rules", "id = ?", number)
                 copy.add("rules", copy.linked(rule))
             for name in sorted({name for name, _ in variants}):
-                copy.add_failures(name, failed_trials(partial(rows, transaction), sources, name))
+                for failed in standing_failures(transaction, name):
+                    copy.add_failure(failed)
             target.commit()
             target.execute("VACUUM")
         return path.read_bytes()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from ..runtime.devices import Device
+from ..runtime.devices import Device, stored_as
 from ..runtime.plan import Plan, Point
 from ..runtime.values import Values, canonical
 from .models import SlotRow, SourceRow, StudyRow, TrialRow, VariantRow, WinnerRow
@@ -79,6 +79,11 @@ class Search(NamedTuple):
 
 def _devices(transaction: Session) -> dict[int, Device]:
     return {row["id"]: Device.stored(row) for row in rows(transaction, "SELECT * FROM devices")}
+
+
+def stored_device(store: Store, backend: str, name: str) -> Device | None:
+    with store.reading() as transaction:
+        return stored_as(reversed(_devices(transaction).values()), backend, name)
 
 
 def stored_names(store: Store) -> list[str]:

@@ -8,7 +8,7 @@ the rows alone. So a second merge of the same file finds nothing to do.
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy.orm import Session
 
@@ -117,12 +117,16 @@ class _Merge:
 
     def _share_checks(self) -> None:
         """A winner that both have may have had a new check in theirs, for better or worse."""
-        sql = """
+        is_later = """(coverage IS NULL AND :coverage IS NOT NULL
+            OR json_array_length(:coverage, '$.devices') > json_array_length(coverage, '$.devices'))
+        """
+        sql = f"""
             UPDATE winners SET serves_nearby = serves_nearby AND :serves_nearby,
-            variant = CASE WHEN coverage IS NULL THEN :variant ELSE variant END,
-            coverage = coalesce(coverage, :coverage), race_check = coalesce(race_check, :race_check)
-            WHERE id = :id
-            AND (serves_nearby > :serves_nearby OR coverage IS NULL AND :coverage IS NOT NULL)
+            variant = CASE WHEN {is_later} AND (coverage IS NULL OR
+                json_extract(variant, '$.config') NOT NULL) THEN :variant ELSE variant END,
+            coverage = CASE WHEN {is_later} THEN :coverage ELSE coverage END,
+            race_check = coalesce(race_check, :race_check)
+            WHERE id = :id AND (serves_nearby > :serves_nearby OR {is_later})
         """
         ours = self._numbers["winners"]
         theirs = (row | {"id": ours[number]} for number, row in self._theirs["winners"].items())
@@ -254,10 +258,21 @@ def _without_declined(theirs: Snapshot, names: dict[str, Descent]) -> Snapshot:
     return theirs | {"events": {n: e for n, e in theirs["events"].items() if not is_declined(e)}}
 
 
-def merge(transaction: Session, theirs: Snapshot) -> tuple[Counter[str], list[str]]:
-    """Count, by table, the rows that were added. Say which names have, or keep, another source."""
+class Merged(NamedTuple):
+    #: By table, the rows that were added.
+    added: Counter[str]
+    #: Which names have, or keep, another source.
+    notes: list[str]
+    #: The names for which the other file's source did not take over.
+    declined: set[str]
+
+
+def merge(transaction: Session, theirs: Snapshot) -> Merged:
     names = descents(transaction, theirs)
     work = _Merge(transaction, _without_declined(_with_full_histories(theirs), names), names)
     work.run()
-    added = Counter({table: len(numbers) for table, numbers in work.added.items()})
-    return added, [note for descent in names.values() for note in descent.notes]
+    return Merged(
+        Counter({table: len(numbers) for table, numbers in work.added.items()}),
+        [note for descent in names.values() for note in descent.notes],
+        {name for name, descent in names.items() if descent.conflict},
+    )

@@ -24,9 +24,11 @@ def after(*stamps: str | None) -> str:
     A merge orders two files' rows by time, so what happens later must always read later.
     """
     present, latest = now(), max(filter(None, stamps), default="")
-    if present > latest:
-        return present
-    next_tick = datetime.fromisoformat(latest) + timedelta(milliseconds=1)
+    return present if present > latest else just_after(latest)
+
+
+def just_after(stamp: str) -> str:
+    next_tick = datetime.fromisoformat(stamp) + timedelta(milliseconds=1)
     return next_tick.isoformat(timespec="milliseconds")
 
 
@@ -170,6 +172,19 @@ class WinnerRow(Row):
     created_at: Mapped[str] = mapped_column(default=now)
     race_check: Mapped[str | None]
     coverage: Mapped[Json | None]
+
+
+class ProposalRow(Row):
+    __tablename__ = "proposals"
+
+    name: Mapped[str]
+    options: Mapped[Json]
+    sizes: Mapped[Json]
+    backend: Mapped[str]
+    device_name: Mapped[str]
+    config: Mapped[Json]
+    pinned: Mapped[bool]
+    created_at: Mapped[str]
 
 
 class EnvelopeRow(Row):

@@ -94,8 +94,8 @@ def add_table_rules(
     return len(rows)
 
 
-def standing_rules(transaction: Session, name: str | None, *conditions: Any) -> list[RuleRow]:
-    """Each device's newest for its name's source, unless that withdraws the one before."""
+def newest_rules(transaction: Session, name: str | None, *conditions: Any) -> list[RuleRow]:
+    """Each device's newest for its name's source."""
     query = select(RuleRow).join(DeviceRow).where(*conditions).order_by(RuleRow.id)
     sources, newest = sources_of(transaction), {}
     for row in transaction.scalars(query.where(RuleRow.name == (name or RuleRow.name))).all():
@@ -103,7 +103,12 @@ def standing_rules(transaction: Session, name: str | None, *conditions: Any) -> 
             d = row.device
             key = [row.name, row.options, d.name, d.backend, d.vendor, d.architecture, d.type]
             newest[canonical(key)] = row
-    return [newest[key] for key in sorted(newest) if newest[key].threshold is not None]
+    return [newest[key] for key in sorted(newest)]
+
+
+def standing_rules(transaction: Session, name: str | None, *conditions: Any) -> list[RuleRow]:
+    """The same, without those that only withdraw the one before."""
+    return [r for r in newest_rules(transaction, name, *conditions) if r.threshold is not None]
 
 
 def bound_old_rule(store: Store, name: str, options: Values, device: Device) -> None:

@@ -6,23 +6,24 @@ from typing import Any
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from .models import EventRow, SlotRow, VariantRow, WinnerRow, after
+from .models import EventRow, ProposalRow, SlotRow, VariantRow, WinnerRow, after
 
 Fields = Mapping[str, Any]
 #: Of events at the same instant, those later in this list count as later.
 _ACTIONS = ("promoted", "restored", "restricted", "unpinned", "pinned", "retired", "withdrawn")
 #: Each event with its winner's columns.
 EVENTS = """
-    SELECT e.action, e.created_at AS moment, w.*, c.hash FROM events e
+    SELECT e.action, e.reason, e.created_at AS moment, w.*, c.hash FROM events e
     JOIN winners w ON w.id = e.winner_id JOIN sources c ON c.id = w.source_id
 """
 
 
 def stamp(transaction: Session, slot: SlotRow) -> str:
-    """A time after the kernel's last promotion and the slot's last event."""
+    """A time after the kernel's last promotion and proposal, and the slot's last event."""
+    proposed = select(func.max(ProposalRow.created_at)).where(ProposalRow.name == slot.name)
     promoted = select(func.max(VariantRow.created_at)).where(VariantRow.name == slot.name)
     logged = select(func.max(EventRow.created_at)).where(EventRow.slot_id == slot.id)
-    return after(transaction.scalar(promoted), transaction.scalar(logged))
+    return after(*map(transaction.scalar, (promoted, proposed, logged)))
 
 
 def log(transaction: Session, slot: SlotRow, winner_id: int, action: str, reason: str) -> None:

@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -21,12 +21,15 @@ from ..runtime.sources import read_source
 from ..runtime.values import canonical
 from ..runtime.waiting import Connection
 from ..template.diagnostics import Diagnostic
-from .models import EnvelopeRow, Row
+from .models import EnvelopeRow, ProposalRow, Row
 
 #: By table and `id`, each row's other columns. JSON is left as text.
 Snapshot = dict[str, dict[int, dict[str, Any]]]
 _STAMP = re.compile(r"[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}\+00:00")
 _ADDED_TABLES = ("proofs", "ancestors")
+#: Ours follow from the winners that are merged, and from the folders that are imported here.
+_UNMERGED = (EnvelopeRow.__tablename__, ProposalRow.__tablename__)
+TABLES = {name: table for name, table in Row.metadata.tables.items() if name not in _UNMERGED}
 #: What SQLite may give for a column of each type. For all others, only a whole number.
 _KINDS: dict[type, tuple[type, ...]] = {JSON: (str,), Text: (str,), Double: (int, float)}
 _VARIANT = {"buffer_types", "config", "typedefs", "local_bytes", "checked_against"}
@@ -100,33 +103,36 @@ def _tables(connection: sqlite3.Connection, is_older: bool) -> Snapshot:
                AND NOT EXISTS (SELECT 1 FROM pragma_table_xinfo(m.name) WHERE hidden)"""
     present = {name for (name,) in connection.execute(plain)}
     found: Snapshot = {}
-    for name, table in Row.metadata.tables.items():
-        if name == EnvelopeRow.__tablename__:  # ours follow from the winners that are merged
-            continue
+    for name, table in TABLES.items():
         if name not in present and is_older and name in _ADDED_TABLES:
             found[name] = {}
             continue
         if name not in present:
             raise _damaged(f"it has no plain table '{name}'")
-        checks = {column.name: _checker(column) for column in table.columns}
         # What a later format added may be null, and is so for a file that lacks it.
         held = {row[1] for row in connection.execute(f"PRAGMA table_info({name})")}
         lacked = {c.name for c in table.columns if c.nullable and is_older} - held
-        wanted = ", ".join("NULL" if column in lacked else f"[{column}]" for column in checks)
-        found[name] = {}
-        for values in connection.execute(f"SELECT {wanted} FROM {name}"):
-            row = {}
-            for (column, check), value in zip(checks.items(), values, strict=True):
-                try:
-                    row[column] = check(value)
-                except _FAULTS:
-                    raise _damaged(f"{name}.{column} is unusable in row {values[0]}") from None
-            found[name][row.pop("id")] = row
+        wanted = ", ".join("NULL" if c.name in lacked else f"[{c.name}]" for c in table.columns)
+        found[name] = _checked(name, connection.execute(f"SELECT {wanted} FROM {name}"))
+    return found
+
+
+def _checked(table: str, rows: Iterable[Sequence[Any]]) -> dict[int, dict[str, Any]]:
+    """Each row has a value for each column, in their order."""
+    checks, found = {column.name: _checker(column) for column in TABLES[table].columns}, {}
+    for values in rows:
+        row = {}
+        for (column, check), value in zip(checks.items(), values, strict=True):
+            try:
+                row[column] = check(value)
+            except _FAULTS:
+                raise _damaged(f"{table}.{column} is unusable in row {values[0]}") from None
+        found[row.pop("id")] = row
     return found
 
 
 def _check_links(found: Snapshot) -> None:
-    for name, table in Row.metadata.tables.items():
+    for name, table in TABLES.items():
         for link in table.foreign_keys:
             targets, column = found[link.column.table.name], link.parent.name
             for number, row in found[name].items():
@@ -171,6 +177,17 @@ def _check_plans(found: Snapshot) -> None:
         raise InputError(str(error)) from None
     except _FAULTS:
         raise _damaged(what) from None
+
+
+def checked_snapshot(tables: Mapping[str, Mapping[int, Mapping[str, Any]]]) -> Snapshot:
+    """The same for rows that come from elsewhere than a database."""
+    found = {}
+    for name, table in TABLES.items():
+        rest, rows = table.columns.keys()[1:], tables.get(name, {}).items()
+        found[name] = _checked(name, ((number, *map(row.get, rest)) for number, row in rows))
+    _check_links(found)
+    _check_plans(found)
+    return found
 
 
 def read_snapshot(path: Path, content: bytes | None = None) -> Snapshot:

@@ -4,6 +4,7 @@ import json
 from typing import NamedTuple
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from ..runtime.plan import Point
 from ..runtime.sources import Versioned
@@ -43,11 +44,30 @@ def origin_of(store: Store, winner_id: int) -> Origin:
     with store.reading() as transaction:
         winner = transaction.get_one(WinnerRow, winner_id)
         name = transaction.get_one(SlotRow, winner.slot_id).name
-        source = transaction.get_one(SourceRow, winner.source_id)
         study = transaction.get(StudyRow, winner.study_id) if winner.study_id else None
-        plan = sources_of(transaction)[source.id].plan
-        definition = Definition(name, source.text, source.hash, plan, (), {}, ())
-        return Origin(definition, study.data_key if study else None)
+        return _origin(transaction, name, winner.source_id, study.data_key if study else None)
+
+
+def _origin(transaction: Session, name: str, source_id: int, data_key: str | None) -> Origin:
+    source, plan = (
+        transaction.get_one(SourceRow, source_id),
+        sources_of(transaction)[source_id].plan,
+    )
+    return Origin(Definition(name, source.text, source.hash, plan, (), {}, ()), data_key)
+
+
+def origins_by_hash(store: Store, start: str) -> list[Origin]:
+    """One for each source whose hash starts so, under the name that it last had."""
+    sql = """
+        SELECT c.hash, name, source_id, data_key FROM sources c JOIN (
+            SELECT name, source_id, data_key, created_at FROM studies UNION ALL
+            SELECT s.name, w.source_id, t.data_key, w.created_at FROM winners w
+            JOIN slots s ON s.id = w.slot_id LEFT JOIN studies t ON t.id = w.study_id
+        ) ON source_id = c.id WHERE substr(c.hash, 1, ?) = ? ORDER BY created_at
+    """
+    with store.reading() as transaction:
+        latest = {row[0]: row[1:] for row in rows(transaction, sql, len(start), start)}
+        return [_origin(transaction, *found) for found in latest.values()]
 
 
 def latest_origin(store: Store, name: str) -> Origin | None:

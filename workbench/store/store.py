@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import cast
@@ -108,3 +109,20 @@ class Store:
     def writing(self) -> AbstractContextManager[Session]:
         """Takes the write lock at once. Taken later, it could fail without waiting its turn."""
         return self._transaction("BEGIN IMMEDIATE")
+
+
+@contextmanager
+def scratch_copy(path: Path) -> Iterator[Store]:
+    """For trying a change. The file at `path` is only read, and may be absent."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        if path.exists():
+            with (
+                explaining(path),
+                closing(waiting.Connection(f"{path.as_uri()}?mode=ro", path)) as original,
+                closing(sqlite3.connect(copy)) as target,
+            ):
+                original.execute("BEGIN")
+                format_version(original, path)
+                original.backup(target)
+        yield Store(copy)

@@ -31,12 +31,12 @@ class Verdict(NamedTuple):
     tied: list[Trial]
 
 
-def beats(a: Sequence[float], b: Sequence[float]) -> bool:
-    """Whether `a` was faster than `b` by `MARGIN` in more rounds than chance explains.
+def beats(a: Sequence[float], b: Sequence[float], margin: float = MARGIN) -> bool:
+    """Whether `a` was faster than `b` by `margin` in more rounds than chance explains.
 
     This is a one-sided sign test at 2.5%, which needs no assumption about the noise.
     """
-    wins = sum(x < y * (1 - MARGIN) for x, y in zip(a, b, strict=True))
+    wins = sum(x < y * (1 - margin) for x, y in zip(a, b, strict=True))
     return bool(sum(math.comb(len(a), k) for k in range(wins, len(a) + 1)) <= 0.025 * 2 ** len(a))
 
 

@@ -266,6 +266,16 @@ class LocalRunner(Runner):
         found = self._ask(self.case, Measurer.race, candidates, self.spec.cache == "cold")
         return list(map(self._passed, trials, found))
 
+    def sampled(self, trial: Trial, candidate: Executable) -> Trial:
+        """A checked trial with one more sample, or else as it now fails."""
+        assert self.case is not None
+        try:
+            new = self._ask(self.case, Measurer.sample, candidate, self.spec.cache == "cold")
+        except (Failure, WorkerLost) as error:
+            return replace(failed_as(trial, error), samples=())
+        samples = new.samples and trial.samples + new.samples
+        return replace(trial, samples=samples, batch=new.batch, message=new.message)
+
     def prepare(self, config: Values | None = None) -> Case | None:
         """Make the inputs and expected outputs, on the host, if `config` or the default builds."""
         if self.case is None and (candidate := self.built(config or self.spec.usual)[1]):

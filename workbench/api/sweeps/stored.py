@@ -5,8 +5,10 @@ import os
 from ...runtime.devices import Device, stored_as
 from ...runtime.discovery import present_devices
 from ...runtime.errors import NotFoundError, suggest
+from ...runtime.plan import Point
 from ...runtime.values import Values
 from ...store.extracts import stored_names
+from ...store.proposals import open_proposals
 from ...store.sources import stored_problems
 from ...store.store import Store
 from ...template.definition import Definition
@@ -22,7 +24,10 @@ def stored_shapes(
     """
     store = Store(db, create=False)
     problems = stored_problems(store, definition.name)
-    points = filter(None, (point_in(definition.plan, problem.point) for problem in problems))
+    with store.reading() as transaction:
+        proposed = [Point(p.options, p.sizes) for p in open_proposals(transaction, definition.name)]
+    posed = (*(problem.point for problem in problems), *proposed)
+    points = filter(None, (point_in(definition.plan, point) for point in posed))
     if not (shapes := [point.options | point.sizes for point in points]):
         hint = suggest(definition.name, stored_names(store))
         raise NotFoundError(f"{store.path} has no problems for '{definition.name}'. {hint}")

@@ -21,6 +21,7 @@ from ...tuning.threads import Cancelled
 from ..background import Background
 from ..carrying import follow_up
 from ..promotion import Outcome
+from ..replacing import Replaced, over_all
 from ..run import StudyRun, trial_key
 from ..tables import data_frame, row_of
 from .cover import Cover
@@ -53,6 +54,7 @@ class Sweep(Background[Result], Generic[Origin]):
         self._tasks = tasks
         #: Those that bear on the name's other problems.
         self._outcomes: list[Outcome] = []
+        self._replaced: list[Replaced] = []
         self._tally = Tally(self.devices, len(tasks.points))
         self._runs: set[StudyRun] = set()
         self._remarks: list[str] = []
@@ -147,6 +149,9 @@ class Sweep(Background[Result], Generic[Origin]):
         if len(self.devices) > 1:
             lines.append(f"Each of the {len(self.devices)} kinds of device tunes every problem.")
         lines += (str(winners) for winners in self._tally.winners if winners.distinct)
+        if replaced := self._replaced.copy():
+            where = counted(len(replaced), "problem")
+            lines.append(f"At {where} it replaced an earlier edit, and is {over_all(replaced)}.")
         if "failed" in firsts and (failed := self._tally.places[firsts["failed"]]):
             lines.append(f"The first to fail was {failed.point}: {failed.message}")
         if self.state == "stopped":
@@ -233,6 +238,8 @@ class Sweep(Background[Result], Generic[Origin]):
             self._runs.remove(run)
         if (outcome := run.outcome) and (outcome.took_over or outcome.showed_wrong):
             self._outcomes.append(outcome)
+        if outcome and outcome.replaced:
+            self._replaced.append(outcome.replaced)
         if outcome and outcome.barred:
             self._remarks = [outcome.note]
         if run.trials or error:

@@ -3,9 +3,10 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...runtime.errors import InputError
+from ...store.proposals import Proposal
 from ...store.snapshot import Snapshot, read_snapshot
 from ...tuning.host_memory import explaining_shortage
 from . import clblast_header, clblast_tuner, kernel_tuner, t4
@@ -14,7 +15,7 @@ from .files import SQLITE, decoded, is_database, read_bytes
 
 _KNOWN = (
     "The formats are: a CLBlast database header, CLBlast's tuner JSON, a Kernel Tuner cache, T4 "
-    "results and db.sqlite."
+    "results, db.sqlite and the folder of a text export."
 )
 
 
@@ -44,7 +45,9 @@ def _from_json(data: Any) -> tuple[str, Reading]:
     if "ConfigurationSpace" in keys:
         raise InputError("It is a T1 file, which describes a search. Import its T4 results.")
     if "winners" in keys:
-        raise InputError("It is a listing of winners. Import an export with --format sqlite.")
+        raise InputError("It is a listing of winners. Export with --format text or sqlite.")
+    if {"name", "config", "source"} <= keys:
+        raise InputError("It is one line of a text export. Import the whole folder.")
     raise InputError(f"It is JSON of an unknown kind. {_KNOWN}")
 
 
@@ -66,13 +69,40 @@ def _without_false_times(found: Snapshot) -> Snapshot:
     return found | {"trials": {n: row for n, row in found["trials"].items() if not is_false(row)}}
 
 
-def _parse(path: Path) -> tuple[str, Reading | Snapshot]:
+class Folder(NamedTuple):
+    """What a text export holds."""
+
+    snapshot: Snapshot
+    #: Its lines that no check stands behind, each with its file and line.
+    unchecked: list[tuple[str, Proposal]]
+    names: list[str]
+
+
+Content = Reading | Snapshot | Folder
+
+
+def _folder(path: Path) -> Folder:
+    from ..text.reading import read_folder, snapshot_of  # which uses this package's checks
+
+    kernels = read_folder(path)
+    for kernel in kernels:
+        kernel.check_sources()
+    lines = (each for kernel in kernels for listed in kernel.unchecked.values() for each in listed)
+    unchecked = [(line.where, proposal) for line, proposal in lines]
+    return Folder(_without_false_times(snapshot_of(kernels)), unchecked, [k.name for k in kernels])
+
+
+def _parse(path: Path) -> tuple[str, Content]:
+    if path.is_dir():
+        return "text", _folder(path)
     if is_database(path):
         return "workbench", _without_false_times(read_snapshot(path))
     content, whole = read_bytes(path)
     found: tuple[str, Reading | Snapshot]
     if content.startswith(SQLITE):
         found = "workbench", _without_false_times(read_snapshot(path, content))
+    elif content.startswith(b"PK\3\4"):
+        raise InputError("It is a zip. Unpack it, and import what it holds.")
     elif content.startswith(bytes(4)):  # in no encoding does text start so
         raise InputError(f"Its format is unknown. {_KNOWN}")
     elif not (text := decoded(content)).strip():
@@ -94,7 +124,7 @@ def _parse(path: Path) -> tuple[str, Reading | Snapshot]:
     return found
 
 
-def read(path: Path) -> tuple[str, Reading | Snapshot]:
+def read(path: Path) -> tuple[str, Content]:
     """The name of the file's format, which its content tells, and what it holds."""
     try:
         with explaining_shortage():

@@ -13,7 +13,7 @@ from ...runtime.values import Value, Values, canonical, parse_value
 from ...store.entries import Result, Section
 
 T = TypeVar("T")
-_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
+_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 #: What a name tells of a GPU's vendor.
 _GPUS = {"NVIDIA": r"nvidia|geforce|tesla|quadro|titan", "AMD": r"radeon|instinct|^gfx[0-9]"}
 

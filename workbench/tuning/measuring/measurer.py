@@ -158,6 +158,9 @@ class Measurer:
         output, buffers = printed(), self._buffers_of(key)
         return self._timing.measure(buffers, candidate, cold, best_ms)._replace(output=output)
 
+    def sample(self, key: str, candidate: Executable, cold: bool) -> Measurement:
+        return self._timing.sample(self._buffers_of(key), candidate, cold)
+
     def launch_times(self, key: str, candidate: Executable, cold: bool) -> list[float]:
         return self._timing.launch_times(self._buffers_of(key), candidate, cold)
 

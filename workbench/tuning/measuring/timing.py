@@ -24,6 +24,8 @@ _IDLE_S, _WAKE_S, _WARM_S = 0.5, 0.05, 0.001
 #: Idle work of so many steps takes this many times its best time only while the clocks are down.
 _PACE_STEPS, _SLOWED = 100_000, 1.02
 _MIN_ROUNDS, _MAX_ROUNDS, _RACE_S = 9, 41, 0.25
+#: A turn takes the median of several samples, unless a run lasts longer than this.
+_TURN_MS, _TURN_SAMPLES = 5.0, 5
 #: A timer that has failed its calibration gets another after this long.
 _DISTRUST_S = 30.0
 
@@ -87,6 +89,22 @@ class Timing:
             samples.append(sample)
         self._runs.judge_sample(buffers, candidate)
         return Measurement(tuple(samples), batch)
+
+    def sample(self, buffers: DeviceBuffers, candidate: Executable, cold: bool) -> Measurement:
+        """One turn of a race against a candidate that has other buffers."""
+        buffers.surround("nan")
+        try:
+            with self._timing():
+                seconds = _WAKE_S if self._has_idled() else _WARM_S
+                self._warm_up(buffers, candidate, cold, 1, seconds)
+                first, _ = self._sample(buffers, candidate, cold, 1)
+                count = 1 if first > _TURN_MS else _TURN_SAMPLES
+                wanted = sampling.batch_for(first)
+                taken = [self._sample(buffers, candidate, cold, wanted) for _ in range(count)]
+                self._runs.judge_sample(buffers, candidate)
+                return Measurement((median(time for time, _ in taken),), taken[0][1])
+        except _Untimed as untimed:
+            return untimed.measurement()
 
     def launch_times(
         self, buffers: DeviceBuffers, candidate: Executable, cold: bool

@@ -62,6 +62,16 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("name", "identity", "created_at")),
     )
+    op.create_table(
+        "proposals",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("name", sa.Text, nullable=False),
+        *(sa.Column(name, sa.JSON, nullable=False) for name in ("options", "sizes")),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("backend", "device_name")),
+        sa.Column("config", sa.JSON, nullable=False),
+        sa.Column("pinned", sa.Boolean, nullable=False),
+        sa.Column("created_at", sa.Text, nullable=False),
+    )
     failed = sa.text("status IN ('wrong', 'crashed')")
     op.create_index("ix_trials_failed", "trials", ["config"], sqlite_where=failed)
     group = "source_id", "device_id", "stretch"
