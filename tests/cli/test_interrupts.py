@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from workbench.runtime.folders import cache_folder
 from workbench.store.store import Store
-from workbench.tuning.folders import cache_folder
 
 #: Its expect says that it has begun, and never ends.
 STUCK = """

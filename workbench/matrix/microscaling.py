@@ -12,11 +12,14 @@ import math
 from functools import cache
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..runtime.advice import needing
 from ..runtime.errors import InputError, suggest
+
+with needing("dtypes"):
+    import ml_dtypes
 
 __all__ = ["dequantise", "pack", "preshuffle", "quantise", "unpack", "unshuffle"]
 

@@ -139,3 +139,16 @@ def choose(
         f"No stored configuration of '{name}' serves {point} on {device}: "
         f"{[*objections, refusal][0].rstrip('.')}. Tune it at these sizes."
     )
+
+
+def defaults(catalogue: Catalogue, name: str, device: Device, point: Point) -> dict[str, Selection]:
+    """What is offered first where no winner is: under each side of a rule, and as "" under none."""
+    stored = catalogue.rows(rules.QUERY, name, canonical(point.options), device.backend)
+    rulings: dict[str, rules.Ruling | None] = {"": None}
+    if ruling := rules.ruling(stored, device, point, partial(catalogue.sources.serves, name)):
+        for side in ("below", "above"):
+            rulings[side] = ruling._replace(side=side, choice=json.loads(ruling.row[side]))
+    unrelated = Device(backend=device.backend, limits=device.limits)
+    offers = partial(_offers, catalogue, name, unrelated, point, True, Sieve())
+    firsts = {side: next(rules.in_order(offers, r, Sieve()), None) for side, r in rulings.items()}
+    return {s: _selection(catalogue, name, device, point, *o) for s, o in firsts.items() if o}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import registry
+from .advice import IS_BUNDLE, advice
 from .errors import DeviceError, InputError, suggest
 from .record import Record
 from .values import parse_assignments
@@ -160,14 +161,27 @@ def stored_as(devices: Iterable[Device], backend: str, name: str) -> Device | No
     return next((d for d in devices if (d.backend, d.name) == (backend, name)), None)
 
 
+def _remedies(backends: Sequence[str]) -> str:
+    """What each driver takes, for those who have no doctor to ask."""
+    held = [name for name in registry.OWN_DRIVERS if name in backends or not backends]
+    every = (registry.driver(name).traits for name in held)
+    return " ".join(f"{traits.title}: {traits.advice}" for traits in every)
+
+
 def _nothing_for(backends: Sequence[str]) -> DeviceError:
     if len(backends) != 1:
-        return DeviceError("No device was found. Run `workbench doctor` to see what is missing.")
+        doctor = "Run `workbench doctor` to see what is missing."
+        return DeviceError("No device was found." + advice(doctor, _remedies(backends)))
     traits = registry.driver(backends[0]).traits
-    return DeviceError(
-        f"No {traits.title} device was found. {traits.advice} `workbench doctor` says what is "
-        "missing, and `workbench inspect` compiles without a GPU."
+    doctor = (
+        "`workbench doctor` says what is missing, and `workbench inspect` compiles without a GPU."
     )
+    return DeviceError(f"No {traits.title} device was found. {traits.advice}{advice(doctor)}")
+
+
+def absent(device: Device) -> DeviceError:
+    listing = advice("`workbench devices` lists what is.")
+    return DeviceError(f"{device} is not on this machine.{listing}")
 
 
 def on_backend(device: Device, others: Sequence[Device], backends: Sequence[str]) -> Device:
@@ -177,7 +191,8 @@ def on_backend(device: Device, others: Sequence[Device], backends: Sequence[str]
             return other
     raise InputError(
         f"{device} is reached through {device.backend}, but this kernel needs "
-        f"{' or '.join(backends)}. `workbench devices` lists each device's back end."
+        f"{' or '.join(backends)}."
+        + advice("`workbench devices` lists each device's back end.", _remedies(backends))
     )
 
 
@@ -202,4 +217,5 @@ def choose(
         if found := min(named, key=lambda device: text != device.name.lower(), default=None):
             return found
     listing = "; ".join(f"{index}: {device}" for index, device in enumerate(devices)) or "none"
-    raise InputError(f"No device matches '{wanted}'. Devices here: {listing}.")
+    remedies = f" {_remedies(backends)}" if IS_BUNDLE and not devices else ""
+    raise InputError(f"No device matches '{wanted}'. Devices here: {listing}.{remedies}")

@@ -50,6 +50,10 @@ class HostMemoryError(WorkbenchError, MemoryError):
     """The host has too little memory. It says nothing about a kernel, or about a check."""
 
 
+class MissingExtraError(WorkbenchError, ModuleNotFoundError):
+    """A bundle was installed without an extra that this needs."""
+
+
 class BuildError(WorkbenchError):
     """The compiler refused a source. The message is its log."""
 

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import forks
-from .arguments import Executable, link
-from .backends.protocols import Compiled, DeviceArray, Queue, Typedefs
+from .arguments import Executable
+from .backends.protocols import DeviceArray, Queue, Typedefs
 from .binding import BoundPlan, Buffer, bind, buffers, obstacle, scope_of
 from .catalogue import Catalogue
 from .choice import choose
 from .discovery import open_queue
 from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError, suggest
 from .extents import options_told, settled
-from .languages.protocols import Build
 from .overlaps import Pair, overwritten_inputs, pairs_to_watch
 from .plan import BUFFER_ROLES, Point, Scope
 from .prepared import PreparedInput
+from .programs import Programs
 from .proving import Prover
 from .relayout import Relayout
 from .room import check_room
@@ -29,6 +29,7 @@ from .shapes import Views, check_arrays, check_ranks, check_told, empty_outputs
 from .staging import Staging, described
 from .structs import numpy_type
 from .values import Values, canonical, describe, plain
+from .warming import OnDoubt, Readiness, Warmer
 
 _CACHE_SIZE = 1024
 
@@ -76,10 +77,11 @@ class Kernel:
         self._queue = open_queue(queue, catalogue.backends(name, queue))
         self._fixed = dict(fixed)
         self._lock = threading.Lock()
-        self._programs: dict[Build, tuple[Compiled, Any]] = {}
+        self._programs = Programs(self._queue)
         self._resolved: dict[object, _Resolved] = {}
         self._sources: object = None
         self._prover = Prover(catalogue, self._queue, self._built)
+        self._warmer = Warmer(catalogue, name, self._queue.device, self._fixed, self._programs)
         self._load()
         forks.followers.add(self)
 
@@ -159,6 +161,16 @@ class Kernel:
         queue.written(results)
         return results[0] if len(results) == 1 else tuple(results)
 
+    def warm(self) -> Readiness:
+        """Build now what the first call at each stored problem would, and the defaults.
+
+        It keeps to the options and sizes that this kernel was opened with. A setting that fails is
+        named in the result and in a warning, and the rest are still built.
+        """
+        if self._sources is not self._catalogue.sources:
+            self._load()
+        return self._warmer.warm(self._first_trusted)
+
     def prepare(self, **keywords: Any) -> dict[str, Any]:
         """The keywords of a call, with each input that has a `prepare` in the winner's layout.
 
@@ -172,7 +184,7 @@ class Kernel:
         with self._lock:
             point, scalars = self._request(views, self._fixed | keywords, is_whole=False)
             selection, bound = self._trusted(point, scalars)
-            types = link(bound, self._built(bound.build, selection._typedefs)[0]).types
+            types = self._built(bound, selection._typedefs)[0].types
             given = {name: buffer for name, buffer in bound.buffers.items() if name in views}
             check_arrays(views, bound._replace(buffers=given), types, str(point))
         for name, layout in self._layouts(bound).items():
@@ -266,18 +278,22 @@ class Kernel:
             check_told(plan, point, at)
         return point, overrides
 
-    def _built(self, build: Build, typedefs: Typedefs) -> tuple[Compiled, Any]:
-        if build not in self._programs:
-            device = self._queue.device
-            compiler = self._plan.language.compilers[device.backend]
-            compiled = compiler.compile(build, device, typedefs, lambda: self._queue)
-            self._programs[build] = compiled, self._queue.load(compiled)
-        return self._programs[build]
+    def _built(self, bound: BoundPlan, typedefs: Typedefs) -> tuple[Executable, Any]:
+        compiler = self._plan.language.compilers[self._queue.device.backend]
+        executable, program = self._programs.linked(compiler, bound, typedefs)
+        with suppress(DeviceError):  # then the launch compiles, and only the keeping is lost
+            self._programs.finish(executable)
+        return executable, program
 
     def _trusted(self, point: Point, scalars: dict[str, Any]) -> tuple[Selection, BoundPlan]:
+        first = self._lookup(self.name, self._queue.device, **point.options, **point.sizes)
+        return self._first_trusted(point, scalars, first, lambda selection, reason: None)
+
+    def _first_trusted(
+        self, point: Point, scalars: dict[str, Any], selection: Selection, on_doubt: OnDoubt
+    ) -> tuple[Selection, BoundPlan]:
         """The first in the fallback chain whose checks cover this call and this device."""
         device = self._queue.device
-        selection = self._lookup(self.name, device, **point.options, **point.sizes)
         refusals: dict[str, str] = {}
         first_error: Exception | None = None
 
@@ -298,6 +314,7 @@ class Kernel:
                         return selection, bound
                 except (BuildError, DeviceError) as failure:
                     error, reason = failure, str(failure)
+                on_doubt(selection, reason)
             first_error = first_error if refusals else error
             refusals[key(selection)] = reason
             try:
@@ -324,8 +341,7 @@ class Kernel:
     ) -> _Resolved:
         device = self._queue.device
         selection, bound = self._trusted(point, scalars)
-        compiled, program = self._built(bound.build, selection._typedefs)
-        executable = link(bound, compiled)
+        executable, program = self._built(bound, selection._typedefs)
         check_arrays(views, bound, executable.types, str(point))
         layouts = self._layouts(bound)
         ready = {name for name, array in arrays.items() if isinstance(array, PreparedInput)}

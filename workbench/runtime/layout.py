@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from json import JSONDecodeError
 from pathlib import Path
 
+from .advice import IS_BUNDLE, advice
 from .errors import MAKE_ROOM, DatabaseError
 
 #: SQLite's `application_id`: "KWBN".
@@ -16,7 +17,8 @@ APPLICATION_ID = 0x4B57424E
 FORMAT_VERSION = 2
 BUSY_SECONDS = 60
 #: The way out of a damaged database.
-SALVAGE = "Restore a copy, or salvage it as docs/reliability.md shows."
+_REINSTALL = "Install this package again."
+SALVAGE = _REINSTALL if IS_BUNDLE else "Restore a copy, or salvage it as docs/reliability.md shows."
 _DAMAGED = f"It is damaged. {SALVAGE}"
 #: Damage for which SQLite has no code of its own.
 _GARBLED = re.compile(
@@ -33,7 +35,7 @@ def missing(path: Path) -> str:
     """What to say of a database that isn't there."""
     if path.is_dir():
         return f"Can't use {path} as a database, since it is a folder. Name a file."
-    return f"There is no database at {path}. `workbench tune` makes one."
+    return f"There is no database at {path}." + advice("`workbench tune` makes one.", _REINSTALL)
 
 
 def format_version(connection: sqlite3.Connection, path: Path) -> int:
@@ -51,7 +53,7 @@ def format_version(connection: sqlite3.Connection, path: Path) -> int:
     if version > FORMAT_VERSION:
         raise DatabaseError(
             f"{path} has format {version}, newer than this release's {FORMAT_VERSION}, and was "
-            "left untouched. Upgrade kernel-workbench."
+            "left untouched." + advice("Upgrade kernel-workbench.", "Export this package again.")
         )
     return int(version)
 
@@ -61,20 +63,23 @@ def explain(error: BaseException, path: Path) -> DatabaseError:
     name = getattr(error, "sqlite_errorname", "")
     if isinstance(error, (JSONDecodeError, UnicodeDecodeError)) or _GARBLED.match(str(error)):
         return DatabaseError(f"Can't use {path}: it holds something unreadable. {_DAMAGED}")
-    advice = {
+    repair = (
+        f"Keep the -journal file, and run `workbench winners --db {path}` as a user who may write "
+        "there: that repairs it."
+    )
+    hints = {
         "SQLITE_NOTADB": "It is not a SQLite file, or its start is damaged, and was left "
         "untouched. Choose another file, or restore a copy.",
         "SQLITE_CORRUPT": _DAMAGED,
         "SQLITE_FULL": f"{MAKE_ROOM}; all that was committed is safe.",
         "SQLITE_IOERR": f"{MAKE_ROOM}, or else check the disk; all that was committed is safe.",
         "SQLITE_BUSY": f"Another program held it for {BUSY_SECONDS} s. Close that one and retry.",
-        "SQLITE_READONLY_ROLLBACK": "A writer died in mid-commit. Keep the -journal file, and run "
-        f"`workbench winners --db {path}` as a user who may write there: that repairs it.",
+        "SQLITE_READONLY_ROLLBACK": "A writer died in mid-commit." + advice(repair, _REINSTALL),
         "SQLITE_READONLY": "Make the file and its folder writable, or choose another file.",
         "SQLITE_CANTOPEN": "Check that its folder exists, that you may use it, and that its disk "
         "has room.",
     }
-    hint = next((text for prefix, text in advice.items() if name.startswith(prefix)), "")
+    hint = next((text for prefix, text in hints.items() if name.startswith(prefix)), "")
     return DatabaseError(f"Can't use {path}: {error}. {hint}".strip())
 
 

@@ -5,8 +5,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from .arguments import link
-from .backends.protocols import Compiled, Queue, Typedefs
+from .advice import advice
+from .arguments import Executable
+from .backends.protocols import Queue, Typedefs
 from .binding import BoundPlan, bind, obstacle, scope_of
 from .catalogue import Catalogue
 from .coverage import checker
@@ -18,8 +19,8 @@ from .proof import Proof
 from .selection import Selection
 from .values import Values, describe
 
-#: Builds a source, or finds it built, and gives it with its program.
-Builder = Callable[[Build, Typedefs], tuple[Compiled, Any]]
+#: Builds a plan, or finds it built, and gives its launches with their program.
+Builder = Callable[[BoundPlan, Typedefs], tuple[Executable, Any]]
 
 
 class Prover:
@@ -49,7 +50,10 @@ class Prover:
         if not (cases or is_known) and (coverage or proofs):
             return (
                 "neither this device nor its driver has checked it, and it has no case to prove "
-                "itself with. `workbench verify` checks it under a new driver"
+                "itself with."
+            ) + advice(
+                "`workbench verify` checks it under a new driver",
+                "Export this package again from a database that was verified under this driver",
             )
         for proof, bound in [case for case in cases if case[1].build == build][:1] or cases:
             if failure := self._failure(selection, proof, bound):
@@ -73,8 +77,7 @@ class Prover:
         device, known = self._queue.device, self._catalogue.proved
         key = (*checker(device), bound.build, repr((bound.launches, bound.scalars, proof)))
         if key not in known:
-            compiled, program = self._build(bound.build, selection._typedefs)
-            executable = link(bound, compiled)
+            executable, program = self._build(bound, selection._typedefs)
             if executable.local_bytes > device.limits["local_mem_size"]:
                 return "it needs more local memory than there is"
             known[key] = proof.failure(self._side_queue, program, executable)

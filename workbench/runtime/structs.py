@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .advice import needing
 from .comments import without_comments
 
 _ATTRIBUTE = re.compile(
@@ -39,7 +40,8 @@ class Question(NamedTuple):
 def numpy_type(name: str) -> np.dtype[Any]:
     """The dtype called `name` by NumPy or by ml_dtypes (bfloat16, float8_e4m3fn, …)."""
     if name.startswith(("bfloat", "float8")):
-        import ml_dtypes
+        with needing("dtypes"):
+            import ml_dtypes
 
         extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
         return extended

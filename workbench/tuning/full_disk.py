@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..runtime.devices import Device
 from ..runtime.errors import MAKE_ROOM, BuildError, DeviceError
-from .folders import pocl_folder
+from ..runtime.folders import pocl_folder
 from .measuring.failures import Failure
 from .workers.worker import WorkerLost
 

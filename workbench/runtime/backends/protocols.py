@@ -57,7 +57,7 @@ class Compiled:
     """The result of a build. It can be sent to another process and loaded there."""
 
     build: Build
-    #: None where the driver's own cache makes a second build cheaper than a binary.
+    #: None where asking for one would cost the tuner more than a second build.
     binary: bytes | None
     kernels: dict[str, tuple[Parameter, ...]]
     typedefs: dict[str, str]
@@ -125,8 +125,33 @@ class DeviceArray(NamedTuple):
     address: Any = 0
 
 
+class Shelf(Protocol):
+    """Room in the build cache for what belongs to one build. Anything may go missing from it."""
+
+    def read(self, *name: str) -> bytes | None: ...
+
+    def write(self, data: bytes, *name: str) -> None: ...
+
+
+#: Takes a kernel's name and a variant, and sees to it that such a launch compiles nothing.
+Finisher = Callable[[str, str], None]
+
+
+class LateCompiler(Protocol):
+    """For a driver that makes machine code only at a launch, to suit that launch's shape."""
+
+    def variant(self, total: tuple[int, ...], local: tuple[int, ...] | None) -> str:
+        """Equal for the global and local sizes that share a kernel's machine code."""
+
+    def load(self, compiled: Compiled, shelf: Shelf) -> tuple[Any, Finisher]:
+        """As `Queue.load`. What it and the finisher build is taken from the shelf, or put there."""
+
+
 class Queue(Protocol):
-    """One in-order queue on one device. Driver errors surface as `DeviceError`."""
+    """One in-order queue on one device. Driver errors surface as `DeviceError`.
+
+    It may also have a `late_compiler`, which production then loads its programs with.
+    """
 
     device: Device
     #: Bytes to read so that nothing else stays in the device's caches.
@@ -214,7 +239,11 @@ class Diagnosis(NamedTuple):
 
 
 class Driver(Protocol):
-    """An object or a module. Loading it must work without the driver and its bindings."""
+    """An object or a module. Loading it must work without the driver and its bindings.
+
+    It may also have `influences(device)`: a list of texts for whatever changes a binary and is in
+    neither the device's fields nor the compiler's identity. Builds are reused while they stay.
+    """
 
     traits: Traits
 

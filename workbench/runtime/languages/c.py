@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..advice import needing
 from ..comments import without_comments
 from ..devices import Device
 from ..plan import PLACEHOLDER, Scope
@@ -43,8 +44,9 @@ class DriversCompiler(NamedTuple):
     def compile(
         self, build: Build, device: Device, typedefs: "Typedefs", queue: Callable[[], "Queue"]
     ) -> "Compiled":
-        module = import_module(f"..backends.{self.driver}.compiler", __package__)
-        compiled: Compiled = module.compile_for(build, device, typedefs, queue)
+        with needing(self.driver):
+            module = import_module(f"..backends.{self.driver}.compiler", __package__)
+            compiled: Compiled = module.compile_for(build, device, typedefs, queue)
         return compiled
 
 

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from ...runtime import registry
 from ...runtime.backends.protocols import Call, Memory, Queue
+from ...runtime.build_cache import BuildCache, build_key
 from ...runtime.errors import DeviceError
 from ...runtime.languages.protocols import Build, Compiler
 from ...template.readers.c import read
 from ...template.readers.c_source import OWN_HEADERS
 from ...template.readers.source import File
-from ..workers.build_cache import BuildCache, build_key
 from .product import DeviceProduct
 
 _KERNELS = ("evict", "stall", "crowd", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))

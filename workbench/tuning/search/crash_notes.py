@@ -18,8 +18,8 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from ...runtime.folders import cache_folder, remove_older
 from ...runtime.values import Values, canonical
-from ..folders import cache_folder, remove_older
 
 #: A configuration that was running at this many deaths is taken for their cause.
 STRIKES = 2

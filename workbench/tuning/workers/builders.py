@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 
 from ...runtime import registry
 from ...runtime.backends.protocols import Compiled, Typedefs
+from ...runtime.build_cache import BuildCache, build_key
 from ...runtime.devices import Device
 from ...runtime.errors import BuildError, WorkbenchError
 from ...runtime.languages.protocols import Build, Compiler
 from ..full_disk import blaming_a_full_disk
 from ..threads import core_count, detach
-from .build_cache import BuildCache, build_key
 from .idle import IdleWorkers
 from .jobs import compile_build, open_device
 from .worker import Timeouts, Worker, WorkerLost

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ...runtime.devices import Device
 from ...runtime.errors import DeviceError
-from ..folders import remove_driver_litter
+from ...runtime.folders import ORPHAN_SECONDS, pocl_folder, remove_older
 from ..full_disk import blaming_a_full_disk
 from ..measuring.failures import Failure
 from ..measuring.measurer import Measurer, NotInstalled
@@ -127,7 +127,9 @@ class DeviceWorkers:
         if self._lock.acquire(blocking=False):
             self._worker.close()
             self._lock.release()
-        remove_driver_litter(self.device)
+        # PoCL leaves a file behind for each process, each `#error` and each build that is killed.
+        if self.device.type == "CPU":
+            remove_older(pocl_folder(), "tempfile_*", ORPHAN_SECONDS)
 
 
 _workers: dict[Device, DeviceWorkers] = {}

@@ -5,16 +5,18 @@ from typing import Any
 
 from cuda.bindings import nvrtc
 
-from ...devices import Device, pci_address, told_apart
+from ...advice import advice, install
+from ...devices import Device, absent, pci_address, told_apart
 from ...errors import DeviceError, InputError
 from .bindings import SUCCESS, checked, cu
+from .driver import traits
 
 
 def _nvrtc_version() -> tuple[int, int]:
     try:
         _, major, minor = nvrtc.nvrtcVersion()
     except RuntimeError:
-        raise DeviceError("NVRTC is missing: pip install 'kernel-workbench[cuda]'") from None
+        raise DeviceError(f"NVRTC is missing: {install('cuda')}") from None
     return major, minor
 
 
@@ -104,7 +106,7 @@ def devices() -> list[Device]:
 
 def ordinal_of(device: Device) -> int:
     if device not in devices():
-        raise DeviceError(f"{device} is not on this machine. `workbench devices` lists what is.")
+        raise absent(device)
     return _cards().index(device)
 
 
@@ -123,13 +125,15 @@ def identify(target: Any) -> Device:
     if not names or hasattr(target, "shape") or getattr(owner, "type", "cuda") != "cuda":
         raise InputError(f"Give a CUDA device or stream, not {target!r:.60}.")
     if not (cards := _cards()):
-        raise DeviceError("No CUDA device was found. Run `workbench doctor` to see why.")
+        way_out = advice("Run `workbench doctor` to see why.", traits.advice)
+        raise DeviceError(f"No CUDA device was found.{way_out}")
     ordinal = getattr(owner, names[0])
     if ordinal is None or ordinal < 0:  # torch.device("cuda"), or CuPy's null stream
         status, current = cu.cuCtxGetDevice()
         ordinal = int(current) if status == SUCCESS else 0
     if ordinal >= len(cards):
-        raise InputError(f"There is no CUDA device {ordinal}. `workbench devices` lists them.")
+        listing = advice("`workbench devices` lists them.", f"The last is {len(cards) - 1}.")
+        raise InputError(f"There is no CUDA device {ordinal}.{listing}")
     found: Device = cards[ordinal]
     if reason := _obstacle(found):
         raise DeviceError(reason)

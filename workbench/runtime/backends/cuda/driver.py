@@ -6,11 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from ... import forks
+from ...advice import install
 from ...devices import Device
 from ...errors import InputError
 from ..protocols import Diagnosis, Queue, Traits, made_by
 
-_INSTALL = "pip install 'kernel-workbench[cuda]'"
+_INSTALL = install("cuda")
 
 traits = Traits(
     "CUDA",
@@ -54,6 +55,12 @@ def identify(target: object) -> Device | None:
         return _discovery().identify(target) if made_by(target, traits.libraries) else None
     except ModuleNotFoundError:
         raise InputError(f"CUDA needs an extra: {_INSTALL}") from None
+
+
+def influences(device: Device) -> list[str]:
+    from .influences import influences
+
+    return influences()
 
 
 def connect(target: object) -> Queue:

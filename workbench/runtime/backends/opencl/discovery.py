@@ -7,8 +7,9 @@ from typing import Any
 
 import pyopencl as cl
 
-from ...devices import Device, normal_vendor, pci_address, told_apart, with_chip
-from ...errors import DeviceError, InputError
+from ...devices import Device, absent, normal_vendor, pci_address, told_apart, with_chip
+from ...errors import InputError
+from .home import do_without_a_home
 from .pocl import name_the_processor
 from .queries import optional
 
@@ -78,6 +79,7 @@ def simulator() -> Any:
 
 @cache
 def _found() -> list[tuple[Device, Any]]:
+    do_without_a_home()
     try:
         platforms = cl.get_platforms()
     except cl.Error:
@@ -128,4 +130,4 @@ def handle_of(device: Device) -> Any:
             device.address,
         ):
             return handle
-    raise DeviceError(f"{device} is not on this machine. `workbench devices` lists what is.")
+    raise absent(device)

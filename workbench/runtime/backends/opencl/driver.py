@@ -6,16 +6,20 @@ from importlib.util import find_spec
 from typing import Any
 
 from ... import forks
+from ...advice import IS_BUNDLE, install
 from ...devices import Device
 from ...errors import DeviceError
 from ..protocols import Diagnosis, Queue, Traits, made_by
 from .installation import unreachable_gpus
 
+_POCL = "`apt install pocl-opencl-icd`, `conda install -c conda-forge pocl`, or on Linux x86-64"
+
 traits = Traits(
     "OpenCL",
-    "Install PoCL to run kernels on the CPU: `apt install pocl-opencl-icd`, "
-    "`conda install -c conda-forge pocl`, "
-    "or on Linux x86-64 `pip install pocl-binary-distribution`.",
+    f"It takes `{install('opencl')}` and a GPU's driver, or PoCL to run kernels on the CPU: "
+    f"{_POCL} `{install('opencl', 'pocl')}`."
+    if IS_BUNDLE
+    else f"Install PoCL to run kernels on the CPU: {_POCL} `pip install pocl-binary-distribution`.",
     libraries=("pyopencl",),
     builder_bytes=2 << 30,  # each holds a context, which takes up to a quarter of that
     submits_late=True,
@@ -29,11 +33,24 @@ def _module(name: str) -> Any:
 
 
 def devices() -> Sequence[Device]:
-    return _module("discovery").devices() if find_spec("pyopencl") else ()
+    return () if _import_failure() else _module("discovery").devices()
+
+
+def _import_failure() -> ImportError | None:
+    try:
+        import_module("pyopencl")
+    except ImportError as error:
+        return error
+    return None
 
 
 def obstacles() -> Sequence[str]:
-    return ()
+    """That pyopencl is installed and broken. Its absence is among the `diagnoses`."""
+    error = _import_failure()
+    if error is None or (isinstance(error, ModuleNotFoundError) and error.name == "pyopencl"):
+        return ()
+    command = install("opencl") if IS_BUNDLE else "pip install pyopencl"
+    return [f"pyopencl can't be imported: {error}. Uninstall it, and then `{command}`."]
 
 
 def diagnoses(present: Sequence[Device]) -> Iterator[Diagnosis]:
@@ -55,6 +72,11 @@ def identify(target: object) -> Device | None:
 def connect(target: object) -> Queue:
     queue: Queue = _module("queue").connect(target)
     return queue
+
+
+def influences(device: Device) -> list[str]:
+    found: list[str] = _module("influences").influences(device)
+    return found
 
 
 def simulated() -> Queue:

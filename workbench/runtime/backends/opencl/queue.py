@@ -20,6 +20,8 @@ from .compiler import build_program
 from .discovery import handle_of, identify
 from .flush import flush_bytes
 from .pocl import is_pocl
+from .pocl_library import library_for
+from .pocl_variants import Variants
 
 _POOLED_BYTES = 1 << 30
 _WHOLE = cl.mem_info.ASSOCIATED_MEMOBJECT
@@ -71,6 +73,11 @@ class OpenCLQueue:
         self._timed: list[Any] | None = None
         self.flush_bytes = flush_bytes(self.device, self.handle.global_mem_cache_size)
 
+    @cached_property
+    def late_compiler(self) -> Variants | None:
+        library = library_for(self.handle)
+        return Variants(library, self.context, self.handle) if library else None
+
     def load(self, compiled: Compiled) -> dict[str, Any]:
         with _driver("Loading the program"):
             program = build_program(self.context, self.handle, compiled.build, compiled.binary)
@@ -83,7 +90,9 @@ class OpenCLQueue:
         return self
 
     def beside(self) -> "OpenCLQueue":
-        return OpenCLQueue(cl.CommandQueue(self.context, self.handle))
+        other = OpenCLQueue(cl.CommandQueue(self.context, self.handle))
+        other._lock = self._lock  # both launch the same kernel objects
+        return other
 
     def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
         name, total, local, arguments, shared, zeroed, _, _, _ = call
