@@ -16,11 +16,9 @@ from ..runtime.errors import InputError, NotFoundError
 from ..runtime.plan import Plan, Point
 from ..runtime.registry import OWN_DRIVERS, OWN_LANGUAGES
 from ..runtime.shipped import FOLDER, BuiltIn
-from ..store.extracts import buffer_types, source_texts
-from ..template.definition import load_definition
-from .json_list import listing
+from ..store.extracts import buffer_types
 from .records import Record, asks_for, bases, kernel_names, records, remarks, rule_records
-from .request import Output, Request, identifier
+from .request import Output, Request
 from .sqlite_file import database
 
 _PACKAGE = FOLDER.parent.parent
@@ -62,10 +60,11 @@ _INIT = '''\
     import {package}
 
     run = {package}.kernel(NAME)  # call it with arrays, by name
+    run.warm()  # build its winners now, and not at their first calls
     {package}.lookup(NAME, **sizes)  # the configuration, and where it came from
 
-winners.json gives each winner's device, source hash and measured time. The copies in sources/ are
-for reading: what runs is in db.sqlite.
+The winners and their sources are in db.sqlite, and those of built-ins in runtime/built_in. To
+change one, tune it with the workbench and export this package again.
 """
 
 from functools import cache
@@ -109,7 +108,7 @@ def _package_name(request: Request, given: str | None) -> str:
     return given
 
 
-def _runtime(package: str, plans: Sequence[tuple[str, Plan]]) -> Iterator[tuple[str, bytes]]:
+def _runtime(plans: Sequence[tuple[str, Plan]]) -> Iterator[tuple[str, bytes]]:
     """With the drivers that these run on. Its imports are relative, so it works in any package."""
     for name, plan in plans:
         if plan.backend not in OWN_LANGUAGES:
@@ -120,8 +119,7 @@ def _runtime(package: str, plans: Sequence[tuple[str, Plan]]) -> Iterator[tuple[
     unused = {*OWN_DRIVERS} - {backend for _, plan in plans for backend in plan.backends}
     for path in sorted(FOLDER.parent.rglob("*")):
         if path.suffix in (".py", ".h") and unused.isdisjoint(path.relative_to(_PACKAGE).parts):
-            code = path.read_bytes().replace(b"kernel-workbench[", f"{package}[".encode())
-            yield path.relative_to(_PACKAGE).as_posix(), code
+            yield path.relative_to(_PACKAGE).as_posix(), path.read_bytes()
     with suppress(metadata.PackageNotFoundError):
         if licence := metadata.distribution("kernel-workbench").read_text("licenses/LICENSE"):
             yield "runtime/LICENSE", licence.encode()
@@ -143,14 +141,6 @@ def _base(request: Request, base: BuiltIn) -> bytes:
     if kept == data["winners"]:
         return base.path.read_bytes()
     return f"{json.dumps(data | {'winners': kept})}\n".encode()
-
-
-def _sources(request: Request, winners: Sequence[Record]) -> Iterator[tuple[str, bytes]]:
-    texts = source_texts(request.store, {winner.source_hash for winner in winners})
-    for winner in {(winner.name, winner.source_hash): winner for winner in winners}.values():
-        text = texts.get(winner.source_hash) or load_definition(winner.name).text
-        ending = "cu" if winner.plan and winner.plan.backend == "cuda" else "cl"
-        yield f"sources/{identifier(winner.name)}_{winner.source_hash[:8]}.{ending}", text.encode()
 
 
 def _needs(request: Request, winners: Sequence[Record]) -> set[str]:
@@ -188,9 +178,7 @@ def render(request: Request) -> Output:
         ).encode(),
         "py.typed": b"",
         "db.sqlite": database(request, own, rules),
-        "winners.json": listing(winners, rules),
-        **dict(_sources(request, winners)),
-        **dict(_runtime(package, plans)),
+        **dict(_runtime(plans)),
         **{f"runtime/built_in/{name}.json": _base(request, b) for name, b in built_ins.items()},
     }
     for name, base in built_ins.items():
