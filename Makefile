@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+TORCH := build/torch
 READY := $(VENV)/.installed
 # Tests start hundreds of processes, each of which would otherwise compile the package again.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: setup lab test test-slow test-drivers test-install lint built-ins clean
+.PHONY: setup lab test test-slow test-drivers test-torch test-install lint built-ins clean
 
 setup: $(READY)
 
@@ -27,6 +28,13 @@ test-slow: setup
 
 test-drivers: setup
 	.ci/with-drivers $(PYTEST) -m drivers tests/drivers $(ARGS)
+
+# Kept out of .venv, so that the other tests see what a user without torch has.
+$(TORCH)/torch: | setup
+	$(BIN)/python -m pip install --quiet --target $(TORCH) 'torch==2.13.0'
+
+test-torch: setup $(TORCH)/torch
+	PYTHONPATH=$(abspath $(TORCH)) $(PYTEST) -m torch tests/torch $(ARGS)
 
 test-install: setup
 	$(BIN)/python -m pytest -m install tests/install tests/browser $(ARGS)
