@@ -26,6 +26,7 @@ from .unfinished import refuse_unfinished, unfinished
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
+    from ..tuning.baselines.outcome import Baseline
     from ..tuning.races.outcome import RaceReport
     from .study import Study
 
@@ -79,6 +80,19 @@ class Problem(Generic[Origin]):
         with self._runner.opened(Timeouts(timeout, build_timeout)) as runner:
             trial = unfinished(runner) or runner.call(run_fully, full)
             return runner.call(LocalRunner.time_launches, trial)
+
+    def baselines(
+        self, *, timeout: float = RUN_SECONDS, build_timeout: float = BUILD_SECONDS
+    ) -> list["Baseline"]:
+        """Check and time the other ways to this result, as `run` does a configuration.
+
+        One that is wrong, raises or lacks its library has no time, and says why.
+        """
+        from ..tuning.baselines.requests import measure_baselines
+
+        refuse_unfinished(runner := self._runner.opened(Timeouts(timeout, build_timeout)))
+        with runner:
+            return measure_baselines(runner, self._spec.usual)
 
     def outputs(
         self,

@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from ..runtime.binding import obstacle
@@ -15,6 +15,8 @@ from ..store.related import related_results
 from ..store.store import Store
 from ..store.trials import TrialKey, add_trials, begin_study, known_trials
 from ..template.space import Space
+from ..tuning.baselines.outcome import Baseline
+from ..tuning.baselines.requests import load_libraries, measure_baselines
 from ..tuning.finals import hold_finals
 from ..tuning.requests import begin_checks, data_key
 from ..tuning.runner import Runner
@@ -80,6 +82,7 @@ class StudyRun:
         self.leader: Trial | None = None
         self.is_searching = True
         self.outcome: Outcome | None = None
+        self.baselines: list[Baseline] = []
         self._key: TrialKey | None = None
         self._id = 0
         self._total: int | None = None
@@ -203,6 +206,7 @@ class StudyRun:
         listing = spec.space.listing(min(settings.evals or 2000, 2000))
         self._total = settings.evals if listing is None else len(listing)
         self._seconds = settings.seconds
+        runner.hint(load_libraries)
         try:
             self.runner = runner.until(partial(self._is_over, stop, _GRACE_S))
             self.search(settings, {}, found, partial(self._is_over, stop))
@@ -223,6 +227,9 @@ class StudyRun:
             exhausted = listing is not None and len(self.trials) >= len(listing)
             budget = Budget(None, None) if exhausted else Budget(settings.evals, settings.seconds)
             mark_finished(self.store, self.id, budget)
+        if outcome.best and not stop.is_asked():
+            with suppress(Cancelled):
+                self.baselines = measure_baselines(runner.until(stop.is_asked), outcome.best.config)
 
     def _is_over(self, stop: Stop, grace: float = 0.0) -> bool:
         deadline = stop.at or math.inf

@@ -11,6 +11,7 @@ from typing_extensions import TypeVar
 from ..runtime.values import counted, describe
 from ..store.names import check_name
 from ..store.store import Store
+from ..tuning.baselines.outcome import Baseline
 from ..tuning.edits import ratio_in_words
 from ..tuning.runner import Runner
 from ..tuning.trial import Trial, duration, why_no_winner
@@ -85,6 +86,11 @@ class Study(Background[Trial], Generic[Posed]):
         return self._run.speedup
 
     @property
+    def baselines(self) -> list[Baseline]:
+        """They are measured once the winner is settled."""
+        return self._run.baselines.copy()
+
+    @property
     def _replaced(self) -> Replaced | None:
         return self._run.outcome.replaced if self._run.outcome else None
 
@@ -124,6 +130,7 @@ class Study(Background[Trial], Generic[Posed]):
             "seconds": self.seconds,
             "best": self.best and self.best.to_dict(),
             "speedup": self.speedup,
+            "baselines": [baseline.to_dict(self.best) for baseline in self.baselines],
             "replaced": (old := self._replaced) and old._asdict(),
             "ties": [trial.config for trial in self.ties],
             "promoted": self.promoted,
@@ -150,6 +157,7 @@ class Study(Background[Trial], Generic[Posed]):
             lines.append(f"Best: {describe(best.config) or 'no knobs'}: {result}{gain}.")
         elif not self.running and (failed := self.finals or self.trials):
             lines.append(why_no_winner(failed))
+        lines += (baseline.beside(best) for baseline in self.baselines)
         if best and (late := [t for t in self.finals if not t.ok and t.depth != "quick"]):
             more = f" It rejected {len(late) - 1} more too." * (len(late) > 1)
             lines.append(
@@ -193,7 +201,7 @@ class Study(Background[Trial], Generic[Posed]):
         if best and best.time_ms:
             parts.append(f"best {duration(best.time_ms)}")
         if self.state == "finals" and self.finals:
-            parts.append("checking the other stored settings")
+            parts.append("checking the baselines and other stored settings")
         elif self.state == "finals":
             parts.append("timing the finalists again")
         elif left is not None and self.running:

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from .sweeps.sweep import Sweep
 
 Folders = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
+Baselines = Mapping[str, Callable[..., Any]] | bool | None
 
 
 class TemplateWarning(UserWarning):
@@ -94,6 +95,7 @@ class Template:
         expect: Callable[..., Any] | None = None,
         rtol: float | None = None,
         atol: float | None = None,
+        baselines: Baselines = None,
         seed: int = 0,
         cache: str = "cold",
         **sizes_and_options: object,
@@ -103,12 +105,15 @@ class Template:
         `inputs` is a dict of arrays, whose shapes then settle the sizes, or a function that
         returns one. `expect` is a function that returns the right outputs. Both functions get
         the sizes, options and arguments that they name; `expect` gets the input arrays too.
+        `baselines` has functions by name, to be timed beside the kernel and the template's own
+        baselines; False leaves out all.
         A size or option named like one of these keywords can be given in the dict `point`.
         With `cluster`, a Dask scheduler's address or a `Client`, the device is one of its own.
         """
         plan = self._definition.plan
         given = {**(point or {}), **sizes_and_options}
-        own = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
+        own: dict[str, Any] = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
+        own["baselines"] = checked_baselines(baselines)
         chosen: dict[str, Any] = {key: value for key, value in own.items() if value is not None}
         chosen |= {k: checked_tolerance(k, chosen[k]) for k in ("rtol", "atol") if k in chosen}
         data = replace(self._checks, seed=whole("A seed", seed, 0), **chosen)
@@ -149,6 +154,7 @@ class Template:
         expect: Callable[..., Any] | None = None,
         rtol: float | None = None,
         atol: float | None = None,
+        baselines: Baselines = None,
         cache: str = "cold",
         strategy: str | type[Strategy] = DEFAULT_STRATEGY,
         seed: int = 0,
@@ -189,7 +195,13 @@ class Template:
         tasks = schedule(points, settings, first_evals)
         data = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
         model = self._model(
-            points[0], timeouts, device=device, cluster=cluster, cache=cache, **data
+            points[0],
+            timeouts,
+            device=device,
+            cluster=cluster,
+            cache=cache,
+            baselines=baselines,
+            **data,
         )
         backends = self._definition.plan.backends
         devices = model.cluster.kinds(device, backends) if model.cluster else [model.spec.device]
@@ -315,6 +327,17 @@ def definition_of(template: Template) -> Definition:
 
 def checks_of(template: Template) -> CheckSettings:
     return template._checks
+
+
+def checked_baselines(given: object) -> Any:
+    """As `CheckSettings` holds them."""
+    if given is None or isinstance(given, bool):
+        return None if given else given
+    if isinstance(given, Mapping) and all(
+        isinstance(n, str) and callable(f) for n, f in given.items()
+    ):
+        return dict(given)
+    raise InputError('baselines must be a dict of functions, such as {"NumPy": lambda x: 2 * x}.')
 
 
 def as_folders(include: Folders) -> list[Path]:

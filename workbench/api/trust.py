@@ -17,12 +17,14 @@ from ..template.definition import Definition
 def _mark(definition: Definition) -> Path | None:
     """The file whose presence says so. None if there is no Python but the package's own."""
     plan, base = definition.plan, built_in(definition.name)
-    python = [d.values[0] for d in plan.of("expect", "init", "import")]
+    python = [d.values[0] for d in plan.of("expect", "init", "import", "baseline")]
     if all(not isinstance(parse_value(text), str) for text in python):
         return None
     # A stored hash proves nothing, and the rest of the plan is what the Python can read.
-    if base and base.plan.directives == plan.directives and base.plan.constants == plan.constants:
-        return None
+    if base and base.plan.identity == plan.identity:
+        packaged = {d.values[0] for d in base.plan.of("expect", "init", "import", "baseline")}
+        if packaged.issuperset(python):
+            return None
     digest = hashlib.sha256(canonical([plan.identity, python]).encode()).hexdigest()
     return platformdirs.user_data_path("kernel-workbench") / "trusted" / digest
 

@@ -22,6 +22,7 @@ def run(
     timeout: o.Timeout = RUN_SECONDS,
     build_timeout: o.BuildTimeout = BUILD_SECONDS,
     cache: o.Cache = "cold",
+    no_baselines: o.NoBaselines = False,
     rtol: o.Rtol = None,
     atol: o.Atol = None,
     as_json: o.Json = False,
@@ -31,15 +32,21 @@ def run(
         loaded = wb.load(template, name=name, include=include or ())
         problem = loaded.at(o.assignments(at), device=device, cache=cache, rtol=rtol, atol=atol)
         trial = problem.run(o.assignments(config), timeout=timeout, build_timeout=build_timeout)
+        limits = {"timeout": timeout, "build_timeout": build_timeout}
+        baselines = (
+            [] if no_baselines or trial.status == "compile_error" else problem.baselines(**limits)
+        )
 
     def show() -> None:
         said = (
             trial.log if trial.status == "compile_error" else "\n".join(map(str, trial.diagnostics))
         )
         before = problem, describe(trial.config), said, trial.output.rstrip(), launch_times(trial)
-        print(*filter(None, before), trial.outcome(), sep="\n")
+        beside = (baseline.beside(trial) for baseline in baselines)
+        print(*filter(None, before), *beside, trial.outcome(), sep="\n")
 
-    answer(as_json, trial.to_dict() | problem.to_dict(), show, failed=not trial.ok)
+    rivals = {"baselines": [baseline.to_dict(trial) for baseline in baselines]}
+    answer(as_json, trial.to_dict() | problem.to_dict() | rivals, show, failed=not trial.ok)
 
 
 def check(
@@ -83,6 +90,7 @@ def tune(
     timeout: o.Timeout = RUN_SECONDS,
     build_timeout: o.BuildTimeout = BUILD_SECONDS,
     cache: o.Cache = "cold",
+    no_baselines: o.NoBaselines = False,
     rtol: o.Rtol = None,
     atol: o.Atol = None,
     as_json: o.Json = False,
@@ -91,7 +99,13 @@ def tune(
     with reporting(as_json):
         loaded = wb.load(template, name=name, include=include or ())
         problem = loaded.at(
-            o.assignments(at), device=device, cluster=cluster, cache=cache, rtol=rtol, atol=atol
+            o.assignments(at),
+            device=device,
+            cluster=cluster,
+            cache=cache,
+            rtol=rtol,
+            atol=atol,
+            baselines=not no_baselines,
         )
         study = problem.tune(
             evals=evals,

@@ -39,6 +39,9 @@ Trust = Annotated[
     bool,
     typer.Option("--trust", help="Run the database's own expect and init lines, now and later."),
 ]
+NoBaselines = Annotated[
+    bool, typer.Option("--no-baselines", help="Leave out the template's baselines.")
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Measure again what the database knows.")]
 Db = Annotated[
     Path | None,

@@ -20,6 +20,7 @@ _OPTIONS: tuple[tuple[str, str, type, str], ...] = (
     ("--device", "DEVICE", str, "an index, or part of a name"),
     ("--inputs", "PYTHON", str, "a dict of arrays, or a function that returns one"),
     ("--expect", "PYTHON", str, "a function that returns the right outputs"),
+    ("--baselines", "PYTHON", str, "a dict of functions to time beside the kernel"),
     ("--rtol", "NUMBER", float, "the relative tolerance"),
     ("--atol", "NUMBER", float, "the absolute tolerance"),
     ("--cache", "cold|hot", str, "whether data may stay in the cache between timed runs"),
@@ -28,7 +29,9 @@ _OPTIONS: tuple[tuple[str, str, type, str], ...] = (
     ("--build-timeout", "SECONDS", float, "the limit for one build"),
 )
 
-_BARE_PYTHON = re.compile(r"""(?<!\S)--(?:inputs|expect)(?:=|\s+)(?=(lambda\b)|[^\s"'-])""")
+_BARE_PYTHON = re.compile(
+    r"""(?<!\S)--(?:inputs|expect|baselines)(?:=|\s+)(?=(lambda\b)|[^\s"'-])"""
+)
 _PYTHON_TOKEN = re.compile(r""""[^"]*"|'[^']*'|[][(){}]|\s+""")
 
 PARSER = _Parser(prog="%%gpukernel", add_help=False, allow_abbrev=False)

@@ -9,7 +9,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from ..api import views
-from ..api.template import Template, as_folders
+from ..api.template import Template, as_folders, checked_baselines
 from ..api.unfinished import Unfinished, unfinished
 from ..runtime.comments import without_comments
 from ..runtime.errors import InputError, TemplateError, WorkbenchError
@@ -129,6 +129,7 @@ class Magic:
             self._evaluate("expect", arguments.expect),
             rtol=arguments.rtol,
             atol=arguments.atol,
+            baselines=checked_baselines(self._evaluate("baselines", arguments.baselines)),
         )
         template = Template(definition, data)
         values = parse_assignments(arguments.at or "") | parse_assignments(arguments.config or "")

@@ -40,6 +40,8 @@
 #pragma wb init indices = reference.bgmv.indices(rng, batch, adapters)
 #pragma wb launch grid = batch * cdiv(feat_out, WG // LANES * ROWS), block = WG
 #pragma wb expect Y = reference.bgmv.bgmv(Y, X, W, indices, y_offset, layer_idx, scale)
+#pragma wb baseline torch = reference.bgmv.gathered( \
+    torch, Y, X, W, indices, y_offset, layer_idx, scale) if is_gpu
 #pragma wb flops 2 * batch * feat_in * feat_out
 #pragma wb bytes 16 // WIDEST * (min(batch, adapters) * feat_in * feat_out \
     + batch * (feat_in + 2 * feat_out))

@@ -55,6 +55,10 @@
 #pragma wb in B[n, k] if TURN_B
 #pragma wb inout C[m, n]
 #pragma wb expect C = reference.gemm.gemm(A, B, C, alpha, beta, TRANS_A, TRANS_B)
+#pragma wb baseline cuBLAS = torch.addmm(C, reference.gemm.operand(A, TRANS_A), \
+    reference.gemm.operand(B, TRANS_B), beta=beta, alpha=alpha, out=C) if compute_capability
+#pragma wb baseline NumPy = reference.gemm.gemm(A, B, C, alpha, beta, TRANS_A, TRANS_B) \
+    if !is_gpu && T != half
 #pragma wb flops MAD_FLOPS * m * n * k
 
 #pragma wb arg padded_m = cdiv(m, BM) * BM, padded_n = cdiv(n, BN) * BN, padded_k = cdiv(k, BK) * BK

@@ -21,6 +21,10 @@
 #pragma wb in A[m, n] if LAYOUT == row
 #pragma wb in A[n, m] if LAYOUT == col
 #pragma wb expect y = reference.matrix_vector.gemv(A, x, LAYOUT, TRANS)
+#pragma wb baseline cuBLAS = torch.mv(reference.matrix_vector.applied(A, LAYOUT, TRANS), x) \
+    if compute_capability
+#pragma wb baseline NumPy = reference.matrix_vector.gemv(A, x, LAYOUT, TRANS) \
+    if !is_gpu && T != half
 #pragma wb flops MAD_FLOPS * m * n
 
 #include <workbench/matrix_vector/general.h>

@@ -67,6 +67,8 @@
 #pragma wb in B[n, k] if TURN_B
 #pragma wb out C[m, n]
 #pragma wb expect C = reference.mma_gemm.mma_gemm(A, B, TRANS_A, TRANS_B)
+#pragma wb baseline cuBLAS = torch.mm(A.T if TURN_A else A, B.T if TURN_B else B) \
+    if compute_capability
 #pragma wb flops 2 * m * n * k
 
 // Data moves in words of 8 elements. A matrix whose rows are no whole words is padded first.

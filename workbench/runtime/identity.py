@@ -1,4 +1,4 @@
-"""Digests of a plan that comments and white space don't change."""
+"""Digests of a plan that comments, white space and baselines don't change."""
 
 import hashlib
 import re
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 #: These say what to check, measure and try. They don't change what a configuration computes.
 _ABOUT_THE_KERNEL = (
     "expect",
+    "baseline",
     "import",
     "tolerance",
     "flops",
@@ -41,7 +42,7 @@ def _digest(plan: "Plan", directives: Iterable["Directive"], *more: object) -> s
 
 
 def identity(plan: "Plan") -> str:
-    return _digest(plan, plan.directives, plan.constants)
+    return _digest(plan, plan.without("baseline").directives, plan.constants)
 
 
 def behaviour(plan: "Plan") -> str:

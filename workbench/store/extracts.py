@@ -134,12 +134,6 @@ def stored_rules(store: Store, name: str | None) -> list[RuleRecord]:
         ]
 
 
-def source_texts(store: Store, hashes: set[str]) -> dict[str, str]:
-    with store.reading() as transaction:
-        found = transaction.execute(select(SourceRow.hash, SourceRow.text).order_by(SourceRow.id))
-        return {source_hash: text for source_hash, text in found if source_hash in hashes}
-
-
 def buffer_types(store: Store, names: set[str]) -> set[str]:
     """The names of the types that these kernels' buffers have, under any options tuned."""
     with store.reading() as transaction:

@@ -17,6 +17,8 @@ VALUE_KINDS = ("size", "option", "tune", "let")
 #: The buffers that can have an `expect`.
 _CHECKED = ("out", "inout", "scratch")
 _MODULES = ("np", "numpy", "reference")
+#: Those that only a baseline sees.
+_LIBRARIES = ("torch", "F", "cupy", "cp")
 _WORDS = {
     "tune": "knob",
     "let": "derived constant",
@@ -155,13 +157,17 @@ def _check_reads(plan: Plan, statements: list[Statement], macros: Collection[str
         elif directive.kind == "expect":
             allowed |= {*plan.names("in", "inout"), *expected}
             expected.add(directive.name)
+        elif directive.kind == "baseline":
+            allowed |= {*plan.names("in", "inout", "out"), *_LIBRARIES} - {*in_condition}
         elif directive.kind == "launch":
             passed = {text for key, text in directive.settings.items() if key not in GEOMETRY}
             allowed |= passed & set(plan.names(*PASSED))
         elif directive.kind == "struct":
             allowed |= {*directive.settings.values()} & {*plan.names(*BUFFER_ROLES)}
         for name, where in reads.items():
-            in_python = directive.kind in ("expect", "init") and name not in in_condition
+            in_python = (
+                directive.kind in ("expect", "init", "baseline") and name not in in_condition
+            )
             if name in allowed or (in_python and name in {*PYTHON_NAMES, *plan.names("import")}):
                 continue
             if name in values:
@@ -201,7 +207,7 @@ def _python_hint(kind: str, name: str, usable: set[str]) -> str:
         return f"Did you mean 'np.{name}'?"
     if (hint := suggest(name, usable)).startswith("Did"):
         return hint
-    option = "expect" if kind == "expect" else "inputs"
+    option = {"init": "inputs", "baseline": "baselines"}.get(kind, kind)
     return (
         f"{hint} The only module here is np, unless you #pragma wb import one of your own. To use "
         f"a notebook's variables, give a function as --{option} or {option}=."
@@ -252,6 +258,11 @@ def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
             continue
         if directive.kind == "out" and directive.name in summarised:
             used = [k for k in used if k in plan.reached(_in_condition(directive))]
+        if used and directive.kind == "baseline":
+            reason = (
+                f"A baseline is timed once for all settings, so it can't read the knob {used[0]}."
+            )
+            raise TemplateError(reason, directive.where)
         if used and directive.kind in ("in", "out", "inout", "expect", "init", "tolerance"):
             name = directive.name
             summed = f" For partial sums, add: #pragma wb expect {name}.sum() = …"

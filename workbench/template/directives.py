@@ -99,7 +99,7 @@ def _may_divide(before: str, rest: Span, name: str, known: Collection[str]) -> b
     if rest.text == name:
         return bool(re.match(r"(let|require|arg|launch)\b", before))
     # A wrong `expect` shows at once, and a formula often explains one, or a size's number.
-    is_explained = re.match(r"(expect|init)\b|size\b.*=\s*\d+\s*$", before)
+    is_explained = re.match(r"(expect|init|baseline)\b|size\b.*=\s*\d+\s*$", before)
     return not is_explained and _is_formula(rest, known)
 
 
@@ -351,6 +351,13 @@ class _Parser:
         is_zero = self.kind == "init" and re.fullmatch(r"0(\.0*)?", value.text)
         yield self.emit(name, body, "0" if is_zero else value.text)
 
+    def baseline(self, body: Span) -> Iterator[Statement]:
+        match = re.match(r"(\w[\w .+-]*?)\s*=(?!=)(?=\s*\S)", body.text)
+        if not match:
+            raise body.error("Expected NAME = VALUE, as in: #pragma wb baseline NumPy = A @ x")
+        self.reads = python.names_in(value := body.cut(match.end())) | self.reads
+        yield self.emit(match[1], body, value.text)
+
     def preparation(self, body: Span) -> Iterator[Statement]:
         name, value = self.assignment(body, "B = B.reshape(n // P, P, k).transpose(0, 2, 1)")
         yield self.emit(name, body, *self.steps(value, name))
@@ -400,6 +407,7 @@ _SYNTAX: dict[str, Callable[[_Parser, Span], Iterator[Statement]]] = {
     **dict.fromkeys(("require", "flops", "bytes"), _Parser.bare),
     **dict.fromkeys(BUFFER_ROLES, _Parser.buffers),
     **dict.fromkeys(("expect", "init"), _Parser.python),
+    "baseline": _Parser.baseline,
     "type": _Parser.types,
     "launch": _Parser.launch,
     "prepare": _Parser.preparation,
@@ -455,7 +463,8 @@ def parse_directives(
     lines: list[Span], other_names: Collection[str], folders: Sequence[Path]
 ) -> list[Statement]:
     """Parse all lines of a template. `other_names` are those that no directive declares."""
-    declared = {name for line in lines for name in re.findall(rf"({_NAME})\s*[=[]", line.text)}
+    naming = (line.text for line in lines if not line.text.startswith("baseline"))
+    declared = {name for text in naming for name in re.findall(rf"({_NAME})\s*[=[]", text)}
     imports = " ".join(line.text for line in lines if line.text.startswith("import"))
     known = {*declared, *re.findall(_NAME, imports), *other_names, *FUNCTIONS, "np"}
     values = [line.text for line in lines if re.match(r"(?:size|option|tune|let|arg)\b", line.text)]

@@ -25,6 +25,7 @@ DIRECTIVES = (
     Entry("launch", "global = m * WG, local = WG", "A launch. Several run in order."),
     Entry("expect", "y = A @ x", "The right output or scratch, or a value for later lines."),
     Entry("init", "index = rng.integers(0, n, m)", "An input's values, or 0 for an output."),
+    Entry("baseline", "NumPy = A @ x", "Another way to the result, checked and timed too."),
     Entry("tolerance", "y: rtol = 1e-3", "How far an output may be off."),
     Entry("allow", "races", "The kernel means its races, so they don't bar a winner."),
     Entry("import", "reference_math", "A Python module beside the template, for expect and init."),

@@ -154,6 +154,7 @@ class Actions:
             explorer.announce()
 
         study.wait(tick=tick)
+        scene.ledger.baselines = study.baselines or scene.ledger.baselines
         for trial in study.finals:
             scene.ledger.add(trial, final=True)
         # A user who went on exploring keeps the controls.

@@ -9,6 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -22,11 +23,12 @@ from ..runtime.errors import InputError, WorkbenchError
 from ..runtime.layout import database_path
 from ..runtime.reader import file_stamp
 from ..runtime.values import Values, canonical
+from ..tuning.baselines.requests import has_baselines, measure_baselines
 from ..tuning.depths.full import deepen
 from ..tuning.local import LocalRunner
 from ..tuning.requests import build_ahead, wide_check
 from ..tuning.runner import Runner
-from ..tuning.threads import Cancelled, Flag, core_count, never, spawn
+from ..tuning.threads import Cancelled, Flag, core_count, detach, never, spawn
 from ..tuning.trial import Trial, rejected
 from ..tuning.workers.heap import release_freed
 from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
@@ -49,7 +51,7 @@ _FARTHEST, _BUILDS_A_CORE = 16, 3
 #: How often a panel looks whether the database has changed.
 _FOLLOW_S = 1.0
 _HELD = "The sizes, options and device stay as they are until Tune or Save as winner has ended."
-_AT = ("device", "inputs", "expect", "rtol", "atol", "seed", "cache")
+_AT = ("device", "inputs", "expect", "rtol", "atol", "baselines", "seed", "cache")
 
 
 @dataclass
@@ -115,6 +117,7 @@ class Explorer:
         self._problems = {Place.of(problem): problem}
         self.ledgers: dict[Place, Ledger] = {}
         self._records: dict[Place, Records] = {}
+        self._baselines: dict[Place, Future[None]] = {}
         self._turn = _Turn(problem, config)
         self._reading = threading.Lock()
         # Apart, so that no verdict waits for the slower work on a position that was left.
@@ -204,6 +207,7 @@ class Explorer:
         """Measure the present position afresh."""
         with self._lock:
             self.ledger(self._turn.problem).forget(self._turn.config)
+            self._baselines.pop(Place.of(self._turn.problem), None)
             self.move()
 
     def wait(self) -> Scene:
@@ -211,7 +215,9 @@ class Explorer:
         while True:
             (turn := self._turn).hurried.set()
             if turn.settled.wait(0.1) and turn is self._turn:
-                return self.scene()
+                timing = self._baselines.get(Place.of(turn.problem))
+                if timing is None or wait([timing], 0.1).done:
+                    return self.scene()
 
     def announce(self) -> None:
         for listener in self.listeners.copy():
@@ -246,6 +252,20 @@ class Explorer:
             ledger.add(trial)
         return trial
 
+    def measure_baselines(self, problem: Problem, config: Values) -> Future[None]:
+        """Once for each problem, on a thread of their own: a slider must not give torch up."""
+
+        def work() -> None:
+            with suppress(Cancelled, WorkbenchError):  # the kernel's own verdict says what is amiss
+                runner = self.runner(problem, lambda: self.closed)
+                self.ledger(problem).baselines = measure_baselines(runner, config)
+                self.announce()
+
+        with self._lock:
+            if (place := Place.of(problem)) not in self._baselines:
+                self._baselines[place] = detach("baselines", work)
+            return self._baselines[place]
+
     def _where(self, position: Position) -> tuple[Device, str]:
         return position.device, canonical(applicable(self.template, position.values))
 
@@ -276,6 +296,8 @@ class Explorer:
             with suppress(WorkbenchError):  # the position's own result stands without its rivals
                 self._compare(turn)
             self._check_fully(turn)
+            if turn.trial and turn.trial.fingerprint and not turn.left() and has_baselines(runner):
+                self.measure_baselines(turn.problem, turn.config)
         turn.settled.set()
         if turn.error is None:
             with suppress(Cancelled, WorkbenchError):  # its verdict stands, at the depth shown

@@ -54,9 +54,13 @@ def _rivals(scene: Scene) -> dict[str, Values]:
 
 
 def comparisons(scene: Scene) -> Iterator[Figure]:
-    """Speed-ups over the default, the stored winner and the previous edit."""
+    """Speed-ups over the baselines, the default, the stored winner and the previous edit."""
     if (trial := scene.trial) is None or not trial.time_ms:
         return
+    for baseline in scene.ledger.baselines:
+        if time_ms := baseline.time_ms:
+            label = f"{baseline.name} ({duration(time_ms)})"
+            yield _against(trial, time_ms, baseline.trial.spread_ms or 0, label)
     rivals, winner = _rivals(scene), scene.winner
     for name, config in rivals.items():
         if config == scene.config or (other := scene.ledger.latest(config)) is None:
@@ -100,6 +104,7 @@ def remarks(scene: Scene) -> list[str]:
         found.insert(0, _unchecked(scene))
     if scene.trial and scene.trial.ok and scene.trial.output:
         found.append("The time includes printf. Take it out before you tune.")
+    found += (each.beside(None)[:400] for each in scene.ledger.baselines if each.message)
     found += _from_wide_check(scene, scene.check) if scene.check else ()
     return [*found, scene.warning] if scene.warning else found
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..runtime.values import Values, canonical, describe
+from ..tuning.baselines.outcome import Baseline
 from ..tuning.depths.outcome import Check
 from ..tuning.trial import Trial, duration
 
@@ -29,6 +30,7 @@ class Ledger:
         self._latest: dict[str, Trial] = {}
         #: The wide checks, by the canonical spelling of their configurations.
         self.checks: dict[str, Check] = {}
+        self.baselines: list[Baseline] = []
         for trial in trials:
             self.add(trial)
 

@@ -46,7 +46,7 @@ class Scene:
         """A study as seen from its best trial."""
         for trial in study.finals:
             ledger.add(trial, final=True)
-        best = study.best
+        best, ledger.baselines = study.best, study.baselines
         return cls(study.problem, ledger, best.config if best else study.problem.default, best)
 
     @property

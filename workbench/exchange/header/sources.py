@@ -18,7 +18,8 @@ _LANGUAGES = ("", *BACKENDS)
 _DIRECTIVES = (
     *("size", "option", "tune", "let", "arg", "require", "type", "init", "flags", "launch"),
     *("in", "out", "inout", "scratch"),
-    *("expect", "import", "tolerance", "allow", "flops", "bytes"),  # which mean nothing to a launch
+    # These mean nothing to a launch.
+    *("expect", "baseline", "import", "tolerance", "allow", "flops", "bytes"),
 )
 
 

@@ -28,3 +28,14 @@ def bgmv(
         rows, matrix = chosen == adapter, layers[layer_idx]
         result[rows, y_offset : y_offset + len(matrix)] += scale * (x[rows] @ matrix.T)
     return result
+
+
+def gathered(
+    torch: Any, y: Any, x: Any, weights: Any, chosen: Any, y_offset: int, layer: int, scale: float
+) -> Any:
+    """The same in place, as torch would do it: each row gets a copy of its matrix."""
+    part = y[:, y_offset : y_offset + weights.shape[2], None]
+    own = weights[chosen.clamp(min=0), layer]
+    added = torch.baddbmm(part, own, x[:, :, None], alpha=scale)
+    part.copy_(torch.where(chosen[:, None, None] < 0, part, added))
+    return y

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 Matrix = NDArray[Any]
 
 
-def _operand(matrix: Matrix, trans: str) -> Matrix:
+def operand(matrix: Matrix, trans: str) -> Matrix:
     return matrix if trans == "no" else matrix.T if trans == "yes" else matrix.conj().T
 
 
@@ -25,5 +25,5 @@ def gemm(
         result = c.copy()
         result[...] = 0
     else:
-        result = alpha * (_operand(a, trans_a) @ _operand(b, trans_b))
+        result = alpha * (operand(a, trans_a) @ operand(b, trans_b))
     return result if beta == 0 else result + beta * c

@@ -86,6 +86,12 @@ def _triangular(
     return np.asarray(own + _product(runs, x, len(x), _across(layout, trans), conjugate))
 
 
+def applied(a: Array, layout: str, trans: str) -> Array:
+    """op(A) of a full matrix. For a torch tensor it is a view."""
+    stored = a.T if _across(layout, trans) else a
+    return stored.conj() if trans == "conjugate" else stored
+
+
 def gemv(a: Array, x: Array, layout: str = "row", trans: str = "no") -> Array:
     stored = a.T if _across(layout, trans) else a
     result: Array = (stored @ x.conj()).conj() if trans == "conjugate" else stored @ x

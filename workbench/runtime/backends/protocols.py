@@ -212,6 +212,24 @@ class Queue(Protocol):
         """Tell a caller's arrays about the launches just made."""
 
 
+class Library(Protocol):
+    """An array library, such as torch, on one device. A driver's `library_on` may give one."""
+
+    @property
+    def queue(self) -> Queue | None:
+        """The one on which its work goes. None on the host."""
+
+    def array(self, values: "NDArray[Any]") -> Any:
+        """A copy of its own kind."""
+
+    def timer(
+        self, before: Callable[[], None], timed: Callable[[], None], captures: bool
+    ) -> AbstractContextManager[Callable[[], float]]:
+        """As `Queue.timer`. Unless it `captures`, both are called anew for each sample."""
+
+    def finish(self) -> None: ...
+
+
 class Traits(NamedTuple):
     """What the rest of the package must know of a driver, without loading it."""
 

@@ -38,7 +38,7 @@ _PIECE = re.compile(r"(?:[^#\\\n]*\n)+|(?:[^\n]*\\\n)*[^\n]*\n?")
 _PREPROCESSOR = re.compile(r"\s*#\s*(\w+)\s*(.*)", re.DOTALL)
 _DIRECTIVE = re.compile(r"\s*#\s*pragma(?:\s|\\\n)+((?i:wb))\b")
 _WITHOUT_WB = re.compile(
-    r"(?:(?:size|tune|let|arg|expect|init|launch)\s+\w+\s*[=:]|(?:in|out|inout|scratch)\s+\w+\[)"
+    r"(?:(?:size|tune|let|arg|expect|init|launch|baseline)\s+\w+\s*[=:]|(?:in|out|inout|scratch)\s+\w+\[)"
 )
 #: Text copied from a web page is indented with no-break spaces, which compilers refuse.
 _ODD_SPACE = re.compile(r"""("(?:\\.|[^"\\\n])*")|[\xa0\u2000-\u200a\u202f\u3000]""")

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,10 @@ class CheckSettings:
     seed: int = 0
     rtol: float | None = None
     atol: float | None = None
+    #: Functions by name, besides the template's own. False leaves out all.
+    baselines: Mapping[str, Callable[..., Any]] | Literal[False] | None = field(
+        default=None, compare=False
+    )
 
     @property
     def is_plain(self) -> bool:

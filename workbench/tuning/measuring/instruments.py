@@ -23,8 +23,8 @@ from ...template.readers.source import File
 from .product import DeviceProduct
 
 _KERNELS = ("evict", "stall", "crowd", "checksum", *(f"outside{width}" for width in (1, 2, 4, 8)))
-#: An H100 takes 30 µs for this many steps, and its driver up to as long to hand over one launch.
-_STALL_STEPS = 7000
+#: An H100 takes so long for this many steps, and its driver up to as long to hand over one launch.
+_STALL_STEPS, _STALL_SECONDS = 7000, 30e-6
 #: Filling this much memory takes about as long as a step.
 _BYTES_A_STEP = 64
 #: Steps of arithmetic, and groups for each compute unit by turns. On an H100 these bring out a
@@ -60,6 +60,10 @@ class Instruments:
         device = self._queue.device
         if device.type == "GPU" and registry.driver(device.backend).traits.submits_late:
             self._stall(_STALL_STEPS * (launches + 1))
+
+    def stall_for(self, seconds: float) -> None:
+        """Queue idle work of roughly this length."""
+        self._stall(1 + int(seconds * _STALL_STEPS / _STALL_SECONDS))
 
     def _stall(self, steps: int) -> None:
         for _ in range(-(-steps * _BYTES_A_STEP // self._queue.flush_bytes)):

@@ -1,4 +1,4 @@
-"""The processes that serve one device: its builders and its one measuring worker.
+"""The processes that serve one device: its builders, its measuring worker and its baselines' one.
 
 They are shared by all problems of this process, and stay warm from one cell to the next.
 """
@@ -9,7 +9,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -19,10 +19,10 @@ from ...runtime.folders import ORPHAN_SECONDS, pocl_folder, remove_older
 from ..full_disk import blaming_a_full_disk
 from ..measuring.failures import Failure
 from ..measuring.measurer import Measurer, NotInstalled
-from ..threads import Cancelled, Flag, ahead
+from ..threads import Cancelled, Flag, ahead, never
 from .builders import Builders
 from .heap import release_freed
-from .jobs import Arguments, T, on_measurer
+from .jobs import Arguments, T, WorkerState, on_measurer
 from .worker import Timeouts, Worker, WorkerLost
 
 if TYPE_CHECKING:
@@ -33,6 +33,45 @@ _COLLECT_BYTES = 64 << 20
 R = TypeVar("R")
 
 
+class _SharedWorker:
+    """One that several threads may ask, and that is replaced after a fault of its device."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._lock = worker, threading.Lock()
+
+    def call(
+        self,
+        job: Callable[[WorkerState, *Arguments], T],
+        *arguments: *Arguments,
+        timeouts: Timeouts,
+        cancelled: Flag = never,
+    ) -> T:
+        with _taken(self._lock, cancelled):
+            try:
+                return self._worker.call(job, *arguments, timeouts=timeouts, cancelled=cancelled)
+            except Failure as failure:
+                if failure.fault.tainted:
+                    self._worker.close()
+                raise
+
+    def close(self) -> None:
+        """Unless it is busy."""
+        if self._lock.acquire(blocking=False):
+            self._worker.close()
+            self._lock.release()
+
+
+@contextmanager
+def _taken(lock: threading.Lock, cancelled: Flag) -> Iterator[None]:
+    while not lock.acquire(timeout=0.05):
+        if cancelled():
+            raise Cancelled
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class DeviceWorkers:
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -41,6 +80,8 @@ class DeviceWorkers:
         self._discarded: list[str] = []
         self._uncollected = 0
         self._worker = Worker()
+        #: Apart from the measuring worker, which is often replaced and should start quickly.
+        self.baselines = _SharedWorker(Worker(multiplies=True))
         self._turnstile = threading.Lock()
         self._lock = threading.Lock()
 
@@ -58,14 +99,10 @@ class DeviceWorkers:
     @contextmanager
     def _turn(self, cancelled: Flag) -> Iterator[None]:
         """Take the worker. The turnstile lets a slider in between two trials of a study."""
-        with self._turnstile:
-            while not self._lock.acquire(timeout=0.05):
-                if cancelled():
-                    raise Cancelled
-        try:
+        with ExitStack() as held:
+            with self._turnstile:
+                held.enter_context(_taken(self._lock, cancelled))
             yield
-        finally:
-            self._lock.release()
 
     def _collect(self, newcomer: "Case") -> None:
         """A closed panel's problem lies in a cycle, and Python's collector ignores sizes."""
@@ -124,6 +161,7 @@ class DeviceWorkers:
     def close(self) -> None:
         """End the idle processes. Busy ones end by themselves once this process has gone."""
         self.builders.close()
+        self.baselines.close()
         if self._lock.acquire(blocking=False):
             self._worker.close()
             self._lock.release()

@@ -65,12 +65,14 @@ class Worker:
         tool: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
         yields: bool = False,
+        multiplies: bool = False,
     ) -> None:
         """`tool` is the command of a program that is to start the process and watch it.
 
         One that `yields` gets the cores only after the workbench and the measuring worker.
+        Unless it `multiplies`, NumPy's BLAS starts no threads there.
         """
-        self._yields = yields
+        self._yields, self._multiplies = yields, multiplies
         self._tool = tool
         self._environment = environment
         #: Whether the present process has answered a job, and so has its driver loaded.
@@ -103,7 +105,8 @@ class Worker:
         self._output = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         # The working folder may hold a user's own `random.py`; the package needs nothing from it.
         paths = [path for path in sys.path if path and isinstance(path, str)] + [_PACKAGE_PARENT]
-        environment = {**(self._environment or os.environ), "OPENBLAS_NUM_THREADS": "1"}
+        environment = {**(self._environment or os.environ)}
+        environment |= {} if self._multiplies else {"OPENBLAS_NUM_THREADS": "1"}
         for driver in registry.drivers():
             environment |= driver.traits.environment
         with theirs:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -25,6 +26,12 @@ class Key(NamedTuple):
 
 CURRENT = Key("ring", palette.CURRENT, "this setting")
 FAILED = Key("cross", palette.FAILED, "failed")
+
+
+def baseline_keys(names: Iterable[str]) -> dict[str, Key]:
+    """By the name of the data source that each has."""
+    colours = zip(dict.fromkeys(names), cycle(palette.BASELINES), strict=False)
+    return {f"baseline {name}": Key("line", colour, name) for name, colour in colours}
 
 
 class Canvas:
@@ -86,6 +93,12 @@ class Canvas:
         self.figure.extra_y_scales = {"top": self.models.LinearScale()}
         style = {"marker": "x", "size": 9, "color": palette.FAILED, "line_width": 2}
         return self.draw("scatter", source, x="x", y=0.975, y_range_name="top", **style)
+
+    def baselines(self, keys: Mapping[str, Key]) -> None:
+        for source, key in keys.items():
+            self.draw(
+                "line", source, x="x", y="y", color=key.colour, line_width=2, line_dash=[6, 4]
+            )
 
     def label(self, source: str, **place: Any) -> None:
         """Each row's `text`, in the theme's colour."""

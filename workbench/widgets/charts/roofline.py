@@ -7,7 +7,7 @@ from ...tuning.trial import Trial, rate
 from .. import palette
 from ..ceilings import Ceilings
 from ..scene import Scene
-from .chart import CURRENT, Canvas, Chart, Columns, Key, table
+from .chart import CURRENT, Canvas, Chart, Columns, Key, baseline_keys, table
 
 #: Trials of one problem mostly lie on one upright line, where more would add nothing.
 _MOST_POINTS = 200
@@ -39,6 +39,8 @@ def roofline(scene: Scene, ceilings: Ceilings) -> Chart:
         (slope, ceilings.limit(slope), f"memory: {rate(ceilings.gb_per_s)} GB/s"),
         (corners[2], ceilings.gflop_per_s, f"fp32: {rate(ceilings.gflop_per_s)} GFLOP/s"),
     ]
+    rates = {b.name: point[1] for b in scene.ledger.baselines if (point := _point(b.trial))}
+    rivals = baseline_keys(rates)
 
     def build(data: Mapping[str, Columns]) -> Canvas:
         canvas = Canvas(
@@ -53,6 +55,7 @@ def roofline(scene: Scene, ceilings: Ceilings) -> Chart:
         canvas.draw("line", "roof", x="x", y="y", color=palette.QUIET, line_width=2)
         canvas.label("labels", anchor="bottom_right", x_offset=-6, y_offset=-4)
         canvas.inspect(canvas.dots("trials"))
+        canvas.baselines(rivals)
         canvas.ring()
         return canvas
 
@@ -67,4 +70,6 @@ def roofline(scene: Scene, ceilings: Ceilings) -> Chart:
         "trials": table("x y setting outcome", rows),
         "current": table("x y", current),
     }
-    return Chart("roofline", build, data, _LEGEND, caption)
+    for source, key in rivals.items():
+        data[source] = table("x y", ((x, rates[key.label]) for x in corners[::2]))
+    return Chart(("roofline", *rivals), build, data, [*_LEGEND, *rivals.values()], caption)

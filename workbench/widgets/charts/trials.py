@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ...runtime.values import describe
 from .. import palette
 from ..scene import Scene
-from .chart import CURRENT, FAILED, Canvas, Chart, Columns, Key, table, unit_for
+from .chart import CURRENT, FAILED, Canvas, Chart, Columns, Key, baseline_keys, table, unit_for
 
 
 def trials(scene: Scene) -> Chart:
@@ -27,6 +27,8 @@ def trials(scene: Scene) -> Chart:
             current = [(number, time)]
     if steps:
         steps.append((len(entries), best))
+    times = {each.name: each.time_ms for each in scene.ledger.baselines if each.time_ms and steps}
+    rivals, ends = baseline_keys(times), (0, max(len(entries), 10))
     size = 8 if len(entries) < 500 else 4
 
     def build(data: Mapping[str, Columns]) -> Canvas:
@@ -49,6 +51,7 @@ def trials(scene: Scene) -> Chart:
         dots, crosses = canvas.dots("right", size=size), canvas.crosses("failed")
         canvas.draw("step", "best", x="x", y="y", mode="after", color=palette.BEST, line_width=2)
         finals = canvas.dots("finals", palette.FINAL)
+        canvas.baselines(rivals)
         canvas.ring()
         canvas.inspect(dots, finals, crosses)
         return canvas
@@ -61,7 +64,11 @@ def trials(scene: Scene) -> Chart:
         "room": {"x": [0, 10]},  # unseen points, so that the first trials start at the left
         "current": table("x y", current),
     }
+    for source, key in rivals.items():
+        data[source] = table("x y", ((x, times[key.label] * scale) for x in ends))
     legend = [Key("dot", palette.TRIAL, "trial"), Key("line", palette.BEST, "best so far")]
     legend += [Key("dot", palette.FINAL, "timed again in the finals")] * bool(timed[True])
     legend += [FAILED] * bool(failed)
-    return Chart((unit, size, bool(steps)), build, data, [*legend, CURRENT])
+    return Chart(
+        (unit, size, bool(steps), *rivals), build, data, [*legend, *rivals.values(), CURRENT]
+    )

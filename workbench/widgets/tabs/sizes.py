@@ -63,7 +63,9 @@ class SizesTab(ChartTab):
                         knobs_among(problem.template, scene.config)
                     )
                     for config in (own, problem.default):
-                        explorer.measure(problem, config, closed, closed)
+                        trial = explorer.measure(problem, config, closed, closed)
+                    if trial.fingerprint:
+                        explorer.measure_baselines(problem, trial.config).result()
                 except WorkbenchError as error:
                     problems = problems or f"At {name}={size}: {error}"
             self._note = problems

@@ -9,7 +9,7 @@ from ... import forks
 from ...advice import install
 from ...devices import Device
 from ...errors import InputError
-from ..protocols import Diagnosis, Queue, Traits, made_by
+from ..protocols import Diagnosis, Library, Queue, Traits, made_by
 
 _INSTALL = install("cuda")
 
@@ -70,3 +70,9 @@ def connect(target: object) -> Queue:
     if isinstance(target, Device):
         return Stream(target)
     return Stream(discovery.identify(target), discovery.stream_of(target), target)
+
+
+def library_on(device: Device, name: str) -> Library:
+    from .libraries import OnCard
+
+    return OnCard(device, name)

@@ -89,10 +89,6 @@ class Stream:
     def finish(self) -> None:
         self._do(_FAULT, cu.cuStreamSynchronize)
 
-    @cached_property
-    def _events(self) -> list[Any]:
-        return [checked(cu.cuEventCreate(0), "Making an event") for _ in range(2)]
-
     @contextmanager
     def timer(
         self, before: Callable[[], None], timed: Callable[[], None]
@@ -125,6 +121,20 @@ class Stream:
             yield replay
         finally:
             self._context.releasing(cu.cuGraphExecDestroy)(runnable)
+
+    def time_directly(self, before: Callable[[], None], timed: Callable[[], None]) -> float:
+        """For work that no graph can capture. The device may have to wait for Python."""
+        for work, event in zip((before, timed), self._events, strict=True):
+            work()
+            self._do("Recording an event", cu.cuEventRecord, event)
+        self.finish()
+        with self._context.current():
+            return float(checked(cu.cuEventElapsedTime(*self._events), _FAULT))
+
+    @cached_property
+    def _events(self) -> list[Any]:
+        with self._context.current():
+            return [checked(cu.cuEventCreate(0), "Making an event") for _ in range(2)]
 
     def allocate(self, nbytes: int) -> Memory:
         return self._context.allocate(nbytes)

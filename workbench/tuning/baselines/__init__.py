@@ -1,0 +1,1 @@
+"""Baselines: other ways to a kernel's result, checked and timed as the kernel is."""
