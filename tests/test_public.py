@@ -11,6 +11,8 @@ from pathlib import Path
 from typer.main import get_command
 
 from workbench.cli import app
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.warming import Readiness
 
 LISTING = Path(__file__).with_name("public.txt")
 MODULES = ("workbench", "workbench.runtime", "workbench.matrix", "workbench.matrix.microscaling")
@@ -57,6 +59,13 @@ def python_names():
                         yield from signature(full, found) if inspect.isfunction(found) else [full]
 
 
+def kernel_names():
+    """A lookup must not load these classes, so `workbench.runtime` doesn't list them."""
+    for method in (Kernel.prepare, Kernel.warm):
+        yield from signature(f"workbench.runtime.kernel.{method.__qualname__}", method)
+    yield from (f"workbench.runtime.warming.Readiness.{field}" for field in Readiness._fields)
+
+
 def flags():
     group = get_command(app)
     yield from (f"command {word}" for option in group.params for word in option.opts)
@@ -67,7 +76,7 @@ def flags():
 
 
 def present():
-    return {*python_names(), *flags()}
+    return {*python_names(), *kernel_names(), *flags()}
 
 
 def listed():
