@@ -17,6 +17,7 @@ from .choice import choose
 from .discovery import open_queue
 from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError, suggest
 from .extents import options_told, settled
+from .keywords import hashable, number
 from .overlaps import Pair, overwritten_inputs, pairs_to_watch
 from .plan import BUFFER_ROLES, Point, Scope
 from .prepared import PreparedInput
@@ -124,7 +125,7 @@ class Kernel:
                     memory[name] = view.memory
                     on_device.append(array[0] if type(view.memory) is tuple else array)
         if keywords:
-            key += [(name, _hashable(name, value)) for name, value in keywords.items()]
+            key += [(name, hashable(name, value)) for name, value in keywords.items()]
         if (resolved := self._resolved.get(tuple(key))) is None:
             try:
                 with self._lock:
@@ -267,7 +268,7 @@ class Kernel:
                 hint = suggest(name, [*self._buffers, *problem, *scalars])
                 raise InputError(f"{self.name} takes no argument '{name}'. {hint}")
         at = {name: plain(value) for name, value in keywords.items() if name in problem}
-        overrides = {name: _number(name, v) for name, v in keywords.items() if name not in problem}
+        overrides = {name: number(name, v) for name, v in keywords.items() if name not in problem}
         check_ranks(views, plan, is_whole)
         shapes = {name: view.shape for name, view in views.items() if view.shape is not None}
         at |= options_told(plan, shapes, at)
@@ -389,26 +390,3 @@ def _on_host(queue: Queue, array: Any, view: DeviceArray, buffer: Buffer, dtype:
 
 def _misfits(given: Mapping[str, str], known: Mapping[str, str]) -> int:
     return sum(known.get(name, dtype) != dtype for name, dtype in given.items())
-
-
-def _number(name: str, value: Any) -> Any:
-    """A keyword's value in Python's own types, which are those that directives compute with."""
-    if isinstance(value, Mapping):
-        return {field: _number(name, item) for field, item in value.items()}
-    if isinstance(value, (tuple, list)):
-        return tuple(_number(name, item) for item in value)
-    with suppress(TypeError, ValueError):
-        if (array := np.asarray(value)).dtype != object:
-            return (
-                _number(name, array.tolist()) if array.ndim or array.dtype.names else array.item()
-            )
-    raise InputError(
-        f"{name} must be a number, or a list of them for a vector, or a dict for a struct."
-    )
-
-
-def _hashable(name: str, value: Any) -> Any:
-    """A cache key that tells 0.0 from -0.0 and takes a vector argument given as a list."""
-    if type(value) in (int, str):
-        return value
-    return repr(value if type(value) is float else _number(name, value))
