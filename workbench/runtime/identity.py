@@ -42,7 +42,18 @@ def _digest(plan: "Plan", directives: Iterable["Directive"], *more: object) -> s
 
 
 def identity(plan: "Plan") -> str:
-    return _digest(plan, plan.without("baseline").directives, plan.constants)
+    own = plan.without("baseline").directives
+    unread = _names(plan.of("baseline")) - _names(own) if plan.of("baseline") else ()
+    return _digest(plan, own, {n: v for n, v in plan.constants.items() if n not in unread})
+
+
+def _names(directives: Iterable["Directive"]) -> set[str]:
+    """The tokens of their expressions. A word in quotes is another token than the bare one."""
+    found = set()
+    for kind, _, values, settings, condition, _ in directives:
+        read = () if kind in ("option", "tune") else values
+        found.update(re.findall(TOKEN, " ".join(map(str, (*read, *settings.values(), condition)))))
+    return found
 
 
 def behaviour(plan: "Plan") -> str:
