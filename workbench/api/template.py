@@ -138,6 +138,7 @@ class Template:
         /,
         *,
         shapes: object = None,
+        operator: str | None = None,
         misses: str | os.PathLike[str] | None = None,
         stored: bool = False,
         evals: int | None = None,
@@ -168,10 +169,13 @@ class Template:
         `seconds` are each problem's budget, and `first_evals` that of a problem with no tuned
         neighbour. Problems that `db` holds as finished are skipped, unless `fresh`. The rest
         is as in `at` and `tune`.
+
+        `shapes` may be a trace of torch's profiler. The problems are then the calls of `operator`,
+        or of the one that the template stands for, and share the budget as they share the time.
         """
         from .sweeps.misses import missed_shapes
         from .sweeps.schedule import schedule
-        from .sweeps.shapes import points_of
+        from .sweeps.shapes import weighed_points
 
         if misses is not None:
             shapes = missed_shapes(Path(misses), self.name, shapes)
@@ -183,10 +187,10 @@ class Template:
             shapes, usual = stored_shapes(self._definition, db)
             device = usual if device is None and cluster is None else device
         grid = {**(grid or {}), **sizes_and_options}
-        points = points_of(self._definition.plan, grid, shapes, self.name)
+        points, workload = weighed_points(self._definition.plan, grid, shapes, self.name, operator)
         timeouts = Timeouts(timeout, build_timeout)
         settings = Settings(evals, seconds, strategy_class(strategy), seed, timeouts, db, fresh)
-        tasks = schedule(points, settings, first_evals)
+        tasks = schedule(points, settings, first_evals).weighed(workload, self.knobs)
         data = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
         model = self._model(
             points[0], timeouts, device=device, cluster=cluster, cache=cache, **data

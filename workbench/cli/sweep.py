@@ -35,6 +35,14 @@ def sweep(
         ),
     ] = None,
     shapes: o.Shapes = None,
+    operator: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Whose shapes to take, if --shapes is a trace of torch's profiler.",
+            show_default="the template's",
+        ),
+    ] = None,
     misses: Annotated[
         Path | None,
         typer.Option(
@@ -115,6 +123,8 @@ def sweep(
         elif adopt:
             raise InputError("--adopt stores a cover. Ask for one too, such as --cover 5.")
         loaded = None if template is None else wb.load(template, name=name, include=include or ())
+        if operator is not None and shapes is None:
+            raise InputError("--operator chooses from a trace. Give one with --shapes FILE.")
         if misses is not None:
             if at or shapes or stored or cover is not None:
                 raise InputError(
@@ -125,7 +135,9 @@ def sweep(
             raise InputError("Name a template, or give the runtime's log with --misses FILE.")
         else:
             grid = parse_grid(",".join(at or ()))
-            swept = loaded.sweep(grid, shapes=shapes, stored=stored, device=device, **settings)
+            swept = loaded.sweep(
+                grid, shapes=shapes, operator=operator, stored=stored, device=device, **settings
+            )
             found = _cover(swept, cover, adopt)
 
     def show_misses() -> None:
@@ -210,11 +222,18 @@ def _say_shared(rows: Sequence[Values]) -> list[Values]:
 def _show(swept: "wb.Sweep") -> None:
     problems = _say_shared([result.options | result.sizes for result in swept.results])
     rows = [
-        (result.device, describe(problem), *_cells(result))
+        (
+            result.device,
+            describe(problem),
+            result.calls,
+            f"{result.share or 0:.1%}",
+            *_cells(result),
+        )
         for result, problem in zip(swept.results, problems, strict=True)
     ]
-    headings = ("Device", "Problem", "Configuration", "Time", "Gain", "Notes")
-    shown = (len(swept.devices) > 1, any(problems), True, True, True, True)
+    headings = ("Device", "Problem", "Calls", "Share", "Configuration", "Time", "Gain", "Notes")
+    traced = any(result.calls for result in swept.results)
+    shown = (len(swept.devices) > 1, any(problems), traced, traced, True, True, True, True)
     table(list(compress(headings, shown)), (list(compress(row, shown)) for row in rows))
     print(*swept.summary(), sep="\n")
 

@@ -20,20 +20,24 @@ def sweep_title(sweep: Sweep) -> Markup:
 
 
 def _sweep_table(sweep: Sweep) -> Markup:
-    """Rows from all over the sweep."""
+    """Rows from all over the sweep, or a trace's heaviest."""
     if not (results := sweep.results):
         return Markup()
-    shown = results[:: -(-len(results) // _MOST_ROWS)]
+    if is_traced := bool(results[0].calls):
+        shown = sorted(results, key=lambda result: -(result.share or 0))[:_MOST_ROWS]
+    else:
+        shown = results[:: -(-len(results) // _MOST_ROWS)]
     knobs, several = list(sweep.template.knobs), len(sweep.devices) > 1
 
     def cells(result: Result) -> list[object]:
         start: list[object] = [result.device, result.point]
+        start += [result.calls, f"{result.share:.1%}"] if is_traced else []
         if (best := result.best) is None:
             return [*start, *("" for _ in knobs), result.state, ""]
         gain = f"{result.speedup:.2f}×" if result.speedup else ""
         return [*start, *(best.config[knob] for knob in knobs), duration(best.time_ms or 0), gain]
 
-    headings = ["device", "problem", *knobs, "time", "gain"]
+    headings = ["device", "problem", *["calls", "share"] * is_traced, *knobs, "time", "gain"]
     rest = f"{len(shown)} of {len(results):,} rows; to_pandas() has them all."
     rows = table(headings[not several :], (cells(result)[not several :] for result in shown))
     return rows + notes([rest] * (len(shown) < len(results)))

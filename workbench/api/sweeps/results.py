@@ -44,6 +44,9 @@ class Result:
     #: The stored winner afterwards. If it is pinned, it may differ from `best`.
     winner: Winner | None = None
     _key: TrialKey | None = field(default=None, compare=False)
+    #: With a trace: its calls there, and its share of the time of all the sweep's problems.
+    calls: int | None = None
+    share: float | None = None
 
     @property
     def point(self) -> Point:
@@ -51,7 +54,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         plain = ("options", "sizes", "state", "speedup", "trials", "seconds", "message")
-        return {name: getattr(self, name) for name in plain} | {
+        traced = ("calls", "share") if self.calls else ()
+        return {name: getattr(self, name) for name in (*plain, *traced)} | {
             "device": self.device.name,
             "backend": self.device.backend,
             "best": self.best and self.best.to_dict(),

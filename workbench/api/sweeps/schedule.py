@@ -4,9 +4,12 @@ The most central problem goes first, and then always the one farthest from all b
 first few scout the whole range, and every later one lies between tuned neighbours, whose winners
 it tries first. A sweep that is stopped early has winners spread evenly for lookups to borrow, and
 problems that run at the same time on a cluster are those with the least to learn from each other.
+
+A trace's problems go by their shares of the time instead, and the heavier get more of the budget.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +18,8 @@ from numpy.typing import NDArray
 
 from ...runtime.plan import Point
 from ..settings import Settings, whole
+from .budgets import dealt_evals, dealt_seconds
+from .traces.workload import Workload
 
 #: The budgets of a sweep that was given none.
 CLOSE_EVALS, EVALS, FIRST_EVALS = 10, 20, 100
@@ -69,8 +74,26 @@ class Schedule:
     scouting: Settings
     usual: Settings
     close: Settings
+    #: If the points are a trace's, which has the heaviest first.
+    workload: Workload | None = None
+    #: No problem has more configurations.
+    most_evals: int = 2**62
 
     def __iter__(self) -> Iterator[Task]:
+        return self._by_share(self.workload) if self.workload else self._spread()
+
+    def _by_share(self, workload: Workload) -> Iterator[Task]:
+        """Together they get what they would have got without their shares."""
+        shares = [weight.share for weight in workload.weights]
+        evals = [task.settings.evals for task in sorted(self._spread(), key=lambda t: t.number)]
+        if even := self.usual.evals:
+            evals = [*dealt_evals(shares, sum(filter(None, evals)), even, self.most_evals)]
+        seconds = dealt_seconds(shares, self.usual.seconds) if self.usual.seconds else None
+        for index, point in enumerate(self.points):
+            own = seconds[index] if seconds else None
+            yield Task(index, point, replace(self.usual, evals=evals[index], seconds=own))
+
+    def _spread(self) -> Iterator[Task]:
         distances, gaps = Distances(self.points), np.full(len(self.points), np.inf)
         index = distances.centre()
         for _ in self.points:
@@ -83,8 +106,12 @@ class Schedule:
             index = int(gaps.argmax())
 
     def changed(self, **settings: Any) -> "Schedule":
-        budgets = self.scouting, self.usual, self.close
-        return Schedule(self.points, *(replace(each, **settings) for each in budgets))
+        budgets = ("scouting", "usual", "close")
+        return replace(self, **{name: replace(getattr(self, name), **settings) for name in budgets})
+
+    def weighed(self, workload: Workload | None, knobs: Mapping[str, Sized]) -> "Schedule":
+        most = min(math.prod(map(len, knobs.values())), self.most_evals)
+        return replace(self, workload=workload, most_evals=most)
 
 
 def schedule(points: Sequence[Point], settings: Settings, first_evals: int | None) -> Schedule:

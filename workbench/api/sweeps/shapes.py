@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -11,10 +12,12 @@ from typing import Any, cast
 from ...runtime.errors import InputError
 from ...runtime.expressions import expression
 from ...runtime.plan import Plan, Point
-from ...runtime.values import Values, plain
+from ...runtime.values import Value, Values, plain
 from ...template.ranges import stepped
 from .columns import Row, as_listed, problems_in
 from .readers import read_rows
+from .traces.events import is_trace
+from .traces.workload import Workload
 
 MOST_PROBLEMS = 20_000
 _TOO_MANY = f"A sweep takes at most {MOST_PROBLEMS:,} problems"
@@ -112,19 +115,7 @@ class _Points:
         return not read.isdisjoint(self._sizes)
 
 
-def points_of(
-    plan: Plan, grid: Mapping[str, object], shapes: object = None, kernel: str | None = None
-) -> list[Point]:
-    """Each problem once, in the order given. All are checked before any is tuned.
-
-    `kernel` chooses among the rows of an export that holds several.
-    """
-    if not grid and shapes is None:
-        example = next(iter(plan.names("size")), "n")
-        raise InputError(
-            f"Say which problems to tune: a grid such as --at {example}=256..4096:x2, or --shapes "
-            f"FILE. In Python, {example}=[256, 1024] or shapes=."
-        )
+def _axes(grid: Mapping[str, object]) -> dict[str, list[Value]]:
     axes = {}
     for name, given in grid.items():
         listed = [plain(v) for v in itertools.islice(axis_values(name, given), MOST_PROBLEMS + 1)]
@@ -133,11 +124,69 @@ def points_of(
         if len(listed) > MOST_PROBLEMS:
             raise InputError(f"{_TOO_MANY}. Give {name} a step: 256..8192:256 or 256..8192:x2.")
         axes[name] = list(dict.fromkeys(listed))
-    rows = _rows(plan, shapes, axes, kernel)
-    if (count := len(rows) * math.prod(map(len, axes.values()))) > MOST_PROBLEMS:
+    return axes
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_PROBLEMS:
         raise InputError(f"{_TOO_MANY}, and this one has {count:,}. List fewer values.")
 
-    points: dict[object, Point] = {}
+
+def _traced(
+    plan: Plan,
+    grid: Mapping[str, object],
+    trace: Any,
+    kernel: str | None,
+    operator: str | None,
+    advice: str,
+) -> tuple[list[Point], Workload]:
+    from .traces.problems import traced_problems
+
+    axes = _axes(grid)
+    _check_count(math.prod(map(len, axes.values())))
+    name = kernel or "the template"
+    return traced_problems(Path(trace), plan, name, axes, operator, advice, MOST_PROBLEMS)
+
+
+def weighed_points(
+    plan: Plan, grid: Mapping[str, object], shapes: object, kernel: str, operator: object
+) -> tuple[list[Point], Workload | None]:
+    """As `points_of`, and with what a trace says of each."""
+    if operator is not None and not isinstance(operator, str):
+        raise InputError(f"operator must be a name, such as 'aten::mm'; not {operator!r}.")
+    if is_trace(shapes):
+        advice = "Choose with --operator NAME, or in Python operator=."
+        return _traced(plan, grid, shapes, kernel, operator, advice)
+    points = points_of(plan, grid, shapes, kernel)
+    if operator is not None:
+        raise InputError("An operator is chosen from a trace. Give one with --shapes or shapes=.")
+    return points, None
+
+
+def points_of(
+    plan: Plan, grid: Mapping[str, object], shapes: object = None, kernel: str | None = None
+) -> list[Point]:
+    """Each problem once, in the order given. All are checked before any is tuned.
+
+    `kernel` chooses among the rows of an export that holds several, and among the operators of
+    a trace. What was taken from a trace is told in a warning.
+    """
+    if not grid and shapes is None:
+        example = next(iter(plan.names("size")), "n")
+        raise InputError(
+            f"Say which problems to tune: a grid such as --at {example}=256..4096:x2, or --shapes "
+            f"FILE. In Python, {example}=[256, 1024] or shapes=."
+        )
+    if is_trace(shapes):
+        advice = "Give the template the name of the operator that it stands for."
+        points, workload = _traced(plan, grid, shapes, kernel, None, advice)
+        warnings.warn(" ".join(workload.summary()), stacklevel=2)
+        return points
+    axes = _axes(grid)
+    rows = _rows(plan, shapes, axes, kernel)
+    _check_count(len(rows) * math.prod(map(len, axes.values())))
+
+    found: dict[object, Point] = {}
     point_of = _Points(plan)
     for place, values in rows:
         for name in values.keys() & axes.keys():
@@ -147,5 +196,5 @@ def points_of(
                 point = point_of({**values, **dict(zip(axes, combination, strict=True))})
             except InputError as error:
                 raise InputError(f"{place}: {error}") if place else error from None
-            points.setdefault((*point.options.items(), *point.sizes.items()), point)
-    return list(points.values())
+            found.setdefault((*point.options.items(), *point.sizes.items()), point)
+    return list(found.values())

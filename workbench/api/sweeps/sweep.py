@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Generic
 
@@ -110,18 +111,20 @@ class Sweep(Background[Result], Generic[Origin]):
         rates = ("time_ms", "spread_ms", "gb_per_s", "gflop_per_s")
         knobs = self._definition.plan.names("tune")
         rest = ("speedup", "state", "trials", "seconds", "message")
+        traced = ("calls", "share") if self._tasks.workload else ()
         return data_frame(
             row_of(
                 r.options | r.sizes | {name: r.best and r.best.config[name] for name in knobs},
                 {"device": r.device.name}
                 | {name: r.best and getattr(r.best, name) for name in rates}
-                | {name: getattr(r, name) for name in rest},
+                | {name: getattr(r, name) for name in (*traced, *rest)},
             )
             for r in self.results
         )
 
     def to_dict(self) -> dict[str, Any]:
         """The sweep as plain data for JSON."""
+        workload = self._tasks.workload
         return {
             "name": self._definition.name,
             "source_hash": self._definition.hash,
@@ -132,7 +135,7 @@ class Sweep(Background[Result], Generic[Origin]):
             "summary": self.summary(),
             "database": str(self._store.path),
             "results": [result.to_dict() for result in self.results],
-        }
+        } | ({"trace": workload.to_dict()} if workload else {})
 
     def summary(self) -> list[str]:
         """The result in a few sentences."""
@@ -146,6 +149,7 @@ class Sweep(Background[Result], Generic[Origin]):
         state = "" if self.state == "done" else f" ({self.state})"
         trials = counted(self._tally.trials, "new trial")
         lines = [f"{count} in {self.seconds:.1f} s{state}: {tally or 'none ended'}; {trials}."]
+        lines += self._tasks.workload.summary() if self._tasks.workload else ()
         if len(self.devices) > 1:
             lines.append(f"Each of the {len(self.devices)} kinds of device tunes every problem.")
         lines += (str(winners) for winners in self._tally.winners if winners.distinct)
@@ -246,6 +250,8 @@ class Sweep(Background[Result], Generic[Origin]):
             self._emit(task, result_of(run, state, error))
 
     def _emit(self, task: Task, result: Result) -> None:
+        if workload := self._tasks.workload:
+            result = replace(result, **workload.weights[task.number]._asdict())
         with self._announcing:
             self._tally.add(task.number, result)
             self._announce(result)
