@@ -198,7 +198,7 @@ def test_a_size_may_come_from_the_result():
 def test_without_a_telling_name_the_buffers_choose():
     relu = op("relu", [4, 8], us=30, inside=[op("clamp_min", [4, 8], "0")])
     others = op("view", [4, 8], "[32]"), op("add", [4, 8], [4, 8], "1"), linear(16, 48, 32, us=38)
-    found, workload = read(rows("k"), write(relu, *others))
+    found, workload = read(rows("k"), write(relu, *others, op("any", [4, 8], dtype="bool")))
     assert (found, workload.operators) == ([(4, 8)], ["aten::relu"])
     file = write(relu, op("softmax", [2, 8], "1"), *others)
     with pytest.raises(wb.InputError, match=r"relu \(30.0%.*softmax \(10.0%.*--operator NAME"):
@@ -218,8 +218,9 @@ def test_the_size_of_the_result_tells_a_reduction_from_an_activation():
     assert (problems(reducing, *calls), problems(rows("k"), *calls)) == ([(6, 8)], [(4, 8)])
 
 
+@pytest.mark.filterwarnings("ignore:.*V is never used")
 def test_calls_that_give_no_problem_are_counted():
-    own = rows("softmax", "tune V = 4, 2", "bytes 4 * V", "require cols % V == 0, rows < 100")
+    own = rows("softmax", "tune V = 4, 2", "require cols % V == 0, rows < 100")
     unfit = [([4, 7], "1"), ([4, 7], "-1"), ([100, 8], "1"), ([4, 8], "0"), ([0, 8], "1")]
     calls = [op("softmax", *inputs) for inputs in unfit]
     found, workload = read(own, write(op("softmax", [4, 6], "1", us=50), *calls))

@@ -122,8 +122,10 @@ class Chooser:
                 with suppress(Misfit):
                     operands = operands_of(call)
                     own = not operands.has_optional if is_strict is None else is_strict
-                    self._fitter.fit(operands, sizes, own)
-                    return True
+                    foreign = self._fitter.fit(operands, sizes, own).foreign_type
+                    # Another precision may be meant for the template, but indices and masks aren't.
+                    if is_strict is False or not foreign or "float" in foreign:
+                        return True
         return False
 
     def _only(self, groups: Sequence[Group], reason: str) -> Choice:
