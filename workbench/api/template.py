@@ -16,7 +16,7 @@ from ..runtime.values import Value
 from ..template.definition import Definition, define, load_definition
 from ..template.readers.source import File
 from ..tuning.checking.expectation import CheckSettings
-from ..tuning.checking.inputs import Inputs, as_array, check_names
+from ..tuning.checking.inputs import Inputs, are_from_torch, as_array, check_names
 from ..tuning.checking.tolerance import checked_tolerance
 from ..tuning.host_memory import explaining_shortage
 from ..tuning.local import LocalRunner
@@ -111,6 +111,7 @@ class Template:
         own = {"inputs": inputs, "expect": expect, "rtol": rtol, "atol": atol}
         chosen: dict[str, Any] = {key: value for key, value in own.items() if value is not None}
         chosen |= {k: checked_tolerance(k, chosen[k]) for k in ("rtol", "atol") if k in chosen}
+        chosen |= {} if inputs is None else {"from_torch": are_from_torch(inputs)}
         data = replace(self._checks, seed=whole("A seed", seed, 0), **chosen)
         if data.expect is not None and not callable(data.expect):
             raise InputError("expect must be a function that returns the right outputs.")

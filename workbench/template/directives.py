@@ -28,7 +28,7 @@ TYPE_NAMES = (
     *("bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"),
 )
 #: The names that `expect` and `init` see besides the template's own.
-PYTHON_NAMES = frozenset({"np", "numpy", "cdiv", "rng", "reference", *dir(builtins)})
+PYTHON_NAMES = frozenset({"np", "numpy", "torch", "F", "cdiv", "rng", "reference", *dir(builtins)})
 
 _NAME = r"[A-Za-z_]\w*"
 _STRUCT = re.compile(r"dict\s*\(.*\)", re.DOTALL)

@@ -1,6 +1,5 @@
 """The scalar arguments that `expect` reads: their values as a kernel gets them, and other ones."""
 
-import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -22,7 +21,7 @@ def _read_by_expect(scope: Scope, checks: CheckSettings) -> set[str]:
     targets = [*outputs, *function_lines(scope)]
     directives = [] if checks.expect and len(outputs) == 1 else lines_for(scope, targets)
     todo = [name for d in directives for name in (*python.names_read(d), *d.left_reads)]
-    for name, parameter in inspect.signature(checks.expect or (lambda: 0)).parameters.items():
+    for name, parameter in python.parameters_of(checks.expect or (lambda: 0)).items():
         todo += scope.plan.definitions if parameter.kind is parameter.VAR_KEYWORD else [name]
     return scope.plan.reached(todo)
 

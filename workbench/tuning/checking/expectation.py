@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,14 @@ from ..blas import one_blas_thread
 from ..mapped import release
 from . import python
 from .chunks import in_chunks
+from .dialects import Dialects
 from .fields import Arrays, given_leaves, joined, leaves, leaves_of, retyped
 from .functions import function_lines, result_spec
 from .graph import Constant, Input, Node, Scalar
 from .inputs import Inputs, InputSet, Spec, as_array
 from .numbers import is_inexact, wide_type
+from .rounding import Rounding, TorchRun
+from .tensors import each, to_numpy
 from .traced import Tracing, WrappingNumPy, traced
 
 Widening = Callable[[np.dtype[Any]], np.dtype[Any]]
@@ -35,6 +38,8 @@ class CheckSettings:
     seed: int = 0
     rtol: float | None = None
     atol: float | None = None
+    #: Whether the user's inputs were tensors.
+    from_torch: bool = False
 
     @property
     def is_plain(self) -> bool:
@@ -182,6 +187,9 @@ class Expect:
         self.named: dict[str, Any] = {}
         #: Whether it has anything to give.
         self.is_stated = bool(self._function or self.functions or lines_for(scope, self._targets))
+        #: The ways to round that have been seen to matter, if it is written in torch.
+        self.roundings: set[Rounding] = set()
+        self._dialects = Dialects(input_set.masks, checks.from_torch)
         #: The inputs that are outputs too.
         self.rewritten = {p for n in self._outputs for p in input_set.specs[n].leaves(n)}
         #: The buffers for which the user's function has given a value.
@@ -236,10 +244,25 @@ class Expect:
         scalars: Mapping[str, Any] | None = None,
         tracing: Tracing | None = None,
         widening: Widening | None = None,
+        rounding: Rounding = Rounding.MEANT,
     ) -> Arrays:
         """`widening` is the one that made `inputs`, if it is not the usual one."""
         wrap, numpy = traced(tracing) if tracing else (lambda array: array, np)
-        return self._results(inputs, scalars, widening or self.widening, wrap, numpy)
+        types = {name: spec.dtype for name, spec in self.input_set.specs.items()}
+
+        def results(run: TorchRun) -> Arrays:
+            return self._results(inputs, scalars, widening or self.widening, wrap, numpy, run)
+
+        found = results(run := TorchRun(types, tuple(self.input_set.inputs), rounding, tracing))
+        self.roundings |= run.open
+        # The last rounding is the kernel's to make. Before it, a result still shows its slopes.
+        rounded = [n for n in found if n in self.specs and self.specs[n].dtype.name in run.rounded]
+        if rounded and rounding is Rounding.MEANT:
+            exact = results(replace(run, rounding=Rounding.NONE))
+            for name in rounded:
+                agrees = exact[name].astype(self.specs[name].dtype) == found[name]
+                np.copyto(found[name], exact[name], where=agrees)
+        return found
 
     def recorded(self) -> dict[str, Any]:
         """Its results as `Node`s, but for those that it makes without any."""
@@ -248,9 +271,8 @@ class Expect:
             for name, array in self.leaves.items()
         }
         scalars = {name: _as_scalar(value, name) for name, value in self.input_set.scalars.items()}
-        return self._results(
-            inputs, scalars, self.widening, lambda node: node, WrappingNumPy(_as_constant)
-        )
+        numpy = WrappingNumPy(_as_constant)
+        return self._results(inputs, scalars, self.widening, lambda node: node, numpy, None)
 
     def _results(
         self,
@@ -259,8 +281,9 @@ class Expect:
         retype: Widening,
         wrap: Callable[[Any], Any],
         numpy: Any,
+        run: TorchRun | None,
     ) -> Arrays:
-        specs = self.specs
+        specs, dialects = self.specs, replace(self._dialects, torch_run=run)
 
         def view(name: str, found: Arrays) -> Any:
             dtype = retyped(specs[name].dtype, retype)
@@ -272,6 +295,8 @@ class Expect:
         results: Arrays = {}
 
         def take(name: str, value: Any) -> None:
+            if name in self.functions:
+                value = each(to_numpy, value)
             if name in self.functions and name not in specs:
                 spec = result_spec(value, self._types_behind(self.functions[name]))
                 if 0 in spec.shape:  # as the interior of a very small array is
@@ -292,7 +317,7 @@ class Expect:
         with nullcontext() if self._is_heavy else one_blas_thread():
             values: Mapping[str, Any] = {}
             if self._function is not None:
-                returned = python.call("expect", self._function, self._scope, given)
+                returned = python.call("expect", self._function, self._scope, given, dialects)
                 values = _from_function(returned, self._outputs, self._scope.plan.names("scratch"))
                 self.returned.update(values)
                 for name, value in values.items():
@@ -301,7 +326,7 @@ class Expect:
                 n for n, line in self.functions.items() if values.keys().isdisjoint(line.left_reads)
             ]
             for directive in lines_for(self._scope, [*self._targets, *open_], values):
-                value = python.evaluate(directive, self._scope, given, numpy)
+                value = python.evaluate(directive, self._scope, given, numpy, dialects)
                 try:
                     take(directive.name, value)
                 except InputError as error:

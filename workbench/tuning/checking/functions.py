@@ -40,8 +40,8 @@ def result_spec(value: Any, types: list[np.dtype[Any]]) -> Spec:
 
 
 def _as_index(value: Any) -> Any:
-    if np.asarray(value).dtype.kind == "i" and np.any(value < 0):
-        raise IndexError(f"an output holds the index {np.min(value)}. If it may, clip it first")
+    if (places := np.asarray(value)).dtype.kind == "i" and np.any(places < 0):
+        raise IndexError(f"an output holds the index {places.min()}. If it may, clip it first")
     return value
 
 

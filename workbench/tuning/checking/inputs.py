@@ -17,7 +17,9 @@ from .. import mapped
 from . import python
 from .chunks import in_chunks
 from .fields import Arrays, given_leaves, joined, leaves
+from .mentions import mentions_of
 from .numbers import is_inexact, parts
+from .tensors import each, tensors_in, to_numpy
 from .variations import Variation, reshaped_values
 
 Inputs = Mapping[str, Any] | Callable[..., Mapping[str, Any]]
@@ -59,6 +61,8 @@ class InputSet:
     summarised: Mapping[str, np.dtype[Any]] = field(default_factory=dict)
     #: The knobs that those functions read.
     knobs: tuple[str, ...] = ()
+    #: The inputs that were given as truth values.
+    masks: frozenset[str] = frozenset()
 
     @property
     def written_bytes(self) -> int:
@@ -105,9 +109,15 @@ def _own_seed(seed: int, name: str) -> list[int]:
 
 def as_array(subject: str, value: Any) -> NDArray[Any]:
     try:
-        return np.asarray(value)
-    except (TypeError, ValueError) as error:
+        return np.asarray(each(to_numpy, value) if tensors_in(value) else to_numpy(value))
+    except (TypeError, ValueError, NotImplementedError) as error:
         raise InputError(f"{subject} is not an array: {error}") from None
+
+
+def are_from_torch(inputs: Inputs) -> bool:
+    if isinstance(inputs, Mapping):
+        return bool(tensors_in([*inputs.values()]))
+    return mentions_of(inputs).torch
 
 
 def _converted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
@@ -153,20 +163,24 @@ def make_input_set(
     check_room({name: spec.nbytes for name, spec in specs.items()}, scope)
     given = inputs or {}
     if callable(given):
-        given = python.call("inputs", given, scope, {"rng": np.random.default_rng(seed)})
+        rng = np.random.default_rng(seed)
+        given = python.call("inputs", given, scope, {"rng": rng}, seed=[seed])
+        names = [name for name in scope.plan.names("in", "inout") if name in specs]
+        if isinstance(given, tuple) and len(given) == len(names):
+            given = dict(zip(names, given, strict=True))
         if not isinstance(given, Mapping):
             raise InputError("The inputs function must return a dict of arrays by buffer name.")
     check_names(given, scope.plan.names("in", "inout"))
     read = {name: spec for name, spec in specs.items() if spec.role != "out" or name in given}
     initialisers = {d.name: d for d in scope.plan.of("init") if d.name in read and scope.holds(d)}
-    arrays, free = {}, []
+    arrays, free, masks = {}, [], set()
     for name, spec in read.items():
         stated: dict[str, Any] = {}
         if name in given:
             stated.update(given_leaves(name, given[name], spec.dtype))
         elif name in initialisers:
-            rng = np.random.default_rng(_own_seed(seed, name))
-            value = python.evaluate(initialisers[name], scope, {"rng": rng})
+            rng = np.random.default_rng(own := _own_seed(seed, name))
+            value = python.evaluate(initialisers[name], scope, {"rng": rng}, seed=own)
             if isinstance(value, (int, float)):
                 stated = dict.fromkeys(spec.leaves(name), value)
             else:
@@ -181,8 +195,10 @@ def make_input_set(
             if array.ndim == 0 and path not in given:
                 array = np.broadcast_to(array, leaf.shape)
             made[path] = _converted(path, array, leaf)
+            if array.dtype == bool:
+                masks.add(path)
         arrays[name] = joined(name, spec.shape, spec.dtype, made)
-    return InputSet(specs, arrays, free=tuple(free))
+    return InputSet(specs, arrays, free=tuple(free), masks=frozenset(masks))
 
 
 def resized_inputs(inputs: Inputs | None, shapes: Mapping[str, tuple[int, ...]]) -> Inputs | None:

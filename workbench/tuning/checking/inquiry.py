@@ -60,6 +60,7 @@ class Inquiry:
         probes, flat, turn = self._probes, got.reshape(-1), self._rounds
         self._rounds += 1
         steps: list[Callable[[], None]] = [
+            probes.other_roundings,
             lambda: probes.long_sums(path, flat, left),
             probes.slopes,
             lambda: probes.roundings(turn),

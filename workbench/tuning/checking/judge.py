@@ -5,6 +5,7 @@ output that falls outside them comes here, and is rejected only after a closer l
 """
 
 import re
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -88,8 +89,10 @@ class Judge:
         specs = self._input_set.specs.values()
         results = (s.size * (24 if s.dtype.kind == "f" else 12) for s in specs if s.role != "in")
         check_available(sum(results))
-        began = time.thread_time()
+        began, had_torch = time.thread_time(), "torch" in sys.modules
         inputs, expected = self._expect.first()
+        if not had_torch and "torch" in sys.modules:  # the import's seconds would cut checks short
+            began, expected = time.thread_time(), self._expect(inputs)
         seconds = time.thread_time() - began
         for name in self._expect.empty if self._usual is None else ():
             raise InputError(f"The expected {name} has no elements, so it would prove nothing.")

@@ -27,6 +27,7 @@ from .numbers import is_inexact, wide_type
 from .probes import SHAKE, Probes
 from .recipe import Recipe, Rows, is_large, recipe_for
 from .references import Reference, Terms
+from .rounding import Rounding
 from .tolerance import SAMPLE, Tolerance
 from .traced import Tracing, traced
 
@@ -56,6 +57,7 @@ class _PieceExpect(Expect):
         scalars: Mapping[str, Any] | None = None,
         tracing: Tracing | None = None,
         widening: Widening | None = None,
+        rounding: Rounding = Rounding.MEANT,
     ) -> Arrays:
         wrap = traced(tracing)[0] if tracing else lambda array: array
         known = {

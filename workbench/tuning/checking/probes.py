@@ -17,6 +17,7 @@ from .chunks import CHUNK, in_chunks
 from .expectation import Expect, Widening
 from .fields import Arrays
 from .numbers import float_info, is_inexact, parts, wide_type
+from .rounding import Rounding
 from .tolerance import Indices, Sizes, Tolerance, magnitude, roundoff
 from .traced import Tracing
 
@@ -96,21 +97,27 @@ class Probes:
         #: Two estimates of each sensitivity: to the intermediate results too, and to the inputs.
         self._traced: dict[str, Sizes] = {}
         self._surveyed: dict[str, Sizes] = {}
+        #: The results of a reference in torch, for each other way in which it may round.
+        self._alternatives: dict[Rounding, Arrays] = {}
         #: Whether `expect` is known to ask for places that ties leave open.
         self.has_ties = False
 
     def _seed(self) -> int:
         return int(self._rng.integers(1 << 62))
 
-    def _run(self, inputs: Arrays, disturb: Disturbance, tracing: Tracing | None) -> Arrays:
+    def _run(
+        self,
+        inputs: Arrays,
+        disturb: Disturbance,
+        tracing: Tracing | None,
+        rounding: Rounding = Rounding.MEANT,
+    ) -> Arrays:
         """`inputs` are changed in place."""
         for array in inputs.values():
             if is_inexact(array.dtype):
                 disturb(parts(array))
-        scalars = self._expect.input_set.scalars
-        results = self._expect(
-            inputs, {n: _disturbed(v, disturb) for n, v in scalars.items()}, tracing
-        )
+        scalars = {n: _disturbed(v, disturb) for n, v in self._expect.input_set.scalars.items()}
+        results = self._expect(inputs, scalars, tracing, rounding=rounding)
         self.has_ties |= bool(tracing and tracing.met_ties)
         return results
 
@@ -213,8 +220,18 @@ class Probes:
 
             with suppress(InputError):
                 tracing = Tracing(disturb, loose_casts=not self._stated)
-                for path, reached in self._run(self._expect.inputs(), rounded, tracing).items():
-                    self._tolerances[path].note_steps(reached, shake)
+                for way, starts in {Rounding.MEANT: {}, **self._alternatives}.items():
+                    results = self._run(self._expect.inputs(), rounded, tracing, way)
+                    for path, reached in results.items():
+                        self._tolerances[path].note_steps(reached, shake, starts.get(path))
+
+    def other_roundings(self) -> None:
+        """Allow for a kernel that rounds its intermediate results where torch would."""
+        for way in sorted(self._expect.roundings - self._alternatives.keys()):
+            with suppress(InputError):
+                self._alternatives[way] = self._expect(self._expect.inputs(), rounding=way)
+                for path, values in self._alternatives[way].items():
+                    self._tolerances[path].note_alternative(values)
 
     def ties(self, answer: NDArray[Any] | None = None) -> None:
         """Break ties at random, or in favour of the places that a kernel gave as its `answer`."""

@@ -2,9 +2,9 @@
 
 import ast
 import inspect
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,31 @@ from ...runtime.errors import HostMemoryError, InputError, TemplateError, sugges
 from ...runtime.expressions import cdiv
 from ...runtime.plan import Directive, Scope
 from ..host_memory import explaining_shortage
+from .dialects import Dialects
+from .mentions import is_torchs, mentions_of
 from .modules import module_of
+from .seeding import calling, seeded
+from .tensors import NO_TORCH, is_tensor, lacks_torch
 
-#: A user's functions may not be safe to run beside each other.
-_calling = threading.RLock()
+_TORCH_MODULES = {"torch": "torch", "F": "torch.nn.functional"}
+
+
+def _described(error: BaseException) -> str:
+    text = f"{type(error).__name__}: {error}"
+    if lacks_torch(error):
+        return f"{text}. {NO_TORCH}"
+    if lacks_torch(error.__cause__ or error):
+        return f"{text.rstrip('.')}. It seems to be written for tensors. {NO_TORCH}"
+    return text
 
 
 def _shapes(directive: Directive, given: Mapping[str, Any]) -> str:
     read = names_read(directive)
-    arrays = {name: a for name, a in given.items() if name in read and isinstance(a, np.ndarray)}
+    arrays = {
+        name: array
+        for name, array in given.items()
+        if name in read and (isinstance(array, np.ndarray) or is_tensor(array))
+    }
     return ", ".join(f"{name}{list(array.shape)}" for name, array in arrays.items())
 
 
@@ -32,31 +48,72 @@ def names_read(directive: Directive) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
-def evaluate(directive: Directive, scope: Scope, given: Mapping[str, Any], numpy: Any = np) -> Any:
-    """The value of an `expect` or `init`."""
-    read = names_read(directive) - given.keys()
+def evaluate(
+    directive: Directive,
+    scope: Scope,
+    given: Mapping[str, Any],
+    numpy: Any = np,
+    dialects: Dialects | None = None,
+    seed: Sequence[int] | None = None,
+) -> Any:
+    """The value of an `expect`, or of an `init`, for which torch draws from `seed`."""
+    names = names_read(directive)
+    read = names - given.keys()
     values = {name: value for name in read if (value := scope.find(name)) is not None}
     namespace = {"np": numpy, "numpy": numpy, "cdiv": cdiv, "reference": reference}
     modules = {d.name: module_of(scope.plan, d) for d in scope.active("import") if d.name in read}
-    namespace |= {**modules, **values, **given}
+    namespace |= {**modules, **values}
     try:
+        for name in (read & _TORCH_MODULES.keys()) - namespace.keys():
+            namespace[name] = import_module(_TORCH_MODULES[name])
+        code = compile(directive.values[0], str(directive.where), "eval")
+        own = {name: value for name, value in given.items() if name in names}
+
+        def run(own: Mapping[str, Any]) -> Any:
+            return eval(code, {**namespace, **own})
+
         with (
-            _calling if modules else nullcontext(),
+            calling if modules else nullcontext(),
             np.errstate(all="ignore"),
             explaining_shortage(),
         ):
-            return eval(compile(directive.values[0], str(directive.where), "eval"), namespace)
+            mentions = mentions_of(code, namespace | {"np": np, "numpy": np})
+            if seed is None:
+                return (dialects or Dialects()).run(code, mentions, run, own)
+            with seeded(seed, mentions.torch) if modules or mentions.torch else nullcontext():
+                return run(own)
     except HostMemoryError:  # as the user's fault, it would have a check skip this case
         raise
     except (Exception, SystemExit) as error:
-        reason = f"{directive.kind} {directive.name} raised {type(error).__name__}: {error}"
-        if isinstance(error, (ValueError, IndexError)) and (shapes := _shapes(directive, given)):
+        reason = f"{directive.kind} {directive.name} raised {_described(error)}"
+        is_about_shapes = isinstance(error, (ValueError, IndexError, RuntimeError))
+        if is_about_shapes and (shapes := _shapes(directive, given)):
             reason = f"{reason.rstrip('. ')}. It reads {shapes}."
         raise TemplateError(reason, directive.where) from error
 
 
-def call(role: str, function: Callable[..., Any], scope: Scope, given: Mapping[str, Any]) -> Any:
-    """Call a user's function with those arrays, sizes, options and arguments that it names."""
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Those of a torch module are its `forward`'s. Torch's compiled functions tell of none."""
+    if not is_torchs(function):
+        return inspect.signature(function).parameters
+    try:
+        return inspect.signature(getattr(function, "forward", function)).parameters
+    except ValueError:
+        return {}
+
+
+def call(
+    role: str,
+    function: Callable[..., Any],
+    scope: Scope,
+    given: Mapping[str, Any],
+    dialects: Dialects | None = None,
+    seed: Sequence[int] | None = None,
+) -> Any:
+    """Call a user's function with those arrays, sizes, options and arguments that it names.
+
+    Torch's own functions and modules know no such names, and take the other inputs in order.
+    """
     names = [*given, *scope.plan.names("size", "option", "arg", "let")]
 
     def find(name: str) -> Any:
@@ -66,25 +123,39 @@ def call(role: str, function: Callable[..., Any], scope: Scope, given: Mapping[s
             return None
 
     available = {name: value for name in names if (value := find(name)) is not None}
-    positional, keywords = [], {}
-    for name, parameter in inspect.signature(function).parameters.items():
+    parameters, is_foreign = parameters_of(function), is_torchs(function)
+    inputs = scope.plan.names("in", "inout") if is_foreign else []
+    spare = [name for name in inputs if name in given and name not in parameters]
+    positional, keywords = [] if parameters else spare, dict[str, str]()
+    for name, parameter in parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
-            keywords = available
-        elif name in available and parameter.kind is parameter.POSITIONAL_ONLY:
-            positional.append(available.pop(name))
-        elif name in available:
-            keywords[name] = available[name]
-        elif (
-            parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL
-        ):
+            keywords |= {n: n for n in available if n not in positional and not is_foreign}
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            positional += spare
+        elif name in available or (spare and parameter.default is parameter.empty):
+            source = name if name in available else spare.pop(0)
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                positional.append(source)
+            else:
+                keywords[name] = source
+        elif parameter.default is parameter.empty:
             hint = suggest(name, available)
             raise InputError(
                 f"The {role} function takes '{name}', which the template lacks. {hint}"
             )
+
+    def run(own: Mapping[str, Any]) -> Any:
+        return function(*(own[n] for n in positional), **{k: own[n] for k, n in keywords.items()})
+
+    own = {name: available[name] for name in (*positional, *keywords.values())}
     try:
-        with _calling, np.errstate(all="ignore"), explaining_shortage():
-            return function(*positional, **keywords)
+        with calling, np.errstate(all="ignore"), explaining_shortage():
+            mentions = mentions_of(function)
+            if seed is None:
+                return (dialects or Dialects()).run(None, mentions, run, own)
+            with seeded(seed, mentions.torch):
+                return run(own)
     except HostMemoryError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"The {role} function raised {type(error).__name__}: {error}") from error
+        raise InputError(f"The {role} function raised {_described(error)}") from error

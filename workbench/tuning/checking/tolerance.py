@@ -258,20 +258,33 @@ class Tolerance:
         in_chunks(self.expected.size, fill)
         return Bounds(*(array.reshape(self.shape) for array in found))
 
-    def note_steps(self, reached: NDArray[Any], shake: float) -> int:
+    def note_alternative(self, values: NDArray[Any]) -> None:
+        """Take in other results that are as right as the expected ones."""
+        values = values.reshape(-1)
+        gap = np.abs(values - self.expected)
+        if is_inexact(self.dtype):
+            gap[gap <= self._margin(slice(None)) * (float_info(self.dtype).bits < 32)] = 0
+        places = np.flatnonzero(gap)
+        self._large_steps.append((places, values[places]))
+
+    def note_steps(
+        self, reached: NDArray[Any], shake: float, start: NDArray[Any] | None = None
+    ) -> int:
         """Take in what `expect` gave when shaken by this share. Returns how many elements jumped.
 
-        A jump is a change too large to have come from a slope.
+        A jump is a change too large to have come from a slope. `start` is the alternative that
+        was shaken, if it was one.
         """
+        before = self.expected if start is None else start.reshape(-1)
         reached, change = reached.reshape(-1), np.zeros(self.expected.size)
 
         def measure(at: slice) -> None:
             wide = np.result_type(reached, float)
-            gap = np.abs(np.subtract(reached[at], self.expected[at], dtype=wide))
+            gap = np.abs(np.subtract(reached[at], before[at], dtype=wide))
             if is_inexact(self.dtype):
                 gap[gap <= np.maximum(4 * shake * self._own(at), self._margin(at))] = 0
             else:  # a float may be too coarse for the difference
-                gap = np.maximum(gap, reached[at] != self.expected[at])
+                gap = np.maximum(gap, reached[at] != before[at])
             change[at] = gap
 
         in_chunks(change.size, measure)

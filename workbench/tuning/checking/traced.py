@@ -1,7 +1,7 @@
 """Running `expect` as a kernel might: with rounded intermediate results, and ties broken anyhow.
 
 `expect` gets arrays of a subclass, through which NumPy routes every operation on them. What leaves
-the subclass, as through `np.asarray` or torch, is computed as usual.
+the subclass, as through `np.asarray`, is computed as usual. `wide_torch` does the same for tensors.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .tensors import Accepted
 
 #: These pass a value on, and so add no rounding of their own.
 _EXACT = frozenset(
@@ -36,7 +38,11 @@ def _plain(value: Any) -> Any:
     return value.view(np.ndarray) if isinstance(value, np.ndarray) else value
 
 
-def _places(tracing: Tracing, method: str, array: NDArray[Any], axis: int | None) -> Any:
+def loosely_cast(floats: NDArray[Any], integers: NDArray[Any]) -> NDArray[Any]:
+    return np.where(np.abs(floats - integers) < 1, integers, integers ^ 0x55)
+
+
+def places(tracing: Tracing, method: str, array: NDArray[Any], axis: int | None) -> Any:
     """What an arg… method answers, with the searched axis kept. None leaves it to NumPy."""
     tracing.met_ties = True
     if tracing.precedence is None or array.dtype.kind not in "biuf":
@@ -64,24 +70,24 @@ def traced(tracing: Tracing) -> tuple[Callable[[Any], Any], Any]:
     def extreme_place(method: str) -> Callable[..., Any]:
         def place(self: Any, axis: int | None = None, out: None = None, **keep: bool) -> Any:
             usual = getattr(_plain(self), method)(axis, out, **keep)
-            found = _places(tracing, method, _plain(self), axis)
+            found = places(tracing, method, _plain(self), axis)
             return wrap(usual if found is None else found.reshape(np.shape(usual))[()])
 
         return place
 
-    class Traced(np.ndarray[Any, Any]):
+    class Traced(Accepted):
         argmax, argmin = extreme_place("argmax"), extreme_place("argmin")
 
         def argsort(self, axis: Any = -1, kind: Any = None, order: Any = None, **more: Any) -> Any:
             is_stable = kind in ("stable", "mergesort") or more.get("stable")
-            found = None if is_stable else _places(tracing, "argsort", _plain(self), axis)
+            found = None if is_stable else places(tracing, "argsort", _plain(self), axis)
             return wrap(_plain(self).argsort(axis, kind, order, **more) if found is None else found)
 
         def astype(self, dtype: Any, *more: Any, **settings: Any) -> Any:
             source = _plain(self)
             result = source.astype(dtype, *more, **settings)
             if tracing.loose_casts and source.dtype.kind == "f" and result.dtype.kind in "iu":
-                result = np.where(np.abs(source - result) < 1, result, result ^ 0x55)
+                result = loosely_cast(source, result)
             return wrap(result)
 
         def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **settings: Any) -> Any:

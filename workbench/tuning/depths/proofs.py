@@ -64,6 +64,8 @@ def _proof_from(cases: Cases, sizes: Values, inputs: Arrays, stocks: Arrays) -> 
     if sum(stock.nbytes for stock in stocks.values()) > _MOST_BYTES:
         return None
     arrays = {name: drawn(name, stocks[name], array.shape) for name, array in inputs.items()}
+    masks = own.case.input_set.masks if own.case else ()
+    arrays |= {name: array.astype(bool) for name, array in arrays.items() if name in masks}
     derivation = Derivation(Variation(), own.case.judge.typical if own.case else {})
     runner = own.on(own.maker.derived(sizes, replace(own.spec.checks, inputs=arrays), derivation))
     outputs = runner.outputs(config)
