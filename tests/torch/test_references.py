@@ -80,6 +80,7 @@ KERNELS = {
             "in x[m, n]: bfloat16",
             "in w[n]: bfloat16",
             "out y[m, n]: bfloat16",
+            "init w = 1 + torch.rand(n)",
             "expect h = x.float()",
             "expect y = w * (h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + 1e-5)).to(x.dtype)",
         ],
@@ -368,10 +369,15 @@ def test_numpy_code_keeps_its_meaning_whatever_the_inputs_were(torch):
         assert Judged(*lines, *more, **settings).complaint(right) is None
 
 
+def test_a_line_that_reads_a_tensor_gets_tensors(torch):
+    p = Judged(*SQUARE, "expect top = torch.max(x, 1)", "expect y = top[0] * x.transpose(0, 1)")
+    assert p.complaint(p.x.amax(1) * p.x.T) is None
+
+
 def test_a_module_keeps_its_bfloat16_weights(torch):
     model = torch.nn.Sequential(torch.nn.Linear(48, 48), torch.nn.RMSNorm(48, 1e-6)).bfloat16()
     before = {name: value.clone() for name, value in model.state_dict().items()}
-    for expect in (model, lambda x: model.to(x.dtype)(x)):
+    for expect in (model, model.forward, lambda x: model.to(x.dtype)(x)):
         p = Judged(*SQUARE, types={"x": BF16, "y": BF16}, expect=expect)
         assert p.complaint(model(p.x)) is None
         assert p.complaint(model(p.x) * 1.04)

@@ -54,18 +54,20 @@ def _looks_like_torch(mentions: Mentions) -> bool:
     return bool(mentions.words & _TORCH_WORDS or mentions.keywords & _TORCH_KEYWORDS)
 
 
-def _order(mentions: Mentions, from_torch: bool, errors: list[Exception]) -> Iterator[_Dialect]:
+def _order(
+    mentions: Mentions, from_torch: bool, reads_tensor: bool, errors: list[Exception]
+) -> Iterator[_Dialect]:
     """The dialects to try, one after the other, given the `errors` that they have led to."""
     words = mentions.words
     has_numpy = mentions.numpy or bool(words & _NUMPY_WORDS or mentions.keywords & _NUMPY_KEYWORDS)
-    from_torch &= not has_numpy
+    from_torch, reads_tensor = from_torch and not has_numpy, reads_tensor and not has_numpy
     if mentions.torch and load_torch():
         if has_numpy or mentions.functions & _CONVERSIONS:
             yield _Dialect.ARRAYS
         yield _Dialect.TENSORS
         if has_numpy or isinstance(errors[-1], _WRONG_KIND):
             yield _Dialect.ACCEPTED
-    elif from_torch and words & _TWO_FACED:
+    elif reads_tensor or (from_torch and words & _TWO_FACED):
         yield from (_Dialect.TENSORS, _Dialect.NUMPY)
     else:
         yield _Dialect.NUMPY
@@ -104,9 +106,9 @@ class Dialects:
         """The result of a directive's `code`, or without a `line` of the user's function."""
         if line in self._known:
             return self._run(self._known[line], mentions, code, given)
-        from_torch = self.from_torch if line is None else bool(tensors_in([*given.values()]))
+        from_torch, reads_tensor = self.from_torch and line is None, bool(tensors_in(dict(given)))
         errors, tried = list[Exception](), list[_Dialect]()
-        for dialect in _order(mentions, from_torch, errors):
+        for dialect in _order(mentions, from_torch, reads_tensor, errors):
             if self.torch_run is None and dialect is not _Dialect.NUMPY:
                 raise Opaque
             try:

@@ -42,7 +42,8 @@ def _packages(value: object) -> set[str]:
 
 def is_torchs(value: object) -> bool:
     """Whether it is one of torch's modules or functions, or of a class that comes from there."""
-    return "torch" in _packages(value.func if isinstance(value, partial) else value)
+    value = value.func if isinstance(value, partial) else value
+    return "torch" in _packages(value.__self__ if isinstance(value, MethodType) else value)
 
 
 @lru_cache(256)
@@ -76,7 +77,7 @@ class _Reader:
             self.found.functions.add(str(getattr(value, "__name__", "")))
         self.found.numpy |= "numpy" in packages
         if isinstance(value, MethodType):
-            self.found.torch |= is_torchs(value.__self__)
+            self.found.torch |= is_torchs(value)
             self.value(value.__func__, depth + 1, value.__self__)
         elif isinstance(value, staticmethod):
             self.value(value.__func__, depth + 1)

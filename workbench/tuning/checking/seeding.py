@@ -21,7 +21,7 @@ def seeded(seed: Sequence[int], names_torch: bool) -> Iterator[None]:
         yield
         return
     number = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    gpus = torch.get_device_module()
+    gpus = torch.get_device_module() if hasattr(torch, "get_device_module") else torch.cpu
     has_gpus = hasattr(gpus, "manual_seed_all") and (names_torch or gpus.is_initialized())
     with calling:
         own = torch.get_rng_state()
