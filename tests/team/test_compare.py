@@ -70,6 +70,14 @@ def test_each_answers_to_its_own_expect(texts, cpu):
     assert len(row.old.samples) == len(row.new.samples)
 
 
+def test_both_have_the_tolerance_of_the_tuning_and_the_same_problem(texts, cpu):
+    rough = texts["scale"].replace("2 * x[i]", "2.002f * x[i]")
+    wb.parse(rough).at(device=cpu, rtol=0.01).tune(evals=1, progress=False)
+    wider = wb.parse(rough.replace("size n = 256", "size n = 256, m = 1"))
+    rows = wb.compare(wb.parse(rough), wider, m=[1, 64], device=cpu).rows
+    assert [(row.old.status, row.new.status) for row in rows] == [("ok", "ok"), ("invalid", "ok")]
+
+
 def test_bad_requests_are_refused(stored_hash, texts, monkeypatch, tmp_path):
     with pytest.raises(wb.InputError, match="no source with such a hash"):
         wb.compare("0123abcd", "scale.cl")

@@ -176,7 +176,7 @@ def test_winners_that_wait_for_an_edit_keep_their_lines(stock, tree):
     assert len(winners.list_winners(Store("fresh.sqlite"), waiting=True)) == 2
 
 
-@pytest.mark.parametrize("way", ["retired", "wrong", "deleted", "rolled back", "unpinned"])
+@pytest.mark.parametrize("way", ["retired", "wrong", "rolled back", "unpinned"])
 def test_what_ends_a_winner_reaches_a_colleague(stock, show_wrong, way):
     stock(2, m=256), stock(4, m=512)
     last = stock(8, m=512)
@@ -189,17 +189,67 @@ def test_what_ends_a_winner_reaches_a_colleague(stock, show_wrong, way):
         show_wrong(last)
     elif way == "rolled back":
         winners.roll_back(Store(), last.id)
-    elif way == "unpinned":
+    else:
         winners.pin(Store(), last.id, pinned=False)
         stock(16, m=512)
-    else:
-        next(Path("tuned").glob("k/*/*m=512*.json")).unlink()
-    export()
+    assert ("1 line went" in export()) == (way in ("retired", "wrong"))
     export(db="theirs.sqlite")  # which knows nothing of it yet
     said = wb.import_file("tuned", db="theirs.sqlite")
     now = {"rolled back": 4, "unpinned": 16}.get(way)
     assert served("theirs.sqlite").get((H100.name, 512)) == now
     assert len(said.replaced if now else said.removed) == 1
+
+
+@pytest.mark.parametrize("slip", ["deleted", "mistyped"])
+def test_a_slip_that_git_undoes_loses_no_winner(stock, edit_line, tree, slip):
+    stock(2, m=256), stock(4, m=512)
+    export()
+    clean, path = tree("tuned"), edit_line("tuned", "m=512,n=1024", device="H10")
+    path.unlink() if slip == "deleted" else None
+    assert "1 line of 'k' had been deleted" in repr(wb.import_file("tuned"))
+    assert imported() == {(H100.name, 256): 2}
+    path.write_bytes(clean[path.relative_to("tuned").as_posix()])
+    wb.import_file("tuned")
+    assert (export(), tree("tuned"), len(served())) == ("", clean, 2)
+
+
+def test_two_edits_that_git_merges_are_tuned_and_exported(team, stock, git, tree):
+    text = Path("a/tuned/k/k.cl").read_text()
+    edits = {"a": EDIT + "\n" * 5, "b": "\n" * 5 + "__kernel void other() {}"}
+    for home, (device, m) in (("a", (H100, 1024)), ("b", (MI300, 2048))):
+        with chdir(home):
+            stock(4, device, m=m, edit=edits[home])
+            team.commit()
+    git("a", "pull", "-q", "--no-rebase", "--no-edit", "-X", "ours", "../b")
+    both = EDIT + edits["b"]
+    Path("a/tuned/k/k.cl").write_text(text + both)
+    with chdir("a"):
+        with pytest.raises(wb.InputError, match="merged two edits"):
+            wb.import_file("tuned")
+        stock(8, m=1024, edit=both)
+        export()
+    assert wb.import_file("a/tuned", db="b/db.sqlite").conflicts == ()
+    assert served("b/db.sqlite") == {(H100.name, 1024): 8}
+    assert any("MI300X" in name for name in tree("a/tuned") if name.endswith(".json"))
+
+
+def test_timing_a_winner_again_changes_no_file(team, stock, git):
+    with chdir("b"):
+        stock(2, m=1024)
+        export()
+        assert git(".", "status", "--short", "tuned") == ""
+
+
+def test_the_same_edit_by_hand_counts_again_after_a_rollback(stock, edit_line):
+    stock(2, m=256)
+    export()
+    for _ in range(2):
+        edit_line("tuned", "n=1024", config={"WG": 64})
+        assert len(wb.import_file("tuned").unchecked) == 1
+        verified = stock(64, m=256)
+        export()
+        winners.roll_back(Store(), verified.id)
+        export()
 
 
 def test_an_unrelated_source_replaces_the_folders_only_by_force(stock, tree, monkeypatch):
@@ -215,13 +265,14 @@ def test_an_unrelated_source_replaces_the_folders_only_by_force(stock, tree, mon
     export()
     wb.import_file("tuned", db="db.sqlite")
     assert served() == imported() == {(H100.name, 512): 4}
+    assert len(list(Path("tuned").glob("k/*/*.json"))) == 2
 
 
 def test_a_choice_of_devices_leaves_the_others_alone(stock):
     stock(2, m=256), stock(4, MI300, m=256)
     export()
     stock(8, m=256), stock(16, MI300, m=256)
-    export(device="H100")
+    export(device="H100", force=True)
     assert imported() == {(H100.name, 256): 8, (MI300.name, 256): 4}
 
 
@@ -289,6 +340,7 @@ def test_an_edited_line_serves_nobody_and_stays_until_it_is_undone(stock, edit_l
     (change,) = wb.import_file("tuned").unchecked
     assert (change.theirs.config, change.reason) == ({"WG": 64}, f"{path}:1")
     assert served() == imported() == {(H100.name, 256): 2}
+    command("import", "tuned", "--strict", status=1)
     assert [line["config"] for line in command("winners")["unchecked"]] == [{"WG": 64}]
     assert "1 unchecked line" in export()
     assert '"WG": 64' in path.read_text()

@@ -81,6 +81,16 @@ def test_without_the_card_it_compiles_for_it(verify, texts, move_to):
     assert "sm_90" in found.message
 
 
+def test_a_card_whose_winner_waits_is_still_checked_for(verify, texts, move_to, cpu):
+    move_to("db.sqlite", "Mali", "ARM", "", "opencl")
+    edited = texts["scale"].replace("2 * x[i]", "x[i] + x[i]")
+    wb.parse(PORTABLE + edited, name="k").at(device=cpu).tune(evals=1, progress=False)
+    assert [(f.status, "waits" in f.message) for f in verify(edited)] == [
+        ("partial", True),
+        ("ok", False),
+    ]
+
+
 def test_reports_hold_the_verdict_and_any_text_as_text(verify, texts, command, move_to):
     def run(text, status):
         Path("k.cl").write_text(text)

@@ -142,3 +142,21 @@ def test_a_listing_of_ptx_drops_only_what_nothing_uses():
     html = inspections.ptx(f"//\n// Banner\n{unused}{used}\tld.global.u32 \t%r1, [counter]; // <i>")
     assert html.striptags() == ".global .align 4 .u32 counter; ld.global.u32 %r1, [counter]; // <i>"
     assert '<span class="wb-keyword">ld.global.u32</span>' in html
+
+
+def test_baselines_show_in_the_headline_and_in_three_plots(scale, explore):
+    from workbench.widgets.ceilings import Ceilings
+    from workbench.widgets.charts.roofline import roofline
+    from workbench.widgets.charts.sizes import sizes
+    from workbench.widgets.charts.trials import trials
+    from workbench.widgets.headline import headline
+
+    functions = {"<NumPy>": lambda x, FACTOR: FACTOR * x, "halved": lambda x: x / 2}
+    scene = explore(scale, baselines=functions)._explorer.scene()
+    assert "&lt;NumPy&gt; (" in headline(scene)
+    assert "Baseline halved: wrong" in headline(scene)
+    by_size = sizes(scene, "n", "GB/s", [(1024, scene.ledger)])
+    for chart in (trials(scene), roofline(scene, Ceilings(10, 100)), by_size):
+        assert [name for name in chart.data if "baseline" in name] == ["baseline <NumPy>"]
+        assert chart.data["baseline <NumPy>"]["y"]
+        assert chart.item()

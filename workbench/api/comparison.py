@@ -34,7 +34,7 @@ from .stored import stored_data, template_of
 from .sweeps.shapes import points_of
 from .sweeps.stored import stored_shapes
 from .tables import data_frame, row_of
-from .template import Folders, Template, definition_of, load
+from .template import Folders, Template, checks_of, definition_of, load
 from .unfinished import refuse_unfinished
 
 Edit = str | os.PathLike[str] | Template
@@ -194,6 +194,13 @@ def compare(
     is_plain = inputs is None and expect is None
     edits = [_template(edit, name, include, store, is_plain, trust) for edit in (old, new)]
     before, now = map(definition_of, edits)
+    if store and is_plain:  # as in `verify`, the tolerances of the tuning hold for both
+        found = (origin for edit in edits for origin in origins_by_hash(store, edit.hash))
+        plain = [origin for origin in found if (origin.data_key or "").startswith("[")]
+        if plain and all(
+            checks_of(edit) in (CheckSettings(), stored_data(plain[0])) for edit in edits
+        ):
+            edits = [Template(definition, stored_data(plain[0])) for definition in (before, now)]
     grid = {**(grid or {}), **sizes_and_options}
     if stored:
         if shapes is not None or grid:
@@ -286,6 +293,8 @@ def _entrants(sides: Sequence[_Side], specs: Sequence[ProblemSpec]) -> Iterator[
 
 def _row(old: _Side, new: _Side, point: Point) -> Row:
     before = point_in(old.model.spec.plan, point)
+    if before and point_in(new.model.spec.plan, before) != point:
+        before = None  # a size or an option that only the new edit has is off its default
     earlier = replace(old.model.spec, point=before or old.model.spec.point)
     runner = new.model.moved(replace(new.model.spec, point=point))
     unreached = old.model.blank({}, message="It doesn't have this problem.")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -195,12 +196,15 @@ def _kernels(snapshot: Snapshot) -> set[str]:
 def _with_unchecked(
     transaction: Session, folder: imports.Folder, found: list[Change], merged: Merged
 ) -> list[Change]:
-    proposals = [proposal for _, proposal in folder.unchecked]
-    merged.added["proposals"] = replace_proposals(transaction, folder.names, proposals)
+    names = [kernel.name for kernel in folder.kernels]
+    proposals = [each for kernel in folder.kernels for each in kernel.proposals]
+    merged.added["proposals"] = replace_proposals(transaction, names, proposals)
+    merged.notes.extend(remark for kernel in folder.kernels for remark in kernel.remarks())
     waiting = {proposal.slot for proposal in open_proposals(transaction, None)}
     unchecked = [
-        Change("unchecked", *p[:5], None, Held(p.config, None, "", p.pinned), where)
-        for where, p in folder.unchecked
+        Change("unchecked", *p[:5], None, Held(p.config, None, "", p.pinned), line.where)
+        for kernel in folder.kernels
+        for line, p in chain.from_iterable(kernel.unchecked.values())
         if p.slot in waiting
     ]
     if unchecked:

@@ -54,5 +54,5 @@ def replaced_by(best: Trial, stored: Winner, runner: Runner, store: Store) -> Re
 
 def over_all(replaced: Iterable[Replaced | None]) -> str:
     """Their range, such as "1.20× slower to 1.05× faster". Empty if there is none."""
-    ratios = sorted(each.speedup for each in replaced if each)
-    return " to ".join(dict.fromkeys(map(ratio_in_words, ratios[:1] + ratios[-1:])))
+    ratios = sorted(1.0 if each.tied else each.speedup for each in replaced if each)
+    return " to ".join(dict.fromkeys(ratio_in_words(r) for r in ratios[:1] + ratios[-1:]))

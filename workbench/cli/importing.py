@@ -34,6 +34,9 @@ def import_file(
         typer.Option("--no-rule", help="Keep CLBlast's table of direct and indirect from gemm."),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if a winner is unchecked or in conflict.")
+    ] = False,
     db: o.Db = None,
     as_json: o.Json = False,
 ) -> None:
@@ -45,4 +48,9 @@ def import_file(
         done = importing.import_file(
             file, db=db, name=name, device=device, at=given, rule=not no_rule, dry_run=dry_run
         )
-    answer(as_json, done.to_dict(), lambda: print(done))
+    answer(
+        as_json,
+        done.to_dict(),
+        lambda: print(done),
+        strict and bool(done.unchecked or done.conflicts),
+    )

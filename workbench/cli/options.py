@@ -29,7 +29,9 @@ ClusterOption = Annotated[
 ]
 Shapes = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Problems from a CSV, TSV or JSON file, or X-macros."),
+    typer.Option(
+        metavar="FILE", help="Problems from a CSV, TSV or JSON file, X-macros, or a torch trace."
+    ),
 ]
 Name = Annotated[
     str | None,

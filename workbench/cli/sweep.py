@@ -94,6 +94,7 @@ def sweep(
     timeout: o.Timeout = RUN_SECONDS,
     build_timeout: o.BuildTimeout = BUILD_SECONDS,
     cache: o.Cache = "cold",
+    no_baselines: o.NoBaselines = False,
     rtol: o.Rtol = None,
     atol: o.Atol = None,
     as_json: o.Json = False,
@@ -111,6 +112,7 @@ def sweep(
         "rtol": rtol,
         "atol": atol,
         "cache": cache,
+        "baselines": not no_baselines,
         "seed": seed,
         "timeout": timeout,
         "build_timeout": build_timeout,
@@ -248,7 +250,8 @@ def _cells(result: "Result") -> tuple[object, ...]:
         "exact sizes only": result.winner and not result.winner.serves_nearby,
         "the stored winner is pinned": result.winner and result.winner.pinned,
     }
-    notes = ", ".join(mark for mark, applies in marks.items() if applies)
+    beside = (f"{s:.2f}× {b.name}" for b in result.baselines if (s := b.speedup(best)))
+    notes = ", ".join([*beside, *(mark for mark, applies in marks.items() if applies)])
     time = duration(best.time_ms or 0)
     return describe(best.config), time, gain, notes
 

@@ -24,11 +24,9 @@ def after(*stamps: str | None) -> str:
     A merge orders two files' rows by time, so what happens later must always read later.
     """
     present, latest = now(), max(filter(None, stamps), default="")
-    return present if present > latest else just_after(latest)
-
-
-def just_after(stamp: str) -> str:
-    next_tick = datetime.fromisoformat(stamp) + timedelta(milliseconds=1)
+    if present > latest:
+        return present
+    next_tick = datetime.fromisoformat(latest) + timedelta(milliseconds=1)
     return next_tick.isoformat(timespec="milliseconds")
 
 

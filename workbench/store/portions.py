@@ -44,6 +44,33 @@ def essence(portion: Portion) -> str:
     return sha256(canonical(kept).encode()).hexdigest()[:16]
 
 
+def _reach(row: Fields) -> Any:
+    """How far a winner or a default serves. Without a proof, that includes under which drivers."""
+    coverage = json.loads(row["coverage"] or "null")
+    if coverage is None:
+        return None
+    sizes = coverage["sizes"] if "variant" not in row else None
+    return sizes, coverage["scalars"], None if coverage["proof"] else coverage["devices"]
+
+
+def effect(portion: Portion) -> str:
+    """Equal for portions that have the same setting served alike, and the same ones barred.
+
+    A further check or timing that changes none of this is no reason to write a file again.
+    """
+    failed = sorted(row["config"] for row in portion.get("trials", ()))
+    held = portion["slots"][0]["winner_id"] if "slots" in portion else None
+    row = portion.get("variants", [None])[0] if held is None else portion["winners"][held]
+    if row is None:
+        return essence(portion)
+    said = [row["config"], row["checked_against"], _reach(row), failed]
+    if held is None:
+        return canonical([*said, row["name"], row["backend"], row["options"]])
+    said.append(portion["devices"][row["device_id"]]["driver"])
+    default, pinned = json.loads(row["variant"]).get("config"), portion["slots"][0]["pinned"]
+    return canonical([*said, row["source_id"], row["cache"], row["serves_nearby"], default, pinned])
+
+
 def source_keys(portion: Portion) -> set[str]:
     return {row["source_id"] for listed in portion.values() for row in listed if "source_id" in row}
 
@@ -150,13 +177,10 @@ class Portions:
         serves = partial(self._stored.serves, self._name)
         implied = implied_defaults(problems, lambda key: key in numbers and serves(numbers[key]))
 
-        def undated(portion: Portion) -> str:
-            return essence(portion | {"variants": [portion["variants"][0] | {"created_at": ""}]})
-
-        known = set(map(undated, implied))
+        known = set(map(effect, implied))
         for row in self._query("SELECT * FROM variants WHERE name = ?", self._name):
             portion = self._alone("variants", row)
-            if serves(row["source_id"]) and undated(portion) not in known:
+            if serves(row["source_id"]) and effect(portion) not in known:
                 yield portion
 
     def ancestors(self) -> dict[str, str]:

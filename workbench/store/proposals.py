@@ -49,19 +49,25 @@ def open_proposals(transaction: Session, name: str | None) -> list[Proposal]:
 
 
 def replace_proposals(
-    transaction: Session, names: Iterable[str], proposals: Sequence[Proposal]
+    transaction: Session, names: Iterable[str], proposals: Sequence[tuple[Proposal, str]]
 ) -> int:
-    """Make these all that the names have, and count the changes. One that stays keeps its date."""
-    new, gone = {canonical(proposal): proposal for proposal in proposals}, []
+    """Make these all that the names have, and count the changes.
+
+    Each comes with the time of what it is an edit of. A row from before then is of another edit.
+    """
+    new, gone = {canonical(proposal): (proposal, since) for proposal, since in proposals}, []
     for row in transaction.scalars(select(ProposalRow).where(ProposalRow.name.in_(names))):
         said = row.name, row.options, row.sizes, row.backend, row.device_name, row.config
-        if new.pop(canonical([*said, row.pinned]), None) is None:
+        if (key := canonical([*said, row.pinned])) in new and row.created_at > new[key][1]:
+            del new[key]
+        else:
             gone.append(row.id)
     for number in gone:
         transaction.execute(delete(ProposalRow).filter_by(id=number))
     if new:
-        stamp = after(rows(transaction, "SELECT max(created_at) FROM events")[0][0])
-        for proposal in new.values():
+        (latest,) = rows(transaction, "SELECT max(created_at) FROM events")[0]
+        stamp = after(latest, *(since for _, since in new.values()))
+        for proposal, _ in new.values():
             columns = proposal._asdict()
             columns["device_name"] = columns.pop("device")
             transaction.add(ProposalRow(**columns, created_at=stamp))

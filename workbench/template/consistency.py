@@ -18,7 +18,7 @@ VALUE_KINDS = ("size", "option", "tune", "let")
 _CHECKED = ("out", "inout", "scratch")
 _MODULES = ("np", "numpy", "reference")
 #: Those that only a baseline sees.
-_LIBRARIES = ("torch", "F", "cupy", "cp")
+_LIBRARIES = ("cupy", "cp")
 _WORDS = {
     "tune": "knob",
     "let": "derived constant",

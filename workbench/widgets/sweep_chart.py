@@ -6,7 +6,7 @@ from ..api.sweeps.results import Result
 from ..runtime.devices import Device
 from ..runtime.values import describe
 from . import palette
-from .charts.chart import FAILED, RATES, Canvas, Chart, Columns, Key, table
+from .charts.chart import FAILED, RATES, Canvas, Chart, Columns, Key, baseline_keys, table
 
 #: The axis that spreads problems out when several sizes vary.
 TRAFFIC = "bytes moved"
@@ -21,6 +21,7 @@ class Rows:
         self.seen = self.count = 0
         self.winners: list[tuple[float, float, str, str]] = []
         self.defaults: list[tuple[float, float, float]] = []
+        self.baselines: dict[str, list[tuple[float, float, str, str]]] = {}
         self.failed: list[tuple[float, str, str]] = []
 
     def add(self, result: Result) -> None:
@@ -40,10 +41,15 @@ class Rows:
             outcome = f"{describe(best.config)}: {best.outcome().removeprefix('ok: ')}{gain}"
             self.winners.append((x, rate, str(result.point), outcome))
             self.defaults += [(x, rate / result.speedup, rate)] if result.speedup else []
+            for each in result.baselines:
+                if own := getattr(each.trial, RATES[unit]):
+                    row = x, own, str(result.point), each.beside(best)
+                    self.baselines.setdefault(each.name, []).append(row)
 
 
 def sweep_chart(rows: Rows) -> Chart:
     _, across, unit = rows.choices
+    rivals = {s: key._replace(shape="dot") for s, key in baseline_keys(rows.baselines).items()}
     size = 8 if rows.count < 200 else 5
 
     def build(data: Mapping[str, Columns]) -> Canvas:
@@ -58,7 +64,10 @@ def sweep_chart(rows: Rows) -> Chart:
         ends = {"x0": "x", "x1": "x", "y0": "y", "y1": "top"}
         canvas.draw("segment", "defaults", color=palette.QUIET, line_alpha=0.4, **ends)
         canvas.dots("defaults", palette.QUIET, size - 2)
-        canvas.inspect(canvas.dots("winners", palette.BEST, size), canvas.crosses("failed"))
+        others = [canvas.dots(source, key.colour, size - 2) for source, key in rivals.items()]
+        canvas.inspect(
+            canvas.dots("winners", palette.BEST, size), *others, canvas.crosses("failed")
+        )
         return canvas
 
     data = {
@@ -67,4 +76,7 @@ def sweep_chart(rows: Rows) -> Chart:
         "failed": table("x setting outcome", rows.failed),
     }
     legend = [Key("dot", palette.BEST, "winner"), Key("dot", palette.QUIET, "default")]
-    return Chart((across, unit, size), build, data, legend + [FAILED] * bool(rows.failed))
+    for source, key in rivals.items():
+        data[source] = table("x y setting outcome", rows.baselines[key.label])
+    legend += [*rivals.values(), *[FAILED] * bool(rows.failed)]
+    return Chart((across, unit, size, *rivals), build, data, legend)

@@ -35,6 +35,7 @@ def _sweep_table(sweep: Sweep) -> Markup:
         if (best := result.best) is None:
             return [*start, *("" for _ in knobs), result.state, ""]
         gain = f"{result.speedup:.2f}×" if result.speedup else ""
+        gain += "".join(f", {s:.2f}× {b.name}" for b in result.baselines if (s := b.speedup(best)))
         return [*start, *(best.config[knob] for knob in knobs), duration(best.time_ms or 0), gain]
 
     headings = ["device", "problem", *["calls", "share"] * is_traced, *knobs, "time", "gain"]

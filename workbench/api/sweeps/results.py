@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import geometric_mean
 from typing import Any
 
 from ...runtime.devices import Device
@@ -14,6 +15,8 @@ from ...store.finished import Budget, Race, races_at
 from ...store.store import Store
 from ...store.trials import TrialKey
 from ...store.winners import Winner, current_winners
+from ...tuning.baselines.outcome import Baseline
+from ...tuning.edits import ratio_in_words
 from ...tuning.spec import ProblemSpec
 from ...tuning.trial import Trial, why_no_winner
 from ..run import StudyRun
@@ -47,6 +50,8 @@ class Result:
     #: With a trace: its calls there, and its share of the time of all the sweep's problems.
     calls: int | None = None
     share: float | None = None
+    #: Empty for a problem that the database had finished.
+    baselines: Sequence[Baseline] = ()
 
     @property
     def point(self) -> Point:
@@ -59,6 +64,7 @@ class Result:
             "device": self.device.name,
             "backend": self.device.backend,
             "best": self.best and self.best.to_dict(),
+            "baselines": [baseline.to_dict(self.best) for baseline in self.baselines],
             "winner": self.winner and self.winner.id,
         }
 
@@ -76,8 +82,16 @@ class Winners:
         self.distinct: set[str] = set()
         self._gains, self._log_gains, self._most_gain = 0, 0.0, 0.0
         self._lacks_expect = False
+        #: By baseline: each problem's speed-up over it, and those at which it has no time.
+        self._speedups: dict[str, list[float]] = {}
+        self._untimed: dict[str, list[Baseline]] = {}
 
     def add(self, result: Result) -> None:
+        for baseline in result.baselines:
+            if speedup := baseline.speedup(result.best):
+                self._speedups.setdefault(baseline.name, []).append(speedup)
+            else:
+                self._untimed.setdefault(baseline.name, []).append(baseline)
         if result.best:
             self.distinct.add(canonical([result.options, result.best.config]))
             self._lacks_expect |= result.best.checked_against == "default"
@@ -92,7 +106,14 @@ class Winners:
             line += f", {mean:.2f}× the default (geometric mean; at most {self._most_gain:.2f}×)"
         if self._lacks_expect:
             line += "; no expect: compared with the default configuration only"
-        return f"{line}."
+        line += "."
+        for name, gains in self._speedups.copy().items():
+            worst = f" (geometric mean; at worst {ratio_in_words(min(gains))})" * (len(gains) > 1)
+            line += f" The kernel is {ratio_in_words(geometric_mean(gains))} than {name}{worst}."
+        for name, (first, *others) in self._untimed.copy().items():
+            count = counted(1 + len(others), "problem")
+            line += f" {name} has no time at {count}. At the first: {first.trial.outcome()}"
+        return line
 
 
 class Tally:
@@ -148,6 +169,7 @@ def result_of(run: StudyRun, state: str, error: str | None) -> Result:
         message,
         run.outcome.winner if run.outcome else None,
         run.key if best else None,
+        baselines=run.baselines,
     )
 
 

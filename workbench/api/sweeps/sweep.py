@@ -117,7 +117,8 @@ class Sweep(Background[Result], Generic[Origin]):
                 r.options | r.sizes | {name: r.best and r.best.config[name] for name in knobs},
                 {"device": r.device.name}
                 | {name: r.best and getattr(r.best, name) for name in rates}
-                | {name: getattr(r, name) for name in (*traced, *rest)},
+                | {name: getattr(r, name) for name in (*traced, *rest)}
+                | {f"speedup over {b.name}": b.speedup(r.best) for b in r.baselines},
             )
             for r in self.results
         )
@@ -156,6 +157,8 @@ class Sweep(Background[Result], Generic[Origin]):
         if replaced := self._replaced.copy():
             where = counted(len(replaced), "problem")
             lines.append(f"At {where} it replaced an earlier edit, and is {over_all(replaced)}.")
+            if not all(each.in_turn for each in replaced):
+                lines[-1] += " Some of these ratios are to its stored times."
         if "failed" in firsts and (failed := self._tally.places[firsts["failed"]]):
             lines.append(f"The first to fail was {failed.point}: {failed.message}")
         if self.state == "stopped":

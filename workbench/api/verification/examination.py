@@ -26,6 +26,7 @@ from ...store.winners import (
     promote,
 )
 from ...tuning.depths.outcome import Check
+from ...tuning.edits import ratio_in_words
 from ...tuning.finals import hold_finals
 from ...tuning.requests import run_fully, wide_check
 from ...tuning.trial import Trial, duration, rejected
@@ -116,6 +117,10 @@ class ProposalExamination(_Examination):
         if proposal.pinned:
             pin(self._store, new.id)
         said = " Its line is now checked, and serves here. Export again to record that."
+        if old and old.time_ms and not old.waiting:
+            said += (
+                f" It is {ratio_in_words(old.time_ms / self._fastest)} than the stored winner was."
+            )
         return self._passed(trial, said) | {"id": new.id}
 
 

@@ -42,7 +42,7 @@ class _Step(NamedTuple):
 
 class StandIn:
     def __init__(self, store: Store, timeouts: Timeouts) -> None:
-        self._store, self._timeouts, self._checked = store, timeouts, Checked()
+        self._store, self._timeouts, self._seen = store, timeouts, Checked()
         #: Many large problems shrink to one.
         self._verdicts: dict[str, _Step] = {}
 
@@ -99,7 +99,7 @@ class StandIn:
         small = resizer.point(sizes)
         if (key := canonical([small, config])) not in self._verdicts:
             spec = runner_of(pose(small.options | small.sizes, device=cpu)).spec
-            check = wide_check(LocalRunner(spec, self._checked).opened(self._timeouts), config)
+            check = wide_check(LocalRunner(spec, self._seen).opened(self._timeouts), config)
             where = f"on the CPU{f' at {describe(small.sizes)}' * bool(small.sizes)}"
             if not check.bar:
                 self._verdicts[key] = _Step(f"was right {where}")

@@ -17,6 +17,7 @@ from ...store.proposals import Proposal, open_proposals
 from ...store.sources import Origin, latest_origin, origin_of
 from ...store.store import Store
 from ...store.winners import Winner, current_winner, list_winners
+from ...template.readers.c import SUFFIXES
 from ...tuning.checking.expectation import CheckSettings
 from ...tuning.checking.inputs import Inputs
 from ...tuning.depths.checked import Checked
@@ -88,6 +89,8 @@ def findings(
     if not (winners or proposals):
         names = {winner.name for winner in list_winners(store)}
         hint = f" for '{name}'. {suggest(name, names)}" if name else "."
+        if isinstance(template, str) and template.endswith(SUFFIXES):
+            raise NotFoundError(f"There is no file {template}, and no kernel of that name.")
         raise NotFoundError(f"{store.path} has no winners{hint}")
     devices = present_devices() if device is None else [find_device(device)]
     work = _Verification(store, given, devices, slowdown, timeouts, data, trust)
@@ -119,7 +122,7 @@ class _Verification:
     ) -> None:
         self._store, self._given, self._devices = store, given, devices
         self._slowdown, self._timeouts, self._data, self._trust = slowdown, timeouts, data, trust
-        self._checked: dict[str, Checked] = {}
+        self._seen: dict[str, Checked] = {}
         self.stand_in = StandIn(store, timeouts) if given else None
         self._is_stored = given is None or is_current(store, definition_of(given))
 
@@ -135,7 +138,8 @@ class _Verification:
             return replace(
                 finding, message="Entries that were imported without a source can't be run."
             )
-        if winner.waiting and self._is_stored:
+        waits = winner.waiting and self._is_stored
+        if waits and stored_as(self._devices, winner.backend, winner.device):
             return replace(finding, message=_WAITING)
 
         def examine(run: StudyRun) -> dict[str, Any]:
@@ -143,6 +147,8 @@ class _Verification:
 
         origin = partial(origin_of, self._store, winner.id)
         found = self._tried(finding, winner.cache, origin, examine)
+        if waits:
+            return replace(found, message=f"{_WAITING} {found.message}")
         if self._given and (winner.waiting or not winner.is_of(definition_of(self._given))):
             return self._edited(found, None if winner.waiting else winner.source_hash)
         return found
@@ -153,8 +159,7 @@ class _Verification:
             self._store, name, Point(options, sizes), Device(device, backend=backend)
         )
         old = old if old and not old.waiting else None
-        stored = (old.driver, old.time_ms) if old else ("", None)
-        finding = Finding(None, name, options, sizes, config, device, backend, *stored, "skipped")
+        finding = Finding(None, name, options, sizes, config, device, backend, "", None, "skipped")
 
         def origin() -> Origin:
             found = origin_of(self._store, old.id) if old else latest_origin(self._store, name)
@@ -163,9 +168,11 @@ class _Verification:
             return found or Origin(definition_of(cast(Template, self._given)), None)
 
         def examine(run: StudyRun) -> dict[str, Any]:
-            if not run.runner.spec.space.knobs.keys() >= config.keys():
-                unknown = min(config.keys() - run.runner.spec.space.knobs.keys())
-                return {"status": "unchecked", "message": f"Its line has no knob '{unknown}'."}
+            spec = run.runner.spec
+            names = {*spec.space.knobs, *spec.point.options, *spec.point.sizes}
+            for odd in sorted(names ^ {*config, *options, *sizes}):
+                what = "lacks" if odd in names else "has the unknown name"
+                return {"status": "unchecked", "message": f"Its line {what} '{odd}'."}
             return ProposalExamination(finding, run, self._slowdown).run(proposal)
 
         found = self._tried(finding, old.cache if old else "cold", origin, examine)
@@ -209,7 +216,7 @@ class _Verification:
             return replace(finding, message=str(reason))
         except DatabaseError as damage:  # to this source alone, which production refuses too
             return replace(finding, status="wrong", message=str(damage))
-        seen = self._checked.setdefault(spec.definition.hash, Checked())
+        seen = self._seen.setdefault(spec.definition.hash, Checked())
         try:
             runner = LocalRunner(spec, seen).opened(self._timeouts)
             outcome = examine(StudyRun(runner, self._store, "verify"))

@@ -3,15 +3,17 @@
 import json
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...runtime.errors import InputError
-from ...store.proposals import Proposal
 from ...store.snapshot import Snapshot, read_snapshot
 from ...tuning.host_memory import explaining_shortage
 from . import clblast_header, clblast_tuner, kernel_tuner, t4
 from .fields import Reading, is_time
 from .files import SQLITE, decoded, is_database, read_bytes
+
+if TYPE_CHECKING:
+    from ..text.reading import KernelFolder
 
 _KNOWN = (
     "The formats are: a CLBlast database header, CLBlast's tuner JSON, a Kernel Tuner cache, T4 "
@@ -73,9 +75,7 @@ class Folder(NamedTuple):
     """What a text export holds."""
 
     snapshot: Snapshot
-    #: Its lines that no check stands behind, each with its file and line.
-    unchecked: list[tuple[str, Proposal]]
-    names: list[str]
+    kernels: list["KernelFolder"]
 
 
 Content = Reading | Snapshot | Folder
@@ -87,9 +87,7 @@ def _folder(path: Path) -> Folder:
     kernels = read_folder(path)
     for kernel in kernels:
         kernel.check_sources()
-    lines = (each for kernel in kernels for listed in kernel.unchecked.values() for each in listed)
-    unchecked = [(line.where, proposal) for line, proposal in lines]
-    return Folder(_without_false_times(snapshot_of(kernels)), unchecked, [k.name for k in kernels])
+    return Folder(_without_false_times(snapshot_of(kernels)), kernels)
 
 
 def _parse(path: Path) -> tuple[str, Content]:

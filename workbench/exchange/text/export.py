@@ -13,7 +13,7 @@ from ...runtime.values import counted
 from ...store.merge import merge
 from ...store.models import after
 from ...store.names import overlapping
-from ...store.portions import Fields, Portion, Portions, essence, proof_digests, source_keys
+from ...store.portions import Fields, Portion, Portions, effect, essence, proof_digests, source_keys
 from ...store.proposals import open_proposals, replace_proposals
 from ...store.shared import rows
 from ...store.snapshot import read_snapshot
@@ -25,6 +25,10 @@ from ..sqlite_file import database
 from . import files
 from .files import CHECKS
 from .reading import KernelFolder, is_kernels, snapshot_of
+
+
+def _path_of(portion: Portion) -> str:
+    return f"{CHECKS}/{files.stem(files.subject(portion))}.b64"
 
 
 class _Kernel:
@@ -49,23 +53,26 @@ class _Kernel:
         return fits and (not device.name or wanted(self._request, device))
 
     def _portions(self) -> dict[str, Portion]:
-        """By path. One of the folder's stays if it wasn't asked for, or the database has none."""
-        problems = self._stored.of_problems()
-        own = {
-            f"{CHECKS}/{files.stem(files.subject(portion))}.b64": portion
-            for portion in filter(self._is_wanted, (*problems, *self._stored.of_rules()))
-        }
-        for portion in filter(self._is_wanted, self._stored.of_defaults(problems)):
-            own[f"{CHECKS}/defaults/{essence(portion)}.b64"] = portion
+        """By path. The folder's stays unless the database has something new to say of it."""
+        own = {_path_of(p): p for p in (*self._stored.of_problems(), *self._stored.of_rules())}
+        own = {path: portion for path, portion in own.items() if self._is_wanted(portion)}
         self.has_any = bool(own)
-        for path, portion in self._old.portions.items() if self._old else ():
-            if "variants" not in portion:
-                path = f"{CHECKS}/{files.stem(files.subject(portion))}.b64"
-            is_lacked = "slots" in portion and "slots" not in own.get(path, {})
-            is_same = path in own and essence(own[path]) == essence(portion)
-            if is_lacked or is_same or not self._is_wanted(portion):
+        earlier = list(self._old.shown()) if self._old else []
+        for portion in (portion for portion in earlier if "variants" not in portion):
+            new = own.get(path := _path_of(portion), {})
+            is_lacked = "slots" in portion and "slots" not in new
+            if (
+                is_lacked
+                or not self._is_wanted(portion)
+                or (new and effect(new) == effect(portion))
+            ):
                 own[path] = portion
-        return own
+        defaults = [portion for portion in earlier if "variants" in portion]
+        known = {effect(portion): portion for portion in defaults}
+        kept = [portion for portion in defaults if not self._is_wanted(portion)]
+        for new in filter(self._is_wanted, self._stored.of_defaults(own.values())):
+            kept.append(known.get(effect(new), new))
+        return own | {f"{CHECKS}/defaults/{essence(portion)}.b64": portion for portion in kept}
 
     def _put(self, path: str, content: object) -> None:
         if self._old and self._old.checks.get(path) == content:
@@ -99,6 +106,20 @@ class _Kernel:
                 f"'{self._name}' has {counted(len(unchecked), 'unchecked line')} there, left as it "
                 "is. Import the folder, run `workbench verify`, and export again."
             )
+        if self._old:
+            stems = {files.stem(said) for listed_now in lines.values() for said in listed_now}
+            gone = [line.where for stem, line in self._old.stems.items() if stem not in stems]
+            back = [said for said in self._old.deleted if files.stem(said) in stems]
+            if gone:
+                self.notes.append(
+                    f"{counted(len(gone), 'line')} went, since the database has retired, withdrawn "
+                    f"or replaced what it said: {', '.join(gone[:3])}{', …' * (len(gone) > 3)}."
+                )
+            if back:
+                self.notes.append(
+                    f"{counted(len(back), 'deleted line')} of '{self._name}' came back from the "
+                    "database. To end a winner, use `workbench winners --retire`, and export again."
+                )
 
     def _put_sources(self, current: Sequence[str]) -> None:
         old = self._old
@@ -108,37 +129,50 @@ class _Kernel:
                 is_same = trimmed(files.read_text(old.path / name)) == source["text"]
                 if is_same or (name in old.reworded and old.sources[old.current[name]] == source):
                     self._keep(name)
+                elif not same_source(
+                    *map(read_source, (source, was := old.sources[old.current[name]]))
+                ):
+                    self.notes.append(
+                        f"{old.path / name} is now the source {source['hash'][:8]}, in place of "
+                        f"{was['hash'][:8]}."
+                    )
 
-    def _ancestors(self, current: Sequence[str], replaced: KernelFolder | None) -> dict[str, str]:
+    def _ancestors(self, current: Sequence[str]) -> dict[str, str]:
         """Raises unless each source of the folder's is current, or was left for one that is."""
         ours = [read_source(self._stored.sources[key]) for key in current]
-        found, old = self._stored.ancestors(), self._old or replaced
-        for key in old.current.values() if old else ():
+        found, old = self._stored.ancestors(), self._old
+        texts = {self._stored.sources[key]["text"] for key in current}
+        for name, key in old.current.items() if old else ():
             assert old is not None
-            theirs = read_source(old.sources[key])
-            for rival in (
-                s for s in ours if overlapping([s], theirs) and not same_source(s, theirs)
+            # Git may have merged two edits into the very text that has since been tuned here.
+            is_merged = name in old.edited and old.texts.get(name) in texts
+            for theirs in map(
+                read_source, old.sources.values() if is_merged else [old.sources[key]]
             ):
-                they_left = old.ancestors.get(rival.plan.identity, "")
-                if replaced:
+                for rival in ours:
+                    they_left = old.ancestors.get(rival.plan.identity, "")
+                    if (
+                        same_source(rival, theirs)
+                        or not overlapping([rival], theirs)
+                        or found.get(theirs.plan.identity, "") > they_left
+                        or (theirs.is_packaged and rival.is_packaged)
+                    ):
+                        continue
+                    if not (is_merged or self._request.force):
+                        raise InputError(
+                            f"{old.path} has the source {theirs.hash[:8]}, from which the "
+                            f"database's {rival.hash[:8]} doesn't descend, so nothing was written. "
+                            f"Look at {name} there. If yours is to replace it, add --force: its "
+                            "lines then wait for a sweep. If not, tune that source here."
+                        )
                     found[theirs.plan.identity] = after(they_left, *found.values())
-                elif found.get(theirs.plan.identity, "") <= they_left and not (
-                    theirs.is_packaged and rival.is_packaged
-                ):
-                    raise InputError(
-                        f"{old.path} has the source {theirs.hash[:8]}, from which the database's "
-                        f"{rival.hash[:8]} doesn't descend, so nothing was written. `workbench "
-                        f"import --dry-run {old.path.parent}` says more. To go on from that "
-                        "source, tune it. To replace it and its winners with yours, add --force."
-                    )
         for identity, moment in old.ancestors.items() if old else ():
             found[identity] = max(moment, found.get(identity, ""))
         return {i: moment for i, moment in found.items() if all(s.plan.identity != i for s in ours)}
 
-    def make(self, replaced: KernelFolder | None) -> None:
-        """`replaced` is the folder's old content where that is not merged."""
+    def make(self) -> None:
         portions, current = self._portions(), self._stored.current()
-        for identity, moment in self._ancestors(current, replaced).items():
+        for identity, moment in self._ancestors(current).items():
             digits = "".join(filter(str.isdigit, moment[:23]))
             self._put(f"{CHECKS}/ancestors/{identity[:16]}-{digits}.b64", [identity, moment])
         sources = (self._old.sources if self._old else {}) | self._stored.sources
@@ -189,7 +223,7 @@ def _merge_into(transaction: Session, request: Request, old: Sequence[KernelFold
     if not old:
         return []
     added = merge(transaction, snapshot_of(old)).added
-    proposals = [proposal for kernel in old for proposal in kernel.proposals]
+    proposals = [] if request.force else [each for kernel in old for each in kernel.proposals]
     replace_proposals(transaction, [kernel.name for kernel in old], proposals)
     return [
         f"{request.folder} has winners or history that the database lacks. They stay there, and "
@@ -199,14 +233,14 @@ def _merge_into(transaction: Session, request: Request, old: Sequence[KernelFold
 
 def render(request: Request) -> Output:
     earlier = {name: _earlier(request, name) for name in _names(request)}
-    merged = [old for old, _ in earlier.values() if old and not request.force]
+    merged = [old for old, _ in earlier.values() if old]
     content: dict[str, bytes] = {}
     owned: dict[str, bool] = {}
     with scratch_copy(request.store.path) as store, store.writing() as transaction:
         notes = _merge_into(transaction, request, merged)
         for name, (old, paths) in earlier.items():
-            new = _Kernel(request, transaction, name, None if request.force else old)
-            new.make(old if request.force else None)
+            new = _Kernel(request, transaction, name, old)
+            new.make()
             if new.has_any:
                 prefix = files.file_name(name)
                 content |= {f"{prefix}/{path}": data for path, data in new.files.items()}

@@ -7,8 +7,8 @@ from typing import Any
 
 from ...runtime.errors import InputError, WorkbenchError, suggest
 from ...runtime.sources import read_source, same_source
-from ...store.models import just_after
-from ...store.portions import Fields, Portion, implied_defaults, joined, source_keys
+from ...runtime.values import counted
+from ...store.portions import Fields, Portion, implied_defaults, joined, proof_digests, source_keys
 from ...store.proposals import Proposal
 from ...store.snapshot import Snapshot, checked_snapshot
 from ...template.definition import define
@@ -44,9 +44,12 @@ class KernelFolder:
         #: The source files whose comments were edited, and those in which more was.
         self.reworded: set[str] = set()
         self.edited: set[str] = set()
+        self.texts: dict[str, str] = {}
         self._read_sources()
         #: By file, the lines that no check stands behind.
         self.unchecked: dict[str, list[tuple[Line, Proposal]]] = {}
+        #: Every line, by the stem of its problem.
+        self.stems: dict[str, Line] = {}
         self._read_lines()
 
     def _relative(self, file: Path) -> str:
@@ -96,7 +99,7 @@ class KernelFolder:
                     self.current[name] = keys[0]
                     self.edited.add(name)
                 continue
-            text = trimmed(files.read_text(file))
+            text = self.texts[name] = trimmed(files.read_text(file))
             same = [key for key in keys if self.sources[key]["text"] == text]
             self.current[name] = (same or keys)[0]
             if not same:
@@ -125,7 +128,6 @@ class KernelFolder:
             if (said := files.line_of(portion))
         }
         orphans = [files.line_of(p) for p in self.portions.values() if not self.is_whole(p)]
-        self._shown: dict[str, Line] = {}
         for path, lines in self.lines.items():
             for line in lines:
                 try:
@@ -136,7 +138,7 @@ class KernelFolder:
                     "sizes" not in line.said and line.said in orphans
                 ):
                     self.unchecked.setdefault(path, []).append((line, self._proposal(line)))
-                if (other := self._shown.setdefault(stem, line)) is not line:
+                if (other := self.stems.setdefault(stem, line)) is not line:
                     raise InputError(
                         f"{line.where}: {other.where} has a winner for this problem too. Keep one."
                     )
@@ -167,14 +169,39 @@ class KernelFolder:
             raise InputError(f"{line.where}: {error}") from None
 
     @property
-    def proposals(self) -> list[Proposal]:
-        return [proposal for listed in self.unchecked.values() for _, proposal in listed]
+    def proposals(self) -> list[tuple[Proposal, str]]:
+        """Each with the time of the last event that the folder has for its problem."""
+        histories = (portion for portion in self.portions.values() if "events" in portion)
+        latest = {files.stem(files.subject(p)): p["events"][-1]["created_at"] for p in histories}
+        listed = (each for lines in self.unchecked.values() for each in lines)
+        return [(proposal, latest.get(files.stem(line.said), "")) for line, proposal in listed]
 
-    def standing(self) -> Iterator[Portion]:
-        """Those that can be merged. One whose line was deleted ends with its retirement."""
-        for portion in filter(self.is_whole, self.portions.values()):
-            line = files.line_of(portion)
-            yield portion if not line or files.stem(line) in self._shown else _ended(portion)
+    @property
+    def deleted(self) -> list[Fields]:
+        """The lines that are gone, although their checks are there."""
+        lines = filter(None, map(files.line_of, self.portions.values()))
+        return [line for line in lines if files.stem(line) not in self.stems]
+
+    def shown(self) -> Iterator[Portion]:
+        """All but those of deleted lines."""
+        for portion in self.portions.values():
+            if not (line := files.line_of(portion)) or files.stem(line) in self.stems:
+                yield portion
+
+    def remarks(self) -> Iterator[str]:
+        """For an import."""
+        if deleted := self.deleted:
+            yield (
+                f"{counted(len(deleted), 'line')} of '{self.name}' had been deleted, such as "
+                f"{files.stem(deleted[0])}.json. That takes nothing from a database which has it. "
+                "To end a winner, use `workbench winners --retire`, and export."
+            )
+        whole = filter(self.is_whole, self.portions.values())
+        if lacking := set().union(*map(proof_digests, whole)) - self.proofs.keys():
+            yield (
+                f"{self.path / CHECKS} lacks {counted(len(lacking), 'proof')}, so those winners "
+                "will be refused under another driver. Restore them with git."
+            )
 
     def is_current(self, key: str) -> bool:
         own = read_source(self.sources[key])
@@ -187,26 +214,9 @@ class KernelFolder:
             )
             raise InputError(
                 f"{self.path / name} {what}, so the winners beside it are for another text. "
-                "Restore it with git, or tune the new text and export again."
+                "Restore it with git. If that text is meant, as when git has merged two edits, "
+                "tune it and export again."
             )
-
-
-def _ended(portion: Portion) -> Portion:
-    if "rules" in portion:
-        (rule,) = portion["rules"]
-        end: Fields = {
-            "threshold": None,
-            "defaults": "{}",
-            "created_at": just_after(rule["created_at"]),
-        }
-        return portion | {"rules": [rule | end]}
-    (slot,), events = portion["slots"], portion.get("events", [])
-    moment = max(row["created_at"] for row in (*portion["winners"], *events))
-    end = {"slot_id": 0, "winner_id": slot["winner_id"], "created_at": just_after(moment)}
-    return portion | {
-        "slots": [slot | {"winner_id": None, "pinned": 0}],
-        "events": [*events, end | {"action": "retired", "reason": "its line was deleted"}],
-    }
 
 
 def read_folder(path: Path) -> list[KernelFolder]:
@@ -232,7 +242,11 @@ def snapshot_of(kernels: Sequence[KernelFolder]) -> Snapshot:
     try:
         for kernel in kernels:
             current = set(filter(kernel.is_current, kernel.sources))
-            own = [p for p in kernel.standing() if "variants" not in p or source_keys(p) <= current]
+            own = [
+                p
+                for p in filter(kernel.is_whole, kernel.shown())
+                if "variants" not in p or source_keys(p) <= current
+            ]
             portions += [*implied_defaults(own, current.__contains__), *own]
             left = ({"identity": i, "created_at": moment} for i, moment in kernel.ancestors.items())
             proofs = ({"digest": d, "data": data} for d, data in kernel.proofs.items())

@@ -4,12 +4,12 @@ import inspect
 import io
 import os
 import pickle
-import re
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -17,17 +17,23 @@ import cloudpickle
 from ...kernels import reference
 from ...runtime.errors import InputError, TemplateError, suggest
 from ...runtime.expressions import cdiv
-from ...runtime.plan import Directive, Plan, Scope
+from ...runtime.plan import BUFFER_ROLES, Directive, Plan, Scope
+from ...template.consistency import VALUE_KINDS
+from ..checking.dialects import library_for
+from ..checking.mentions import mentions_of
 from ..checking.modules import module_of
-from ..checking.python import names_read
+from ..checking.python import names_read, parameters_of
 from ..spec import ProblemSpec
 
 #: The names that a directive sees, and the modules that they stand for.
 _MODULES = {
-    "np": "numpy", "numpy": "numpy", "cp": "cupy", "cupy": "cupy",
-    "torch": "torch", "F": "torch.nn.functional",
+    "np": "numpy",
+    "numpy": "numpy",
+    "cp": "cupy",
+    "cupy": "cupy",
+    "torch": "torch",
+    "F": "torch.nn.functional",
 }
-LIBRARIES = ("torch", "cupy", "numpy")
 #: Takes the buffers by name.
 Call = Callable[[Mapping[str, Any]], Any]
 
@@ -69,10 +75,7 @@ def _by_signature(
     function: Callable[..., Any], values: Mapping[str, Any], inputs: list[str], outputs: list[str]
 ) -> tuple[Call, list[str]]:
     """One whose parameters don't have the template's names takes the inputs in their order."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # as for torch.mm
-        parameters = []
+    parameters = list(parameters_of(function).values())
     known = {*values, *inputs, *outputs}
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     needed = [p.name for p in named if p.default is p.empty]
@@ -103,41 +106,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def _named_in(text: str) -> str:
-    return next((name for name in LIBRARIES if re.search(rf"\b{name}\b", text)), "numpy")
-
-
 def _of_line(line: Directive, plan: Plan) -> Routine:
-    read = names_read(line) - {
-        d.name for d in plan.directives if d.kind not in ("baseline", "expect")
-    }
-    texts = [_MODULES[name] for name in read & _MODULES.keys()]
-    if not names_read(line).isdisjoint(plan.names("import")):
-        imports = r"(?m)^\s*(?:import|from)\s[^#\n]*"
-        texts += (found for d in plan.of("import") for found in re.findall(imports, d.values[0]))
-    return Routine(line.name, _named_in(" ".join(texts)), line, plan._replace(code=""))
-
-
-def library_behind(function: Any) -> str:
-    code = getattr(function, "__code__", None)
-    text = " ".join(
-        [*(k.__module__ for k in type(function).__mro__), str(getattr(function, "__module__", ""))]
-    )
-    if code:
-        seen = inspect.getclosurevars(function)
-        values = [*seen.globals.values(), *seen.nonlocals.values()]
-        text += " ".join(
-            [
-                "",
-                *code.co_names,
-                *(getattr(v, "__module__", "") or getattr(v, "__name__", "") for v in values),
-            ]
-        )
-    return _named_in(text)
+    """The libraries themselves are not imported to tell which it names."""
+    read = names_read(line) - {*plan.names(*VALUE_KINDS, *BUFFER_ROLES, "arg")}
+    names = {name: ModuleType(_MODULES[name]) for name in read & _MODULES.keys()}
+    try:
+        names |= {d.name: module_of(plan, d) for d in plan.of("import") if d.name in read}
+    except TemplateError as error:
+        return Routine(line.name, "numpy", obstacle=error.reason)
+    mentions = mentions_of(compile(line.values[0], str(line.where), "eval"), names)
+    return Routine(line.name, library_for(mentions), line, plan._replace(code=""))
 
 
 def _of_function(name: str, function: Callable[..., Any]) -> Routine:
-    library = library_behind(function)
+    library = library_for(mentions_of(function))
     try:
         _Pickler(content := io.BytesIO()).dump(function)
     except Exception as error:
