@@ -1,6 +1,5 @@
 """Running stored winners on a caller's arrays."""
 
-import json
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -15,8 +14,7 @@ from .binding import BoundPlan, Buffer, bind, buffers, obstacle, scope_of
 from .catalogue import Catalogue
 from .choice import choose
 from .discovery import open_queue
-from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError, suggest
-from .extents import options_told, settled
+from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError
 from .overlaps import Pair, overwritten_inputs, pairs_to_watch
 from .plan import BUFFER_ROLES, Point, Scope
 from .prepared import PreparedInput
@@ -25,10 +23,11 @@ from .proving import Prover
 from .relayout import Relayout
 from .room import check_room
 from .selection import Selection
-from .shapes import Views, check_arrays, check_ranks, check_told, empty_outputs
+from .shapes import Views, check_arrays, empty_outputs
+from .signature import Signature, number
 from .staging import Staging, described
 from .structs import numpy_type
-from .values import Values, canonical, describe, plain
+from .values import canonical, describe
 from .warming import OnDoubt, Readiness, Warmer
 
 _CACHE_SIZE = 1024
@@ -93,12 +92,9 @@ class Kernel:
         forks.use_driver()
         catalogue, backend = self._catalogue, self._queue.device.backend
         with self._lock, catalogue.snapshot(self.name):
-            plan = catalogue.current(self.name, backend).plan
-            plan.point(self._fixed)
-            self._variants = [
-                (json.loads(row["options"]), json.loads(row["buffer_types"]))
-                for row in catalogue.variants(self.name, backend)
-            ]
+            signature = Signature(catalogue, self.name, backend)
+            (plan := signature.plan).point(self._fixed)
+            self._signature = signature
             self._plan, self._buffers = plan, plan.names("in", "inout", "out")
             self._resolved = {}
             self._sources = catalogue.sources
@@ -128,7 +124,7 @@ class Kernel:
         if (resolved := self._resolved.get(tuple(key))) is None:
             try:
                 with self._lock:
-                    point, scalars = self._request(views, self._fixed | keywords)
+                    point, scalars = self._signature.request(views, self._fixed | keywords)
                     if any(view.shape and 0 in view.shape for view in views.values()):
                         return self._empty_results(point, views, arrays)
                     resolved = self._resolve(views, arrays, point, scalars)
@@ -182,7 +178,7 @@ class Kernel:
         arrays = {name: keywords.pop(name) for name in self._buffers if name in keywords}
         views = {n: queue.borrow(n, a) or described(queue, n, a) for n, a in arrays.items()}
         with self._lock:
-            point, scalars = self._request(views, self._fixed | keywords, is_whole=False)
+            point, scalars = self._signature.request(views, self._fixed | keywords, is_whole=False)
             selection, bound = self._trusted(point, scalars)
             types = self._built(bound, selection._typedefs)[0].types
             given = {name: buffer for name, buffer in bound.buffers.items() if name in views}
@@ -197,22 +193,9 @@ class Kernel:
         names = (name for name in self._plan.names("prepare") if name in bound.buffers)
         return {n: bound.layouts.get(n) or Relayout((), bound.buffers[n].shape) for n in names}
 
-    def _types(self, point: Point) -> dict[str, str]:
-        """The names of the buffers' types, as far as they are known without a build."""
-        base = self._catalogue.base(self.name, self._queue.device.backend)
-        variants = base.typed(point.options) if base else self._variants
-        return next((types for options, types in variants if options == point.options), {})
-
     def _empty_results(self, point: Point, views: Views, arrays: dict[str, Any]) -> Any:
-        shapes, types = empty_outputs(self._plan, point, views), self._types(point)
-        if any(name not in types for name in shapes):
-            raise NotFoundError(f"'{self.name}' was never tuned with {describe(point.options)}.")
-        if misfit := next(
-            (n for n, v in views.items() if _misfits({n: v.dtype.name}, types)), None
-        ):
-            raise InputError(
-                f"'{misfit}' is {views[misfit].dtype}, but the kernel takes {types[misfit]}."
-            )
+        shapes = empty_outputs(self._plan, point, views)
+        types = self._signature.checked_types(point, views)
         others = (np.ndarray, list, PreparedInput)
         like = next((a for a in arrays.values() if not isinstance(a, others)), None)
         results = []
@@ -230,53 +213,6 @@ class Kernel:
             results.append(arrays[name])
         self.selection = None
         return results[0] if len(results) == 1 else tuple(results)
-
-    def _options_for(self, views: Mapping[str, DeviceArray], at: Mapping[str, object]) -> Values:
-        """Options that the arrays' types settle: float64 arrays mean the float64 variant.
-
-        An option leaves its default only where the stored variants show that the default would
-        take other types, and that this one option makes the difference. Where no variant fits, the
-        closest is taken, so that the refusal names the odd array.
-        """
-        names = self._plan.names("option")
-        wanted = self._plan.point({name: at[name] for name in names if name in at}).options
-        dtypes = {name: view.dtype.name for name, view in views.items() if view.dtype is not None}
-        base = self._catalogue.base(self.name, self._queue.device.backend)
-        variants = (base and base.typed(wanted)) or self._variants
-        misfits = [(options, _misfits(dtypes, types)) for options, types in variants]
-        fewest = min((count for _, count in misfits), default=0)
-        fitting = [options for options, count in misfits if count == fewest]
-        if wanted in fitting or all(options != wanted for options, _ in variants):
-            return wanted
-        near = [
-            options
-            for options in fitting
-            if len(changed := dict(options.items() - wanted.items())) == 1
-            and not changed.keys() & at
-        ]
-        return near[0] if len(near) == 1 else wanted
-
-    def _request(
-        self, views: Views, keywords: dict[str, Any], is_whole: bool = True
-    ) -> tuple[Point, dict[str, Any]]:
-        """The problem that a call poses, and the scalars that it replaces."""
-        plan = self._plan
-        problem, scalars = plan.names("size", "option"), plan.names("arg")
-        for name in keywords:
-            if name not in problem and name not in scalars:
-                hint = suggest(name, [*self._buffers, *problem, *scalars])
-                raise InputError(f"{self.name} takes no argument '{name}'. {hint}")
-        at = {name: plain(value) for name, value in keywords.items() if name in problem}
-        overrides = {name: _number(name, v) for name, v in keywords.items() if name not in problem}
-        check_ranks(views, plan, is_whole)
-        shapes = {name: view.shape for name, view in views.items() if view.shape is not None}
-        at |= options_told(plan, shapes, at)
-        at |= self._options_for(views, at)
-        at |= settled(plan, shapes, at, "size")
-        point = plan.point(at)
-        if is_whole:
-            check_told(plan, point, at)
-        return point, overrides
 
     def _built(self, bound: BoundPlan, typedefs: Typedefs) -> tuple[Executable, Any]:
         compiler = self._plan.language.compilers[self._queue.device.backend]
@@ -331,7 +267,11 @@ class Kernel:
                 raise first_error or nothing from None
 
     def _check_room(self, scope: Scope, point: Point) -> None:
-        types = {n: kind for n, kind in self._types(point).items() if not kind.startswith("void")}
+        types = {
+            n: kind
+            for n, kind in self._signature.types(point).items()
+            if not kind.startswith("void")
+        }
         known = ((n, buffer) for n, buffer in buffers(scope, *BUFFER_ROLES).items() if n in types)
         nbytes = {name: buffer.nbytes(numpy_type(types[name])) for name, buffer in known}
         check_room(nbytes, self._queue.device.limits)
@@ -387,28 +327,8 @@ def _on_host(queue: Queue, array: Any, view: DeviceArray, buffer: Buffer, dtype:
     return plain
 
 
-def _misfits(given: Mapping[str, str], known: Mapping[str, str]) -> int:
-    return sum(known.get(name, dtype) != dtype for name, dtype in given.items())
-
-
-def _number(name: str, value: Any) -> Any:
-    """A keyword's value in Python's own types, which are those that directives compute with."""
-    if isinstance(value, Mapping):
-        return {field: _number(name, item) for field, item in value.items()}
-    if isinstance(value, (tuple, list)):
-        return tuple(_number(name, item) for item in value)
-    with suppress(TypeError, ValueError):
-        if (array := np.asarray(value)).dtype != object:
-            return (
-                _number(name, array.tolist()) if array.ndim or array.dtype.names else array.item()
-            )
-    raise InputError(
-        f"{name} must be a number, or a list of them for a vector, or a dict for a struct."
-    )
-
-
 def _hashable(name: str, value: Any) -> Any:
     """A cache key that tells 0.0 from -0.0 and takes a vector argument given as a list."""
     if type(value) in (int, str):
         return value
-    return repr(value if type(value) is float else _number(name, value))
+    return repr(value if type(value) is float else number(name, value))
