@@ -46,7 +46,7 @@ def _power(base: Any, exponent: Any) -> Any:
     return power
 
 
-def _shift(value: Any, count: Any) -> Any:
+def shift(value: Any, count: Any) -> Any:
     _bound(count + int(value).bit_length())
     return value << count
 
@@ -67,7 +67,7 @@ def _remainder(a: Any, b: Any) -> Any:
 
 
 FUNCTIONS = {"cdiv": cdiv, "min": min, "max": max, "abs": abs}
-_BOUNDED = {ast.Pow: _power, ast.LShift: _shift, ast.Mult: _times, ast.Mod: _remainder}
+_BOUNDED = {ast.Pow: _power, ast.LShift: shift, ast.Mult: _times, ast.Mod: _remainder}
 # No identifier contains a space, so a user's name can never shadow these.
 _GLOBALS = {
     "__builtins__": {},
@@ -79,6 +79,11 @@ _ALLOWED = (
     *(ast.Name, ast.Load, ast.boolop, ast.operator, ast.unaryop, ast.cmpop),
 )
 _C_OPERATOR = re.compile(r"""("[^"]*"|'[^']*')|&&|\|\||!(?!=)""")
+
+
+def in_place_of(**functions: Any) -> dict[str, Any]:
+    """Entries with which a scope replaces some of `FUNCTIONS`, or `LShift` for `<<`."""
+    return {f" {name}": function for name, function in functions.items()}
 
 
 def to_python(text: str) -> tuple[str, list[int]]:

@@ -12,7 +12,7 @@ from .errors import InputError, Location, TemplateError, suggest
 from .expressions import ExpressionError, expression
 from .languages.protocols import Language
 from .record import Record
-from .values import Value, Values, c_text, canonical, describe, plain
+from .values import Value, Values, c_text, canonical, describe, is_symbolic, plain
 
 BUFFER_ROLES = ("in", "out", "inout", "scratch")
 PLACEHOLDER = re.compile(r"@([A-Za-z_]\w*)@")
@@ -288,6 +288,8 @@ def listed(name: str, value: object, values: Sequence[Value]) -> Value:
 
 def _size(name: str, value: object) -> Value:
     number = plain(value)
+    if is_symbolic(number):
+        return number
     if isinstance(number, str) or not 0 <= number < 2**63:
         raise InputError(f"The size {name} must be a number from 0 to 2**63, not {value!r}.")
     return int(number) if number == int(number) else number

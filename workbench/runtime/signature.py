@@ -12,7 +12,7 @@ from .errors import InputError, NotFoundError, suggest
 from .extents import options_told, settled
 from .plan import Point
 from .shapes import Views, check_ranks, check_told
-from .values import Values, describe, plain
+from .values import Values, describe, is_symbolic, plain
 
 
 class Signature:
@@ -94,6 +94,8 @@ def _misfits(given: Mapping[str, str], known: Mapping[str, str]) -> int:
 
 def number(name: str, value: Any) -> Any:
     """A keyword's value in Python's own types, which are those that directives compute with."""
+    if is_symbolic(value):
+        return value
     if isinstance(value, Mapping):
         return {field: number(name, item) for field, item in value.items()}
     if isinstance(value, (tuple, list)):

@@ -25,10 +25,15 @@ def parse_value(text: str) -> Value:
     return number if math.isfinite(number) else text
 
 
+def is_symbolic(value: object) -> bool:
+    """Whether it stands for a number while torch compiles. `int` of it fixes that number."""
+    return hasattr(value, "node")
+
+
 def plain(value: object) -> Value:
     """`value` as a built-in type, so that NumPy's integers compare and store like Python's."""
-    if type(value) is int:
-        return value
+    if type(value) is int or is_symbolic(value):
+        return value  # type: ignore[return-value]
     from numbers import Integral, Real
 
     if isinstance(value, Integral):
