@@ -33,10 +33,12 @@ REQUIREMENTS = {
         "pyelftools>=0.31,<1",
     ],
     "dtypes": ["ml_dtypes>=0.5,<1"],
+    "torch": ["torch>=2.8,<3"],
     "pocl": [
         "pocl-binary-distribution>=3,<4; sys_platform == 'linux' and platform_machine == 'x86_64'"
     ],
 }
+_IMPORTED = ("numpy", "pyopencl", "cuda", "torch")
 _VERSION = re.compile(r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z\d]+(\.[a-z\d]+)*)?")
 
 _PROJECT = """\
@@ -61,6 +63,7 @@ _INIT = '''\
 
     run = {package}.kernel(NAME)  # call it with arrays, by name
     run.warm()  # build its winners now, and not at their first calls
+    op = {package}.torch_op(NAME)  # the same as a torch operator
     {package}.lookup(NAME, **sizes)  # the configuration, and where it came from
 
 The winners and their sources are in db.sqlite, and those of built-ins in runtime/built_in. To
@@ -75,8 +78,9 @@ from .runtime import Database, Selection
 
 if TYPE_CHECKING:
     from .runtime.kernel import Kernel
+    from .runtime.operators.operator import Operator
 
-__all__ = ["KERNELS", "database", "kernel", "lookup"]
+__all__ = ["KERNELS", "database", "kernel", "lookup", "torch_op"]
 
 KERNELS = {names}
 
@@ -92,6 +96,13 @@ def kernel(name: str, queue: object = None, /, **options: object) -> "Kernel":
     return database().kernel(name, queue, **options)
 
 
+def torch_op(
+    name: str, queue: object = None, /, *, backward: str | None = None, **options: object
+) -> "Operator":
+    """`name` as a registered torch operator. `backward` names the kernel for its gradients."""
+    return database().torch_op(name, queue, backward=backward, **options)
+
+
 def lookup(name: str, device: object = None, /, **at: object) -> Selection:
     """The best configuration of `name` for a device at these sizes and options."""
     return database().lookup(name, device, **at)
@@ -103,7 +114,7 @@ def _package_name(request: Request, given: str | None) -> str:
         return f"{request.stem.lower()}_kernels" if request.name else "tuned_kernels"
     if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z\d])?", given, re.ASCII) or keyword.iskeyword(given):
         raise InputError(f"package={given} is no name for a package. Use one like my_kernels.")
-    if given.lower() in {*sys.stdlib_module_names, "workbench", "numpy", "pyopencl", "cuda"}:
+    if given.lower() in {*sys.stdlib_module_names, "workbench", *_IMPORTED}:
         raise InputError(f"package={given} would hide the module of that name. Choose another.")
     return given
 

@@ -4,16 +4,18 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from .advice import install
 from .binding import hopeless
 from .catalogue import Catalogue
 from .choice import choose
 from .devices import Device, described_device
-from .errors import InputError, NotFoundError
+from .errors import InputError, MissingExtraError, NotFoundError
 from .selection import Selection as Selection
 from .selection import from_entries
 
 if TYPE_CHECKING:
     from .kernel import Kernel
+    from .operators.operator import Operator
 
 _CACHE_SIZE = 65536
 
@@ -34,6 +36,7 @@ class Database:
     ) -> None:
         self._catalogue = Catalogue(path)
         self.path = self._catalogue.path
+        self._operators: dict[object, list[Operator]] = {}
         self._misses = None
         if misses := misses or os.environ.get("WORKBENCH_MISSES"):
             from .misses import MissLog
@@ -97,6 +100,27 @@ class Database:
         if queue is None:
             queue = options.pop("queue", None)
         return Kernel(self._catalogue, self.lookup, name, queue, options)
+
+    def torch_op(
+        self, name: str, queue: object = None, /, *, backward: str | None = None, **options: object
+    ) -> "Operator":
+        """`name` as a registered torch operator, which is called as `kernel(name)` is.
+
+        Tensors on a GPU are served there, and those on the CPU where `kernel(name, queue)` would
+        serve NumPy arrays. `backward` names the kernel that computes the gradients. Asking again
+        gives the same operator, unless an edit has changed what the kernel takes or returns.
+        """
+        from importlib.util import find_spec
+
+        if find_spec("torch") is None:
+            raise MissingExtraError(
+                f"torch_op needs torch. Install it: `{install('torch')}`.", name="torch"
+            )
+        from .operators.registration import operator_for
+
+        if queue is None:
+            queue = options.pop("queue", None)
+        return operator_for(self, name, queue, backward, options)
 
     def _identify(self, name: str, device: object) -> Device:
         if isinstance(device, str) and "=" in device:

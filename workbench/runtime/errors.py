@@ -51,7 +51,7 @@ class HostMemoryError(WorkbenchError, MemoryError):
 
 
 class MissingExtraError(WorkbenchError, ModuleNotFoundError):
-    """A bundle was installed without an extra that this needs."""
+    """The workbench or a bundle was installed without an extra that this needs."""
 
 
 class BuildError(WorkbenchError):

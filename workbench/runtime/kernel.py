@@ -17,7 +17,7 @@ from .discovery import open_queue
 from .errors import BuildError, DeviceError, InputError, NotFoundError, WorkbenchError
 from .overlaps import Pair, overwritten_inputs, pairs_to_watch
 from .plan import BUFFER_ROLES, Point, Scope
-from .prepared import PreparedInput
+from .prepared import PreparedInput, prepared
 from .programs import Programs
 from .proving import Prover
 from .relayout import Relayout
@@ -186,8 +186,14 @@ class Kernel:
         for name, layout in self._layouts(bound).items():
             if name in arrays:
                 plain = _on_host(queue, arrays[name], views[name], bound.buffers[name], types[name])
-                result[name] = PreparedInput(plain, queue, layout)
+                result[name] = prepared(plain, queue, layout)
         return result
+
+    def _executable(self, views: Views, keywords: Mapping[str, Any]) -> Executable:
+        """What a call would launch, for an operator that has to make its tensors fit."""
+        with self._lock:
+            selection, bound = self._trusted(*self._signature.request(views, {**keywords}))
+            return self._built(bound, selection._typedefs)[0]
 
     def _layouts(self, bound: BoundPlan) -> dict[str, Relayout]:
         names = (name for name in self._plan.names("prepare") if name in bound.buffers)

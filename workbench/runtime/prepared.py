@@ -16,12 +16,14 @@ class PreparedInput:
     the winner wants them. A call whose winner has another layout adds a copy in that one.
     """
 
-    def __init__(self, plain: NDArray[Any], queue: Queue, layout: Relayout) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], dtype: Any, queue: Queue, layout: Relayout, memory: Memory
+    ) -> None:
         #: The array that it stands for, as a call sees it.
-        self.view = DeviceArray(None, plain.shape, plain.dtype, 0)
-        self.shape, self.dtype = layout.shape, plain.dtype
+        self.view = DeviceArray(None, shape, dtype, 0)
+        self.shape, self.dtype = layout.shape, dtype
         self._first = queue, layout
-        self._copies = {self._first: _uploaded(queue, layout.apply(plain))}
+        self._copies = {self._first: memory}
 
     def __repr__(self) -> str:
         return f"<PreparedInput {self.dtype}{list(self.shape)} on {self._first[0].device}>"
@@ -38,6 +40,11 @@ class PreparedInput:
         if (found := self._copies.get((queue, layout))) is None:
             found = self._copies[queue, layout] = _uploaded(queue, layout.apply(self.plain()))
         return found
+
+
+def prepared(plain: NDArray[Any], queue: Queue, layout: Relayout) -> PreparedInput:
+    memory = _uploaded(queue, layout.apply(plain))
+    return PreparedInput(plain.shape, plain.dtype, queue, layout, memory)
 
 
 def _uploaded(queue: Queue, array: NDArray[Any]) -> Memory:

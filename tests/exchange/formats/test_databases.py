@@ -106,7 +106,8 @@ def test_a_bundle_requires_what_the_workbench_does():
         for r in project["optional-dependencies"]["cuda"]
         if "sanitizer" not in r  # for tuning
     ]
-    for extra in REQUIREMENTS.keys() - {"cuda"}:
+    assert REQUIREMENTS["torch"] == project["optional-dependencies"]["torch"]
+    for extra in REQUIREMENTS.keys() - {"cuda", "torch"}:
         assert set(REQUIREMENTS[extra]) <= set(project["dependencies"])
 
 

@@ -15,6 +15,7 @@ ALIGNMENT = 16
 
 
 _families: dict[type, "Family | None"] = {}
+_torch_types: dict[Any, np.dtype[Any]] = {}
 
 
 class Family(Protocol):
@@ -40,10 +41,19 @@ def _refusal(name: str, place: int, ordinal: int, contiguous: bool, address: int
     )
 
 
+def numpy_type_of(name: str, dtype: Any) -> np.dtype[Any]:
+    """NumPy's type for that of the tensor `name`."""
+    if dtype not in _torch_types:
+        try:
+            _torch_types[dtype] = numpy_type(str(dtype).removeprefix("torch."))
+        except (TypeError, AttributeError):
+            raise InputError(f"'{name}' is {dtype}, which no kernel takes. Convert it.") from None
+    return _torch_types[dtype]
+
+
 class _Torch:
     def __init__(self, torch: Any) -> None:
         self._torch = torch
-        self._types: dict[Any, np.dtype[Any]] = {}
         # The public function makes a Stream object, which costs more than a launch.
         self.stream = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
             lambda ordinal: torch.cuda.current_stream(ordinal).cuda_stream
@@ -55,7 +65,7 @@ class _Torch:
         address = array.data_ptr() if dense else 0
         if place != ordinal or not dense or address % ALIGNMENT:
             raise _refusal(name, place, ordinal, dense, address)
-        dtype = self._types.get(array.dtype) or self._learn(name, array.dtype)
+        dtype = numpy_type_of(name, array.dtype)
         if array.is_neg() or (dtype.kind == "c" and array.is_conj()):
             raise InputError(f"'{name}' is a lazy view. Pass .resolve_conj().resolve_neg() of it.")
         if array.requires_grad and self._torch.is_grad_enabled():
@@ -64,13 +74,6 @@ class _Torch:
                 "Call it under torch.no_grad(), or inside a torch.autograd.Function."
             )
         return DeviceArray(address, tuple(array.shape), dtype, 0, address)
-
-    def _learn(self, name: str, dtype: Any) -> np.dtype[Any]:
-        try:
-            self._types[dtype] = numpy_type(str(dtype).removeprefix("torch."))
-        except (TypeError, AttributeError):
-            raise InputError(f"'{name}' is {dtype}, which no kernel takes. Convert it.") from None
-        return self._types[dtype]
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any], ordinal: int) -> Any:
         if dtype.names:
