@@ -1,5 +1,7 @@
 """The lookup and its fallback chain, over winners for devices that are not here."""
 
+import sys
+
 import pytest
 
 from workbench.runtime import Database, InputError, NotFoundError
@@ -169,3 +171,9 @@ pytest.raises(DatabaseError, winners.pin, store.Store(), 1).match("writable")
     finally:
         tmp_path.chmod(0o755)
     assert [path.name for path in tmp_path.iterdir()] == ["db.sqlite"]
+
+
+def test_an_operator_says_how_to_get_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ModuleNotFoundError, match=r"pip install 'kernel-workbench\[torch\]'"):
+        Database().torch_op("gemv")

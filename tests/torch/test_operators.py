@@ -256,16 +256,25 @@ def test_it_takes_the_keywords_of_a_kernel(db, torch, same):
     same(op(x=x.double()), 1.5 * x.double())
     same(db.torch_op("scale", T="double")(x=x.double()), 1.5 * x.double())
     assert not op._opoverload._schema.is_mutable
+    assert db.torch_op("scale", x.device) is op
     check(torch, op, x=x, alpha=2.5, T="float")
     assert op(x=torch.empty(7, dtype=torch.float64, device="meta")).dtype == torch.float64
     x.resize_(1000)
 
 
-def test_a_built_in_needs_no_database(torch, cpu, same):
+def test_a_built_in_whose_output_may_be_inout(torch, cpu, compiled, same):
     gemv = Database().torch_op("gemv", cpu)
     a, x = torch.randn(20, 12, dtype=torch.complex64), torch.randn(20, dtype=torch.complex64)
     same(gemv(a, x.conj(), TRANS="yes"), a.T @ x.conj())
-    check(torch, gemv, A=a, x=x, TRANS="yes")
+    a, x, y = torch.randn(20, 12), torch.randn(12), torch.randn(20)
+    check(torch, gemv, A=a, x=x)
+    check(torch, gemv, A=a, x=x, y=y, beta=2)
+
+    def model(a, x, y):
+        return gemv(A=a, x=x), gemv(A=list(a[:2]), x=x), gemv(A=a, x=x, y=y, beta=2)
+
+    right = a @ x, a[:2] @ x, a @ x + 2 * y
+    same((*compiled(model, "inductor")(a, x, y), y), (*right, right[-1]))
 
 
 def test_inout_tensors_are_marked_updated_and_returned(db, torch, same):
@@ -345,6 +354,21 @@ def test_extents_stay_symbolic(db, torch, compiled, same):
         op(*given[:3])
 
 
+def test_an_uneven_extent_fixes_its_size(torch, cpu, compiled):
+    text = SCALE.replace("in x[n]", "in x[n * (n + 1) // 2]").replace("y[n]", "y[n + 1]")
+    put("db.sqlite", cpu, text, {})
+    op = Database().torch_op("scale")
+    run = compiled(lambda x: op(x=x))
+    assert [len(run(torch.ones(length))) for length in (6, 10)] == [4, 5]
+
+
+def test_an_operator_that_symbols_lack_fixes_them(torch, cpu, compiled):
+    put("db.sqlite", cpu, SCALE.replace("out y[n]", "out y[n + (~n & 7)]"), {})
+    op = Database().torch_op("scale")
+    run = compiled(lambda x: op(x=x))
+    assert [len(run(torch.ones(n))) for n in (6, 10)] == [7, 15]
+
+
 def test_sizes_that_depend_on_data_or_on_the_winner(db, torch, compiled, same):
     scale, parts = db.torch_op("scale"), db.torch_op("parts")
     x = torch.randn(40)
@@ -354,6 +378,16 @@ def test_sizes_that_depend_on_data_or_on_the_winner(db, torch, compiled, same):
         same(run(torch.ones(n)), torch.full([n // each], 2.0 * each))
     assert run.graphs == 1
     check(torch, parts, x=x)
+
+
+def test_scalars_may_change_without_compiling_again(db, torch, compiled, same):
+    op, x = db.torch_op("scale"), torch.ones(5)
+    for values in ((2, 3, 4), torch.tensor([2.5, 3.5, 4.5])):
+        torch._dynamo.reset()
+        run = compiled(lambda x, alpha: op(x=x, alpha=alpha))
+        for alpha in values:
+            same(run(x, alpha), alpha * x)
+        assert run.graphs == 1
 
 
 def test_buffers_that_follow_an_option(db, torch, compiled, same):
@@ -445,6 +479,8 @@ def test_errors_are_the_runtimes(db, torch, compiled):
             op(**keywords)
     with pytest.raises(Exception, match="'x' is float16, but the kernel takes"):
         compiled(lambda x: op(x=x))(x.half())
+    with pytest.raises(Exception, match="takes no argument 'z'"):
+        compiled(lambda x: op(z=x))(x)
     with pytest.raises(NotFoundError, match="Did you mean 'scale'"):
         db.torch_op("scael")
 
@@ -460,6 +496,10 @@ def test_no_gradient_is_lost_in_silence(db, torch, same):
         op(x=x.detach(), alpha=x.sum())
     with pytest.raises(InputError, match="no forward mode"):
         torch.func.jvp(op, (x.detach(),), (x.detach(),))
+    product = (x * (saved := torch.ones(8))).sum()
+    op(x=x.detach(), y=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             assert not op(x=x).requires_grad
@@ -534,7 +574,15 @@ def test_gradients_are_known_by_their_names(torch, buffers, meaning):
         assert " ".join(map(":".join, (incoming | outgoing).items())) == meaning
 
 
-def test_an_inout_kernel_takes_no_backward(db):
+def test_only_calls_that_change_nothing_take_a_backward(db, torch, cpu, compiled, same):
+    adding = "#pragma wb arg add = 0\n#pragma wb inout y[n] if add\n#pragma wb launch"
+    put("db.sqlite", cpu, SCALE.replace("#pragma wb launch", adding), {})
+    put("db.sqlite", cpu, SCALE_BACK, {}, "scale_back")
+    op, x = Database().torch_op("scale", backward="scale_back"), torch.ones(4, requires_grad=True)
+    for run in (op, compiled(lambda x: op(x=x), "inductor")):
+        same(torch.autograd.grad(run(x).sum(), x)[0], 1.5 * x)
+    with pytest.raises(InputError, match="writes to 'y' in place"):
+        op(x=x, y=torch.ones(4), add=1)
     with pytest.raises(InputError, match="changes 'y' in place"):
         db.torch_op("axpy", backward="scale_back")
 

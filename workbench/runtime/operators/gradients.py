@@ -39,15 +39,16 @@ class Gradient:
         self._planned: dict[object, _Planned] = {}
 
     def _by_name(self, results: Any) -> dict[str, Any]:
-        return dict(zip(self._forward.schema.returned, results, strict=True))
+        return dict(zip(self._forward.schema.returned, results, strict=False))
 
     def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         schema, pairing = self._forward.schema, self._pairing
         call = schema.call(inputs)
-        results = self._by_name(output if isinstance(output, tuple) else [output])
+        every = output if isinstance(output, tuple) else [output]
+        results = self._by_name(every)
         outputs = {name: t for name, t in results.items() if t.dim() < len(schema.given_shape)}
-        flowing = outputs.keys() & pairing.incoming.values()
-        ctx.mark_non_differentiable(*(t for name, t in results.items() if name not in flowing))
+        flowing = {id(outputs[name]) for name in pairing.incoming.values() if name in outputs}
+        ctx.mark_non_differentiable(*(tensor for tensor in every if id(tensor) not in flowing))
         tensors = call.tensors | outputs
         ctx.save_for_backward(*map(tensors.get, pairing.saved.values()))
         ctx.views, ctx.keywords = views_of(tensors), call.keywords

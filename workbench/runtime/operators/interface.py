@@ -175,7 +175,7 @@ class Interface:
                 )
         return posed
 
-    def fake(self, call: Call) -> Any:
+    def fake(self, call: Call) -> list[Any]:
         """The call's results without their values."""
         device = device_of(call)
         arrays = self.checked(views_of(call.tensors), call.keywords).arrays

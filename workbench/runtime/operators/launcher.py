@@ -9,7 +9,7 @@ import torch
 
 from .. import forks
 from ..backends.arrays import ALIGNMENT, numpy_type_of
-from ..errors import InputError, NotFoundError
+from ..errors import NotFoundError
 from ..kernel import Kernel
 from ..prepared import PreparedInput
 from ..relayout import Relayout
@@ -32,7 +32,7 @@ class _Planned(NamedTuple):
     written: frozenset[str]
     #: The shape and type of each output to make.
     new: dict[str, tuple[tuple[int, ...], Any]]
-    #: The tables of pointers whose slices would be misaligned in one tensor.
+    #: The tables of pointers that go as lists: given so, or misaligned within one tensor.
     split: frozenset[str]
     layouts: Mapping[str, Relayout]
 
@@ -64,7 +64,7 @@ class Launcher:
         #: The one behind the latest call.
         self.latest: Kernel | None = None
 
-    def __call__(self, call: Call) -> Any:
+    def __call__(self, call: Call) -> list[Any]:
         planned = self._planned.get(key := _key(call))
         if planned is None or planned.signature is not self._interface.signature:
             if len(self._planned) >= _CACHE_SIZE:
@@ -77,10 +77,11 @@ class Launcher:
         copies: Returning = []
         for name, given in (call.tensors | made).items():
             returning = copies if name in written else None
+            if type(given) is list and name not in split:
+                given = stacked(given, returning)
             if is_on_host:
-                whole = stacked(given, returning) if type(given) is list else given
-                arrays[name] = on_host(name, fitted(name, whole, returning))
-            elif type(given) is list or name in split:
+                arrays[name] = on_host(name, fitted(name, given, returning))
+            elif name in split:
                 arrays[name] = [fitted(name, piece, returning) for piece in given]
             elif name in layouts:
                 held.append(laid_out(name, given, layouts[name]))
@@ -133,17 +134,16 @@ class Launcher:
         is_open = any(None in shape for shape in shapes.values())
         if any(0 in shape for shape in shapes.values()):  # nothing will be launched
             shapes = shapes_at(signature.plan, point) if is_open else shapes
-        elif is_open or not is_on_host:
+        elif is_open or not is_on_host:  # only a build tells
             executable = kernel._executable(views, interface.fixed | call.keywords)
             shapes = {name: executable.bound.buffers[name].shape for name in arrays}
-            layouts = executable.bound.layouts
+            layouts, tables = executable.bound.layouts, () if is_on_host else executable.tables
             split = frozenset(
                 name
-                for name in executable.tables
-                if math.prod(shapes[name][1:]) * arrays[name].dtype.itemsize % ALIGNMENT
+                for name in tables
+                if type(call.tensors.get(name)) is list
+                or math.prod(shapes[name][1:]) * arrays[name].dtype.itemsize % ALIGNMENT
             )
-        if any(type(call.tensors.get(name)) is list for name in layouts):
-            raise InputError("A list of arrays can't be prepared. Stack it.")
         written = frozenset(name for name, array in arrays.items() if array.role != "in")
         new = {n: (shapes[n], array.dtype) for n, array in arrays.items() if n not in views}
         return _Planned(signature, kernel, device, is_on_host, written, new, split, layouts)

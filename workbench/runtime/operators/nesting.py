@@ -34,7 +34,7 @@ def flattened(name: str, value: Any, numbers: list[Any]) -> str:
         return str(len(numbers) - 1)
     if isinstance(value, int):
         return f"'{value}'"
-    if hasattr(value, "tolist"):
+    if hasattr(value, "ndim"):
         return flattened(name, as_python(name, value), numbers)
     raise InputError(
         f"{name} must be a number, or a list of them for a vector, or a dict for a struct."
@@ -48,7 +48,7 @@ def as_python(name: str, value: Any) -> Any:
             f"'{name}' requires a gradient, but the kernel takes it as a number, to which none "
             "would flow. Detach it, or declare it as a buffer."
         )
-    return value.tolist()
+    return value.item() if value.ndim == 0 else value.tolist()  # torch traces no list of floats
 
 
 def rebuilt(text: str, numbers: Sequence[Any]) -> Any:

@@ -14,6 +14,7 @@ from ..errors import InputError, suggest
 from ..selection import Selection
 from ..values import plain
 from ..warming import Readiness
+from .dispatch import count_changes, implementation
 from .interface import Interface
 from .launcher import Launcher
 from .nesting import as_python, flattened, is_scalar
@@ -25,25 +26,29 @@ class Operator(CustomOpDef):  # type: ignore[misc]
 
     def __init__(self, namespace: str, name: str, interface: Interface, launcher: Launcher) -> None:
         schema = interface.schema
-
-        def run(*arguments: Any) -> Any:
-            return launcher(schema.call(arguments))
-
-        def run_into(*arguments: Any) -> Any:
-            return launcher(schema.into_call(arguments))
-
+        run = implementation(launcher, schema.call, schema.count)
         super().__init__(namespace, name, schema.text, run)
         self.register_kernel(None, run)
-        self.register_fake(lambda *arguments: interface.fake(schema.call(arguments)))
-        self._into = CustomOpDef(namespace, f"{name}_into", schema.into_text, run_into)
-        self._into.register_kernel(None, run_into)
-        self._into.register_fake(lambda *arguments: interface.fake(schema.into_call(arguments)))
+        self.register_fake(implementation(interface.fake, schema.call, schema.count))
+        if {*schema.mutable} - {*schema.required}:
+            count_changes(self, [*map(schema.inputs.index, schema.mutable)])
+
+        run = implementation(launcher, schema.into_call, schema.into_count)
+        self._into = CustomOpDef(namespace, f"{name}_into", schema.into_text, run)
+        self._into.register_kernel(None, run)
+        self._into.register_fake(
+            implementation(interface.fake, schema.into_call, schema.into_count)
+        )
 
         self.name = interface.name
         self._interface, self._launcher, self._form = interface, launcher, schema
         self._names = {word: name for name, word in schema.spellings.items()}
         self._names |= {name: name for name in schema.spellings}
         self._parameters = {parameter.name: parameter for parameter in schema.values}
+
+    def _differentiate(self, backward: Any, save: Any = None) -> None:
+        """`register_autograd` refuses a schema that may mutate. We refuse only calls that do."""
+        self._backward_fn, self._setup_context_fn = backward, save
 
     def __repr__(self) -> str:
         return f"<Operator {self._qualname}{self._schema}>"
@@ -74,14 +79,22 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         form = self._form
         tensors, values = self._sorted(keywords)
         is_plain, needs_gradient = self._examine(tensors)
-        if is_plain:
-            results = self._opoverload(*[tensors.get(name) for name in form.inputs], *values)
-        elif needs_gradient:  # which flows through the stacking
-            whole = {n: torch.stack(t) if isinstance(t, list) else t for n, t in tensors.items()}
-            results = self._opoverload(*[whole.get(name) for name in form.inputs], *values)
+        if needs_gradient and not is_plain:  # it flows through the stacking
+            tensors = {n: torch.stack(t) if isinstance(t, list) else t for n, t in tensors.items()}
+        if is_plain or needs_gradient:
+            overload, arrays = self._opoverload, [tensors.get(name) for name in form.inputs]
         else:
-            results = self._into._opoverload(*self._listed(tensors), *values)
-        results = [results] if len(form.returned) == 1 else results
+            overload, arrays = self._into._opoverload, self._listed(tensors)
+        if needs_gradient or torch.compiler.is_compiling() or _is_transformed():
+            results = overload(*arrays, *values)
+        else:
+            # Torch's layers for autograd are Python, and cost as much as all the rest.
+            with torch._C._AutoDispatchBelowADInplaceOrView():
+                results = overload(*arrays, *values)
+            for name in form.outputs:
+                if name in tensors:
+                    torch.autograd.graph.increment_version(tensors[name])
+        results = [results] if isinstance(results, torch.Tensor) else results
         named = {name: results[place] for place, name in enumerate(form.returned)}
         outputs = {}
         for name in form.outputs:
@@ -100,7 +113,7 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         nesting = ""
         for word, value in keywords.items():
             if (name := self._names.get(word)) is None:
-                hint = suggest(word, form.spellings)
+                hint = "" if torch.compiler.is_compiling() else suggest(word, form.spellings)
                 raise InputError(f"{self.name} takes no argument '{word}'. {hint}")
             if value is None:
                 continue
@@ -143,7 +156,7 @@ class Operator(CustomOpDef):  # type: ignore[misc]
             )
         return is_plain, wanting != ""
 
-    def _listed(self, tensors: dict[str, Any]) -> tuple[list[Any], list[Any], str]:
+    def _listed(self, tensors: dict[str, Any]) -> list[Any]:
         """As `Schema.into_call` takes them."""
         read: list[Any] = []
         written: list[Any] = []
@@ -152,7 +165,12 @@ class Operator(CustomOpDef):  # type: ignore[misc]
             is_list = isinstance(given, list)
             (written if name in self._form.outputs else read).extend(given if is_list else [given])
             names.append(f"{name}:{len(given)}" if is_list else name)
-        return read, written, " ".join(names)
+        return [read, written, " ".join(names)]
+
+
+def _is_transformed() -> bool:
+    """Inside `torch.vmap` and its kin, a tensor doesn't show that it requires a gradient."""
+    return bool(torch._C._are_functorch_transforms_active())
 
 
 def _has_tangent(tensor: Any) -> bool:
@@ -164,7 +182,7 @@ def _argument(parameter: Parameter, value: Any) -> Any:
     name, kind, type_name = parameter
     if kind == "device":
         return torch.device(value)
-    if not isinstance(value, (int, float, str)) and hasattr(value, "tolist"):
+    if not isinstance(value, (int, float, str)) and hasattr(value, "ndim"):
         value = as_python(name, value)
     if kind in ("size", "option"):
         if type_name == "str?":

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import product
 
 from ..devices import LIMITS
-from ..errors import TemplateError
 from ..expressions import expression
 from ..plan import Directive, Plan, Scope
 
@@ -27,21 +26,21 @@ def declarations(plan: Plan, name: str) -> list[Directive]:
 
 def roles(plan: Plan, name: str) -> set[str]:
     """All that an array may have in one call or another, and "" if it may be absent."""
-    lines = declarations(plan, name)
-    possible = {line.kind for line in lines}
-    if all(line.condition for line in lines):
-        possible.add("")
-    read = names_read(plan, (line.condition for line in lines))
-    if not read.isdisjoint(plan.names("arg")):
-        return possible
-    options = {name: values for name, values in plan.listed("option").items() if name in read}
-    scopes = (
-        Scope(plan, dict(zip(options, each, strict=True))) for each in product(*options.values())
-    )
-    try:
-        return {next((d.kind for d in reversed(lines) if s.holds(d)), "") for s in scopes}
-    except TemplateError:  # a condition reads a size
-        return possible
+    lines, options = declarations(plan, name), plan.listed("option")
+    read = [names_read(plan, [line.condition]) for line in lines]
+    options = {option: options[option] for option in options if any(option in r for r in read)}
+    free, found = plan.names("size", "arg"), set()
+    for values in product(*options.values()):
+        scope = Scope(plan, dict(zip(options, values, strict=True)))
+        for line, names in zip(reversed(lines), reversed(read), strict=True):
+            if not names.isdisjoint(free) or follows_winner(plan, line.condition):
+                found.add(line.kind)
+            elif scope.holds(line):
+                found.add(line.kind)
+                break
+        else:
+            found.add("")
+    return found
 
 
 def outline(plan: Plan, with_scalars: bool) -> object:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..plan import Plan
-from .outline import ARRAYS, declarations
+from .outline import ARRAYS, declarations, roles
 
 #: How a gradient may be called, after the buffer that it belongs to.
 _PATTERNS = (
@@ -59,7 +59,8 @@ def paired(names: tuple[str, str], forward: Plan, backward: Plan) -> Pairing:
         return InputError(f"'{names[1]}' can't be the backward of '{names[0]}': {reason}")
 
     inputs, outputs = forward.names("in"), forward.names("out")
-    for name in (*forward.names("inout"), *(name for name in inputs if name in outputs)):
+    written = forward.names("inout", "out")
+    for name in (name for name in written if name in inputs or roles(forward, name) == {"inout"}):
         raise refusal(
             f"that changes '{name}' in place, and torch takes no gradient through such an "
             "operator. Declare an `in` and an `out` buffer instead."

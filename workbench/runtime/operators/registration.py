@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..values import canonical, plain
 from .gradients import Gradient, refuse
 from .interface import Interface
-from .launcher import Launcher
+from .launcher import Launcher, is_host
 from .operator import Operator
 from .pairing import paired
 from .schema import spelled
@@ -40,6 +40,8 @@ def operator_for(
 ) -> Operator:
     if not isinstance(backward, str | None):
         raise InputError(f"backward takes the name of a kernel, not {backward!r:.60}.")
+    if isinstance(queue, torch.device) and is_host(queue):
+        queue = None
     fixed = {option: plain(value) for option, value in options.items()}
     with _lock:
         made = database._operators.setdefault((name, queue, backward, canonical(fixed)), [])
@@ -67,7 +69,7 @@ def _made(
         second = _registered(database, theirs, queue)
         operator = _registered(database, interface, queue, second._qualname)
         gradient = Gradient(interface, second, pairing)
-        operator.register_autograd(gradient, setup_context=gradient.save)
+        operator._differentiate(gradient, gradient.save)
     _backwards[operator] = second
     return operator
 
@@ -84,6 +86,5 @@ def _registered(
     free = next(each for each in spaces if not hasattr(getattr(torch.ops, each), word))
     launcher = Launcher(interface, partial(database.kernel, name, **interface.fixed), queue)
     operator = Operator(free, word, interface, launcher)
-    if not backward and {*schema.inputs}.isdisjoint(schema.outputs):
-        operator.register_autograd(partial(refuse, name))
+    operator._differentiate(partial(refuse, name))
     return operator

@@ -6,6 +6,9 @@ two lists, and serves calls that bring `out` tensors or lists of tensors.
 
 Torch lets no result be an argument or None. So where an output is the caller's own tensor, or is
 absent from this call, its result is an empty tensor with more axes than any buffer has.
+
+Inductor fails on an operator that may mutate, has one result, and is given nothing to mutate. Such
+an operator gets a spare second result.
 """
 
 import keyword
@@ -77,6 +80,11 @@ def _values(plan: Plan) -> list[Parameter]:
     return found + [Parameter(name, "size", "Scalar?") for name in plan.names("size")]
 
 
+def _text(parameters: list[str], count: int) -> str:
+    results = "Tensor" if count == 1 else f"({', '.join(['Tensor'] * count)})"
+    return f"({', '.join(parameters)}) -> {results}"
+
+
 class Schema:
     def __init__(self, plan: Plan) -> None:
         possible = {name: roles(plan, name) for name in plan.names(*ARRAYS)}
@@ -102,6 +110,12 @@ class Schema:
         for name in names:
             self.spellings[name] = spelled(name, {*names, *self.spellings.values()} - {name})
         self._has_nesting = bool({*plan.names("arg")} - {*plan.names("size", "option")})
+        #: The plain operator's tensors that it may change.
+        self.mutable = tuple(name for name in self.inputs if name in self.outputs)
+        may_spare = len(self.returned) == 1 and {*self.mutable}.isdisjoint(self.required)
+        #: How many results each operator has.
+        self.count = len(self.returned) + (may_spare and bool(self.mutable))
+        self.into_count = len(self.returned) + may_spare
         self.text, self.into_text = self._texts()
 
     def _texts(self) -> tuple[str, str]:
@@ -117,12 +131,7 @@ class Schema:
         rest = [f"{each.type} {self.spellings[each.name]}=None" for each in self.values]
         if self._has_nesting:
             rest += [f"str? {own('nesting')}=None", f"Scalar[]? {own('nested')}=None"]
-        count = len(self.returned)
-        results = "Tensor" if count == 1 else f"({', '.join(['Tensor'] * count)})"
-        return (
-            f"({', '.join(tensors + rest)}) -> {results}",
-            f"({', '.join(lists + rest)}) -> {results}",
-        )
+        return _text(tensors + rest, self.count), _text(lists + rest, self.into_count)
 
     def call(self, arguments: Sequence[Any]) -> Call:
         """From the plain operator's arguments. The dispatcher drops any None at their end."""
@@ -149,12 +158,11 @@ class Schema:
             keywords |= rebuilt(*nested)
         return Call(tensors, keywords, device)
 
-    def results(self, made: Mapping[str, Any], written: Collection[str], device: Any) -> Any:
-        """What either operator returns, given the new tensors and the names of all outputs."""
-        found = [
+    def results(self, made: Mapping[str, Any], written: Collection[str], device: Any) -> list[Any]:
+        """One for each of `returned`, given the new tensors and the names of all outputs."""
+        return [
             made[name]
             if name in made
             else torch.empty(self.given_shape + (0,) * (name not in written), device=device)
             for name in self.returned
         ]
-        return found[0] if len(found) == 1 else tuple(found) or None
