@@ -16,7 +16,7 @@ MAY_NAME_A_BACK_END = (
     *("runtime/registry.py", "exchange/", "runtime/backends/cuda/", "runtime/backends/opencl/"),
     *("runtime/languages/c.py", "template/readers/c.py", "template/readers/c_"),
     *("tuning/races/oclgrind.py", "tuning/races/racecheck.py"),
-    *("inspection/nvidia.py", "inspection/amd/"),
+    *("inspection/nvidia/", "inspection/amd/"),
     "runtime/backends/arrays.py",  # torch and CuPy use the word for every GPU
 )
 

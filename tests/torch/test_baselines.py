@@ -50,13 +50,19 @@ def test_functions_modules_and_compiled_ones(torch, cpu):
     }
     text = SILU.replace("element", "float")
     found = statuses(wb.parse(text).at(device=cpu, baselines=functions))
-    assert {name: found[name] for name in functions} == dict.fromkeys(functions, ("torch", "ok", ""))
+    assert {name: found[name] for name in functions} == dict.fromkeys(
+        functions, ("torch", "ok", "")
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "sizes", "options"),
     [
-        ("gemv", {"m": 40, "n": 24}, {"T": ["complex64"], "LAYOUT": ["col"], "TRANS": ["no", "conjugate"]}),
+        (
+            "gemv",
+            {"m": 40, "n": 24},
+            {"T": ["complex64"], "LAYOUT": ["col"], "TRANS": ["no", "conjugate"]},
+        ),
         ("gemm", {"m": 40, "n": 24, "k": 8}, {"T": ["float"], "TRANS_A": ["no", "yes"]}),
         ("mma_gemm", {"m": 32, "n": 16, "k": 64}, {"T": ["bfloat16"], "TRANS_B": ["yes"]}),
         ("bgmv", {"batch": 6, "feat_in": 64, "feat_out": 16}, {"T": ["half", "float"]}),

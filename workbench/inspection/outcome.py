@@ -7,6 +7,15 @@ from ..runtime.values import Values, describe
 from .amd.usage import Usage
 
 
+@dataclass(frozen=True)
+class Origin:
+    """One of the user's lines, and the lines of a listing that come from it, counted from 1."""
+
+    file: str
+    line: int
+    rows: tuple[int, ...]
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """One configuration's assembly and resources, for one target."""
@@ -24,13 +33,21 @@ class Report:
     #: Bytes of registers that are stored to memory.
     spills: int | None = None
     compiler: str = ""
-    #: The rest is for AMD's targets, where `registers` is VGPRs and AGPRs together.
+    #: For the kernel with the least. On AMD the waves on a SIMD, and on NVIDIA the share of a
+    #: multiprocessor's warps, from 0 to 1.
+    occupancy: float | None = None
+    limited_by: str = ""
+    assembly_lines: tuple[Origin, ...] = ()
+    #: These three are for NVIDIA's targets, where `assembly` is PTX.
+    sass: str = ""
+    sass_lines: tuple[Origin, ...] = ()
+    #: On one multiprocessor.
+    warps: int | None = None
+    #: The rest but `notes` is for AMD's targets, where `registers` is VGPRs and AGPRs together.
     vgprs: int | None = None
     agprs: int | None = None
     #: Matrix instructions in the assembly, dense and sparse.
     mfma: int | None = None
-    #: The fewest waves on a SIMD of any kernel.
-    occupancy: int | None = None
     kernels: tuple[Usage, ...] = ()
     #: Functions whose code is in neither the assembly nor the figures.
     left_out: tuple[str, ...] = ()
@@ -44,10 +61,12 @@ class Report:
         head = " ".join(filter(None, (self.target, describe(self.config))))
         if self.status != "ok":
             return f"{head}: {self.status}: {self.message}"
-        if not self.kernels:
-            return (
+        if self.kernels:
+            lines = [f"{head}, by {self.compiler}", *map(str, self.kernels)]
+        else:
+            held = f", occupancy {self.occupancy or 0:.0%} (limited by {self.limited_by})"
+            lines = [
                 f"{head}: {self.registers} registers, {self.local_bytes:,} bytes of shared memory, "
-                f"{self.spills} bytes spilled"
-            )
-        lines = [f"{head}, by {self.compiler}", *map(str, self.kernels)]
+                f"{self.spills} bytes spilled{held * bool(self.limited_by)}"
+            ]
         return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])

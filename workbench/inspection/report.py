@@ -11,13 +11,14 @@ from ..tuning.local import LocalRunner
 from ..tuning.spec import ProblemSpec
 from ..tuning.threads import Flag, never
 from ..tuning.workers.worker import Timeouts
-from . import nvidia
-from .amd import analysis
+from .amd import analysis as amd
+from .code import Program
+from .nvidia import analysis as nvidia
 from .outcome import Report
 from .targets import device_for, targets_for
 
 
-def inspect(
+def dissect(
     definition: Definition,
     target: str,
     point: Point,
@@ -25,8 +26,9 @@ def inspect(
     timeouts: Timeouts,
     cancelled: Flag = never,
     limits: Mapping[str, int] | None = None,
-) -> Report:
-    """Build in another process, as for a trial, and run nothing. `limits` are a real card's."""
+    with_lines: bool = True,
+) -> tuple[Report, Program]:
+    """`inspect`, with the kernels and instructions that its report was made from."""
     device = device_for(target)
     device = device._replace(limits={**device.limits, **(limits or {})})
     if device.name not in targets_for(plan := definition.plan):
@@ -38,6 +40,23 @@ def inspect(
     scope = spec.scope(config := spec.complete(knobs))
     blank = Report(device.name, config, "ok", compiler=device.driver)
     if reason := obstacle(scope) if plan.of("launch") else scope.violation():
-        return replace(blank, status="invalid", message=reason)
-    analyse = analysis.analyse if device.vendor == "AMD" else nvidia.analyse
-    return analyse(blank, LocalRunner(spec).opened(timeouts, cancelled))
+        return replace(blank, status="invalid", message=reason), Program()
+    analyse = amd.analyse if device.vendor == "AMD" else nvidia.analyse
+    return analyse(blank, LocalRunner(spec).opened(timeouts, cancelled), with_lines)
+
+
+def inspect(
+    definition: Definition,
+    target: str,
+    point: Point,
+    knobs: Mapping[str, object],
+    timeouts: Timeouts,
+    cancelled: Flag = never,
+    limits: Mapping[str, int] | None = None,
+    with_lines: bool = True,
+) -> Report:
+    """Build in another process, as for a trial, and run nothing. `limits` are a real card's.
+
+    SASS and the source lines take a second build, which is saved without `with_lines`.
+    """
+    return dissect(definition, target, point, knobs, timeouts, cancelled, limits, with_lines)[0]

@@ -76,7 +76,15 @@ class StandIn:
         target = target_of(device) if device else None
         if not (device and target and builds_as(definition.plan, device)):
             return _Step(left_out="compiling for it, which takes its own driver")
-        report = inspect(definition, target, point, config, self._timeouts, limits=device.limits)
+        report = inspect(
+            definition,
+            target,
+            point,
+            config,
+            self._timeouts,
+            limits=device.limits,
+            with_lines=False,
+        )
         if report.status == "ok":
             return _Step(f"compiled for {target}")
         return _Step(failure=(report.status, f"For {target}: {report.message}"))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import zip_longest
 
 from ...runtime.arguments import link
 from ...runtime.backends.protocols import Call, Compiled
@@ -20,8 +21,10 @@ from ...tuning.threads import result_of
 from ...tuning.workers.builders import NOW
 from ...tuning.workers.device import workers_for
 from ...tuning.workers.worker import WorkerLost
+from ..code import Kernel, Place, Program, Room
+from ..lines import UNLINKED, link_lines, origins
 from ..outcome import Report
-from . import usage
+from . import listing, usage
 from .chips import CHIPS, occupancy
 from .clang import find_clang
 from .compiler import ChipCompiler
@@ -63,13 +66,13 @@ def _calls(scope: Scope, compiled: Compiled, hip: bool) -> list[Call]:
 
 
 def _weighed(
-    chip: str, compiled: Compiled, calls: list[Call], notes: list[str]
-) -> list[usage.Usage]:
+    chip: str, compiled: Compiled, calls: list[Call], places: list[Place], notes: list[str]
+) -> tuple[list[usage.Usage], list[Kernel]]:
     """A row for each launch; without any, for each kernel, or else for each function."""
-    functions, rows = usage.functions(compiled.assembly), []
+    functions, rows, kernels = usage.functions(compiled.assembly), [], []
     unlaunched = [Call(symbol, (), None, ()) for symbol in compiled.kernels or functions]
-    for call in calls or unlaunched:
-        function = functions[compiled.symbols.get(call.kernel, call.kernel)]
+    for call, place in zip_longest(calls or unlaunched, places):
+        function = functions[symbol := compiled.symbols.get(call.kernel, call.kernel)]
         used, name = function.usage, usage.plain_name(call.kernel)
         group = math.prod(call.local_size or [function.largest_group or 256])
         lds = used.local_bytes + call.local_bytes
@@ -77,12 +80,28 @@ def _weighed(
         row = replace(used, name=name, local_bytes=lds, occupancy=waves, limited_by=cause)
         if row not in rows:
             rows.append(row)
+        buffers = (p for p in compiled.kernels.get(call.kernel, ()) if p.space != "value")
+        kernel = Kernel(
+            name,
+            symbol,
+            place,
+            threads=math.prod(call.global_size),
+            block=group,
+            registers=used.vgprs + used.agprs,
+            own_shared=used.local_bytes,
+            added_shared=call.local_bytes,
+            spills=used.spills,
+            private_bytes=used.scratch_bytes,
+            room=Room(waves, CHIPS[chip].waves, cause, "waves on a SIMD"),
+            takes_doubles=any(parameter.scalar == "float64" for parameter in buffers),
+        )
+        kernels.append(kernel)
         if used.agprs > function.declared_agprs and "#ASMSTART" in compiled.assembly:
             notes.append(
                 f"Inline assembly in {name} uses {used.agprs} AGPRs, but the compiler reserves "
                 f"{function.declared_agprs}. The figures count them all. List them as clobbers."
             )
-    return rows
+    return rows, kernels
 
 
 def _oversized(compiled: Compiled, calls: list[Call]) -> str:
@@ -106,7 +125,7 @@ def _needs_opencl_2(build: Build, build_with: Callable[[Build], object]) -> bool
     return False
 
 
-def analyse(blank: Report, runner: LocalRunner) -> Report:
+def analyse(blank: Report, runner: LocalRunner, with_lines: bool) -> tuple[Report, Program]:
     """Fill in `blank`, which names the target and the configuration."""
     scope = runner.spec.scope(blank.config)
     chip, hip, build = blank.target, is_hip(scope.plan), render(scope)
@@ -125,16 +144,17 @@ def analyse(blank: Report, runner: LocalRunner) -> Report:
     try:
         compiled = build_for(chip)
     except WorkerLost as lost:
-        return replace(blank, status=lost.status, message=str(lost))
+        return replace(blank, status=lost.status, message=str(lost)), Program()
     except BuildError as error:
         log, diagnostics = read_log(str(error), scope)
         message = explained(chip, log, scope.plan, build_for) or summarise(log, diagnostics)
         if not hip and _needs_opencl_2(build, lambda newer: build_for(chip, newer)):
             message = f"{message.rstrip('.')}. {_OLD_STANDARD}"
-        return replace(blank, status="compile_error", message=message, log=log)
+        return replace(blank, status="compile_error", message=message, log=log), Program()
 
     calls = _calls(scope, compiled, hip)
-    rows = _weighed(chip, compiled, calls, notes)
+    places = [Place(*launch.where[:2]) for launch in launches(scope)] if calls else []
+    rows, kernels = _weighed(chip, compiled, calls, places, notes)
     if not rows:
         reason = "The source has no kernel. Declare one with __kernel or __global__."
         raise TemplateError(reason, scope.plan.locate(1))
@@ -152,6 +172,13 @@ def analyse(blank: Report, runner: LocalRunner) -> Report:
             f"The figures count the calls to {', '.join(called)}, but not their code, which is "
             "not in the source. ROCm's device library, which has the built-ins', is not used."
         )
+    code = listing.read(compiled.assembly) if with_lines else {}
+    if with_lines:
+        try:
+            lined = build_for(chip, build._replace(flags=(*flags, "-gline-tables-only")))
+            link_lines(code, listing.read(lined.assembly), scope.plan)
+        except (BuildError, WorkerLost):
+            notes.append(UNLINKED)
     fullest = min(rows, key=lambda row: row.occupancy)
     report = replace(
         blank,
@@ -164,6 +191,8 @@ def analyse(blank: Report, runner: LocalRunner) -> Report:
         agprs=max(row.agprs for row in rows),
         mfma=usage.matrix_count(compiled.assembly),
         occupancy=fullest.occupancy,
+        limited_by=fullest.limited_by,
+        assembly_lines=origins(code),
         kernels=tuple(rows),
         left_out=tuple(sorted({*missing, *called})),
         notes=tuple(dict.fromkeys(notes)),
@@ -172,7 +201,8 @@ def analyse(blank: Report, runner: LocalRunner) -> Report:
         message = (
             f"{fullest.name} needs {fullest.local_bytes:,} bytes of LDS, and {chip} has {room:,}."
         )
-        return replace(report, status="launch_error", message=message)
-    if message := _oversized(compiled, calls):
-        return replace(report, status="launch_error", message=message)
-    return report
+    else:
+        message = _oversized(compiled, calls)
+    if message:
+        report = replace(report, status="launch_error", message=message)
+    return report, Program(kernels, code)

@@ -24,8 +24,12 @@ from ..spec import ProblemSpec
 
 #: The names that a directive sees, and the modules that they stand for.
 _MODULES = {
-    "np": "numpy", "numpy": "numpy", "cp": "cupy", "cupy": "cupy",
-    "torch": "torch", "F": "torch.nn.functional",
+    "np": "numpy",
+    "numpy": "numpy",
+    "cp": "cupy",
+    "cupy": "cupy",
+    "torch": "torch",
+    "F": "torch.nn.functional",
 }
 LIBRARIES = ("torch", "cupy", "numpy")
 #: Takes the buffers by name.

@@ -1,0 +1,91 @@
+"""The finding for low occupancy, on the line that asks for what runs out."""
+
+import re
+
+from ...runtime.comments import without_comments
+from ...runtime.plan import Plan
+from ..code import Kernel, Place
+from .outcome import Finding
+from .workload import Workload
+
+#: At this share of the warps or below, memory's latency begins to show.
+_LOW = 1 / 3
+#: Kernels that give this share of their time to multiplying hide latency within each thread.
+_DENSE = 0.25
+_SHARED = re.compile(r"\b(?:__shared__|__local|local)\b(?![^;\[=]*[*)])[^;]*;")
+
+
+def _place(plan: Plan, code: str, offset: int) -> Place:
+    return Place(*plan.locate(code.count("\n", 0, offset) + 1)[:2])
+
+
+def _head(kernel: Kernel, code: str) -> re.Match[str] | None:
+    name = re.escape(kernel.name.partition("<")[0].split("::")[-1])
+    return re.search(rf"\b{name}\s*\([^;{{]*\{{", code)
+
+
+def declaration(kernel: Kernel, plan: Plan) -> Place | None:
+    head = _head(kernel, code := without_comments(plan.code))
+    return _place(plan, code, head.start()) if head else kernel.launch
+
+
+def _shared_array(kernel: Kernel, plan: Plan) -> Place | None:
+    """The kernel's largest, as far as its extents are plain numbers, or else the first."""
+    head = _head(kernel, code := without_comments(plan.code))
+    start, end, depth = head.end() if head else 0, len(code), 1
+    for brace in re.compile("[{}]").finditer(code, start):
+        if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            end = brace.start()
+            break
+
+    def size(found: re.Match[str]) -> int:
+        elements = 1
+        for extent in re.findall(r"\[(.*?)\]", found[0]):
+            for factor in map(str.strip, extent.split("*")):
+                value = plan.constants.get(factor, factor)
+                elements *= int(value) if str(value).isdecimal() else 64
+        return elements
+
+    arrays = [*_SHARED.finditer(code, start, end)] or [*_SHARED.finditer(code, 0, start)]
+    return _place(plan, code, max(arrays, key=size).start()) if arrays else None
+
+
+def _cause(kernel: Kernel, plan: Plan) -> tuple[str, str, Place | None]:
+    """What is asked for, what to try, and where."""
+    limit, whole = kernel.room.limited_by, declaration(kernel, plan)
+    if limit in ("shared memory", "LDS"):
+        is_added = kernel.added_shared > kernel.own_shared
+        return (
+            f"each block of {kernel.block} threads takes "
+            f"{kernel.own_shared + kernel.added_shared:,} bytes of {limit}",
+            "Try a smaller tile, or more threads in a block to share it",
+            kernel.launch if is_added else _shared_array(kernel, plan) or whole,
+        )
+    if limit == "registers":
+        advice = "Try less work or less unrolling for each thread, or launch bounds"
+        return f"each thread takes {kernel.registers} registers", advice, whole
+    if limit in ("barriers", "SGPRs"):
+        return f"it runs out of {limit}", "Try using fewer", whole
+    return f"its blocks have {kernel.block} threads", "Try 128 or 256", kernel.launch or whole
+
+
+def low_occupancy(kernel: Kernel, work: Workload, plan: Plan, part: float) -> Finding | None:
+    """`part` is the kernel's share of the whole run."""
+    room = kernel.room
+    is_dense = bool(work.of("matrix")) or work.share(work.of("fma")) >= _DENSE
+    is_tiled = is_dense and (work.of("matrix") or room.limited_by == "registers")
+    if room.share > _LOW or (is_tiled and room.held):
+        return None
+    because, advice, place = _cause(kernel, plan)
+    cost = part * (0.5 - room.share if room.held else 1)
+    effect = (
+        f"So few can't hide memory's latency, which may cost {cost:.0%} of the time"
+        if room.held
+        else "It can't be launched"
+    )
+    message = (
+        f"{kernel.name} has an occupancy of {room.share:.0%}, {room.held} of {room.most} "
+        f"{room.unit}, because {because}. {effect}. {advice}."
+    )
+    file, line = place or (None, None)
+    return Finding("occupancy", message, file, line, cost, "occupancy_percent")
