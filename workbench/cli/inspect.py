@@ -51,7 +51,8 @@ def inspect(
             reports.append(found)
             data |= found.to_dict()
             # NVRTC's log only repeats the figures.
-            shown += [found.log if found.kernels else "", found.assembly or found.log, found]
+            log = found.log if found.kernels else ""
+            shown += [log, found.assembly or found.log, found.sass, found]
         if races:
             check = loaded.check_races(
                 knobs, at=point, timeout=timeout, build_timeout=build_timeout

@@ -12,7 +12,7 @@ from .markup import Figure, aside, code_block, figures, heading
 
 #: A page grows sluggish beyond this many characters in one listing.
 _LONGEST = 100_000
-_TOKEN = re.compile(
+C_TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))
     |(?P<string>"(?:\\.|[^"\\\n])*")
     |(?P<macro>^[ \t]*\#[ \t]*\w+)
@@ -37,7 +37,7 @@ def clipped(text: str) -> str:
 
 def code(source: str) -> Markup:
     """Highlighted, and without the gaps that directives left."""
-    return highlighted(source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1), _TOKEN)
+    return highlighted(source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1), C_TOKEN)
 
 
 def highlighted(text: str, tokens: re.Pattern[str]) -> Markup:

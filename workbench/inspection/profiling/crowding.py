@@ -10,7 +10,7 @@ from .workload import Workload
 
 #: At this share of the warps or below, memory's latency begins to show.
 _LOW = 1 / 3
-#: Kernels that give this share of their time to multiplying hide latency within each thread.
+#: Tiled kernels that give this share of their time to multiplying hide latency within a thread.
 _DENSE = 0.25
 _SHARED = re.compile(r"\b(?:__shared__|__local|local)\b(?![^;\[=]*[*)])[^;]*;")
 
@@ -72,8 +72,8 @@ def _cause(kernel: Kernel, plan: Plan) -> tuple[str, str, Place | None]:
 def low_occupancy(kernel: Kernel, work: Workload, plan: Plan, part: float) -> Finding | None:
     """`part` is the kernel's share of the whole run."""
     room = kernel.room
-    is_dense = bool(work.of("matrix")) or work.share(work.of("fma")) >= _DENSE
-    is_tiled = is_dense and (work.of("matrix") or room.limited_by == "registers")
+    is_dense = room.limited_by == "registers" and work.share(work.of("fma")) >= _DENSE
+    is_tiled = work.of("matrix") or (is_dense and kernel.own_shared + kernel.added_shared)
     if room.share > _LOW or (is_tiled and room.held):
         return None
     because, advice, place = _cause(kernel, plan)

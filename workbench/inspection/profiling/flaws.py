@@ -12,8 +12,12 @@ _WIDEST = 16
 _FRAME = ("__local_depot", "s32", "s33")
 
 
-def spills(machine: Workload) -> list[Step]:
-    return [step for step in machine.steps if step.instruction.is_spill]
+def spills(kernel: Kernel, machine: Workload) -> list[Step]:
+    """Those that the listing marks or, if it marks none, those at fixed places of the stack."""
+    private = [step for step in machine.steps if step.instruction.space == "private"]
+    marked = [step for step in private if step.instruction.is_spill]
+    fixed = [step for step in private if step.instruction.address[:1] == ("R1",)]
+    return marked or (fixed if kernel.spills else [])
 
 
 def _is_indexed(step: Step) -> bool:

@@ -34,7 +34,7 @@ class _Examination:
         self.work = self.machine = Workload(program.assembly, kernel.symbol, program.double_ratio)
         if program.sass:
             self.machine = Workload(program.sass, kernel.symbol, program.double_ratio)
-        self._spills = flaws.spills(self.machine)
+        self._spills = flaws.spills(kernel, self.machine)
         self._array, self._indexed = flaws.local_arrays(kernel, self.work)
         self._narrow = flaws.narrow_loads(self.work)
         self._doubles = flaws.doubles(kernel, self.work)
@@ -69,14 +69,13 @@ class _Examination:
 
     def _spilling(self) -> Iterator[Finding]:
         kernel, steps = self.kernel, self._spills
-        is_seen = self.machine is not self.work or kernel.room.unit.startswith("waves")
         if not kernel.spills or not kernel.private_bytes:
             return
         yield self._finding(
             "spill",
             "spill_bytes",
             next(iter(self.machine.places(steps)), None),
-            self.machine.share(steps) if is_seen else _UNSEEN_SPILL,
+            self.machine.share(steps) if steps else _UNSEEN_SPILL,
             f"{kernel.name} spills {kernel.spills:,} bytes of registers to local memory, since "
             f"{kernel.registers} registers don't hold all that a thread keeps",
             "Try a smaller tile or less unrolling for each thread, or allow more registers with "

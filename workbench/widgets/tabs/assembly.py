@@ -16,9 +16,10 @@ from ...tuning.races.check import check_races
 from ...tuning.races.oclgrind import Oclgrind
 from ...tuning.races.outcome import RaceReport
 from .. import inspections
+from ..linked import Linker
 from ..markup import aside, heading, placeholder, scrolling
 from ..scene import Scene
-from ..toolkit import button, styled, tool_row, w
+from ..toolkit import button, menu, set_visible, styled, tool_row, w
 from .tab import Host, Job, Tab
 
 _CHECK = "Check for races"
@@ -37,8 +38,11 @@ class AssemblyTab(Tab):
         self._button = button(_CHECK, self._press, "Run in Oclgrind, at small sizes")
         self._compiler = styled(w.HTML(), "wb-status")
         self._findings, self._text = w.HTML(), w.HTML()
-        bar = tool_row(host.target.menu, *[self._button] * Oclgrind.suits(plan), self._compiler)
-        self.widget = w.VBox([bar, self._findings, self._text])
+        self._listing = menu("Show", host.redraw, options=("SASS", "PTX"))
+        set_visible(False, self._listing)
+        checks = [self._button] * Oclgrind.suits(plan)
+        bar = tool_row(host.target.menu, self._listing, *checks, self._compiler)
+        self.widget = w.VBox([bar, self._findings, self._text, Linker()])
         self._asked = ""
         self._job: Job | None = None
         self._report: Report | None = None
@@ -115,7 +119,8 @@ class AssemblyTab(Tab):
         report = self._report if question == self._asked else None
         self._compiler.value = aside(report.compiler) if report else ""
         if report:
-            shown = scrolling(inspections.inspection(report))
+            set_visible(bool(report.sass), self._listing)
+            shown = inspections.inspection(report, own.plan, self._listing.value == "SASS")
         else:
             error = self._job.error if self._job and question == self._asked else ""
             shown = placeholder(error or f"Compiling for {target}…")
