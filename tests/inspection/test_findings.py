@@ -115,6 +115,17 @@ def test_older_chips_reach_scratch_memory_through_buffers(name):
     assert examined(text, "gfx90a")[1].findings[0].kind == kind
 
 
+def test_small_blocks_are_told_of_at_the_launch():
+    [finding] = examined(kernel("y[i] = x[i];", block=32), "sm_90")[1].findings
+    assert (finding.kind, finding.line) == ("occupancy", 5)
+
+
+def test_spills_are_found_in_a_listing_that_does_not_mark_them(monkeypatch):
+    marked = examined(FLAWED["spill"][1], "sm_90")[1].findings
+    monkeypatch.setattr(sass, "_SPILL", "no such mark")
+    assert examined(FLAWED["spill"][1], "sm_90")[1].findings == marked
+
+
 def test_a_flaw_costs_more_inside_a_loop():
     loop = '_Pragma("unroll 1") for (int j = 0; j < n; j++)'
     body = f"float v = x[i] * 0.1;\n{loop}\nv = v * 0.3 + x[j * n + i];\ny[i] = v;"

@@ -10,6 +10,8 @@ from .workload import Workload
 
 #: At this share of the warps or below, memory's latency begins to show.
 _LOW = 1 / 3
+#: Larger blocks cost nothing, so small ones are told of sooner.
+_LOW_FOR_SMALL_BLOCKS = 1 / 2
 #: Tiled kernels that give this share of their time to multiplying hide latency within a thread.
 _DENSE = 0.25
 _SHARED = re.compile(r"\b(?:__shared__|__local|local)\b(?![^;\[=]*[*)])[^;]*;")
@@ -74,10 +76,11 @@ def low_occupancy(kernel: Kernel, work: Workload, plan: Plan, part: float) -> Fi
     room = kernel.room
     is_dense = room.limited_by == "registers" and work.share(work.of("fma")) >= _DENSE
     is_tiled = work.of("matrix") or (is_dense and kernel.own_shared + kernel.added_shared)
-    if room.share > _LOW or (is_tiled and room.held):
+    low = _LOW_FOR_SMALL_BLOCKS if room.limited_by == "block limit" else _LOW
+    if room.share > low or (is_tiled and room.held):
         return None
     because, advice, place = _cause(kernel, plan)
-    cost = part * (0.5 - room.share if room.held else 1)
+    cost = part * (0.6 - room.share if room.held else 1)
     effect = (
         f"So few can't hide memory's latency, which may cost {cost:.0%} of the time"
         if room.held

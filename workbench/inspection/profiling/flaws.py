@@ -33,11 +33,16 @@ def local_arrays(kernel: Kernel, work: Workload) -> tuple[list[Step], list[Step]
     private = [s for s in work.steps if s.instruction.space == "private" and s.instruction.place]
     accesses = [step for step in private if not step.instruction.is_spill]
     indexed = [step for step in accesses if _is_indexed(step)]
+    if accesses and not indexed:
+        # On AMD, a function that is handed the array reaches it by a flat address.
+        flat = (step for step in work.steps if step.instruction.opcode.startswith("flat_"))
+        indexed = [step for step in flat if not step.address.buffers]
     if not (kernel.private_bytes and indexed):
         return [], []
     # A loop's counter can be unrolled away, but an index that comes from data can't.
-    causes = [step for step in indexed if step.address.is_data]
-    return accesses, causes or [step for step in indexed if step.address.varies] or indexed
+    from_data = [step for step in indexed if step.address.is_data]
+    uncounted = [step for step in indexed if not step.address.has("loop")]
+    return accesses, from_data or uncounted or indexed
 
 
 def _runs(loads: list[Step]) -> Iterator[list[Step]]:
