@@ -17,6 +17,7 @@ MAY_NAME_A_BACK_END = (
     *("runtime/languages/c.py", "template/readers/c.py", "template/readers/c_"),
     *("tuning/races/oclgrind.py", "tuning/races/racecheck.py"),
     *("inspection/nvidia.py", "inspection/amd/"),
+    *("inspection/profiling/counters.py", "inspection/profiling/nsight/program.py"),
     "runtime/backends/arrays.py",  # torch and CuPy use the word for every GPU
 )
 

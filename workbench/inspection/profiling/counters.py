@@ -1,0 +1,87 @@
+"""One setting, profiled on an NVIDIA card with Nsight Compute."""
+
+from ...runtime.arguments import Executable, link
+from ...runtime.binding import bind, obstacle
+from ...runtime.errors import BuildError
+from ...runtime.values import Values
+from ...template.diagnostics import read_log, summarise
+from ...tuning.checking.inputs import specs_of
+from ...tuning.local import LocalRunner
+from ...tuning.threads import result_of
+from ...tuning.workers.builders import NOW
+from ...tuning.workers.worker import WorkerLost
+from .nsight import program
+from .nsight.findings import findings_of
+from .nsight.flaws import Known
+from .nsight.places import placed
+from .nsight.program import Unavailable
+from .nsight.session import Session
+from .nsight.summary import lines_of, metrics_of, remarks_on
+from .outcome import Evidence
+
+
+def count(runner: LocalRunner, config: Values) -> Evidence:
+    """A request. It neither checks the result nor gives a time, and stores nothing."""
+    try:
+        _refuse_other_devices(runner)
+        return _counted(runner, config)
+    except Unavailable as reason:
+        return Evidence(missing=[str(reason)])
+
+
+def _refuse_other_devices(runner: LocalRunner) -> None:
+    device = runner.spec.device
+    if device.backend == "cuda":
+        return
+    if device.vendor == "AMD" and device.type == "GPU":
+        way_out = "On AMD's cards, run your program under rocprof-compute."
+    elif "cuda" not in runner.spec.plan.backends:
+        way_out = "Include <workbench/portable.h> in the kernel, and run it with --device cuda."
+    else:
+        way_out = "On a machine with such a card, run it with --device cuda."
+    raise Unavailable(
+        f"Counters can't be read on {device}, since Nsight Compute sees only NVIDIA's cards, "
+        f"and only through CUDA. {way_out}"
+    )
+
+
+def _with_lines(runner: LocalRunner, config: Values) -> Executable:
+    """The setting, built with a table of its instructions' lines."""
+    scope = runner.spec.scope(config)
+    if refusal := obstacle(scope):
+        raise Unavailable(f"There are no counters, since the setting can't run. {refusal}")
+    bound = bind(scope, runner.spec.scalars)
+    build = bound.build
+    if not {"-lineinfo", "--generate-line-info", "-G"} & set(build.flags):
+        build = build._replace(flags=(*build.flags, "-lineinfo"))
+    building = runner.workers.builders.submit(runner.spec.compiler, build, {}, runner.timeouts, NOW)
+    try:
+        return link(bound._replace(build=build), result_of(building, runner.cancelled))
+    except (BuildError, WorkerLost) as error:
+        reason = summarise(*read_log(str(error), scope))
+        raise Unavailable(f"There are no counters, since the build failed. {reason}") from None
+
+
+def _counted(runner: LocalRunner, config: Values) -> Evidence:
+    spec = runner.spec
+    with Session(program.find(runner.cancelled), runner) as session:
+        executable = _with_lines(runner, config)
+        report = session.record(executable, runner.maker.prepare(executable).input_set)
+        try:
+            launches = session.read()
+        except Unavailable as reason:
+            return Evidence(missing=[str(reason)], report=report)
+    launches = placed(launches, spec.plan, executable.compiled.binary or b"")
+    specs = specs_of(executable).values()
+    known = Known(
+        buffer_bytes=sum(each.nbytes for each in specs) + sum(executable.scratch.values()),
+        has_spills=bool(executable.compiled.resources.get("spills")),
+        has_doubles=any(each.dtype.name in ("float64", "complex128") for each in specs),
+    )
+    return Evidence(
+        findings_of(launches, known),
+        metrics_of(launches),
+        lines_of(launches),
+        remarks_on(launches, len(executable.calls)),
+        report,
+    )

@@ -1,0 +1,1 @@
+"""Running Nsight Compute, reading its report, and drawing findings from the numbers."""
