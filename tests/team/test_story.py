@@ -99,7 +99,8 @@ def test_from_an_edit_to_a_served_kernel(tmp_path, git, command, texts, cpu):
     git(second, "pull", "-q", "--no-rebase", "origin", "main")
     run(second, "export", "--format", "text", "-o", second / "tuned")
     assert git(second, "status", "--short") == ""
-    assert len(run(second, "import", second / "tuned", "--dry-run")["replaced"]) == 3
+    said = run(second, "import", second / "tuned", "--dry-run")
+    assert (len(said["replaced"]), len(said["added"])) == (2, 1)  # it never imported n=512
 
     service = clone("service")
     run(service, "import", service / "tuned")

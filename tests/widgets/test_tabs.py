@@ -86,8 +86,8 @@ def test_sizes_are_swept_on_request(screen, scale):
 
 def test_the_roofline_has_measured_ceilings(screen, scale, device):
     rows = screen(scale).open("Roofline")
-    roof = ceilings.known[device]
-    assert min(roof) > 0
+    roof = ceilings.measured(device, ceilings.Unit("fp32", "float"))
+    assert min(roof[:2]) > 0
     assert rows["roof"]["y"][-1] == roof.gflop_per_s
     assert rows["current"]["x"] == [1 / 8]
 

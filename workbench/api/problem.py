@@ -26,6 +26,7 @@ from .unfinished import refuse_unfinished, unfinished
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
+    from ..inspection.profiling.profile import Profile
     from ..tuning.baselines.outcome import Baseline
     from ..tuning.races.outcome import RaceReport
     from .study import Study
@@ -205,6 +206,27 @@ class Problem(Generic[Origin]):
 
         spec, timeouts = self._spec, Timeouts(build=build_timeout)
         return inspect(spec.definition, target, spec.point, {**(config or {}), **knobs}, timeouts)
+
+    def profile(
+        self,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        against: Mapping[str, object] | None = None,
+        db: str | os.PathLike[str] | None = None,
+        timeout: float = RUN_SECONDS,
+        build_timeout: float = BUILD_SECONDS,
+        **knobs: object,
+    ) -> "Profile":
+        """Why a configuration is slow, from its machine code and from the card's counters.
+
+        `against` has the knobs in which another differs, and the profile then says what changes
+        between the two. The trials in `db` tell which knob moves a finding. Nothing is stored.
+        """
+        from .profiling import profile_on
+
+        runner = self._runner.opened(Timeouts(timeout, build_timeout))
+        return profile_on(runner, {**(config or {}), **knobs}, against, db)
 
     def check_races(
         self,

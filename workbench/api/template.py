@@ -35,6 +35,7 @@ from .unfinished import refuse_unfinished
 
 if TYPE_CHECKING:
     from ..inspection.outcome import Report
+    from ..inspection.profiling.profile import Profile
     from ..tuning.races.outcome import RaceReport
     from .crossovers.crossover import Crossover
     from .sweeps.sweep import Sweep
@@ -287,6 +288,27 @@ class Template:
 
         point, timeouts = self._definition.plan.point(at or {}), Timeouts(build=build_timeout)
         return inspect(self._definition, target, point, {**(config or {}), **knobs}, timeouts)
+
+    def profile(
+        self,
+        target: str | None = None,
+        config: Mapping[str, object] | None = None,
+        /,
+        *,
+        at: Mapping[str, object] | None = None,
+        against: Mapping[str, object] | None = None,
+        build_timeout: float = BUILD_SECONDS,
+        **knobs: object,
+    ) -> "Profile":
+        """What its machine code for a card shows to be slow. It takes what `inspect` takes.
+
+        Nothing is run. `Problem.profile` does that too, and says what `against` means.
+        """
+        from ..inspection.profiling.gathering import Profiler
+
+        point, timeouts = self._definition.plan.point(at or {}), Timeouts(build=build_timeout)
+        profiler = Profiler(self._definition, point, target, None, timeouts)
+        return profiler.profile({**(config or {}), **knobs}, against)
 
     def check_races(
         self,

@@ -18,6 +18,7 @@ try:
         layout,
         machine,
         measure,
+        profile,
         replay,
         stored,
         sweep,
@@ -41,6 +42,7 @@ app.command()(crossover.crossover)
 app.command()(compare.compare)
 app.command()(replay.replay)
 app.command()(inspect.inspect)
+app.command()(profile.profile)
 app.command()(layout.layout)
 app.command()(stored.lookup)
 app.command()(stored.winners)

@@ -1,7 +1,7 @@
 """Telling from its content whether the workbench wrote a file, and as what.
 
-A kind is an export's format, or "report", "viewer", "plot", "junit" or "markdown". Any other
-SQLite file is a "database". What any release wrote must stay recognised, to be written again.
+A kind is an export's format, or "report", "viewer", "plot", "profile", "junit" or "markdown". Any
+other SQLite file is a "database". What any release wrote must stay recognised, to be written again.
 """
 
 import csv
@@ -32,6 +32,7 @@ _STARTS = {
     r'\s*"problems": \[\s*\{[^{}]*"name": .*?"source_hash": ',
     "viewer": rf'{_PAGE}</section>\s*<main class="wb-layout-page">',
     "report": _PAGE,
+    "profile": "NVR\0",
     "junit": r'<\?xml [^>]*>\s*<testsuites name="workbench verify"',
     "markdown": r"<!-- workbench verify -->",
     "plot": r'<svg xmlns="[^"]*" width="\d+" height="\d+" font-family="sans-serif" font-size="11">'

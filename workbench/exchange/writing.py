@@ -27,7 +27,7 @@ from .request import Output
 Files = Mapping[str, bytes]
 _FORCE = "or replace it with --force or force=True"
 _KINDS = {"report": "a report", "viewer": "a page of the layout viewer", "plot": "a plot"}
-_KINDS |= {"junit": "a JUnit report", "markdown": "a summary"}
+_KINDS |= {"junit": "a JUnit report", "markdown": "a summary", "profile": "a profile"}
 #: A larger folder is not written anew for a few changed files.
 _SWAPPED_FILES = 500
 

@@ -172,7 +172,7 @@ class Magic:
     def _present(self, explorer: Explorer, marks: Marks) -> None:
         def mark() -> None:
             if not (scene := explorer.scene()).pending:
-                marks.show(scene.diagnostics)
+                marks.show(scene.diagnostics, scene.profile)
 
         mark()
         if (live := views.live("panel")) is None:

@@ -1,12 +1,14 @@
-"""The output from which the JupyterLab extension draws a cell's error marks."""
+"""The output from which the JupyterLab extension draws a cell's error marks and its heat."""
 
 import uuid
 from collections.abc import Iterable
 from typing import Any
 
+from ..inspection.profiling.profile import Profile
 from ..template.diagnostics import Diagnostic
 from ..template.readers.source import File
 from ..widgets import frontend
+from ..widgets.profiles import heat_in
 
 MIME_TYPE = "application/vnd.kernel-workbench.diagnostics+json"
 
@@ -18,16 +20,15 @@ class Marks:
         self._shell = shell
         self._source = source
         self._id = uuid.uuid4().hex
-        self._shown: list[dict[str, Any]] | None = None
+        self._shown: dict[str, Any] | None = None
 
-    def show(self, diagnostics: Iterable[Diagnostic]) -> None:
-        listed = [diagnostic.to_dict() for diagnostic in diagnostics]
-        if listed == self._shown or not hasattr(self._shell, "kernel"):
-            return
-        update, self._shown = self._shown is not None, listed
+    def show(self, diagnostics: Iterable[Diagnostic], profile: Profile | None = None) -> None:
         marks = {
             "source": self._source.text,
             "line": self._source.first_line,
-            "diagnostics": listed,
+            "diagnostics": [diagnostic.to_dict() for diagnostic in diagnostics],
+            **({"heat": heat_in(profile, self._source.name)} if profile else {}),
         }
-        frontend.publish({MIME_TYPE: marks, "text/plain": ""}, self._id, update)
+        if marks != self._shown and hasattr(self._shell, "kernel"):
+            update, self._shown = self._shown is not None, marks
+            frontend.publish({MIME_TYPE: marks, "text/plain": ""}, self._id, update)

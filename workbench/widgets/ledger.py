@@ -2,12 +2,15 @@
 
 import threading
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..runtime.values import Values, canonical, describe
 from ..tuning.baselines.outcome import Baseline
 from ..tuning.depths.outcome import Check
 from ..tuning.trial import Trial, duration
+
+if TYPE_CHECKING:
+    from ..inspection.profiling.profile import Profile
 
 
 class Entry(NamedTuple):
@@ -31,6 +34,8 @@ class Ledger:
         #: The wide checks, by the canonical spelling of their configurations.
         self.checks: dict[str, Check] = {}
         self.baselines: list[Baseline] = []
+        #: The latest, with the configuration that it is of.
+        self.profile: tuple[Values, Profile] | None = None
         for trial in trials:
             self.add(trial)
 

@@ -30,7 +30,10 @@ def _charts(scene: Scene) -> Iterator[tuple[str, Chart]]:
         yield "Each knob's effect", effects(scene)
     if len(knobs) > 1:
         yield "The two knobs that matter most", heat_map(scene, knobs[0], knobs[1])
-    if (roof := ceilings.known.get(scene.problem.device)) and scene.trial and scene.trial.flops:
+    has_roof = (
+        (device := scene.problem.device) in ceilings.known and scene.trial and scene.trial.flops
+    )
+    if has_roof and (roof := ceilings.measured(device, ceilings.unit_of(scene))):
         yield "Roofline", roofline(scene, roof)
 
 

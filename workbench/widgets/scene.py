@@ -16,6 +16,7 @@ from .ledger import Ledger
 
 if TYPE_CHECKING:
     from ..api.study import Study
+    from ..inspection.profiling.profile import Profile
     from ..store.winners import Winner
 
 
@@ -67,6 +68,11 @@ class Scene:
         """The stored winner of this very problem."""
         point = (self.problem.options, self.problem.sizes)
         return next((w for w in self.winners if (w.options, w.sizes) == point), None)
+
+    @property
+    def profile(self) -> "Profile | None":
+        config, profile = self.ledger.profile or (None, None)
+        return profile if config == self.config else None
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:

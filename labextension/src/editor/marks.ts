@@ -5,6 +5,7 @@ import { Extension, Line, Text } from '@codemirror/state';
 import { EditorView, ViewPlugin } from '@codemirror/view';
 import { ICodeCellModel } from '@jupyterlab/cells';
 
+import { hasHeat, heatGutter, IHeat, showHeat } from './heat';
 import { MAGIC } from './magic';
 
 export const DIAGNOSTICS = 'application/vnd.kernel-workbench.diagnostics+json';
@@ -27,6 +28,8 @@ interface IReport {
   /** The number that its first line had. */
   line?: number;
   diagnostics: IFinding[];
+  /** Numbered as the diagnostics are. */
+  heat?: IHeat[];
 }
 
 function reportOf(outputs: Outputs): IReport | undefined {
@@ -83,14 +86,25 @@ function marks(report: IReport, text: Text): Diagnostic[] | null {
   });
 }
 
+function heat(report: IReport, text: Text): IHeat[] {
+  const first = text.toJSON().findIndex(line => line.trim());
+  const shift = first + 2 - (report.line ?? 2);
+  return (report.heat ?? []).map(entry => ({ ...entry, line: entry.line + shift }));
+}
+
 export function errorMarks(outputs: Outputs): Extension {
-  return ViewPlugin.define((view: EditorView) => {
+  const plugin = ViewPlugin.define((view: EditorView) => {
     let timer = 0;
     const draw = () => {
       const report = reportOf(outputs);
-      const found = report ? marks(report, view.state.doc) : [];
+      const { doc } = view.state;
+      const found = report ? marks(report, doc) : [];
       if (found && (found.length || diagnosticCount(view.state))) {
         view.dispatch(setDiagnostics(view.state, found));
+      }
+      const lines = report && found ? heat(report, doc) : [];
+      if (lines.length || hasHeat(view)) {
+        view.dispatch({ effects: showHeat(lines, doc) });
       }
     };
     // Later, because an editor takes no transaction while it is being built or updated.
@@ -109,4 +123,5 @@ export function errorMarks(outputs: Outputs): Extension {
       }
     };
   });
+  return [heatGutter, plugin];
 }

@@ -37,7 +37,11 @@ def roofline(scene: Scene, ceilings: Ceilings) -> Chart:
     slope = (corners[0] * ridge) ** 0.5
     labels = [
         (slope, ceilings.limit(slope), f"memory: {rate(ceilings.gb_per_s)} GB/s"),
-        (corners[2], ceilings.gflop_per_s, f"fp32: {rate(ceilings.gflop_per_s)} GFLOP/s"),
+        (
+            corners[2],
+            ceilings.gflop_per_s,
+            f"{ceilings.unit}: {rate(ceilings.gflop_per_s)} GFLOP/s",
+        ),
     ]
     rates = {b.name: point[1] for b in scene.ledger.baselines if (point := _point(b.trial))}
     rivals = baseline_keys(rates)
@@ -61,7 +65,7 @@ def roofline(scene: Scene, ceilings: Ceilings) -> Chart:
 
     caption = ""
     if point := _point(scene.trial):
-        bound = "memory" if point[0] < ridge else "fp32 arithmetic"
+        bound = "memory" if point[0] < ridge else f"{ceilings.unit} arithmetic"
         share = point[1] / ceilings.limit(point[0])
         caption = f"This setting reaches {share:.0%} of what {bound} allows."
     data = {

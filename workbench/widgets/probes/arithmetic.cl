@@ -1,10 +1,11 @@
-// The roofline's top: how many fp32 multiply-adds this device does when it waits for nothing.
+// The roofline's top: how many multiply-adds this device does when it waits for nothing.
 //
 // Each work-item runs eight independent chains, enough to fill a pipeline. The factor is an
 // argument, so that the compiler can't fold a chain away, and all values are small whole numbers,
 // so that the result is exact.
 //
-//   VECTOR  floats per chain: one for a GPU, a register's width for a CPU
+//   VECTOR  numbers per chain: one for a GPU, a register's width for a CPU
+#pragma wb option T = float, double
 #pragma wb size n = 65536
 #pragma wb tune VECTOR = 1, 8, 16 if !is_gpu
 #pragma wb let STEPS = 1024
@@ -18,16 +19,16 @@
 #include <workbench/portable.h>
 
 #if VECTOR == 1
-#define vector float
+#define vector T
 #else
-#define vector float@VECTOR@
+#define vector @T@@VECTOR@
 #endif
 #define EACH(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7)
 #define START(i) vector chain##i = start + i;
 #define STEP(i) chain##i = chain##i * factor + term;
 #define PLUS(i) + chain##i
 
-__kernel void arithmetic(const float factor, const float term, __global const vector *x,
+__kernel void arithmetic(const T factor, const T term, __global const vector *x,
                          __global vector *y) {
     const vector start = x[get_global_id(0)];
     EACH(START)

@@ -4,6 +4,7 @@ from .assembly import AssemblyTab
 from .edits import EditsTab
 from .layout import LayoutTab
 from .output import OutputTab
+from .profile import ProfileTab
 from .roofline import RooflineTab
 from .search import EffectsTab, HeatMapTab, TrialsTab
 from .sizes import SizesTab
@@ -13,5 +14,6 @@ from .text import BuildTab, SourceTab
 STUDY_TABS: tuple[type[Tab], ...] = (TrialsTab, HeatMapTab, EffectsTab)
 PANEL_TABS: tuple[type[Tab], ...] = (
     *STUDY_TABS,
-    *(OutputTab, SizesTab, RooflineTab, EditsTab, LayoutTab, SourceTab, BuildTab, AssemblyTab),
+    *(OutputTab, SizesTab, RooflineTab, ProfileTab, EditsTab, LayoutTab),
+    *(SourceTab, BuildTab, AssemblyTab),
 )

@@ -1,7 +1,10 @@
 """The roofline. A device's ceilings are measured when its tab is first opened."""
 
+from functools import partial
+
 from ...runtime.devices import Device
 from .. import ceilings
+from ..ceilings import Unit
 from ..charts.chart import Chart
 from ..charts.roofline import roofline
 from ..scene import Scene
@@ -14,14 +17,17 @@ class RooflineTab(ChartTab):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._jobs: dict[Device, Job] = {}
+        self._jobs: dict[tuple[Device, str], Job] = {}
+        #: That of the latest setting which was built.
+        self._unit = Unit("fp32", "float")
         self._again = button(
             "Measure the ceilings again", lambda: self._measure(host.explorer.position.device)
         )
         self.tools.children = [self._again]
 
     def _measure(self, device: Device) -> None:
-        self._jobs[device] = Job(self.host, lambda closed: ceilings.measure(device, closed))
+        work = partial(ceilings.measure, device, self._unit)
+        self._jobs[device, self._unit.probe] = Job(self.host, work)
         self.host.redraw()
 
     def chart(self, scene: Scene) -> Chart | str:
@@ -31,12 +37,15 @@ class RooflineTab(ChartTab):
             return (
                 "A roofline needs the count of operations. Add a line like: #pragma wb flops 2 * n"
             )
-        if device not in ceilings.known and device not in self._jobs:
+        if scene.trial and scene.trial.fingerprint:
+            self._unit = ceilings.unit_of(scene)
+        roof, key = ceilings.measured(device, self._unit), (device, self._unit.probe)
+        if roof is None and key not in self._jobs and not scene.pending:
             self._measure(device)
-        job = self._jobs.get(device)
+        job = self._jobs.get(key)
         self._again.disabled = job is not None and job.running
         if job and job.error:
             return job.error
-        if device not in ceilings.known:
-            return f"Measuring the memory and the arithmetic of {device}…"
-        return roofline(scene, ceilings.known[device])
+        if roof is None:
+            return f"Measuring the memory and the {self._unit.name} arithmetic of {device}…"
+        return roofline(scene, roof)
