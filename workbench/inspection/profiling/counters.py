@@ -1,8 +1,11 @@
 """One setting, profiled on an NVIDIA card with Nsight Compute."""
 
+from collections.abc import Sequence
+
 from ...runtime.arguments import Executable, link
-from ...runtime.binding import bind, obstacle
+from ...runtime.binding import BoundPlan, bind, obstacle
 from ...runtime.errors import BuildError
+from ...runtime.plan import Plan, Scope
 from ...runtime.values import Values
 from ...template.diagnostics import read_log, summarise
 from ...tuning.checking.inputs import specs_of
@@ -15,6 +18,7 @@ from .nsight.findings import findings_of
 from .nsight.flaws import Known
 from .nsight.places import placed
 from .nsight.program import Unavailable
+from .nsight.readings import Launch
 from .nsight.session import Session
 from .nsight.summary import lines_of, metrics_of, remarks_on
 from .outcome import Evidence
@@ -22,11 +26,20 @@ from .outcome import Evidence
 
 def count(runner: LocalRunner, config: Values) -> Evidence:
     """A request. It neither checks the result nor gives a time, and stores nothing."""
+    report = b""
     try:
         _refuse_other_devices(runner)
-        return _counted(runner, config)
+        ncu, scope = program.find(runner.cancelled), runner.spec.scope(config)
+        if refusal := obstacle(scope):
+            raise Unavailable(f"There are no counters, since the setting can't run. {refusal}")
+        bound = bind(scope, runner.spec.scalars)
+        with Session(ncu, runner, len(bound.launches)) as session:
+            executable = with_lines(runner, scope, bound)
+            report = session.record(executable, runner.maker.prepare(executable).input_set)
+            launches = session.read()
     except Unavailable as reason:
-        return Evidence(missing=[str(reason)])
+        return Evidence(missing=[str(reason)], report=report)
+    return evidence_of(launches, scope.plan, executable, report)
 
 
 def _refuse_other_devices(runner: LocalRunner) -> None:
@@ -45,12 +58,8 @@ def _refuse_other_devices(runner: LocalRunner) -> None:
     )
 
 
-def _with_lines(runner: LocalRunner, config: Values) -> Executable:
+def with_lines(runner: LocalRunner, scope: Scope, bound: BoundPlan) -> Executable:
     """The setting, built with a table of its instructions' lines."""
-    scope = runner.spec.scope(config)
-    if refusal := obstacle(scope):
-        raise Unavailable(f"There are no counters, since the setting can't run. {refusal}")
-    bound = bind(scope, runner.spec.scalars)
     build = bound.build
     if not {"-lineinfo", "--generate-line-info", "-G"} & set(build.flags):
         build = build._replace(flags=(*build.flags, "-lineinfo"))
@@ -60,18 +69,15 @@ def _with_lines(runner: LocalRunner, config: Values) -> Executable:
     except (BuildError, WorkerLost) as error:
         reason = summarise(*read_log(str(error), scope))
         raise Unavailable(f"There are no counters, since the build failed. {reason}") from None
+    finally:
+        building.cancel()
 
 
-def _counted(runner: LocalRunner, config: Values) -> Evidence:
-    spec = runner.spec
-    with Session(program.find(runner.cancelled), runner) as session:
-        executable = _with_lines(runner, config)
-        report = session.record(executable, runner.maker.prepare(executable).input_set)
-        try:
-            launches = session.read()
-        except Unavailable as reason:
-            return Evidence(missing=[str(reason)], report=report)
-    launches = placed(launches, spec.plan, executable.compiled.binary or b"")
+def evidence_of(
+    launches: Sequence[Launch], plan: Plan, executable: Executable, report: bytes
+) -> Evidence:
+    """From the launches as they were read from `report`."""
+    launches = placed(launches, plan, executable.compiled.binary or b"")
     specs = specs_of(executable).values()
     known = Known(
         buffer_bytes=sum(each.nbytes for each in specs) + sum(executable.scratch.values()),

@@ -17,7 +17,7 @@ _IN_SECTIONS = {
     "block_size": "launch__block_size",
     "multiprocessors": "device__attribute_multiprocessor_count",
     "registers": "launch__registers_per_thread",
-    "shared_bytes": "launch__shared_mem_per_block_allocated",
+    "shared_bytes": "launch__shared_mem_per_block",
     "blocks_by_registers": "launch__occupancy_limit_registers",
     "blocks_by_shared": "launch__occupancy_limit_shared_mem",
     "blocks_by_warps": "launch__occupancy_limit_warps",

@@ -27,5 +27,5 @@ def _placed(launch: Launch, plan: Plan, sites: Mapping[int, int]) -> Launch:
 def placed(launches: Sequence[Launch], plan: Plan, binary: bytes) -> list[Launch]:
     """What comes from the toolkit's headers is put on the line that calls it."""
     is_plain = all(_is_own(each) for launch in launches for each in launch.instructions)
-    sites = {} if is_plain else call_sites(binary)
+    sites = {} if is_plain or not binary else call_sites(binary)
     return [_placed(launch, plan, sites.get(launch.symbol, {})) for launch in launches]

@@ -59,15 +59,14 @@ def read_report(worker: WorkerState, path: str, folder: str) -> list[Launch]:
     """With the `ncu_report` in `folder`, or else the one from PyPI."""
     worker.announce("build")
     sys.path[:0] = filter(None, [folder])
-    way_out = "Run `pip install -U ncu-report`, or open the report in NVIDIA's viewer."
+    remedy = "Install Nsight Compute anew" if folder else "Run `pip install -U ncu-report`"
+    way_out = f"{remedy}, or open the report in NVIDIA's viewer."
     try:
         report = import_module("ncu_report").load_report(path)
         ranges = [report.range_by_idx(index) for index in range(report.num_ranges())]
         actions = [each.action_by_idx(at) for each in ranges for at in range(each.num_actions())]
     except Exception as error:
-        if folder:  # that one goes before any from PyPI
-            way_out = "Install Nsight Compute anew, or open the report in NVIDIA's viewer."
         raise Unavailable(f"The report can't be read ({error}). {way_out}") from None
-    if not actions:
-        raise Unavailable("The report holds no launch. Try `ncu` on a program of your own.")
+    if not actions:  # which is also what the reader makes of a file that it doesn't know
+        raise Unavailable(f"No launch can be read from the report. {way_out}")
     return [_launch(action) for action in actions]

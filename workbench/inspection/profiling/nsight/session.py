@@ -37,6 +37,7 @@ _WAYS_OUT = {
         "the counters may be out of reach."
     ),
 }
+_REPORT = "profile.ncu-rep"
 _USUAL_WAY_OUT = "See whether `ncu` can profile a program of your own on this machine."
 
 
@@ -49,8 +50,13 @@ def command(ncu: Ncu, folder: Path, architecture: str, cache: str, skipped: int)
         *(f"--section={section}" for section in names.SECTIONS),
         f"--metrics={','.join(names.further(architecture).values())}",
         *("--apply-rules=no", "--import-source=yes", f"--source-folders={folder / 'source'}"),
-        *(f"--log-file={folder / 'log'}", f"--export={folder / 'profile.ncu-rep'}"),
+        *(f"--log-file={folder / 'log'}", f"--export={folder / _REPORT}"),
     ]
+
+
+def _ending(status: int | None) -> str:
+    ending = f"ended with status {status}" if status else "wrote no report"
+    return f"`ncu` {ending}. {_USUAL_WAY_OUT}"
 
 
 class _Watched(Worker):
@@ -67,16 +73,25 @@ class _Watched(Worker):
 class Session:
     """Nothing of it outlasts its `with`. Each step may take as long as a build may."""
 
-    def __init__(self, ncu: Ncu, runner: LocalRunner) -> None:
-        self._ncu, self._runner = ncu, runner
+    def __init__(self, ncu: Ncu, runner: LocalRunner, launches: int) -> None:
+        self._ncu, self._runner, self._launches = ncu, runner, launches
 
     def __enter__(self) -> Self:
-        self._resources = ExitStack()
-        name = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="workbench-ncu-"))
-        self._folder = Path(name)
-        self._report = self._folder / "profile.ncu-rep"
-        self._reader = Worker()
-        self._resources.callback(self._reader.close)
+        """`ncu` and its worker start now, while the caller builds and makes the inputs."""
+        spec = self._runner.spec
+        with ExitStack() as resources:
+            name = resources.enter_context(tempfile.TemporaryDirectory(prefix="workbench-ncu-"))
+            self._folder = folder = Path(name)
+            self._report = folder / _REPORT
+            (folder / "source").mkdir()
+            (folder / "source" / CODE_NAME).write_text(spec.plan.code, "utf-8", "replace")
+            tool = command(self._ncu, folder, spec.device.architecture, spec.cache, self._launches)
+            # `ncu` copies its sections into the home folder, and would read a user's edits of them.
+            self._worker, self._reader = _Watched(tool, {**os.environ, "HOME": name}), Worker()
+            resources.callback(self._worker.close)
+            resources.callback(self._reader.close)
+            self._worker.start()
+            self._resources = resources.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -84,22 +99,15 @@ class Session:
 
     def record(self, executable: Executable, inputs: InputSet) -> bytes:
         """The report."""
-        runner, spec, folder = self._runner, self._runner.spec, self._folder
-        (folder / "source").mkdir()
-        (folder / "source" / CODE_NAME).write_text(spec.plan.code, "utf-8", "replace")
-        tool = command(
-            self._ncu, folder, spec.device.architecture, spec.cache, len(executable.calls)
-        )
-        # `ncu` copies its sections into the home folder, and would read a user's edits of them.
-        worker = _Watched(tool, {**os.environ, "HOME": str(folder)})
-        self._resources.callback(worker.close)
-        timeouts = runner.timeouts
+        runner, worker, timeouts = self._runner, self._worker, self._runner.timeouts
+        if worker.status is not None:
+            raise self._failure(worker.output(), _ending(worker.status))
         try:
             # A worker's clock starts only when it speaks, and under a hung tool it never does.
             with self._limited() as over:
                 worker.call(greet, timeouts=timeouts, cancelled=over)
             self._reader.start()
-            job = spec.device, executable, inputs, timeouts.build
+            job = runner.spec.device, executable, inputs, timeouts.build
             worker.call(run_twice, *job, timeouts=timeouts, cancelled=runner.cancelled)
             worker.hang_up()
             with self._limited() as over:
@@ -110,12 +118,12 @@ class Session:
         except WorkerLost as lost:
             if str(lost) == out_of_time("build", timeouts):
                 raise self._late() from None
-            raise self._failure(lost.output, str(lost)) from None
+            cause = f"{lost} {_USUAL_WAY_OUT}" if lost.status == "crashed" else str(lost)
+            raise self._failure(lost.output, cause) from None
         except DeviceError as error:
             raise self._failure(worker.output(), str(error)) from None
         if worker.status or not self._report.exists():
-            ending = f"ended with status {worker.status}" if worker.status else "wrote no report"
-            raise self._failure(worker.output(), f"`ncu` {ending}. {_USUAL_WAY_OUT}")
+            raise self._failure(worker.output(), _ending(worker.status))
         return self._report.read_bytes()
 
     def read(self) -> list[Launch]:
