@@ -65,7 +65,7 @@ def path(tmp_path):
     [
         ("sm_90", "sass", "HADD2.F32", "MUFU.RSQ"),
         ("sm_90", "assembly", "cvt.f32.f16", "sqrt.rn"),
-        ("gfx942", "assembly", "v_cvt_f32_f16", "v_sqrt_f32"),
+        ("gfx942", "assembly", "v_cvt_f32_f16", "v_rsq_f32"),
     ],
 )
 def test_inlined_code_goes_to_the_users_innermost_line(path, target, listing, conversion, root):

@@ -104,7 +104,7 @@ def test_a_bundle_requires_what_the_workbench_does():
     assert REQUIREMENTS["cuda"] == [
         r
         for r in project["optional-dependencies"]["cuda"]
-        if "sanitizer" not in r  # for tuning
+        if "sanitizer" not in r and "nvdisasm" not in r  # for tuning and inspecting
     ]
     for extra in REQUIREMENTS.keys() - {"cuda"}:
         assert set(REQUIREMENTS[extra]) <= set(project["dependencies"])

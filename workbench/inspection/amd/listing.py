@@ -67,7 +67,8 @@ def _formula(opcode: str, operands: list[str]) -> Formula | None:
         case "and_or", [a, b, c]:
             return "add", ("and", a, b), c
         case "ashrrev", [a, _] if "i64" in opcode and a.isdecimal() and 26 < int(a) <= 32:
-            return "shl", _registers(operands[1])[-1], str(32 - int(a))  # an index, sign-extended
+            index = _registers(operands[1])[-1:]  # in the high half, so that its sign is extended
+            return ("shl", index[0], str(32 - int(a))) if index else None
         case "bfe", ["v0", "10" | "20" as shift, "10"]:
             return f"id{shift}"  # the work-item's second or third index, packed beside the first
     return None
