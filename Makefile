@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 TORCH := build/torch
+TRITON := build/triton
 READY := $(VENV)/.installed
 # Tests start hundreds of processes, each of which would otherwise compile the package again.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: setup lab test test-slow test-drivers test-torch test-install lint built-ins clean
+.PHONY: setup lab test test-slow test-drivers test-torch test-triton test-install lint built-ins clean
 
 setup: $(READY)
 
@@ -35,6 +36,17 @@ $(TORCH)/torch: | setup
 
 test-torch: setup $(TORCH)/torch
 	PYTHONPATH=$(abspath $(TORCH)) $(PYTEST) -m torch tests/torch $(ARGS)
+
+# The oldest release that is supported, and the newest. They too are kept out of .venv.
+$(TRITON)/oldest/triton: | setup
+	$(BIN)/python -m pip install --quiet --target $(@D) 'triton==3.6.*'
+
+$(TRITON)/newest/triton: | setup
+	$(BIN)/python -m pip install --quiet --target $(@D) 'triton>=3.6,<4'
+
+test-triton: setup $(TRITON)/oldest/triton $(TRITON)/newest/triton
+	PYTHONPATH=$(abspath $(TRITON)/newest) $(PYTEST) -m triton tests/triton $(ARGS)
+	PYTHONPATH=$(abspath $(TRITON)/oldest) $(PYTEST) -m triton tests/triton $(ARGS)
 
 test-install: setup
 	$(BIN)/python -m pytest -m install tests/install tests/browser $(ARGS)

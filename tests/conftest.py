@@ -35,8 +35,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "browser" and not item.get_closest_marker("install"):
             item.add_marker("slow")
-        if item.path.parent.name == "torch":
-            item.add_marker("torch")
+        if item.path.parent.name in ("torch", "triton"):
+            item.add_marker(item.path.parent.name)
 
 
 def pytest_addoption(parser):

@@ -15,6 +15,8 @@ ROOT = Path(workbench.__file__).parent
 MAY_NAME_A_BACK_END = (
     *("runtime/registry.py", "exchange/", "runtime/backends/cuda/", "runtime/backends/opencl/"),
     *("runtime/languages/c.py", "template/readers/c.py", "template/readers/c_"),
+    *("runtime/languages/triton/", "template/readers/triton/library.py"),
+    "runtime/backends/interpreter/mending.py",  # one of Triton's own modules has the name
     *("tuning/races/oclgrind.py", "tuning/races/racecheck.py"),
     *("inspection/nvidia.py", "inspection/amd/"),
     "runtime/backends/arrays.py",  # torch and CuPy use the word for every GPU

@@ -186,7 +186,8 @@ class StudyRun:
                     config = {name: config[name] for name in space.knobs}
                     known.append(self.runner.blank(config, "crashed", _FATAL))
                     record(known[-1])
-            state = SearchState(strategy, known, [] if default is None else [default], notes.note)
+            first = [] if default is None else [default, *filter(is_open, spec.starts)]
+            state = SearchState(strategy, known, first, notes.note)
             # Named, the search and its builds would live on in the traceback of a failure to store.
             unchecked: list[Values] = []
             for new in self.runner.search(state, stopping):

@@ -20,6 +20,7 @@ from ..tuning.checking.inputs import Inputs, are_from_torch, as_array, check_nam
 from ..tuning.checking.tolerance import checked_tolerance
 from ..tuning.host_memory import explaining_shortage
 from ..tuning.local import LocalRunner
+from ..tuning.shrinking import shrunk
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
 from ..tuning.requests import wake
@@ -131,7 +132,9 @@ class Template:
             )
         posed = partial(ProblemSpec, self._definition, plan.point(given), checks=data, cache=cache)
         if cluster is None:
-            return Problem(self, LocalRunner(posed(find_device(device, plan.backends))))
+            spec = posed(find_device(device, plan.backends))
+            small, remark = shrunk(plan, spec.device, spec.point, given)
+            return Problem(self, LocalRunner(replace(spec, point=small, remark=remark)))
         from ..tuning.cluster.devices import cluster_for
         from ..tuning.cluster.runner import ClusterRunner
 

@@ -2,6 +2,8 @@
 
 from ..runtime.errors import BuildError, TemplateError
 from ..template.readers.c_suggestions import missing_directives
+from ..runtime.languages.protocols import PROGRAMS
+from ..template.readers.triton import suggestions
 from ..tuning.local import LocalRunner
 from ..tuning.runner import Runner
 from ..tuning.trial import Trial
@@ -21,13 +23,17 @@ def unfinished(runner: Runner) -> Trial | None:
     trial, compiled = runner.call(LocalRunner.compiled, runner.spec.space.default)
     if compiled is None:
         return trial
-    if not compiled.kernels:
+    has_programs = PROGRAMS in plan.language.features
+    if not (compiled.kernels or has_programs):
         raise TemplateError(
             "The source has no kernel. Declare one with __kernel or __global__.", plan.locate(1)
         )
-    lines = missing_directives(definition, compiled.kernels)
+    if has_programs:
+        lines = suggestions.missing_directives(plan)
+    else:
+        lines = missing_directives(definition, compiled.kernels)
     error = Unfinished(
-        f"It compiles, but needs directives to run. Add these and adjust them:\n\n{lines}",
+        f"It {'needs' if has_programs else 'compiles, but needs'} directives to run. Add these and adjust them:\n\n{lines}",
         plan.locate(1),
     )
     error.directives = lines

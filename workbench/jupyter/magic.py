@@ -1,4 +1,4 @@
-"""`%%gpukernel`: a cell of C becomes a template, a first trial and a panel."""
+"""`%%gpukernel`: a cell of C or Triton becomes a template, a first trial and a panel."""
 
 import argparse
 import re
@@ -31,6 +31,7 @@ from .marks import Marks
 
 _CELL = "cell"
 _KERNEL = re.compile(r"\b_*(?:kernel|global__)\b[^{;]*?\bvoid\b[^{;]*?\b(?!__)([A-Za-z]\w*)\s*\(")
+_JITTED = re.compile(r"(?m)^@(?:triton\.)?jit\b[^:]*?^def (\w+)")
 _SETTINGS = ("device", "cache", "db", "timeout", "build_timeout")
 
 
@@ -104,7 +105,7 @@ class Magic:
             name = parse_line(line).name
         except InputError:
             name = next((word for word in line.split()[:1] if word.isidentifier()), None)
-        if not name and (kernel := _KERNEL.search(without_comments(cell))):
+        if not name and (kernel := _JITTED.search(cell) or _KERNEL.search(without_comments(cell))):
             name = kernel[1]
         for stale in (name, self._defined.pop(frontend.cell_id() or "", None)):
             self._undefine(stale)

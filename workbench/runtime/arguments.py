@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .abilities import check_abilities, is_cooperative
-from .backends.protocols import Call, Compiled, LocalMemory, Memory, Parameter, Queue
+from .backends.protocols import Call, Compiled, Entry, LocalMemory, Memory, Parameter, Queue
 from .binding import COOPERATION, BoundPlan, Launch
+from .entries import arranged, with_scratch
 from .errors import TemplateError, suggest
 from .languages.protocols import CLUSTERS
 from .members import filled, members_of, scalar_fields
@@ -59,6 +60,7 @@ def _nbytes(bound: BoundPlan, types: Types, name: str) -> int:
 
 def link(bound: BoundPlan, compiled: Compiled) -> Executable:
     """Match the directives to the kernels' parameters."""
+    bound = with_scratch(bound, compiled)
     maps = _passed_maps(bound, compiled)
     types = _buffer_types(bound, compiled, maps)
     calls = _calls(bound, compiled, types)
@@ -245,7 +247,7 @@ def _scratch_bytes(
     used = [name for name, taker, _ in pointers(bound, compiled) if taker.space != "local"]
     return {
         name: bound.buffers[name].nbytes(types[name])
-        for name in (*used, *(described.buffer for described in maps))
+        for name in (*used, *(described.buffer for described in maps), Entry.SCRATCH)
         if name in types and bound.buffers[name].role == "scratch"
     }
 
@@ -314,7 +316,7 @@ def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
         kernel = _kernel_name(launch, compiled)
         names = [parameter.name for parameter in compiled.kernels[kernel]]
         for name in (*launch.buffers, *launch.scalars):
-            if name not in names:
+            if name not in names and not launch.has_programs:
                 hint = suggest(name, [*names, "local", "block", *COOPERATION])
                 if name in COOPERATION:
                     hint = only_in(CLUSTERS)
@@ -330,6 +332,9 @@ def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
             cooperative=is_cooperative(launch, kernel, compiled),
             variables=tuple(_variables(bound, compiled, types, kernel, launch)),
         )
-        check_abilities(launch, call, compiled)
+        if compiled.entries:
+            call = arranged(call, compiled)
+        if not launch.has_programs:
+            check_abilities(launch, call, compiled)
         result.append(call)
     return result

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .errors import Location, TemplateError
-from .languages.protocols import CLUSTERS, SHARED_BYTES, Build
+from .languages.protocols import CLUSTERS, PROGRAMS, SHARED_BYTES, Build
 from .plan import BUFFER_ROLES, Directive, Plan, Point, Scope
 from .relayout import Relayout, relayout
 from .tensor_maps import TensorMap, tensor_map
@@ -48,6 +48,8 @@ class Launch(NamedTuple):
     cluster: tuple[int, ...]
     #: None if the launch doesn't say.
     cooperative: bool | None
+    #: Whether it counts programs, and so may have scalars that the compiler builds in.
+    has_programs: bool = False
 
 
 class Fields(NamedTuple):
@@ -175,7 +177,10 @@ def _launch(scope: Scope, directive: Directive) -> Launch:
             raise TemplateError(f"'{key}' needs one to three extents.", directive.where)
         return tuple(scope.count(directive, text, item) for item in items)
 
-    grid, total, local = extents("grid"), extents("global"), extents("local") or extents("block")
+    has_programs = PROGRAMS in scope.plan.language.features
+    geometry = ("grid",) if has_programs else GEOMETRY
+    grid, total = extents("grid"), extents("global")
+    local = (1,) if has_programs else extents("local") or extents("block")
     rank = max(len(grid), len(total), len(local))
     grid, total, local = (e and e + (1,) * (rank - len(e)) for e in (grid, total, local))
     if grid:
@@ -185,7 +190,7 @@ def _launch(scope: Scope, directive: Directive) -> Launch:
     cooperative = scope.value(directive, together.get("cooperative", "0"))
     if cooperative not in (0, 1):
         raise TemplateError(f"cooperative = {cooperative!r} must be 1 or 0.", directive.where)
-    own = {k: text for k, text in directive.settings.items() if k not in (*GEOMETRY, *together)}
+    own = {k: text for k, text in directive.settings.items() if k not in (*geometry, *together)}
     shared = 0
     if SHARED_BYTES in scope.plan.language.features and (text := own.pop("shared", "")):
         shared = scope.value(directive, text) and scope.count(directive, text)
@@ -202,6 +207,7 @@ def _launch(scope: Scope, directive: Directive) -> Launch:
         int(shared),
         cluster if math.prod(cluster) > 1 else (),
         bool(cooperative) if "cooperative" in together else None,
+        has_programs,
     )
 
 

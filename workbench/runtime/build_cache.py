@@ -18,12 +18,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import registry
-from .backends.protocols import Compiled, Parameter, Variable
+from .backends.protocols import Compiled, Entry, Parameter, Variable
 from .devices import Device
 from .folders import ORPHAN_SECONDS, cache_folder, remove_older
 from .languages.protocols import Build, Compiler
 
-_FORMAT = 4
+_FORMAT = 5
 DEFAULT_CAP_MB = 512
 _DIGEST_BYTES = 32
 _OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
@@ -50,6 +50,28 @@ def build_key(compiler: Compiler, device: Device, build: Build) -> str:
         more += influences(device)
     named = backend, device.name, device.vendor, device.architecture, device.driver
     return _key(_FORMAT, compiler.identity(device), named, more, build)
+
+
+def encoded(compiled: Compiled) -> bytes:
+    text = json.dumps(asdict(compiled), default=lambda binary: base64.b64encode(binary).decode())
+    return text.encode()
+
+
+def decoded(text: bytes) -> Compiled:
+    data = json.loads(text)
+    source, *lists = data["build"]
+    return Compiled(
+        Build(source, *map(tuple, lists)),
+        None if data["binary"] is None else base64.b64decode(data["binary"]),
+        {name: tuple(Parameter(*p) for p in found) for name, found in data["kernels"].items()},
+        data["typedefs"],
+        data["log"],
+        data["resources"],
+        data["assembly"],
+        data["symbols"],
+        tuple(Variable(s, Parameter(*p), tuple(k)) for s, p, k in data["variables"]),
+        {name: Entry(**fields) for name, fields in data["entries"].items()},
+    )
 
 
 def _seal(key: str, packed: bytes) -> bytes:
@@ -81,27 +103,10 @@ class BuildCache:
         self._room = 0
 
     def get(self, key: str) -> Compiled | None:
-        if (text := self.read(key)) is None:
-            return None
-        data = json.loads(text)
-        source, *lists = data["build"]
-        return Compiled(
-            Build(source, *map(tuple, lists)),
-            None if data["binary"] is None else base64.b64decode(data["binary"]),
-            {name: tuple(Parameter(*p) for p in found) for name, found in data["kernels"].items()},
-            data["typedefs"],
-            data["log"],
-            data["resources"],
-            data["assembly"],
-            data["symbols"],
-            tuple(Variable(s, Parameter(*p), tuple(k)) for s, p, k in data["variables"]),
-        )
+        return None if (text := self.read(key)) is None else decoded(text)
 
     def put(self, key: str, compiled: Compiled) -> None:
-        text = json.dumps(
-            asdict(compiled), default=lambda binary: base64.b64encode(binary).decode()
-        )
-        self.write(key, text.encode())
+        self.write(key, encoded(compiled))
 
     def read(self, key: str) -> bytes | None:
         path = self._folder / key

@@ -14,6 +14,7 @@ from typing import Any
 from . import forks
 from .coverage import checker, proof_digest
 from .devices import Device, backend_in
+from .registry import is_untimed
 from .errors import DatabaseError, NotFoundError, suggest
 from .failures import failed_trials
 from .imported import Entries
@@ -174,7 +175,8 @@ class Catalogue:
         by_name = isinstance(wanted, str) and not (wanted.isdecimal() or backend_in(wanted)[0])
         if (wanted is None or by_name) and present_devices(tuned):
             return tuned
-        return sorted({b for source in self.sources.current(name) for b in source.plan.backends})
+        every = {b for source in self.sources.current(name) for b in source.plan.backends}
+        return sorted(backend for backend in every if not is_untimed(backend))
 
     def names(self, name: str) -> list[str]:
         """Those of its sizes and options."""

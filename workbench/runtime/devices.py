@@ -164,11 +164,13 @@ def stored_as(devices: Iterable[Device], backend: str, name: str) -> Device | No
 def _remedies(backends: Sequence[str]) -> str:
     """What each driver takes, for those who have no doctor to ask."""
     held = [name for name in registry.OWN_DRIVERS if name in backends or not backends]
-    every = (registry.driver(name).traits for name in held)
+    every = (registry.driver(name).traits for name in held if not registry.is_untimed(name))
     return " ".join(f"{traits.title}: {traits.advice}" for traits in every)
 
 
 def _nothing_for(backends: Sequence[str]) -> DeviceError:
+    if untimed := next(filter(registry.is_untimed, backends), None):
+        return DeviceError(f"No device was found. {registry.driver(untimed).traits.advice}")
     if len(backends) != 1:
         doctor = "Run `workbench doctor` to see what is missing."
         return DeviceError("No device was found." + advice(doctor, _remedies(backends)))

@@ -53,11 +53,17 @@ def obstacles_of(backend: str) -> list[str]:
 
 
 def present_devices(backends: Backends = None) -> tuple[Device, ...]:
-    """Every device of these back ends, the best first."""
-    wanted = registry.driver_names() if backends is None else sorted(backends)
+    """Every device of these back ends, the best first. One that gives no time must be named."""
+    timed = (name for name in registry.driver_names() if not registry.is_untimed(name))
+    wanted = timed if backends is None else sorted(backends, key=lambda n: (registry.is_untimed(n), n))
     names = (name for name in wanted if name in registry.driver_names())
     found = (device for name in names for device in _devices_of(name)[0])
     return tuple(sorted(found, key=lambda device: TYPES.index(device.type)))
+
+
+def listed_devices(backends: Sequence[str]) -> tuple[Device, ...]:
+    """All that give a time, and after them the others of these back ends."""
+    return (*present_devices(), *present_devices([*filter(registry.is_untimed, backends)]))
 
 
 def _is_wish(wanted: object) -> bool:
@@ -102,7 +108,7 @@ def _find_device(wanted: object, backends: Backends) -> Device:
     if wanted is None:
         return choose(present_devices(backends), None, backends or ())
     if isinstance(wanted, (int, str)):
-        devices = present_devices()
+        devices = listed_devices(backends or ())
         # An index counts as `workbench devices` does.
         if backends and not str(wanted).strip().isdecimal():
             devices = tuple(sorted(devices, key=lambda device: device.backend not in backends))

@@ -11,6 +11,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
+from operator import index
 from typing import Any
 
 from .errors import InputError
@@ -30,6 +31,11 @@ class ExpressionError(InputError):
 def cdiv(a: Any, b: Any) -> Any:
     """`a / b`, rounded up."""
     return -(-a // b)
+
+
+def next_power_of_2(n: int) -> int:
+    """The least that is no smaller than `n`."""
+    return 1 << max(index(n) - 1, 0).bit_length()
 
 
 def _bound(bits: float) -> None:
@@ -66,7 +72,7 @@ def _remainder(a: Any, b: Any) -> Any:
     return a % b
 
 
-FUNCTIONS = {"cdiv": cdiv, "min": min, "max": max, "abs": abs}
+FUNCTIONS = {"cdiv": cdiv, "min": min, "max": max, "abs": abs, "next_power_of_2": next_power_of_2}
 _BOUNDED = {ast.Pow: _power, ast.LShift: _shift, ast.Mult: _times, ast.Mod: _remainder}
 # No identifier contains a space, so a user's name can never shadow these.
 _GLOBALS = {

@@ -22,6 +22,7 @@ _ABOUT_THE_KERNEL = (
     "allow",
     "require",
     "tune",
+    "start",
     "size",
 )
 

@@ -28,6 +28,7 @@ class Directive(NamedTuple):
     its buffer's name as the value and its keywords as the settings, and a `dict` has the kind
     `struct`. An `import` has its module's text, and a `prepare` its steps. An `expect` of a
     function is named by that function in brackets, and its setting `reads` lists the names in it.
+    A `start`, which only a reader adds, has the knobs of a configuration to try first as settings.
     """
 
     kind: str

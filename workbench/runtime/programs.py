@@ -44,6 +44,13 @@ class Programs:
         loaded = self._loaded[build]
         return link(bound, loaded.compiled), loaded.program
 
+    def adopt(self, compiled: Compiled) -> None:
+        """Take a stored build, so that `linked` needs no compiler for it."""
+        with self._locks.setdefault(compiled.build, threading.Lock()):
+            if compiled.build not in self._loaded:
+                program = self._queue.load(compiled)
+                self._loaded[compiled.build] = _Loaded(compiled, program, None, set())
+
     def finish(self, executable: Executable) -> None:
         """Do and keep the compiling that the driver would leave to these launches. None is run."""
         build = executable.bound.build

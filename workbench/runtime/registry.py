@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 #: Of two that reach one card, the first is preferred. A bundle leaves out those that it can't use.
 OWN_DRIVERS = tuple(
     name
-    for name in ("cuda", "opencl")
+    for name in ("cuda", "opencl", "interpreter")
     if Path(__file__).with_name("backends").joinpath(name).is_dir()
 )
 #: C that builds for every one of our own drivers.
 PORTABLE = ""
-OWN_LANGUAGES = {"cuda": ("c", "CUDA"), "opencl": ("c", "OPENCL"), PORTABLE: ("c", "PORTABLE")}
+OWN_LANGUAGES = {"cuda": ("c", "CUDA"), "opencl": ("c", "OPENCL"), PORTABLE: ("c", "PORTABLE"), "triton": ("triton", "TRITON")}
 #: Each kind of plug-in, with the names that are ours.
 KINDS = {"driver": OWN_DRIVERS, "language": tuple(OWN_LANGUAGES), "reader": ()}
 _MEMBERS = {
@@ -124,6 +124,14 @@ def drivers() -> Iterator["Driver"]:
     for name in driver_names():
         with suppress(PluginError):
             yield driver(name)
+
+
+def is_untimed(name: str) -> bool:
+    """Whether this driver gives a verdict but no time. One that doesn't load gives neither."""
+    try:
+        return bool(name and driver(name).traits.untimed)
+    except NotFoundError:
+        return False
 
 
 @cache

@@ -65,7 +65,7 @@ def _check_declarations(
                 raise TemplateError(
                     f"'{name}' is already declared at {owner.where} ({other}).", where
                 )
-        if kind not in ("require", "launch", "flags", "allow") and not directive.condition:
+        if kind not in ("require", "launch", "flags", "allow", "start") and not directive.condition:
             first = unconditional.setdefault((word, name), directive)
             if first is not directive:
                 raise TemplateError(f"The {word} {name} is given twice; see {first.where}.", where)

@@ -8,16 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..runtime import registry
+from ..runtime.languages.protocols import PROGRAMS
 from ..runtime.devices import LIMITS
-from ..runtime.errors import InputError, suggest
+from ..runtime.errors import InputError, TemplateError, suggest
 from ..runtime.expressions import expression
 from ..runtime.plan import Directive, Plan
 from ..runtime.values import Value, Values, parse_value
 from .consistency import VALUE_KINDS, checked
 from .diagnostics import Diagnostic
 from .directives import Statement, parse_directives
-from .readers import read_source
-from .readers.c import SUFFIXES
+from .readers import SUFFIXES, read_source
 from .readers.source import File, Macro, Source
 from .text import read_text
 
@@ -65,7 +66,10 @@ def load_definition(
 
 def define(file: File, name: str | None = None, include: Sequence[Path] = ()) -> Definition:
     source = read_source(file, include)
-    statements = parse_directives(source.directives, [*source.macros, *LIMITS], include)
+    has_programs = PROGRAMS in registry.language(source.language).features
+    others = [*source.macros, *LIMITS]
+    statements = parse_directives(source.directives, others, include, has_programs)
+    statements = _completed(source, statements)
     defaults = {
         macro: parse_value(re.sub(r"^\((.*)\)$", r"\1", found[0].value))
         for macro, found in source.macros.items()
@@ -93,6 +97,26 @@ def define(file: File, name: str | None = None, include: Sequence[Path] = ()) ->
     for module in plan.of("import"):
         digest = _digest(digest, str(module.values[0]))
     return Definition(name, file.text, digest, plan, warnings, defaults, (file.folder, *include))
+
+
+def _completed(source: Source, statements: list[Statement]) -> list[Statement]:
+    """A directive that the reader has changed or added reads what its expressions now name."""
+    written = {(s.directive.kind, s.directive.where): s for s in statements}
+    own = {id(statement.directive): statement for statement in statements}
+
+    def statement(directive: Directive) -> Statement:
+        kind, _, values, settings, condition, where = directive
+        texts = [condition, *(values if kind == "let" else ())]
+        texts += settings.values() if kind in ("launch", "tensor_map") else ()
+        try:
+            names = [name for text in filter(None, texts) for name in expression(text).names]
+        except InputError as error:
+            raise TemplateError(f"{error}.", where) from None
+        before = written[kind, where].reads if (kind, where) in written else {}
+        return Statement(directive, {name: where for name in names} | before)
+
+    directives = source.completed([statement.directive for statement in statements])
+    return [own.get(id(directive)) or statement(directive) for directive in directives]
 
 
 def _digest(*texts: str) -> str:

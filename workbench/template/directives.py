@@ -142,9 +142,9 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
 
 class _Parser:
     def __init__(
-        self, kind: str, condition: Span | None, declared: Collection[str], folders: Sequence[Path]
+        self, kind: str, condition: Span | None, declared: Collection[str], folders: Sequence[Path], has_programs: bool
     ) -> None:
-        self.kind, self.folders = kind, folders
+        self.kind, self.folders, self.has_programs = kind, folders, has_programs
         self.declared = declared
         self.reads: dict[str, Location] = {}
         self.condition = "" if condition is None else self.arithmetic(condition)
@@ -239,7 +239,8 @@ class _Parser:
                     f"Write '{item.text}' without leading zeros or a thousands separator."
                 )
             value = parse_value(item.text)
-            if isinstance(value, str) and not re.fullmatch(
+            is_type = self.has_programs and re.fullmatch(r"tl\.\w+", item.text)
+            if isinstance(value, str) and not is_type and not re.fullmatch(
                 rf"{_NAME}((?: |::){_NAME})*|-?[\d.]+(e-?\d+)?[fFuUlL]+", value
             ):
                 hint = " Give each name a line of its own." if "=" in value else ""
@@ -292,12 +293,18 @@ class _Parser:
         arguments = self.template_arguments(body.cut(*cpp.span(2))) if cpp and cpp[2] else []
         values = [self.template_argument(argument) for argument in arguments]
         kernel, found = self.settings(body.cut(cpp.end() if cpp else 0), "global = n, local = 64")
-        if ("global" in found) == ("grid" in found) or ("local" in found and "block" in found):
+        if self.has_programs:
+            if values or "grid" not in found or found.keys() & {"global", "local", "block"}:
+                raise body.error(
+                    "A launch gives only a grid here, since num_warps settles the block. "
+                    "For example: launch kernel: grid = cdiv(n, BLOCK)"
+                )
+        elif ("global" in found) == ("grid" in found) or ("local" in found and "block" in found):
             slips = get_close_matches("global", found, 1) or get_close_matches("grid", found, 1)
             slips = [slip for slip in slips if slip not in ("global", "grid", "local")]
             hint = f" Is '{slips[0]}' misspelt?" if slips else ""
             raise body.error(f"A launch needs either global (and local), or grid and block.{hint}")
-        if "grid" in found and not found.keys() & {"block", "local"}:
+        elif "grid" in found and not found.keys() & {"block", "local"}:
             raise body.error("'grid' counts work-groups, so it needs 'block' too.")
         settings = {key: self.arithmetic(span) for key, span in found.items()}
         yield self.emit(cpp[1] if cpp else kernel, body, *values, **settings)
@@ -433,7 +440,7 @@ _MEANT = {
 }
 
 
-def _parse(line: Span, declared: Collection[str], folders: Sequence[Path]) -> list[Statement]:
+def _parse(line: Span, declared: Collection[str], folders: Sequence[Path], has_programs: bool) -> list[Statement]:
     kind = re.split(r"\W", line.text)[0]
     if kind not in _SYNTAX:
         hint = _MEANT.get(kind) or suggest(kind, KINDS)
@@ -451,7 +458,7 @@ def _parse(line: Span, declared: Collection[str], folders: Sequence[Path]) -> li
     if not body.text:
         raise line.error(f"'{kind}' needs something after it.")
     try:
-        statements = list(_SYNTAX[kind](_Parser(kind, condition, declared, folders), body))
+        statements = list(_SYNTAX[kind](_Parser(kind, condition, declared, folders, has_programs), body))
     except TemplateError:
         refuse_habits(line, kind, REFUSED)
         raise
@@ -460,7 +467,7 @@ def _parse(line: Span, declared: Collection[str], folders: Sequence[Path]) -> li
 
 
 def parse_directives(
-    lines: list[Span], other_names: Collection[str], folders: Sequence[Path]
+    lines: list[Span], other_names: Collection[str], folders: Sequence[Path], has_programs: bool = False
 ) -> list[Statement]:
     """Parse all lines of a template. `other_names` are those that no directive declares."""
     naming = (line.text for line in lines if not line.text.startswith("baseline"))
@@ -469,4 +476,4 @@ def parse_directives(
     known = {*declared, *re.findall(_NAME, imports), *other_names, *FUNCTIONS, "np"}
     values = [line.text for line in lines if re.match(r"(?:size|option|tune|let|arg)\b", line.text)]
     valued = {*re.findall(rf"({_NAME})\s*=(?!=)", " ".join(values)), *LIMITS}
-    return [s for line in lines for s in _parse(_without_comment(line, known), valued, folders)]
+    return [s for line in lines for s in _parse(_without_comment(line, known), valued, folders, has_programs)]

@@ -353,6 +353,9 @@ class LocalRunner(Runner):
                 fault = self._first_fault(*run, error.fault)[0] or error.fault
                 error = Failure("wrong", fault, error.output)
         failed, plan = failed_as(trial, error), self.spec.plan
+        if failed.status == "crashed":  # a driver that interprets can name the line
+            message, diagnostics = read_log(failed.message, self.spec.scope(trial.config))
+            failed = replace(failed, message=message, diagnostics=failed.diagnostics + diagnostics)
         kind = error.fault.kind if isinstance(error, Failure) else ""
         if failed.status == "crashed" or kind == "stray":
             hint = stray_access(plan, self.spec.checks, candidate)

@@ -5,10 +5,13 @@ A function that takes a `LocalRunner` is a request. One that takes any `Runner` 
 
 from collections.abc import Sequence
 from concurrent.futures import wait
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 from ..runtime.sources import is_built_in
 from ..runtime.values import Values
+from ..runtime.stored_builds import is_stored, with_builds
+from .depths.builds import checked_builds
 from .depths.cases import Cases
 from .depths.checked import Passed, config_key
 from .depths.full import deepen, full_check
@@ -16,13 +19,15 @@ from .depths.outcome import Check
 from .depths.proofs import make_proof
 from .depths.reach import least_sizes, size_bounds, try_far_sizes
 from .depths.scalars import scalar_bounds
-from .depths.sizes import medium_sizes, passed_key
+from .depths.sizes import medium_sizes, other_sizes, passed_key
 from .depths.wide import WideCheck, begin_cases, begin_races
 from .local import LocalRunner, Pending
 from .runner import Runner
 from .threads import ahead, never
 from .trial import Trial
 from .workers.builders import MAYBE
+
+Verdict = TypeVar("Verdict", Trial, Check)
 
 
 class Reach(NamedTuple):
@@ -65,7 +70,14 @@ def build_ahead(runner: LocalRunner, configs: Sequence[Values]) -> None:
 
 
 def run_fully(runner: LocalRunner, config: Values) -> Trial:
-    return deepen(runner, runner.run(config))
+    return remarked(runner, deepen(runner, runner.run(config)))
+
+
+def remarked(runner: Runner, verdict: Verdict) -> Verdict:
+    """With a word on the sizes, if they were shrunk."""
+    if not runner.spec.remark or verdict.status in ("invalid", "compile_error"):
+        return verdict
+    return replace(verdict, message=f"{verdict.message} {runner.spec.remark}".strip())
 
 
 def types_of(runner: LocalRunner, config: Values) -> tuple[dict[str, str], dict[str, str]]:
@@ -107,7 +119,7 @@ def wide_check(runner: Runner, config: Values, thorough: bool = True) -> Check:
     passed = _passed(runner, config)
     check, now_passed = runner.call(_examine, config, dict(passed), thorough)
     passed.update(now_passed)
-    return check
+    return remarked(runner, check)
 
 
 def _examine(
@@ -143,4 +155,8 @@ def _survey(
     small = full_check(cases)[1] if sizes == runner.spec.point.sizes else sizes
     scalars = scalar_bounds(cases, small, check.fixed_scalars, passed)
     scalars |= {} if check.objection else least_sizes(cases, passed)
-    return Reach(size_bounds(cases, passed), scalars, passed[key]), passed
+    proof = passed[key]
+    if is_stored(runner.spec.compiler):
+        others = [] if check.objection else [sizes, *other_sizes(cases)]
+        proof = with_builds(proof, runner.spec.device, checked_builds(cases, others))
+    return Reach(size_bounds(cases, passed), scalars, proof), passed

@@ -1,6 +1,7 @@
 """One problem on one kind of device, as frozen data."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -26,6 +27,8 @@ class ProblemSpec:
     cache: str = "cold"
     #: Values that replace those of `arg` directives.
     scalars: Mapping[str, object] = field(default_factory=dict)
+    #: What a verdict must add about its sizes, if they are not those that the template states.
+    remark: str = ""
 
     def __post_init__(self) -> None:
         if self.cache not in ("cold", "hot"):
@@ -52,6 +55,16 @@ class ProblemSpec:
     def usual(self) -> Values:
         """The allowed configuration nearest to the default. If there is none, the default."""
         return self.space.nearest_to_default() or self.space.default
+
+    @property
+    def starts(self) -> list[Values]:
+        """The allowed ones among the configurations that the source wants tried first."""
+        found = []
+        for start in self.plan.of("start"):
+            with suppress(InputError):
+                knobs = {name: self.base.value(start, t) for name, t in start.settings.items()}
+                found.append(self.complete(knobs))
+        return [config for config in found if config in self.space]
 
     def scope(self, config: Values) -> Scope:
         return Scope(self.plan, self.base, config)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..api.template import definition_of
-from ..runtime.discovery import present_devices
+from ..runtime.discovery import listed_devices
 from ..runtime.errors import InputError
 from ..runtime.expressions import expression
 from ..runtime.values import Value, Values
@@ -57,8 +57,8 @@ class Controls:
         self._problem |= {name: w.Text(description=name, continuous_update=False) for name in sizes}
         self._steppers = {name: self._scalers(name) for name in sizes}
         self.by_name = self._knobs | self._problem
-        devices = dict.fromkeys([*present_devices(), explorer.position.device])
         backends = definition_of(template).plan.backends
+        devices = dict.fromkeys([*listed_devices(backends), explorer.position.device])
         mixed = len({device.backend for device in devices}) > 1
         self.device = styled(
             w.Dropdown(

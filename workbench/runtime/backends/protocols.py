@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from ..devices import Device
 from ..languages.protocols import Build
@@ -53,6 +53,30 @@ class Variable(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Entry:
+    """How to launch a kernel of a language with `PROGRAMS`. It is all plain JSON."""
+
+    #: The name of the buffer that holds `scratch_bytes` for each block.
+    SCRATCH: ClassVar[str] = "wb_scratch"
+
+    #: Where its own binary starts and ends within the whole.
+    span: list[int]
+    threads: int
+    shared_bytes: int
+    #: The blocks that make one program.
+    cluster: int
+    cooperative: bool
+    scratch_bytes: int
+    #: What the address of each buffer must be a multiple of.
+    alignment: int
+    #: Each argument's source and bytes. That is a parameter's name, `SCRATCH`, nothing for zeros,
+    #: or a part of a tensor map: "NAME base", "NAME extent AXIS" or "NAME stride AXIS".
+    passed: list[list[Any]]
+    #: The box and the swizzle that each tensor map is to have.
+    boxes: dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
 class Compiled:
     """The result of a build. It can be sent to another process and loaded there."""
 
@@ -69,6 +93,7 @@ class Compiled:
     #: Each kernel's name in the binary, where that differs.
     symbols: dict[str, str] = field(default_factory=dict)
     variables: tuple[Variable, ...] = ()
+    entries: dict[str, Entry] = field(default_factory=dict)
 
 
 class LocalMemory(NamedTuple):
@@ -245,6 +270,9 @@ class Traits(NamedTuple):
     submits_late: bool = False
     #: For every worker process.
     environment: Mapping[str, str] = {}
+    #: If its devices give a verdict but no time, the sentence that says so. They are then listed
+    #: only for a language that runs on them, large default sizes shrink, and production shuns them.
+    untimed: str = ""
 
 
 class Diagnosis(NamedTuple):

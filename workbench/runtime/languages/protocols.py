@@ -15,6 +15,10 @@ TEMPLATES = "function templates"
 TENSOR_MAPS = "tensor maps"
 CLUSTERS = "clusters and cooperative launches"
 SHARED_BYTES = "dynamic shared memory"
+#: A launch gives only a grid. The compiler chooses the block, and builds some arguments in.
+PROGRAMS = "grids of programs"
+#: A name in a scope that asks for a build which assumes nothing of the sizes.
+GENERAL = "general build"
 
 
 class Build(NamedTuple):
@@ -22,7 +26,7 @@ class Build(NamedTuple):
 
     source: str
     flags: tuple[str, ...]
-    #: The kernels that launches name, for C++ to instantiate.
+    #: The kernels that launches name, with whatever else it takes to instantiate them.
     kernels: tuple[str, ...] = ()
     #: What directives fill besides parameters: fields, as `params.x`, and any input that might be
     #: a variable of the program's.
@@ -30,7 +34,10 @@ class Build(NamedTuple):
 
 
 class Compiler(Protocol):
-    """For one language on one driver. It is pickled, to be sent to the processes that build."""
+    """For one language on one driver. It is pickled, to be sent to the processes that build.
+
+    If it has `is_stored` and that is true, winners keep their builds and production never calls it.
+    """
 
     def identity(self, device: "Device") -> str:
         """Its name and version. Builds and trials are reused only while this stays the same."""

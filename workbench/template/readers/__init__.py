@@ -11,8 +11,11 @@ from pathlib import Path
 from ...runtime import registry
 from ...runtime.errors import InputError, PluginError, TemplateError, WorkbenchError
 from ..text import MAX_SOURCE_BYTES
-from . import c
+from . import c, triton
 from .source import File, Source
+
+#: Those of the files that our own readers take.
+SUFFIXES = (*c.SUFFIXES, triton.SUFFIX)
 
 
 def read_with(reader: str, file: File, search: Sequence[Path] = ()) -> Source | None:
@@ -36,6 +39,8 @@ def read_source(file: File, search: Sequence[Path] = ()) -> Source:
                 return found
         except PluginError as error:
             faults += f" {error}"
+    if not file.name.endswith(c.SUFFIXES) and triton.is_triton(file):
+        return triton.read(file, search)
     if not faults or file.name.endswith(c.SUFFIXES):
         return c.read(file, search)
     # The text may be a broken reader's, and C's errors alone would then mislead.

@@ -83,6 +83,10 @@ class Source:
     def mentioned(self) -> set[str]:
         return self.words or {*re.findall(r"[A-Za-z_]\w*", PLACEHOLDER.sub(" ", self.bare))}
 
+    def completed(self, directives: Sequence[Directive]) -> Sequence[Directive]:
+        """These, with what the code itself says of its knobs and launches. It is called once."""
+        return directives
+
     def fit(self, directives: Sequence[Directive]) -> None:
         """Change the code as these ask for. It is called once."""
 

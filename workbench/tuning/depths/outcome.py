@@ -12,6 +12,7 @@ CHECKER_REVISION = 2
 RACE_CHECKS = {
     "oclgrind": "Oclgrind found no race",
     "racecheck": "compute-sanitizer found no race",
+    "interpreter": "Triton's interpreter found no race between programs",
     "repeats": "no race checker could run it, but repeated runs beside other work agreed",
     "allowed": "its races are allowed",
 }

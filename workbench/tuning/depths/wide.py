@@ -56,7 +56,8 @@ def _seek_races(cases: Cases) -> Races:
     for kind, fixed in product(tools_for(spec.plan, spec.device), kept):
         try:
             tool = kind(spec.plan, spec.device)
-            steps = ladder(spec.plan, tool.limits, spec.point, config, fixed, brief=True)
+            staying = spec.point.sizes if tool.keeps_sizes else fixed
+            steps = ladder(spec.plan, tool.limits, spec.point, config, staying, brief=True)
             if steps[0].load > tool.most_load:
                 raise InputError(f"Its sizes can't be made small enough for {kind.__name__}.")
             search = RaceSearch(tool, spec.plan, config, spec.checks, steps)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime import registry
 from ...runtime.arguments import Executable
 from ...runtime.backends.protocols import Memory, Queue
 from ..workers.locks import exclusive
@@ -39,14 +40,17 @@ class Measurement(NamedTuple):
 
 
 class _Untimed(Exception):
-    """The timer can't be believed, for the reason given. That is no fault of the candidate's."""
+    """There is no time to be had, for the reason given. That is no fault of the candidate's."""
 
     def measurement(self) -> Measurement:
-        message = (
-            f"It has no time and can't win, because the device's timer is implausible: {self}. "
-            "Update the driver, or use another device."
-        )
-        return Measurement((), 1, message=message)
+        return Measurement((), 1, message=str(self))
+
+
+def _implausible(fault: str) -> _Untimed:
+    return _Untimed(
+        f"It has no time and can't win, because the device's timer is implausible: {fault}. "
+        "Update the driver, or use another device."
+    )
 
 
 class Timing:
@@ -156,6 +160,8 @@ class Timing:
 
     @contextmanager
     def _timing(self) -> Iterator[None]:
+        if registry.is_untimed(backend := self._queue.device.backend):
+            raise _Untimed(registry.driver(backend).traits.untimed)
         with self._runs.holding(exclusive):
             if time.monotonic() >= self._calibrate_at:
                 self._announce("build")  # its limit is long, and this is no run of the candidate
@@ -164,7 +170,7 @@ class Timing:
                     _DISTRUST_S if self._timer_fault else math.inf
                 )
             if self._timer_fault:
-                raise _Untimed(self._timer_fault)
+                raise _implausible(self._timer_fault)
             try:
                 yield
             finally:
@@ -241,4 +247,4 @@ class Timing:
             self._busy_at = time.monotonic()
             if sampling.plausible(total, written, (self._busy_at - start) * 1000):
                 return total / len(runs), len(runs)
-        raise _Untimed(f"it reported {total:g} ms, which is impossible")
+        raise _implausible(f"it reported {total:g} ms, which is impossible")

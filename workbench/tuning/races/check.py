@@ -21,6 +21,7 @@ from ..checking.inputs import make_input_set, resized_inputs, specs_of
 from ..checking.numbers import is_inexact
 from ..threads import Flag, never
 from ..workers.worker import Timeouts, WorkerLost
+from .interpreted import Interpreted
 from .oclgrind import Oclgrind
 from .outcome import Hazard, RaceReport
 from .racecheck import Racecheck
@@ -35,8 +36,8 @@ _LATE = (
 
 
 def tools_for(plan: Plan, device: Device | None) -> list[type[Tool]]:
-    """Those that can run this source, the one that runs the device's own code first."""
-    return [kind for kind in (Racecheck, Oclgrind) if kind.suits(plan, device)]
+    """Those that can run this source, the one that is likeliest to find its races first."""
+    return [kind for kind in (Interpreted, Racecheck, Oclgrind) if kind.suits(plan, device)]
 
 
 def fixed_sizes(point: Point, checks: CheckSettings) -> Collection[str]:

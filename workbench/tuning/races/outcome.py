@@ -87,7 +87,7 @@ class RaceReport:
     notes: tuple[str, ...] = ()
     #: The compiler's, if the build failed.
     log: str = ""
-    #: "oclgrind" or "racecheck".
+    #: "oclgrind", "racecheck" or "interpreter".
     tool: str = "oclgrind"
 
     def to_dict(self) -> dict[str, Any]:

@@ -40,6 +40,8 @@ class Tool:
     limits: Mapping[str, int]
     #: The most times the top of the ladder of sizes that it can run.
     most_load = math.inf
+    #: Whether the wide check is to run it at the stated sizes, since those are small already.
+    keeps_sizes = False
     _place: Place
     _command: tuple[str, ...] = ()
     _settings: Mapping[str, str] = {}

@@ -22,11 +22,17 @@ class Program(dict[Call, Launcher | FillingLauncher]):
         self._allowed: dict[str, int] = {}
         self._compiled, self._lock = compiled, threading.Lock()
         self._by_stream: dict[int, Program] = {}
-        self.module = checked(cu.cuModuleLoadData(compiled.binary), "Loading the program")
+        binary = compiled.binary or b""
+        parts = {name: binary[slice(*entry.span)] for name, entry in compiled.entries.items()}
+        #: By the kernel that each holds, or under no name the one that holds all.
+        self._modules = {
+            name: checked(cu.cuModuleLoadData(part), "Loading the program")
+            for name, part in (parts or {"": binary}).items()
+        }
 
     @property
     def modules(self) -> list[Any]:
-        return [self.module, *(copy.module for copy in self._by_stream.values())]
+        return [m for each in (self, *self._by_stream.values()) for m in each._modules.values()]
 
     def prepare(self, call: Call, stream: Any) -> Launcher | FillingLauncher:
         """Two streams would overwrite each other's constants, so each gets a module of its own."""
@@ -40,7 +46,8 @@ class Program(dict[Call, Launcher | FillingLauncher]):
     def _launcher(self, call: Call) -> Launcher | FillingLauncher:
         doing = f"Preparing {call.kernel}"
         symbol = self._symbols[call.kernel].encode()
-        function = checked(cu.cuModuleGetFunction(self.module, symbol), doing)
+        module = self._modules[call.kernel if self._compiled.entries else ""]
+        function = checked(cu.cuModuleGetFunction(module, symbol), doing)
         usual = max(_USUAL_SHARED_BYTES - self._static_bytes, 0)
         if call.shared_bytes > self._allowed.get(call.kernel, usual):
             limit = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -50,7 +57,7 @@ class Program(dict[Call, Launcher | FillingLauncher]):
             self.clear()
         plain = launcher_for(function, call)
         launcher = (
-            FillingLauncher(plain, self.module, call, self._lock) if call.variables else plain
+            FillingLauncher(plain, module, call, self._lock) if call.variables else plain
         )
         self[call] = launcher
         return launcher

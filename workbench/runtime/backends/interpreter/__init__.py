@@ -1,0 +1,1 @@
+"""Triton's interpreter as a device, which gives a verdict but no time."""

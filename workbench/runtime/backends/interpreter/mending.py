@@ -1,0 +1,136 @@
+"""Triton's interpreter, switched on for this process and brought closer to what a card does.
+
+As it comes it computes on the bits of bfloat16 as if they were integers, cuts where a card rounds,
+has no libdevice, and counts loops in Python's integers.
+"""
+
+import builtins
+import math
+import os
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+os.environ["TRITON_INTERPRET"] = "1"  # it is read while Triton is imported
+
+import ml_dtypes
+import numpy as np
+import triton.language as tl
+from triton.language.extra import libdevice
+from triton.language.extra.cuda import libdevice as nvidias_libdevice
+from triton.runtime import interpreter
+
+builder, Handle = interpreter.interpreter_builder, interpreter.TensorHandle
+_SMALL_FLOATS = {
+    "bf16": ml_dtypes.bfloat16,
+    "fp8e4nv": ml_dtypes.float8_e4m3fn,
+    "fp8e5": ml_dtypes.float8_e5m2,
+    "fp8e4b8": ml_dtypes.float8_e4m3fnuz,
+    "fp8e5b16": ml_dtypes.float8_e5m2fnuz,
+}
+_SAME = "exp exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh floor ceil trunc"
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in f"{_SAME} rint abs fmod hypot copysign".split()},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "tan2")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sinh", "cosh", "tanh")},
+    **{f"fast_{name}f": getattr(np, name) for name in ("exp", "log", "log2", "sin", "cos", "tanh")},
+    **{name: np.vectorize(getattr(math, name), otypes="d") for name in ("erf", "erfc")},
+    **dict.fromkeys(("pow", "fast_powf"), np.power),
+    **dict.fromkeys(("div_rn", "fast_dividef"), np.divide),
+    **{name: getattr(np, name) for name in ("isnan", "isinf")},
+    "nearbyint": np.rint,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
+    "fma": lambda x, y, z: x * y + z,
+}
+_their_type, _their_conversion = interpreter._get_np_dtype, builder.create_fp_to_fp
+_their_sum = interpreter.ReduceOps.sum
+
+
+def numpy_type(kind: Any) -> np.dtype[Any]:
+    own = _SMALL_FLOATS.get(getattr(kind, "scalar", kind).name)
+    found: np.dtype[Any] = np.dtype(own) if own else _their_type(kind)
+    return found
+
+
+def scalar(value: Any, kind: Any) -> Any:
+    return tl.tensor(Handle(np.array([value], numpy_type(kind)), kind), kind)
+
+
+def _widened(data: Any) -> Any:
+    return data.astype(np.float32) if data.dtype.type in _SMALL_FLOATS.values() else data
+
+
+def _cast(source: Any, kind: Any) -> Any:
+    return Handle(_widened(source.data).astype(numpy_type(kind)), kind.scalar)
+
+
+def _convert(source: Any, kind: Any, rounding: Any) -> Any:
+    """A card's conversion to eight bits saturates."""
+    if "fp8e4b15" in (source.dtype.scalar.name, kind.scalar.name):
+        return _their_conversion(source, kind, rounding)
+    exact, wanted = source.data.astype(np.float64), numpy_type(kind)
+    if wanted.itemsize == 1:
+        most = float(ml_dtypes.finfo(wanted).max)
+        exact = np.clip(exact, -most, most)
+    result = exact.astype(wanted)
+    if rounding == interpreter._ir.ROUNDING_MODE.RTZ:
+        result.view(f"u{wanted.itemsize}")[abs(result.astype(np.float64)) > abs(exact)] -= 1
+    return Handle(result, kind.scalar)
+
+
+def _dot(a: Any, b: Any, total: Any, *_: Any) -> Any:
+    kind = total.data.dtype
+    wide = np.float32 if kind == np.float16 else kind
+    product = np.matmul(a.data.astype(wide), b.data.astype(wide))
+    return Handle((product + total.data).astype(kind), total.dtype.scalar)
+
+
+def _sum(self: Any, values: Any) -> Any:
+    """A card adds in a tree, which loses far less than adding small floats in a row."""
+    data = values.handle.data
+    if data.dtype.itemsize > 2 or not values.dtype.is_floating():
+        return _their_sum(self, values)
+    total = np.sum(data.astype(np.float32), axis=self.axis, keepdims=self.keep_dims)
+    return self.to_tensor(total.astype(data.dtype), values.dtype)
+
+
+def counting(*bounds: Any, step: Any = None, **_: Any) -> Iterator[Any]:
+    """`range`, whose counter is a tensor as it is on a card."""
+    given = [bound for bound in (*bounds[:3], step) if bound is not None]
+    given = [0, *given] if len(bounds) == 1 else given
+    steps = builtins.range(*given)
+    is_wide = any(getattr(bound, "dtype", None) in (tl.int64, tl.uint64) for bound in given)
+    kind = tl.int64 if is_wide or max(abs(steps.start), abs(steps.stop)) >= 2**31 else tl.int32
+    return (scalar(value, kind) for value in steps)
+
+
+def _elementwise(name: str) -> Callable[..., Any]:
+    def apply(*given: Any, **_: Any) -> Any:
+        if name not in _FUNCTIONS:
+            raise NotImplementedError(f"libdevice.{name}")
+        tensors = [tl.core.to_tensor(value) for value in given]
+        result = _FUNCTIONS[name](*(t.handle.data.astype(np.float64) for t in tensors))
+        kind = tl.int1 if result.dtype == bool else tensors[0].dtype
+        shape = max((tensor.shape for tensor in tensors), key=len) and result.shape
+        whole = tl.block_type(kind, [*shape]) if shape else kind
+        return tl.tensor(Handle(result.astype(numpy_type(kind)), kind), whole)
+
+    return apply
+
+
+def _mend() -> None:
+    # Triton patches its language anew at each call of a function, which takes most of its time.
+    interpreter._patch_lang(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
+    interpreter._patch_lang = lambda function: None
+    interpreter._get_np_dtype, interpreter.ReduceOps.sum = numpy_type, _sum
+    builder.cast_impl, builder.create_fp_to_fp, builder.create_dot = _cast, _convert, _dot
+    builder.get_bf16 = lambda value: scalar(value, tl.bfloat16).handle
+    tl.tensor.__index__ = lambda self: int(self.handle.data.item())
+    tl.range = counting
+    for module in (libdevice, nvidias_libdevice):
+        for name in [name for name, value in vars(libdevice).items() if callable(value)]:
+            setattr(module, name, _elementwise(name))
+
+
+_mend()

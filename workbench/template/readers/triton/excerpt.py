@@ -1,0 +1,109 @@
+"""The device's part of some files as one module: kernels, and all that they name."""
+
+import ast
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ....runtime.errors import Location, TemplateError
+from .evaluation import Evaluator, attribute, resolved
+from .values import Constant, Function, Kernel, Module, Outside, Unknown
+
+_HEAD = "from __future__ import annotations", "import triton", "import triton.language as tl"
+_KEPT_KEYWORDS = "do_not_specialize", "do_not_specialize_on_alignment", "noinline", "debug"
+_PACKAGES = "triton", "math"
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, Constant):
+        return f"tl.constexpr({_literal(value.value)})"
+    if isinstance(value, (tuple, list)):
+        items = "".join(f"{_literal(item)}, " for item in value)
+        return f"({items})" if isinstance(value, tuple) else f"[{items}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    if value is None or isinstance(value, (int, float, str)):
+        return repr(value)
+    if isinstance(value, Outside) and value.path.startswith("triton."):
+        return value.path
+    if isinstance(value, Outside):
+        raise Unknown(f"it is {value.path}, whose file isn't beside it or in an include folder")
+    if isinstance(value, Function):
+        raise Unknown("it is a function without @triton.jit")
+    raise Unknown("it is neither a constant nor a @triton.jit function")
+
+
+def _free_names(node: ast.FunctionDef) -> Iterator[ast.Name]:
+    inner = [part for statement in node.body for part in ast.walk(statement)]
+    own = {part.arg for part in ast.walk(node) if isinstance(part, ast.arg)}
+    own |= {p.id for p in inner if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
+    yield from (part for part in inner if isinstance(part, ast.Name) and part.id not in own)
+    for default in filter(None, (*node.args.defaults, *node.args.kw_defaults)):
+        yield from (part for part in ast.walk(default) if isinstance(part, ast.Name))
+
+
+class Excerpt:
+    def __init__(self, start: Location) -> None:
+        self.lines = [f"{line}\n" for line in _HEAD]
+        self.origins = [(number + 1, start.file, start.line) for number in range(len(_HEAD))]
+        self.warnings: list[tuple[Location, str]] = []
+        self._meanings: dict[str, object] = {"triton": "triton", "tl": "triton.language"}
+
+    def _emit(self, where: Location, *lines: str) -> None:
+        self.origins.append((len(self.lines) + 1, where.file, where.line))
+        self.lines += [f"{line}\n" for line in lines]
+
+    def _is_new(self, name: str, meaning: object, where: Location) -> bool:
+        if name in self._meanings and self._meanings[name] != meaning:
+            reason = f"'{name}' stands for two things in the files that these kernels use."
+            raise TemplateError(f"{reason} Rename one of them.", where)
+        is_new, self._meanings[name] = name not in self._meanings, meaning
+        return is_new
+
+    def add(self, kernel: Kernel) -> None:
+        """After what it names."""
+        node, module = kernel.node, kernel.module
+        if not self._is_new(node.name, ast.dump(node), module.locate(node)):
+            return
+        lines = module.file.text.split("\n")[node.lineno - 1 : node.end_lineno]
+        owners = {n.value: n for n in ast.walk(node) if isinstance(n, ast.Attribute)}
+        for name in (name for name in _free_names(node) if name.id in module.names):
+            try:
+                value, called = resolved(module.names[name.id]), name.id
+                if isinstance(value, Module) and (member := owners.get(name)):
+                    value, called = attribute(value, member.attr), member.attr
+                    row, width = name.lineno - node.lineno, len(ast.unparse(member))
+                    start, rest = lines[row][: name.col_offset], lines[row][name.col_offset :]
+                    lines[row] = start + rest.replace(ast.unparse(member), called.ljust(width), 1)
+                self._define(called, value, module.places.get(name.id, module.locate(name)))
+            except Unknown as unknown:
+                reason = f"{node.name} uses '{name.id}', which can't be read without running "
+                raise TemplateError(f"{reason}the file: {unknown}.", module.locate(name)) from None
+            if doubt := module.guessed.pop(name.id, None):
+                said = f"'{name.id}' is taken from the first branch of an `if`, since {doubt}."
+                self.warnings.append((module.places[name.id], said))
+        for default in filter(None, (*node.args.defaults, *node.args.kw_defaults)):
+            try:
+                if not isinstance(value := Evaluator(module).value(default, module.names), Kernel):
+                    _literal(value)
+            except Unknown as unknown:
+                reason = f"This default can't be read without running the file: {unknown.reason}."
+                raise TemplateError(reason, module.locate(default)) from None
+        kept = (f"{k}={v!r}" for k, v in kernel.keywords.items() if k in _KEPT_KEYWORDS)
+        keywords = ", ".join(kept)
+        self._emit(module.locate(node), f"@triton.{kernel.decorator}" + f"({keywords})" * bool(keywords))
+        indent = re.compile(rf"^[ \t]{{0,{node.col_offset}}}")
+        self._emit(module.locate(node), *(indent.sub("", line) for line in lines))
+
+    def _define(self, name: str, value: Any, where: Location) -> None:
+        if isinstance(value, Kernel):
+            self.add(value)
+            if name != value.node.name and self._is_new(name, value.node.name, where):
+                self._emit(where, f"{name} = {value.node.name}")
+        elif isinstance(value, Outside) and value.path.partition(".")[0] in _PACKAGES:
+            package, _, last = value.path.rpartition(".")
+            if self._is_new(name, value.path, where):
+                self._emit(where, f"from {package} " * bool(package) + f"import {last} as {name}")
+        elif self._is_new(name, text := _literal(value), where):
+            self._emit(where, f"{name} = {text}")

@@ -1,0 +1,81 @@
+"""Smaller default sizes, for a device that is too slow for those that a template states."""
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from ..runtime import registry
+from ..runtime.binding import scope_of
+from ..runtime.devices import Device
+from ..runtime.errors import InputError
+from ..runtime.expressions import expression
+from ..runtime.plan import Plan, Point
+from ..runtime.values import describe
+from ..template.space import complete
+from .resizing import Resizer, Sizes
+
+_MOST_ITEMS, _MOST_ELEMENTS = 128, 1 << 19
+#: A size that only counts programs is not halved below this.
+_FEW = 2
+
+
+def _counters(plan: Plan) -> set[str]:
+    """The sizes that are an axis of a grid, or a factor of one, whatever the knobs."""
+    found: set[str] = set()
+    for launch in plan.of("launch"):
+        for axis in launch.settings.get("grid", "").strip("() ").split(","):
+            factors = {factor.strip() for factor in axis.split("*")}
+            found |= factors if factors <= {*plan.names("size")} else set()
+    return found
+
+
+def _tiles(plan: Plan) -> Iterator[int]:
+    """The numbers that a kernel may cut its sizes by."""
+    values = [value for listed in plan.listed("tune").values() for value in listed]
+    texts = [d.values[0] for d in plan.of("let")]
+    texts += [text for d in plan.of("launch") for text in d.settings.values()]
+    for text in texts:
+        with suppress(InputError):
+            values.append(expression(text)({}))
+    return (value for value in (16, *values) if isinstance(value, int) and value > 0)
+
+
+def _smaller(plan: Plan, device: Device, point: Point, fixed: Collection[str]) -> Point:
+    """Each size keeps its remainder by the largest tile, so what was ragged or whole stays so."""
+    config = complete(scope_of(plan, device.limits, *point), {})
+    resizer = Resizer(plan, device.limits, point, config, fixed)
+    sizes, counters, tiles = resizer.free, _counters(plan), [*_tiles(plan)]
+
+    def excess(sizes: Sizes) -> float:
+        items, elements = resizer.extent(sizes)
+        return max(items / _MOST_ITEMS, 1) * max(elements / _MOST_ELEMENTS, 1)
+
+    def halved(name: str) -> tuple[int, int]:
+        """With the number of tiles that it had."""
+        fitting = (tile for tile in tiles if tile <= sizes[name] and name not in counters)
+        count, rest = divmod(sizes[name], tile := max(fitting, default=1))
+        is_least = count < 2 * _FEW and (name in counters or tile == 1 or count < 2)
+        return count, sizes[name] if is_least else count // 2 * tile + rest
+
+    while 1 < (now := excess(sizes)) < math.inf:
+        order = sorted(sizes, key=lambda name: -halved(name)[0])
+        moves = [sizes | {name: halved(name)[1]} for name in order]
+        moves.append({name: halved(name)[1] for name in sizes})  # for sizes that are tied
+        if (better := next((move for move in moves if excess(move) < now), None)) is None:
+            break
+        sizes = better
+    return point if sizes == resizer.free else resizer.point(sizes)
+
+
+def shrunk(plan: Plan, device: Device, point: Point, given: Collection[str]) -> tuple[Point, str]:
+    """The point to check at, and what a verdict must say of it. Sizes that were `given` stay."""
+    if not registry.is_untimed(device.backend):
+        return point, ""
+    stated, small = point, _smaller(plan, device, point, given)
+    if small == point:  # as when a panel hands back the sizes that it was shown
+        stated = plan.point(point.options)
+        if stated == point or _smaller(plan, device, stated, ()) != point:
+            return point, ""
+    changed = [name for name, size in small.sizes.items() if size != stated.sizes[name]]
+    before, after = ({name: p.sizes[name] for name in changed} for p in (stated, small))
+    return small, f"The default sizes were shrunk from {describe(before)} to {describe(after)}."
