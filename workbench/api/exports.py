@@ -48,8 +48,8 @@ def export(
 ) -> Path:
     """Write the winners of one kernel, or of all if `name` is None, and return the path.
 
-    `format` is "bundle", "header", "xmacro", "instances", "clblast", "sqlite", "text", "json",
-    "csv" or "t4". One of several files is a folder, or a zip if `path` ends in ".zip".
+    `format` is "bundle", "header", "xmacro", "instances", "clblast", "vllm", "sqlite", "text",
+    "json", "csv" or "t4". One of several files is a folder, or a zip if `path` ends in ".zip".
 
     `device` and `at` keep only some devices and problems. `shipped` says whether a built-in's
     shipped winners join your own. `values` holds a format's settings; for "instances" they fill

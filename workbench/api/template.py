@@ -20,12 +20,12 @@ from ..tuning.checking.inputs import Inputs, are_from_torch, as_array, check_nam
 from ..tuning.checking.tolerance import checked_tolerance
 from ..tuning.host_memory import explaining_shortage
 from ..tuning.local import LocalRunner
-from ..tuning.shrinking import shrunk
 from ..tuning.races import RACE_SECONDS
 from ..tuning.races.check import check_races
 from ..tuning.requests import wake
 from ..tuning.runner import Runner
 from ..tuning.search import DEFAULT_STRATEGY, Strategy, strategy_class
+from ..tuning.shrinking import shrunk
 from ..tuning.spec import ProblemSpec
 from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS, Timeouts
 from . import views

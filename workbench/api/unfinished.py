@@ -1,8 +1,8 @@
 """A source that has no launch directive yet. It can only be compiled."""
 
 from ..runtime.errors import BuildError, TemplateError
-from ..template.readers.c_suggestions import missing_directives
 from ..runtime.languages.protocols import PROGRAMS
+from ..template.readers.c_suggestions import missing_directives
 from ..template.readers.triton import suggestions
 from ..tuning.local import LocalRunner
 from ..tuning.runner import Runner
@@ -33,7 +33,8 @@ def unfinished(runner: Runner) -> Trial | None:
     else:
         lines = missing_directives(definition, compiled.kernels)
     error = Unfinished(
-        f"It {'needs' if has_programs else 'compiles, but needs'} directives to run. Add these and adjust them:\n\n{lines}",
+        f"It {'compiles, but ' * (not has_programs)}needs directives to run. "
+        f"Add these and adjust them:\n\n{lines}",
         plan.locate(1),
     )
     error.directives = lines

@@ -11,7 +11,7 @@ from ..runtime.errors import InputError
 from . import options as o
 from .output import answer, reporting
 
-_FORMATS = "bundle, header, xmacro, instances, clblast, sqlite, text, json, csv or t4."
+_FORMATS = "bundle, header, xmacro, instances, clblast, vllm, sqlite, text, json, csv or t4."
 
 
 def _is_standard_output(path: Path) -> bool:

@@ -25,6 +25,7 @@ FORMATS = {
         ("device", "at", "values", "template", "combinations"),
     ),
     "clblast": Format("clblast", "Parameters for CLBlast", ("device", "at", "values")),
+    "vllm": Format("vllm", "Triton winners for vLLM's fused MoE", ("device", "at", "values")),
     "sqlite": Format("sqlite_file", "A database with only the winners"),
     "text": Format("text", "Winners and sources as a folder for git"),
     "json": Format("json_list", "Winners and rules as JSON"),

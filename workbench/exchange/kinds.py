@@ -124,5 +124,7 @@ def _folder_kind(archive: zipfile.ZipFile) -> str | None:
         return None
     if any("/checks/sources/" in name for name in names):
         return "text"
+    if names and all(re.fullmatch(r"E=\d+,N=\d+,device_name=.*\.json", name) for name in names):
+        return "vllm"
     top = [name for name in names if "/" not in name]
     return next((k for k, end in _LANDMARKS.items() if any(n.endswith(end) for n in top)), None)

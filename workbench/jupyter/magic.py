@@ -13,7 +13,9 @@ from ..api.template import Template, as_folders, checked_baselines
 from ..api.unfinished import Unfinished, unfinished
 from ..runtime.comments import without_comments
 from ..runtime.errors import InputError, TemplateError, WorkbenchError
+from ..runtime.languages.protocols import PROGRAMS
 from ..runtime.layout import database_path
+from ..runtime.plan import Plan
 from ..runtime.values import parse_assignments
 from ..store.recent import note_use
 from ..template.definition import define
@@ -141,7 +143,7 @@ class Magic:
         except Unfinished as error:
             explorer.close()
             marks.show(definition.warnings)
-            self._suggest(error.directives)
+            self._suggest(error.directives, definition.plan)
         except BaseException:
             explorer.close()
             raise
@@ -165,8 +167,9 @@ class Magic:
             explorer.go(kept)
             explorer.wait()
 
-    def _suggest(self, directives: str) -> None:
-        advice = "It compiles. To run it, add these directives and adjust the sizes and shapes:"
+    def _suggest(self, directives: str, plan: Plan) -> None:
+        advice = "To run it, add these directives and adjust the sizes and shapes:"
+        advice = advice if PROGRAMS in plan.language.features else f"It compiles. {advice}"
         body = markup.notes([advice]) + markup.code_block(directives)
         frontend.publish(summary.Summary(f"{advice}\n\n{directives}", body).bundle())
 

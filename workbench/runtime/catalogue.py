@@ -14,12 +14,12 @@ from typing import Any
 from . import forks
 from .coverage import checker, proof_digest
 from .devices import Device, backend_in
-from .registry import is_untimed
 from .errors import DatabaseError, NotFoundError, suggest
 from .failures import failed_trials
 from .imported import Entries
 from .layout import SALVAGE, database_path, missing
 from .reader import Reader
+from .registry import is_untimed
 from .selection import Selection
 from .shipped import BuiltIn, built_in, shipped_names
 from .sources import Sources, Versioned, is_built_in, same_source

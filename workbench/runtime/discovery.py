@@ -55,7 +55,9 @@ def obstacles_of(backend: str) -> list[str]:
 def present_devices(backends: Backends = None) -> tuple[Device, ...]:
     """Every device of these back ends, the best first. One that gives no time must be named."""
     timed = (name for name in registry.driver_names() if not registry.is_untimed(name))
-    wanted = timed if backends is None else sorted(backends, key=lambda n: (registry.is_untimed(n), n))
+    wanted = (
+        timed if backends is None else sorted(backends, key=lambda n: (registry.is_untimed(n), n))
+    )
     names = (name for name in wanted if name in registry.driver_names())
     found = (device for name in names for device in _devices_of(name)[0])
     return tuple(sorted(found, key=lambda device: TYPES.index(device.type)))

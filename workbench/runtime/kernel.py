@@ -11,7 +11,7 @@ import numpy as np
 from . import forks
 from .arguments import Executable
 from .backends.protocols import DeviceArray, Queue, Typedefs
-from .binding import BoundPlan, Buffer, bind, buffers, obstacle, scope_of
+from .binding import BoundPlan, Buffer, buffers, obstacle, scope_of
 from .catalogue import Catalogue
 from .choice import choose
 from .discovery import open_queue
@@ -33,6 +33,10 @@ from .values import Values, canonical, describe, plain
 from .warming import OnDoubt, Readiness, Warmer
 
 _CACHE_SIZE = 1024
+_NO_BUILD = (
+    "none of its stored builds is for this architecture and for the constants and types that "
+    "these sizes and scalars give"
+)
 
 
 class _Resolved(NamedTuple):
@@ -48,6 +52,8 @@ class _Resolved(NamedTuple):
     pairs: list[Pair] | None
     #: For each input that has a `prepare`, even if this winner takes it as it is.
     layouts: dict[str, Relayout]
+    #: The caller's device arrays whose addresses the build relies on, each with its alignment.
+    aligned: list[tuple[str, int]]
 
 
 class Kernel:
@@ -81,7 +87,7 @@ class Kernel:
         self._programs = Programs(self._queue)
         self._resolved: dict[object, _Resolved] = {}
         self._sources: object = None
-        self._prover = Prover(catalogue, self._queue, self._built)
+        self._prover = Prover(catalogue, self._queue, self._programs, self._built)
         self._warmer = Warmer(catalogue, name, self._queue.device, self._fixed, self._programs)
         self._load()
         forks.followers.add(self)
@@ -141,7 +147,13 @@ class Kernel:
                     raise
             if resolved is None or self._sources is not self._catalogue.sources:
                 return self(**arrays, **keywords)  # the source has changed meanwhile
-        self.selection, executable, program, outputs, is_staged, pairs, layouts = resolved
+        self.selection, executable, program, outputs, is_staged, pairs, layouts, aligned = resolved
+        for name, alignment in aligned:
+            if views[name].address % alignment:
+                raise InputError(
+                    f"{self.name} was built for arrays that start at a multiple of {alignment} "
+                    f"bytes, and '{name}' doesn't. Pass a copy of it."
+                )
         for name in layouts:
             if type(arrays[name]) is PreparedInput:
                 memory[name] = arrays[name].memory(queue, layouts[name])
@@ -309,9 +321,10 @@ class Kernel:
             elif reason := selection.unchecked:
                 self._check_room(scope, point)  # or the advice to tune there would be idle
             else:
-                bound = bind(scope, scalars)
                 try:
-                    if not (reason := self._prover.doubt(selection, point.sizes, bound.build)):
+                    if (bound := self._prover.bound(selection, scope, scalars)) is None:
+                        reason = _NO_BUILD
+                    elif not (reason := self._prover.doubt(selection, point.sizes, bound.build)):
                         return selection, bound
                 except (BuildError, DeviceError) as failure:
                     error, reason = failure, str(failure)
@@ -374,7 +387,13 @@ class Kernel:
         )
         is_quick = not has_lists and len((views.keys() - on_device) & {*outputs}) < 2
         pairs = pairs_to_watch(executable, on_device) if is_quick else None
-        return _Resolved(selection, executable, program, outputs, is_staged, pairs, layouts)
+        alignments = {entry.alignment for entry in executable.compiled.entries.values()}
+        aligned = [(name, alignment) for name in on_device for alignment in alignments]
+        if aligned and has_lists:
+            raise InputError(f"{self.name} takes no list of arrays. Stack it.")
+        return _Resolved(
+            selection, executable, program, outputs, is_staged, pairs, layouts, aligned
+        )
 
 
 def _on_host(queue: Queue, array: Any, view: DeviceArray, buffer: Buffer, dtype: Any) -> Any:

@@ -15,8 +15,10 @@ from .errors import TemplateError
 from .languages.c import DriversCompiler
 from .languages.protocols import Build
 from .plan import Scope
+from .programs import Programs
 from .proof import Proof
 from .selection import Selection
+from .stored_builds import is_stored, stored_build
 from .values import Values, describe
 
 #: Builds a plan, or finds it built, and gives its launches with their program.
@@ -24,13 +26,28 @@ Builder = Callable[[BoundPlan, Typedefs], tuple[Executable, Any]]
 
 
 class Prover:
-    def __init__(self, catalogue: Catalogue, queue: Queue, build: Builder) -> None:
+    def __init__(
+        self, catalogue: Catalogue, queue: Queue, programs: Programs, build: Builder
+    ) -> None:
         self._catalogue, self._queue, self._build = catalogue, queue, build
+        self._programs = programs
 
     @cached_property
     def _side_queue(self) -> Queue:
         """The caller's own may be capturing a graph, or waiting for something."""
         return self._queue.beside()
+
+    def bound(
+        self, selection: Selection, scope: Scope, scalars: dict[str, Any]
+    ) -> BoundPlan | None:
+        """Where builds are stored, it is bound to one that is then loaded. None if none suits."""
+        device, bound = self._queue.device, bind(scope, scalars)
+        if not is_stored(selection._plan.language.compilers[device.backend]):
+            return bound
+        if (compiled := stored_build(self._catalogue.proofs(selection), device, scope)) is None:
+            return None
+        self._programs.adopt(compiled)
+        return bound._replace(build=compiled.build)
 
     def doubt(self, selection: Selection, sizes: Values, build: Build) -> str | None:
         """Why this device must not run `build`, which is the selection's at these sizes."""
@@ -39,13 +56,12 @@ class Prover:
         # A part of a card has its name, but other limits, from which a build may follow.
         is_same = is_known and selection._limits.items() <= device.limits.items()
         # Any other compiler may have changed although the driver has not.
-        if is_same and isinstance(
-            selection._plan.language.compilers[device.backend], DriversCompiler
-        ):
+        compiler = selection._plan.language.compilers[device.backend]
+        if is_same and (isinstance(compiler, DriversCompiler) or is_stored(compiler)):
             return None
         if not is_known and (reason := self._catalogue.failure(selection, sizes, device)):
             return f"a study on this device found it {reason}"
-        proofs = list(map(Proof.from_data, self._catalogue.proofs(selection)))
+        proofs = [Proof.from_data(p) for p in self._catalogue.proofs(selection) if p["samples"]]
         cases = [(p, bound) for p in proofs if (bound := self._binding(selection, p))]
         if not (cases or is_known) and (coverage or proofs):
             return (
@@ -70,7 +86,7 @@ class Prover:
             plan = plan._replace(directives=kept)
         scope: Scope = scope_of(plan, limits, selection.options, proof.sizes, selection.config)
         with suppress(TemplateError):
-            return None if obstacle(scope) else bind(scope)
+            return None if obstacle(scope) else self.bound(selection, scope, {})
         return None
 
     def _failure(self, selection: Selection, proof: Proof, bound: BoundPlan) -> str | None:

@@ -26,7 +26,12 @@ OWN_DRIVERS = tuple(
 )
 #: C that builds for every one of our own drivers.
 PORTABLE = ""
-OWN_LANGUAGES = {"cuda": ("c", "CUDA"), "opencl": ("c", "OPENCL"), PORTABLE: ("c", "PORTABLE"), "triton": ("triton", "TRITON")}
+OWN_LANGUAGES = {
+    "cuda": ("c", "CUDA"),
+    "opencl": ("c", "OPENCL"),
+    PORTABLE: ("c", "PORTABLE"),
+    "triton": ("triton", "TRITON"),
+}
 #: Each kind of plug-in, with the names that are ours.
 KINDS = {"driver": OWN_DRIVERS, "language": tuple(OWN_LANGUAGES), "reader": ()}
 _MEMBERS = {

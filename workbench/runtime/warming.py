@@ -21,6 +21,7 @@ from .plan import Point
 from .problems import Problem, StoredProblems
 from .programs import Programs
 from .selection import Selection
+from .stored_builds import is_stored
 from .values import canonical, describe
 
 #: Is told why this device must not run a selection.
@@ -181,6 +182,8 @@ class _Pass:
         device, programs = self._device, self._programs
         compiler = selection._plan.language.compilers[device.backend]
         programs.finish(programs.linked(compiler, bound, selection._typedefs)[0])
+        if is_stored(compiler):
+            return
         fixed = self._problems.fixed_sizes
         for other in neighbours(selection, bound, point.sizes, fixed, device.limits):
             with suppress(WorkbenchError):  # no call is promised there

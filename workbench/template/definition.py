@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..runtime import registry
-from ..runtime.languages.protocols import PROGRAMS
 from ..runtime.devices import LIMITS
 from ..runtime.errors import InputError, TemplateError, suggest
 from ..runtime.expressions import expression
+from ..runtime.languages.protocols import PROGRAMS
 from ..runtime.plan import Directive, Plan
 from ..runtime.values import Value, Values, parse_value
 from .consistency import VALUE_KINDS, checked
@@ -113,7 +113,7 @@ def _completed(source: Source, statements: list[Statement]) -> list[Statement]:
         except InputError as error:
             raise TemplateError(f"{error}.", where) from None
         before = written[kind, where].reads if (kind, where) in written else {}
-        return Statement(directive, {name: where for name in names} | before)
+        return Statement(directive, dict.fromkeys(names, where) | before)
 
     directives = source.completed([statement.directive for statement in statements])
     return [own.get(id(directive)) or statement(directive) for directive in directives]

@@ -142,7 +142,12 @@ def _without_comment(span: Span, known: Collection[str]) -> Span:
 
 class _Parser:
     def __init__(
-        self, kind: str, condition: Span | None, declared: Collection[str], folders: Sequence[Path], has_programs: bool
+        self,
+        kind: str,
+        condition: Span | None,
+        declared: Collection[str],
+        folders: Sequence[Path],
+        has_programs: bool,
     ) -> None:
         self.kind, self.folders, self.has_programs = kind, folders, has_programs
         self.declared = declared
@@ -240,8 +245,12 @@ class _Parser:
                 )
             value = parse_value(item.text)
             is_type = self.has_programs and re.fullmatch(r"tl\.\w+", item.text)
-            if isinstance(value, str) and not is_type and not re.fullmatch(
-                rf"{_NAME}((?: |::){_NAME})*|-?[\d.]+(e-?\d+)?[fFuUlL]+", value
+            if (
+                isinstance(value, str)
+                and not is_type
+                and not re.fullmatch(
+                    rf"{_NAME}((?: |::){_NAME})*|-?[\d.]+(e-?\d+)?[fFuUlL]+", value
+                )
             ):
                 hint = " Give each name a line of its own." if "=" in value else ""
                 raise item.error(f"'{value}' is not a number, a word or a range like 0..7.{hint}")
@@ -440,7 +449,9 @@ _MEANT = {
 }
 
 
-def _parse(line: Span, declared: Collection[str], folders: Sequence[Path], has_programs: bool) -> list[Statement]:
+def _parse(
+    line: Span, declared: Collection[str], folders: Sequence[Path], has_programs: bool
+) -> list[Statement]:
     kind = re.split(r"\W", line.text)[0]
     if kind not in _SYNTAX:
         hint = _MEANT.get(kind) or suggest(kind, KINDS)
@@ -458,7 +469,9 @@ def _parse(line: Span, declared: Collection[str], folders: Sequence[Path], has_p
     if not body.text:
         raise line.error(f"'{kind}' needs something after it.")
     try:
-        statements = list(_SYNTAX[kind](_Parser(kind, condition, declared, folders, has_programs), body))
+        statements = list(
+            _SYNTAX[kind](_Parser(kind, condition, declared, folders, has_programs), body)
+        )
     except TemplateError:
         refuse_habits(line, kind, REFUSED)
         raise
@@ -467,7 +480,10 @@ def _parse(line: Span, declared: Collection[str], folders: Sequence[Path], has_p
 
 
 def parse_directives(
-    lines: list[Span], other_names: Collection[str], folders: Sequence[Path], has_programs: bool = False
+    lines: list[Span],
+    other_names: Collection[str],
+    folders: Sequence[Path],
+    has_programs: bool = False,
 ) -> list[Statement]:
     """Parse all lines of a template. `other_names` are those that no directive declares."""
     naming = (line.text for line in lines if not line.text.startswith("baseline"))
@@ -476,4 +492,8 @@ def parse_directives(
     known = {*declared, *re.findall(_NAME, imports), *other_names, *FUNCTIONS, "np"}
     values = [line.text for line in lines if re.match(r"(?:size|option|tune|let|arg)\b", line.text)]
     valued = {*re.findall(rf"({_NAME})\s*=(?!=)", " ".join(values)), *LIMITS}
-    return [s for line in lines for s in _parse(_without_comment(line, known), valued, folders, has_programs)]
+    return [
+        s
+        for line in lines
+        for s in _parse(_without_comment(line, known), valued, folders, has_programs)
+    ]

@@ -310,6 +310,8 @@ class LocalRunner(Runner):
 
     def _passed(self, trial: Trial, measurement: Measurement) -> Trial:
         checked_against = self.maker.checked_against
+        if self.spec.remark and measurement.message:
+            measurement = measurement._replace(message=f"{measurement.message} {self.spec.remark}")
         return replace(trial, status="ok", checked_against=checked_against, **measurement._asdict())
 
     def _check_scratch(self, config: Values, candidate: Executable, case: Case) -> None:

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from ..runtime.sources import is_built_in
-from ..runtime.values import Values
 from ..runtime.stored_builds import is_stored, with_builds
+from ..runtime.values import Values
 from .depths.builds import checked_builds
 from .depths.cases import Cases
 from .depths.checked import Passed, config_key
@@ -75,7 +75,7 @@ def run_fully(runner: LocalRunner, config: Values) -> Trial:
 
 def remarked(runner: Runner, verdict: Verdict) -> Verdict:
     """With a word on the sizes, if they were shrunk."""
-    if not runner.spec.remark or verdict.status in ("invalid", "compile_error"):
+    if runner.spec.remark in verdict.message or verdict.status in ("invalid", "compile_error"):
         return verdict
     return replace(verdict, message=f"{verdict.message} {runner.spec.remark}".strip())
 

@@ -4,8 +4,19 @@ import { Compartment, EditorState, Extension, Prec, Text } from '@codemirror/sta
 
 import { kernelLanguage } from './language';
 import { MAGIC } from './magic';
+import { TRITON, tritonLanguage } from './triton';
 
-const isKernel = (text: Text) => MAGIC.test(text.sliceString(0, 200));
+// The notebook's own language stays configured; the one that comes first is used.
+const OFF: Extension = [];
+const IN_C = Prec.highest(kernelLanguage);
+const IN_TRITON = Prec.highest(tritonLanguage);
+
+function languageOf(text: string | Text): Extension {
+  if (!MAGIC.test(typeof text === 'string' ? text : text.sliceString(0, 200))) {
+    return OFF;
+  }
+  return TRITON.test(text.toString()) ? IN_TRITON : IN_C;
+}
 
 /**
  * Without its magic a cell is Python. So a selection that starts at the magic is commented out as
@@ -18,15 +29,13 @@ const magicComments = EditorState.languageData.of(({ doc }, position) => {
 
 export function kernelCells(initial: string): Extension {
   const compartment = new Compartment();
-  // The notebook's own language stays configured; the one that comes first is used.
-  const language = (on: boolean) => (on ? Prec.highest(kernelLanguage) : []);
   return [
     Prec.highest(magicComments),
-    compartment.of(language(MAGIC.test(initial))),
+    compartment.of(languageOf(initial)),
     EditorState.transactionExtender.of(({ docChanged, newDoc, startState }) => {
-      const wasOn = !Array.isArray(compartment.get(startState));
-      return docChanged && isKernel(newDoc) !== wasOn
-        ? { effects: compartment.reconfigure(language(!wasOn)) }
+      const wanted = docChanged ? languageOf(newDoc) : null;
+      return wanted && wanted !== compartment.get(startState)
+        ? { effects: compartment.reconfigure(wanted) }
         : null;
     })
   ];

@@ -99,6 +99,11 @@ def translate(text: str) -> str:
                 return bracket(_operator(op), *map(visit, values))
             case ast.IfExp(test, body, otherwise):
                 return bracket("if", *map(visit, (test, body, otherwise)))
+            case ast.Call(ast.Name("next_power_of_2")):
+                raise InputError(
+                    f"The C header has no next_power_of_2, which '{text}' calls. "
+                    "Export it with --format bundle."
+                )
             case ast.Call(ast.Name(name), arguments):
                 return bracket(name, *map(visit, arguments))
         assert isinstance(node, ast.Tuple)

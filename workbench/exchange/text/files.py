@@ -21,7 +21,7 @@ from ..imports.files import decoded, read_bytes
 CHECKS = "checks"
 #: With it, GitHub and GitLab fold the checks away in a review.
 ATTRIBUTES = f"{CHECKS}/.gitattributes", b"*.b64 linguist-generated gitlab-generated\n"
-_SUFFIXES = {"": ".cl", "opencl": ".cl", "cuda": ".cu"}
+_SUFFIXES = {"": ".cl", "opencl": ".cl", "cuda": ".cu", "triton": ".py"}
 _LONGEST_NAME = 100
 #: A few kilobytes of bzip2 can unpack to more than the machine's memory.
 _MOST_BYTES = 1 << 27

@@ -17,7 +17,7 @@ CLUSTERS = "clusters and cooperative launches"
 SHARED_BYTES = "dynamic shared memory"
 #: A launch gives only a grid. The compiler chooses the block, and builds some arguments in.
 PROGRAMS = "grids of programs"
-#: A name in a scope that asks for a build which assumes nothing of the sizes.
+#: A name in a scope that asks for a build which takes no integer to be divisible.
 GENERAL = "general build"
 
 

@@ -56,8 +56,6 @@ class Program(dict[Call, Launcher | FillingLauncher]):
         if len(self) >= _KEPT_LAUNCHES:
             self.clear()
         plain = launcher_for(function, call)
-        launcher = (
-            FillingLauncher(plain, module, call, self._lock) if call.variables else plain
-        )
+        launcher = FillingLauncher(plain, module, call, self._lock) if call.variables else plain
         self[call] = launcher
         return launcher

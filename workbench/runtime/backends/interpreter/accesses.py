@@ -37,8 +37,8 @@ class Accesses:
             name, offset = self.nearest(int(addresses[~is_owned][0]))
             count = self.memory[name].nbytes // width
             raise Stray(
-                f"It {'reads' if how == 'read' else 'writes'} far out of bounds. The nearest "
-                f"buffer is {name}, which has {count:,} elements, and this is its {offset // width:,}."
+                f"It {'reads' if how == 'read' else 'writes'} far out of bounds. That would "
+                f"be {name}[{offset // width}] of the nearest buffer, which has {count:,} elements."
             )
 
     def begin(self, program: int) -> None:

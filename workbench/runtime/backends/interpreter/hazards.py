@@ -60,7 +60,10 @@ class Hazards(Accesses):
                 clashes &= (data[offsets[:, None] + np.arange(new.shape[1])] != new).any(axis=1)
             if clashes.any():
                 other, earlier = seen[:, offsets[clashes][0]].tolist()
-                sides = (earlier, f"{kind}, program {other}"), (line, f"{how}, program {self._program}")
+                sides = (
+                    (earlier, f"{kind}, program {other}"),
+                    (line, f"{how}, program {self._program}"),
+                )
                 self._report("race", f"{kind.capitalize()}-{how} data race on {name}", *sides)
         if (name, how) not in self._seen:
             self._seen[name, how] = np.full((2, data.nbytes), _NOBODY, np.int32)

@@ -20,6 +20,8 @@ from triton.language.extra import libdevice
 from triton.language.extra.cuda import libdevice as nvidias_libdevice
 from triton.runtime import interpreter
 
+__all__ = ["builder", "counting", "interpreter", "numpy_type", "scalar", "tl"]
+
 builder, Handle = interpreter.interpreter_builder, interpreter.TensorHandle
 _SMALL_FLOATS = {
     "bf16": ml_dtypes.bfloat16,
@@ -44,7 +46,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "fma": lambda x, y, z: x * y + z,
 }
 _their_type, _their_conversion = interpreter._get_np_dtype, builder.create_fp_to_fp
-_their_sum = interpreter.ReduceOps.sum
+_their_sum, _memory = interpreter.ReduceOps.sum, interpreter._interpreter
 
 
 def numpy_type(kind: Any) -> np.dtype[Any]:
@@ -71,7 +73,7 @@ def _convert(source: Any, kind: Any, rounding: Any) -> Any:
         return _their_conversion(source, kind, rounding)
     exact, wanted = source.data.astype(np.float64), numpy_type(kind)
     if wanted.itemsize == 1:
-        most = float(ml_dtypes.finfo(wanted).max)
+        most = float(ml_dtypes.finfo(wanted).max)  # type: ignore[no-untyped-call]
         exact = np.clip(exact, -most, most)
     result = exact.astype(wanted)
     if rounding == interpreter._ir.ROUNDING_MODE.RTZ:
@@ -93,6 +95,31 @@ def _sum(self: Any, values: Any) -> Any:
         return _their_sum(self, values)
     total = np.sum(data.astype(np.float32), axis=self.axis, keepdims=self.keep_dims)
     return self.to_tensor(total.astype(data.dtype), values.dtype)
+
+
+def _bits(data: Any) -> Any:
+    return data.view(f"u{data.itemsize}")
+
+
+def _load(pointers: Any, mask: Any, other: Any, kind: Any) -> Any:
+    """Triton's own takes no type but NumPy's, so it is given bits."""
+    bits = _bits(np.broadcast_to(other, pointers.shape).astype(kind))
+    return _memory.load(pointers, mask, bits, bits.dtype).view(kind)
+
+
+def _store(pointers: Any, values: Any, mask: Any) -> None:
+    _memory.store(pointers, _bits(values), mask)
+
+
+def _atomic(operation: Any, pointers: Any, values: Any, mask: Any, order: Any) -> Any:
+    if values.dtype != ml_dtypes.bfloat16 or operation != _memory.RMW_OP.FADD:
+        return _memory.atomic_rmw(operation, pointers, values, mask, order)
+    before, one = np.zeros(pointers.size, values.dtype), np.ones(1, bool)
+    for at in np.flatnonzero(mask):
+        address = np.array([pointers.flat[at]])
+        before[at] = (old := _load(address, one, 0, values.dtype))[0]
+        _store(address, old + values.flat[at], one)
+    return before.reshape(pointers.shape)
 
 
 def counting(*bounds: Any, step: Any = None, **_: Any) -> Iterator[Any]:
@@ -125,6 +152,8 @@ def _mend() -> None:
     interpreter._patch_lang = lambda function: None
     interpreter._get_np_dtype, interpreter.ReduceOps.sum = numpy_type, _sum
     builder.cast_impl, builder.create_fp_to_fp, builder.create_dot = _cast, _convert, _dot
+    own = {"load": _load, "store": _store, "atomic_rmw": _atomic}
+    interpreter._interpreter = SimpleNamespace(**vars(_memory) | own)
     builder.get_bf16 = lambda value: scalar(value, tl.bfloat16).handle
     tl.tensor.__index__ = lambda self: int(self.handle.data.item())
     tl.range = counting

@@ -52,7 +52,7 @@ class ForCards(NamedTuple):
 
 
 class ForInterpreter(NamedTuple):
-    """The interpreter takes much that no card would, so the compiler's front end has a say first."""
+    """The interpreter takes much that no card would, so the compiler's front end goes first."""
 
     def identity(self, device: Device) -> str:
         return f"triton {version()}"

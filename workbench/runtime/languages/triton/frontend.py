@@ -68,7 +68,7 @@ def _prepared(source: str, instance: Instance, target: Any) -> Iterator[tuple[An
         types = instance.types | dict.fromkeys(constants, "constexpr")
         marks = {(order.index(n),): [["tt.divisibility", ALIGNMENT]] for n in instance.divisible}
         options = {k: bool(v) if k in _SWITCHES else v for k, v in instance.options.items()}
-        parsed = make_backend(target).parse_options(options)
+        parsed = make_backend(target).parse_options({"enable_fp_fusion": True} | options)
         yield ASTSource(function, types, constants, marks), parsed
     except MemoryError:
         raise

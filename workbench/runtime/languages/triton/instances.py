@@ -72,13 +72,17 @@ def _value(scope: Scope, launch: Directive, name: str) -> tuple[Any, bool]:
     value = scope.find(name) if text is None else scope.value(launch, text)
     read = plan.reached(expression(text).names if text else [name])
     value = value.item() if hasattr(value, "item") else value
+    if (text or name) in plan.definitions and (arg := scope.named("arg").get(text or name)):
+        kind = type(scope.value(arg))  # a caller's 2 for the stated 1.5 is still a float
+        if type(value) is int and (kind is float or (kind is bool and value in (0, 1))):
+            value = kind(value)
     return None if value == "None" else value, not read.isdisjoint(plan.names("size"))
 
 
 def instance(scope: Scope, launch: Directive) -> Instance:
     """As Triton's own launch would specialise it, but a size of 1 stays a parameter.
 
-    In a general build nothing that follows the sizes is taken to be divisible.
+    In a general build no integer is taken to be divisible.
     """
     plan, found = scope.plan, Instance(launch.name, {}, {}, [], {})
     signature, declared = signatures(plan.code)[found.function], buffers(scope, *BUFFER_ROLES)
@@ -96,7 +100,7 @@ def instance(scope: Scope, launch: Directive) -> Instance:
             if value is not None and not parameter.is_constexpr:
                 kind = _scalar_type(parameter, value, launch)
                 if type(value) is int and kind[0] in "iu" and kind != "u1":
-                    is_divisible = value % ALIGNMENT == 0 and not (follows and GENERAL in scope)
+                    is_divisible = value % ALIGNMENT == 0 and GENERAL not in scope
                     if value == 1 and not (follows or parameter.type or name in signature.general):
                         found.constants[name] = 1
         if parameter.is_constexpr and kind != "constexpr":

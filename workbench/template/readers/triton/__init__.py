@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ....runtime.errors import InputError, Location, TemplateError, suggest
+from ....runtime.errors import InputError, TemplateError, suggest
 from ....runtime.plan import BUFFER_ROLES, Directive
 from ..source import File, Source, Span
 from .comments import directive_lines
@@ -136,7 +136,9 @@ def _take(module: Module, modules: Modules, source: TritonSource) -> None:
             raise line.error("Name one Python file, as in: #pragma wb use kernels.py")
         if path is None:
             nearby = [found.name for found in module.file.folder.glob(f"*{SUFFIX}")]
-            raise line.error(f"Can't find '{name}' in {module.file.folder}. {suggest(name, nearby)}")
+            raise line.error(
+                f"Can't find '{name}' in {module.file.folder}. {suggest(name, nearby)}"
+            )
         try:
             used = modules.load(path, name)
         except InputError as error:

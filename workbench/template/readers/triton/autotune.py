@@ -17,7 +17,7 @@ def _value(given: object) -> Value:
     value = ast.literal_eval(text_of(given))
     if isinstance(value, tuple):
         raise Unknown("it is neither a number, a word nor one of Triton's types")
-    return int(value) if isinstance(value, bool) else value  # type: ignore[no-any-return]
+    return int(value) if isinstance(value, bool) else value
 
 
 def settings_of(

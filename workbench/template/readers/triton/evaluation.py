@@ -149,9 +149,7 @@ class Evaluator:
                 kind = {ast.Tuple: tuple, ast.List: list, ast.Set: set}[type(node)]
                 return kind(self._items(items, names))
             case ast.Dict(keys, values):
-                parts = (
-                    {of(k): of(v)} if k else of(v) for k, v in zip(keys, values, strict=True)
-                )
+                parts = ({of(k): of(v)} if k else of(v) for k, v in zip(keys, values, strict=True))
                 return {key: value for part in parts for key, value in part.items()}
             case ast.Subscript(owner, index):
                 return _known(of(owner))[_known(of(index))]
@@ -203,10 +201,14 @@ class Evaluator:
     def _call(self, node: ast.Call, names: Names) -> Any:
         callee, where = self.value(node.func, names), self.module.locate(node)
         own = callee.path.split(".") if isinstance(callee, Outside) else [""]
-        if own[0] == "triton" and own[-1] == "autotune":
+        is_alike = {"configs", "key"} <= {keyword.arg for keyword in node.keywords}
+        # Projects wrap the autotuner to cache its choices, and keep its parameters.
+        if (own[0], own[-1]) == ("triton", "autotune") or (
+            is_alike and "autotune" in ast.unparse(node.func)
+        ):
             autotune = self._autotune(node, names)
             return lambda kernel: wrapped(kernel, autotune=autotune)
-        positional, keywords = self._items(node.args, names), {}
+        positional, keywords = self._items(node.args, names), dict[str, Any]()
         for keyword in node.keywords:
             value = self.value(keyword.value, names)
             keywords |= {keyword.arg: value} if keyword.arg else value
@@ -303,6 +305,12 @@ class Evaluator:
             case ast.If(test, body, otherwise):
                 for inner in body if _known(self.value(test, names)) else otherwise:
                     self.run(inner, names)
+            case ast.Try():
+                for inner in (*statement.body, *statement.orelse, *statement.finalbody):
+                    self.run(inner, names)
+            case ast.While(test, body, []):
+                while _known(self.value(test, names)) and self._goes_on(body, names):
+                    pass
             case ast.For(target, source, body, []):
                 self._repeat(target, source, body, names)
             case ast.Return(result_node):
@@ -320,14 +328,19 @@ class Evaluator:
     ) -> None:
         for item in self.value(ast.copy_location(ast.List([ast.Starred(source)]), source), names):
             self.assign(target, item, names)
-            try:
-                for statement in body:
-                    self.run(statement, names)
-            except _Leave as leave:
-                if leave.kind is ast.Return:
-                    raise
-                if leave.kind is ast.Break:
-                    break
+            if not self._goes_on(body, names):
+                break
+
+    def _goes_on(self, body: list[ast.stmt], names: Names) -> bool:
+        """Run one round of a loop."""
+        try:
+            for statement in body:
+                self.run(statement, names)
+        except _Leave as leave:
+            if leave.kind is ast.Return:
+                raise
+            return leave.kind is ast.Continue
+        return True
 
     def _defined(self, node: ast.FunctionDef, names: Names) -> Any:
         found: Any = Function(node, self.module, names, self._apply)

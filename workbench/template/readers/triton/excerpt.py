@@ -39,8 +39,32 @@ def _free_names(node: ast.FunctionDef) -> Iterator[ast.Name]:
     own = {part.arg for part in ast.walk(node) if isinstance(part, ast.arg)}
     own |= {p.id for p in inner if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
     yield from (part for part in inner if isinstance(part, ast.Name) and part.id not in own)
-    for default in filter(None, (*node.args.defaults, *node.args.kw_defaults)):
-        yield from (part for part in ast.walk(default) if isinstance(part, ast.Name))
+
+
+def _in_branches(node: ast.FunctionDef) -> set[ast.AST]:
+    """What a configuration may never reach."""
+    branches = (part for part in ast.walk(node) if isinstance(part, (ast.If, ast.IfExp)))
+    return {part for each in branches for part in {*ast.walk(each)} - {*ast.walk(each.test)}}
+
+
+def _readable_defaults(kernel: Kernel, lines: list[str], is_launched: bool) -> Iterator[ast.Name]:
+    """The names in them. Any other default of a launched kernel is blanked: a launch gives it."""
+    node, module = kernel.node, kernel.module
+    defaults = filter(None, (*node.args.defaults, *node.args.kw_defaults))
+    for default in sorted(defaults, key=module.locate, reverse=True):
+        try:
+            if not isinstance(value := Evaluator(module).value(default, module.names), Kernel):
+                _literal(value)
+        except Unknown as unknown:
+            if not is_launched or default.lineno != default.end_lineno:
+                reason = f"This default can't be read without running the file: {unknown.reason}."
+                raise TemplateError(reason, module.locate(default)) from None
+            line = lines[row := default.lineno - node.lineno].encode()
+            lines[row] = (
+                line[: default.col_offset] + b"None" + line[default.end_col_offset :]
+            ).decode()
+        else:
+            yield from (part for part in ast.walk(default) if isinstance(part, ast.Name))
 
 
 class Excerpt:
@@ -61,14 +85,17 @@ class Excerpt:
         is_new, self._meanings[name] = name not in self._meanings, meaning
         return is_new
 
-    def add(self, kernel: Kernel) -> None:
-        """After what it names."""
+    def add(self, kernel: Kernel, is_launched: bool = True, is_sure: bool = True) -> None:
+        """After what it names. What can't be read is left out, unless it is sure to be needed."""
         node, module = kernel.node, kernel.module
         if not self._is_new(node.name, ast.dump(node), module.locate(node)):
             return
         lines = module.file.text.split("\n")[node.lineno - 1 : node.end_lineno]
         owners = {n.value: n for n in ast.walk(node) if isinstance(n, ast.Attribute)}
-        for name in (name for name in _free_names(node) if name.id in module.names):
+        named = [*_free_names(node), *_readable_defaults(kernel, lines, is_launched)]
+        doubtful = _in_branches(node)
+        for name in (name for name in named if name.id in module.names):
+            is_needed = is_sure and name not in doubtful
             try:
                 value, called = resolved(module.names[name.id]), name.id
                 if isinstance(value, Module) and (member := owners.get(name)):
@@ -76,29 +103,28 @@ class Excerpt:
                     row, width = name.lineno - node.lineno, len(ast.unparse(member))
                     start, rest = lines[row][: name.col_offset], lines[row][name.col_offset :]
                     lines[row] = start + rest.replace(ast.unparse(member), called.ljust(width), 1)
-                self._define(called, value, module.places.get(name.id, module.locate(name)))
+                where = module.places.get(name.id, module.locate(name))
+                self._define(called, value, where, is_needed)
             except Unknown as unknown:
                 reason = f"{node.name} uses '{name.id}', which can't be read without running "
-                raise TemplateError(f"{reason}the file: {unknown}.", module.locate(name)) from None
+                reason += f"the file: {unknown}."
+                if is_needed:
+                    raise TemplateError(reason, module.locate(name)) from None
+                self.warnings.append((module.locate(name), f"{reason} This branch won't build."))
             if doubt := module.guessed.pop(name.id, None):
                 said = f"'{name.id}' is taken from the first branch of an `if`, since {doubt}."
                 self.warnings.append((module.places[name.id], said))
-        for default in filter(None, (*node.args.defaults, *node.args.kw_defaults)):
-            try:
-                if not isinstance(value := Evaluator(module).value(default, module.names), Kernel):
-                    _literal(value)
-            except Unknown as unknown:
-                reason = f"This default can't be read without running the file: {unknown.reason}."
-                raise TemplateError(reason, module.locate(default)) from None
         kept = (f"{k}={v!r}" for k, v in kernel.keywords.items() if k in _KEPT_KEYWORDS)
         keywords = ", ".join(kept)
-        self._emit(module.locate(node), f"@triton.{kernel.decorator}" + f"({keywords})" * bool(keywords))
+        self._emit(
+            module.locate(node), f"@triton.{kernel.decorator}" + f"({keywords})" * bool(keywords)
+        )
         indent = re.compile(rf"^[ \t]{{0,{node.col_offset}}}")
         self._emit(module.locate(node), *(indent.sub("", line) for line in lines))
 
-    def _define(self, name: str, value: Any, where: Location) -> None:
+    def _define(self, name: str, value: Any, where: Location, is_sure: bool) -> None:
         if isinstance(value, Kernel):
-            self.add(value)
+            self.add(value, False, is_sure)
             if name != value.node.name and self._is_new(name, value.node.name, where):
                 self._emit(where, f"{name} = {value.node.name}")
         elif isinstance(value, Outside) and value.path.partition(".")[0] in _PACKAGES:

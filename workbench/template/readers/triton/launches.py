@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from ....runtime.binding import PASSED
@@ -32,7 +33,7 @@ class Launches:
         self._launched: list[str] = []
 
     def complete(self, launch: Directive, kernel: Kernel) -> None:
-        """Afterwards it names what feeds each parameter that no size, arg or buffer is named for."""
+        """It then names what feeds each parameter that no size, arg or buffer is named for."""
         name, where = kernel.node.name, launch.where
         if kernel.fault:
             reason = f"{name} can't be launched: {kernel.fault.reason}."
@@ -114,7 +115,9 @@ class Launches:
         }
         if knobs:
             rows = [{knob: row[key] for key, knob in knobs.items()} for row in rows]
-            self.added += as_starts(rows, self._knobs, where) if self._knobs else exactly(rows, where)
+            self.added += (
+                as_starts(rows, self._knobs, where) if self._knobs else exactly(rows, where)
+            )
         return knobs
 
     def _apply_heuristics(self, kernel: Kernel, texts: dict[str, str]) -> None:
@@ -174,4 +177,8 @@ def _defaults(kernel: Kernel) -> dict[str, Any]:
         *zip([*spec.posonlyargs, *spec.args][::-1], spec.defaults[::-1], strict=False),
         *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
     ]
-    return {p.arg: Evaluator(module).value(node, module.names) for p, node in pairs if node}
+    found: dict[str, Any] = {}
+    for parameter, node in pairs:
+        with suppress(Unknown):  # it then counts as having none
+            found |= {parameter.arg: Evaluator(module).value(node, module.names)} if node else {}
+    return found

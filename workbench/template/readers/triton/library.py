@@ -86,6 +86,7 @@ BUILT_INS: dict[str, Any] = {
     "print": lambda *_, **__: None,
 }
 _TARGET = {"backend": "cuda", "arch": 90, "warp_size": 32}
+_CARD = {"name": "NVIDIA H100", "major": 9, "minor": 0, "warp_size": 32}
 #: By dotted name.
 VALUES: dict[str, Any] = {
     "torch.version.hip": None,
@@ -102,6 +103,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "triton.next_power_of_2": _or_formula("next_power_of_2", next_power_of_2),
     "triton.runtime.driver.active.get_current_target": lambda: Record("GPUTarget", {**_TARGET}),
     "torch.cuda.get_device_capability": lambda *_: (9, 0),
+    "torch.cuda.get_device_name": lambda *_: _CARD["name"],
+    "torch.cuda.get_device_properties": lambda *_: Record("Properties", {**_CARD}),
+    "torch.cuda.current_device": lambda: 0,
     "torch.cuda.is_available": lambda: True,
     **dict.fromkeys(("os.getenv", "os.environ.get"), lambda _, default=None: default),
     "itertools.product": _listing(itertools.product),

@@ -18,7 +18,9 @@ def missing_directives(plan: Plan) -> str:
 
     constants = [p.name for p in lacking if p.is_constexpr]
     others = [p.name for p in lacking if not p.is_constexpr]
-    pointers = [n for n in others if "ptr" in n.lower() or is_given_to(n, r"(load|store|atomic\w+)")]
+    pointers = [
+        n for n in others if "ptr" in n.lower() or is_given_to(n, r"(load|store|atomic\w+)")
+    ]
     written = [n for n in pointers if is_given_to(n, r"(store|atomic\w+)") or "out" in n.lower()]
     strides = [name for name in others if name not in pointers and "stride" in name]
     sizes = [name for name in others if name not in (*pointers, *strides)]
@@ -26,7 +28,9 @@ def missing_directives(plan: Plan) -> str:
     block = next((p.name for p in every if p.is_constexpr and "BLOCK" in p.name.upper()), "1")
     sizes = sizes or ([] if plan.names("size") else ["n"])
     lines = [f"size {name} = 1024" for name in sizes]
-    lines += [f"tune {n} = 128, 64, 256" if "BLOCK" in n.upper() else f"let {n} = 1" for n in constants]
+    lines += [
+        f"tune {n} = 128, 64, 256" if "BLOCK" in n.upper() else f"let {n} = 1" for n in constants
+    ]
     lines += [f"{'out' if name in written else 'in'} {name}[{extent}]" for name in pointers]
     lines += [f"arg {name} = 1" for name in strides]
     lines.append(f"launch {kernel}: grid = cdiv({extent}, {block})")
