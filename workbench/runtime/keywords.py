@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
+from .values import is_symbolic
 
 
 def number(name: str, value: Any) -> Any:
     """A keyword's value in Python's own types, which are those that directives compute with."""
+    if is_symbolic(value):
+        return value
     if isinstance(value, Mapping):
         return {field: number(name, item) for field, item in value.items()}
     if isinstance(value, (tuple, list)):
