@@ -18,7 +18,7 @@ MAY_NAME_A_BACK_END = (
     *("runtime/languages/triton/", "template/readers/triton/library.py"),
     "runtime/backends/interpreter/mending.py",  # one of Triton's own modules has the name
     *("tuning/races/oclgrind.py", "tuning/races/racecheck.py"),
-    *("inspection/nvidia/", "inspection/amd/"),
+    *("inspection/nvidia/", "inspection/amd/", "emulation/"),
     *("inspection/profiling/counters.py", "inspection/profiling/nsight/program.py"),
     "runtime/backends/arrays.py",  # torch and CuPy use the word for every GPU
 )

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..runtime.database import Database
 from ..runtime.devices import Device
-from ..runtime.discovery import find_device
+from ..runtime.discovery import device_for, find_device
 from ..runtime.errors import DatabaseError, InputError, NotFoundError, WorkbenchError
 from ..runtime.layout import database_path, missing
 from ..runtime.plan import Point
@@ -211,7 +211,8 @@ def compare(
     if not (backends := [each for each in now.plan.backends if each in before.plan.backends]):
         titles = f"{before.plan.language.title} and the new one {now.plan.language.title}"
         raise InputError(f"The old edit is {titles}, so no device runs both. Run each alone.")
-    chosen = find_device(device, backends)
+    is_same = len(backends) == len(now.plan.backends)
+    chosen = device_for(now.plan, device) if is_same else find_device(device, backends)
     models = [runner_of(e.at(device=chosen, cache=cache, **data)).opened(timeouts) for e in edits]
     for model in models:
         if isinstance(model.spec.checks.inputs, Mapping) and points:

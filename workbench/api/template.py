@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..runtime.discovery import find_device
+from ..runtime.discovery import device_for
 from ..runtime.errors import InputError
 from ..runtime.extents import told_by
 from ..runtime.plan import Point
@@ -133,7 +133,7 @@ class Template:
             )
         posed = partial(ProblemSpec, self._definition, plan.point(given), checks=data, cache=cache)
         if cluster is None:
-            spec = posed(find_device(device, plan.backends))
+            spec = posed(device_for(plan, device))
             small, remark = shrunk(plan, spec.device, spec.point, given)
             return Problem(self, LocalRunner(replace(spec, point=small, remark=remark)))
         from ..tuning.cluster.devices import cluster_for

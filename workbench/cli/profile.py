@@ -46,7 +46,8 @@ def profile(
         loaded = wb.load(template, name=name, include=include or ())
         point, knobs = o.assignments(at), o.assignments(config)
         other = None if against is None else o.assignments(against)
-        if target is None and (device or present_devices(definition_of(loaded).plan.backends)):
+        backends = definition_of(loaded).plan.backends
+        if target is None and (device or any(d.backend in backends for d in present_devices())):
             found = loaded.at(point, device=device, cache=cache).profile(
                 knobs, against=other, db=db, timeout=timeout, build_timeout=build_timeout
             )

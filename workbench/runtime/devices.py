@@ -170,7 +170,9 @@ def _remedies(backends: Sequence[str]) -> str:
 
 def _nothing_for(backends: Sequence[str]) -> DeviceError:
     if untimed := next(filter(registry.is_untimed, backends), None):
-        return DeviceError(f"No device was found. {registry.driver(untimed).traits.advice}")
+        others = [name for name in backends if name != untimed]
+        said = _nothing_for(others) if others else "No device was found."
+        return DeviceError(f"{said} {registry.driver(untimed).traits.advice}")
     if len(backends) != 1:
         doctor = "Run `workbench doctor` to see what is missing."
         return DeviceError("No device was found." + advice(doctor, _remedies(backends)))

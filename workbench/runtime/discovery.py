@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from . import registry
 from .backends.protocols import Queue
 from .devices import LIMITS, TYPES, Device, backend_in, choose, on_backend
 from .errors import DeviceError, InputError, PluginError, WorkbenchError
+
+if TYPE_CHECKING:
+    from .plan import Plan
 
 #: The names of the drivers that will do. With None, all will.
 Backends = Sequence[str] | None
@@ -97,7 +101,8 @@ def find_device(wanted: object = None, backends: Backends = None) -> Device:
     except (DeviceError, InputError) as error:
         if not _is_wish(wanted):
             raise
-        needed = backend_in(wanted)[0] or (backends[0] if backends and len(backends) == 1 else "")
+        timed = [name for name in backends or () if not registry.is_untimed(name)]
+        needed = backend_in(wanted)[0] or (timed[0] if len(timed) == 1 else "")
         if needed and (reasons := " ".join(obstacles_of(needed))):
             raise type(error)(f"{error} {reasons}" if _devices_of(needed)[0] else reasons) from None
         sought = (name for name in registry.driver_names() if not backends or name in backends)
@@ -106,10 +111,28 @@ def find_device(wanted: object = None, backends: Backends = None) -> Device:
         raise
 
 
+def device_for(plan: "Plan", wanted: object = None) -> Device:
+    """The same for one source. A driver may know which of its devices suits that."""
+    device = find_device(wanted, plan.backends)
+    suited = getattr(registry.driver(device.backend), "suited", None) if device.backend else None
+    if suited is None or not (wanted is None or backend_in(wanted) == (device.backend, "")):
+        return device
+    # A card that is here and out of order is no reason to do without it.
+    reasons = (reason for name in plan.backends for reason in obstacles_of(name))
+    if wanted is None and (said := " ".join(reasons)):
+        raise DeviceError(f"{said} For a verdict without it, choose the device {device.backend}.")
+    found: Device = suited(plan)
+    return found
+
+
 def _find_device(wanted: object, backends: Backends) -> Device:
     if wanted is None:
         return choose(present_devices(backends), None, backends or ())
     if isinstance(wanted, (int, str)):
+        named = backend_in(wanted)[0]
+        if registry.is_untimed(named) and named not in (backends or ()):
+            title = registry.driver(named).traits.title
+            raise InputError(f"{title} only gives verdicts, and only on sources in its language.")
         devices = listed_devices(backends or ())
         # An index counts as `workbench devices` does.
         if backends and not str(wanted).strip().isdecimal():

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from .backends.protocols import Driver
     from .languages.protocols import Language
 
+#: Where each of our drivers is, from the top of the package. The emulator is no part of the runtime.
+HOMES = {name: f"runtime.backends.{name}" for name in ("cuda", "opencl", "interpreter")}
+HOMES["emulator"] = "emulation"
 #: Of two that reach one card, the first is preferred. A bundle leaves out those that it can't use.
 OWN_DRIVERS = tuple(
-    name
-    for name in ("cuda", "opencl", "interpreter")
-    if Path(__file__).with_name("backends").joinpath(name).is_dir()
+    name for name in HOMES if Path(__file__).parents[1].joinpath(*HOMES[name].split(".")).is_dir()
 )
 #: C that builds for every one of our own drivers.
 PORTABLE = ""
@@ -119,7 +120,7 @@ def driver_names() -> Iterator[str]:
 def driver(name: str) -> "Driver":
     is_own = name in OWN_DRIVERS
     found: Driver = (
-        import_module(f".backends.{name}.driver", __package__) if is_own else added("driver", name)
+        import_module(f"..{HOMES[name]}.driver", __package__) if is_own else added("driver", name)
     )
     return found
 

@@ -14,7 +14,7 @@ from ..runtime.values import describe
 from ..template.space import complete
 from .resizing import Resizer, Sizes
 
-_MOST_ITEMS, _MOST_ELEMENTS = 128, 1 << 19
+_MOST_ELEMENTS = 1 << 19
 #: A size that only counts programs is not halved below this.
 _FEW = 2
 
@@ -45,10 +45,11 @@ def _smaller(plan: Plan, device: Device, point: Point, fixed: Collection[str]) -
     config = complete(scope_of(plan, device.limits, *point), {})
     resizer = Resizer(plan, device.limits, point, config, fixed)
     sizes, counters, tiles = resizer.free, _counters(plan), [*_tiles(plan)]
+    most_items = registry.driver(device.backend).traits.most_items
 
     def excess(sizes: Sizes) -> float:
         items, elements = resizer.extent(sizes)
-        return max(items / _MOST_ITEMS, 1) * max(elements / _MOST_ELEMENTS, 1)
+        return max(items / most_items, 1) * max(elements / _MOST_ELEMENTS, 1)
 
     def halved(name: str) -> tuple[int, int]:
         """With the number of tiles that it had."""

@@ -93,7 +93,9 @@ class StandIn:
         self, definition: Definition, point: Point, config: Values, pose: Callable[..., Problem]
     ) -> _Step:
         plan = definition.plan
-        cpu = next((d for d in present_devices(plan.backends) if d.type == "CPU"), None)
+        cpu = next(
+            (d for d in present_devices() if d.type == "CPU" and d.backend in plan.backends), None
+        )
         if cpu is None:
             return _Step(
                 left_out=f"checking its results, since no CPU here runs {plan.language.title}"

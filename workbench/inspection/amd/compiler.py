@@ -38,7 +38,7 @@ _CUDA_HEADERS = {
     "cuda_fp8.h": "hip_fp8.h",
 }
 #: <workbench/portable.h> serves HIP as it does CUDA, but without inline PTX.
-_PORTABLE = (
+PORTABLE_AS_HIP = (
     "#ifdef __CUDACC__\n#define WB_CUDA 1\n#define WB_NVIDIA 1\n",
     "#ifdef __HIP__\n#define WB_CUDA 1\n#define WB_NVIDIA 0\n",
 )
@@ -58,7 +58,7 @@ def _for_hip(source: str) -> str:
         own = "standard.h" if line[1].startswith("cuda/std/") else _CUDA_HEADERS.get(line[1])
         return f'#include "{own}"' if own else line[0]
 
-    return re.sub(r"(?m)^#include <(.*)>$", served, source.replace(*_PORTABLE))
+    return re.sub(r"(?m)^#include <(.*)>$", served, source.replace(*PORTABLE_AS_HIP))
 
 
 def _launched(kernels: tuple[str, ...], line: str) -> str:

@@ -273,6 +273,8 @@ class Traits(NamedTuple):
     #: If its devices give a verdict but no time, the sentence that says so. They are then listed
     #: only for a language that runs on them, large default sizes shrink, and production shuns them.
     untimed: str = ""
+    #: The work-items that default sizes then shrink to.
+    most_items: int = 128
 
 
 class Diagnosis(NamedTuple):
@@ -289,6 +291,7 @@ class Driver(Protocol):
 
     It may also have `influences(device)`: a list of texts for whatever changes a binary and is in
     neither the device's fields nor the compiler's identity. Builds are reused while they stay.
+    And it may have `suited(plan)`: the one of its devices that a source gets if none is named.
     """
 
     traits: Traits

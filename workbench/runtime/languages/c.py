@@ -9,6 +9,7 @@ from ..advice import needing
 from ..comments import without_comments
 from ..devices import Device
 from ..plan import PLACEHOLDER, Scope
+from ..registry import HOMES, OWN_DRIVERS
 from ..values import c_text
 from .protocols import CLUSTERS, CODE_NAME, SHARED_BYTES, TEMPLATES, TENSOR_MAPS, Build
 
@@ -35,6 +36,8 @@ class DriversCompiler(NamedTuple):
 
     def identity(self, device: Device) -> str:
         own = f"{self.driver} {device.driver}"
+        if self.driver == "emulator":
+            return f"{own} {import_module(f'...{HOMES[self.driver]}.revision', __package__).text()}"
         if self.driver != "cuda":
             return own
         from ..backends.cuda import nvcc  # which builds what NVRTC can't
@@ -45,7 +48,7 @@ class DriversCompiler(NamedTuple):
         self, build: Build, device: Device, typedefs: "Typedefs", queue: Callable[[], "Queue"]
     ) -> "Compiled":
         with needing(self.driver):
-            module = import_module(f"..backends.{self.driver}.compiler", __package__)
+            module = import_module(f"...{HOMES[self.driver]}.compiler", __package__)
             compiled: Compiled = module.compile_for(build, device, typedefs, queue)
         return compiled
 
@@ -99,5 +102,6 @@ class Dialect:
 
 
 OPENCL = Dialect("OpenCL C", ("opencl",))
-CUDA = Dialect("CUDA C++", ("cuda",), SHARED_BYTES, TEMPLATES, TENSOR_MAPS, CLUSTERS)
+_FOR_CUDA = ("cuda", "emulator") if "emulator" in OWN_DRIVERS else ("cuda",)
+CUDA = Dialect("CUDA C++", _FOR_CUDA, SHARED_BYTES, TEMPLATES, TENSOR_MAPS, CLUSTERS)
 PORTABLE = Dialect("portable C", ("cuda", "opencl"), SHARED_BYTES)

@@ -92,15 +92,16 @@ __device__ void barrier(uint) __asm__("_Z7barrierj");
 #define hipGridDim_x (gridDim.x)
 #define hipGridDim_y (gridDim.y)
 #define hipGridDim_z (gridDim.z)
-constexpr int warpSize = 64;
 
 WB_INLINE void __syncthreads() { wb_opencl::barrier(1); }
-WB_INLINE void __syncwarp(uint64_t = 0) { __builtin_amdgcn_wave_barrier(); }
 WB_INLINE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
 WB_INLINE void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
 WB_INLINE void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
 
 // Lanes of one wave. The _sync forms ignore their mask: a wave moves in step.
+#ifndef WB_EMULATED  // the emulator has its own
+constexpr int warpSize = 64;
+WB_INLINE void __syncwarp(uint64_t = 0) { __builtin_amdgcn_wave_barrier(); }
 WB_INLINE uint __lane_id() { return wb_opencl::lane(); }
 template <class T> WB_INLINE T wb_from_lane(T value, int lane) {
     int words[(sizeof(T) + 3) / 4] = {};
@@ -123,6 +124,7 @@ WB_INLINE uint64_t __ballot(int test) { return __builtin_amdgcn_uicmp(test, 0, 3
 WB_INLINE int __any(int test) { return __ballot(test) != 0; }
 WB_INLINE int __all(int test) { return __ballot(!test) == 0; }
 WB_INLINE uint64_t __ballot_sync(uint64_t mask, int test) { return mask & __ballot(test); }
+#endif
 
 // Atomics: relaxed, and as far as the device.
 template <class T> struct wb_same { typedef T type; };

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,13 +12,11 @@ from cuda.bindings import nvrtc
 from cuda.core import Program, ProgramOptions
 from cuda.pathfinder import find_nvidia_header_directory
 
-from ... import structs
-from ...comments import without_comments
 from ...devices import Device
 from ...errors import BuildError
 from ...languages.protocols import CODE_NAME, Build
-from ..protocols import Compiled, Parameter, Typedefs, Variable
-from . import nvcc, signature, variables
+from ..protocols import Compiled, Typedefs
+from . import describing, nvcc, signature, variables
 
 _ENTRY = re.compile(
     r"^(\S.*)\((\d+)\): (?:catastrophic )?(error|warning|note)[^:\n]*: (.*)\n"
@@ -208,101 +205,25 @@ def _with_kernels(build: Build, target: str) -> tuple[list[str], _Output]:
         kernels = [name for name in kernels if name not in absent]
 
 
-def _with_layouts(
-    build: Build, target: str, signatures: dict[str, tuple[Parameter, ...]]
-) -> dict[str, tuple[Parameter, ...]]:
-    """Where a parameter is a struct, one more build asks for the layouts."""
-    asked = {
-        (kernel, index): (
-            fields,
-            signature.struct_question(signature.held_by(kernel, index), fields),
-        )
-        for kernel, parameters in signatures.items()
-        for index, parameter in enumerate(parameters)
-        if not (parameter.scalar or parameter.is_tensor_map or parameter.members)
-        and (fields := structs.fields_of(build.source, parameter.type_name))
-    }
-    found = {kernel: list(parameters) for kernel, parameters in signatures.items()}
-    if asked:
-        with suppress(BuildError):  # a field that the text has misled about; `link` will say so
-            answers = _run(build, target, [], asking=[text for _, text in asked.values()]).symbols
-            for (kernel, index), (fields, text) in asked.items():
-                layout = signature.struct_layout(fields, answers[text])
-                found[kernel][index] = found[kernel][index]._replace(layout=layout)
-    return {kernel: tuple(parameters) for kernel, parameters in found.items()}
-
-
-def _with_members(
-    build: Build, target: str, signatures: dict[str, tuple[Parameter, ...]]
-) -> dict[str, tuple[Parameter, ...]]:
-    """For a struct without a layout, ask about the fields that its `arg` names."""
-    asked = {}
-    for kernel, parameters in signatures.items():
-        for index, (name, space, _, scalar, _, _, _, layout, members) in enumerate(parameters):
-            paths = [p.partition(".")[2] for p in build.filled if p.startswith(f"{name}.")]
-            is_launched = kernel in build.kernels or not build.kernels
-            if space == "value" and not (scalar or layout or members) and is_launched and paths:
-                held = signature.held_by(kernel, index)
-                asked[kernel, index] = paths, signature.members_question(held, paths)
-    if not asked:
-        return signatures
-    try:
-        answers = _run(build, target, [], asking=[text for _, text in asked.values()]).symbols
-    except BuildError as error:
-        reason = found[3] if (found := _ERROR.search(str(error))) else error
-        raise BuildError(f"error: a dict names a field that can't be filled: {reason}") from None
-    whole = {kernel: list(parameters) for kernel, parameters in signatures.items()}
-    for (kernel, index), (paths, text) in asked.items():
-        members = signature.members(paths, answers[text])
-        whole[kernel][index] = whole[kernel][index]._replace(members=members)
-    return {kernel: tuple(parameters) for kernel, parameters in whole.items()}
-
-
-def _variables(build: Build, target: str, output: _Output, kernels: list[str]) -> list[Variable]:
-    names = variables.to_be_filled(output.ptx, build.source, build.filled)
-    code, found = without_comments(build.source) if names else "", []
-    for symbol, qualified in names.items():
-        name = qualified.split("::")[-1]
-        readers = (k for k in kernels if variables.is_read(output.ptx, symbol, output.symbols[k]))
-        parameter = Parameter(name, "constant", variables.type_name(code, name), "", 1, True)
-        if name in build.filled:
-            fields = structs.fields_of(code, parameter.type_name)
-            held = f"wb_held_in<decltype({qualified})>::type"
-            asked = [signature.variable_question(qualified)]
-            asked += [signature.struct_question(held, fields)] * bool(fields)
-            own, *layout = map(_run(build, target, [], asking=asked).symbols.__getitem__, asked)
-            parameter = signature.parameter(signature.codes(own)[0], name, parameter.type_name)
-            described = signature.struct_layout(fields, *layout) if layout else ""
-            parameter = parameter._replace(space="constant", const=True, layout=described)
-        found.append(Variable(symbol, parameter, tuple(readers)))
-    return found
-
-
 def compile_source(build: Build, architecture: str) -> Compiled:
     target = target_of(architecture)
     kernels, output = _with_kernels(build, target)
-    defined = signature.defined_kernels(build.source)
-    if not kernels and not build.kernels and (name := next(filter(defined.get, defined), "")):
-        raise BuildError(
-            f"error: {name} is a function template, so its launch must give the "
-            f"arguments: #pragma wb launch {name}<A, B>: grid = …, block = …"
-        )
-    debug: _Output | None = None
-    signatures = {}
-    for kernel in kernels:
-        codes = signature.codes(output.symbols[signature.question(kernel)])
-        if (names := signature.written(build.source, kernel, len(codes))) is None:
-            debug = debug or _run(build, target, kernels, "-G")
-            names = signature.debugged(debug.cubin, debug.symbols[kernel])
-        if len(names) != len(codes):
-            raise BuildError(f"error: give each parameter of {kernel} a name.")
-        signatures[kernel] = tuple(
-            signature.parameter(code, *name) for code, name in zip(codes, names, strict=True)
-        )
-    signatures = _with_members(build, target, _with_layouts(build, target, signatures))
+    debug = cache(lambda: _run(build, target, kernels, "-G"))
+
+    def ask(questions: Sequence[str]) -> dict[str, str]:
+        return _run(build, target, [], asking=questions).symbols
+
+    def debugged(kernel: str) -> list[tuple[str, str]]:
+        return signature.debugged(debug().cubin, debug().symbols[kernel])
+
+    def readers(symbol: str) -> tuple[str, ...]:
+        return tuple(k for k in kernels if variables.is_read(output.ptx, symbol, symbols[k]))
+
+    signatures = describing.signatures(build, kernels, output.symbols, ask, debugged)
     symbols = {kernel: output.symbols[kernel] for kernel in kernels}
     resources = _resources(output.log)
-    filled = tuple(_variables(build, target, output, kernels))
+    names = variables.wanted(variables.declared(output.ptx), build.source, build.filled)
+    filled = describing.filled_variables(build, names, ask, readers)
     return Compiled(
         build, output.cubin, signatures, {}, output.log, resources, output.ptx, symbols, filled
     )

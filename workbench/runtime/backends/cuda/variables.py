@@ -1,7 +1,7 @@
 """A program's `__constant__` variables, as its PTX lists them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
 from ...comments import without_comments
 
@@ -26,13 +26,20 @@ def type_name(code: str, name: str) -> str:
     return found[1] if found else name
 
 
-def to_be_filled(ptx: str, source: str, inputs: Collection[str]) -> dict[str, str]:
+def declared(ptx: str) -> Iterator[tuple[str, bool]]:
+    """Each one's symbol, and whether it has a first value other than zeros."""
+    yield from ((symbol, ending != ";") for symbol, ending in _DECLARED.findall(ptx))
+
+
+def wanted(
+    present: Iterable[tuple[str, bool]], source: str, inputs: Collection[str]
+) -> dict[str, str]:
     """Qualified names by their symbols: those named as `inputs`, and those with no first value."""
     found, code = {}, without_comments(source) if "__constant__" in source else ""
-    for symbol, ending in _DECLARED.findall(ptx) if code else ():
+    for symbol, is_set in present if code else ():
         name = (qualified := _qualified(symbol)).split("::")[-1]
         # PTX doesn't show a first value that is all zeros.
-        has_value = ending != ";" or re.search(rf"\b{name}\s*(?:\[[^]]*\]\s*)*[={{]", code)
+        has_value = is_set or re.search(rf"\b{name}\s*(?:\[[^]]*\]\s*)*[={{]", code)
         is_own = name and re.search(rf"\b{name}\b", code)  # and not one of the toolkit's
         if is_own and (name in inputs or not has_value):
             found[symbol] = qualified

@@ -1,0 +1,1 @@
+"""CUDA C++ and HIP on the CPU: a driver that gives a verdict but no time."""

@@ -1,0 +1,176 @@
+"""Building CUDA C++ or HIP for the CPU.
+
+Clang compiles the source as a card's, with our own headers, and inlines it. That IR is then
+rewritten for the host. CUDA goes through the same front end as HIP, under CUDA's macros.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from ..inspection import nvidia
+from ..inspection.amd.chips import CHIPS
+from ..inspection.amd.compiler import PORTABLE_AS_HIP
+from ..inspection.amd.library import HEADERS
+from ..runtime.backends.cuda import describing, signature, variables
+from ..runtime.backends.protocols import Compiled, Typedefs
+from ..runtime.devices import Device
+from ..runtime.errors import BuildError
+from ..runtime.languages.protocols import CODE_NAME, Build
+from . import toolchain
+from .ir import Module
+from .retargeting import retargeted
+from .sites import refusal
+
+_FLAGS = (
+    *("-xhip", "-std=c++17", "--cuda-device-only", "-nogpuinc", "-nogpulib", "-nostdinc"),
+    *("-Iinclude", f"-I{HEADERS}", "-include", "device.h", "-S", "-emit-llvm", "-O1"),
+    *("-fno-discard-value-names", "-fno-unroll-loops", "-fno-strict-aliasing", "-fwrapv"),
+    *("-mllvm", "-inline-threshold=1000000", "-gline-tables-only", "-fno-threadsafe-statics"),
+    *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-pass-failed", "-Wno-unknown-pragmas"),
+)
+_UNOPTIMISED = ("-Xclang", "-disable-llvm-passes")
+_OF_AMD = ("__HIP__", "__HIPCC__", "__HIP_DEVICE_COMPILE__", "__AMDGCN__", "__AMDGPU__")
+_AS_CUDA = (
+    *("--offload-arch=gfx942", "-D__CUDACC__", "-D__CUDACC_RTC__", "-D__CUDA_ARCH__=900"),
+    *("-D__CUDACC_VER_MAJOR__=13", "-D__CUDACC_VER_MINOR__=0"),
+    *(f"-U{name}" for name in (*_OF_AMD, "__gfx942__", "__GFX9__")),
+)
+#: The headers that device.h stands for, each with the short names that only it brings.
+_HEADERS = {
+    r"cuda_fp16\.h": "typedef __half half; typedef __half2 half2;",
+    r"cuda_bf16\.h": "typedef __nv_bfloat16 nv_bfloat16; typedef __nv_bfloat162 nv_bfloat162;",
+    r"(?:cuda_fp8|mma)\.h": "typedef __half half; typedef __half2 half2;",
+    r"(?:math|math_constants|vector_\w+|cuda_runtime_api|cuda_pipeline\w*|sm_\w+)\.h": "",
+    r"cooperative_groups(?:/reduce|/scan)?\.h|cuda/std/(?!atomic|complex|tuple).*": "",
+}
+#: As long as `return`, so that columns stay. A barrier doesn't wait for a thread that took one.
+_RETURN = "WB_END"
+_ERROR = re.compile(r"(?m)^(\S+?:\d+:\d+): (?:fatal )?error: (.*)")
+_LACKING = re.compile(
+    r"'([^']+)' file not found|(?:identifier|type name) '(__\w+)'|is not emulated: (.*)"
+)
+_NAMES = "wb_names"
+
+
+@cache
+def _probe() -> str:
+    numbers = {name: number for number, (name, _, _) in enumerate(signature.TYPES)}
+    more = {"__bf16": "struct __nv_bfloat16"}
+    own = "".join(f"WB_NUMBER({name}, {numbers[like]})\n" for name, like in more.items())
+    return signature.PROBE.replace("struct __half,", "__half,") + own
+
+
+class _Source:
+    def __init__(self, build: Build, target: str) -> None:
+        self._text = re.sub(r"\breturn(?=\s*;)", _RETURN, build.source)
+        self._text = self._text.replace(*PORTABLE_AS_HIP) if target in CHIPS else self._text
+        for pattern, line in _HEADERS.items():
+            self._text = re.sub(rf"(?m)^#include <(?:{pattern})>", line, self._text)
+        own = (flag.replace("--std", "-std") for flag in build.flags)
+        self._flags = [*_FLAGS, *([f"--offload-arch={target}"] if target in CHIPS else _AS_CUDA)]
+        self._flags += [flag for flag in own if re.match(r"-[DU]|-std=c\+\+2", flag)]
+
+    def compile(self, names: Sequence[str], *flags: str) -> tuple[Module, dict[str, str], str]:
+        """The module, the symbol of each of these names, and the log."""
+        line = 'extern "C" {{ __device__ void *wb_name{} = (void *){}; }}\n'
+        asking = "".join(line.format(*each) for each in enumerate(names))
+        text = f'{_probe()}{self._text}\n#line 1 "{_NAMES}"\n{asking}'
+        try:
+            ir, log = toolchain.clang(text, *self._flags, *flags)
+        except BuildError as error:
+            if "'global' and 'host' attributes" not in str(error) or "-DWB_MARKED" in self._flags:
+                raise BuildError(str(error).replace(_RETURN, "return")) from None
+            self._flags.append("-DWB_MARKED")  # clang can't otherwise take a kernel's prototype
+            return self.compile(names, *flags)
+        module = Module(ir.decode(errors="replace"))
+        symbols = (
+            re.findall(r"@([\w$.]+)", module.variables[f"wb_name{n}"]) for n in range(len(names))
+        )
+        found = {name: symbol[0] for name, symbol in zip(names, symbols, strict=True)}
+        return module, found, log.replace(_RETURN, "return")
+
+    def ask(self, questions: Sequence[str]) -> dict[str, str]:
+        return self.compile(questions, *_UNOPTIMISED)[1]
+
+
+def _with_kernels(source: _Source, build: Build) -> tuple[list[str], Module, dict[str, str], str]:
+    """A name that doesn't exist is left for `link` to report, since it can suggest another."""
+    defined = signature.defined_kernels(build.source)
+    plain = [name for name, is_template in defined.items() if not is_template]
+    kernels = list(dict.fromkeys([*plain, *build.kernels]))
+    while True:
+        try:
+            return kernels, *source.compile([*kernels, *map(signature.question, kernels)])
+        except BuildError as error:
+            first = _ERROR.search(str(error))
+            if not (first and first[1].startswith(_NAMES)):
+                raise
+        name = kernels[(int(first[1].split(":")[1]) - 1) % len(kernels)]
+        if name in build.kernels and f"undeclared identifier '{name}'" not in first[2]:
+            raise BuildError(
+                f"error: can't launch {name}: {first[2]}. "
+                "A launch names one kernel, with all its template arguments: launch name<A, B>: …"
+            )
+        kernels.remove(name)
+
+
+def _explained(error: BuildError, is_valid: bool) -> BuildError:
+    """Clang's error, or a refusal if the fault is ours. `is_valid` says that NVRTC took the source."""
+    if not (first := _ERROR.search(log := str(error))):
+        return error
+    place = found[0] if (found := re.search(rf"{CODE_NAME}:\d+:\d+", log[first.start() :])) else ""
+    if re.search(r"\basm\b", first[2]):
+        quoted = re.search(r'"[\s{@%\d]*([a-z][\w.:]+)', log[first.end() :])
+        return refusal(place, "Inline assembly" + (f" ({quoted[1]})" if quoted else ""))
+    if lacking := _LACKING.search(first[2]):
+        return refusal(place, lacking[2] or (lacking[3] or "").capitalize() or f"<{lacking[1]}>")
+    return (
+        refusal(place, "Something on this line", f"Clang says: {first[2]}") if is_valid else error
+    )
+
+
+def _is_valid(build: Build, target: str) -> bool:
+    """Where NVRTC is installed, what it refuses gets the error that it would get on a card."""
+    if target in CHIPS or not nvidia.is_installed():
+        return False
+    from ..runtime.backends.cuda.compiler import compile_source
+
+    compile_source(build, "SM9.0")
+    return True
+
+
+def compile_for(build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:
+    is_valid, source = _is_valid(build, target := device.architecture), _Source(build, target)
+    try:
+        kernels, module, symbols, log = _with_kernels(source, build)
+    except BuildError as error:
+        raise _explained(error, is_valid) from None
+
+    def debugged(kernel: str) -> list[tuple[str, str]]:
+        return source.compile([kernel], "-g", *_UNOPTIMISED)[0].parameters(symbols[kernel])
+
+    signatures = describing.signatures(build, kernels, symbols, source.ask, debugged)
+    symbols = {kernel: symbols[kernel] for kernel in kernels}
+    is_any = not {*build.kernels} & {*kernels}
+    launched = {symbol for name, symbol in symbols.items() if is_any or name in build.kernels}
+    host = retargeted(module, sorted(launched), target)
+    constants = (
+        (name, "zeroinitializer, align" not in text)
+        for name, text in module.variables.items()
+        if "addrspace(4) externally_initialized" in text
+    )
+    filled = describing.filled_variables(
+        build,
+        variables.wanted(constants, build.source, build.filled),
+        source.ask,
+        lambda symbol: tuple(k for k in kernels if symbol in module.reached([symbols[k]])),
+    )
+    try:
+        library = toolchain.library(host.text)
+    except BuildError as error:
+        raise refusal("", "Something in this source", f"Clang says: {error}") from None
+    binary = json.dumps(host.layout).encode() + b"\n" + library
+    log, resources = "\n".join([log, *host.warnings]).strip(), {"local_bytes": host.local_bytes}
+    return Compiled(build, binary, signatures, {}, log, resources, "", symbols, filled)

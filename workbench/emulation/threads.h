@@ -1,0 +1,28 @@
+// What threads.c shares with numbers.c, and with the Python that fills these in.
+#pragma once
+#include <stdint.h>
+
+// A kernel sees its block's shared memory from this address on.
+#define SHARED_START (1ul << 24)
+// How memory is accessed. An atomic or volatile access may be waiting for another thread.
+enum { WRITES = 1, POLLS = 2 };
+
+typedef struct { uint64_t start, end; } Range;
+
+typedef struct {
+    void (*kernel)(void **);
+    void **arguments;
+    const Range *ranges;
+    uint32_t grid[3], block[3];
+    int range_count, site_count, shared_bytes, wave;
+    // Where and why it failed, if it did.
+    int site;
+    char message[400];
+} Launch;
+
+// A matrix instruction. `places` has 256 * lane + slot for each element of A, then of B and of D.
+typedef struct { int blocks, m, n, k, formats[3], places[]; } Product;
+// One lane's registers. C is replaced by D.
+typedef struct { void *a, *b, *c; } Operands;
+
+void wb_multiply(const Product *product, Operands **lanes);
