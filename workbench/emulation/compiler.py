@@ -44,6 +44,7 @@ _HEADERS = {
     r"(?:cuda_fp8|mma)\.h": "typedef __half half; typedef __half2 half2;",
     r"(?:math|math_constants|vector_\w+|cuda_runtime_api|cuda_pipeline\w*|sm_\w+)\.h": "",
     r"cooperative_groups(?:/reduce|/scan)?\.h|cuda/std/(?!atomic|complex|tuple).*": "",
+    r"cub/(?:\w+/(?:\w+_(?:reduce|scan)|thread_operators)|util_\w+)\.cuh|cuda/functional": "",
 }
 #: As long as `return`, so that columns stay. A barrier doesn't wait for a thread that took one.
 _RETURN = "WB_END"
@@ -51,6 +52,8 @@ _ERROR = re.compile(r"(?m)^(\S+?:\d+:\d+): (?:fatal )?error: (.*)")
 _LACKING = re.compile(
     r"'([^']+)' file not found|(?:identifier|type name) '(__\w+)'|is not emulated: (.*)"
 )
+#: A source's own definition of a name that our headers have too, such as `uint64_t`.
+_CLASH = re.compile(rf"{CODE_NAME}:(\d+):(\d+): error: .*redefinition.*\n(?:\s.*\n)*(?!{CODE_NAME})\S")
 _NAMES = "wb_names"
 
 
@@ -80,9 +83,8 @@ class _Source:
         try:
             ir, log = toolchain.clang(text, *self._flags, *flags)
         except BuildError as error:
-            if "'global' and 'host' attributes" not in str(error) or "-DWB_MARKED" in self._flags:
+            if not self._gives_way(str(error)):
                 raise BuildError(str(error).replace(_RETURN, "return")) from None
-            self._flags.append("-DWB_MARKED")  # clang can't otherwise take a kernel's prototype
             return self.compile(names, *flags)
         module = Module(ir.decode(errors="replace"))
         symbols = (
@@ -90,6 +92,18 @@ class _Source:
         )
         found = {name: symbol[0] for name, symbol in zip(names, symbols, strict=True)}
         return module, found, log.replace(_RETURN, "return")
+
+    def _gives_way(self, log: str) -> bool:
+        """Whether the source clashes with our headers in a way that the next build avoids."""
+        if "'global' and 'host' attributes" in log and "-DWB_MARKED" not in self._flags:
+            self._flags.append("-DWB_MARKED")  # clang can't otherwise take a kernel's prototype
+            return True
+        lines = self._text.partition(f'#line 1 "{CODE_NAME}"\n')[2].split("\n")
+        places = (lines[int(line) - 1][int(column) - 1 :] for line, column in _CLASH.findall(log))
+        words = {word for place in places for word in re.findall(r"^\w+", place)}
+        added = [line for w in sorted(words) if (line := f"#define {w} wb_{w}\n") not in self._text]
+        self._text = "".join(added) + self._text
+        return bool(added)
 
     def ask(self, questions: Sequence[str]) -> dict[str, str]:
         return self.compile(questions, *_UNOPTIMISED)[1]

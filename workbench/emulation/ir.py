@@ -36,6 +36,7 @@ class Module:
     def __init__(self, text: str) -> None:
         self.types = dict(re.findall(rf"(?m)^(%{NAME}) = type (.*)", text))
         self.nodes = dict(re.findall(r"(?m)^(!\d+) = (.*)", text))
+        self._attributes = dict(re.findall(r"(?m)^attributes (#\d+) = (.*)", text))
         self.variables = dict(re.findall(rf"(?m)^@({NAME}) = (.*)", text))
         found = re.finditer(rf"(?m)^define [^@\n]*@({NAME})\(.*\n(?:(?!}}).*\n)*}}", text)
         self.functions = {match[1]: match[0] for match in found}
@@ -67,6 +68,11 @@ class Module:
                 end, most = end + -end % alignment + size, max(most, alignment)
             return end + -end % most, most
         return (size := _SCALAR_BYTES.get(kind.split()[0]) or -(-int(kind[1:]) // 8)), size
+
+    def bound(self, kernel: str) -> int:
+        """The most threads of a block, as `__launch_bounds__` has it."""
+        attributes = self._attributes[re.findall(r" (#\d+)", self.functions[kernel])[0]]
+        return int(re.findall(r'flat-work-group-size"="\d+,(\d+)', attributes)[0])
 
     def field(self, node: str, name: str) -> str:
         found = re.search(rf'\b{name}: (?:"([^"]*)"|([^,)]*))', self.nodes.get(node, ""))

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import math
 import os
 import weakref
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from ..runtime.backends.interpreter.host import HostQueue
 from ..runtime.backends.protocols import Addressed, Call, Compiled, Memory
 from ..runtime.devices import Device
 from ..runtime.errors import DeviceError
+from ..runtime.tensor_maps import TensorMap
 from .retargeting import MARGIN, SHARED_START, Layout
 from .toolchain import in_memory
 
@@ -39,10 +41,7 @@ def _bytes_of(argument: object, memory: Mapping[str, Memory]) -> bytes:
         return bytes(data)
     if argument is None or isinstance(argument, str):
         return np.uint64(memory[argument].ctypes.data if argument else 0).tobytes()
-    if not isinstance(argument, bytes):
-        raise DeviceError(
-            "Tensor maps are not emulated, so this kernel has no verdict without a card."
-        )
+    assert isinstance(argument, bytes)
     return argument
 
 
@@ -69,6 +68,15 @@ class Program:
 
     def _address(self, symbol: str) -> int:
         return ctypes.addressof(ctypes.c_char.in_dll(self._library, symbol))
+
+    def objection(self, call: Call) -> str:
+        """Why it can't be launched. Empty if it can."""
+        if call.cluster or any(isinstance(argument, TensorMap) for argument in call.arguments):
+            return f"{'clusters' if call.cluster else 'tensor maps'} are not emulated, so it takes a card"
+        (grid, block), most = geometry(call), self._layout.bounds[self._symbols[call.kernel]]
+        if math.prod(block) > most:
+            return f"a block has {math.prod(block)} threads, and its launch bounds allow {most}"
+        return misfit(grid, block) if self._queue.device.limits["compute_capability"] else ""
 
     def run(self, call: Call, memory: Mapping[str, Memory]) -> None:
         for name, nbytes in call.zeroed:
@@ -113,13 +121,7 @@ class EmulatorQueue(HostQueue):
         return Program(compiled, self)
 
     def launch(self, program: Any, call: Call, memory: Mapping[str, Memory]) -> None:
-        if call.cluster:
-            raise DeviceError(
-                "Clusters are not emulated, so this kernel has no verdict without a card."
-            )
-        for argument in call.arguments:
-            _bytes_of(argument, memory)  # which refuses what isn't emulated
-        if self.device.limits["compute_capability"] and (reason := misfit(*geometry(call))):
+        if reason := program.objection(call):
             raise DeviceError(f"Launching {call.kernel} failed: {reason}.")
         super().launch(program, call, memory)
 

@@ -33,6 +33,8 @@ class Layout(NamedTuple):
     shared: list[tuple[int, int]]
     #: The offset of dynamic shared memory.
     dynamic: int
+    #: By its symbol, the most threads that a block of each kernel may have.
+    bounds: dict[str, int]
 
 
 class Retargeted(NamedTuple):
@@ -108,5 +110,5 @@ def retargeted(module: Module, kernels: Collection[str], target: str) -> Retarge
     text = re.sub(rf"@({NAME})", address, re.sub(r"\baddrspacecast\b", "bitcast", text))
     text = "\n".join([_as_on_a_card(text, target), *sites.definitions, DECLARATIONS])
     each = ([shared[name][1] for name in module.reached([k]) & shared.keys()] for k in kernels)
-    layout = Layout(sites.places, [*shared.values()], end)
+    layout = Layout(sites.places, [*shared.values()], end, {k: module.bound(k) for k in kernels})
     return Retargeted(text, layout, max(map(sum, each), default=0), [*sites.warnings])

@@ -15,7 +15,7 @@
 
 #include "threads.h"
 
-enum { STACK = 640 * 1024 + 4096 + 192, MOST_BLOCKS = 304, PATIENCE = 32 };
+enum { STACK = 640 * 1024 + 4096 + 192, MOST_BLOCKS = 304, PATIENCE = 16 };
 enum State { READY, JOINING, EXCHANGING, AT_BARRIER, ENDED };
 
 typedef struct Block Block;
@@ -252,8 +252,8 @@ static void take_turn(Block *block) {
         for (is_giving_way = 0; !is_giving_way && step(block, block->threads + start, width);)
             has_moved = 1;
     }
-    if (block->picks > PATIENCE) block->picks = 0;
-    else block->picks += polls != polls_before;
+    if (block->picks > 2 * PATIENCE) block->picks = 0;
+    else block->picks += block->picks > PATIENCE || polls != polls_before;
     if (!has_moved) pass_barrier(block);
 }
 

@@ -47,6 +47,7 @@ WB_VECTORS(longlong, long long) WB_VECTORS(ulonglong, unsigned long long)
 #include "standard.h"
 #include "groups.h"
 #include "wmma.h"
+#include "cub.h"
 #undef WB_INLINE
 // As under NVRTC, a function needs no __device__.
 #ifdef WB_MARKED

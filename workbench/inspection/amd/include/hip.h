@@ -64,6 +64,7 @@ WB_VECTORS(ulong, ulong) WB_VECTORS(float, float) WB_VECTORS(double, double)
 struct dim3 {
     uint x, y, z;
     __host__ __device__ constexpr dim3(uint x = 1, uint y = 1, uint z = 1) : x(x), y(y), z(z) {}
+    __host__ __device__ constexpr operator uint3() const { return {x, y, z}; }
 };
 
 // What is only declared here has the symbol of an OpenCL built-in, which library.h defines.

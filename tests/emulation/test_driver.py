@@ -1,0 +1,121 @@
+"""What the emulator refuses, what it says, and where it has no place."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.api.problem import runner_of
+from workbench.emulation.compiler import compile_for
+from workbench.inspection import nvidia
+from workbench.runtime import Database
+from workbench.runtime.binding import render
+from workbench.runtime.discovery import present_devices
+from workbench.runtime.errors import BuildError
+
+COPY = """#pragma wb size n = 4194304
+#pragma wb require n % 128 == 0
+#pragma wb in x[n]
+#pragma wb out y[n]
+#pragma wb launch grid = n // 128, block = 128
+#pragma wb expect y = x
+__global__ void k(const float *x, float *y) {{
+    __shared__ float tile[128];
+    const int t = threadIdx.x, i = blockIdx.x * 128 + t;
+    {}
+    y[i] = x[i];
+}}"""
+
+
+def problem(line="", **at):
+    return wb.parse(COPY.format(line)).at(at, device="emulator")
+
+
+def test_a_verdict_has_outputs_and_its_sizes_but_no_time_and_no_winner(tmp_path):
+    copying = problem()
+    trial = copying.run()
+    assert (trial.status, trial.time_ms) == ("ok", None)
+    assert "shrunk from n=4194304 to n=131072" in trial.message
+    x = np.arange(256, dtype=np.float32)
+    given = wb.parse(COPY.format("")).at(n=256, device="emulator", inputs={"x": x})
+    assert (given.outputs()["y"] == x).all()
+    assert given.check().status == "ok"
+    given.tune(seconds=1)
+    with pytest.raises(wb.WorkbenchError):
+        Database(tmp_path / "db.sqlite").kernel("k")(x=x)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("if (t < 40) __syncthreads();", "crashed", "divergent barrier: only 40 of the 128"),
+        ("if (t % 2) __syncthreads(); else __syncthreads();", "crashed", "divergent barrier"),
+        ("if (t < 9) __syncwarp(); __syncthreads();", "crashed", "mask 0xffffffff that never come"),
+        ("tile[t + 1] = 0; __syncthreads(); y[i] = tile[t];", "crashed", "out of bounds in shared"),
+        ('float v; asm("ex2.approx.f32 %0, %1;" : "=f"(v) : "f"(x[i]));', "compile_error", "Inline assembly (ex2.approx.f32) is not"),
+        ('asm volatile("membar.gl;");', "compile_error", "Inline assembly (membar.gl) is not"),
+        ("y[i] = __fadd_ru(x[i], 1);", "compile_error", "__fadd_ru is not emulated"),
+        ("y[i] = misspelt;", "compile_error", '"misspelt" is undefined'),
+    ],
+)  # fmt: skip
+def test_a_fault_or_a_refusal_names_its_line(line, status, words):
+    trial = problem(line, n=256).run()
+    assert (trial.status, trial.message[:10]) == (status, "<text>:10:"), trial.message
+    assert words in trial.message
+
+
+def test_threads_may_wait_for_a_lock_and_for_the_whole_grid():
+    trial = wb.parse("""#pragma wb inout count[1]
+    #pragma wb out y[5]
+    #pragma wb launch grid = 5, block = 40, cooperative = 1
+    #pragma wb expect y = np.full(5, count[0] + 200)
+    #pragma wb expect count = count + 200
+    #include <cooperative_groups.h>
+    __device__ int lock;
+    __global__ void k(volatile int *count, int *y) {
+        while (atomicCAS(&lock, 0, 1)) {}
+        *count = *count + 1;
+        __threadfence();
+        atomicExch(&lock, 0);
+        cooperative_groups::this_grid().sync();
+        y[blockIdx.x] = *count;
+    }""").at(device="emulator").run()
+    assert trial.status == "ok", trial.message
+
+
+def test_a_source_may_define_what_our_headers_have_and_is_held_to_its_launch_bounds():
+    text = "typedef unsigned long long uint64_t;\n" + COPY.format("")
+    bounded = wb.parse(text.replace("void k", "void __launch_bounds__(64) k"))
+    trial = bounded.at(n=256, device="emulator").run()
+    assert (trial.status, "bounds allow 64" in trial.message) == ("launch_error", True)
+
+
+def test_without_nvrtc_clang_alone_tells_errors_from_refusals(monkeypatch):
+    monkeypatch.setattr(nvidia, "is_installed", lambda: False)
+
+    def built(line):
+        spec = runner_of(problem(line, n=256)).spec
+        return compile_for(render(spec.scope({})), spec.device, {}, None)
+
+    assert [parameter.name for parameter in built("").kernels["k"]] == ["x", "y"]
+    with pytest.raises(BuildError, match="undeclared identifier 'misspelt'"):
+        built("y[i] = misspelt;")
+    with pytest.raises(BuildError, match="__fadd_ru is not emulated"):
+        built("y[i] = __fadd_ru(1, 1);")
+
+
+def test_it_is_no_device_for_other_sources_or_for_production():
+    assert "emulator" not in {device.backend for device in present_devices()}
+    with pytest.raises(wb.InputError, match="only gives verdicts"):
+        wb.load("gemv").at(device="emulator")
+    with pytest.raises(wb.InputError, match="only gives verdicts"):
+        Database().kernel("gemv", "emulator")
+
+
+def test_real_files_get_their_verdicts(shared):
+    found = {}
+    for path in (shared / "real-files").glob("tune_*"):
+        if path.suffix != ".cl" and "unfilled" not in path.name:
+            trial = wb.load(path).at(device="emulator").run()
+            found[path.stem] = trial.status if trial.ok else trial.message
+    assert "is not emulated" in found.pop("tune_tma_gemv")
+    assert (len(found), {*found.values()}) == (8, {"ok"}), found
