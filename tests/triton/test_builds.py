@@ -143,10 +143,10 @@ def test_production_launches_stored_code_or_refuses(
     kernel = Database("shipped.sqlite").kernel("twice")
     kernel(x=np.ones(2048, np.float16))
     assert queue.divisible == ["x", "y", "n"]
-    assert not kernel.warm().failures
     with pytest.raises(wb.InputError, match="multiple of 16 bytes"):
         kernel(x=DeviceArray(1026, (1024,), np.dtype("float16"), 2048, 1026))
     if has_general:
+        assert not kernel.warm().failures
         kernel(x=np.ones(77, np.float16))
         assert queue.divisible == ["x", "y"]
     else:

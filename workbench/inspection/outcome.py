@@ -16,6 +16,21 @@ class Origin:
     rows: tuple[int, ...]
 
 
+@dataclass(frozen=True)
+class Dot:
+    """How Triton's compiler spread one `tl.dot` over the warps."""
+
+    instruction: str
+    #: The rows and columns of the result, the warps along each, and each warp's adjacent tiles.
+    shape: tuple[int, int]
+    warps: tuple[int, int]
+    tiles: tuple[int, int]
+    #: Whether the instruction gets its operands swapped, and so computes the transpose.
+    transposed: bool
+    #: The neighbours along k that one lane holds. 0 if A is read from shared memory.
+    k_width: int
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """One configuration's assembly and resources, for one target."""
@@ -38,6 +53,8 @@ class Report:
     occupancy: float | None = None
     limited_by: str = ""
     assembly_lines: tuple[Origin, ...] = ()
+    #: For Triton, its products that matrix instructions compute.
+    dots: tuple[Dot, ...] = ()
     #: These three are for NVIDIA's targets, where `assembly` is PTX.
     sass: str = ""
     sass_lines: tuple[Origin, ...] = ()

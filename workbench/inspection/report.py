@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from ..runtime.binding import obstacle
 from ..runtime.errors import InputError
+from ..runtime.languages.protocols import PROGRAMS
 from ..runtime.plan import Point
 from ..template.definition import Definition
 from ..tuning.local import LocalRunner
 from ..tuning.spec import ProblemSpec
 from ..tuning.threads import Flag, never
 from ..tuning.workers.worker import Timeouts
+from . import triton
 from .amd import analysis as amd
 from .code import Program
 from .nvidia import analysis as nvidia
@@ -29,7 +31,13 @@ def dissect(
     with_lines: bool = True,
 ) -> tuple[Report, Program]:
     """`inspect`, with the kernels and instructions that its report was made from."""
-    device = device_for(target)
+    has_programs = PROGRAMS in definition.plan.language.features
+    if has_programs and not definition.plan.of("launch"):
+        raise InputError(
+            f"{definition.name} has no launch directive, so its types and constants are unknown. "
+            "`workbench run` lists the directives to add."
+        )
+    device = device_for(target, triton.compiler_name() if has_programs else "")
     device = device._replace(limits={**device.limits, **(limits or {})})
     if device.name not in targets_for(plan := definition.plan):
         raise InputError(

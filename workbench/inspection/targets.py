@@ -21,8 +21,8 @@ TARGET_MACROS = rf"__gfx\d{{2,3}}[\da-f]__|__GFX\d+__|__AMDGCN__|WB_CDNA|WB_SM|{
 
 def targets_for(plan: Plan) -> tuple[str, ...]:
     """Those that a source in its language can be compiled for."""
-    is_c = plan.backend in OWN_LANGUAGES
-    return (*nvidia.TARGETS * nvidia.builds(plan), *tuple(CHIPS) * is_c)
+    is_ours = plan.backend in OWN_LANGUAGES
+    return (*nvidia.TARGETS * nvidia.builds(plan), *tuple(CHIPS) * is_ours)
 
 
 def target_of(device: Device) -> str | None:
@@ -57,7 +57,8 @@ def limits_for(target: str) -> dict[str, int]:
     return nvidia.limits(target)
 
 
-def device_for(target: str) -> Device:
+def device_for(target: str, compiler: str = "") -> Device:
+    """With the name of a language's own `compiler`, none of C's need be installed."""
     name = re.sub(r"^(sm_\d+)a$", r"\1", str(target).strip().lower())
     if name not in TARGETS:
         hint = suggest(name, TARGETS)
@@ -65,5 +66,7 @@ def device_for(target: str) -> Device:
             hint = suggest("", [each for each in TARGETS if known_as(each) is family] or TARGETS)
         raise InputError(f"Unknown target '{target}'. {hint}")
     if name in CHIPS:
-        return Device(name, "AMD", name, "GPU", "", find_clang(name).name, limits_for(name))
-    return nvidia.card(name)
+        return Device(
+            name, "AMD", name, "GPU", "", compiler or find_clang(name).name, limits_for(name)
+        )
+    return nvidia.card(name, compiler)

@@ -57,6 +57,10 @@ def _plan(one: Instruction, down: int, across: int) -> _Plan | None:
     return None if down % (blocks // wide) else _Plan(blocks // wide, wide)
 
 
+def _swapped(digits: Digits) -> Digits:
+    return tuple(d._replace(axis={"m": "n", "n": "m"}.get(d.axis, d.axis)) for d in digits)
+
+
 @dataclass(frozen=True, repr=False)
 class Tile(Viewable):
     """Each of `waves[0]` by `waves[1]` waves computes m×n of D. Waves count along n first."""
@@ -67,6 +71,10 @@ class Tile(Viewable):
     k: int
     waves: tuple[int, int]
     _plan: _Plan
+    #: Whether waves count along m first instead.
+    counts_down: bool = False
+    #: Whether a square instruction gets its operands swapped, so that D's rows become columns.
+    transposed: bool = False
 
     @property
     def _repeats(self) -> dict[str, Digit]:
@@ -99,6 +107,8 @@ class Tile(Viewable):
         """Where the waves hold the whole tile's A, B or D."""
         one = self.instruction.layout(matrix, **self._checked(modifiers))
         matrix, repeats = one.matrix, self._repeats
+        if self.transposed and matrix == "D":
+            one = replace(one, _slots=_swapped(one._slots), _lanes=_swapped(one._lanes))
 
         def placed(digits: Digits) -> Digits:
             parts = (self._blocks(matrix, d) if d.axis == "block" else (d,) for d in digits)
@@ -109,6 +119,7 @@ class Tile(Viewable):
         if matrix == self._plan.broadcast:
             outer = Digit(slow, outer.size // self._plan.turns, outer.step * self._plan.turns)
         grid = Digit("n", self.waves[1], self.n), Digit("m", self.waves[0], self.m)
+        grid = grid[::-1] if self.counts_down else grid
         return replace(
             one,
             _slots=(*placed(one._slots), repeats[fast], outer),

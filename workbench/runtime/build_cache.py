@@ -71,6 +71,7 @@ def decoded(text: bytes) -> Compiled:
         data["symbols"],
         tuple(Variable(s, Parameter(*p), tuple(k)) for s, p, k in data["variables"]),
         {name: Entry(**fields) for name, fields in data["entries"].items()},
+        data["intermediate"],
     )
 
 

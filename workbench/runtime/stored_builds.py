@@ -26,7 +26,10 @@ def is_stored(compiler: Compiler) -> bool:
 
 def with_builds(proof: str, device: Device, builds: Iterable[Compiled]) -> str:
     """Both proofs are JSON. The first may be empty, and then the second has no samples."""
-    bare = (replace(each, build=each.build._replace(source=""), assembly="") for each in builds)
+    bare = (
+        replace(each, build=each.build._replace(source=""), assembly="", intermediate="")
+        for each in builds
+    )
     texts = [b64encode(zlib.compress(encoded(each), 9)).decode() for each in bare]
     data = json.loads(proof) if proof else {"sizes": {}, "inputs": {}, "samples": []}
     return canonical(data | {"builds": {device.architecture: texts}})

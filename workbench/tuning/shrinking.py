@@ -14,7 +14,7 @@ from ..runtime.values import describe
 from ..template.space import complete
 from .resizing import Resizer, Sizes
 
-_MOST_ITEMS, _MOST_ELEMENTS = 128, 1 << 19
+_MOST_ITEMS, _MOST_ELEMENTS = 128, 1 << 18
 #: A size that only counts programs is not halved below this.
 _FEW = 2
 

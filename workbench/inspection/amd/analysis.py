@@ -13,7 +13,7 @@ from ...runtime.binding import bind, launches, render
 from ...runtime.comments import without_comments
 from ...runtime.devices import Device
 from ...runtime.errors import BuildError, TemplateError
-from ...runtime.languages.protocols import Build
+from ...runtime.languages.protocols import PROGRAMS, Build
 from ...runtime.plan import Plan, Scope
 from ...template.diagnostics import read_log, summarise
 from ...tuning.local import LocalRunner
@@ -21,6 +21,7 @@ from ...tuning.threads import result_of
 from ...tuning.workers.builders import NOW
 from ...tuning.workers.device import workers_for
 from ...tuning.workers.worker import WorkerLost
+from .. import triton
 from ..code import Kernel, Place, Program, Room
 from ..lines import UNLINKED, link_lines, origins
 from ..outcome import Report
@@ -133,9 +134,12 @@ def analyse(blank: Report, runner: LocalRunner, with_lines: bool) -> tuple[Repor
     notes = [f"NVIDIA's options were not passed on: {' '.join(dropped)}."] if dropped else []
     flags = tuple(_RENAMED.get(f.lstrip("-"), f) for f in build.flags if f not in dropped)
     build = Build(build.source, flags, build.kernels)
+    is_c = PROGRAMS not in scope.plan.language.features
 
     def build_for(other: str, build: Build = build) -> Compiled:
-        compiler = ChipCompiler(find_clang(other), other, hip)
+        compiler = (
+            ChipCompiler(find_clang(other), other, hip) if is_c else triton.ChipCompiler(other)
+        )
         builders = workers_for(_ANY_CHIP).builders
         return result_of(
             builders.submit(compiler, build, {}, runner.timeouts, NOW), runner.cancelled
@@ -147,8 +151,9 @@ def analyse(blank: Report, runner: LocalRunner, with_lines: bool) -> tuple[Repor
         return replace(blank, status=lost.status, message=str(lost)), Program()
     except BuildError as error:
         log, diagnostics = read_log(str(error), scope)
-        message = explained(chip, log, scope.plan, build_for) or summarise(log, diagnostics)
-        if not hip and _needs_opencl_2(build, lambda newer: build_for(chip, newer)):
+        message = explained(chip, log, scope.plan, build_for) if is_c else ""
+        message = message or summarise(log, diagnostics)
+        if is_c and not hip and _needs_opencl_2(build, lambda newer: build_for(chip, newer)):
             message = f"{message.rstrip('.')}. {_OLD_STANDARD}"
         return replace(blank, status="compile_error", message=message, log=log), Program()
 
@@ -175,7 +180,8 @@ def analyse(blank: Report, runner: LocalRunner, with_lines: bool) -> tuple[Repor
     code = listing.read(compiled.assembly) if with_lines else {}
     if with_lines:
         try:
-            lined = build_for(chip, build._replace(flags=(*flags, "-gline-tables-only")))
+            marked = build._replace(flags=(*flags, "-gline-tables-only"))
+            lined = build_for(chip, marked) if is_c else compiled
             link_lines(code, listing.read(lined.assembly), scope.plan)
         except (BuildError, WorkerLost):
             notes.append(UNLINKED)
@@ -194,6 +200,7 @@ def analyse(blank: Report, runner: LocalRunner, with_lines: bool) -> tuple[Repor
         limited_by=fullest.limited_by,
         assembly_lines=origins(code),
         kernels=tuple(rows),
+        dots=triton.dots_of(compiled),
         left_out=tuple(sorted({*missing, *called})),
         notes=tuple(dict.fromkeys(notes)),
     )

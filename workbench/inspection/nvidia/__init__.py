@@ -30,13 +30,25 @@ def limits(target: str) -> dict[str, int]:
     return card_limits(MULTIPROCESSORS[target].block_bytes, 80, 132, WARP, number)
 
 
-def card(target: str) -> Device:
+def _toolchain(target: str) -> str:
     if not is_installed():
         raise DeviceError(
             f"Compiling for {target} needs NVRTC: pip install 'kernel-workbench[cuda]'"
         )
     from ...runtime.backends.cuda.discovery import toolchain
 
+    return toolchain()
+
+
+def card(target: str, compiler: str = "") -> Device:
     number = int(target.removeprefix("sm_"))
     architecture = f"SM{number // 10}.{number % 10}"
-    return Device(target, "NVIDIA", architecture, "GPU", "cuda", toolchain(), limits(target))
+    return Device(
+        target,
+        "NVIDIA",
+        architecture,
+        "GPU",
+        "cuda",
+        compiler or _toolchain(target),
+        limits(target),
+    )

@@ -17,6 +17,7 @@ from ...tuning.workers.worker import WorkerLost
 from ..code import Kernel, Place, Program
 from ..lines import UNLINKED, link_lines, origins
 from ..outcome import Report
+from ..triton import dots_of
 from . import ptx, sass
 from .occupancy import MULTIPROCESSORS, occupancy
 
@@ -34,6 +35,12 @@ def _kernel(target: str, compiled: Compiled, call: Call, launch: Place | None) -
     stated = ptx.stated_block(compiled.assembly, symbol) or [_USUAL_BLOCK]
     block = math.prod(geometry(call)[1] if launch else stated)
     registers, own = figure(r"Used (\d+) registers"), figure(r"(\d+) bytes smem")
+    spills, private = (
+        figure(r"(\d+) bytes spill stores"),
+        figure(r"(\d+) bytes (?:stack frame|cumulative stack)"),
+    )
+    if entry := compiled.entries.get(call.kernel):
+        registers, spills, private = entry.registers, entry.stack_bytes, entry.stack_bytes
     barriers, buffers = figure(r"used (\d+) barriers"), compiled.kernels.get(call.kernel, ())
     return Kernel(
         call.kernel,
@@ -44,8 +51,8 @@ def _kernel(target: str, compiled: Compiled, call: Call, launch: Place | None) -
         registers=registers,
         own_shared=own,
         added_shared=call.local_bytes,
-        spills=figure(r"(\d+) bytes spill stores"),
-        private_bytes=figure(r"(\d+) bytes (?:stack frame|cumulative stack)"),
+        spills=spills,
+        private_bytes=private,
         room=occupancy(MULTIPROCESSORS[target], registers, own + call.local_bytes, block, barriers),
         takes_doubles=any(p.scalar == "float64" and p.space != "value" for p in buffers),
     )
@@ -71,7 +78,8 @@ def _with_lines(
     scope, notes = runner.spec.scope(report.config), list(report.notes)
     build = (plain := render(scope))._replace(flags=(*plain.flags, "-lineinfo"))
     lined = compiled
-    if not {"-G", "-lineinfo", "--generate-line-info", "--device-debug"} & set(plain.flags):
+    asking = {"-G", "-lineinfo", "--generate-line-info", "--device-debug"} & set(plain.flags)
+    if not (asking or compiled.entries):  # Triton's builds always have their lines
         builders = runner.workers.builders
         future = builders.submit(runner.spec.compiler, build, {}, runner.timeouts, NOW)
         try:
@@ -80,7 +88,11 @@ def _with_lines(
             notes.append(UNLINKED)
     try:
         binaries = compiled.binary or b"", lined.binary or b""
-        text, marked = _disassembled(*binaries, runner.timeouts.build)
+        spans = [slice(*entry.span) for entry in compiled.entries.values()] or [slice(None)]
+        parts = [
+            _disassembled(binaries[0][s], binaries[1][s], runner.timeouts.build) for s in spans
+        ]
+        text, marked = map("".join, zip(*parts, strict=True))
     except DeviceError as error:
         text = marked = ""
         notes.append(f"There is no SASS, since {error}")
@@ -119,6 +131,7 @@ def analyse(blank: Report, runner: LocalRunner, with_lines: bool) -> tuple[Repor
         registers=used["registers"],
         local_bytes=executable.local_bytes if executable else used["local_bytes"],
         spills=used["spills"],
+        dots=dots_of(compiled),
     )
     if kernels:
         room = (fullest := min(kernels, key=lambda kernel: kernel.room.held)).room

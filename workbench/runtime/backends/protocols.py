@@ -74,6 +74,9 @@ class Entry:
     passed: list[list[Any]]
     #: The box and the swizzle that each tensor map is to have.
     boxes: dict[str, list[Any]]
+    #: What one thread has of registers, and of memory for those that are spilled.
+    registers: int = 0
+    stack_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,8 @@ class Compiled:
     symbols: dict[str, str] = field(default_factory=dict)
     variables: tuple[Variable, ...] = ()
     entries: dict[str, Entry] = field(default_factory=dict)
+    #: The compiler's own form, where that tells the layouts that it chose.
+    intermediate: str = ""
 
 
 class LocalMemory(NamedTuple):

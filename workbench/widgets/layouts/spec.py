@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -16,6 +17,8 @@ from .banks import bank_model
 Subject = Instruction | Tile
 #: The modifiers that can change each matrix. Any other follows opsel.
 _MOVED_BY = {"A": ("cbsz", "abid"), "B": ("blgp",), "index": ("cbsz", "abid", "opsel")}
+#: Only a compiler chooses these for a tile, so the menus don't offer them.
+_ORDERS = ("counts_down", "transposed")
 _SIDES = (16, 32, 64, 128)
 _GRIDS = ((1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1), (2, 4), (4, 2))
 
@@ -27,6 +30,7 @@ def choice_of(subject: Subject) -> dict[str, Any]:
     if not isinstance(subject, Tile):
         return choice | {"k": one.k, "waves": "1×1"}
     waves = "×".join(map(str, subject.waves))
+    choice |= {name: True for name in _ORDERS if getattr(subject, name)}
     return choice | {"tile": f"{subject.m}×{subject.n}", "k": subject.k, "waves": waves}
 
 
@@ -35,7 +39,8 @@ def chosen(choice: Mapping[str, Any]) -> Subject:
     if not choice["tile"]:
         return one
     m, n, down, across = map(int, f"{choice['tile']}×{choice['waves']}".split("×"))
-    return one.tile(m, n, choice["k"], waves=(down, across))
+    orders: dict[str, Any] = {name: bool(choice.get(name)) for name in _ORDERS}
+    return replace(one.tile(m, n, choice["k"], waves=(down, across)), **orders)
 
 
 @cache

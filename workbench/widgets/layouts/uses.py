@@ -10,6 +10,7 @@ from ...matrix.architectures import ARCHITECTURES, known_as
 from ...matrix.names import homes, instruction, instructions
 from ...matrix.tiles import instruction_of
 from ...runtime.errors import InputError
+from ...runtime.languages.protocols import PROGRAMS
 from ...runtime.plan import Plan, Scope
 from .reading import Call, own_lines, read
 from .slabs import Slab, slabs
@@ -26,10 +27,13 @@ class Use(NamedTuple):
     slabs: dict[str, Slab]
     #: Whether the target runs it.
     is_native: bool
+    #: For a layout that a compiler chose: its name in the menu, and what the picture leaves unsaid.
+    label: str = ""
+    caption: str = ""
 
     def __str__(self) -> str:
         given = (f"{name}:{value}" for name, value in self.modifiers.items() if value)
-        return " ".join([instruction_of(self.subject).name, *given])
+        return " ".join([self.label or instruction_of(self.subject).name, *given])
 
 
 def mentions(plan: Plan, pattern: str) -> bool:
@@ -41,6 +45,8 @@ def mentions(plan: Plan, pattern: str) -> bool:
 
 def may_use(plan: Plan) -> bool:
     """Whether some setting might use one."""
+    if PROGRAMS in plan.language.features:
+        return bool(re.search(r"\bdot\s*\(", plan.code))
     is_declared = DECLARED in plan.names("tune", "option", "let")
     return is_declared or mentions(plan, r"mfma|wmma|mma\.sync|wb_mma_")
 

@@ -1,12 +1,19 @@
 """The layouts of the matrix instructions that the setting uses."""
 
+from collections.abc import Callable
+
+from ...inspection.outcome import Report
+from ...inspection.report import inspect
 from ...runtime.errors import WorkbenchError
+from ...runtime.languages.protocols import PROGRAMS
+from ...runtime.values import canonical
+from ..layouts.dots import chosen_uses
 from ..layouts.uses import Use, may_use, uses
 from ..layouts.viewer import LayoutWidget
-from ..markup import cautions, placeholder
+from ..markup import aside, cautions, placeholder
 from ..scene import Scene
 from ..toolkit import menu, set_visible, tool_row, w
-from .tab import Host, Tab
+from .tab import Host, Job, Tab
 from .target import scope_on
 
 
@@ -41,11 +48,17 @@ class LayoutTab(Tab):
         self._index: int | None = None
         #: The user's choice and its place. It outlasts the settings that lack that call.
         self._wanted: tuple[Use, int] | None = None
+        self._asked = ""
+        self._job: Job | None = None
+        self._report: Report | None = None
 
     def draw(self, scene: Scene) -> None:
         target = self.host.target.chosen(scene)
         try:
-            found, problems = uses(scope_on(target, scene), target)
+            if PROGRAMS in scene.spec.plan.language.features:
+                found, problems = self._compiled(scene, target)
+            else:
+                found, problems = uses(scope_on(target, scene), target)
         except WorkbenchError as error:
             found, problems = [], [str(error)]
         index = self._list(found)
@@ -55,7 +68,8 @@ class LayoutTab(Tab):
                 " ".join(problems) or "This setting uses no matrix instruction."
             )
             return
-        self._note.value = cautions(problems)
+        caption = found[index].caption
+        self._note.value = cautions(problems) + (aside(caption) if caption else "")
         if (use := found[index]) != self._shown:
             self._shown = use
             self._viewer.show(use.subject, use.modifiers, use.slabs)
@@ -64,6 +78,23 @@ class LayoutTab(Tab):
             targets.model_id: targets.options.index(target),
             self._call.model_id: index,
         }
+
+    def _compiled(self, scene: Scene, target: str) -> tuple[list[Use], list[str]]:
+        """Only a build tells. One runs at a time, and its end draws again."""
+        spec, timeouts = scene.spec, self.host.explorer.timeouts
+        question = canonical([target, spec.point, scene.config])
+
+        def work(closed: Callable[[], bool]) -> None:
+            what = spec.definition, target, spec.point, scene.config, timeouts, closed
+            self._report = inspect(*what, with_lines=False)
+
+        if question != self._asked and not (self._job and self._job.running):
+            self._asked, self._report = question, None
+            self._job = Job(self.host, work)
+        if question == self._asked and self._report:
+            return chosen_uses(self._report)
+        error = self._job.error if self._job and question == self._asked else ""
+        return [], [error or f"Compiling for {target}…"]
 
     def _list(self, found: list[Use]) -> int | None:
         """Put these in the menu, and return the place of the one to show."""

@@ -10,6 +10,7 @@ from ...inspection.targets import RDNA, TARGETS, limits_for, target_of, targets_
 from ...matrix.architectures import known_as
 from ...runtime.binding import scope_of
 from ...runtime.errors import WorkbenchError
+from ...runtime.languages.protocols import PROGRAMS
 from ...runtime.plan import Plan, Scope
 from ..layouts.uses import may_use, mentions, uses
 from ..scene import Scene
@@ -40,7 +41,8 @@ def _usual(scene: Scene, offered: tuple[str, ...]) -> str:
     for_amd = re.search(r"mfma|amdgcn", plan.code) or not nvidia.is_installed()
     liked = [*["sm_90"] * (not for_amd), "gfx942", "sm_90", *reversed(CHIPS), *offered]
     targets = [each for each in dict.fromkeys(liked) if each in offered]
-    for target in targets if may_use(plan) else ():
+    is_written_out = may_use(plan) and PROGRAMS not in plan.language.features
+    for target in targets if is_written_out else ():
         with suppress(WorkbenchError):
             found, _ = uses(scope_on(target, scene), target)
             if found and all(use.is_native for use in found):

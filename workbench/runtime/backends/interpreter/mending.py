@@ -8,6 +8,8 @@ import builtins
 import math
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -49,10 +51,15 @@ _their_type, _their_conversion = interpreter._get_np_dtype, builder.create_fp_to
 _their_sum, _memory = interpreter.ReduceOps.sum, interpreter._interpreter
 
 
-def numpy_type(kind: Any) -> np.dtype[Any]:
-    own = _SMALL_FLOATS.get(getattr(kind, "scalar", kind).name)
-    found: np.dtype[Any] = np.dtype(own) if own else _their_type(kind)
+@cache
+def _scalar_type(name: str) -> np.dtype[Any]:
+    own = _SMALL_FLOATS.get(name)
+    found: np.dtype[Any] = np.dtype(own) if own else _their_type(tl.dtype(name))
     return found
+
+
+def numpy_type(kind: Any) -> np.dtype[Any]:
+    return np.dtype(np.uint64) if kind.scalar.is_ptr() else _scalar_type(kind.scalar.name)
 
 
 def scalar(value: Any, kind: Any) -> Any:
@@ -154,6 +161,7 @@ def _mend() -> None:
     builder.cast_impl, builder.create_fp_to_fp, builder.create_dot = _cast, _convert, _dot
     own = {"load": _load, "store": _store, "atomic_rmw": _atomic}
     interpreter._interpreter = SimpleNamespace(**vars(_memory) | own)
+    builder.options = replace(builder.options, sanitize_overflow=False)  # it only feeds assertions
     builder.get_bf16 = lambda value: scalar(value, tl.bfloat16).handle
     tl.tensor.__index__ = lambda self: int(self.handle.data.item())
     tl.range = counting

@@ -19,6 +19,7 @@ from ...errors import BuildError
 from ..protocols import CODE_NAME
 from .instances import ALIGNMENT, Instance
 from .loading import constant, load
+from .signatures import REPEATED
 
 NVIDIA, AMD = "cuda", "hip"
 _SWITCHES = ("enable_fp_fusion", "launch_cooperative_grid")
@@ -64,6 +65,7 @@ def _prepared(source: str, instance: Instance, target: Any) -> Iterator[tuple[An
     """Triton's source object and options. Whatever is raised meanwhile is the build's failure."""
     try:
         function, order = load(source)[instance.function], [*instance.types]
+        function._repr = lambda _: instance.kernel.replace(REPEATED, "__")  # names the symbol
         constants = {name: constant(value) for name, value in instance.constants.items()}
         types = instance.types | dict.fromkeys(constants, "constexpr")
         marks = {(order.index(n),): [["tt.divisibility", ALIGNMENT]] for n in instance.divisible}

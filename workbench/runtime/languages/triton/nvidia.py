@@ -96,6 +96,8 @@ def _entry(instance: Instance, built: Any, start: int) -> Entry:
         cooperative=bool(about.launch_cooperative_grid),
         scratch_bytes=about.global_scratch_size,
         alignment=ALIGNMENT,
+        registers=_most(cubin, _REGISTERS),
+        stack_bytes=_most(cubin, _STACK),
         passed=[[*pair] for pair in passed],
         boxes={
             name: [[*each["block_size"]], _SWIZZLES[each["swizzle"]]]
@@ -105,15 +107,19 @@ def _entry(instance: Instance, built: Any, start: int) -> Entry:
 
 
 def compile_for(build: Build, capability: int) -> Compiled:
-    binary, assembly = b"", ""
+    binary, assembly, intermediate = b"", "", ""
     kernels, symbols, entries = {}, {}, {}
-    resources = {"registers": 0, "local_bytes": 0, "spills": 0}
     for instance in map(Instance.from_json, build.kernels):
         built, name = compile_instance(build.source, instance, capability), instance.kernel
         kernels[name], symbols[name] = instance.parameters(), built.metadata.name
         entries[name] = _entry(instance, built, len(binary))
-        binary += (cubin := built.asm["cubin"])
+        binary += built.asm["cubin"]
         assembly += built.asm["ptx"]
-        for key, attribute in (("registers", _REGISTERS), ("spills", _STACK)):
-            resources[key] = max(resources[key], _most(cubin, attribute))
-    return Compiled(build, binary, kernels, {}, "", resources, assembly, symbols, (), entries)
+        intermediate += built.asm["ttgir"]
+    resources = {
+        "registers": max((entry.registers for entry in entries.values()), default=0),
+        "local_bytes": 0,  # all its shared memory is dynamic
+        "spills": max((entry.stack_bytes for entry in entries.values()), default=0),
+    }
+    rest = assembly, symbols, (), entries, intermediate
+    return Compiled(build, binary, kernels, {}, "", resources, *rest)
