@@ -34,7 +34,7 @@ def test_a_verdict_has_outputs_and_its_sizes_but_no_time_and_no_winner(tmp_path)
     copying = problem()
     trial = copying.run()
     assert (trial.status, trial.time_ms) == ("ok", None)
-    assert "shrunk from n=4194304 to n=131072" in trial.message
+    assert "shrunk from n=4194304 to n=65536" in trial.message
     x = np.arange(256, dtype=np.float32)
     given = wb.parse(COPY.format("")).at(n=256, device="emulator", inputs={"x": x})
     assert (given.outputs()["y"] == x).all()
@@ -64,7 +64,8 @@ def test_a_fault_or_a_refusal_names_its_line(line, status, words):
 
 
 def test_threads_may_wait_for_a_lock_and_for_the_whole_grid():
-    trial = wb.parse("""#pragma wb inout count[1]
+    trial = (
+        wb.parse("""#pragma wb inout count[1]
     #pragma wb out y[5]
     #pragma wb launch grid = 5, block = 40, cooperative = 1
     #pragma wb expect y = np.full(5, count[0] + 200)
@@ -78,8 +79,23 @@ def test_threads_may_wait_for_a_lock_and_for_the_whole_grid():
         atomicExch(&lock, 0);
         cooperative_groups::this_grid().sync();
         y[blockIdx.x] = *count;
-    }""").at(device="emulator").run()
+    }""")
+        .at(device="emulator")
+        .run()
+    )
     assert trial.status == "ok", trial.message
+
+
+def test_check_finds_a_race_that_spoils_no_result():
+    reuse = (
+        "tile[t] = x[i]; __syncthreads(); y[i] = tile[127 - t]; {}\ntile[t] = 0; tile[t] += y[i];"
+    )
+    found = problem(reuse.format(""), n=256).check()
+    assert (found.status, found.findings[0].kind) == ("wrong", "race")
+    assert "<text>:10" in found.message and "<text>:11" in found.message, found.message
+    assert problem(reuse.format("__syncthreads();"), n=256).check().status == "ok"
+    alike = "tile[0] = 2; __syncthreads(); y[i] = tile[t / 128];"
+    assert problem(alike, n=256).check().status == "ok"
 
 
 def test_a_source_may_define_what_our_headers_have_and_is_held_to_its_launch_bounds():

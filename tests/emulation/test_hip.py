@@ -77,7 +77,9 @@ def test_a_kernel_on_composable_kernels_header(shared):
         ("f64_16x16x4f64", 1, "float64", "double", "double", "double", "gfx942"),
     ],
 )  # fmt: skip
-def test_each_kind_of_product_runs_on_a_chip_that_has_it(name, each, given, element, held, result, chip):
+def test_each_kind_of_product_runs_on_a_chip_that_has_it(
+    name, each, given, element, held, result, chip
+):
     row = "4 * i + lane / 16" if result == "double" else "lane / 16 * 4 + i"
     problem = wb.parse(PRODUCT.format(**locals())).at(device="emulator")
     trial = problem.run()

@@ -53,7 +53,16 @@ _LACKING = re.compile(
     r"'([^']+)' file not found|(?:identifier|type name) '(__\w+)'|is not emulated: (.*)"
 )
 #: A source's own definition of a name that our headers have too, such as `uint64_t`.
-_CLASH = re.compile(rf"{CODE_NAME}:(\d+):(\d+): error: .*redefinition.*\n(?:\s.*\n)*(?!{CODE_NAME})\S")
+_CLASH = re.compile(
+    rf"{CODE_NAME}:(\d+):(\d+): error: .*redefinition.*\n(?:\s.*\n)*(?!{CODE_NAME})\S"
+)
+#: A buffer of one of clang's vector types holds that type's elements.
+_VECTORS = """
+template <class T, class = char> struct wb_lane { static const int value = 0; };
+template <class T> struct wb_lane<T, decltype(char(__builtin_vectorelements(T)))>
+    : wb_number<__remove_cvref(decltype(T()[0]))> {};
+template <class T> struct wb_number<T, false> : wb_lane<T> {};
+"""
 _NAMES = "wb_names"
 
 
@@ -62,7 +71,7 @@ def _probe() -> str:
     numbers = {name: number for number, (name, _, _) in enumerate(signature.TYPES)}
     more = {"__bf16": "struct __nv_bfloat16"}
     own = "".join(f"WB_NUMBER({name}, {numbers[like]})\n" for name, like in more.items())
-    return signature.PROBE.replace("struct __half,", "__half,") + own
+    return signature.PROBE.replace("struct __half,", "__half,") + own + _VECTORS
 
 
 class _Source:

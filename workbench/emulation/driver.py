@@ -21,7 +21,7 @@ traits = Traits(
     "The emulator",
     f"For a verdict on the CPU, without a card: {install('amd')}",
     untimed="It was emulated on the CPU, so it has no time and can't win.",
-    most_items=1 << 17,
+    most_load=(1 << 16, 1 << 17),
 )
 
 
@@ -74,8 +74,8 @@ def identify(target: object) -> Device | None:
     return None
 
 
-def connect(target: object) -> Queue:
+def connect(target: object, is_watched: bool = False) -> Queue:
     from .queue import EmulatorQueue
 
     assert isinstance(target, Device)
-    return EmulatorQueue(target)
+    return EmulatorQueue(target, is_watched)

@@ -4,6 +4,7 @@ import ctypes
 import json
 import math
 import os
+import sys
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inspection.amd.chips import CHIPS
+from ..inspection.targets import limits_for
 from ..runtime.backends.cuda.grids import geometry, misfit
+from ..runtime.backends.interpreter.hazards import MARK
 from ..runtime.backends.interpreter.host import HostQueue
 from ..runtime.backends.protocols import Addressed, Call, Compiled, Memory
 from ..runtime.devices import Device
@@ -28,8 +32,11 @@ class _Launch(ctypes.Structure):
         *((name, ctypes.c_void_p) for name in ("kernel", "arguments", "ranges")),
         *((name, ctypes.c_uint32 * 3) for name in ("grid", "block")),
         *((name, ctypes.c_int) for name in ("range_count", "site_count", "shared_bytes", "wave")),
+        ("is_watched", ctypes.c_int),
         ("site", ctypes.c_int),
         ("message", ctypes.c_char * 400),
+        ("race_count", ctypes.c_int),
+        ("races", ctypes.c_int * 9 * 16),
     )
 
 
@@ -76,7 +83,17 @@ class Program:
         (grid, block), most = geometry(call), self._layout.bounds[self._symbols[call.kernel]]
         if math.prod(block) > most:
             return f"a block has {math.prod(block)} threads, and its launch bounds allow {most}"
-        return misfit(grid, block) if self._queue.device.limits["compute_capability"] else ""
+        return "" if self._layout.target in CHIPS else misfit(grid, block)
+
+    def _report(self, kernel: str, earlier: list[int], later: list[int], count: int) -> None:
+        """Each side of a race is a site, a thread and how it accessed the memory."""
+        sides, kinds = [], ["write" if how % 2 else "read" for *_, how in (earlier, later)]
+        for (site, thread, _), kind in zip((earlier, later), kinds, strict=True):
+            line = (self._layout.places[site] or ":1").split(":")[1]
+            sides.append((int(line), f"{kind}, thread {thread}"))
+        message = f"{'-'.join(kinds).capitalize()} data race on shared memory"
+        report = {"kind": "race", "message": message, "kernel": kernel, "sides": sides}
+        print(MARK + json.dumps(report | {"count": count}), file=sys.stderr, flush=True)
 
     def run(self, call: Call, memory: Mapping[str, Memory]) -> None:
         for name, nbytes in call.zeroed:
@@ -101,18 +118,23 @@ class Program:
             len(ranges),
             len(layout.places),
             layout.dynamic + call.shared_bytes + MARGIN,
-            queue.device.limits["warp_size"],
+            limits_for(layout.target)["warp_size"],
+            queue.is_watched,
             -1,
         )
         self._library.wb_run(ctypes.byref(launch))
+        for race in launch.races[: launch.race_count]:
+            self._report(call.kernel, race[:3], race[4:7], race[8])
         if launch.message:
             place = layout.places[launch.site] if launch.site >= 0 else ""
             raise DeviceError(f"{place}: " * bool(place) + launch.message.decode())
 
 
 class EmulatorQueue(HostQueue):
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, is_watched: bool = False) -> None:
+        """One that `is_watched` reports races on standard error."""
         super().__init__(device)
+        self.is_watched = is_watched
         #: All the memory that a kernel may touch, by address.
         self.allocations: weakref.WeakValueDictionary[int, NDArray[Any]]
         self.allocations = weakref.WeakValueDictionary()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ..inspection.amd.chips import CHIPS
 from .ir import NAME, Module, leading_type, split
-from .sites import DECLARATIONS, Sites
+from .sites import Sites
+from .toolchain import FOLDER
 
 #: As in threads.h.
 SHARED_START = 1 << 24
@@ -35,6 +36,7 @@ class Layout(NamedTuple):
     dynamic: int
     #: By its symbol, the most threads that a block of each kernel may have.
     bounds: dict[str, int]
+    target: str
 
 
 class Retargeted(NamedTuple):
@@ -108,7 +110,11 @@ def retargeted(module: Module, kernels: Collection[str], target: str) -> Retarge
 
     text = _DROPPED.sub(lambda match: match[1] or "", "\n".join([*parts, ""]))
     text = re.sub(rf"@({NAME})", address, re.sub(r"\baddrspacecast\b", "bitcast", text))
-    text = "\n".join([_as_on_a_card(text, target), *sites.definitions, DECLARATIONS])
+    text = "\n".join(
+        [_as_on_a_card(text, target), *sites.definitions, (FOLDER / "calls.ll").read_text()]
+    )
     each = ([shared[name][1] for name in module.reached([k]) & shared.keys()] for k in kernels)
-    layout = Layout(sites.places, [*shared.values()], end, {k: module.bound(k) for k in kernels})
+    layout = Layout(
+        sites.places, [*shared.values()], end, {k: module.bound(k) for k in kernels}, target
+    )
     return Retargeted(text, layout, max(map(sum, each), default=0), [*sites.warnings])

@@ -11,5 +11,5 @@ from ..inspection.amd.library import HEADERS
 def text() -> str:
     """A hash of our own headers and passes, which decide the code as much as clang does."""
     files = sorted([*Path(__file__).parent.rglob("*"), *HEADERS.iterdir()])
-    texts = (path.read_bytes() for path in files if path.suffix in (".h", ".c", ".py"))
+    texts = (path.read_bytes() for path in files if path.suffix in (".h", ".c", ".ll", ".py"))
     return hashlib.sha256(b"".join(texts)).hexdigest()[:16]

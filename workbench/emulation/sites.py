@@ -23,12 +23,6 @@ _MAY_WAIT = re.compile(
     r"@(?:wb_barrier|wb_exchange|llvm\.amdgcn|llvm\.mem(?:cpy|set|move)\.p[013]|_Z)"
     r"|\b(?:atomic|volatile|atomicrmw|cmpxchg)\b|\bstore .*, ptr (?!addrspace\(5\))"
 )
-DECLARATIONS = """
-declare ptr @wb_access(i32, ptr, i64, i32, i32)
-declare void @wb_join(i32)
-declare void @wb_product(i32, ptr, ptr)
-declare void @wb_trap(i32)
-"""
 
 
 def refusal(place: str, what: str, why: str = "") -> BuildError:
@@ -72,7 +66,7 @@ class Sites:
         needed = 1 if self._target in CHIPS else min(alignment, 16)  # AMD's cards take any address
         pointer = re.sub(r"\b(?:align \d+|dereferenceable\w*\(\d+\)) ", "", pointer)
         arguments = f"i32 {site}, {pointer}, {size}, i32 {needed}, i32 {how}"
-        lines.append(f"%wb.{site} = call ptr @wb_access({arguments})")
+        lines.append(f"%wb.{site} = call ptr @wb_{'access' if how else 'load'}({arguments})")
         return f"ptr %wb.{site}"
 
     def _access(self, access: re.Match[str]) -> list[str]:

@@ -33,9 +33,10 @@ typedef struct {
 struct Block {
     Thread *threads;
     char *stacks, *shared;
+    History *history;
     uint32_t index[3];
     uint64_t number;
-    int live, votes, picks;
+    int live, votes, turns, round;
 };
 
 // The launch, and what the fibres share with the scheduler.
@@ -45,8 +46,10 @@ static Thread *self;
 static jmp_buf scheduler, escape;
 static int count, is_giving_way;
 static uint64_t group, values[64], polls;
-// For each site, the memory that its last access lay in.
-static Range *recent;
+// For each site, the memory that its last access lay in. Loads look here themselves, and then add
+// `wb_shift` to an address in shared memory.
+Range *wb_recent;
+uint64_t wb_shift;
 extern char __ehdr_start[], _end[];
 
 __attribute__((noreturn, format(printf, 2, 3))) static void fail(int site, const char *text, ...) {
@@ -69,6 +72,7 @@ static void wait_at(int site, enum State state) {
 static void resume(Thread *thread) {
     self = thread;
     if (!_setjmp(scheduler)) _longjmp(thread->context, 1);
+    wb_settle(launch);
 }
 
 // What a kernel calls.
@@ -115,7 +119,7 @@ void *wb_access(int site, uint64_t start, uint64_t size, int alignment, int how)
     if (start - (uint64_t)self->stack < STACK || !size) return (void *)start;
     const char *verb = how & WRITES ? "writes" : "reads";
     const int is_shared = start - SHARED_START < SHARED_START;
-    if (!holds(recent[site], start, size)) {
+    if (!holds(wb_recent[site], start, size)) {
         const Range image = {(uint64_t)__ehdr_start, (uint64_t)_end};
         const Range readable = {SHARED_START, SHARED_START + launch->shared_bytes};
         Range found = is_shared && !(how & WRITES) ? readable : image;
@@ -124,7 +128,7 @@ void *wb_access(int site, uint64_t start, uint64_t size, int alignment, int how)
         if (!holds(found, start, size))
             fail(site, is_shared ? "%s out of bounds in shared memory."
                                  : "%s far out of bounds, at an illegal address.", verb);
-        recent[site] = found;
+        if (!launch->is_watched) wb_recent[site] = found;
     }
     if (start & (alignment - 1))
         fail(site, "%s at a misaligned address, which must be a multiple of %d.", verb, alignment);
@@ -135,7 +139,12 @@ void *wb_access(int site, uint64_t start, uint64_t size, int alignment, int how)
         polls += how & POLLS && !is_shared;
         wait_at(site, JOINING);
     }
-    return is_shared ? self->block->shared + (start - SHARED_START) : (void *)start;
+    if (!is_shared) return (void *)start;
+    Block *block = self->block;
+    const Use now = {site, self - block->threads, how, block->round};
+    start -= SHARED_START;
+    if (block->history) wb_watch(launch, block->history + start, block->shared + start, size, now);
+    return block->shared + start;
 }
 
 // The scheduler.
@@ -164,6 +173,7 @@ static void start_fibre(Thread *thread) {
 static void make_block(Block *block) {
     block->threads = calloc(count, sizeof(Thread));
     block->shared = aligned_alloc(1024, (launch->shared_bytes / 1024 + 1) * 1024);
+    if (launch->is_watched) block->history = calloc(launch->shared_bytes, sizeof(History));
     block->stacks = mmap(0, (size_t)count * STACK, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (!block->threads || !block->shared || block->stacks == MAP_FAILED) {
@@ -183,7 +193,7 @@ static void begin_block(Block *block, uint64_t number) {
     if (!block->threads) make_block(block);
     split(block->number = number, launch->grid, block->index);
     memset(block->shared, 0xFF, launch->shared_bytes);  // which is NaN in every type
-    block->live = count;
+    block->live = count, ++block->round;
     for (Thread *t = block->threads; t < block->threads + count; ++t)
         t->state = READY, t->site = -1, t->has_returned = 0;
 }
@@ -204,7 +214,7 @@ static uint64_t partners(const Thread *lanes, int width, const Thread *one) {
 // Lets one group of a wave's lanes go on to their next sites. Gives whether there was one.
 static int step(Block *block, Thread *lanes, int width) {
     // On NVIDIA, a lane that spins on a lock doesn't hold up the lane that has it.
-    const int order = launch->wave == 32 && block->picks > PATIENCE ? -1 : 1;
+    const int order = launch->wave == 32 && block->turns > PATIENCE ? -1 : 1;
     Thread *first = 0;
     for (Thread *t = lanes; t < lanes + width; ++t) {
         if (t->state >= AT_BARRIER || (first && order * t->site >= order * first->site)) continue;
@@ -226,7 +236,7 @@ static int step(Block *block, Thread *lanes, int width) {
 static void pass_barrier(Block *block) {
     Thread *const threads = block->threads;
     int here = 0;
-    block->votes = 0, self = 0;
+    block->votes = 0, self = 0, ++block->round;
     for (Thread *t = threads; t < threads + count; ++t) {
         if (t->state == EXCHANGING)
             self = t, fail(t->site, "waits for lanes of the mask 0x%lx that never come.", t->mask);
@@ -246,14 +256,15 @@ static void take_turn(Block *block) {
     const int wave = launch->wave, waves = (count + wave - 1) / wave;
     const uint64_t polls_before = polls;
     int has_moved = 0;
+    wb_shift = (uint64_t)block->shared - SHARED_START;
     for (int i = 0; i < waves; ++i) {
         const int start = (block->number % 2 ? waves - 1 - i : (i + waves / 2) % waves) * wave;
         const int width = count - start < wave ? count - start : wave;
         for (is_giving_way = 0; !is_giving_way && step(block, block->threads + start, width);)
             has_moved = 1;
     }
-    if (block->picks > 2 * PATIENCE) block->picks = 0;
-    else block->picks += block->picks > PATIENCE || polls != polls_before;
+    if (block->turns > 2 * PATIENCE) block->turns = 0;
+    else block->turns += block->turns > PATIENCE || polls != polls_before;
     if (!has_moved) pass_barrier(block);
 }
 
@@ -264,7 +275,7 @@ static void run_grid(void) {
     for (int resident = 2, is_busy = 1; is_busy;) {
         is_busy = 0;
         for (Block *block = blocks; block < blocks + resident; ++block) {
-            if (!block->live && begun < total) begin_block(block, begun++), polls = 0, block->picks = 0;
+            if (!block->live && begun < total) begin_block(block, begun++), polls = 0, block->turns = 0;
             if (block->live) take_turn(block), is_busy = 1;
         }
         if (polls > 4096ul * resident && resident < MOST_BLOCKS) ++resident, polls = 0;
@@ -273,13 +284,13 @@ static void run_grid(void) {
 
 void wb_run(Launch *given) {
     launch = given, count = given->block[0] * given->block[1] * given->block[2];
-    recent = calloc(given->site_count + 1, sizeof(Range));
+    wb_recent = calloc(given->site_count + 1, sizeof(Range));
     if (!_setjmp(escape)) run_grid();
     for (Block *block = blocks; block < blocks + MOST_BLOCKS; ++block) {
         if (block->stacks) munmap(block->stacks, (size_t)count * STACK);
-        free(block->threads), free(block->shared);
+        free(block->threads), free(block->shared), free(block->history);
     }
     memset(blocks, 0, sizeof blocks);
-    free(recent);
+    free(wb_recent);
     fflush(stdout);
 }

@@ -51,7 +51,7 @@ def _support() -> bytes:
     libc, family = f"{home()}/lib/libc/include", platform.machine().removesuffix("_64")
     folders = (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any")
     includes = [f"-isystem{home()}/lib/include", *(f"-isystem{libc}/{each}" for each in folders)]
-    source = '#include "numbers.c"\n#include "threads.c"\n'
+    source = '#include "numbers.c"\n#include "races.c"\n#include "threads.c"\n'
     return clang(source, "-xc", "-O2", "-nostdinc", "-D__GLIBC_MINOR__=28", *includes, *_HOST)[0]
 
 

@@ -13,6 +13,7 @@ RACE_CHECKS = {
     "oclgrind": "Oclgrind found no race",
     "racecheck": "compute-sanitizer found no race",
     "interpreter": "Triton's interpreter found no race between programs",
+    "emulator": "the emulator found no race between waves in shared memory",
     "repeats": "no race checker could run it, but repeated runs beside other work agreed",
     "allowed": "its races are allowed",
 }

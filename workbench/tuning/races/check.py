@@ -21,6 +21,7 @@ from ..checking.inputs import make_input_set, resized_inputs, specs_of
 from ..checking.numbers import is_inexact
 from ..threads import Flag, never
 from ..workers.worker import Timeouts, WorkerLost
+from .emulated import Emulated
 from .interpreted import Interpreted
 from .oclgrind import Oclgrind
 from .outcome import Hazard, RaceReport
@@ -37,7 +38,9 @@ _LATE = (
 
 def tools_for(plan: Plan, device: Device | None) -> list[type[Tool]]:
     """Those that can run this source, the one that is likeliest to find its races first."""
-    return [kind for kind in (Interpreted, Racecheck, Oclgrind) if kind.suits(plan, device)]
+    return [
+        kind for kind in (Emulated, Interpreted, Racecheck, Oclgrind) if kind.suits(plan, device)
+    ]
 
 
 def fixed_sizes(point: Point, checks: CheckSettings) -> Collection[str]:

@@ -87,7 +87,7 @@ class RaceReport:
     notes: tuple[str, ...] = ()
     #: The compiler's, if the build failed.
     log: str = ""
-    #: "oclgrind", "racecheck" or "interpreter".
+    #: "oclgrind", "racecheck", "interpreter" or "emulator".
     tool: str = "oclgrind"
 
     def to_dict(self) -> dict[str, Any]:
