@@ -15,8 +15,10 @@ typedef float Sums __attribute__((ext_vector_type(4)));
 __global__ void product(int k, const Halves *A, const Halves *B, float *C) {
 const int lane = threadIdx.x % 64, top = 16 * (blockIdx.x * (WAVES % 4) + threadIdx.x / 64);
 Sums d = 0;
-for (int i = lane / 16; i < k / 4; i += 4)
-d = __builtin_amdgcn_mfma_f32_16x16x16f16(A[(top + lane % 16) * k / 4 + i], B[lane % 16 * k / 4 + i], d, 0, 0, 0);
+for (int i = lane / 16; i < k / 4; i += 4) {
+const Halves a = A[(top + lane % 16) * k / 4 + i], b = B[lane % 16 * k / 4 + i];
+d = __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, d, 0, 0, 0);
+}
 for (int i = 0; i < 4; ++i) C[(top + lane / 16 * 4 + i) * 16 + lane % 16] = d[i];
 }"""
 
@@ -27,16 +29,15 @@ def test_the_verdict_the_layout_and_the_assembly_follow_the_knobs(notebook, page
     panel = book.run(1).locator(".wb-panel")
     expect(panel).to_contain_text("emulated on the CPU")
     page.wait_for_timeout(4000)
-    panel.screenshot(path="/tmp/emu_1.png")  # SHOT
+    for name in ("Trials", "Knobs", "Output", "Sizes", "Roofline", "Profile", "Edits"):  # SHOT
+        panel.get_by_role("tab", name=name).click(); page.wait_for_timeout(2500); print(name, repr(panel.inner_text().split("Assembly")[-1][:400]))  # SHOT
     panel.get_by_role("tab", name="Layout").click()
     expect(panel).to_contain_text("v_mfma_f32_16x16x16_f16")
     page.wait_for_timeout(1000)
-    panel.screenshot(path="/tmp/emu_2.png")  # SHOT
     panel.get_by_role("tab", name="Assembly").click()
     expect(panel.locator(".wb-linked")).to_contain_text("v_mfma_f32_16x16x16_f16")
-    panel.screenshot(path="/tmp/emu_3.png")  # SHOT
+    expect(panel).to_contain_text("occupancy 8")
     panel.get_by_role("slider").first.focus()
     page.keyboard.press("End")
     page.wait_for_timeout(8000)
-    panel.screenshot(path="/tmp/emu_4.png")  # SHOT
-    print(panel.inner_text()[:1500])  # SHOT
+    expect(panel).to_contain_text("was never written")  # WAVES % 4 is a fault at 4

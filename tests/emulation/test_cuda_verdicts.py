@@ -1,4 +1,4 @@
-"""CUDA kernels, right and with one fault each: the CPU's verdicts, and that a card's are the same."""
+"""CUDA kernels, right and with one fault each: the verdicts of the CPU, and those of a card."""
 
 import pytest
 

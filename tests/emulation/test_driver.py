@@ -1,5 +1,7 @@
 """What the emulator refuses, what it says, and where it has no place."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -51,7 +53,8 @@ def test_a_verdict_has_outputs_and_its_sizes_but_no_time_and_no_winner(tmp_path)
         ("if (t % 2) __syncthreads(); else __syncthreads();", "crashed", "divergent barrier"),
         ("if (t < 9) __syncwarp(); __syncthreads();", "crashed", "mask 0xffffffff that never come"),
         ("tile[t + 1] = 0; __syncthreads(); y[i] = tile[t];", "crashed", "out of bounds in shared"),
-        ('float v; asm("ex2.approx.f32 %0, %1;" : "=f"(v) : "f"(x[i]));', "compile_error", "Inline assembly (ex2.approx.f32) is not"),
+        ('float v; asm("ex2.approx.f32 %0, %1;" : "=f"(v) : "f"(x[i]));',
+         "compile_error", "Inline assembly (ex2.approx.f32) is not"),
         ('asm volatile("membar.gl;");', "compile_error", "Inline assembly (membar.gl) is not"),
         ("y[i] = __fadd_ru(x[i], 1);", "compile_error", "__fadd_ru is not emulated"),
         ("y[i] = misspelt;", "compile_error", '"misspelt" is undefined'),
@@ -92,7 +95,7 @@ def test_check_finds_a_race_that_spoils_no_result():
     )
     found = problem(reuse.format(""), n=256).check()
     assert (found.status, found.findings[0].kind) == ("wrong", "race")
-    assert "<text>:10" in found.message and "<text>:11" in found.message, found.message
+    assert re.search(r"(?s):10:.*\[read, thread.*:11:.*\[write, thread", str(found))
     assert problem(reuse.format("__syncthreads();"), n=256).check().status == "ok"
     alike = "tile[0] = 2; __syncthreads(); y[i] = tile[t / 128];"
     assert problem(alike, n=256).check().status == "ok"

@@ -36,7 +36,8 @@ typedef short Shorts __attribute__((ext_vector_type(4)));
 typedef _Float16 Halves __attribute__((ext_vector_type(8)));
 __global__ void k(const {element} *A, const {element} *B, {result} *C) {{
     const int lane = threadIdx.x, at = lane % 16 * 4 + lane / 16;
-    const Sums d = __builtin_amdgcn_mfma_{name}((({held} *)A)[at], (({held} *)B)[at], Sums{{}}, 0, 0, 0);
+    const {held} a = (({held} *)A)[at], b = (({held} *)B)[at];
+    const Sums d = __builtin_amdgcn_mfma_{name}(a, b, Sums{{}}, 0, 0, 0);
     for (int i = 0; i < 4; ++i) C[({row}) * 16 + lane % 16] = d[i];
 }}"""
 WAVE = """
@@ -73,7 +74,8 @@ def test_a_kernel_on_composable_kernels_header(shared):
         ("f32_16x16x16bf16_1k", 4, "bfloat16", "__hip_bfloat16", "Shorts", "float", "gfx942"),
         ("i32_16x16x16i8", 4, "int8", "int8_t", "int", "int", "gfx90a"),
         ("f32_16x16x32_f16", 8, "float16", "_Float16", "Halves", "float", "gfx950"),
-        ("f32_16x16x32_fp8_fp8", 8, "float8_e4m3fnuz", "__hip_fp8_e4m3_fnuz", "long", "float", "gfx942"),
+        ("f32_16x16x32_fp8_fp8", 8, "float8_e4m3fnuz", "__hip_fp8_e4m3_fnuz",
+         "long", "float", "gfx942"),
         ("f64_16x16x4f64", 1, "float64", "double", "double", "double", "gfx942"),
     ],
 )  # fmt: skip
@@ -102,7 +104,7 @@ def test_each_kind_of_product_runs_on_a_chip_that_has_it(
         ),
         (
             "x.reshape(4, 4, 16).cumsum(axis=2).reshape(4, 64)",
-            """#define ADD(n) v += __int_as_float(__builtin_amdgcn_mov_dpp(__float_as_int(v), 0x110 + n, 15, 15, true));
+            """#define ADD(n) v += __builtin_amdgcn_mov_dpp(v, 0x110 + n, 15, 15, true);
             ADD(1) ADD(2) ADD(4) ADD(8)""",
         ),
     ],

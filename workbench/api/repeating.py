@@ -3,7 +3,8 @@
 import shlex
 from dataclasses import replace
 
-from ..runtime.discovery import present_devices
+from ..runtime.discovery import device_for, present_devices
+from ..runtime.registry import is_untimed
 from ..runtime.values import Values, describe
 from ..tuning.depths.outcome import Check
 from ..tuning.spec import ProblemSpec
@@ -16,6 +17,10 @@ def _command(spec: ProblemSpec, sizes: Values, config: Values) -> str:
     devices = present_devices()
     if spec.device in devices and spec.device != present_devices(spec.plan.backends)[0]:
         words += ["--device", str(devices.index(spec.device))]
+    elif is_untimed(backend := spec.device.backend) and spec.device != device_for(
+        spec.plan, backend
+    ):
+        words += ["--device", f"{backend}:{spec.device.architecture}"]
     for folder in spec.definition.folders[1:]:
         words += ["--include", str(folder)]
     for flag, value in (("--rtol", spec.checks.rtol), ("--atol", spec.checks.atol)):

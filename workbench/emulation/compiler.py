@@ -29,6 +29,7 @@ _FLAGS = (
     *("-fno-discard-value-names", "-fno-unroll-loops", "-fno-strict-aliasing", "-fwrapv"),
     *("-mllvm", "-inline-threshold=1000000", "-gline-tables-only", "-fno-threadsafe-statics"),
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-pass-failed", "-Wno-unknown-pragmas"),
+    "-ftrivial-auto-var-init=pattern",  # a float that was never set is NaN
 )
 _UNOPTIMISED = ("-Xclang", "-disable-llvm-passes")
 _OF_AMD = ("__HIP__", "__HIPCC__", "__HIP_DEVICE_COMPILE__", "__AMDGCN__", "__AMDGPU__")
@@ -140,13 +141,15 @@ def _with_kernels(source: _Source, build: Build) -> tuple[list[str], Module, dic
 
 
 def _explained(error: BuildError, is_valid: bool) -> BuildError:
-    """Clang's error, or a refusal if the fault is ours. `is_valid` says that NVRTC took the source."""
+    """Clang's error, or a refusal if the fault is ours, as it is where NVRTC took the source."""
     if not (first := _ERROR.search(log := str(error))):
         return error
     place = found[0] if (found := re.search(rf"{CODE_NAME}:\d+:\d+", log[first.start() :])) else ""
     if re.search(r"\basm\b", first[2]):
         quoted = re.search(r'"[\s{@%\d]*([a-z][\w.:]+)', log[first.end() :])
         return refusal(place, "Inline assembly" + (f" ({quoted[1]})" if quoted else ""))
+    if is_valid and (name := re.match(r"(?:use of undeclared|no \w+ named).*?'(\w+)'", first[2])):
+        return refusal(place, name[1])
     if lacking := _LACKING.search(first[2]):
         return refusal(place, lacking[2] or (lacking[3] or "").capitalize() or f"<{lacking[1]}>")
     return (

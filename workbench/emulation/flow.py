@@ -1,4 +1,4 @@
-"""An order for a function's basic blocks, in which lanes that took different branches meet again."""
+"""An order of basic blocks in which lanes that took different branches meet again."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Loop(NamedTuple):
 
 
 def _finishing(edges: Edges, start: str, unseen: set[str]) -> list[str]:
-    """The `unseen` blocks that a search from `start` comes to, in the order it is done with them."""
+    """The `unseen` blocks that a search from `start` comes to, in the order of leaving them."""
     done, path = [], [(start, iter(edges[start]))]
     unseen.discard(start)
     while path:

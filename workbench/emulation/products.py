@@ -14,11 +14,12 @@ _FORMATS = "fp32 xf32 fp64 fp16 bf16 int8 int32 fp8 bf8 amd_fp8 amd_bf8".split()
 
 @cache
 def builtins_of(chip: str) -> dict[str, Instruction]:
-    """By their names after `__builtin_amdgcn_`, with dots as an intrinsic may have them left out."""
+    """By their `plain` names."""
     return {plain(each.builtin or ""): each for each in instructions(chip)}
 
 
 def plain(name: str) -> str:
+    """Equal for a builtin and its intrinsic."""
     return re.sub(r"^.*?amdgcn|[._]", "", name)
 
 

@@ -15,6 +15,9 @@ _ACCESS = re.compile(
     rf"\s*((?:%{NAME} = )?(load|store|atomicrmw|cmpxchg)((?: (?:atomic|volatile|weak))*) )(.*)"
 )
 _CALL = re.compile(rf"\s*((?:%{NAME} = )?)(?:\w*tail )?call ([^@]*)@({NAME})\((.*)")
+_ASSEMBLY = re.compile(
+    rf'\s*((?:%{NAME} = )?)(?:tail )?call [^@]*?\basm [a-z ]*"([^"]*)", "([^"]*)"\((.*)'
+)
 #: They take a site as their first argument.
 _WAITING = ("wb_barrier", "wb_exchange")
 #: Private and constant memory are not watched.
@@ -123,16 +126,23 @@ class Sites:
                 raise refusal(place, instruction.name, str(error)) from None
         return self._products[key]
 
+    def _assembly(self, assembly: re.Match[str]) -> list[str]:
+        """It is refused, unless it is empty and only restrains the compiler."""
+        result, text, constraints, rest = assembly.groups()
+        bare = re.sub(r"\\\w\w|\.reg[^;]*", " ", text)
+        if not bare.strip() and "=" not in constraints:
+            return []
+        if not bare.strip() and re.fullmatch(r"=\w+,0(?:,~.*)?", constraints):
+            return [f"{result}freeze {split(rest)[0]}"]
+        named = re.search(r"(?<![\w%$.])[a-z][\w.:]+", bare)
+        what = "Inline assembly" + (f" ({named[0]})" if named else "")
+        raise refusal(self._module.place(assembly[0]), what)
+
     def _instruction(self, line: str) -> list[str]:
         if access := _ACCESS.match(line):
             return self._access(access)
-        if assembly := re.search(r'\bcall [^@"]*\basm [a-z ]*"([^"]*)", "([^"]*)"', line):
-            words = re.findall(
-                r"(?<![\w%$.])[a-z][\w.:]+", re.sub(r"\\\w\w|\.reg[^;]*", " ", assembly[1])
-            )
-            if not words and "=" not in assembly[2]:
-                return []  # it only restrains the compiler
-            raise refusal(self._module.place(line), f"Inline assembly ({''.join(words[:1])})")
+        if assembly := _ASSEMBLY.match(line):
+            return self._assembly(assembly)
         if not (call := _CALL.match(line)):
             return [line]
         result, kind, name, rest = call.groups()

@@ -192,7 +192,8 @@ static void make_block(Block *block) {
 static void begin_block(Block *block, uint64_t number) {
     if (!block->threads) make_block(block);
     split(block->number = number, launch->grid, block->index);
-    memset(block->shared, 0xFF, launch->shared_bytes);  // which is NaN in every type
+    // This is NaN in every width, and unlike the poison of an output that was never written.
+    for (int i = 0; i <= launch->shared_bytes / 2; ++i) ((uint16_t *)block->shared)[i] = 0xFFFE;
     block->live = count, ++block->round;
     for (Thread *t = block->threads; t < block->threads + count; ++t)
         t->state = READY, t->site = -1, t->has_returned = 0;

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .backends.protocols import Driver
     from .languages.protocols import Language
 
-#: Where each of our drivers is, from the top of the package. The emulator is no part of the runtime.
+#: Where in the package each of our drivers is. The emulator is no part of the runtime.
 HOMES = {name: f"runtime.backends.{name}" for name in ("cuda", "opencl", "interpreter")}
 HOMES["emulator"] = "emulation"
 #: Of two that reach one card, the first is preferred. A bundle leaves out those that it can't use.

@@ -1,5 +1,6 @@
 // Clang's builtins for AMD's cards. The matrix instructions are left to sites.py.
 #ifndef __CUDACC__
+#define WB_MFMA_NATIVE 0  // the native route of <workbench/mfma.h> is OpenCL C
 template <class T> WB_INLINE T wb_from_first(T value) {
     return wb_from_lane(0, value, __ffsll(__activemask()) - 1);
 }

@@ -120,7 +120,9 @@ WB_INLINE uint __byte_perm(uint low, uint high, uint choice) {
     WB_INLINE T __dp4a(Four a, Four b, T sum) { return __dp4a(__builtin_bit_cast(T, a), __builtin_bit_cast(T, b), sum); }
 WB_DOT(int, int8_t, char4) WB_DOT(uint, uint8_t, uchar4)
 
-// Memory.
+// Memory. As in threads.h, shared memory has the second 16 MB of addresses.
+WB_INLINE uint __isShared(const void *at) { return (uint64_t)at >> 24 == 1; }
+WB_INLINE uint __isGlobal(const void *at) { return !__isShared(at); }
 WB_INLINE void *memcpy(void *to, const void *from, size_t size) { return __builtin_memcpy(to, from, size); }
 WB_INLINE void *memset(void *to, int byte, size_t size) { return __builtin_memset(to, byte, size); }
 #define WB_HINTED(load, store)                                              \

@@ -24,6 +24,7 @@ class Emulated(Interpreted):
     """It sees shared memory only, and takes the lanes of a wave to move in step."""
 
     name, finds = "emulator", "race between waves in shared memory"
+    keeps_sizes = True
 
     @staticmethod
     def suits(plan: Plan, device: Device | None) -> bool:
