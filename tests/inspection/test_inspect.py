@@ -215,3 +215,19 @@ def test_a_value_that_the_target_lacks_is_blamed_on_the_line_that_decides(value,
     assert report.status == "invalid"
     assert report.message.startswith(f"<text>:{line}:")
     assert report.message.endswith(reason)
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+@pytest.mark.parametrize(
+    "head",
+    [
+        "#if N\n__global__ __launch_bounds__(64)\n#else\n__global__\n#endif\nvoid fill(float *y)",
+        "__global__ void\n#ifdef N\n__launch_bounds__(64)\n#endif\nfill(float *y)",
+        "#if N > 1\n__global__ void fill(float *y)\n#else\n__global__ void fill(int *y)\n#endif\n",
+    ],
+)
+def test_a_condition_may_interrupt_a_kernels_head(head, target):
+    lines = "#pragma wb tune N = 2\n#pragma wb out y[64]\n#pragma wb launch grid = 1, block = 64\n"
+    template = wb.parse(f"{lines}{head} {{ y[threadIdx.x] = 1; }}")
+    report = template.inspect(target)
+    assert (template.name, report.status, report.message) == ("fill", "ok", "")

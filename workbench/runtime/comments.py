@@ -1,4 +1,4 @@
-"""Telling C's comments from its code."""
+"""Telling C's comments and conditions from its code."""
 
 import re
 
@@ -18,3 +18,12 @@ def without_comments(text: str, filler: str = "") -> str:
     if "//" not in text and "/*" not in text:
         return text
     return _COMMENT_OR_CODE.sub(lambda match: match[1] or filler or blank(match[0]), text)
+
+
+def without_conditions(code: str) -> str:
+    """With all branches in a row, to find a declaration that an `#if` interrupts.
+
+    Any other directive gets a semicolon, so that no declaration seems to begin in it.
+    """
+    code = re.sub(r"(?m)^[ \t]*#[ \t]*(?:if|el|endif)(?:.*\\\n)*.*", "", code)
+    return re.sub(r"(?m)^[ \t]*#(?:.*\\\n)*.*", r"\g<0>;", code)

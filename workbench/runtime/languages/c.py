@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..advice import needing
-from ..comments import without_comments
+from ..comments import without_comments, without_conditions
 from ..devices import Device
 from ..plan import PLACEHOLDER, Scope
 from ..values import c_text
@@ -95,7 +95,7 @@ class Dialect:
         return found
 
     def kernel_names(self, code: str) -> list[str]:
-        return re.findall(_KERNEL, without_comments(code))
+        return re.findall(_KERNEL, without_conditions(without_comments(code)))
 
 
 OPENCL = Dialect("OpenCL C", ("opencl",))

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import structs
-from ...comments import without_comments
+from ...comments import without_comments, without_conditions
 from ..protocols import Parameter
 
 _VECTORS = {
@@ -132,7 +132,7 @@ def struct_layout(fields: Sequence[structs.Field], answer: str) -> str:
 def defined_kernels(source: str) -> dict[str, bool]:
     """The kernels that the text appears to define, and whether each is a function template."""
     code = re.sub(r"#\s*define\s+\w+\s[^\n\\{]*\n", "\n", without_comments(source))
-    return {match[2]: bool(match[1]) for match in _KERNEL.finditer(code)}
+    return {match[2]: bool(match[1]) for match in _KERNEL.finditer(without_conditions(code))}
 
 
 def parameter_lists(source: str, kernel: str) -> Iterator[list[str]]:
