@@ -95,3 +95,12 @@ def test_a_cuda_cell_is_tuned_and_a_script_runs_its_winner_on_torch(python):
     notebook = executed("cuda_kernel.ipynb")
     assert "16 ok" in nbformat.writes(notebook)
     assert "Matches torch" in python(NOTEBOOKS / "rms_norm_torch.py")
+
+
+def test_why_slow_is_right_at_every_step_and_ends_beside_the_library():
+    cells = [cell for cell in executed("why_slow.ipynb").cells if cell.cell_type == "code"]
+    texts = [cell.outputs[-1].data["text/plain"] for cell in cells if ".profile(" in cell.source]
+    assert [text.count("\nAgainst ") for text in texts] == [0, 1, 0, 0, 1, 1]
+    assert all(re.match(r"Profile of .* [µm]s\n", text) for text in texts)
+    assert not any("ends as" in text for text in texts)
+    assert re.search(r"8 ok(?s:.*)Baseline ", cells[-1].outputs[-1].data["text/plain"])
