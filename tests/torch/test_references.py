@@ -384,6 +384,13 @@ def test_a_module_keeps_its_bfloat16_weights(torch):
     torch.testing.assert_close(dict(model.state_dict()), before, rtol=0, atol=0)
 
 
+def test_a_compiled_module_is_a_reference(torch):
+    lines = "in x[m, n]", "out y[m, n]"
+    text = by_rows(lines, "const float *x, float *y", "EACH AT(y) = tanh(AT(x)) + BUG * 1e-3f;")
+    problem = wb.parse(text).at(expect=torch.compile(torch.nn.Tanh()))
+    assert [problem.run(BUG=bug).status for bug in (0, 1)] == ["ok", "wrong"]
+
+
 def test_tensors_have_the_types_of_their_buffers(torch):
     def expect(x, packed, mask):
         assert (x.dtype, packed.dtype) == (torch.float8_e4m3fn, torch.int8)

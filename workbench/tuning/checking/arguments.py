@@ -19,9 +19,10 @@ def _read_by_expect(scope: Scope, checks: CheckSettings) -> set[str]:
     """Directly, or through a `let` or another `arg`."""
     outputs = [*scope.named("out", "inout")]
     targets = [*outputs, *function_lines(scope)]
-    directives = [] if checks.expect and len(outputs) == 1 else lines_for(scope, targets)
+    expect = checks.expect  # a compiled module has no truth value
+    directives = [] if expect is not None and len(outputs) == 1 else lines_for(scope, targets)
     todo = [name for d in directives for name in (*python.names_read(d), *d.left_reads)]
-    for name, parameter in python.parameters_of(checks.expect or (lambda: 0)).items():
+    for name, parameter in python.parameters_of((lambda: 0) if expect is None else expect).items():
         todo += scope.plan.definitions if parameter.kind is parameter.VAR_KEYWORD else [name]
     return scope.plan.reached(todo)
 

@@ -190,7 +190,8 @@ class Expect:
         #: The earlier lines' values that those functions read.
         self.named: dict[str, Any] = {}
         #: Whether it has anything to give.
-        self.is_stated = bool(self._function or self.functions or lines_for(scope, self._targets))
+        is_given = self._function is not None
+        self.is_stated = bool(is_given or self.functions or lines_for(scope, self._targets))
         #: The ways to round that have been seen to matter, if it is written in torch.
         self.roundings: set[Rounding] = set()
         self._dialects = Dialects(input_set.masks, checks.from_torch)
