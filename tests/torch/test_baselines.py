@@ -55,6 +55,43 @@ def test_functions_modules_and_compiled_ones(torch, cpu):
     )
 
 
+def test_a_module_that_was_compiled_in_place_stays_compiled(torch, cpu):
+    class Gated(torch.nn.Module):
+        def forward(self, x, gate):
+            return x * gate * gate.sigmoid() + (not torch.compiler.is_compiling())
+
+    modules = {"plain": Gated(), "compiled": Gated()}
+    modules["compiled"].compile()
+    found = statuses(wb.parse(SILU.replace("element", "float")).at(device=cpu, baselines=modules))
+    assert [found[name][1] for name in modules] == ["wrong", "ok"]
+
+
+def test_each_problem_is_compiled_once_and_for_its_own_sizes(torch, cpu, tmp_path):
+    log = tmp_path / "graphs"
+
+    def backend(graph, examples):
+        with log.open("a") as file:
+            print(*(getattr(each, "shape", "a symbolic size") for each in examples), file=file)
+        return graph
+
+    def plain(x, gate):
+        return x * torch.nn.functional.silu(gate)
+
+    made = []
+
+    def compiled(x, gate):
+        if not made:
+            made.append(torch.compile(plain, backend=backend))
+        return made[0](x, gate)
+
+    template = wb.parse(SILU.replace("element", "float"))
+    for rows in (8, 16):
+        found = statuses(template.at(rows=rows, device=cpu, baselines={"compiled": compiled}))
+        assert found["compiled"] == ("torch", "ok", "")
+    shapes = [torch.Size([rows, 96]) for rows in (8, 16)]
+    assert log.read_text().splitlines() == [f"{shape} {shape}" for shape in shapes]
+
+
 @pytest.mark.parametrize(
     ("name", "sizes", "options"),
     [

@@ -7,6 +7,7 @@ import pickle
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -57,6 +58,8 @@ class Routine(NamedTuple):
         self, values: Mapping[str, Any], inputs: list[str], outputs: list[str]
     ) -> tuple[Call, list[str]]:
         """Its call, and the `out` buffers that it asks for in order to fill them."""
+        sys.path += [self.folder] * bool(self.folder and self.folder not in sys.path)
+        function = _loaded(self.function, repr((self.name, values)))
         if self.line and self.plan:
             read = names_read(self.line)
             own = {
@@ -67,8 +70,18 @@ class Routine(NamedTuple):
             namespace = {"cdiv": cdiv, "reference": reference, **modules, **own, **values}
             code = compile(self.line.values[0], str(self.line.where), "eval")
             return lambda arrays: eval(code, {**namespace, **arrays}), [*read & {*outputs}]
-        sys.path += [self.folder] * (self.folder not in sys.path)
-        return _by_signature(pickle.loads(self.function), values, inputs, outputs)
+        return _by_signature(function, values, inputs, outputs)
+
+
+@lru_cache(1)
+def _loaded(function: bytes, problem: str) -> Any:
+    """Once for each problem, so that torch compiles once, and for these sizes alone.
+
+    If it remembered an earlier problem, it would make slower code that serves any size.
+    """
+    if "torch._dynamo" in sys.modules:
+        sys.modules["torch"].compiler.reset()
+    return pickle.loads(function) if function else None
 
 
 def _by_signature(
@@ -98,11 +111,18 @@ def _by_signature(
     return lambda arrays: function(*map(arrays.__getitem__, inputs), **later), []
 
 
+def _restore_compiled(module: Any, state: dict[str, Any]) -> None:
+    module.__setstate__(state)
+    module.compile()
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         """What `torch.compile` made is compiled again in the worker."""
         if inspect.isfunction(value) and hasattr(value, "_torchdynamo_orig_callable"):
             return sys.modules["torch"].compile, (value._torchdynamo_orig_callable,)
+        if getattr(value, "__dict__", {}).get("_compiled_call_impl"):  # after module.compile()
+            return *value.__reduce_ex__(2)[:3], None, None, _restore_compiled
         return super().reducer_override(value)
 
 

@@ -104,6 +104,8 @@ class _Reader:
         code = function.__code__
         if code.co_filename.startswith(_INSTALLED) or "-packages" in code.co_filename:
             return
+        if str(function.__globals__.get("__name__")).startswith("torch."):  # wherever it lies
+            return
         with suppress(NameError):  # from Python 3.14 on, they are evaluated here
             hints = {str(hint) for hint in function.__annotations__.values()}
             self.found.torch |= any("torch.Tensor" in hint or hint == "Tensor" for hint in hints)
