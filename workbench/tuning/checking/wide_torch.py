@@ -248,7 +248,7 @@ class _Widening(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
 
 @contextmanager
 def computing_wide(run: TorchRun) -> Iterator[None]:
-    """For this thread. A compiled function runs as it was written."""
+    """For this thread. Meanwhile compiled functions run as they were written, on any thread."""
     may_compile = "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance")
     with (
         torch.compiler.set_stance("force_eager") if may_compile else nullcontext(),
