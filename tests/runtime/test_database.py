@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import workbench as wb
 from workbench.runtime import Database, InputError, NotFoundError
 from workbench.runtime.devices import Device
 
@@ -177,3 +178,9 @@ def test_an_operator_says_how_to_get_torch(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ModuleNotFoundError, match=r"pip install 'kernel-workbench\[torch\]'"):
         Database().torch_op("gemv")
+
+
+@pytest.mark.parametrize("method", ["lookup", "kernel"])
+def test_a_template_in_place_of_its_name_is_refused(method):
+    with Database() as database, pytest.raises(InputError, match=r"template\.name"):
+        getattr(database, method)(wb.load("gemv"))

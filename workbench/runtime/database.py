@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 _CACHE_SIZE = 65536
 
 
+def _check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise InputError(
+            f"A kernel is asked for by its name, such as template.name, and not by {name!r:.60}."
+        )
+
+
 class Database:
     """Winners, read from a file that is never written. Safe to share between threads.
 
@@ -76,7 +83,7 @@ class Database:
         try:
             return self._catalogue.answers[key]
         except (KeyError, TypeError):
-            pass
+            _check_name(name)
         with self._catalogue.snapshot(name):
             if device is None and "device" in at and "device" not in self._catalogue.names(name):
                 device = at.pop("device")
@@ -97,6 +104,7 @@ class Database:
         """
         from .kernel import Kernel
 
+        _check_name(name)
         if queue is None:
             queue = options.pop("queue", None)
         return Kernel(self._catalogue, self.lookup, name, queue, options)
@@ -118,6 +126,7 @@ class Database:
             )
         from .operators.registration import operator_for
 
+        _check_name(name)
         if queue is None:
             queue = options.pop("queue", None)
         return operator_for(self, name, queue, backward, options)
