@@ -101,7 +101,8 @@ def every():
         found += [triton.Config({"B": size}, num_warps=w) for w in ([1] if is_hip() else [8, 4])]
     return found
 def keep(conf):
-    return not (torch.cuda.get_device_capability()[0] == 9 and conf.kwargs["B"] < 16 * conf.num_warps)
+    is_hopper = torch.cuda.get_device_capability()[0] == 9
+    return not (is_hopper and conf.kwargs["B"] < 16 * conf.num_warps)
 """
 
 
@@ -110,6 +111,11 @@ def test_the_autotuners_configurations_are_the_space():
     assert {(c["B"], c["num_warps"]) for c in spec.space} == {(128, 8), (128, 4), (64, 4)}
     assert spec.space.default == {"B": 128, "num_warps": 8, "num_stages": 3}
     assert spec.complete({"B": 64})["num_warps"] == 4
+
+
+def test_a_grid_may_divide_by_the_autotuners_knob():
+    spec = spec_of(tuned(ONE).replace("cdiv(n, B)", "n // B"))
+    assert bind(spec.scope(spec.usual)).launches[0].global_size == (15,)
 
 
 def test_with_declared_knobs_they_are_starting_points():

@@ -1,7 +1,9 @@
 """Builds for NVIDIA's cards, and what production makes of them. Only the last tests need one."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -20,7 +22,7 @@ from workbench.runtime.build_cache import decoded, encoded
 from workbench.runtime.devices import Device
 from workbench.runtime.discovery import find_device
 from workbench.runtime.languages.protocols import GENERAL
-from workbench.runtime.languages.triton.compilers import ForCards
+from workbench.runtime.languages.triton.compilers import ForCards, ForInterpreter
 from workbench.runtime.languages.triton.instances import Instance
 from workbench.runtime.stored_builds import with_builds
 from workbench.runtime.tensor_maps import MAP_BYTES, TensorMap
@@ -29,7 +31,7 @@ from workbench.store.store import Store
 from workbench.template.space import complete
 from workbench.tuning.depths.builds import checked_builds
 from workbench.tuning.depths.cases import Cases
-from workbench.tuning.requests import Reach
+from workbench.tuning.requests import Reach, reach_of, wide_check
 from workbench.tuning.workers.worker import Timeouts
 
 
@@ -98,6 +100,14 @@ def test_a_general_build_is_kept_only_if_it_is_right(template):
     assert kept("), mask=i < n)", "), mask=i < n // 16 * 16)") == [True]
 
 
+def test_a_winners_proof_gets_the_builds_of_a_compiler_that_is_stored(template, monkeypatch):
+    monkeypatch.setattr(ForInterpreter, "is_stored", True, raising=False)
+    runner = runner_of(template("twice").at(n=1024, device="interpreter")).opened(Timeouts())
+    proof = json.loads(reach_of(runner, wide_check(runner, runner.spec.usual), False).proof)
+    assert proof["samples"]
+    assert [len(builds) for builds in proof["builds"].values()] == [2]
+
+
 class Recorder(InterpreterQueue):
     """Stands in for a card's queue. It runs nothing, and takes a `DeviceArray` as its own."""
 
@@ -152,6 +162,21 @@ def test_production_launches_stored_code_or_refuses(
     else:
         with pytest.raises(wb.WorkbenchError, match="none of its stored builds"):
             kernel(x=np.ones(77, np.float16))
+
+
+def test_stored_builds_travel_in_bundles_and_as_text(template, stock_builds, python, tmp_path):
+    twice = template("twice")
+    stock_builds(twice, {}, [built(twice).compiled])
+    wb.export("twice", "text", "winners")
+    python("-m", "workbench", "import", "winners", "--db", "merged.sqlite")
+    wb.export("twice", "bundle", "package", db="merged.sqlite")
+    (shipped,) = (tmp_path / "package").rglob("*.sqlite")
+    with closing(sqlite3.connect(shipped)) as connection:
+        ((data,),) = connection.execute("SELECT data FROM proofs")
+    assert len(json.loads(data)["builds"]["SM9.0"]) == 1
+    assert "triton" not in (tmp_path / "package/pyproject.toml").read_text()
+    with pytest.raises(wb.InputError, match="bundle"):
+        wb.export("twice", "header", "twice.h")
 
 
 def test_production_never_interprets(template, stock_builds):

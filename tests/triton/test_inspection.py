@@ -1,5 +1,6 @@
 """Triton for cards that are absent: resources, source lines and the layouts that it chose."""
 
+import json
 from functools import reduce
 from operator import xor
 
@@ -31,22 +32,29 @@ def test_two_launches_and_errors_are_reported(template, target):
     assert (report.status, report.message[:9]) == ("compile_error", "<text>:14")
 
 
-def own_layout(dot, tile):
-    """Triton's bases for the same tile: those of the registers, the lanes and the warps."""
-    from triton._C.libtriton import gluon_ir, ir
-    from triton.experimental.gluon import language as gl
+#: Prints Triton's own bases for a layout and a shape: those of the registers, lanes and warps.
+BASES = """
+import sys
+from triton._C.libtriton import gluon_ir, ir
+from triton.experimental.gluon import language as gl
 
+layout, shape = eval(sys.argv[1])
+ir.load_dialects(context := ir.context())
+builder = gluon_ir.GluonOpBuilder(context)
+found = builder.to_linear_layout(layout._to_ir(builder), shape)
+print([found.reg_bases, found.lane_bases, found.warp_bases])
+"""
+
+
+def in_gluon(dot, tile):
     one, warps = tile.instruction, [*dot.warps]
     if dot.instruction.startswith("v_mfma"):
-        layout = gl.amd.AMDMFMALayout(3, [one.m, one.n, one.k], dot.transposed, warps)
+        layout = f"amd.AMDMFMALayout(3, {[one.m, one.n, one.k]}, {dot.transposed}, {warps})"
     elif dot.instruction.startswith("wgmma"):
-        layout = gl.NVMMADistributedLayout([3, 0], warps, [16, tile.n, one.k])
+        layout = f"NVMMADistributedLayout([3, 0], {warps}, {[16, tile.n, one.k]})"
     else:
-        layout = gl.NVMMADistributedLayout([2, 0], warps, [16, 8])
-    ir.load_dialects(context := ir.context())
-    builder = gluon_ir.GluonOpBuilder(context)
-    found = builder.to_linear_layout(layout._to_ir(builder), [*tile.layout("D").shape[1:]])
-    return found.reg_bases, found.lane_bases, found.warp_bases
+        layout = f"NVMMADistributedLayout([2, 0], {warps}, [16, 8])"
+    return f"gl.{layout}, {[*tile.layout('D').shape[1:]]}"
 
 
 @pytest.mark.parametrize(
@@ -59,12 +67,13 @@ def own_layout(dot, tile):
         ("gfx942", {"matrix_instr_nonkdim": 32}, "32x32x8"),
     ],
 )
-def test_the_drawn_layout_is_tritons_own(template, target, knobs, word):
+def test_the_drawn_layout_is_tritons_own(template, python, target, knobs, word):
     report = template("product").inspect(target, knobs)
     (dot,) = report.dots
     assert word in dot.instruction
     assert np.prod(dot.warps) == report.config["num_warps"]
-    drawn, bases = (tile := tile_of(dot, target)).layout("D"), own_layout(dot, tile)
+    drawn = (tile := tile_of(dot, target)).layout("D")
+    bases = json.loads(python("-c", BASES, in_gluon(dot, tile)))
     for place in np.ndindex(drawn.shape):
         numbers = drawn.register[place], drawn.lane[place], drawn.wave[place]
         pairs = zip(numbers, bases, strict=True)

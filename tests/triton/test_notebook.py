@@ -46,7 +46,8 @@ def test_the_tabs_follow_the_knobs(template):
 
         def drawn(tab, **knobs):
             explorer.go(explorer.position._replace(values=explorer.position.values | knobs))
-            assert tab.suits(scene := explorer.wait())
+            scene = explorer.wait()
+            assert tab.suits(scene)
             tab.draw(scene)
             host.jobs[-1].wait()
             tab.draw(scene)

@@ -122,6 +122,49 @@ def test_small_floats_are_computed_as_numbers(template, name, edits):
     assert trial.ok, trial
 
 
+def test_pythons_operators_and_own_reductions_mean_what_they_do_on_a_card():
+    trial = (
+        wb.parse("""
+#pragma wb size m = 7, n = 100
+#pragma wb in x[m, n]
+#pragma wb out y[m, n], running[m, n], most[m], again[m], place[m]: int32
+#pragma wb launch rows: grid = cdiv(m, 4)
+#pragma wb expect y = np.maximum(x, 0) * (x <= 1)
+#pragma wb expect running = np.maximum.accumulate(x, axis=1)
+#pragma wb expect most = x.max(axis=1)
+#pragma wb expect again = x[:, :4].max(axis=1)
+#pragma wb expect place = x.argmax(axis=1)
+import triton
+import triton.language as tl
+
+@triton.jit
+def larger(a, b):
+    return tl.maximum(a, b)
+
+@triton.jit
+def branching(a, b):
+    if a < b:
+        a = b
+    return a
+
+@triton.jit
+def rows(x, y, running, most, again, place, m, n):
+    row, column = tl.program_id(0) * 4 + tl.arange(0, 4), tl.arange(0, 128)[None, :]
+    at, mask = row[:, None] * n + column, row[:, None] < m and column < n
+    value = tl.load(x + at, mask, -float("inf"))
+    tl.store(y + at, tl.where(not value > 1, max(value, 0.0), 0.0), mask)
+    tl.store(running + at, tl.associative_scan(value, 1, larger), mask)
+    tl.store(most + row, tl.reduce(value, 1, larger), row < m)
+    few = tl.load(x + row[:, None] * n + tl.arange(0, 4)[None, :], row[:, None] < m)
+    tl.store(again + row, tl.reduce(few, 1, branching), row < m)
+    tl.store(place + row, tl.argmax(value, 1), row < m)
+""")
+        .at(**HERE)
+        .run()
+    )
+    assert trial.ok, trial
+
+
 def test_libdevice_and_printing_work(template):
     edits = "2 * x", "np.tanh(x)", "2 * tl.load", "libdevice.tanh(tl.load"
     edits += STORE, ").to(tl.float32)), mask=i < n)\n    tl.device_print('n is', n)"

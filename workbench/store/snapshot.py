@@ -55,7 +55,7 @@ _JSON: dict[str, Callable[[Any], object]] = {
     "finished": lambda data: data.keys() == {"evals", "seconds"},
     "variant": lambda data: data == {} or data.keys() - {"coverage"} == _VARIANT,
     "coverage": lambda data: _mapping(int, float)(Coverage(**data).sizes),
-    "data": lambda data: data.keys() == {"sizes", "inputs", "samples"},
+    "data": lambda data: data.keys() - {"builds"} == {"sizes", "inputs", "samples"},
     "defaults": lambda data: all(_values(side["config"]) for side in data.values()),
 }
 

@@ -67,7 +67,7 @@ def load_definition(
 def define(file: File, name: str | None = None, include: Sequence[Path] = ()) -> Definition:
     source = read_source(file, include)
     has_programs = PROGRAMS in registry.language(source.language).features
-    others = [*source.macros, *LIMITS]
+    others = [*source.macros, *(source.words or ()), *LIMITS]
     statements = parse_directives(source.directives, others, include, has_programs)
     statements = _completed(source, statements)
     defaults = {

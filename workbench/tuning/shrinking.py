@@ -15,8 +15,8 @@ from ..template.space import complete
 from .resizing import Resizer, Sizes
 
 _MOST_ITEMS, _MOST_ELEMENTS = 128, 1 << 18
-#: A size that only counts programs is not halved below this.
-_FEW = 2
+#: A size keeps so many tiles, since many faults need a second one to show.
+_FEWEST = 2
 
 
 def _counters(plan: Plan) -> set[str]:
@@ -54,8 +54,7 @@ def _smaller(plan: Plan, device: Device, point: Point, fixed: Collection[str]) -
         """With the number of tiles that it had."""
         fitting = (tile for tile in tiles if tile <= sizes[name] and name not in counters)
         count, rest = divmod(sizes[name], tile := max(fitting, default=1))
-        is_least = count < 2 * _FEW and (name in counters or tile == 1 or count < 2)
-        return count, sizes[name] if is_least else count // 2 * tile + rest
+        return count, max(count // 2, min(count, _FEWEST)) * tile + rest
 
     while 1 < (now := excess(sizes)) < math.inf:
         order = sorted(sizes, key=lambda name: -halved(name)[0])

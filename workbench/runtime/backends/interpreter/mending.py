@@ -1,13 +1,12 @@
 """Triton's interpreter, switched on for this process and brought closer to what a card does.
 
 As it comes it computes on the bits of bfloat16 as if they were integers, cuts where a card rounds,
-has no libdevice, and counts loops in Python's integers.
+and has no libdevice.
 """
 
-import builtins
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
@@ -22,7 +21,7 @@ from triton.language.extra import libdevice
 from triton.language.extra.cuda import libdevice as nvidias_libdevice
 from triton.runtime import interpreter
 
-__all__ = ["builder", "counting", "interpreter", "numpy_type", "scalar", "tl"]
+__all__ = ["builder", "interpreter", "numpy_type", "scalar", "tl"]
 
 builder, Handle = interpreter.interpreter_builder, interpreter.TensorHandle
 _SMALL_FLOATS = {
@@ -48,7 +47,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "fma": lambda x, y, z: x * y + z,
 }
 _their_type, _their_conversion = interpreter._get_np_dtype, builder.create_fp_to_fp
-_their_sum, _memory = interpreter.ReduceOps.sum, interpreter._interpreter
+_memory = interpreter._interpreter
 
 
 @cache
@@ -95,15 +94,6 @@ def _dot(a: Any, b: Any, total: Any, *_: Any) -> Any:
     return Handle((product + total.data).astype(kind), total.dtype.scalar)
 
 
-def _sum(self: Any, values: Any) -> Any:
-    """A card adds in a tree, which loses far less than adding small floats in a row."""
-    data = values.handle.data
-    if data.dtype.itemsize > 2 or not values.dtype.is_floating():
-        return _their_sum(self, values)
-    total = np.sum(data.astype(np.float32), axis=self.axis, keepdims=self.keep_dims)
-    return self.to_tensor(total.astype(data.dtype), values.dtype)
-
-
 def _bits(data: Any) -> Any:
     return data.view(f"u{data.itemsize}")
 
@@ -129,16 +119,6 @@ def _atomic(operation: Any, pointers: Any, values: Any, mask: Any, order: Any) -
     return before.reshape(pointers.shape)
 
 
-def counting(*bounds: Any, step: Any = None, **_: Any) -> Iterator[Any]:
-    """`range`, whose counter is a tensor as it is on a card."""
-    given = [bound for bound in (*bounds[:3], step) if bound is not None]
-    given = [0, *given] if len(bounds) == 1 else given
-    steps = builtins.range(*given)
-    is_wide = any(getattr(bound, "dtype", None) in (tl.int64, tl.uint64) for bound in given)
-    kind = tl.int64 if is_wide or max(abs(steps.start), abs(steps.stop)) >= 2**31 else tl.int32
-    return (scalar(value, kind) for value in steps)
-
-
 def _elementwise(name: str) -> Callable[..., Any]:
     def apply(*given: Any, **_: Any) -> Any:
         if name not in _FUNCTIONS:
@@ -157,14 +137,13 @@ def _mend() -> None:
     # Triton patches its language anew at each call of a function, which takes most of its time.
     interpreter._patch_lang(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
     interpreter._patch_lang = lambda function: None
-    interpreter._get_np_dtype, interpreter.ReduceOps.sum = numpy_type, _sum
+    interpreter._get_np_dtype = numpy_type
     builder.cast_impl, builder.create_fp_to_fp, builder.create_dot = _cast, _convert, _dot
     own = {"load": _load, "store": _store, "atomic_rmw": _atomic}
     interpreter._interpreter = SimpleNamespace(**vars(_memory) | own)
     builder.options = replace(builder.options, sanitize_overflow=False)  # it only feeds assertions
     builder.get_bf16 = lambda value: scalar(value, tl.bfloat16).handle
     tl.tensor.__index__ = lambda self: int(self.handle.data.item())
-    tl.range = counting
     for module in (libdevice, nvidias_libdevice):
         for name in [name for name, value in vars(libdevice).items() if callable(value)]:
             setattr(module, name, _elementwise(name))

@@ -3,11 +3,12 @@
 import json
 import sys
 import traceback
+import warnings
 from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
-from .mending import builder, counting, interpreter, numpy_type, scalar, tl  # isort: skip
+from .mending import builder, numpy_type, scalar, tl  # isort: skip
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ...languages.triton.instances import Instance
 from ...languages.triton.loading import constant, load
 from ...tensor_maps import TensorMap
 from ..protocols import Call, Compiled, Memory
+from . import reductions, syntax
 from .accesses import Accesses, Stray
 
 #: The builder's methods that touch memory, with the places of their pointers, mask and values.
@@ -82,10 +84,8 @@ class Program:
             raise DeviceError("Triton's interpreter can't run inline assembly. It takes a card.")
         self._instances = {fields[0]: Instance(*fields) for fields in data["instances"]}
         self._names = load(data["source"])
-        self._names.setdefault("range", counting)
-        for value in [*self._names.values()]:  # the text is there only until the next load
-            if isinstance(value, interpreter.InterpretedFunction):
-                value.rewrite()
+        syntax.adopt(self._names)
+        reductions.install()
 
     def run(self, call: Call, memory: Mapping[str, Memory]) -> None:
         instance = self._instances[call.kernel]
@@ -100,7 +100,7 @@ class Program:
             pairs = zip(kinds.items(), call.arguments, strict=True)
             arguments = {name: _argument(kind, given, memory) for (name, kind), given in pairs}
             arguments |= {n: constant(v) for n, v in instance.constants.items() if n not in kinds}
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 for number, (z, y, x) in enumerate(product(*map(range, grid[::-1]))):
                     builder.set_grid_idx(*(index := (x, y, z)))
                     accesses.begin(number)

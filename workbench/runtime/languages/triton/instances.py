@@ -87,6 +87,7 @@ def instance(scope: Scope, launch: Directive) -> Instance:
     plan, found = scope.plan, Instance(launch.name, {}, {}, [], {})
     signature, declared = signatures(plan.code)[found.function], buffers(scope, *BUFFER_ROLES)
     maps = scope.named("tensor_map")
+    launch = launch._replace(settings={k: v for k, v in launch.settings.items() if k != "grid"})
     for parameter in signature.parameters:
         name, kind, value, is_divisible = parameter.name, "constexpr", None, False
         if (fed := launch.settings.get(name, name)) in declared:

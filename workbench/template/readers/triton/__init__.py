@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ....runtime.errors import InputError, TemplateError, suggest
+from ....runtime.languages.triton.signatures import OPTIONS
 from ....runtime.plan import BUFFER_ROLES, Directive
 from ..source import File, Source, Span
 from .comments import directive_lines
@@ -39,6 +40,10 @@ class TritonSource(Source):
             if isinstance(value, Kernel) and value.decorator == "jit":
                 found.setdefault(name, value)
         return found
+
+    def parameters(self) -> set[str]:
+        nodes = (node for kernel in self._kernels().values() for node in ast.walk(kernel.node))
+        return {*OPTIONS, *(node.arg for node in nodes if isinstance(node, ast.arg))}
 
     def _outermost(self) -> dict[str, Kernel]:
         """Those that no other one calls."""
@@ -154,4 +159,5 @@ def is_triton(file: File) -> bool:
 def read(file: File, search: Sequence[Path]) -> Source:
     modules, source = Modules(search), TritonSource(language="triton")
     _take(modules.read(file), modules, source)
+    source.words = source.parameters()  # an autotuner's knobs are among them
     return source

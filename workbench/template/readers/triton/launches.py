@@ -51,10 +51,7 @@ class Launches:
         for key in knobs.keys() - {*parameters, *OPTIONS}:
             reason = f"Its configurations set {key}, but {name} has no such parameter."
             raise TemplateError(reason, kernel.autotune.where if kernel.autotune else where)
-        own = {
-            key: re.sub(r"(?<![\w'\".])\w+", lambda word: knobs.get(word[0], word[0]), text)
-            for key, text in launch.settings.items()
-        }
+        own = {key: _renamed(text, knobs) for key, text in launch.settings.items()}
         texts = {key: key for key in (*parameters, *OPTIONS) if key in self._declared}
         texts |= knobs | own
         ruled = {key for key, _, _ in kernel.heuristics}
@@ -65,6 +62,9 @@ class Launches:
                 reason = f"The default of '{key}' can't be passed, since {unknown.reason}."
                 raise TemplateError(reason, where) from None
         self._apply_heuristics(kernel, texts)
+        texts["grid"] = _renamed(
+            texts["grid"], {key: f"({texts[key]})" for key in ruled - own.keys()}
+        )
         if missing := [key for key in parameters if key not in texts]:
             raise TemplateError(
                 f"{name} has no value for {', '.join(missing)}. Declare a buffer, a size, a knob, "
@@ -169,6 +169,10 @@ class Launches:
             if (d.kind, d.name) == ("tensor_map", name) and descriptor.fields:
                 box = text_of(descriptor.fields["block_shape"])
                 self.directives[index] = d._replace(settings=d.settings | {"box": box})
+
+
+def _renamed(text: str, meanings: dict[str, str]) -> str:
+    return re.sub(r"(?<![\w'\".])\w+", lambda word: meanings.get(word[0], word[0]), text)
 
 
 def _defaults(kernel: Kernel) -> dict[str, Any]:
