@@ -138,12 +138,14 @@ def test_a_pre_hook_may_set_the_block_shape_of_descriptors():
     before = (
         "from triton.tools.tensor_descriptor import TensorDescriptor\n"
         "def hook(args):\n    if not isinstance(args['x'], TensorDescriptor):\n        return\n"
-        "    args['x'].block_shape = [args['B']]\n"
+        "    if args['n'] > 100:\n        args['x'].block_shape = [args['B']]\n"
+        "    else:\n        args['x'].block_shape = [16]\n"
     )
     text = tuned("[triton.Config({'B': b}, pre_hook=hook) for b in (64, 32)]", before=before)
     assert instance_of(text).types["x"] == "*fp32"
     text = text.replace("in x[n]", "in z[n]\n#pragma wb arg x = tensor_map(z, box=8)")
     assert instance_of(text, {"B": 32}).types["x"] == "tensordesc<fp32[32]>"
+    assert instance_of(text, n=64).types["x"] == "tensordesc<fp32[16]>"
 
 
 ONE = "[triton.Config({'B': 64})]"

@@ -169,7 +169,8 @@ def test_stored_builds_travel_in_bundles_and_as_text(template, stock_builds, pyt
     stock_builds(twice, {}, [built(twice).compiled])
     wb.export("twice", "text", "winners")
     python("-m", "workbench", "import", "winners", "--db", "merged.sqlite")
-    wb.export("twice", "bundle", "package", db="merged.sqlite")
+    with pytest.warns(UserWarning, match="imported"):
+        wb.export("twice", "bundle", "package", db="merged.sqlite")
     (shipped,) = (tmp_path / "package").rglob("*.sqlite")
     with closing(sqlite3.connect(shipped)) as connection:
         ((data,),) = connection.execute("SELECT data FROM proofs")

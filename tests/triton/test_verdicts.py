@@ -88,6 +88,26 @@ def test_a_race_between_programs_is_found_though_they_run_in_turn(template):
     assert template("twice", *edits, old, f"tl.atomic_add(y, {part})").at(**HERE).check().ok
 
 
+def test_under_a_lock_it_says_that_it_cannot_tell(template):
+    edits = "out y[n]: float16", "out y[1]\n#pragma wb scratch lock[1]: int32"
+    edits += "2 * x", "x.sum(keepdims=True)\n#pragma wb init y = 0\n#pragma wb init lock = 0"
+    locked = """while tl.atomic_cas(lock, 0, 1) == 1:
+        pass
+    tl.store(y, tl.load(y) + tl.sum(tl.load(x + i, i < n, 0).to(tl.float32)))
+    tl.atomic_xchg(lock, 0)"""
+    edits += f"tl.store(y + i, 2 * {LOAD}, mask=i < n)", locked, "(x, y,", "(x, y, lock,"
+    check = template("twice", *edits).at(**HERE).check()
+    assert (check.status, check.race_check) == ("ok", "repeats")
+    assert "use atomics" in " ".join(check.notes)
+
+
+def test_inline_assembly_is_refused_by_name(template):
+    assembly = "tl.inline_asm_elementwise('mov.b32 $0, $1;', '=r,r', [i], tl.int32, True, 1)"
+    trial = template("twice", "    tl.store", f"    i = {assembly}\n    tl.store").at(**HERE).run()
+    assert trial.status == "launch_error"
+    assert "inline assembly" in trial.message
+
+
 def test_an_endless_loop_meets_the_time_limit(template):
     endless = template("twice", "    tl.store", "    while n > 0:\n        i += 0\n    tl.store")
     assert endless.at(**HERE).run(timeout=1).status == "timeout"

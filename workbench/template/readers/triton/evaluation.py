@@ -117,6 +117,8 @@ def attribute(owner: Any, name: str) -> Any:
 class Evaluator:
     def __init__(self, module: Module) -> None:
         self.module, self.steps = module, 0
+        #: The formulas that hold on the way which is being followed.
+        self._assumed: list[Formula] = []
 
     def value(self, node: ast.expr, names: Names) -> Any:
         self.steps += 1
@@ -260,13 +262,23 @@ class Evaluator:
                 holds, rest = _known(self.value(statement.test, names)), body[index + 1 :]
                 ways = [*statement.body, *rest], [*statement.orelse, *rest]
                 if isinstance(holds, Formula):
-                    return _either(holds, *(self._result(way, names.copy()) for way in ways))
+                    first = self._assuming(holds, ways[0], names)
+                    second = self._assuming(_operate(ast.Not(), holds), ways[1], names)
+                    return _either(holds, first, second)
                 return self._result(ways[not holds], names)
             try:
                 self.run(statement, names)
             except _Leave as leave:
                 return leave.value
         return None
+
+    def _assuming(self, holds: Formula, body: list[ast.stmt], names: ChainMap[str, Any]) -> Any:
+        own = {n: v.copy() if type(v) in (list, dict) else v for n, v in names.maps[0].items()}
+        self._assumed.append(holds)
+        try:
+            return self._result(body, names.parents.new_child(own))
+        finally:
+            self._assumed.pop()
 
     def assign(self, target: ast.expr, value: Any, names: Names) -> None:
         match target:
@@ -280,6 +292,8 @@ class Evaluator:
             case ast.Subscript(owner, key) if type(held := self.value(owner, names)) is dict:
                 held[self.value(key, names)] = value
             case ast.Attribute(owner, name) if isinstance(held := self.value(owner, names), Record):
+                if self._assumed and held.fields.get(name, value) != value:
+                    value = _either(_joined("and", iter(self._assumed)), value, held.fields[name])
                 held.fields[name] = value
             case _:
                 raise Unknown(f"it sets {ast.unparse(target)}", self.module.locate(target))

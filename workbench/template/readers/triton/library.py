@@ -90,6 +90,7 @@ _CARD = {"name": "NVIDIA H100", "major": 9, "minor": 0, "warp_size": 32}
 #: By dotted name.
 VALUES: dict[str, Any] = {
     "torch.version.hip": None,
+    "torch.version.cuda": "13.0",
     "typing.TYPE_CHECKING": False,
     **{f"math.{name}": getattr(math, name) for name in ("pi", "e", "inf")},
 }

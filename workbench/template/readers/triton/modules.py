@@ -2,6 +2,7 @@
 
 import ast
 import os
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -19,7 +20,7 @@ _MOST_FILES = 200
 _HANDED_ON = {
     "triton": "triton",
     "tl": "triton.language",
-    "tldevice": "triton.language.extra.libdevice",
+    **dict.fromkeys(("libdevice", "tldevice"), "triton.language.extra.libdevice"),
 }
 
 
@@ -124,23 +125,27 @@ class Modules:
         return resolved(attribute(owner, name))
 
     def _find(self, module: Module, path: str, level: int) -> Module | Outside:
-        """Beside the file, in the package that it is part of, or in an include folder."""
+        """Beside the file, in its own package, in an include folder or in an installed package."""
         parts, folder = [*filter(None, path.split("."))], module.file.folder.resolve()
         upward = [folder, *folder.parents]
         if level:
             roots = upward[level - 1 : level]
-        elif parts[0] in ("triton", "torch") and "torch" not in folder.parts:
+        elif parts[0] == "triton" or (parts[0] == "torch" and "triton" not in path):
             roots = []
         else:
             roots = [folder, *(f.parent for f in upward if f.name == parts[0]), *self.search]
-        for root in roots if parts[:1] != ["triton"] else ():
+            if parts[1:] and parts[0] not in sys.stdlib_module_names:
+                roots += map(Path, sys.path)
+        for root in roots:
             base = root.joinpath(*parts)
             for file in (base / "__init__.py", *[base.with_name(f"{base.name}.py")] * bool(parts)):
                 if os.path.isfile(file):
                     if len(self._read) > _MOST_FILES:
                         raise Unknown(f"it takes more than {_MOST_FILES} files to tell")
                     try:
-                        return self.load(file, os.path.relpath(file, folder))
+                        return self.load(
+                            file, min(os.path.relpath(file, folder), str(file), key=len)
+                        )
                     except InputError as error:
                         raise Unknown(str(error)) from None
         return Outside("." * level + path)
