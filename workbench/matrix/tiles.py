@@ -72,9 +72,9 @@ class Tile(Viewable):
     waves: tuple[int, int]
     _plan: _Plan
     #: Whether waves count along m first instead.
-    counts_down: bool = False
+    _counts_down: bool = False
     #: Whether a square instruction gets its operands swapped, so that D's rows become columns.
-    transposed: bool = False
+    _transposed: bool = False
 
     @property
     def _repeats(self) -> dict[str, Digit]:
@@ -107,7 +107,7 @@ class Tile(Viewable):
         """Where the waves hold the whole tile's A, B or D."""
         one = self.instruction.layout(matrix, **self._checked(modifiers))
         matrix, repeats = one.matrix, self._repeats
-        if self.transposed and matrix == "D":
+        if self._transposed and matrix == "D":
             one = replace(one, _slots=_swapped(one._slots), _lanes=_swapped(one._lanes))
 
         def placed(digits: Digits) -> Digits:
@@ -119,7 +119,7 @@ class Tile(Viewable):
         if matrix == self._plan.broadcast:
             outer = Digit(slow, outer.size // self._plan.turns, outer.step * self._plan.turns)
         grid = Digit("n", self.waves[1], self.n), Digit("m", self.waves[0], self.m)
-        grid = grid[::-1] if self.counts_down else grid
+        grid = grid[::-1] if self._counts_down else grid
         return replace(
             one,
             _slots=(*placed(one._slots), repeats[fast], outer),

@@ -19,10 +19,10 @@ def tile_of(dot: Dot, target: str) -> Tile:
         one = instruction(
             f"mma.sync.aligned.m16n8k{k}.row.col.{result}.{operands}.{result}", target
         )
-        return replace(one.tile(one.m, int(n), waves=dot.warps), counts_down=True)
+        return replace(one.tile(one.m, int(n), waves=dot.warps), _counts_down=True)
     one = instruction(dot.instruction, target)
     tile = one.tile(one.m * dot.tiles[0], one.n * dot.tiles[1], waves=dot.warps)
-    return replace(tile, transposed=dot.transposed)
+    return replace(tile, _transposed=dot.transposed)
 
 
 def _caption(dot: Dot, tile: Tile) -> str:

@@ -18,7 +18,7 @@ Subject = Instruction | Tile
 #: The modifiers that can change each matrix. Any other follows opsel.
 _MOVED_BY = {"A": ("cbsz", "abid"), "B": ("blgp",), "index": ("cbsz", "abid", "opsel")}
 #: Only a compiler chooses these for a tile, so the menus don't offer them.
-_ORDERS = ("counts_down", "transposed")
+_ORDERS = ("_counts_down", "_transposed")
 _SIDES = (16, 32, 64, 128)
 _GRIDS = ((1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1), (2, 4), (4, 2))
 
