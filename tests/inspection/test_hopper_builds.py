@@ -93,7 +93,7 @@ def test_a_launch_gives_a_parameter_a_map_of_another_name():
         (("arg map_a", "arg map_b"), "No kernel has a parameter 'map_b'"),
         (("arg map_a", "arg map_a = 1, map_a"), "a value that is no tensor map"),
         (("grid = 8", "grid = map_a"), "The tensor map 'map_a' has no value here"),
-        (("__global__", "__kernel"), "Only CUDA C\\+\\+ has tensor maps"),
+        (("__global__", "__kernel"), "Only CUDA C\\+\\+ or Triton has tensor maps"),
         ((": float16", ""), "only through a tensor map, which doesn't tell its type"),
         (("float16", "complex128"), "elements of 1, 2, 4 or 8 bytes"),
         (("n = 72", "n = 70"), "those of 'A' have 140. Pad them"),
