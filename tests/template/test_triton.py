@@ -101,7 +101,8 @@ def every():
         found += [triton.Config({"B": size}, num_warps=w) for w in ([1] if is_hip() else [8, 4])]
     return found
 def keep(conf):
-    return not (torch.cuda.get_device_capability()[0] == 9 and conf.kwargs["B"] < 16 * conf.num_warps)
+    is_hopper = torch.cuda.get_device_capability()[0] == 9
+    return not (is_hopper and conf.kwargs["B"] < 16 * conf.num_warps)
 """
 
 
@@ -110,6 +111,11 @@ def test_the_autotuners_configurations_are_the_space():
     assert {(c["B"], c["num_warps"]) for c in spec.space} == {(128, 8), (128, 4), (64, 4)}
     assert spec.space.default == {"B": 128, "num_warps": 8, "num_stages": 3}
     assert spec.complete({"B": 64})["num_warps"] == 4
+
+
+def test_a_grid_may_divide_by_the_autotuners_knob():
+    spec = spec_of(tuned(ONE).replace("cdiv(n, B)", "n // B"))
+    assert bind(spec.scope(spec.usual)).launches[0].global_size == (15,)
 
 
 def test_with_declared_knobs_they_are_starting_points():
@@ -132,12 +138,14 @@ def test_a_pre_hook_may_set_the_block_shape_of_descriptors():
     before = (
         "from triton.tools.tensor_descriptor import TensorDescriptor\n"
         "def hook(args):\n    if not isinstance(args['x'], TensorDescriptor):\n        return\n"
-        "    args['x'].block_shape = [args['B']]\n"
+        "    if args['n'] > 100:\n        args['x'].block_shape = [args['B']]\n"
+        "    else:\n        args['x'].block_shape = [16]\n"
     )
     text = tuned("[triton.Config({'B': b}, pre_hook=hook) for b in (64, 32)]", before=before)
     assert instance_of(text).types["x"] == "*fp32"
     text = text.replace("in x[n]", "in z[n]\n#pragma wb arg x = tensor_map(z, box=8)")
     assert instance_of(text, {"B": 32}).types["x"] == "tensordesc<fp32[32]>"
+    assert instance_of(text, n=64).types["x"] == "tensordesc<fp32[16]>"
 
 
 ONE = "[triton.Config({'B': 64})]"

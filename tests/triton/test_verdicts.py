@@ -88,6 +88,26 @@ def test_a_race_between_programs_is_found_though_they_run_in_turn(template):
     assert template("twice", *edits, old, f"tl.atomic_add(y, {part})").at(**HERE).check().ok
 
 
+def test_under_a_lock_it_says_that_it_cannot_tell(template):
+    edits = "out y[n]: float16", "out y[1]\n#pragma wb scratch lock[1]: int32"
+    edits += "2 * x", "x.sum(keepdims=True)\n#pragma wb init y = 0\n#pragma wb init lock = 0"
+    locked = """while tl.atomic_cas(lock, 0, 1) == 1:
+        pass
+    tl.store(y, tl.load(y) + tl.sum(tl.load(x + i, i < n, 0).to(tl.float32)))
+    tl.atomic_xchg(lock, 0)"""
+    edits += f"tl.store(y + i, 2 * {LOAD}, mask=i < n)", locked, "(x, y,", "(x, y, lock,"
+    check = template("twice", *edits).at(**HERE).check()
+    assert (check.status, check.race_check) == ("ok", "repeats")
+    assert "use atomics" in " ".join(check.notes)
+
+
+def test_inline_assembly_is_refused_by_name(template):
+    assembly = "tl.inline_asm_elementwise('mov.b32 $0, $1;', '=r,r', [i], tl.int32, True, 1)"
+    trial = template("twice", "    tl.store", f"    i = {assembly}\n    tl.store").at(**HERE).run()
+    assert trial.status == "launch_error"
+    assert "inline assembly" in trial.message
+
+
 def test_an_endless_loop_meets_the_time_limit(template):
     endless = template("twice", "    tl.store", "    while n > 0:\n        i += 0\n    tl.store")
     assert endless.at(**HERE).run(timeout=1).status == "timeout"
@@ -119,6 +139,49 @@ def test_what_no_card_would_build_is_an_error_at_its_line(template, old, new, li
 )
 def test_small_floats_are_computed_as_numbers(template, name, edits):
     trial = template(name, *edits).at(**HERE).run()
+    assert trial.ok, trial
+
+
+def test_pythons_operators_and_own_reductions_mean_what_they_do_on_a_card():
+    trial = (
+        wb.parse("""
+#pragma wb size m = 7, n = 100
+#pragma wb in x[m, n]
+#pragma wb out y[m, n], running[m, n], most[m], again[m], place[m]: int32
+#pragma wb launch rows: grid = cdiv(m, 4)
+#pragma wb expect y = np.maximum(x, 0) * (x <= 1)
+#pragma wb expect running = np.maximum.accumulate(x, axis=1)
+#pragma wb expect most = x.max(axis=1)
+#pragma wb expect again = x[:, :4].max(axis=1)
+#pragma wb expect place = x.argmax(axis=1)
+import triton
+import triton.language as tl
+
+@triton.jit
+def larger(a, b):
+    return tl.maximum(a, b)
+
+@triton.jit
+def branching(a, b):
+    if a < b:
+        a = b
+    return a
+
+@triton.jit
+def rows(x, y, running, most, again, place, m, n):
+    row, column = tl.program_id(0) * 4 + tl.arange(0, 4), tl.arange(0, 128)[None, :]
+    at, mask = row[:, None] * n + column, row[:, None] < m and column < n
+    value = tl.load(x + at, mask, -float("inf"))
+    tl.store(y + at, tl.where(not value > 1, max(value, 0.0), 0.0), mask)
+    tl.store(running + at, tl.associative_scan(value, 1, larger), mask)
+    tl.store(most + row, tl.reduce(value, 1, larger), row < m)
+    few = tl.load(x + row[:, None] * n + tl.arange(0, 4)[None, :], row[:, None] < m)
+    tl.store(again + row, tl.reduce(few, 1, branching), row < m)
+    tl.store(place + row, tl.argmax(value, 1), row < m)
+""")
+        .at(**HERE)
+        .run()
+    )
     assert trial.ok, trial
 
 
