@@ -29,8 +29,6 @@ def test_the_verdict_the_layout_and_the_assembly_follow_the_knobs(notebook, page
     panel = book.run(1).locator(".wb-panel")
     expect(panel).to_contain_text("emulated on the CPU")
     page.wait_for_timeout(4000)
-    for name in ("Trials", "Knobs", "Output", "Sizes", "Roofline", "Profile", "Edits"):  # SHOT
-        panel.get_by_role("tab", name=name).click(); page.wait_for_timeout(2500); print(name, repr(panel.inner_text().split("Assembly")[-1][:400]))  # SHOT
     panel.get_by_role("tab", name="Layout").click()
     expect(panel).to_contain_text("v_mfma_f32_16x16x16_f16")
     page.wait_for_timeout(1000)

@@ -42,7 +42,7 @@ def test_a_verdict_has_outputs_and_its_sizes_but_no_time_and_no_winner(tmp_path)
     assert (given.outputs()["y"] == x).all()
     assert given.check().status == "ok"
     given.tune(seconds=1)
-    with pytest.raises(wb.WorkbenchError):
+    with pytest.raises(wb.WorkbenchError, match="no winner"):
         Database(tmp_path / "db.sqlite").kernel("k")(x=x)
 
 

@@ -1,17 +1,18 @@
-"""The emulator's `Driver`. It has a device for each card that it can stand for."""
+"""The emulator's `Driver`. It has a device for each card that it can stand for.
+
+A lookup reads its traits, so whatever needs more than the standard library is imported late.
+"""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
-from importlib import metadata
+from importlib.util import find_spec
 
-from ..inspection.targets import limits_for
 from ..runtime.advice import install
 from ..runtime.backends.protocols import Diagnosis, Queue, Traits
 from ..runtime.comments import without_comments
 from ..runtime.devices import Device
 from ..runtime.plan import Plan
-from . import products, toolchain
 
 _TARGETS = ("sm_90", "gfx942", "gfx950", "gfx90a", "gfx908")
 _OF_HIP = re.compile(r"amdgcn|\bhip[A-Z_]|\b__hip_|\b__(?:shfl(?:_xor|_up|_down)?|ballot)\s*\(")
@@ -26,8 +27,12 @@ traits = Traits(
 
 
 def devices() -> Sequence[Device]:
-    if toolchain.home() is None:
+    if not find_spec("ziglang"):
         return ()
+    from importlib import metadata
+
+    from ..inspection.targets import limits_for
+
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     own = {"global_mem_size": memory, "max_mem_alloc_size": memory // 4}
     version = f"ziglang {metadata.version('ziglang')}"
@@ -54,6 +59,8 @@ def _is_hip(plan: Plan) -> bool:
 
 def suited(plan: Plan) -> Device:
     """An H100 for CUDA. For HIP, the first chip that has the most of the builtins that it names."""
+    from . import products
+
     nvidias, *amds = devices()
     if not _is_hip(plan):
         return nvidias
@@ -66,8 +73,8 @@ def obstacles() -> Sequence[str]:
 
 
 def diagnoses(present: Sequence[Device]) -> Iterator[Diagnosis]:
-    if toolchain.home():
-        yield Diagnosis("note", "Without a card, CUDA and HIP kernels get a verdict on the CPU.")
+    if find_spec("ziglang"):
+        yield Diagnosis("note", "Without a card, .cu and .hip files get a verdict on the CPU.")
 
 
 def identify(target: object) -> Device | None:

@@ -59,7 +59,9 @@ class Profiler:
         if device and (own := target_of(device)) in possible:
             self._limits = device.limits
         reason = "No compiler here takes this language."
-        wanted = [own] if device and self._limits else _USUAL_TARGETS
+        is_hip = any(file.endswith(".hip") for _, file, _ in self._definition.plan.origins)
+        usual = _USUAL_TARGETS[::-1] if is_hip else _USUAL_TARGETS
+        wanted = [own] if device and self._limits else usual
         for target in (each for each in wanted if each and each in possible):
             try:
                 device_for(target)

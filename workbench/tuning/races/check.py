@@ -64,7 +64,7 @@ def check_races(
     if not (tools := tools_for(plan, device)):
         raise InputError(
             f"{definition.name} is {plan.language.title}, which Oclgrind can't run. "
-            "On an NVIDIA card, `workbench check` finds its races."
+            "`workbench check` finds its races."
         )
     if not plan.of("launch"):
         raise InputError(
