@@ -29,6 +29,8 @@ def test_the_verdict_the_layout_and_the_assembly_follow_the_knobs(notebook, page
     panel = book.run(1).locator(".wb-panel")
     expect(panel).to_contain_text("emulated on the CPU")
     page.wait_for_timeout(4000)
+    panel.get_by_role("tab", name="Roofline").click()
+    expect(panel).to_contain_text("Emulated gfx942 gives none")
     panel.get_by_role("tab", name="Layout").click()
     expect(panel).to_contain_text("v_mfma_f32_16x16x16_f16")
     page.wait_for_timeout(1000)

@@ -130,6 +130,7 @@ def test_it_is_no_device_for_other_sources_or_for_production():
         Database().kernel("gemv", "emulator")
 
 
+@pytest.mark.slow
 def test_real_files_get_their_verdicts(shared):
     found = {}
     for path in (shared / "real-files").glob("tune_*"):

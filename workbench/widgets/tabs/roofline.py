@@ -3,6 +3,7 @@
 from functools import partial
 
 from ...runtime.devices import Device
+from ...runtime.registry import is_untimed
 from .. import ceilings
 from ..ceilings import Unit
 from ..charts.chart import Chart
@@ -32,6 +33,9 @@ class RooflineTab(ChartTab):
 
     def chart(self, scene: Scene) -> Chart | str:
         device = scene.problem.device
+        if is_untimed(device.backend):
+            self._again.disabled = True
+            return f"A roofline needs a time, and {device} gives none."
         if not scene.spec.plan.of("flops"):
             self._again.disabled = True
             return (

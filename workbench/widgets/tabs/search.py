@@ -58,5 +58,5 @@ class EffectsTab(ChartTab):
 
     def chart(self, scene: Scene) -> Chart | str:
         if not any(entry.time_ms for entry in scene.ledger.entries):
-            return "No trial has been right so far."
+            return "No trial has a time so far."
         return effects(scene)
