@@ -185,6 +185,10 @@ def test_the_suggested_directives_can_be_pasted():
     assert {name: b.role for name, b in bind(scope).buffers.items()} == {"x": "in", "y": "out"}
 
 
+def test_nothing_is_suggested_that_the_autotuner_gives():
+    assert "tune" not in missing_directives(spec_of(tuned(ONE).removeprefix(HEAD)).plan)
+
+
 @pytest.mark.skipif(bool(version()), reason="Triton is here, as beside a CUDA build of torch")
 def test_without_triton_there_is_no_interpreter_and_the_error_names_the_extra():
     assert not present_devices(["interpreter"])

@@ -1,21 +1,22 @@
 """Smaller default sizes, for a device that is too slow for those that a template states."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 
 from ..runtime import registry
 from ..runtime.binding import scope_of
 from ..runtime.devices import Device
 from ..runtime.errors import InputError
-from ..runtime.expressions import expression
+from ..runtime.expressions import cdiv, expression
 from ..runtime.plan import Plan, Point
-from ..runtime.values import describe
+from ..runtime.values import Value, describe
 from ..template.space import complete
 from .resizing import Resizer, Sizes
 
 _MOST_ITEMS, _MOST_ELEMENTS = 128, 1 << 18
-#: A size keeps so many tiles, since many faults need a second one to show.
+#: A size keeps so many of the default's tiles, since many faults need a second one to show.
 _FEWEST = 2
 
 
@@ -29,9 +30,9 @@ def _counters(plan: Plan) -> set[str]:
     return found
 
 
-def _tiles(plan: Plan) -> Iterator[int]:
+def _tiles(plan: Plan, knobs: Iterable[Value]) -> Iterator[int]:
     """The numbers that a kernel may cut its sizes by."""
-    values = [value for listed in plan.listed("tune").values() for value in listed]
+    values = [*knobs]
     texts = [d.values[0] for d in plan.of("let")]
     texts += [text for d in plan.of("launch") for text in d.settings.values()]
     for text in texts:
@@ -44,7 +45,9 @@ def _smaller(plan: Plan, device: Device, point: Point, fixed: Collection[str]) -
     """Each size keeps its remainder by the largest tile, so what was ragged or whole stays so."""
     config = complete(scope_of(plan, device.limits, *point), {})
     resizer = Resizer(plan, device.limits, point, config, fixed)
-    sizes, counters, tiles = resizer.free, _counters(plan), [*_tiles(plan)]
+    sizes, counters = resizer.free, _counters(plan)
+    every = [*_tiles(plan, chain(*plan.listed("tune").values()))]
+    usual = [*_tiles(plan, config.values())]
 
     def excess(sizes: Sizes) -> float:
         items, elements = resizer.extent(sizes)
@@ -52,9 +55,10 @@ def _smaller(plan: Plan, device: Device, point: Point, fixed: Collection[str]) -
 
     def halved(name: str) -> tuple[int, int]:
         """With the number of tiles that it had."""
-        fitting = (tile for tile in tiles if tile <= sizes[name] and name not in counters)
-        count, rest = divmod(sizes[name], tile := max(fitting, default=1))
-        return count, max(count // 2, min(count, _FEWEST)) * tile + rest
+        most = 0 if name in counters else sizes[name]
+        tile, own = (max((t for t in each if t <= most), default=1) for each in (every, usual))
+        count, rest = divmod(sizes[name], tile)
+        return count, max(count // 2, min(count, cdiv(_FEWEST * own, tile))) * tile + rest
 
     while 1 < (now := excess(sizes)) < math.inf:
         order = sorted(sizes, key=lambda name: -halved(name)[0])

@@ -93,12 +93,13 @@ class TritonSource(Source):
                 raise self._no_kernel()
             excerpt.add(kernels[0])
             with suppress(TemplateError):
+                launches.sketch(kernels[0], self.modules[0].file.locate(0))
                 for kernel in kernels[1:]:
                     excerpt.add(kernel)
         self.lines, self.origins = excerpt.lines, excerpt.origins
         self.warnings += [*excerpt.warnings, *launches.warnings]
         parameters = (n for n in ast.walk(ast.parse(self.code)) if isinstance(n, ast.arg))
-        self.words = {"", *(parameter.arg for parameter in parameters)}
+        self.words = {*OPTIONS, *(parameter.arg for parameter in parameters)}
         last = [directive for directive in launches.added if directive.kind != "tune"]
         first = [directive for directive in launches.added if directive.kind == "tune"]
         return [*first, *launches.directives, *last]

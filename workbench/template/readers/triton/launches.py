@@ -82,6 +82,14 @@ class Launches:
         for buffer in kernel.autotune.zeroed if kernel.autotune else ():
             self._zero(texts.get(buffer, ""), where)
 
+    def sketch(self, kernel: Kernel, where: Location) -> None:
+        """For a kernel without a launch: declare what its decorators give, so none is suggested."""
+        if kernel.autotune:
+            launch = Directive("launch", "", (), {}, "", where)
+            self._add_knobs(kernel, kernel.autotune, launch, _defaults(kernel))
+        ruled = {key for key, _, _ in kernel.heuristics} - self._declared
+        self.added += (Directive("let", key, ("0",), {}, "", where) for key in sorted(ruled))
+
     def _zero(self, name: str, where: Location) -> None:
         kinds = {d.kind for d in (*self.directives, *self.added) if d.name == name}
         if kinds & {"out", "scratch"} and "init" not in kinds:

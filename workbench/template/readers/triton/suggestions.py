@@ -5,6 +5,8 @@ import re
 from ....runtime.languages.triton.signatures import signatures
 from ....runtime.plan import BUFFER_ROLES, Plan
 
+_FLOAT = r"(?i)scale|eps|alpha|beta"
+
 
 def missing_directives(plan: Plan) -> str:
     """Lines to paste, for the first kernel."""
@@ -23,7 +25,8 @@ def missing_directives(plan: Plan) -> str:
     ]
     written = [n for n in pointers if is_given_to(n, r"(store|atomic\w+)") or "out" in n.lower()]
     strides = [name for name in others if name not in pointers and "stride" in name]
-    sizes = [name for name in others if name not in (*pointers, *strides)]
+    floats = [n for n in others if n not in (*pointers, *strides) and re.search(_FLOAT, n)]
+    sizes = [name for name in others if name not in (*pointers, *strides, *floats)]
     extent = [*plan.names("size"), *sizes, "n"][0]
     block = next((p.name for p in every if p.is_constexpr and "BLOCK" in p.name.upper()), "1")
     sizes = sizes or ([] if plan.names("size") else ["n"])
@@ -33,6 +36,7 @@ def missing_directives(plan: Plan) -> str:
     ]
     lines += [f"{'out' if name in written else 'in'} {name}[{extent}]" for name in pointers]
     lines += [f"arg {name} = 1" for name in strides]
+    lines += [f"arg {name} = 0.5" for name in floats]
     lines.append(f"launch {kernel}: grid = cdiv({extent}, {block})")
     reminders = [f"## pragma wb expect {name} = (the right result, in NumPy)" for name in written]
     return "\n".join([*(f"#pragma wb {line}" for line in lines), *reminders])
