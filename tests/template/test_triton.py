@@ -125,6 +125,16 @@ def test_with_declared_knobs_they_are_starting_points():
     assert spec.starts == [{"B": 64, "num_warps": 4, "num_stages": 3}]
 
 
+def test_each_autotuned_kernel_has_knobs_of_its_own():
+    second = f"@triton.autotune([triton.Config({{'B': 500}}, 2)], key=[])\n{KERNEL}"
+    text = tuned(ONE) + second.replace("def k", "def j") + "#pragma wb launch j: grid = n // B\n"
+    spec = spec_of(text)
+    assert (spec.usual["B"], spec.usual["B_j"]) == (64, 500)
+    bound = bind(spec.scope(spec.usual))
+    assert [launch.global_size for launch in bound.launches] == [(16,), (2,)]
+    assert [Instance.from_json(k).options["num_warps"] for k in bound.build.kernels] == [4, 2]
+
+
 def test_heuristics_follow_sizes_and_knobs():
     rules = "{'E': lambda a: a['n'] % a['B'] == 0 and a['x'].stride(0) == 1, 'num_warps': warps}"
     before = "def warps(a):\n    if a['x'].shape[0] > 512:\n        return 8\n    return 2\n"
