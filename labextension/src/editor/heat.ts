@@ -52,7 +52,5 @@ export function showHeat(entries: IHeat[], text: Text): StateEffect<unknown> {
     .filter(({ line }) => line >= 1 && line <= text.lines)
     .map(entry => new Bar(entry, most).range(text.line(entry.line).from));
   const markers = RangeSet.of(bars, true);
-  return compartment.reconfigure(
-    bars.length ? [gutter({ markers: () => markers })] : []
-  );
+  return compartment.reconfigure(bars.length ? [gutter({ markers: () => markers })] : []);
 }

@@ -41,10 +41,12 @@ def test_each_format_records_device_source_and_time(stock, form):
     stored = stock(2)
     Path("k.c.in").write_text("@WG@")
     more = {"template": "k.c.in"} if form == "instances" else {}
-    _, data = as_file(render_export("k", form, **more))
+    _, data = as_file(output := render_export("k", form, **more))
+    if form == "bundle":
+        (data,) = (file for name, file in output.content.items() if name.endswith("/db.sqlite"))
     assert b"NVIDIA H100" in data
     assert stored.source_hash.encode() in data
-    if form == "sqlite":
+    if form in ("sqlite", "bundle"):
         Path("out").write_bytes(data)
         assert winners(db="out")[0]["time_ms"] == 1
     else:

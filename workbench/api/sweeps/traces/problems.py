@@ -37,7 +37,7 @@ class _Poser:
     """From a call to a problem for each combination of the values that the user gave."""
 
     def __init__(self, plan: Plan, axes: Mapping[str, Sequence[Value]]) -> None:
-        self._plan, self._sizes = plan, {*plan.names("size")}
+        self._launch_plan, self._sizes = plan, {*plan.names("size")}
         options = plan.names("option")
         fitter = cache(lambda given: Fitter(plan, dict(given)))
         self.grid: list[tuple[Fitter, Values]] = []
@@ -80,7 +80,7 @@ class _Poser:
                 raise
             fit, replaced = fitter.fit(operands, sizes), set()
         try:
-            point = self._plan.point(values := fit.values | sizes)
+            point = self._launch_plan.point(values := fit.values | sizes)
         except InputError as error:
             raise Misfit(f"that give no problem ({str(error).rstrip('.')})") from None
         self._check_allowed(point)
@@ -90,7 +90,9 @@ class _Poser:
         for line, knobs in self._requirements:
             with suppress(TemplateError):  # it reads a limit of the device
                 for tried, values in enumerate(product(*knobs.values())):
-                    scope = scope_of(self._plan, {}, *point, dict(zip(knobs, values, strict=True)))
+                    scope = scope_of(
+                        self._launch_plan, {}, *point, dict(zip(knobs, values, strict=True))
+                    )
                     if tried == _MOST_SETTINGS or not scope.holds(line) or scope.value(line):
                         break
                 else:
