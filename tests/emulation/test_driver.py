@@ -139,3 +139,29 @@ def test_real_files_get_their_verdicts(shared):
             found[path.stem] = trial.status if trial.ok else trial.message
     assert "is not emulated" in found.pop("tune_tma_gemv")
     assert (len(found), {*found.values()}) == (8, {"ok"}), found
+
+
+@pytest.mark.parametrize(
+    ("grid", "head", "length"),
+    [
+        ("rows", "", "4096"),
+        ("(rows, cdiv(columns, 8192))", "", "4096"),
+        ("rows", "constexpr int TILE = 512;", "columns / TILE * TILE"),
+    ],
+)
+def test_shrinking_keeps_what_only_the_source_knows_of_a_size(grid, head, length):
+    template = wb.parse(f"""\
+#pragma wb size rows = {512 if head else 64}, columns = 4096
+#pragma wb require rows >= {512 if head else 1}
+#pragma wb in x[rows, columns]
+#pragma wb out y[rows]
+#pragma wb launch grid = {grid}, block = 1
+#pragma wb expect y = x.sum(1)
+{head}
+__global__ void sums(const float *x, float *y{", int columns" * bool(head)}) {{
+    float sum = 0;
+    for (int j = 0; j < {length}; j++) sum += x[blockIdx.x * ({length}) + j];
+    y[blockIdx.x] = sum;
+}}""")
+    trial = template.at(device="emulator").run()
+    assert (trial.status, "were shrunk" in trial.message) == ("ok", True)

@@ -1,12 +1,14 @@
 """Smaller default sizes, for a device that is too slow for those that a template states."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 
 from ..runtime import registry
-from ..runtime.binding import scope_of
+from ..runtime.binding import GEOMETRY, scope_of
+from ..runtime.comments import without_comments
 from ..runtime.devices import Device
 from ..runtime.errors import InputError
 from ..runtime.expressions import cdiv, expression
@@ -17,6 +19,24 @@ from .resizing import Resizer, Sizes
 
 #: A size keeps so many of the default's tiles, since many faults need a second one to show.
 _FEWEST = 2
+#: A constant of the source itself that may be a tile.
+_CONSTANT = r"(?:#\s*define\s+\w+\s+|\w\s*=\s*)\(?(32|64|128|256|512)\b"
+
+
+def _built_in(plan: Plan, sizes: Sizes) -> set[str]:
+    """The sizes that the code is not told, and so must have as numbers of its own.
+
+    The grid tells it a size too, unless that very number stands in the code.
+    """
+    told = [without_comments(plan.code), *(d.values[0] for d in plan.of("size"))]
+    grid = []
+    for directive in plan.of("launch", "struct"):
+        for key, text in directive.settings.items():
+            (grid if key in GEOMETRY else told).append(text)
+    known, by_grid = (plan.reached(re.findall(r"\w+", " ".join(each))) for each in (told, grid))
+    numbers = re.findall(r"\b\d+", told[0])
+    unknown = sizes.keys() - known
+    return {name for name in unknown if name not in by_grid or str(sizes[name]) in numbers}
 
 
 def _counters(plan: Plan) -> set[str]:
@@ -43,10 +63,12 @@ def _tiles(plan: Plan, knobs: Iterable[Value]) -> Iterator[int]:
 def _smaller(plan: Plan, device: Device, point: Point, fixed: Collection[str]) -> Point:
     """Each size keeps its remainder by the largest tile, so what was ragged or whole stays so."""
     config = complete(scope_of(plan, device.limits, *point), {})
+    fixed = {*fixed, *_built_in(plan, Resizer(plan, device.limits, point, config).free)}
     resizer = Resizer(plan, device.limits, point, config, fixed)
     most_items, most_elements = registry.driver(device.backend).traits.most_load
     sizes, counters = resizer.free, _counters(plan)
     every = [*_tiles(plan, chain(*plan.listed("tune").values()))]
+    every += map(int, re.findall(_CONSTANT, without_comments(plan.code)))
     usual = [*_tiles(plan, config.values())]
 
     def excess(sizes: Sizes) -> float:
