@@ -29,7 +29,7 @@ def _built_in(plan: Plan, sizes: Sizes) -> set[str]:
     The grid tells it a size too, unless that very number stands in the code.
     """
     told = [without_comments(plan.code), *(d.values[0] for d in plan.of("size"))]
-    grid = []
+    grid: list[str] = []
     for directive in plan.of("launch", "struct"):
         for key, text in directive.settings.items():
             (grid if key in GEOMETRY else told).append(text)
