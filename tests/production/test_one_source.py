@@ -1,5 +1,6 @@
 """A name stands for one source, whatever is tuned, pinned, rolled back or merged."""
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -50,7 +51,9 @@ def test_an_edit_takes_the_right_settings_along_and_the_rest_wait(scale, tune, f
         tune(scale(2), n=n)
     fix = scale("n == 250 ? 0 : 3", expect=3)
     summary = " ".join(tune(fix, n=256).summary())
-    assert "2 other stored settings passed with it; 1 problem must wait" in summary
+    assert re.search(
+        "2 other stored settings passed with it, .* edit; 1 problem must wait", summary
+    )
     assert (list(stored()), list(stored(waiting=True))) == ([64, 256, 1000], [250])
     assert [factor(n) for n in (64, 256, 1000)] == [3, 3, 3]
     assert [w["sizes"] for w in command("winners")["waiting"]] == [{"n": 250}]

@@ -162,8 +162,9 @@ class _Kernel:
                         raise InputError(
                             f"{old.path} has the source {theirs.hash[:8]}, from which the "
                             f"database's {rival.hash[:8]} doesn't descend, so nothing was written. "
-                            f"Look at {name} there. If yours is to replace it, add --force: its "
-                            "lines then wait for a sweep. If not, tune that source here."
+                            f"Look at {name} there. If yours is to replace it, use "
+                            "`workbench export --force`: its lines then wait for a sweep. "
+                            "If not, tune that source here."
                         )
                     found[theirs.plan.identity] = after(they_left, *found.values())
         for identity, moment in old.ancestors.items() if old else ():

@@ -129,7 +129,8 @@ def unpacked(path: Path) -> tuple[str, Any]:
 
 def damaged(path: Path) -> InputError:
     return InputError(
-        f"{path}:1: It is not as it was exported. Restore it with git, or export with --force."
+        f"{path}:1: It is not as it was exported. Restore it with git, "
+        "or write it anew with `workbench export --force`."
     )
 
 
