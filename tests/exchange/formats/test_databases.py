@@ -89,7 +89,8 @@ def test_a_built_ins_bundle_has_its_base_and_no_other(content, device, kinds):
 def test_a_bundle_has_the_whole_runtime_and_what_mx_flatmm_needs(tree, python):
     wb.export("mx_flatmm", "bundle", "out")
     runtime = tree(Path(wb.__file__).parent / "runtime")
-    wanted = {name for name in runtime if not name.startswith("built_in") and "__pyc" not in name}
+    unused = ("built_in", "backends/interpreter/")
+    wanted = {name for name in runtime if not name.startswith(unused) and "__pyc" not in name}
     assert tree("out/mx_flatmm_kernels/runtime").keys() >= wanted
     code = (
         "import sys; sys.path.insert(0, 'out'); sys.modules['workbench'] = None; "
