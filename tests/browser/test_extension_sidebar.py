@@ -201,7 +201,7 @@ def test_the_keyboard_alone_exports_and_pins(notebook, page, database):
 
     press("Tab", "ArrowDown", "ArrowDown", "Escape")
     expect(menu).to_be_focused()
-    press("t", "Tab", "Enter")
+    press("t", "4", "Tab", "Enter")
     note = sidebar.get_by_role("status").last
     expect(note).to_contain_text("Choose one with “Sizes” and “Device”.")
     press("Tab")
