@@ -34,7 +34,7 @@ class Notebook:
         self.manager, self.client = start_new_kernel(startup_timeout=120, env=os.environ | own)
 
     def run(self, code, cell="other"):
-        """What the cell printed."""
+        """What the cell printed. A wait for the CPU, which other tests use, is told on stderr."""
         content = {"code": code, "silent": False, "allow_stdin": True, "store_history": False}
         request = self.client.session.msg("execute_request", content, metadata={"cellId": cell})
         self.client.shell_channel.send(request)
@@ -43,7 +43,8 @@ class Notebook:
             message = self.client.get_iopub_msg(timeout=600)
             if message["parent_header"].get("msg_id") == request["header"]["msg_id"]:
                 assert message["msg_type"] != "error", message["content"]
-                printed += message["content"].get("text", "")
+                if message["content"].get("name") == "stdout":
+                    printed += message["content"]["text"]
                 if message["content"].get("execution_state") == "idle":
                     return printed
 
