@@ -92,7 +92,7 @@ def test_nothing_has_become_public_by_accident():
 
 
 def test_the_manual_names_all_that_is_public():
-    pages = "\n".join(page.read_text("utf-8") for page in LISTING.parents[1].glob("docs/*.md"))
+    pages = "\n".join(page.read_text("utf-8") for page in LISTING.parents[1].glob("docs/**/*.md"))
     code = " ".join(re.findall(r"(?s)```.*?```|`[^`\n]+`", pages))
     words = set(re.findall(r"-*[\w-]+", code))
     lines = (line for line in listed() if re.fullmatch(r"[\w.]+|command( \w+)?( -.*)?", line))

@@ -1,4 +1,4 @@
-"""The shape of the package, as docs/architecture.md states it."""
+"""The shape of the package, as docs/explanation/architecture.md states it."""
 
 import ast
 import re

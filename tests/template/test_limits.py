@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md the answer is a refusal that names it."""
+"""Past each limit of docs/reference/limits.md the answer is a refusal that names it."""
 
 from pathlib import Path
 

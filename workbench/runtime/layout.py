@@ -18,7 +18,11 @@ FORMAT_VERSION = 2
 BUSY_SECONDS = 60
 #: The way out of a damaged database.
 _REINSTALL = "Install this package again."
-SALVAGE = _REINSTALL if IS_BUNDLE else "Restore a copy, or salvage it as docs/reliability.md shows."
+SALVAGE = (
+    _REINSTALL
+    if IS_BUNDLE
+    else "Restore a copy, or salvage it as docs/explanation/reliability.md shows."
+)
 _DAMAGED = f"It is damaged. {SALVAGE}"
 #: Damage for which SQLite has no code of its own.
 _GARBLED = re.compile(

@@ -72,7 +72,7 @@ def launch(_opencl_for_c, tmp_path_factory, header, build):
 
 @pytest.mark.usefixtures("_opencl_for_c")
 def test_the_manuals_example_runs(header, build, tmp_path):
-    manual = (Path(__file__).parents[3] / "docs/header.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/how-to/header.md").read_text()
     Path("example.c").write_text(re.search(r"```c\n(.*?)```", manual, re.DOTALL)[1])
     header("gemv.h", "gemv")
     run = build(tmp_path, tmp_path / "example.c", flags=["-lOpenCL"])

@@ -1,4 +1,4 @@
-"""The instructions that show each flaw. docs/inspect.md states these rules."""
+"""The instructions that show each flaw. docs/how-to/inspect.md states these rules."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Whether a reference gets NumPy's arrays or torch's tensors. docs/templates.md has the rule."""
+"""Whether a reference gets NumPy's arrays or torch's tensors: see docs/reference/templates.md."""
 
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping

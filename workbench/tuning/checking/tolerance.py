@@ -3,7 +3,7 @@
 Rounding errors in a sum of K terms add up like a random walk: to about u·√K times the size of the
 partial sums, where u is the type's unit roundoff. Neither K nor that size shows in the result (a
 long sum may cancel to nothing), so `probes` measures both on `expect` itself. This module turns
-what is known so far into an interval for each element. docs/checking.md explains the rules.
+what is known so far into an interval for each element. docs/explanation/checking.md has the rules.
 """
 
 import math
