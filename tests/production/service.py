@@ -11,6 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from workbench.runtime import Database, WorkbenchError
+from workbench.runtime.backends.opencl.pocl_library import Library
 
 build = cl._cl._Program._build
 
@@ -34,6 +35,18 @@ def beside_calls(n):
         while not all(each.done() for each in warming):
             seen.add(call(n))
     return [each.result() for each in warming], sorted(seen)
+
+
+def disturb_packing():
+    """Once, as PoCL in another process does just before it writes the file again."""
+    pack = Library.binary
+
+    def disturbed(library, program):
+        Library.binary = pack
+        (library.folder(program) / "program.bc").unlink()
+        return pack(library, program)
+
+    Library.binary = disturbed
 
 
 cl._cl._Program._build = counted

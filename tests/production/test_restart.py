@@ -98,6 +98,12 @@ def test_services_that_start_at_once_share_both_caches(serve):
     assert serve(*CALLS).builds == [0, 0]
 
 
+def test_another_build_of_the_source_may_take_its_file_away_meanwhile(serve):
+    served = serve("disturb_packing()", *CALLS, POCL_CACHE_DIR="pocl")
+    assert served.values[1:] == RIGHT
+    assert serve(*CALLS).builds == [0, 0]
+
+
 @pytest.mark.parametrize("home", [os.devnull, None])
 def test_it_serves_without_a_home_to_write_in(serve, tmp_path, home):
     (scratch := tmp_path / "scratch").mkdir()

@@ -8,6 +8,10 @@ size, and for a small or a large grid, unless the program's folder in its own ca
     AB/CDEF…/scale/64-1-1-goffs0-smallgrid/scale.so
 
 A binary is an archive of that folder. We keep it and each variant, and put back what is missing.
+
+PoCL 3 removes a file before it writes it anew, and ends a process that finds it gone. That happens
+when two processes build one source at once. So binaries are checked, and unpacked one at a time
+into folders that no build from source writes in.
 """
 
 import os
@@ -15,7 +19,8 @@ import re
 import secrets
 import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +28,7 @@ from typing import Any
 import pyopencl as cl
 
 from ...errors import BuildError, DeviceError
+from ...folders import pocl_folder
 from ...languages.protocols import Build
 from ..protocols import Compiled, Finisher, Shelf
 from .compiler import build_program
@@ -34,13 +40,30 @@ _LARGE_GRID = 65535
 #: The folder's name in a binary's header, with PoCL's cache on and off.
 _FOLDER_NAME = re.compile(rb"[A-P]{2}/[A-P]{37}|_UNCACHED_\w{6}")
 _HEADER_BYTES = 96
+_BITCODE = b"BC\xc0\xde"
+_PACKING_TRIES = 3
 
 
-def _renamed(binary: bytes) -> bytes:
-    """The same, to be unpacked into a new folder."""
+def _renamed(binary: bytes, ending: str = "") -> bytes:
+    """The same, to be unpacked into a folder whose name has these last eight letters, or a new."""
     if not (name := _FOLDER_NAME.search(binary, 0, _HEADER_BYTES)):
         raise DeviceError("PoCL's binary has an unknown form.")
-    return binary[: name.end() - 8] + secrets.token_hex(4).encode() + binary[name.end() :]
+    return (
+        binary[: name.end() - 8] + (ending or secrets.token_hex(4)).encode() + binary[name.end() :]
+    )
+
+
+@contextmanager
+def _cache_locked() -> Iterator[None]:
+    """Where the file system has no locks, it goes on without."""
+    import fcntl  # which Windows lacks, where no PoCL comes this far
+
+    with ExitStack() as cleanup:
+        with suppress(OSError):
+            cleanup.callback(os.close, descriptor := os.open(pocl_folder(), os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            cleanup.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # for a child of `fork` too
+        yield
 
 
 def _place(path: Path, code: bytes) -> None:
@@ -82,19 +105,25 @@ class Variants:
         if binary := shelf.read(*self._settings()):
             with suppress(BuildError, DeviceError):
                 return self._load(compiled, binary, shelf)
-        try:
-            binary = self._library.binary(
-                build_program(self._context, self._device, compiled.build)
-            )
-        except cl.Error as error:
-            raise DeviceError(f"Asking for the binary: {error}") from None
+        binary = self._packed(compiled.build)
         loaded = self._load(compiled, binary, shelf)
         shelf.write(binary, *self._settings())
         return loaded
 
+    def _packed(self, build: Build) -> bytes:
+        for _ in range(_PACKING_TRIES):
+            try:
+                binary = self._library.binary(build_program(self._context, self._device, build))
+            except cl.Error as error:
+                raise DeviceError(f"Asking for the binary: {error}") from None
+            if _BITCODE in binary:
+                return binary
+        raise DeviceError("PoCL's binary lacks its program.")
+
     def _unpacked(self, build: Build, binary: bytes) -> Any:
         try:
-            return build_program(self._context, self._device, build, binary)
+            with _cache_locked():
+                return build_program(self._context, self._device, build, binary)
         except cl.Error as error:
             raise DeviceError(f"Loading the program: {error}") from None
 
@@ -102,7 +131,7 @@ class Variants:
         self, compiled: Compiled, binary: bytes, shelf: Shelf
     ) -> tuple[dict[str, Any], Finisher]:
         # With its cache off, PoCL removes a program's folder afterwards, so none may be shared.
-        own = binary if self._is_on("POCL_KERNEL_CACHE") else _renamed(binary)
+        own = _renamed(binary, "unpacked" if self._is_on("POCL_KERNEL_CACHE") else "")
         program = self._unpacked(compiled.build, own)
         try:
             kernels = {name: cl.Kernel(program, name) for name in compiled.kernels}
