@@ -7,8 +7,10 @@ import pytest
 import workbench as wb
 from workbench.runtime.discovery import present_devices
 
+ON_GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "hip")]
 
-@pytest.fixture(scope="session", params=["opencl", pytest.param("cuda", marks=pytest.mark.gpu)])
+
+@pytest.fixture(scope="session", params=["opencl", *ON_GPUS])
 def device(request):
     """Each back end's best device."""
     found = present_devices([request.param])
@@ -27,5 +29,5 @@ def as_cuda(text):
 @pytest.fixture(scope="session")
 def problem(device):
     """A problem on that device from OpenCL C."""
-    translated = as_cuda if device.backend == "cuda" else str
+    translated = str if device.backend == "opencl" else as_cuda
     return lambda text, **at: wb.parse(translated(text)).at(device=device, **at)

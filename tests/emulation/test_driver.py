@@ -165,3 +165,14 @@ __global__ void sums(const float *x, float *y{", int columns" * bool(head)}) {{
 }}""")
     trial = template.at(device="emulator").run()
     assert (trial.status, "were shrunk" in trial.message) == ("ok", True)
+
+
+def test_a_sweep_tells_what_was_right_from_what_failed():
+    template = wb.parse("""
+#pragma wb size n = 32
+#pragma wb out y[n]
+#pragma wb launch grid = 1, block = 32
+#pragma wb expect y = np.ones(n)
+__global__ void k(float *y) { y[threadIdx.x] = 1; }""")
+    swept = template.sweep(n=[32, 64], device="emulator")
+    assert {r.sizes["n"]: r.state for r in swept.results} == {32: "checked", 64: "failed"}

@@ -112,3 +112,18 @@ def test_each_kind_of_product_runs_on_a_chip_that_has_it(
 def test_the_lanes_of_a_wave(expected, code):
     trial = run(WAVE.format(expected, code))
     assert trial.status == "ok", trial.message
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+def test_our_own_sum_is_emulated_for_both_vendors(target):
+    text = """
+#pragma wb in x[128]
+#pragma wb out y[128]
+#pragma wb launch grid = 1, block = 128
+#pragma wb expect y = np.repeat(x.reshape(2, 64).sum(1), 64)
+#include <workbench/portable.h>
+__global__ void k(const float *x, float *y) {
+    __shared__ float spare[128];
+    y[threadIdx.x] = wb_sum(x[threadIdx.x], 64, spare);
+}"""
+    assert wb.parse(text).at(device=f"emulator:{target}").run().status == "ok"

@@ -1,17 +1,21 @@
 """What launchers hand to CUDA's driver. Its types are real, and its functions are not."""
 
 import ctypes
+from dataclasses import replace
 
 import pytest
 
 from workbench.runtime import DeviceError
 from workbench.runtime.backends.protocols import Addressed, Call, Compiled, Variable
+from workbench.runtime.backends.streams.program import Program
 from workbench.runtime.errors import Location
 from workbench.runtime.tensor_maps import TensorMap
 
 launchers = pytest.importorskip("workbench.runtime.backends.cuda.launchers")
+streams = pytest.importorskip("workbench.runtime.backends.cuda.stream")
 cu, OK = launchers.cu, launchers.SUCCESS
 MAP = TensorMap("A", (3, 5, 32), (160, 32, 1), (2, 4, 16), 32, Location("k.cu", 1), 2)
+FIELDS = ("launch", "load", "function", "variable", "copy")
 STREAM = cu.CUstream(7)
 
 
@@ -76,12 +80,15 @@ class Driver:
 @pytest.fixture
 def driver(monkeypatch):
     monkeypatch.setattr(launchers, "cu", stand_in := Driver())
+    names = {field: getattr(streams.CUDA, field).__name__ for field in FIELDS}
+    served = {field: getattr(stand_in, name) for field, name in names.items()}
+    monkeypatch.setattr(streams, "CUDA", replace(streams.CUDA, **served))
     return stand_in
 
 
 def launcher(blocks, first="A", **settings):
     call = Call("k", (32 * blocks,), (32,), (first, "y"), 512, **settings)
-    return launchers.launcher_for(None, call)
+    return streams.CUDA.launcher_for(None, call)
 
 
 def test_a_plain_call_gets_the_plain_launcher():
@@ -96,12 +103,10 @@ def test_a_map_is_encoded_from_its_last_axis_and_again_only_for_a_new_address(dr
     assert driver.encoded == [("UINT16", 3, [32, 5, 3], [64, 320], [16, 4, 2], [1] * 3, "32B")] * 2
 
 
-def test_a_struct_gets_each_calls_addresses_and_each_stream_its_own_constants(driver, monkeypatch):
-    programs = pytest.importorskip("workbench.runtime.backends.cuda.program")
-    monkeypatch.setattr(programs, "cu", driver)
+def test_a_struct_gets_each_calls_addresses_and_each_stream_its_own_constants(driver):
     variables = (Variable("w", None, ("k",)),)
-    program = programs.Program(
-        Compiled(None, b"", {}, {}, "", {"local_bytes": 0}, "", {"k": "k"}, variables)
+    program = Program(
+        streams.CUDA, Compiled(None, b"", {}, {}, "", {"local_bytes": 0}, "", {"k": "k"}, variables)
     )
     struct = Addressed(b"\5" + bytes(15), ((8, "y"),))
     call = Call("k", (32,), (32,), (struct,), variables=(("w", "w", 12),))

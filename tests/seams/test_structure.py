@@ -20,7 +20,7 @@ MAY_NAME_A_BACK_END = (
     *("tuning/races/oclgrind.py", "tuning/races/racecheck.py"),
     *("inspection/nvidia/", "inspection/amd/", "emulation/"),
     *("inspection/profiling/counters.py", "inspection/profiling/nsight/program.py"),
-    "runtime/backends/arrays.py",  # torch and CuPy use the word for every GPU
+    *("runtime/backends/hip/", "runtime/backends/streams/"),  # HIP's words are CUDA's
 )
 
 

@@ -14,9 +14,9 @@ from workbench.api.template import definition_of
 from workbench.runtime import Database
 from workbench.runtime import kernel as production
 from workbench.runtime.arguments import link
-from workbench.runtime.backends.cuda.grids import geometry
 from workbench.runtime.backends.interpreter.queue import InterpreterQueue
 from workbench.runtime.backends.protocols import DeviceArray
+from workbench.runtime.backends.streams.grids import geometry
 from workbench.runtime.binding import bind, scope_of
 from workbench.runtime.build_cache import decoded, encoded
 from workbench.runtime.devices import Device
@@ -36,6 +36,9 @@ from workbench.tuning.workers.worker import Timeouts
 
 
 def card(capability=90):
+    if isinstance(capability, str):
+        limits = {**card().limits, "compute_capability": 0}
+        return Device("Radeon", "AMD", capability, "GPU", "hip", "HIP 7.0.0", limits)
     limits = {**find_device(None, ["interpreter"]).limits, "compute_capability": capability}
     return Device("NVIDIA H100", "NVIDIA", f"SM{capability / 10}", "GPU", "cuda", "580", limits)
 
@@ -56,7 +59,7 @@ def sizes_of(call):
 @pytest.mark.parametrize("capability", [80, 90])
 @pytest.mark.parametrize("name", ["twice", "described", "two passes"])
 def test_the_arguments_are_those_that_the_cubin_declares(template, name, capability):
-    from workbench.runtime.languages.triton.nvidia import parameter_bytes
+    from workbench.runtime.languages.triton.cubin import parameter_bytes
 
     executable = built(template(name), capability=capability)
     compiled = executable.compiled
@@ -231,3 +234,16 @@ def test_a_card_serves_a_winner_without_triton(template, python):
         "for n in (1 << 16, 1001):\n"
         "    assert (kernel(x=np.ones(n, np.float16)) == 2).all()",
     )
+
+
+@pytest.mark.parametrize(("chip", "lanes"), [("gfx942", 64), ("gfx1100", 32)])
+@pytest.mark.parametrize("name", ["twice", "described", "two passes"])
+def test_the_arguments_are_those_that_amds_binary_declares(template, name, chip, lanes):
+    from workbench.runtime.backends.hip.code_object import kernels
+
+    executable = built(template(name), capability=chip)
+    compiled = executable.compiled
+    for call in executable.calls:
+        binary = compiled.binary[slice(*compiled.entries[call.kernel].span)]
+        assert sizes_of(call) == kernels(binary)[compiled.symbols[call.kernel]].parameter_bytes
+    assert executable.calls[0].local_size[0] == (2 if name == "two passes" else 4) * lanes

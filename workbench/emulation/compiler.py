@@ -11,9 +11,9 @@ from functools import cache
 
 from ..inspection import nvidia
 from ..inspection.amd.chips import CHIPS
-from ..inspection.amd.compiler import PORTABLE_AS_HIP
 from ..inspection.amd.library import HEADERS
 from ..runtime.backends.cuda import describing, signature, variables
+from ..runtime.backends.hip import clang
 from ..runtime.backends.protocols import Compiled, Typedefs
 from ..runtime.devices import Device
 from ..runtime.errors import BuildError
@@ -25,7 +25,8 @@ from .sites import refusal
 
 _FLAGS = (
     *("-xhip", "-std=c++17", "--cuda-device-only", "-nogpuinc", "-nogpulib", "-nostdinc"),
-    *("-Iinclude", f"-I{HEADERS}", "-include", "device.h", "-S", "-emit-llvm", "-O1"),
+    *("-Iinclude", f"-I{HEADERS}", f"-I{clang.HEADERS}", "-include", "device.h"),
+    *("-S", "-emit-llvm", "-O1"),
     *("-fno-discard-value-names", "-fno-unroll-loops", "-fno-strict-aliasing", "-fwrapv"),
     *("-mllvm", "-inline-threshold=1000000", "-gline-tables-only", "-fno-threadsafe-statics"),
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-pass-failed", "-Wno-unknown-pragmas"),
@@ -49,7 +50,12 @@ _HEADERS = {
 }
 #: As long as `return`, so that columns stay. A barrier doesn't wait for a thread that took one.
 _RETURN = "WB_END"
-_ERROR = re.compile(r"(?m)^(\S+?:\d+:\d+): (?:fatal )?error: (.*)")
+#: The assembly in `wb_sum` of <workbench/portable.h>, and the same in as many lines of C.
+_OWN_SHUFFLE = (
+    'asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;"\n'
+    '                     : "=f"(other_) : "f"(value_), "r"(step_));',
+    "other_ = __shfl_xor_sync(~0u, value_, step_);\n",
+)
 _LACKING = re.compile(
     r"'([^']+)' file not found|(?:identifier|type name) '(__\w+)'|is not emulated: (.*)"
 )
@@ -57,28 +63,20 @@ _LACKING = re.compile(
 _CLASH = re.compile(
     rf"{CODE_NAME}:(\d+):(\d+): error: .*redefinition.*\n(?:\s.*\n)*(?!{CODE_NAME})\S"
 )
-#: A buffer of one of clang's vector types holds that type's elements.
-_VECTORS = """
-template <class T, class = char> struct wb_lane { static const int value = 0; };
-template <class T> struct wb_lane<T, decltype(char(__builtin_vectorelements(T)))>
-    : wb_number<__remove_cvref(decltype(T()[0]))> {};
-template <class T> struct wb_number<T, false> : wb_lane<T> {};
-"""
-_NAMES = "wb_names"
 
 
 @cache
 def _probe() -> str:
-    numbers = {name: number for number, (name, _, _) in enumerate(signature.TYPES)}
-    more = {"__bf16": "struct __nv_bfloat16"}
-    own = "".join(f"WB_NUMBER({name}, {numbers[like]})\n" for name, like in more.items())
-    return signature.PROBE.replace("struct __half,", "__half,") + own + _VECTORS
+    same = [(name.replace("struct __half", "__half"), name) for name, _, _ in signature.TYPES[1:]]
+    return clang.probe([*same, ("__bf16", "struct __nv_bfloat16")])
 
 
 class _Source:
     def __init__(self, build: Build, target: str) -> None:
         self._text = re.sub(r"\breturn(?=\s*;)", _RETURN, build.source)
-        self._text = self._text.replace(*PORTABLE_AS_HIP) if target in CHIPS else self._text
+        self._text = (
+            clang.ported(self._text) if target in CHIPS else self._text.replace(*_OWN_SHUFFLE)
+        )
         for pattern, line in _HEADERS.items():
             self._text = re.sub(rf"(?m)^#include <(?:{pattern})>", line, self._text)
         own = (flag.replace("--std", "-std") for flag in build.flags)
@@ -87,9 +85,7 @@ class _Source:
 
     def compile(self, names: Sequence[str], *flags: str) -> tuple[Module, dict[str, str], str]:
         """The module, the symbol of each of these names, and the log."""
-        line = 'extern "C" {{ __device__ void *wb_name{} = (void *){}; }}\n'
-        asking = "".join(line.format(*each) for each in enumerate(names))
-        text = f'{_probe()}{self._text}\n#line 1 "{_NAMES}"\n{asking}'
+        text = _probe() + self._text + clang.naming(names)
         try:
             ir, log = toolchain.clang(text, *self._flags, *flags)
         except BuildError as error:
@@ -105,7 +101,7 @@ class _Source:
 
     def _gives_way(self, log: str) -> bool:
         """Whether the source clashes with our headers in a way that the next build avoids."""
-        if "'global' and 'host' attributes" in log and "-DWB_MARKED" not in self._flags:
+        if clang.PROTOTYPE in log and "-DWB_MARKED" not in self._flags:
             self._flags.append("-DWB_MARKED")  # clang can't otherwise take a kernel's prototype
             return True
         lines = self._text.partition(f'#line 1 "{CODE_NAME}"\n')[2].split("\n")
@@ -119,30 +115,9 @@ class _Source:
         return self.compile(questions, *_UNOPTIMISED)[1]
 
 
-def _with_kernels(source: _Source, build: Build) -> tuple[list[str], Module, dict[str, str], str]:
-    """A name that doesn't exist is left for `link` to report, since it can suggest another."""
-    defined = signature.defined_kernels(build.source)
-    plain = [name for name, is_template in defined.items() if not is_template]
-    kernels = list(dict.fromkeys([*plain, *build.kernels]))
-    while True:
-        try:
-            return kernels, *source.compile([*kernels, *map(signature.question, kernels)])
-        except BuildError as error:
-            first = _ERROR.search(str(error))
-            if not (first and first[1].startswith(_NAMES)):
-                raise
-        name = kernels[(int(first[1].split(":")[1]) - 1) % len(kernels)]
-        if name in build.kernels and f"undeclared identifier '{name}'" not in first[2]:
-            raise BuildError(
-                f"error: can't launch {name}: {first[2]}. "
-                "A launch names one kernel, with all its template arguments: launch name<A, B>: …"
-            )
-        kernels.remove(name)
-
-
 def _explained(error: BuildError, is_valid: bool) -> BuildError:
     """Clang's error, or a refusal if the fault is ours, as it is where NVRTC took the source."""
-    if not (first := _ERROR.search(log := str(error))):
+    if not (first := clang.ERROR.search(log := str(error))):
         return error
     place = found[0] if (found := re.search(rf"{CODE_NAME}:\d+:\d+", log[first.start() :])) else ""
     if re.search(r"\basm\b", first[2]):
@@ -170,7 +145,7 @@ def _is_valid(build: Build, target: str) -> bool:
 def compile_for(build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:
     is_valid, source = _is_valid(build, target := device.architecture), _Source(build, target)
     try:
-        kernels, module, symbols, log = _with_kernels(source, build)
+        kernels, (module, symbols, log) = clang.with_kernels(build, source.compile)
     except BuildError as error:
         raise _explained(error, is_valid) from None
 

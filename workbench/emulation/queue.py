@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from ..inspection.amd.chips import CHIPS
 from ..inspection.targets import limits_for
-from ..runtime.backends.cuda.grids import geometry, misfit
 from ..runtime.backends.interpreter.hazards import MARK
 from ..runtime.backends.interpreter.host import HostQueue
 from ..runtime.backends.protocols import Addressed, Call, Compiled, Memory
+from ..runtime.backends.streams.grids import geometry, misfit
 from ..runtime.devices import Device
 from ..runtime.errors import DeviceError
 from ..runtime.tensor_maps import TensorMap

@@ -32,13 +32,14 @@ REQUIREMENTS = {
         "cuda-toolkit[cccl,crt,cudart,nvrtc]>=13.0,<14",
         "pyelftools>=0.31,<1",
     ],
+    "hip": ["msgpack>=1,<2", "pyelftools>=0.31,<1", "rocm-bindings-hip>=10,<11"],
     "dtypes": ["ml_dtypes>=0.5,<1"],
     "torch": ["torch>=2.8,<3"],
     "pocl": [
         "pocl-binary-distribution>=3,<4; sys_platform == 'linux' and platform_machine == 'x86_64'"
     ],
 }
-_IMPORTED = ("numpy", "pyopencl", "cuda", "torch")
+_IMPORTED = ("numpy", "pyopencl", "cuda", "rocm", "torch")
 _VERSION = re.compile(r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z\d]+(\.[a-z\d]+)*)?")
 
 _PROJECT = """\

@@ -4,12 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..runtime.backends.protocols import Compiled, Entry, Queue, Typedefs
+from ..runtime.backends.protocols import Compiled, Queue, Typedefs
 from ..runtime.devices import Device
 from ..runtime.languages.protocols import Build
 from ..runtime.languages.triton.compilers import require, version
-from ..runtime.languages.triton.instances import ALIGNMENT, Instance
-from .amd.chips import WAVE
 from .outcome import Dot
 
 _LAYOUT = re.compile(r"(?m)^(#\w+) = #ttg\.(?:nvidia_mma|amd_mfma)<\{(.*)\}>")
@@ -28,7 +26,7 @@ def compiler_name() -> str:
 
 
 class ChipCompiler(NamedTuple):
-    """For one of AMD's chips. Its builds are read, and can't be launched."""
+    """For one of AMD's chips, which need not be here."""
 
     chip: str
 
@@ -38,20 +36,9 @@ class ChipCompiler(NamedTuple):
     def compile(
         self, build: Build, device: Device, typedefs: Typedefs, queue: Callable[[], Queue]
     ) -> Compiled:
-        from ..runtime.languages.triton.frontend import compile_instance
+        from ..runtime.languages.triton.builds import compile_for
 
-        assembly = intermediate = ""
-        kernels, symbols, entries = {}, {}, {}
-        for instance in map(Instance.from_json, build.kernels):
-            built, name = compile_instance(build.source, instance, self.chip), instance.kernel
-            about = built.metadata
-            kernels[name], symbols[name] = instance.parameters(), about.name
-            threads = WAVE * about.num_warps
-            entries[name] = Entry([0, 0], threads, about.shared, 1, False, 0, ALIGNMENT, [], {})
-            assembly += built.asm["amdgcn"]
-            intermediate += built.asm["ttgir"]
-        rest = assembly, symbols, (), entries, intermediate
-        return Compiled(build, None, kernels, {}, "", {}, *rest)
+        return compile_for(build, self.chip)
 
 
 def _numbers(settings: str, key: str) -> list[int]:

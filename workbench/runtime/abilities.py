@@ -1,4 +1,4 @@
-"""Whether a build can do what its launches ask, and what it needs that they leave unsaid."""
+"""Whether a build can do what its launches ask."""
 
 import re
 
@@ -27,16 +27,3 @@ def check_abilities(launch: Launch, call: Call, compiled: Compiled) -> None:
             "Declare the parameter as: const __grid_constant__ CUtensorMap",
             maps[0].where,
         )
-
-
-def is_cooperative(launch: Launch, kernel: str, compiled: Compiled) -> bool:
-    """Unless the launch says, whether the kernel has a barrier across the grid.
-
-    Only a cooperative launch puts that barrier's address in the registers that are sought here.
-    """
-    if launch.cooperative is not None:
-        return launch.cooperative
-    if "%envreg" not in compiled.assembly or kernel not in compiled.symbols:
-        return False
-    body = compiled.assembly.partition(f".entry {compiled.symbols[kernel]}(")[2]
-    return bool(re.search(r"%envreg[12]\b", body.partition(".entry ")[0]))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .abilities import check_abilities, is_cooperative
+from .abilities import check_abilities
 from .backends.protocols import Call, Compiled, Entry, LocalMemory, Memory, Parameter, Queue
 from .binding import COOPERATION, BoundPlan, Launch
 from .entries import arranged, with_scratch
@@ -329,7 +329,9 @@ def _calls(bound: BoundPlan, compiled: Compiled, types: Types) -> list[Call]:
             arguments,
             launch.shared_bytes,
             cluster=launch.cluster,
-            cooperative=is_cooperative(launch, kernel, compiled),
+            cooperative=kernel in compiled.cooperative
+            if launch.cooperative is None
+            else launch.cooperative,
             variables=tuple(_variables(bound, compiled, types, kernel, launch)),
         )
         if compiled.entries:

@@ -23,7 +23,7 @@ from .devices import Device
 from .folders import ORPHAN_SECONDS, cache_folder, remove_older
 from .languages.protocols import Build, Compiler
 
-_FORMAT = 5
+_FORMAT = 6
 DEFAULT_CAP_MB = 512
 _DIGEST_BYTES = 32
 _OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
@@ -72,6 +72,7 @@ def decoded(text: bytes) -> Compiled:
         tuple(Variable(s, Parameter(*p), tuple(k)) for s, p, k in data["variables"]),
         {name: Entry(**fields) for name, fields in data["entries"].items()},
         data["intermediate"],
+        tuple(data["cooperative"]),
     )
 
 

@@ -31,6 +31,7 @@ LEVELS = (
     ("type", ("type",)),
 )
 
+_DOCTOR = "`workbench doctor` says what is missing, and `workbench inspect` compiles without a GPU."
 _VENDORS = {
     "NVIDIA": r"nvidia",
     "AMD": r"\bamd\b|authenticamd|advanced micro",
@@ -168,18 +169,15 @@ def _remedies(backends: Sequence[str]) -> str:
     return " ".join(f"{traits.title}: {traits.advice}" for traits in every)
 
 
-def _nothing_for(backends: Sequence[str]) -> DeviceError:
+def _nothing_for(backends: Sequence[str], doctor: str = _DOCTOR) -> DeviceError:
     if untimed := next(filter(registry.is_untimed, backends), None):
-        others = [name for name in backends if name != untimed]
-        said = _nothing_for(others) if others else "No device was found."
+        said = " ".join(str(_nothing_for([name], "")) for name in backends if name != untimed)
+        said = said + advice(_DOCTOR) if said else "No device was found."
         return DeviceError(f"{said} {registry.driver(untimed).traits.advice}")
     if len(backends) != 1:
         doctor = "Run `workbench doctor` to see what is missing."
         return DeviceError("No device was found." + advice(doctor, _remedies(backends)))
     traits = registry.driver(backends[0]).traits
-    doctor = (
-        "`workbench doctor` says what is missing, and `workbench inspect` compiles without a GPU."
-    )
     return DeviceError(f"No {traits.title} device was found. {traits.advice}{advice(doctor)}")
 
 

@@ -101,10 +101,11 @@ def find_device(wanted: object = None, backends: Backends = None) -> Device:
     except (DeviceError, InputError) as error:
         if not _is_wish(wanted):
             raise
-        timed = [name for name in backends or () if not registry.is_untimed(name)]
-        needed = backend_in(wanted)[0] or (timed[0] if len(timed) == 1 else "")
-        if needed and (reasons := " ".join(obstacles_of(needed))):
-            raise type(error)(f"{error} {reasons}" if _devices_of(needed)[0] else reasons) from None
+        named = backend_in(wanted)[0]
+        needed = [named] if named else [n for n in backends or () if not registry.is_untimed(n)]
+        if reasons := " ".join(reason for name in needed for reason in obstacles_of(name)):
+            has_any = any(_devices_of(name)[0] for name in needed)
+            raise type(error)(f"{error} {reasons}" if has_any else reasons) from None
         sought = (name for name in registry.driver_names() if not backends or name in backends)
         if not needed and (faults := [str(f) for name in sought if (f := _devices_of(name)[1])]):
             raise type(error)(" ".join([str(error), *faults])) from None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .languages.protocols import Language
 
 #: Where in the package each of our drivers is. The emulator is no part of the runtime.
-HOMES = {name: f"runtime.backends.{name}" for name in ("cuda", "opencl", "interpreter")}
+HOMES = {name: f"runtime.backends.{name}" for name in ("cuda", "hip", "opencl", "interpreter")}
 HOMES["emulator"] = "emulation"
 #: Of two that reach one card, the first is preferred. A bundle leaves out those that it can't use.
 OWN_DRIVERS = tuple(

@@ -34,6 +34,7 @@ class Result:
     sizes: Values
     device: Device
     #: "done"; "reused" if the database had it finished; "stopped"; or "failed", without a winner.
+    #: On a device that gives no time, one that was right is "checked".
     state: str
     #: The winner, as timed in the finals.
     best: Trial | None = None
@@ -151,10 +152,12 @@ class Tally:
 def result_of(run: StudyRun, state: str, error: str | None) -> Result:
     # A leader that never went through the finals is no winner.
     best = run.best if run.finals else None
-    state = "failed" if best is None and state != "stopped" else state
+    if best is None and state != "stopped":
+        is_right = any(trial.ok and trial.time_ms is None for trial in run.trials)
+        state = "checked" if is_right and error is None else "failed"
     if error is not None:
         message = error
-    elif state == "failed":
+    elif state in ("failed", "checked"):
         message = why_no_winner(run.finals or run.trials)
     else:
         message = run.outcome.note if run.outcome else "It was stopped before its finals."

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from ...runtime.arguments import link
+from ...runtime.backends.hip.clang import translated
 from ...runtime.backends.protocols import Call, Compiled
 from ...runtime.binding import bind, launches, render
 from ...runtime.comments import without_comments
@@ -33,9 +34,6 @@ from .refusals import explained
 
 #: All chips share the processes that build.
 _ANY_CHIP = Device("clang", "AMD")
-#: Options of NVIDIA's compilers that clang has under another name, or has no use for.
-_RENAMED = {"use_fast_math": "-ffast-math"}
-_NVIDIA_ONLY = re.compile(r"-cl-nv-|--?(?:maxrregcount|ptxas-options|Xptxas|fmad|ftz|prec-)")
 _OLD_STANDARD = (
     "AMD's driver builds OpenCL C 1.2 by default, and this is 2.0. "
     "Add: #pragma wb flags -cl-std=CL2.0"
@@ -130,9 +128,7 @@ def analyse(blank: Report, runner: LocalRunner, with_lines: bool) -> tuple[Repor
     """Fill in `blank`, which names the target and the configuration."""
     scope = runner.spec.scope(blank.config)
     chip, hip, build = blank.target, is_hip(scope.plan), render(scope)
-    dropped = [flag for flag in build.flags if _NVIDIA_ONLY.match(flag)]
-    notes = [f"NVIDIA's options were not passed on: {' '.join(dropped)}."] if dropped else []
-    flags = tuple(_RENAMED.get(f.lstrip("-"), f) for f in build.flags if f not in dropped)
+    flags, notes = translated(build.flags)
     build = Build(build.source, flags, build.kernels)
     is_c = PROGRAMS not in scope.plan.language.features
 

@@ -12,6 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from ...runtime.backends.hip.clang import HEADERS, PROTOTYPE, ported
 from ...runtime.backends.protocols import Compiled, Typedefs
 from ...runtime.devices import Device
 from ...runtime.errors import BuildError
@@ -34,22 +35,16 @@ _NOISE = re.compile(r"^PLEASE submit a bug report(?s:.*)|^[ \d]{4,} \|(?= )", re
 _CUDA_HEADERS = {
     "math.h": "hip.h",
     "cuda_fp16.h": "hip_fp16.h",
-    "cuda_bf16.h": "hip_bf16.h",
-    "cuda_fp8.h": "hip_fp8.h",
+    "cuda_bf16.h": "bfloat16.h",
+    "cuda_fp8.h": "float8.h",
 }
-#: <workbench/portable.h> serves HIP as it does CUDA, but without inline PTX.
-PORTABLE_AS_HIP = (
-    "#ifdef __CUDACC__\n#define WB_CUDA 1\n#define WB_NVIDIA 1\n",
-    "#ifdef __HIP__\n#define WB_CUDA 1\n#define WB_NVIDIA 0\n",
-)
 
 
 @cache
 def _revision() -> str:
     """Of our own headers and passes, which decide the code as much as clang does."""
-    files = sorted(
-        path for path in Path(__file__).parent.rglob("*") if path.suffix in (".h", ".py")
-    )
+    every = (*Path(__file__).parent.rglob("*"), *HEADERS.parent.rglob("*"))
+    files = sorted(path for path in every if path.suffix in (".h", ".py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
@@ -58,7 +53,7 @@ def _for_hip(source: str) -> str:
         own = "standard.h" if line[1].startswith("cuda/std/") else _CUDA_HEADERS.get(line[1])
         return f'#include "{own}"' if own else line[0]
 
-    return re.sub(r"(?m)^#include <(.*)>$", served, source.replace(*PORTABLE_AS_HIP))
+    return re.sub(r"(?m)^#include <(.*)>$", served, ported(source))
 
 
 def _launched(kernels: tuple[str, ...], line: str) -> str:
@@ -83,7 +78,7 @@ class ChipCompiler(NamedTuple):
             try:
                 return self._passes(build, linked)
             except BuildError as error:
-                if "'global' and 'host' attributes" not in str(error):
+                if PROTOTYPE not in str(error):
                     raise
             # Clang can't both make functions the device's and take a kernel's prototype.
             return self._passes(build._replace(flags=(*build.flags, "-DWB_AS_WRITTEN")), linked)
@@ -91,7 +86,12 @@ class ChipCompiler(NamedTuple):
     def _language(self, hip: bool) -> list[str]:
         own = ["-nostdinc", "-I", str(library.HEADERS), *_COMMON]
         if hip:
-            device = ["--cuda-device-only", f"--offload-arch={self.chip}", "-nogpuinc"]
+            device = [
+                "--cuda-device-only",
+                f"--offload-arch={self.chip}",
+                "-nogpuinc",
+                f"-I{HEADERS}",
+            ]
             return ["-xhip", "-std=c++17", *device, "-include", "hip.h", *own]
         # AMD's driver takes 1.2 unless a template's flags, which come later, name another.
         standard = ["-cl-std=CL1.2", "-cl-uniform-work-group-size", "-cl-kernel-arg-info"]

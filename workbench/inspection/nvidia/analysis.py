@@ -6,8 +6,8 @@ import re
 from dataclasses import replace
 
 from ...runtime.arguments import link
-from ...runtime.backends.cuda.grids import geometry, misfit
 from ...runtime.backends.protocols import Call, Compiled
+from ...runtime.backends.streams.grids import geometry, misfit
 from ...runtime.binding import bind, render
 from ...runtime.errors import BuildError, DeviceError
 from ...tuning.local import LocalRunner

@@ -99,6 +99,8 @@ class Compiled:
     entries: dict[str, Entry] = field(default_factory=dict)
     #: The compiler's own form, where that tells the layouts that it chose.
     intermediate: str = ""
+    #: The kernels that have a barrier across the grid.
+    cooperative: tuple[str, ...] = ()
 
 
 class LocalMemory(NamedTuple):

@@ -1,4 +1,4 @@
-"""OpenCL C, CUDA C++, and portable C, which builds as both. Knobs reach them as macros."""
+"""OpenCL C, CUDA C++ or HIP, and portable C, which builds as both. Knobs reach them as macros."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -102,6 +102,6 @@ class Dialect:
 
 
 OPENCL = Dialect("OpenCL C", ("opencl",))
-_FOR_CUDA = ("cuda", "emulator") if "emulator" in OWN_DRIVERS else ("cuda",)
+_FOR_CUDA = ("cuda", "hip", "emulator") if "emulator" in OWN_DRIVERS else ("cuda", "hip")
 CUDA = Dialect("CUDA C++", _FOR_CUDA, SHARED_BYTES, TEMPLATES, TENSOR_MAPS, CLUSTERS)
-PORTABLE = Dialect("portable C", ("cuda", "opencl"), SHARED_BYTES)
+PORTABLE = Dialect("portable C", ("cuda", "hip", "opencl"), SHARED_BYTES)

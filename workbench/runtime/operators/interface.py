@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..backends.arrays import numpy_type_of
 from ..backends.protocols import DeviceArray
+from ..backends.streams.arrays import numpy_type_of
 from ..binding import hopeless
 from ..catalogue import Catalogue
 from ..errors import InputError, NotFoundError

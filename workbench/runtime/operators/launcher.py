@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from .. import forks
-from ..backends.arrays import ALIGNMENT, numpy_type_of
+from ..backends.streams.arrays import ALIGNMENT, numpy_type_of
 from ..errors import NotFoundError
 from ..kernel import Kernel
 from ..prepared import PreparedInput

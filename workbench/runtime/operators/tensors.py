@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..backends.arrays import ALIGNMENT, numpy_type_of
+from ..backends.streams.arrays import ALIGNMENT, numpy_type_of
 from ..errors import InputError
 from ..relayout import Relayout
 

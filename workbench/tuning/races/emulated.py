@@ -5,7 +5,7 @@ from typing import Any
 from ...runtime import registry
 from ...runtime.backends.protocols import Queue
 from ...runtime.devices import Device
-from ...runtime.discovery import find_device
+from ...runtime.discovery import find_device, present_devices
 from ...runtime.plan import Plan
 from ..workers.device import workers_for
 from .interpreted import Interpreted
@@ -20,18 +20,26 @@ def _watching_queue() -> Queue:
     return queue
 
 
+def _twin(plan: Plan, device: Device | None) -> Device | None:
+    """The emulator's device for the same chip. One of AMD's cards has no other race checker."""
+    own = present_devices([_DRIVER]) if device and _DRIVER in plan.backends else ()
+    return next((d for d in own if device and d.architecture == device.architecture), None)
+
+
 class Emulated(Interpreted):
     """It sees shared memory only, and takes the lanes of a wave to move in step."""
 
     name, finds = "emulator", "race between waves in shared memory"
-    keeps_sizes = True
 
     @staticmethod
     def suits(plan: Plan, device: Device | None) -> bool:
-        return device is not None and device.backend == _DRIVER
+        return _twin(plan, device) is not None
 
     def __init__(self, plan: Plan, device: Device | None) -> None:
+        twin = _twin(plan, device)
+        assert twin is not None
         assert device is not None
+        self.keeps_sizes = device == twin
         self._place, self.limits = _watching_queue, device.limits
         self._compiler = plan.language.compilers[_DRIVER]
-        self._builders = workers_for(device).builders
+        self._builders = workers_for(twin).builders

@@ -205,6 +205,12 @@ def _with_kernels(build: Build, target: str) -> tuple[list[str], _Output]:
         kernels = [name for name in kernels if name not in absent]
 
 
+def _waits_for_the_grid(ptx: str, symbol: str) -> bool:
+    """Only a cooperative launch puts that barrier's address in the registers that are sought."""
+    body = ptx.partition(f".entry {symbol}(")[2] if "%envreg" in ptx else ""
+    return bool(re.search(r"%envreg[12]\b", body.partition(".entry ")[0]))
+
+
 def compile_source(build: Build, architecture: str) -> Compiled:
     target = target_of(architecture)
     kernels, output = _with_kernels(build, target)
@@ -224,9 +230,9 @@ def compile_source(build: Build, architecture: str) -> Compiled:
     resources = _resources(output.log)
     names = variables.wanted(variables.declared(output.ptx), build.source, build.filled)
     filled = describing.filled_variables(build, names, ask, readers)
-    return Compiled(
-        build, output.cubin, signatures, {}, output.log, resources, output.ptx, symbols, filled
-    )
+    cooperative = tuple(k for k in kernels if _waits_for_the_grid(output.ptx, symbols[k]))
+    rest = resources, output.ptx, symbols, filled
+    return Compiled(build, output.cubin, signatures, {}, output.log, *rest, cooperative=cooperative)
 
 
 def compile_for(build: Build, device: Device, typedefs: Typedefs, queue: object) -> Compiled:

@@ -5,9 +5,10 @@ from typing import Any
 
 from cuda.bindings import nvrtc
 
-from ...advice import advice, install
+from ...advice import install
 from ...devices import Device, absent, pci_address, told_apart
-from ...errors import DeviceError, InputError
+from ...errors import DeviceError
+from ..streams.callers import card_of
 from .bindings import SUCCESS, checked, cu
 from .driver import traits
 
@@ -110,31 +111,14 @@ def ordinal_of(device: Device) -> int:
     return _cards().index(device)
 
 
-def stream_of(target: Any) -> int | None:
-    """The handle of a caller's stream; None if `target` is a device."""
-    if hasattr(target, "__cuda_stream__"):
-        return int(target.__cuda_stream__()[1])
-    handle = getattr(target, "cuda_stream", getattr(target, "ptr", None))
-    return None if handle is None else int(handle)
+def _current() -> int:
+    status, current = cu.cuCtxGetDevice()
+    return int(current) if status == SUCCESS else 0
 
 
 def identify(target: Any) -> Device:
     """The identity of a caller's device, or of its stream's."""
-    owner = target if hasattr(target, "device_id") else getattr(target, "device", target)
-    names = [name for name in ("device_id", "id", "index") if hasattr(owner, name)]
-    if not names or hasattr(target, "shape") or getattr(owner, "type", "cuda") != "cuda":
-        raise InputError(f"Give a CUDA device or stream, not {target!r:.60}.")
-    if not (cards := _cards()):
-        way_out = advice("Run `workbench doctor` to see why.", traits.advice)
-        raise DeviceError(f"No CUDA device was found.{way_out}")
-    ordinal = getattr(owner, names[0])
-    if ordinal is None or ordinal < 0:  # torch.device("cuda"), or CuPy's null stream
-        status, current = cu.cuCtxGetDevice()
-        ordinal = int(current) if status == SUCCESS else 0
-    if ordinal >= len(cards):
-        listing = advice("`workbench devices` lists them.", f"The last is {len(cards) - 1}.")
-        raise InputError(f"There is no CUDA device {ordinal}.{listing}")
-    found: Device = cards[ordinal]
+    found = card_of(target, _cards(), traits, _current)
     if reason := _obstacle(found):
         raise DeviceError(reason)
     return found

@@ -10,6 +10,7 @@ from ...advice import install
 from ...devices import Device
 from ...errors import InputError
 from ..protocols import Diagnosis, Library, Queue, Traits, made_by
+from ..streams.callers import is_of_rocm, stream_of
 
 _INSTALL = install("cuda")
 
@@ -51,10 +52,13 @@ def diagnoses(present: Sequence[Device]) -> Iterator[Diagnosis]:
 
 
 def identify(target: object) -> Device | None:
+    if not made_by(target, traits.libraries) or is_of_rocm(target):
+        return None
     try:
-        return _discovery().identify(target) if made_by(target, traits.libraries) else None
+        found: Device = _discovery().identify(target)
     except ModuleNotFoundError:
         raise InputError(f"CUDA needs an extra: {_INSTALL}") from None
+    return found
 
 
 def influences(device: Device) -> list[str]:
@@ -65,14 +69,15 @@ def influences(device: Device) -> list[str]:
 
 def connect(target: object) -> Queue:
     discovery = _discovery()
-    from .stream import Stream
+    from .stream import CudaStream
 
     if isinstance(target, Device):
-        return Stream(target)
-    return Stream(discovery.identify(target), discovery.stream_of(target), target)
+        return CudaStream(target)
+    return CudaStream(discovery.identify(target), stream_of(target), target)
 
 
 def library_on(device: Device, name: str) -> Library:
-    from .libraries import OnCard
+    from ..streams.libraries import OnCard
+    from .stream import CudaStream
 
-    return OnCard(device, name)
+    return OnCard(CudaStream, device, name)

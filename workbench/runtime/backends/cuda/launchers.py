@@ -1,72 +1,20 @@
-"""Launches whose arguments are laid out once."""
+"""The launches that only CUDA has: with tensor maps, in clusters, or with attributes."""
 
 import ctypes
 import math
-import threading
 from collections.abc import Mapping
 from typing import Any
 
-from ...errors import DeviceError
 from ...tensor_maps import MAP_BYTES, TensorMap
-from ..protocols import Addressed, Call
+from ..protocols import Call
+from ..streams.api import Api
+from ..streams.launchers import Launcher
 from .bindings import SUCCESS, checked, cu
-from .grids import geometry, misfit
 
 #: A larger cluster has to be asked for, and not every card has room for it.
 _USUAL_CLUSTER = 8
 #: A copy only moves bits, so an element's size is all that matters.
 _ELEMENTS = {1: "UINT8", 2: "UINT16", 4: "UINT32", 8: "UINT64"}
-
-
-def _storage(argument: object) -> Any:
-    if isinstance(argument, TensorMap):
-        return ctypes.create_string_buffer(MAP_BYTES)
-    if isinstance(argument, Addressed):
-        return _storage(argument.data)
-    if isinstance(argument, bytes):
-        return ctypes.create_string_buffer(argument, len(argument))
-    return ctypes.c_uint64()
-
-
-class Launcher:
-    """One call. The driver copies its arguments at each launch, so only pointers need setting."""
-
-    def __init__(self, function: Any, call: Call) -> None:
-        grid, block = geometry(call)
-        self.doing = f"Launching {call.kernel} with grid={grid}, block={block}"
-        if reason := misfit(grid, block):
-            raise DeviceError(f"{self.doing}: {reason}.")
-        self._grid, self._block = (*grid, 1, 1)[:3], (*block, 1, 1)[:3]
-        self._head = (function, *self._grid, *self._block, call.shared_bytes)
-        self._zeroed = call.zeroed
-        self._values = [_storage(argument) for argument in call.arguments]
-        self._pointers = [
-            (argument, value)
-            for argument, value in zip(call.arguments, self._values, strict=True)
-            if isinstance(argument, str)
-        ]
-        for argument, value in zip(call.arguments, self._values, strict=True):
-            for offset, name in argument.addresses if isinstance(argument, Addressed) else ():
-                self._pointers.append((name, ctypes.c_uint64.from_buffer(value, offset)))
-        self._table = (ctypes.c_void_p * len(self._values))(*map(ctypes.addressof, self._values))
-        self._address = ctypes.addressof(self._table)
-        self._lock = threading.Lock()
-
-    def __call__(self, memory: Mapping[str, Any], stream: Any) -> tuple[Any, ...]:
-        if self._zeroed and (cleared := self._clear(memory, stream))[0] != SUCCESS:
-            return cleared
-        with self._lock:
-            for name, value in self._pointers:
-                value.value = memory[name]
-            answer: tuple[Any, ...] = cu.cuLaunchKernel(*self._head, stream, self._address, 0)
-        return answer
-
-    def _clear(self, memory: Mapping[str, Any], stream: Any) -> tuple[Any, ...]:
-        for name, nbytes in self._zeroed:
-            cleared: tuple[Any, ...] = cu.cuMemsetD8Async(int(memory[name]), 0, nbytes, stream)
-            if cleared[0] != SUCCESS:
-                return cleared
-        return (SUCCESS,)
 
 
 class _Encoder:
@@ -105,8 +53,8 @@ class _Encoder:
 class ExtendedLauncher(Launcher):
     """A call with tensor maps, clusters or cooperation, for which plain calls shouldn't pay."""
 
-    def __init__(self, function: Any, call: Call) -> None:
-        super().__init__(function, call)
+    def __init__(self, api: Api, function: Any, call: Call) -> None:
+        super().__init__(api, function, call)
         self._function = function
         self._encoders = [
             _Encoder(argument, value)
@@ -150,12 +98,7 @@ class ExtendedLauncher(Launcher):
         return int(checked(units, self.doing) * checked(each, self.doing))
 
     def _cooperate(self, room: int) -> None:
-        if (blocks := math.prod(self._grid)) > room:
-            raise DeviceError(
-                f"{self.doing}: a cooperative launch runs all its {blocks:,} blocks at once, and "
-                f"the card has room for {room:,}. Launch fewer, and let each loop over its work. "
-                "If it never reaches a barrier across the grid, add: cooperative = 0"
-            )
+        self._require_room(room)
         attribute = cu.CUlaunchAttribute()
         attribute.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
         attribute.value.cooperative = 1
@@ -177,27 +120,8 @@ class ExtendedLauncher(Launcher):
         return answer
 
 
-class FillingLauncher:
-    """Copies buffers to the program's variables, and launches. All of one module share `lock`."""
-
-    def __init__(self, launcher: Launcher, module: Any, call: Call, lock: Any) -> None:
-        self.doing, self._launcher, self._lock = launcher.doing, launcher, lock
-        self._copies = []
-        for symbol, name, nbytes in call.variables:
-            status, address, _ = cu.cuModuleGetGlobal(module, symbol.encode())
-            self._copies.append((checked((status, address), f"Finding {name}"), name, nbytes))
-
-    def __call__(self, memory: Mapping[str, Any], stream: Any) -> tuple[Any, ...]:
-        with self._lock:
-            for address, name, nbytes in self._copies:
-                copied = cu.cuMemcpyDtoDAsync(address, int(memory[name]), nbytes, stream)
-                if copied[0] != SUCCESS:
-                    return tuple(copied)
-            return self._launcher(memory, stream)
-
-
-def launcher_for(function: Any, call: Call) -> Launcher:
+def launcher_for(api: Api, function: Any, call: Call) -> Launcher:
     """It needs a current context."""
     has_maps = any(isinstance(argument, TensorMap) for argument in call.arguments)
     is_extended = has_maps or call.cluster or call.cooperative
-    return (ExtendedLauncher if is_extended else Launcher)(function, call)
+    return (ExtendedLauncher if is_extended else Launcher)(api, function, call)

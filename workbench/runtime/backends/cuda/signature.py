@@ -61,8 +61,9 @@ TYPES = [
     ),
     (_EMPTY := "wb_empty", "", 1),
 ]
+TEMPLATES = Path(__file__).with_suffix(".h").read_text()
 #: Put before a source, so that `question` can be asked of it.
-PROBE = Path(__file__).with_suffix(".h").read_text() + "".join(
+PROBE = TEMPLATES + "".join(
     f"WB_NUMBER({name}, {number})\n" for number, (name, _, _) in enumerate(TYPES) if number
 )
 _KERNEL = re.compile(
@@ -163,13 +164,17 @@ def written(source: str, kernel: str, count: int) -> list[tuple[str, str]] | Non
     return found[0] if found else None
 
 
-def debugged(cubin: bytes, symbol: str) -> list[tuple[str, str]]:
-    """The same from a binary that was built with -G."""
+def debugged(binary: bytes, symbol: str) -> list[tuple[str, str]]:
+    """The same from a binary that was built with debugging information."""
     from elftools.elf.elffile import ELFFile
 
     def text(entry: Any, attribute: str) -> str:
         found = entry.attributes.get(attribute)
         return found.value.decode() if found else ""
+
+    def linked_as(entry: Any) -> str:
+        names = (text(entry, f"DW_AT_{n}") for n in ("MIPS_linkage_name", "linkage_name", "name"))
+        return next(filter(None, names), "")
 
     def type_name(entry: Any) -> str:
         while "DW_AT_type" in entry.attributes:
@@ -178,12 +183,12 @@ def debugged(cubin: bytes, symbol: str) -> list[tuple[str, str]]:
                 return name
         return ""
 
-    information = ELFFile(io.BytesIO(cubin)).get_dwarf_info(relocate_dwarf_sections=False)
+    information = ELFFile(io.BytesIO(binary)).get_dwarf_info(relocate_dwarf_sections=False)
     return [
         (text(child, "DW_AT_name"), type_name(child))
         for unit in information.iter_CUs()
         for entry in unit.iter_DIEs()
-        if entry.tag == "DW_TAG_subprogram" and text(entry, "DW_AT_MIPS_linkage_name") == symbol
+        if entry.tag == "DW_TAG_subprogram" and linked_as(entry) == symbol
         for child in entry.iter_children()
         if child.tag == "DW_TAG_formal_parameter"
     ]

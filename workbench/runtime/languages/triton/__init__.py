@@ -15,7 +15,11 @@ class Triton:
     title, features = "Triton", (PROGRAMS, TENSOR_MAPS)
 
     def __init__(self) -> None:
-        self.compilers: dict[str, Compiler] = {"cuda": ForCards(), "interpreter": ForInterpreter()}
+        self.compilers: dict[str, Compiler] = {
+            "cuda": ForCards(),
+            "hip": ForCards(),
+            "interpreter": ForInterpreter(),
+        }
 
     def render(self, scope: Scope) -> Build:
         """The code as it is. All that a launch is specialised for goes in its kernel's entry."""

@@ -46,9 +46,9 @@ class ForCards(NamedTuple):
         self, build: Build, device: Device, typedefs: "Typedefs", queue: Callable[[], "Queue"]
     ) -> "Compiled":
         require()
-        from .nvidia import compile_for
+        from .builds import compile_for
 
-        return compile_for(build, device.limits["compute_capability"])
+        return compile_for(build, device.limits["compute_capability"] or device.architecture)
 
 
 class ForInterpreter(NamedTuple):

@@ -2,6 +2,7 @@
 // gfx942 the fnuz types, and gfx950 those of the OCP standard, which CUDA has too.
 #pragma once
 
+#ifndef _HIP_INCLUDE_HIP_AMD_DETAIL_HIP_FP8_H_  // unless hipRTC has them
 #define WB_FP8(name, kind, most)                                                                \
     struct name {                                                                               \
         uchar __x;                                                                              \
@@ -31,6 +32,7 @@ WB_NO_FP8(__hip_fp8_e4m3_fnuz, "gfx942") WB_NO_FP8(__hip_fp8_e5m2_fnuz, "gfx942"
 WB_FP8(__hip_fp8_e4m3, fp8, 448.f) WB_FP8(__hip_fp8_e5m2, bf8, 57344.f)
 #else
 WB_NO_FP8(__hip_fp8_e4m3, "gfx950") WB_NO_FP8(__hip_fp8_e5m2, "gfx950")
+#endif
 #endif
 typedef uchar __hip_fp8_storage_t, __nv_fp8_storage_t;
 typedef __hip_fp8_e4m3 __nv_fp8_e4m3;

@@ -1,6 +1,7 @@
 // HIP's bfloat16, under CUDA's names too. Arithmetic on it is done in float.
 #pragma once
 
+#ifndef _HIP_INCLUDE_HIP_AMD_DETAIL_HIP_BF16_H_  // unless hipRTC has it
 struct __hip_bfloat16 {
     ushort wb_bits;
     __hip_bfloat16() = default;
@@ -12,10 +13,16 @@ struct __hip_bfloat16 {
     WB_INLINE __hip_bfloat16 &operator+=(float wb_a) { return *this = *this + wb_a; }
 };
 struct alignas(4) __hip_bfloat162 { __hip_bfloat16 x, y; };
-typedef __hip_bfloat16 hip_bfloat16, __nv_bfloat16, nv_bfloat16;
-typedef __hip_bfloat162 __nv_bfloat162, nv_bfloat162;
 
 WB_INLINE float __bfloat162float(__hip_bfloat16 wb_a) { return wb_a; }
 WB_INLINE __hip_bfloat16 __float2bfloat16(float wb_a) { return wb_a; }
 WB_INLINE __hip_bfloat16 __float2bfloat16_rn(float wb_a) { return wb_a; }
+WB_INLINE ushort __bfloat16_as_ushort(__hip_bfloat16 wb_a) { return wb_a.wb_bits; }
 WB_INLINE float2 __bfloat1622float2(__hip_bfloat162 wb_a) { return {wb_a.x, wb_a.y}; }
+#endif
+
+#ifndef __HIPCC_RTC__  // which has an older type of this name
+typedef __hip_bfloat16 hip_bfloat16;
+#endif
+typedef __hip_bfloat16 __nv_bfloat16, nv_bfloat16;
+typedef __hip_bfloat162 __nv_bfloat162, nv_bfloat162;

@@ -10,25 +10,27 @@ from numpy.typing import NDArray
 
 from ...devices import Device
 from ...errors import DeviceError
-from .discovery import ordinal_of, stream_of
+from .callers import driver_of, stream_of
 from .stream import Stream
 
 
 class OnCard:
     """A `Library`. It makes a new stream the library's current one, so it is for a worker."""
 
-    def __init__(self, device: Device, name: str) -> None:
+    def __init__(self, kind: type[Stream], device: Device, name: str) -> None:
         self._module, self._is_torch = import_module(name), name == "torch"
-        cuda, ordinal = self._module.cuda, ordinal_of(device)
-        if not cuda.is_available():
-            raise DeviceError(f"This build of {name} can't use {device}. Install one for CUDA.")
+        cuda, ordinal = self._module.cuda, kind.api.ordinal_of(device)
+        if driver_of(name) != device.backend or not cuda.is_available():
+            raise DeviceError(
+                f"This build of {name} can't use {device}. Install one for {kind.api.title}."
+            )
         if self._is_torch:
             cuda.set_device(ordinal)
             cuda.set_stream(stream := cuda.Stream(ordinal))
         else:
             cuda.Device(ordinal).use()
             (stream := cuda.Stream(non_blocking=True)).use()
-        self.queue = Stream(device, stream_of(stream), stream)
+        self.queue = kind(device, stream_of(stream), stream)
 
     def array(self, values: NDArray[Any]) -> Any:
         if self._is_torch:

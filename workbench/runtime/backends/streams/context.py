@@ -1,4 +1,4 @@
-"""A device's primary context, which torch and CuPy use too, and the memory that lives in it."""
+"""A device as torch and CuPy have it open too, and the memory that lives in it."""
 
 import threading
 import weakref
@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...devices import Device
-from .bindings import checked, cu
-from .discovery import ordinal_of
+from .api import Api
 
-_RELAXED = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+_POOLED_BYTES = 1 << 30
 _KEPT_TABLES = 4096
 
 
@@ -29,10 +28,10 @@ class Allocation(int):
 
 
 class Context:
-    def __init__(self, device: Device) -> None:
-        self.ordinal = ordinal_of(device)
+    def __init__(self, api: Api, device: Device) -> None:
+        self._api, self.ordinal = api, api.ordinal_of(device)
         self._name = str(device)
-        self._handle = checked(cu.cuDevicePrimaryCtxRetain(self.ordinal), f"Opening {device}")
+        self._handle = api.checked(api.open(self.ordinal), f"Opening {device}")
         self._tables: dict[tuple[int, ...], Allocation] = {}
         self._captured: dict[tuple[int, ...], Allocation] = {}
         self._lock = threading.Lock()
@@ -42,24 +41,20 @@ class Context:
     @contextmanager
     def current(self) -> Iterator[None]:
         """Current on this thread, and free to load and allocate while a graph is being captured."""
-        checked(cu.cuCtxPushCurrent(self._handle), f"Using {self._name}")
-        _, mode = cu.cuThreadExchangeStreamCaptureMode(_RELAXED)
+        before = self._api.checked(self._api.enter(self._handle), f"Using {self._name}")
         try:
             yield
         finally:
-            cu.cuThreadExchangeStreamCaptureMode(mode)
-            cu.cuCtxPopCurrent()
+            self._api.leave(before)
 
     def releasing(self, function: Callable[..., object], *arguments: object) -> Callable[..., None]:
         """For finalizers: they run on any thread, and after a fault there is nothing to report."""
+        api = self._api
 
         def release(*handle: object) -> None:
-            if self._alive.alive:
-                cu.cuCtxPushCurrent(self._handle)
-                _, mode = cu.cuThreadExchangeStreamCaptureMode(_RELAXED)
+            if self._alive.alive and (entered := api.enter(self._handle))[0] == api.success:
                 function(*handle, *arguments)
-                cu.cuThreadExchangeStreamCaptureMode(mode)
-                cu.cuCtxPopCurrent()
+                api.leave(entered[1])
 
         return release
 
@@ -70,59 +65,52 @@ class Context:
     def new_stream(self) -> Any:
         """A stream of our own, which waits for no other."""
         with self.current():
-            flags = cu.CUstream_flags.CU_STREAM_NON_BLOCKING
-            return checked(cu.cuStreamCreate(flags), "Making a stream")
+            return self._api.checked(self._api.new_stream(), "Making a stream")
 
     def allocate(self, nbytes: int) -> Allocation:
         doing = f"Allocating {nbytes:,} bytes on {self._name}"
         with self.current():
-            memory = Allocation(checked(cu.cuMemAlloc(nbytes), doing))
-        memory.release = self.releasing(cu.cuMemFree)
+            memory = Allocation(self._api.checked(self._api.allocate(nbytes), doing))
+        memory.release = self.releasing(self._api.free)
         return memory
 
     @cached_property
     def _pool(self) -> Any:
         """It keeps what is freed. The device's own pool gives that back at every wait."""
-        properties = cu.CUmemPoolProps()
-        properties.allocType = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-        properties.location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-        properties.location.id = self.ordinal
-        pool = checked(cu.cuMemPoolCreate(properties), "Making a memory pool")
-        threshold = cu.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
-        checked(cu.cuMemPoolSetAttribute(pool, threshold, cu.cuuint64_t(1 << 30)), "Making a pool")
-        return pool
+        return self._api.checked(self._api.new_pool(self.ordinal, _POOLED_BYTES), "Making a pool")
 
     def temporary(self, nbytes: int, stream: Any) -> Allocation:
         """Allocated and freed in the stream's order, so a graph that captures it has its own."""
         doing = f"Allocating {nbytes:,} bytes on {self._name}"
         with self.current():
             memory = Allocation(
-                checked(cu.cuMemAllocFromPoolAsync(nbytes, self._pool, stream), doing)
+                self._api.checked(self._api.allocate_from_pool(nbytes, self._pool, stream), doing)
             )
-        memory.release = self.releasing(cu.cuMemFreeAsync, stream)
+        memory.release = self.releasing(self._api.free_to_pool, stream)
         return memory
 
     def table(self, addresses: tuple[int, ...], stream: Any) -> Allocation:
         """These addresses, on the device. A table that a graph has captured is kept for good."""
+        api, checked = self._api, self._api.checked
         with self._lock, self.current():
-            capturing = int(checked(cu.cuStreamIsCapturing(stream), "Asking about the stream"))
+            capturing = int(checked(api.is_capturing(stream), "Asking about the stream"))
             table = self._captured.get(addresses) or self._tables.pop(addresses, None)
             if table is None:
                 host = np.array(addresses, np.uint64)
                 table = self.allocate(host.nbytes)
                 doing = "Copying a table of pointers"
                 checked(
-                    cu.cuMemcpyHtoDAsync(int(table), host.ctypes.data, host.nbytes, self.stream),
+                    api.copy_in(int(table), host.ctypes.data, host.nbytes, self.stream),
                     doing,
                 )
-                checked(cu.cuStreamSynchronize(self.stream), doing)
+                checked(api.finish(self.stream), doing)
             (self._captured if capturing else self._tables)[addresses] = table
             if len(self._tables) > _KEPT_TABLES and not capturing:
-                checked(cu.cuCtxSynchronize(), "The device reported a fault")  # one may be in use
+                checked(api.finish_device(), "The device reported a fault")  # one may be in use
                 self._tables = dict(list(self._tables.items())[_KEPT_TABLES // 2 :])
         return table
 
 
 @cache
-def context_for(device: Device) -> Context:
-    return Context(device)
+def context_for(api: Api, device: Device) -> Context:
+    return Context(api, device)

@@ -6,9 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..errors import InputError
-from ..structs import numpy_type
-from .protocols import DeviceArray
+from ...errors import InputError
+from ...structs import numpy_type
+from ..protocols import DeviceArray
+from .callers import driver_of
 
 #: Kernels are checked on aligned buffers, and a misaligned vector load ends the whole context.
 ALIGNMENT = 16
@@ -19,6 +20,9 @@ _torch_types: dict[Any, np.dtype[Any]] = {}
 
 
 class Family(Protocol):
+    #: The name of the one that the library was built for.
+    driver: str
+
     def borrow(self, name: str, array: Any, ordinal: int) -> DeviceArray: ...
 
     def stream(self, ordinal: int) -> int:
@@ -27,11 +31,14 @@ class Family(Protocol):
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any], ordinal: int) -> Any: ...
 
 
-def _refusal(name: str, place: int, ordinal: int, contiguous: bool, address: int) -> InputError:
+def _refusal(
+    driver: str, name: str, place: int, ordinal: int, contiguous: bool, address: int
+) -> InputError:
+    title = driver.upper()
     if place != ordinal:
-        where = f"CUDA device {place}" if place >= 0 else "no CUDA device"
+        where = f"{title} device {place}" if place >= 0 else f"no {title} device"
         return InputError(
-            f"'{name}' is on {where}, but the kernel runs on CUDA device {ordinal}. "
+            f"'{name}' is on {where}, but the kernel runs on {title} device {ordinal}. "
             "Move it there, or name its device in db.kernel(name, device)."
         )
     if not contiguous:
@@ -53,7 +60,7 @@ def numpy_type_of(name: str, dtype: Any) -> np.dtype[Any]:
 
 class _Torch:
     def __init__(self, torch: Any) -> None:
-        self._torch = torch
+        self._torch, self.driver = torch, driver_of("torch")
         # The public function makes a Stream object, which costs more than a launch.
         self.stream = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
             lambda ordinal: torch.cuda.current_stream(ordinal).cuda_stream
@@ -64,7 +71,7 @@ class _Torch:
         dense = array.layout is self._torch.strided and array.is_contiguous()
         address = array.data_ptr() if dense else 0
         if place != ordinal or not dense or address % ALIGNMENT:
-            raise _refusal(name, place, ordinal, dense, address)
+            raise _refusal(self.driver, name, place, ordinal, dense, address)
         dtype = numpy_type_of(name, array.dtype)
         if array.is_neg() or (dtype.kind == "c" and array.is_conj()):
             raise InputError(f"'{name}' is a lazy view. Pass .resolve_conj().resolve_neg() of it.")
@@ -86,7 +93,7 @@ class _Torch:
 
 class _CuPy:
     def __init__(self, cupy: Any) -> None:
-        self._cupy = cupy
+        self._cupy, self.driver = cupy, driver_of("cupy")
 
     def stream(self, ordinal: int) -> int:
         return int(self._cupy.cuda.get_current_stream(ordinal).ptr)
@@ -94,7 +101,7 @@ class _CuPy:
     def borrow(self, name: str, array: Any, ordinal: int) -> DeviceArray:
         data, dense = array.data, array.flags.c_contiguous
         if data.device_id != ordinal or not dense or data.ptr % ALIGNMENT:
-            raise _refusal(name, data.device_id, ordinal, dense, data.ptr)
+            raise _refusal(self.driver, name, data.device_id, ordinal, dense, data.ptr)
         return DeviceArray(data.ptr, array.shape, array.dtype, 0, data.ptr)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any], ordinal: int) -> Any:

@@ -2,8 +2,9 @@
 // They are in cuda::std, as under NVRTC. Every name of a parameter begins with wb_, since a
 // template's knobs are macros.
 #pragma once
-#include "hip.h"
 
+#undef CHAR_BIT
+#undef INT_MAX
 #define CHAR_BIT 8
 #define SHRT_MAX __SHRT_MAX__
 #define INT_MAX __INT_MAX__

@@ -1,0 +1,1 @@
+"""AMD's GPUs through HIP, on AMD's own bindings and hipRTC."""

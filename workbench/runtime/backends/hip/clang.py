@@ -1,0 +1,93 @@
+"""What it takes to build our CUDA dialect as HIP. hipRTC, `inspect` and the emulator use clang."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from ...errors import BuildError
+from ...languages.protocols import Build
+from ..cuda import signature
+
+HEADERS = Path(__file__).parent / "include"
+#: What clang says of a kernel's prototype, if unmarked functions are made the device's.
+PROTOTYPE = "'global' and 'host' attributes"
+ERROR = re.compile(r"(?m)^(\S+?:\d+:\d+): (?:fatal )?error: (.*)")
+#: The file under which a log reports the lines of `naming`.
+_NAMES = "wb_names"
+#: How the headers of <workbench/…> serve HIP. Stored sources hold them as they were expanded.
+_PORTED = {
+    "#ifdef __CUDACC__\n#define WB_CUDA 1\n#define WB_NVIDIA 1\n": (
+        "#ifdef __HIP__\n#define WB_CUDA 1\n#define WB_NVIDIA 0\n"
+    ),
+    "#define WB_SM (__CUDA_ARCH__ / 10)\n": "#define WB_SM 0\n",
+    # The matrix builtins take clang's own vectors.
+    "typedef wb_vector<element, count> name\n": (
+        "typedef element name __attribute__((ext_vector_type(count)))\n"
+    ),
+    "WB_REGISTERS(wb_native_f16x4, half, 4);": "WB_REGISTERS(wb_native_f16x4, _Float16, 4);",
+    **{
+        f"__builtin_astype(v_, wb_native_{kind})": f"__builtin_bit_cast(wb_native_{kind}, v_)"
+        for kind in ("f16x4", "i16x2", "i16x4")
+    },
+}
+#: Options of NVIDIA's compilers that clang has under another name, or has no use for.
+_RENAMED = {"use_fast_math": "-ffast-math"}
+_NVIDIA_ONLY = re.compile(r"-cl-nv-|--?(?:maxrregcount|ptxas-options|Xptxas|fmad|ftz|prec-)")
+#: A buffer of one of clang's vector types holds that type's elements.
+_VECTORS = """
+template <class T> struct wb_lane { static const int value = 0; };
+template <class T, int N> struct wb_lane<T __attribute__((ext_vector_type(N)))> : wb_number<T> {};
+template <class T, int N> struct wb_lane<T __attribute__((vector_size(N)))> : wb_number<T> {};
+template <class T> struct wb_number<T, false> : wb_lane<T> {};
+"""
+Output = TypeVar("Output")
+
+
+def ported(source: str) -> str:
+    for theirs, ours in _PORTED.items():
+        source = source.replace(theirs, ours)
+    return source
+
+
+def translated(flags: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """A template's flags as clang takes them, and a note if some were left out."""
+    dropped = [flag for flag in flags if _NVIDIA_ONLY.match(flag)]
+    notes = [f"NVIDIA's options were not passed on: {' '.join(dropped)}."] if dropped else []
+    return tuple(_RENAMED.get(f.lstrip("-"), f) for f in flags if f not in dropped), notes
+
+
+def probe(names: Iterable[tuple[str, str]]) -> str:
+    """As `signature.PROBE`, for these types. Each comes with the one of CUDA's that it is like."""
+    numbers = {name: number for number, (name, _, _) in enumerate(signature.TYPES)}
+    lines = "".join(f"WB_NUMBER({name}, {numbers[like]})\n" for name, like in names)
+    return signature.TEMPLATES + lines + _VECTORS
+
+
+def naming(names: Sequence[str]) -> str:
+    """Lines for a source's end. Each instantiates one of these, and keeps it as `wb_name0` on."""
+    line = 'extern "C" {{ __device__ void *wb_name{} = (void *){}; }}\n'
+    return f'\n#line 1 "{_NAMES}"\n' + "".join(line.format(*each) for each in enumerate(names))
+
+
+def with_kernels(
+    build: Build, compile_named: Callable[[Sequence[str]], Output]
+) -> tuple[list[str], Output]:
+    """A name that doesn't exist is left for `link` to report, since it can suggest another."""
+    defined = signature.defined_kernels(build.source)
+    plain = [name for name, is_template in defined.items() if not is_template]
+    kernels = list(dict.fromkeys([*plain, *build.kernels]))
+    while True:
+        try:
+            return kernels, compile_named([*kernels, *map(signature.question, kernels)])
+        except BuildError as error:
+            first = ERROR.search(str(error))
+            if not (first and first[1].startswith(_NAMES)):
+                raise
+        name = kernels[(int(first[1].split(":")[1]) - 1) % len(kernels)]
+        if name in build.kernels and f"undeclared identifier '{name}'" not in first[2]:
+            raise BuildError(
+                f"error: can't launch {name}: {first[2]}. "
+                "A launch names one kernel, with all its template arguments: launch name<A, B>: …"
+            )
+        kernels.remove(name)
