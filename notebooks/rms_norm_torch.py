@@ -1,4 +1,4 @@
-"""Run the winner that `cuda_kernel.ipynb` stored on torch tensors, also inside a CUDA graph."""
+"""Run the winner that `03_cuda_kernel.ipynb` stored on torch tensors, also inside a CUDA graph."""
 
 import torch
 

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 from workbench import matrix
 from workbench.widgets.layouts.spec import describe
 
-NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "mfma_layouts.ipynb"
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "09_mfma_layouts.ipynb"
 BOARD = "el.viewer.boards.find((each) => each.grid(name))"
 CENTRE = f"""(el, [name, row, col]) => {{
     const board = {BOARD}, grid = board.grid(name);

@@ -54,9 +54,9 @@ def test_lab_opens_a_first_notebook_only_in_a_folder_without_any(monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 0)
     for _ in range(2):
         CliRunner().invoke(app, ["lab", "--no-browser"], catch_exceptions=False)
-    assert os.listdir() == ["first_kernel.ipynb"]
+    assert os.listdir() == ["01_first_kernel.ipynb"]
     added = ["--LabApp.extension_manager=readonly", "--allow-root"]
-    assert started[0][-3:] == ["--LabApp.default_url=/lab/tree/first_kernel.ipynb", *added]
+    assert started[0][-3:] == ["--LabApp.default_url=/lab/tree/01_first_kernel.ipynb", *added]
     assert started[1][1:] == ["-m", "jupyterlab", "--no-browser", *added]
     CliRunner().invoke(app, ["lab", "--LabApp.extension_manager=pypi"], catch_exceptions=False)
     assert started[2][3:] == ["--LabApp.extension_manager=pypi", "--allow-root"]

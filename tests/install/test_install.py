@@ -46,7 +46,7 @@ def test_an_install_gives_a_working_lab(origin, environment, tmp_path):
         try:
             get = connect(server, tmp_path, environment["JUPYTER_TOKEN"])
             page = get("")
-            assert page.url.endswith("/lab/tree/first_kernel.ipynb")
+            assert page.url.endswith("/lab/tree/01_first_kernel.ipynb")
             assert '"name": "kernel-workbench"' in page.read().decode()
             manifest = json.load(get("lab/extensions/kernel-workbench/package.json"))
             entry = manifest["jupyterlab"]["_build"]["load"]
@@ -56,8 +56,8 @@ def test_an_install_gives_a_working_lab(origin, environment, tmp_path):
             server.terminate()
 
     environment["PATH"] += os.pathsep + str(tmp_path / "venv" / "bin")
-    run("jupyter", "execute", "--inplace", work / "first_kernel.ipynb")
-    assert "GB/s" in (work / "first_kernel.ipynb").read_text()
+    run("jupyter", "execute", "--inplace", work / "01_first_kernel.ipynb")
+    assert "GB/s" in (work / "01_first_kernel.ipynb").read_text()
 
 
 def connect(server, runtime, token):

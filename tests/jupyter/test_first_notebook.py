@@ -9,7 +9,7 @@ from nbconvert import HTMLExporter
 
 from workbench.runtime import Database
 
-NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "first_kernel.ipynb"
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "01_first_kernel.ipynb"
 
 
 def test_is_stored_without_outputs():

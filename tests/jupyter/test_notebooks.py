@@ -36,7 +36,7 @@ def test_the_readmes_cells_run_and_compute_what_they_say():
 
 
 def test_the_bgmv_notebook_runs_its_own_winner():
-    notebook = executed("bgmv.ipynb")
+    notebook = executed("06_bgmv.ipynb")
     assert notebook.cells[3].outputs[0].data["text/plain"].count("| ok: ") == 2
     selection = notebook.cells[-1].outputs[0].text
     assert "size match: exact" in selection
@@ -44,7 +44,7 @@ def test_the_bgmv_notebook_runs_its_own_winner():
 
 
 def test_gemm_ends_with_a_plot_and_a_call_that_obeys_the_rule():
-    notebook = executed("gemm.ipynb")
+    notebook = executed("08_gemm.ipynb")
     *_, steps, _, crossover, call = (c.outputs for c in notebook.cells if c.cell_type == "code")
     assert steps[-1].data["text/plain"].count(" ok ") == 3
     assert "data:image/svg+xml" in crossover[-1].data["text/html"]
@@ -53,7 +53,7 @@ def test_gemm_ends_with_a_plot_and_a_call_that_obeys_the_rule():
 
 
 def test_matrix_vector_is_right_at_every_step_and_calls_its_winner():
-    notebook = executed("matrix_vector.ipynb")
+    notebook = executed("05_matrix_vector.ipynb")
     _, lanes, fill, study, symv, call = (c.outputs for c in notebook.cells if c.cell_type == "code")
     tables = [outputs[-1].data["text/plain"] for outputs in (lanes, fill, symv)]
     assert [table.count(" ok ") for table in tables] == [3, 2, 2]
@@ -62,7 +62,7 @@ def test_matrix_vector_is_right_at_every_step_and_calls_its_winner():
 
 
 def test_mfma_layouts_computes_what_it_teaches():
-    notebook = executed("mfma_layouts.ipynb")
+    notebook = executed("09_mfma_layouts.ipynb")
     assert len(nbformat.writes(notebook)) < 300_000
     viewer, formulas, panel, runs, broadcast, tile, check, _ = (
         cell.outputs for cell in notebook.cells if cell.cell_type == "code"
@@ -78,7 +78,7 @@ def test_mfma_layouts_computes_what_it_teaches():
 
 
 def test_microscalings_outputs_bear_out_its_text():
-    notebook = executed("microscaling.ipynb")
+    notebook = executed("10_microscaling.ipynb")
     outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
     shown = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
     assert re.search(r"its byte is (\d+)\. quantise gave \[\1\]", shown)
@@ -92,13 +92,13 @@ def test_microscalings_outputs_bear_out_its_text():
 @pytest.mark.skipif(not present_devices(["cuda"]), reason="there is no GPU for CUDA")
 def test_a_cuda_cell_is_tuned_and_a_script_runs_its_winner_on_torch(python):
     pytest.importorskip("torch")
-    notebook = executed("cuda_kernel.ipynb")
+    notebook = executed("03_cuda_kernel.ipynb")
     assert "16 ok" in nbformat.writes(notebook)
     assert "Matches torch" in python(NOTEBOOKS / "rms_norm_torch.py")
 
 
 def test_why_slow_is_right_at_every_step_and_ends_beside_the_library():
-    cells = [cell for cell in executed("why_slow.ipynb").cells if cell.cell_type == "code"]
+    cells = [cell for cell in executed("07_why_slow.ipynb").cells if cell.cell_type == "code"]
     texts = [cell.outputs[-1].data["text/plain"] for cell in cells if ".profile(" in cell.source]
     assert [text.count("\nAgainst ") for text in texts] == [0, 1, 0, 0, 1, 1]
     assert all(re.match(r"Profile of .* [µm]s\n", text) for text in texts)

@@ -9,7 +9,7 @@ from nbclient import NotebookClient
 
 import workbench as wb
 
-NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "transformer_block.ipynb"
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "12_transformer_block.ipynb"
 
 
 def shown(cell):

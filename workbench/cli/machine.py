@@ -17,7 +17,7 @@ from . import options as o
 from .doctor import examine
 from .output import answer, reporting, table
 
-_FIRST_NOTEBOOK = "first_kernel.ipynb"
+_FIRST_NOTEBOOK = "01_first_kernel.ipynb"
 
 
 def devices(as_json: o.Json = False) -> None:
