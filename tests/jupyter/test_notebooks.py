@@ -12,6 +12,7 @@ from workbench.runtime.discovery import present_devices
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = ROOT / "notebooks"
+LADDER = sorted(NOTEBOOKS.glob("*.ipynb"))
 
 
 def executed(name):
@@ -19,12 +20,29 @@ def executed(name):
     return NotebookClient(notebook, timeout=600).execute()
 
 
-@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+def printed(notebook):
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
+    return "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+
+
+@pytest.mark.parametrize("path", LADDER, ids=lambda path: path.stem)
 def test_each_is_stored_without_outputs_and_has_a_test(path):
     notebook = nbformat.read(path, as_version=4)
     nbformat.validate(notebook)
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
     assert any(path.name in test.read_text("utf-8") for test in ROOT.glob("tests/**/test_*.py"))
+
+
+@pytest.mark.parametrize("path", LADDER, ids=lambda path: path.stem)
+def test_each_has_its_place_in_the_ladder_and_links_that_lead_somewhere(path):
+    number = LADDER.index(path) + 1
+    texts = [c.source for c in nbformat.read(path, 4).cells if c.cell_type == "markdown"]
+    assert path.name.startswith(f"{number:02}_")
+    assert texts[0].startswith(f"# {number}. ")
+    assert path == LADDER[-1] or LADDER[number].name in texts[0]
+    assert path.name in (ROOT / "docs" / "tutorials" / "notebooks.md").read_text("utf-8")
+    links = re.findall(r"\]\(([^)#]+)", "\n".join(texts))
+    assert [link for link in links if not (NOTEBOOKS / link).exists()] == []
 
 
 def test_the_readmes_cells_run_and_compute_what_they_say():
@@ -78,14 +96,26 @@ def test_mfma_layouts_computes_what_it_teaches():
 
 
 def test_microscalings_outputs_bear_out_its_text():
-    notebook = executed("10_microscaling.ipynb")
-    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
-    shown = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+    shown = printed(executed("10_microscaling.ipynb"))
     assert re.search(r"its byte is (\d+)\. quantise gave \[\1\]", shown)
     assert "[nan nan nan  1.  1.]" in shown
     assert re.search(r"quantised values: 0\.0[12]%\s+against the original values: 1\d\.", shown)
     assert "k = 384: HAS_HOT_LOOP 1 TAIL_NUMBER ODD" in shown
     assert shown.count(" ok ") == 2
+
+
+def test_production_borrows_a_winner_tunes_the_miss_and_ships_a_bundle():
+    shown = printed(executed("11_production.ipynb"))
+    served = re.findall(r"(\d+) rows: .*size match: (\w+)", shown)
+    assert served == [("256", "exact"), ("100", "nearest"), ("100", "exact")]
+    assert re.search(r"Right: True\s+Imported the workbench: False", shown)
+
+
+def test_the_cuda_notebook_gives_a_verdict_and_assembly_without_a_gpu_too():
+    shown = printed(executed("03_cuda_kernel.ipynb"))
+    assert "BLOCK=256, VECTOR=1: ok: " in shown
+    assert re.search(r"VECTOR=1:\s+ld.global\S*16\s+VECTOR=8:\s+ld.global\S*v4", shown)
+    assert re.search(r"16 ok|here is a verdict\.\s+ok: ", shown)
 
 
 @pytest.mark.gpu

@@ -1,15 +1,20 @@
-"""A Triton cell and its panel."""
+"""A Triton cell, its panel, and the notebook that teaches them."""
 
 import sys
+from pathlib import Path
 
+import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from nbclient import NotebookClient
 from traitlets.config import Config
 
 from workbench.jupyter.magic import KernelError
 from workbench.widgets.tabs.assembly import AssemblyTab
 from workbench.widgets.tabs.layout import LayoutTab
 from workbench.widgets.tabs.tab import Host
+
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "04_triton_kernel.ipynb"
 
 
 @pytest.fixture
@@ -61,3 +66,18 @@ def test_the_tabs_follow_the_knobs(template):
         assert "v_mfma" in drawn(AssemblyTab(host))._text.value
     finally:
         panel.close()
+
+
+def test_the_notebook_shows_a_fault_mends_it_and_builds_for_both_vendors():
+    notebook = NotebookClient(nbformat.read(NOTEBOOK, 4), timeout=600).execute()
+    _, panel, fault, mended, instructions, _ = (
+        "".join(output.get("text") or output.data["text/plain"] for output in cell.outputs)
+        for cell in notebook.cells
+        if cell.cell_type == "code"
+    )
+    assert "num_warps=4: ok: " in panel
+    assert "BK=32: ok: " in fault
+    assert "BK=64: wrong: " in fault
+    assert "ok: " in mended
+    assert "sm_90: wgmma" in instructions
+    assert "gfx942: v_mfma" in instructions
