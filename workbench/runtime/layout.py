@@ -16,13 +16,17 @@ APPLICATION_ID = 0x4B57424E
 #: SQLite's `user_version`. Each migration raises it by one.
 FORMAT_VERSION = 2
 BUSY_SECONDS = 60
-#: The way out of a damaged database.
 _REINSTALL = "Install this package again."
-SALVAGE = (
-    _REINSTALL
-    if IS_BUNDLE
-    else "Restore a copy, or salvage it as docs/explanation/reliability.md shows."
-)
+_RECIPE = f"""\
+Restore a copy. If you have none, set DB to this file and copy the rows that can still be read:
+  sqlite3 "$DB" ".clone salvaged.sqlite"
+  sqlite3 salvaged.sqlite "PRAGMA application_id = {APPLICATION_ID:#x}"
+  sqlite3 salvaged.sqlite "PRAGMA user_version = $(sqlite3 "$DB" 'PRAGMA user_version')"
+  sqlite3 salvaged.sqlite "DELETE FROM envelopes; UPDATE slots SET winner_id = winner_id"
+A file of format 1 has no envelopes, and doesn't need the last command.
+Then check what was saved with `workbench verify --db salvaged.sqlite`."""
+#: The way out of a damaged database.
+SALVAGE = _REINSTALL if IS_BUNDLE else _RECIPE
 _DAMAGED = f"It is damaged. {SALVAGE}"
 #: Damage for which SQLite has no code of its own.
 _GARBLED = re.compile(
