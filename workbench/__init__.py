@@ -1,13 +1,34 @@
-"""Write a GPU kernel, see whether it is right and how fast it is, tune it, and ship the winner.
+'''Write a GPU kernel, see whether it is right and how fast it is, tune it, and ship the winner.
 
-    import workbench as wb
-
-    problem = wb.load("gemv").at(m=8192, n=8192)
-    problem.run(WG=128)
-    problem.tune(seconds=30)
+`load` and `parse` give a `Template`, which is a kernel's text with its knobs. `Template.at` fixes
+the sizes, the options and the device, and gives a `Problem`. `Problem.run` tries one configuration
+and gives a `Trial`, and `Problem.tune` searches for the best one and gives a `Study`. You never
+construct these classes yourself.
 
 Names are imported on first use, so that `workbench.runtime` loads none of the rest.
-"""
+
+Every other example goes on from this one, which leaves a winner in `db.sqlite`.
+
+Example:
+    >>> import numpy as np
+    >>> import workbench as wb
+    >>> text = """
+    ... #pragma wb size n = 1024
+    ... #pragma wb tune WG = 32, 64
+    ... #pragma wb in x[n]
+    ... #pragma wb out y[n]
+    ... #pragma wb launch global = cdiv(n, WG) * WG, local = WG
+    ... #pragma wb expect y = 2 * x
+    ... __kernel void twice(int n, __global const float *x, __global float *y) {
+    ...     const int i = get_global_id(0);
+    ...     if (i < n) y[i] = 2 * x[i];
+    ... }
+    ... """
+    >>> template = wb.parse(text)
+    >>> problem = template.at(n=1024)
+    >>> study = problem.tune(evals=2)
+    >>> sweep = template.sweep(n=[1024, 4096], evals=2)
+'''
 
 from importlib import import_module
 

@@ -27,13 +27,18 @@ class Stop:
 
 
 class Background(ABC, Generic[Item]):
-    """A subclass sets its attributes, calls `_start`, and adds items inside `_announcing`."""
+    """Work that runs on a thread of its own.
+
+    A subclass sets its attributes, calls `_start`, and adds items inside `_announcing`.
+
+    Attributes:
+        error: The exception that ended it, or None. `wait` raises it.
+    """
 
     #: The module of `widgets` that shows it.
     _VIEW: ClassVar[str]
 
     def __init__(self, title: str) -> None:
-        #: What ended it, if it failed. `wait` raises it.
         self.error: Exception | None = None
         self._title = title
         self._observers: list[Callable[[Item], object]] = []
@@ -47,34 +52,62 @@ class Background(ABC, Generic[Item]):
 
     @property
     def running(self) -> bool:
+        """Whether it is still at work."""
         return not self._finished.is_set()
 
     @property
     def seconds(self) -> float:
-        """Wall-clock time so far."""
+        """The wall-clock time that it has taken so far."""
         return (self._ended or time.monotonic()) - self._started
 
     @abstractmethod
     def progress(self) -> tuple[float, float | None]: ...
 
     def observe(self, callback: Callable[[Item], object]) -> None:
-        """Call `callback` with each item so far, and from another thread with each new one.
+        """Have a function called with each trial of a study, or each result of a sweep.
 
-        If it raises, the error is logged and it is not called again.
+        Args:
+            callback: It is called at once with each item so far, and from another thread with each
+                new one. If it raises an error, that is logged and it is not called again.
+
+        Example:
+            >>> seen = []
+            >>> study.observe(seen.append)
+            >>> len(seen)
+            2
         """
         with self._announcing:
             if all(_heard(callback, item) for item in self._so_far()):
                 self._observers.append(callback)
 
     def stop(self, finals: bool = True) -> None:
-        """Try nothing more. The best so far still go through the finals, unless told otherwise."""
+        """Try no more configurations. This returns at once, so call `wait` for the result.
+
+        Args:
+            finals: Whether the best configurations so far still go through the finals. Without the
+                finals, they can't become winners.
+
+        Example:
+            >>> background = problem.tune(seconds=600, wait=False)
+            >>> background.stop(finals=False)
+            >>> background.wait().running
+            False
+        """
         self._stop.at = self._stop.at or time.monotonic()
         self._stop.skips_finals |= not finals
 
     def wait(self, *, tick: Callable[[], object] | None = None) -> Self:
-        """Block until the end. One interrupt stops the search; a second skips the finals too.
+        """Block until the work has ended, and return this object or raise its `error`.
 
-        While there is no result to keep, or it can't be stored, the interrupt is raised at once.
+        One Ctrl-C stops the search, and a second skips the finals too. While there is no result to
+        keep, or it can't be stored, the first Ctrl-C raises `KeyboardInterrupt`.
+
+        Args:
+            tick: A function to call ten times a second meanwhile.
+
+        Example:
+            >>> problem.tune(evals=2, wait=False).wait().state
+            'done'
         """
         self._join(tick)
         if self.error is not None:

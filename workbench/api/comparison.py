@@ -179,12 +179,33 @@ def compare(
     trust: bool = False,
     **sizes_and_options: object,
 ) -> Comparison:
-    """Check two edits and time them in turn, each with the best setting that `db` knows for it.
+    """Check two edits of a kernel, and time them in turn. Nothing is stored.
 
-    Each is a `Template`, a file, a built-in's name, or the start of a hash that `db` holds. The
-    problems are given as for `Template.sweep`, and without any they are the new edit's default.
-    With `stored` they are all that `db` has for the kernel, whose `name` is the new edit's unless
-    given. A stored source's Python runs only if you have loaded it before, or `trust` it.
+    Each edit runs with the best configuration that `db` knows for it.
+
+    Args:
+        old, new: The edits. Each is a `Template`, a file, a built-in's name, or the start of a
+            source hash that `db` holds.
+        grid, shapes, **sizes_and_options: The problems, as in `Template.sweep`. Without any, the
+            new edit's default problem is taken.
+        stored: Whether to compare at every problem that `db` has for the kernel.
+        name: The kernel's name in the database. The default is the new edit's.
+        include: More folders in which to look for included files.
+        db: The database. The default is `$WORKBENCH_DB`, or else `./db.sqlite`.
+        device, inputs, expect, rtol, atol, cache: As in `Template.at`.
+        timeout, build_timeout: The most seconds that one run and one build may take.
+        trust: Whether to run a stored source's Python, such as its `expect` lines, although you
+            have never loaded that source.
+
+    Returns:
+        A comparison with `rows`, one for each problem, the geometric mean `speedup` of the new
+        edit, `summary()`, `to_pandas()` and `to_dict()`.
+
+    Example:
+        >>> edit = wb.parse(text.replace("2 * x[i]", "x[i] + x[i]"))
+        >>> comparison = wb.compare(template, edit, n=1024)
+        >>> [(row.old.status, row.new.status) for row in comparison.rows]
+        [('ok', 'ok')]
     """
     path, timeouts = database_path(db), Timeouts(timeout, build_timeout)
     if db and not path.exists():

@@ -46,16 +46,32 @@ def export(
     combinations: bool = False,
     force: bool = False,
 ) -> Path:
-    """Write the winners of one kernel, or of all if `name` is None, and return the path.
+    """Write stored winners as a package, as source code or as data, and return the path.
 
-    `format` is "bundle", "header", "xmacro", "instances", "clblast", "vllm", "sqlite", "text",
-    "json", "csv" or "t4". One of several files is a folder, or a zip if `path` ends in ".zip".
+    Warnings tell you what was left out, and what was not checked.
 
-    `device` and `at` keep only some devices and problems. `shipped` says whether a built-in's
-    shipped winners join your own. `values` holds a format's settings; for "instances" they fill
-    placeholders of the `@VAR@` file `template`, a list giving a file for each item, and
-    `combinations` writes every combination instead of those that won. What was left out or not
-    checked is told in warnings. Only an earlier export in this format is replaced, unless `force`.
+    Args:
+        name: A kernel's name or its `Template`, or None for all kernels.
+        format: "bundle", "header", "xmacro", "instances", "clblast", "vllm", "sqlite", "text",
+            "json", "csv" or "t4".
+        path: The file to write, or the folder if the format has several files. If it ends in
+            ".zip", a zip is written.
+        db: The database. The default is `$WORKBENCH_DB`, or else `./db.sqlite`.
+        device: Keep only the winners of these devices: an index, part of a name, a driver, or a
+            description such as "vendor=AMD,type=GPU".
+        at: Keep only the problems with these sizes and options.
+        shipped: Whether the winners that ship with a built-in join your own. The default depends on
+            the format.
+        template: For "instances", a file with `@VAR@` placeholders.
+        values: The format's own parameters, such as a bundle's `package`. For "instances" they fill
+            placeholders, and a list gives a file for each item.
+        combinations: For "instances", whether to write every combination instead of only those that
+            won.
+        force: Whether to replace a file that is not an earlier export in this format.
+
+    Example:
+        >>> wb.export("twice", "bundle", "bundle", values={"package": "my_kernels"}).name
+        'bundle'
     """
     from .template import Template, definition_of
 

@@ -145,12 +145,31 @@ def import_file(
     rule: bool = True,
     dry_run: bool = False,
 ) -> Imported:
-    """Add what a file holds to the database, whole or not at all. Its content tells its format.
+    """Add another tuner's results, or another database, to the database.
 
-    It may be a CLBlast database header, CLBlast's tuner JSON, a Kernel Tuner cache, T4 results,
-    another `db.sqlite`, or the folder of a text export. `name`, `device` and `at` (sizes and
-    options) say what the file doesn't. Unless `rule` is false, CLBlast's table of direct and
-    indirect GEMM becomes `gemm`'s rule. With `dry_run`, the result only says what would change.
+    The file is added whole or not at all, and its content tells its format.
+
+    Args:
+        path: A CLBlast database header, CLBlast's tuner JSON, a Kernel Tuner cache, T4 results,
+            another `db.sqlite`, or the folder of a text export.
+        db: The database. The default is `$WORKBENCH_DB`, or else `./db.sqlite`.
+        name: The kernel's name, in place of the one that the file gives.
+        device: Where the results were measured: a name, or a description such as
+            "vendor=AMD,type=GPU".
+        at: The sizes and options at which they were measured.
+        rule: Whether CLBlast's table of direct and indirect GEMM becomes the crossover rule of the
+            built-in `gemm`.
+        dry_run: Whether only to say what would change.
+
+    Returns:
+        A result with the lists `added`, `replaced`, `kept` and `conflicts`, and `to_dict()`.
+        Printed, it is a summary.
+
+    Example:
+        >>> folder = wb.export("twice", "text", "winners")
+        >>> imported = wb.import_file(folder, db="other.sqlite")
+        >>> imported.kernels, len(imported.added)
+        (('twice',), 2)
     """
     file, target = Path(path).expanduser(), database_path(db)
     form, content = imports.read(file)

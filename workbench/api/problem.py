@@ -36,7 +36,17 @@ Origin = TypeVar("Origin", default=Any)
 
 
 class Problem(Generic[Origin]):
-    """Made by `Template.at`. Its inputs are made once, and stay on the device between runs."""
+    """A template at given sizes and options on one device, as `Template.at` returns it.
+
+    Its inputs are made once, and stay on the device between runs.
+
+    Attributes:
+        template: The `Template` that it was made from.
+
+    Example:
+        >>> problem.sizes, problem.default
+        ({'n': 1024}, {'WG': 32})
+    """
 
     def __init__(self, template: Origin, runner: Runner) -> None:
         self.template = template
@@ -44,14 +54,17 @@ class Problem(Generic[Origin]):
 
     @property
     def sizes(self) -> Values:
+        """Each size's value."""
         return dict(self._spec.point.sizes)
 
     @property
     def options(self) -> Values:
+        """Each option's value."""
         return dict(self._spec.point.options)
 
     @property
     def device(self) -> Device:
+        """The device that it runs on, with its `name`, `vendor`, `type` and `backend`."""
         return self._spec.device
 
     @property
@@ -60,7 +73,16 @@ class Problem(Generic[Origin]):
         return dict(self._spec.space.default)
 
     def render(self, config: Mapping[str, object] | None = None, /, **knobs: object) -> str:
-        """The source that the compiler is given for a configuration."""
+        """Return the source that the compiler is given for one configuration.
+
+        Args:
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+
+        Example:
+            >>> "__kernel void twice" in problem.render(WG=64)
+            True
+        """
         full = self._spec.complete({**(config or {}), **knobs})
         return render(self._spec.scope(full)).source
 
@@ -73,9 +95,19 @@ class Problem(Generic[Origin]):
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> Trial:
-        """Build, check fully and time one configuration. Knobs left out take their defaults.
+        """Build, check and time one configuration, and return the `Trial`. Nothing is stored.
 
-        A kernel that fails gives a trial that says so; only bad input raises. Nothing is stored.
+        A kernel that fails gives a trial that says so. Only bad input raises an error.
+
+        Args:
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            timeout, build_timeout: The most seconds that one run and one build may take.
+
+        Example:
+            >>> trial = problem.run(WG=64)
+            >>> trial.status, trial.time_ms > 0
+            ('ok', True)
         """
         full = self._spec.complete({**(config or {}), **knobs})
         with self._runner.opened(Timeouts(timeout, build_timeout)) as runner:
@@ -85,9 +117,21 @@ class Problem(Generic[Origin]):
     def baselines(
         self, *, timeout: float = RUN_SECONDS, build_timeout: float = BUILD_SECONDS
     ) -> list["Baseline"]:
-        """Check and time the other ways to this result, as `run` does a configuration.
+        """Check and time the baselines, which are other ways to the same result.
 
-        One that is wrong, raises or lacks its library has no time, and says why.
+        They come from the template's `baseline` lines, and from `Template.at`.
+
+        Args:
+            timeout, build_timeout: The most seconds that one run and one build may take.
+
+        Returns:
+            A list of baselines, each with `name`, `status`, `time_ms` and `message`. One that is
+            wrong, raises an error or lacks its library has no time, and its message says why.
+
+        Example:
+            >>> beside = template.at(baselines={"NumPy": lambda x: x + x})
+            >>> [(baseline.name, baseline.status) for baseline in beside.baselines()]
+            [('NumPy', 'ok')]
         """
         from ..tuning.baselines.requests import measure_baselines
 
@@ -104,10 +148,25 @@ class Problem(Generic[Origin]):
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> dict[str, Any]:
-        """The arrays that one run writes, right or wrong: outputs, and global scratch buffers.
+        """Run one configuration, and return the arrays that it wrote, whether right or wrong.
 
-        An element that was never written holds its poison, which for a float is NaN. If the
-        configuration doesn't build or run, this raises.
+        Args:
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            timeout, build_timeout: The most seconds that one run and one build may take.
+
+        Returns:
+            A dict of the outputs and the global scratch buffers, by name. An element that the
+            kernel never wrote still holds the marker that it was filled with, which for a float is
+            NaN.
+
+        Raises:
+            A `WorkbenchError` if the configuration doesn't build or run.
+
+        Example:
+            >>> ones = template.at(inputs={"x": np.ones(4, np.float32)})
+            >>> ones.outputs()["y"]
+            array([2., 2., 2., 2.], dtype=float32)
         """
         full = self._spec.complete({**(config or {}), **knobs})
         refuse_unfinished(runner := self._runner.opened(Timeouts(timeout, build_timeout)))
@@ -123,9 +182,24 @@ class Problem(Generic[Origin]):
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> Check:
-        """The wide check: all that `run` tries, and also races, other sizes and other scalars.
+        """Give one configuration the wide check, which every winner must pass.
 
-        Each of its `findings` says what showed the fault, and how to repeat it. Nothing is timed.
+        It tries all that `run` tries, and also looks for races and runs other sizes and other
+        scalar arguments. Nothing is timed or stored.
+
+        Args:
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            timeout, build_timeout: The most seconds that one run and one build may take.
+
+        Returns:
+            A result with `ok`, `status`, `findings`, `notes` and `to_dict()`. Each finding says
+            what showed the fault, and how to repeat it.
+
+        Example:
+            >>> check = problem.check(WG=64)
+            >>> check.ok, check.findings
+            (True, ())
         """
         full = self._spec.complete({**(config or {}), **knobs})
         with self._runner.opened(Timeouts(timeout, build_timeout)) as runner:
@@ -148,11 +222,26 @@ class Problem(Generic[Origin]):
         wait: bool = True,
         progress: bool = True,
     ) -> "Study[Self]":
-        """Search for the fastest right configuration, and store the trials and the winner in `db`.
+        """Search for the fastest right configuration, store it, and return the `Study`.
 
-        The search ends after `evals` configurations or `seconds`, whichever comes first; with
-        neither, after 200. Trials that `db` holds for this very problem count towards `evals`
-        and are not repeated, unless `fresh`. With `wait=False` the study runs in the background.
+        Args:
+            evals, seconds: The search ends after this many configurations or seconds, whichever
+                comes first. With neither, it ends after 200 configurations.
+            strategy: "model", "random", "exhaustive", or a subclass of `Strategy`.
+            seed: The seed of the search.
+            timeout, build_timeout: The most seconds that one run and one build may take.
+            db: The database that gets the trials and the winner. The default is `$WORKBENCH_DB`, or
+                else `./db.sqlite`.
+            fresh: Whether to measure everything again. Otherwise the trials that `db` holds for
+                this very problem are reused, and count towards `evals`.
+            promote: With False, the trials are stored but no winner is.
+            wait: With False, the call returns at once and the study runs in the background.
+            progress: Whether to show the progress while waiting.
+
+        Example:
+            >>> longer = problem.tune(seconds=10)
+            >>> longer.state, longer.best.ok
+            ('done', True)
         """
         timeouts, kind = Timeouts(timeout, build_timeout), strategy_class(strategy)
         evals = DEFAULT_EVALS if evals is seconds is None else evals
@@ -176,10 +265,19 @@ class Problem(Generic[Origin]):
         db: str | os.PathLike[str] | None = None,
         **knobs: object,
     ) -> str:
-        """Offer one configuration as the winner, and say what came of it.
+        """Offer one configuration as the winner, and return a message that says what came of it.
 
-        It is checked and timed in turn with the default and the stored winner, like any finalist,
-        and is stored only if it is right and the stored winner doesn't hold its own.
+        Like any finalist, it is checked and then timed in turn with the default and the stored
+        winner. It is stored only if it is right and the stored winner loses to it.
+
+        Args:
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            timeout, build_timeout: The most seconds that one run and one build may take.
+            db: The database. The default is `$WORKBENCH_DB`, or else `./db.sqlite`.
+
+        Example:
+            >>> message = problem.save(WG=64)
         """
         from ..store.names import check_name
         from ..store.store import Store
@@ -201,7 +299,18 @@ class Problem(Generic[Origin]):
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "Report":
-        """`Template.inspect` at this problem's sizes and options."""
+        """Do what `Template.inspect` does, at this problem's sizes and options.
+
+        Args:
+            target: The GPU's architecture, such as "gfx942" or "sm_90".
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            build_timeout: The most seconds that the build may take.
+
+        Example:
+            >>> "s_endpgm" in problem.inspect("gfx942", WG=64).assembly
+            True
+        """
         from ..inspection.report import inspect
 
         spec, timeouts = self._spec, Timeouts(build=build_timeout)
@@ -218,10 +327,24 @@ class Problem(Generic[Origin]):
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "Profile":
-        """Why a configuration is slow, from its machine code and from the card's counters.
+        """Say why a configuration is slow, from its machine code and from the GPU's counters.
 
-        `against` has the knobs in which another differs, and the profile then says what changes
-        between the two. The trials in `db` tell which knob moves a finding. Nothing is stored.
+        Nothing is stored.
+
+        Args:
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            against: The knobs in which a second configuration differs. The profile then says what
+                changes between the two.
+            db: The database whose trials tell which knob affects a finding.
+            timeout, build_timeout: The most seconds that one run and one build may take.
+
+        Returns:
+            A profile with `status`, `time_ms`, `findings` (the costliest first), `metrics` and
+            `to_dict()`.
+
+        Example:
+            >>> problem.profile(WG=64, against={"WG": 32}).findings  # doctest: +SKIP
         """
         from .profiling import profile_on
 
@@ -237,9 +360,18 @@ class Problem(Generic[Origin]):
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "RaceReport":
-        """`Template.check_races` with this problem's inputs and device limits.
+        """Do what `Template.check_races` does, with this problem's inputs and device limits.
 
-        Its sizes are made smaller, if they must be.
+        The sizes are made smaller if they must be.
+
+        Args:
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            timeout, build_timeout: The most seconds that the check and the build may take.
+
+        Example:
+            >>> problem.check_races(WG=64).findings
+            ()
         """
         timeouts = Timeouts(timeout, build_timeout)
         spec, knobs = self._spec, {**(config or {}), **knobs}
@@ -248,7 +380,12 @@ class Problem(Generic[Origin]):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Which problem this is, as plain data for JSON."""
+        """Return the name, source hash, sizes, options and device as plain data for JSON.
+
+        Example:
+            >>> list(problem.to_dict())
+            ['name', 'source_hash', 'sizes', 'options', 'device', 'backend']
+        """
         return {
             "name": self._spec.definition.name,
             "source_hash": self._spec.definition.hash,

@@ -33,7 +33,20 @@ Posed = TypeVar("Posed", bound=_Described, default=Any)
 
 
 class Study(Background[Trial], Generic[Posed]):
-    """Runs on a thread of its own. Its attributes may be read at any time."""
+    """One tuning run, as `Problem.tune` returns it.
+
+    It first searches, and then holds the finals, in which the leading configurations are timed
+    again. It runs on a thread of its own, and its attributes may be read at any time.
+
+    Attributes:
+        problem: The `Problem` that it tunes.
+
+    Example:
+        >>> study.state, len(study.trials)
+        ('done', 2)
+        >>> study.best.config["WG"] in (32, 64)
+        True
+    """
 
     _VIEW = "study_view"
 
@@ -56,12 +69,12 @@ class Study(Background[Trial], Generic[Posed]):
 
     @property
     def trials(self) -> list[Trial]:
-        """The search's trials in order, those reused from the database first."""
+        """The search's trials in order. Those that were reused from the database come first."""
         return self._run.trials.copy()
 
     @property
     def best(self) -> Trial | None:
-        """The winner as timed in the finals; until then, the fastest trial so far."""
+        """The winner as timed in the finals, or until then the fastest trial. It may be None."""
         return self._run.best
 
     @property
@@ -82,12 +95,12 @@ class Study(Background[Trial], Generic[Posed]):
 
     @property
     def speedup(self) -> float | None:
-        """The default's time over the best time."""
+        """The default configuration's time divided by the best time, or None."""
         return self._run.speedup
 
     @property
     def baselines(self) -> list[Baseline]:
-        """They are measured once the winner is settled."""
+        """The results of `Problem.baselines`, which are measured once the winner is settled."""
         return self._run.baselines.copy()
 
     @property
@@ -95,7 +108,14 @@ class Study(Background[Trial], Generic[Posed]):
         return self._run.outcome.replaced if self._run.outcome else None
 
     def progress(self) -> tuple[float, float | None]:
-        """The share of the search that is done, and the seconds that it may still take."""
+        """Return the share of the search that is done, and the seconds that it may still take.
+
+        The seconds are None while they can't be estimated.
+
+        Example:
+            >>> study.progress()
+            (1.0, 0.0)
+        """
         return (1.0, 0.0) if self._end else self._run.progress()
 
     def resume(
@@ -106,7 +126,17 @@ class Study(Background[Trial], Generic[Posed]):
         wait: bool = True,
         progress: bool = True,
     ) -> "Study[Posed]":
-        """A new study that goes on from this one: `evals` more trials, or its budget once again."""
+        """Wait for this study's end, and return a new one that goes on from it.
+
+        Args:
+            evals, seconds: How many more configurations to try, or for how long. With neither, the
+                new study has this one's budget.
+            wait, progress: As in `Problem.tune`.
+
+        Example:
+            >>> study.resume(evals=50).state
+            'done'
+        """
         self._join()  # one that failed, say on a full disk, can go on too
         settings = replace(self._settings, db=self._store.path, fresh=False)
         if evals is not None or seconds is not None:
@@ -115,7 +145,13 @@ class Study(Background[Trial], Generic[Posed]):
         return Study(self.problem, self._run.runner, settings)._followed(wait, progress)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each trial and a column for each knob."""
+        """Return a DataFrame with a row for each trial and a column for each knob.
+
+        Example:
+            >>> table = study.to_pandas()
+            >>> sorted(table[table.status == "ok"].WG)
+            [32, 64]
+        """
         names = ("status", "time_ms", "spread_ms", "gb_per_s", "gflop_per_s", "message")
         return data_frame(
             row_of(t.config, {name: getattr(t, name) for name in names} | t.resources)
@@ -123,7 +159,12 @@ class Study(Background[Trial], Generic[Posed]):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The study as plain data for JSON."""
+        """Return the study as plain data, as `workbench tune --json` prints it.
+
+        Example:
+            >>> study.to_dict()["best"]["status"]
+            'ok'
+        """
         return {
             **self.problem.to_dict(),
             "state": self.state,
@@ -141,7 +182,12 @@ class Study(Background[Trial], Generic[Posed]):
         }
 
     def summary(self) -> list[str]:
-        """The result in a few sentences."""
+        """Return the result as a few lines of text.
+
+        Example:
+            >>> print(study.summary()[0])
+            2 trials in ... s: 2 ok.
+        """
         counts = Counter(trial.status for trial in self.trials)
         tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
         reused = f", {self._run.reused} from the database" if self._run.reused else ""
@@ -175,7 +221,16 @@ class Study(Background[Trial], Generic[Posed]):
         return [*lines, str(self.error)] if self.error else lines
 
     def report(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
-        """Write one self-contained HTML page. Only a report is replaced, unless `force`."""
+        """Write the study as one self-contained HTML page, and return its path.
+
+        Args:
+            path: The file to write.
+            force: Whether to replace a file that is not an earlier report.
+
+        Example:
+            >>> study.report("twice.html").name
+            'twice.html'
+        """
         views.view("report", "A report").write_report(self, Path(path), force)
         return Path(path)
 

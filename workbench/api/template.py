@@ -46,11 +46,26 @@ Baselines = Mapping[str, Callable[..., Any]] | bool | None
 
 
 class TemplateWarning(UserWarning):
-    """Something in a template is allowed, but probably not meant."""
+    """Something in a template is allowed, but probably not meant. `load` and `parse` issue it.
+
+    This example turns such warnings into errors.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=wb.TemplateWarning):
+        ...     strict = wb.parse(text)
+    """
 
 
 class Template:
-    """Frozen source, knobs and launches. Later edits to its files don't change it."""
+    """A kernel's source with its sizes, knobs and launches, as `load` and `parse` return it.
+
+    A template is frozen, so later edits to its files don't change it.
+
+    Example:
+        >>> template.name, template.sizes, template.knobs
+        ('twice', {'n': 1024}, {'WG': (32, 64)})
+    """
 
     def __init__(self, definition: Definition, checks: CheckSettings | None = None) -> None:
         self._definition = definition
@@ -59,25 +74,27 @@ class Template:
 
     @property
     def name(self) -> str:
+        """The name under which its trials and winners are stored."""
         return self._definition.name
 
     @property
     def text(self) -> str:
+        """The text of its cell or file."""
         return self._definition.text
 
     @property
     def hash(self) -> str:
-        """SHA-256 over the text and all that it includes."""
+        """The SHA-256 hash of the text and of all that it includes."""
         return self._definition.hash
 
     @property
     def knobs(self) -> dict[str, tuple[Value, ...]]:
-        """Each knob's values, the default first."""
+        """Each knob's values, with the default first."""
         return self._definition.plan.listed("tune")
 
     @property
     def options(self) -> dict[str, tuple[Value, ...]]:
-        """Each option's values, the default first."""
+        """Each option's values, with the default first."""
         return self._definition.plan.listed("option")
 
     @property
@@ -102,15 +119,34 @@ class Template:
         cache: str = "cold",
         **sizes_and_options: object,
     ) -> "Problem[Template]":
-        """The problem at these sizes and options; those left out take their defaults.
+        """Fix the sizes, the options and the device, and return that `Problem`.
 
-        `inputs` is a dict of arrays, whose shapes then settle the sizes, or a function that
-        returns one. `expect` is a function that returns the right outputs. Both functions get
-        the sizes, options and arguments that they name; `expect` gets the input arrays too.
-        `baselines` has functions by name, to be timed beside the kernel and the template's own
-        baselines; False leaves out all.
-        A size or option named like one of these keywords can be given in the dict `point`.
-        With `cluster`, a Dask scheduler's address or a `Client`, the device is one of its own.
+        Args:
+            point, **sizes_and_options: The sizes and options, as a dict or as keywords. Those that
+                are left out take their defaults. Use the dict for one that is named like a
+                parameter.
+            device: An index, part of a name, a type such as "CPU", or a driver such as "opencl" or
+                "cuda:1". The default is the best device that can run the template.
+            cluster: A Dask scheduler's address, or a `Client`. The device is then one of that
+                cluster's.
+            inputs: Your own input arrays, as a dict by buffer name, whose shapes then settle the
+                sizes. It may also be a function that returns such a dict, and that gets the sizes,
+                options and scalar arguments which its parameters name.
+            expect: A function that returns the right outputs. It gets the input arrays, sizes,
+                options and scalar arguments which its parameters name.
+            rtol, atol: A relative and an absolute tolerance, in place of the one that is worked out
+                from the types and the reference.
+            baselines: A dict of functions by name, which are timed beside the kernel and the
+                template's own baselines. False leaves out all baselines.
+            seed: The seed of the random inputs.
+            cache: With "cold", the device's caches are emptied before each timed run. With "hot",
+                they are not.
+
+        Example:
+            >>> template.at(n=4096).sizes
+            {'n': 4096}
+            >>> template.at(inputs={"x": np.ones(100, np.float32)}).sizes
+            {'n': 100}
         """
         plan = self._definition.plan
         given = {**(point or {}), **sizes_and_options}
@@ -172,17 +208,34 @@ class Template:
         progress: bool = True,
         **sizes_and_options: object,
     ) -> "Sweep[Template]":
-        """Tune many problems, each starting from its neighbours' results, and store their winners.
+        """Tune many problems, store their winners, and return the `Sweep`.
 
-        The problems are every combination of the values given for sizes and options, with every
-        row of `shapes`: a file, a DataFrame or a list of dicts. Or they are this template's in the
-        runtime's log `misses`, or with `stored` all that `db` has for this name. `evals` and
-        `seconds` are each problem's budget, and `first_evals` that of a problem with no tuned
-        neighbour. Problems that `db` holds as finished are skipped, unless `fresh`. The rest
-        is as in `at` and `tune`.
+        Each problem's search starts from the results of its neighbours.
 
-        `shapes` may be a trace of torch's profiler. The problems are then the calls of `operator`,
-        or of the one that the template stands for, and share the budget as they share the time.
+        Args:
+            grid, **sizes_and_options: Values for sizes and options, as a dict or as keywords. Each
+                is one value, a list, or a range such as "64..4096:x2". Every combination is tuned.
+            shapes: Problems from a file, a DataFrame or a list of dicts. Each row is combined with
+                the grid. If the file is a trace of torch's profiler, the problems share the budget
+                as they share the trace's time.
+            operator: The operator whose calls are taken from a trace. The default is the one that
+                the template stands for.
+            misses: A log of misses from the runtime. This template's problems in it are tuned.
+            stored: Whether to tune every problem that `db` has for this name, as after an edit.
+            evals, seconds: Each problem's budget. With neither, a problem gets 20 configurations,
+                or 10 if a tuned problem is close to it.
+            first_evals: The budget of a problem that has no tuned neighbour. The default is
+                `evals`, or 100 if no budget is given.
+            device, cluster, inputs, expect, rtol, atol, baselines, cache: As in `Template.at`, but
+                `inputs` must be a function, since arrays fit only one shape.
+            strategy, seed, timeout, build_timeout, db, wait, progress: As in `Problem.tune`.
+            fresh: Whether to tune again the problems that `db` holds as finished. Otherwise they
+                are skipped.
+
+        Example:
+            >>> ladder = template.sweep(n="1024..4096:x4", evals=2)
+            >>> [result.sizes for result in ladder.results]
+            [{'n': 1024}, {'n': 4096}]
         """
         from .sweeps.misses import missed_shapes
         from .sweeps.schedule import schedule
@@ -255,10 +308,29 @@ class Template:
     ) -> "Crossover":
         """Measure where one alternative overtakes another, and store a rule that lookups obey.
 
-        `first` and `second` each fix some knobs, and `by` is an expression of the sizes. Lists of
-        sizes advance together, and `n="m"` follows another. At each problem, `evals` settings of
-        the other knobs are tried for each alternative, and the fastest of all becomes the winner.
-        The gap in which the alternatives cross is halved `refine` times. The rest is as in `sweep`.
+        At each problem both alternatives are tuned, and the fastest configuration of all is offered
+        as the winner.
+
+        Args:
+            first, second: The two alternatives. Each fixes some knobs, as a dict or as a string
+                such as "ROUTE=direct".
+            grid, **sizes_and_options: The problems, as a dict or as keywords. Unlike a sweep's,
+                lists of sizes advance together, and `n="m"` makes one size follow another.
+            by: The expression of the sizes that the rule tests, such as "m * n * k".
+            shapes: The problems as a file, a DataFrame or a list of dicts.
+            evals: How many configurations to try for each alternative at each problem.
+            refine: How often to halve the gap in which the alternatives cross.
+            device, inputs, expect, rtol, atol, cache: As in `Template.sweep`.
+            strategy, seed, timeout, build_timeout, db, fresh, progress: As in `Problem.tune`.
+
+        Returns:
+            An object with the `rule`, the `results` for each problem, `plot(path)`, `summary()`,
+            `to_pandas()` and `to_dict()`.
+
+        Example:
+            >>> found = template.crossover("WG=32", "WG=64", by="n", n=[1024, 4096], refine=0)
+            >>> len(found.results)
+            2
         """
         from .crossovers import request
         from .crossovers.crossover import measure
@@ -283,9 +355,25 @@ class Template:
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "Report":
-        """One configuration's assembly and resources on a card that need not be here.
+        """Compile one configuration for a GPU that need not be present, and report on its code.
 
-        `target` is such as "gfx942" or "sm_90", and `at` holds sizes and options.
+        AMD's targets need the extra `amd`, and NVIDIA's need the extra `cuda`.
+
+        Args:
+            target: The GPU's architecture, such as "gfx942" or "sm_90".
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            at: The sizes and options.
+            build_timeout: The most seconds that the build may take.
+
+        Returns:
+            A report with `status`, `assembly`, `registers`, `local_bytes`, `spills`, `occupancy`
+            and `to_dict()`.
+
+        Example:
+            >>> report = template.inspect("gfx942", WG=64)
+            >>> report.status, report.spills
+            ('ok', 0)
         """
         from ..inspection.report import inspect
 
@@ -303,9 +391,25 @@ class Template:
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "Profile":
-        """What its machine code for a card shows to be slow. It takes what `inspect` takes.
+        """Say what is slow in one configuration, from its machine code alone.
 
-        Nothing is run. `Problem.profile` does that too, and says what `against` means.
+        Nothing is run. `Problem.profile` also runs the kernel.
+
+        Args:
+            target: The architecture to compile for, such as "gfx942" or "sm_90".
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            at: The sizes and options.
+            against: The knobs in which a second configuration differs. The profile then says what
+                changes between the two.
+            build_timeout: The most seconds that the build may take.
+
+        Returns:
+            A profile with `status`, `findings` (the costliest first), `metrics` and `to_dict()`.
+
+        Example:
+            >>> template.profile("gfx942", WG=64).status
+            'ok'
         """
         from ..inspection.profiling.gathering import Profiler
 
@@ -323,16 +427,41 @@ class Template:
         build_timeout: float = BUILD_SECONDS,
         **knobs: object,
     ) -> "RaceReport":
-        """Run one configuration in Oclgrind, which finds data races and accesses out of bounds.
+        """Look for data races and accesses out of bounds in one configuration.
 
-        `at` holds sizes and options. The sizes that it leaves out are made small.
+        OpenCL runs in the simulator Oclgrind, so it needs no GPU.
+
+        Args:
+            config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
+                take their defaults. Use the dict for a knob that is named like a parameter.
+            at: The sizes and options. The sizes that it leaves out are made small.
+            timeout, build_timeout: The most seconds that the check and the build may take.
+
+        Returns:
+            A report with `status`, `findings`, `notes` and `to_dict()`. The status is "ok" only if
+            every run ended and nothing was found.
+
+        Example:
+            >>> template.check_races(WG=64, at={"n": 100}).status
+            'ok'
         """
         point, timeouts = self._definition.plan.point(at or {}), Timeouts(timeout, build_timeout)
         knobs = {**(config or {}), **knobs}
         return check_races(self._definition, point, at or (), knobs, self._checks, timeouts)
 
     def explore(self, point: Mapping[str, object] | None = None, /, **settings: Any) -> Any:
-        """The live panel, for a notebook. It takes what `at` takes, and `db` and `timeout`."""
+        """Open the panel, which shows the verdict and the time as you move the knobs.
+
+        The panel shows itself in a notebook. It needs a local device.
+
+        Args:
+            point: The sizes, options and knobs to start from, as a dict.
+            **settings: The same as keywords, and any keyword of `Template.at` but `cluster`. It
+                also takes `db`, `timeout` and `build_timeout`, as `Problem.tune` does.
+
+        Example:
+            >>> template.explore(n=4096, WG=64)  # doctest: +SKIP
+        """
         if settings.get("cluster") is not None:
             raise InputError("The panel needs a local device. On a cluster, use at(…).run or tune.")
         return views.view("panel", "The panel").open_panel(self, dict(point or {}), settings)
@@ -384,10 +513,38 @@ def _announced(definition: Definition, file: str = "") -> Template:
 def load(
     template: str | os.PathLike[str], *, name: str | None = None, include: Folders = ()
 ) -> Template:
-    """The template in a file, or the built-in of that name. `include` adds folders to search."""
+    """Read a template from a file, or take a built-in one.
+
+    Args:
+        template: The file's path, or a built-in's name.
+        name: The name under which its winners are stored. The default is the file's name without
+            its suffix.
+        include: More folders in which to look for included files.
+
+    Raises:
+        A `TemplateError` if a directive is wrong, and an `InputError` if there is no such template.
+
+    Example:
+        >>> gemv = wb.load("gemv")
+        >>> list(gemv.sizes)
+        ['m', 'n']
+    """
     return _announced(load_definition(file := os.fspath(template), name, as_folders(include)), file)
 
 
 def parse(text: str, *, name: str | None = None, include: Folders = ()) -> Template:
-    """The template in a string. Its includes are sought in the working folder and in `include`."""
+    """Read a template from a string.
+
+    Args:
+        text: The kernel's source with its directives.
+        name: The name under which its winners are stored. The default is the kernel's own name.
+        include: Folders in which to look for included files, beside the working folder.
+
+    Raises:
+        A `TemplateError` if a directive is wrong.
+
+    Example:
+        >>> wb.parse(text, name="doubling").name
+        'doubling'
+    """
     return _announced(define(File("<text>", text, Path.cwd()), name, as_folders(include)))

@@ -11,9 +11,14 @@ from .output import answer, reporting, table
 
 def compare(
     old: Annotated[
-        str, typer.Argument(help="A file, a built-in, or a stored hash.", show_default=False)
+        str,
+        typer.Argument(
+            help="The old edit: a file, a built-in, or a stored hash.", show_default=False
+        ),
     ],
-    new: Annotated[str, typer.Argument(help="The same, for the edit.", show_default=False)],
+    new: Annotated[
+        str, typer.Argument(help="The new edit, given in the same way.", show_default=False)
+    ],
     at: Annotated[
         list[str] | None,
         typer.Option(metavar="m=256,512,n=64..512:x2", help="Sizes and options, as for a sweep."),
@@ -34,7 +39,7 @@ def compare(
     atol: o.Atol = None,
     as_json: o.Json = False,
 ) -> None:
-    """Time two edits in turn, each with its best known setting. Stores nothing."""
+    """Time two edits in turn, each with its best known configuration. Stores nothing."""
     from ..api import comparison
     from ..api.sweeps.shapes import parse_grid
 

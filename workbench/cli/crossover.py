@@ -19,10 +19,18 @@ def crossover(
     template: o.TemplateArgument,
     alternatives: Annotated[
         list[str] | None,
-        typer.Argument(metavar="A=1 A=2", help="Two settings of knobs.", show_default=False),
+        typer.Argument(
+            metavar="A=1 A=2",
+            help="Two alternatives, each of which fixes some knobs.",
+            show_default=False,
+        ),
     ] = None,
     by: Annotated[
-        str | None, typer.Option(metavar="EXPRESSION", help="A problem's size, such as 'm*n*k'.")
+        str | None,
+        typer.Option(
+            metavar="EXPRESSION",
+            help="The expression of the sizes that the rule tests, such as 'm*n*k'.",
+        ),
     ] = None,
     at: Annotated[
         list[str] | None,
@@ -35,7 +43,10 @@ def crossover(
         int, typer.Option(metavar="N", help="Configurations for each alternative and problem.")
     ] = 12,
     refine: Annotated[
-        int, typer.Option(metavar="N", help="How often to halve the gap in which they cross.")
+        int,
+        typer.Option(
+            metavar="N", help="How often to halve the gap in which the alternatives cross."
+        ),
     ] = 2,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.svg", help="Draw the times and the threshold.")

@@ -33,7 +33,7 @@ def export(
     device: Annotated[
         str | None,
         typer.Option(
-            help="Only these devices: an index, part of a name, a back end, or vendor=ARM,type=GPU."
+            help="Only these devices: an index, part of a name, a driver, or vendor=ARM,type=GPU."
         ),
     ] = None,
     at: Annotated[
@@ -54,7 +54,9 @@ def export(
     values: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="NAME=VALUE", help="A placeholder's value, or a format's setting."
+            "--set",
+            metavar="NAME=VALUE",
+            help="A placeholder's value, or a parameter of the format.",
         ),
     ] = None,
     combinations: Annotated[

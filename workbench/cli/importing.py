@@ -31,7 +31,9 @@ def import_file(
     at: o.At = None,
     no_rule: Annotated[
         bool,
-        typer.Option("--no-rule", help="Keep CLBlast's table of direct and indirect from gemm."),
+        typer.Option(
+            "--no-rule", help="Don't make CLBlast's choice of GEMM routes a rule of gemm."
+        ),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     strict: Annotated[

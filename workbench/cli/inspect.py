@@ -23,7 +23,7 @@ _Target = Annotated[
 _Races = Annotated[
     bool, typer.Option("--races", help="Look for data races in Oclgrind, at small sizes.")
 ]
-_Timeout = Annotated[float, typer.Option(metavar="S", help="The limit for the race check.")]
+_Timeout = Annotated[float, typer.Option(metavar="S", help="The most seconds for the race check.")]
 
 
 def inspect(

@@ -46,7 +46,9 @@ def _listing(arch: str | None, wave: int | None) -> Reply:
 def layout(
     instruction: Annotated[
         str | None,
-        typer.Argument(help="Its name in assembly or LLVM, or its builtin.", show_default="a list"),
+        typer.Argument(
+            help="Its name in assembly or LLVM, or its builtin.", show_default="list them all"
+        ),
     ] = None,
     arch: Annotated[
         str | None, typer.Option(help=f"{', '.join(ARCHITECTURES)}, or a target such as gfx942.")
@@ -58,9 +60,15 @@ def layout(
     abid: Annotated[int, typer.Option(help="The block of each group that is broadcast.")] = 0,
     blgp: Annotated[int, typer.Option(help="The pattern of B's lanes.")] = 0,
     opsel: Annotated[int, typer.Option(help="The part of a register that is used.")] = 0,
-    wave: Annotated[int | None, typer.Option(help="On RDNA, 32 or 64.", show_default="32")] = None,
-    tile: Annotated[str | None, typer.Option(metavar="MxN[xK]", help="A wave's tile.")] = None,
-    waves: Annotated[str | None, typer.Option(metavar="MxN", help="A grid of waves.")] = None,
+    wave: Annotated[
+        int | None, typer.Option(help="The lanes in a wave: on RDNA, 32 or 64.", show_default="32")
+    ] = None,
+    tile: Annotated[
+        str | None, typer.Option(metavar="MxN[xK]", help="Show a wave's tile of this shape.")
+    ] = None,
+    waves: Annotated[
+        str | None, typer.Option(metavar="MxN", help="Show a grid of so many waves.")
+    ] = None,
     by_lane: Annotated[bool, typer.Option("--by-lane", help="Show what each lane holds.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each element.")] = False,
     formulas: Annotated[bool, typer.Option("--formulas", help="Print C macros.")] = False,

@@ -13,13 +13,20 @@ from ..runtime.values import parse_assignments
 TemplateArgument = Annotated[
     str, typer.Argument(help="A file, or a built-in's name.", show_default=False)
 ]
-At = Annotated[list[str] | None, typer.Option("--at", metavar="a=1,b=2", help="Sizes and options.")]
-Config = Annotated[list[str] | None, typer.Option("--config", metavar="A=1,B=2", help="Knobs.")]
+At = Annotated[
+    list[str] | None, typer.Option("--at", metavar="a=1,b=2", help="The sizes and options.")
+]
+Config = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--config", metavar="A=1,B=2", help="The knobs' values. Others take their defaults."
+    ),
+]
 DeviceOption = Annotated[
     str | None,
     typer.Option(
         "--device",
-        help=f"An index, part of a name, or a back end: {OWN_DRIVERS[0]}:1.",
+        help=f"An index, part of a name, or a driver, as in {OWN_DRIVERS[0]}:1.",
         show_default="the best GPU",
     ),
 ]
@@ -53,10 +60,12 @@ Include = Annotated[
     list[Path] | None,
     typer.Option("--include", "-I", help="Another folder to search for includes."),
 ]
-Timeout = Annotated[float, typer.Option(metavar="S", help="The limit for one run of the kernel.")]
-BuildTimeout = Annotated[float, typer.Option(metavar="S", help="The limit for one build.")]
+Timeout = Annotated[
+    float, typer.Option(metavar="S", help="The most seconds for one run of the kernel.")
+]
+BuildTimeout = Annotated[float, typer.Option(metavar="S", help="The most seconds for one build.")]
 Cache = Annotated[
-    str, typer.Option(metavar="cold|hot", help="Whether the caches are emptied before each run.")
+    str, typer.Option(metavar="cold|hot", help="With cold, the caches are emptied before each run.")
 ]
 Rtol = Annotated[
     float | None, typer.Option(help="Relative tolerance.", show_default="from the type")
@@ -71,7 +80,7 @@ Evals = Annotated[
     ),
 ]
 Seconds = Annotated[float | None, typer.Option(metavar="S", help="Search for at most S seconds.")]
-StrategyOption = Annotated[str, typer.Option(help="The search.")]
+StrategyOption = Annotated[str, typer.Option(help="How to search: model, random or exhaustive.")]
 Seed = Annotated[int, typer.Option(help="The search's seed.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace a file that is not an earlier one of this kind.")

@@ -21,10 +21,10 @@ def profile(
     config: o.Config = None,
     against: Annotated[
         list[str] | None,
-        typer.Option(metavar="A=1,B=2", help="The knobs in which another setting differs."),
+        typer.Option(metavar="A=1,B=2", help="The knobs in which a second configuration differs."),
     ] = None,
     target: Annotated[
-        str | None, typer.Option(help="Only compile, for a card such as sm_90 or gfx942.")
+        str | None, typer.Option(help="Only compile, for a GPU such as sm_90 or gfx942.")
     ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.ncu-rep", help="Keep the profiler's own report.")

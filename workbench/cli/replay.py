@@ -17,14 +17,21 @@ def replay(
     space: Annotated[
         Path, typer.Argument(help="A CSV file of knobs and time_ms.", show_default=False)
     ],
-    evals: Annotated[int, typer.Option(min=1, metavar="N", help="Trials in each run.")] = 100,
-    seeds: Annotated[int, typer.Option(min=1, metavar="K", help="Runs, with seeds from 0.")] = 1,
+    evals: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The number of trials in each run.")
+    ] = 100,
+    seeds: Annotated[
+        int, typer.Option(min=1, metavar="K", help="The number of runs, with seeds from 0.")
+    ] = 1,
     prior: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="A related space that the search may know."),
     ] = None,
     batch: Annotated[
-        int, typer.Option(min=1, metavar="B", help="Trials in flight, as with B builders.")
+        int,
+        typer.Option(
+            min=1, metavar="B", help="Keep B trials under way at once, as B builders would."
+        ),
     ] = 1,
     strategy: o.StrategyOption = DEFAULT_STRATEGY,
     as_json: o.Json = False,

@@ -56,16 +56,17 @@ def winners(
         int | None, typer.Option(metavar="ID", help="Show this winner's history.")
     ] = None,
     pin: Annotated[
-        int | None, typer.Option(metavar="ID", help="Make it current, and keep it so.")
+        int | None, typer.Option(metavar="ID", help="Make this winner current, and keep it so.")
     ] = None,
     unpin: Annotated[
-        int | None, typer.Option(metavar="ID", help="Let studies replace it again.")
+        int | None, typer.Option(metavar="ID", help="Let studies replace this winner again.")
     ] = None,
     rollback: Annotated[
-        int | None, typer.Option(metavar="ID", help="Put back the one it replaced.")
+        int | None, typer.Option(metavar="ID", help="Put back the winner that this one replaced.")
     ] = None,
     retire: Annotated[
-        int | None, typer.Option(metavar="ID", help="Stop serving it, and forget its problem.")
+        int | None,
+        typer.Option(metavar="ID", help="Stop serving this winner, and forget its problem."),
     ] = None,
     db: o.Db = None,
     as_json: o.Json = False,

@@ -39,7 +39,7 @@ def sweep(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Whose shapes to take, if --shapes is a trace of torch's profiler.",
+            help="The operator to take, if --shapes is a trace of torch's profiler.",
             show_default="the template's",
         ),
     ] = None,
@@ -65,7 +65,7 @@ def sweep(
         int | None,
         typer.Option(
             metavar="N",
-            help="The same for a problem that has no tuned neighbour.",
+            help="Try at most N for a problem that has no tuned neighbour.",
             show_default="--evals; 100 without any budget",
         ),
     ] = None,
@@ -99,7 +99,7 @@ def sweep(
     atol: o.Atol = None,
     as_json: o.Json = False,
 ) -> None:
-    """Tune many problems and store their winners. Stopped or killed, it goes on when run again."""
+    """Tune many problems and store their winners. Run it again to go on after a stop."""
     from ..api.sweeps.shapes import parse_grid
     from ..api.sweeps.sweep import check_percentage
 

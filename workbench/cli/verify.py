@@ -24,7 +24,7 @@ def verify(
         str | None, typer.Argument(help="A kernel's name, or its file.", show_default="all")
     ] = None,
     slowdown: Annotated[
-        float, typer.Option(metavar="PERCENT", help="The loss that counts as a failure.")
+        float, typer.Option(metavar="PERCENT", help="The loss of speed that counts as a failure.")
     ] = 10.0,
     device: Annotated[
         str | None, typer.Option(help="Only this device's winners.", show_default="all here")

@@ -1,12 +1,14 @@
-"""Which lane and register holds which element of a matrix instruction. NumPy only.
+"""Which lane and register holds which element of a matrix instruction.
 
-    from workbench import matrix
+This needs NumPy only, and no GPU. `workbench.matrix.microscaling` has the MX formats.
 
-    mfma = matrix.instruction("v_mfma_f32_32x32x4f16", "cdna1")
-    mfma.layout("A", cbsz=1, abid=1).lane[0, 5, 2]
-    mfma.tile(64, 64).explore()
+Every other example goes on from this one.
 
-`workbench.matrix.microscaling` has the MX formats.
+Example:
+    >>> from workbench import matrix
+    >>> mfma = matrix.instruction("v_mfma_f32_16x16x16_f16", "cdna3")
+    >>> int(mfma.layout("A").lane[0, 5, 6])  # block 0, row 5, column 6
+    21
 """
 
 from .definition import Instruction

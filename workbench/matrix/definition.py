@@ -23,7 +23,24 @@ LANE_GROUPS = {1: (32, 0), 2: (32, 1), 4: (16, 0), 5: (16, 1), 6: (16, 2), 7: (1
 
 @dataclass(frozen=True, repr=False)
 class Instruction(Viewable):
-    """D = A × B + C for each of `blocks` products, of which A is m×k and B is k×n."""
+    """A matrix instruction, which computes D = A × B + C.
+
+    Attributes:
+        name: Its name in assembly.
+        arch: Its architecture, such as "cdna3".
+        m, n, k: The shape of one product, in which A is m×k and B is k×n.
+        a_type, b_type, d_type: The element types of A, of B, and of C and D.
+        blocks: The number of separate products that it computes at once.
+        wave: The number of lanes that execute it together.
+        sparse: Whether A keeps only two of every four values along k.
+        cycles: The cycles that it takes, or None if that is not known.
+        builtin: The function that a kernel calls. On NVIDIA it is None, since kernels write the
+            instruction in `asm`.
+
+    Example:
+        >>> mfma
+        v_mfma_f32_16x16x16_f16 on cdna3: 16×16×16, fp16 × fp16 → fp32, 64 lanes
+    """
 
     name: str
     arch: str
@@ -35,10 +52,8 @@ class Instruction(Viewable):
     d_type: str
     blocks: int = 1
     wave: int = 64
-    #: Whether A keeps only two of every four values along k.
     sparse: bool = False
     cycles: int | None = None
-    #: What a kernel calls. On NVIDIA there is none: kernels write the instruction in `asm`.
     builtin: str | None = None
     #: Which of cbsz, blgp and opsel it takes, if that doesn't follow from the above.
     _takes: tuple[str, ...] = ()
@@ -48,7 +63,7 @@ class Instruction(Viewable):
 
     @property
     def confirmed(self) -> bool:
-        """False where the layouts were never checked against the maker's tool or a card."""
+        """False if its layouts were never checked against the maker's tool or a GPU."""
         return ARCHITECTURES[self.arch].confirmed
 
     @property
@@ -57,7 +72,7 @@ class Instruction(Viewable):
 
     @property
     def matrices(self) -> tuple[str, ...]:
-        """The operands that have a layout. C's is D's."""
+        """The names of the operands that have a layout. C has the layout of D."""
         more = ("index",) if self.sparse else ("scale_a", "scale_b") if self._scaled else ()
         return ("A", "B", "D", *more)
 
@@ -122,7 +137,21 @@ class Instruction(Viewable):
         return Layout(matrix, bits, slots, lanes)
 
     def layout(self, matrix: str, **modifiers: int) -> Layout:
-        """Where the instruction reads or writes a matrix, under `cbsz`, `abid`, `blgp`, `opsel`."""
+        """Return the `Layout` in which the instruction reads or writes one matrix.
+
+        Args:
+            matrix: "A", "B", "C" or "D". A sparse instruction also has "index", and a scaled one
+                has "scale_a" and "scale_b".
+            **modifiers: Values for `cbsz`, `abid`, `blgp` and `opsel`, where the instruction takes
+                them. Each is 0 by default.
+
+        Example:
+            >>> two_blocks = matrix.instruction("v_mfma_f32_32x32x4f16", "cdna1")
+            >>> int(two_blocks.layout("A").lane[0, 5, 2])
+            5
+            >>> int(two_blocks.layout("A", cbsz=1, abid=1).lane[0, 5, 2])
+            37
+        """
         matrix, chosen = self._matrix(matrix), self._checked(modifiers)
         cbsz, abid, blgp, opsel = (chosen.get(name, 0) for name in MODIFIERS)
         if matrix == "index":
@@ -189,12 +218,28 @@ class Instruction(Viewable):
         *,
         waves: tuple[int, int] = (1, 1),
     ) -> "Tile":
-        """One m×n product that a wave builds from this instruction, in a grid of such waves."""
+        """Return the `Tile` that a wave builds by repeating this instruction.
+
+        Args:
+            m, n, k: The shape of one wave's product. Each must be a multiple of the instruction's,
+                and the default is what one instruction covers.
+            waves: How many waves lie along m and along n.
+
+        Example:
+            >>> mfma.tile(32, 32, waves=(2, 2))
+            32×32×16 in each of 2×2 waves: 4 × v_mfma_f32_16x16x16_f16 on cdna3
+        """
         from .tiles import compose
 
         return compose(self, m, n, k, waves)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the attributes, and each operand's number of registers, as plain data for JSON.
+
+        Example:
+            >>> mfma.to_dict()["registers"]
+            {'A': 2, 'B': 2, 'D': 4}
+        """
         public = {name: value for name, value in vars(self).items() if name[0] != "_"}
         modifiers = {name: list(values) for name, values in self.modifiers.items()}
         registers = {name: self.layout(name).registers for name in self.matrices}

@@ -85,14 +85,25 @@ def _copies(digits: Digits) -> list[int]:
 
 @dataclass(frozen=True, repr=False)
 class Layout:
-    """One operand's place in the registers.
+    """Where the elements of one operand lie in the registers.
 
-    `register`, `lane`, `bit_lo` and `wave` are arrays indexed by [block, row, column]. Under a
-    broadcast they give the place that an element is read from, so several elements share one.
+    `register`, `lane`, `bit_lo` and `wave` are arrays that are indexed by `[block, row, column]`.
+    Under a broadcast they give the place that an element is read from, so several elements share
+    one.
+
+    Attributes:
+        matrix: The operand's name, such as "A".
+        bits: The width of the field that holds one element.
+
+    Example:
+        >>> a = mfma.layout("A")
+        >>> a.shape, a.registers
+        ((1, 16, 16), 2)
+        >>> [int(place[0, 5, 7]) for place in (a.lane, a.register, a.bit_lo)]
+        [21, 1, 16]
     """
 
     matrix: str
-    #: The width of one field.
     bits: int
     _slots: Digits
     _lanes: Digits
@@ -119,7 +130,7 @@ class Layout:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """Blocks, rows and columns."""
+        """The numbers of blocks, rows and columns."""
         blocks, rows, cols = (count(d for d in self._digits if d.axis == a) for a in self._axes)
         return blocks, rows, cols
 
@@ -154,19 +165,25 @@ class Layout:
 
     @property
     def register(self) -> Map:
-        """Counted from the operand's first. A field that doesn't fit runs on into the next."""
+        """Each element's register, counted from the operand's first.
+
+        A field that doesn't fit runs on into the next register.
+        """
         return self._first_bit // 32
 
     @property
     def bit_lo(self) -> Map:
+        """Each element's lowest bit in its register."""
         return self._first_bit % 32
 
     @property
     def lane(self) -> Map:
+        """Each element's lane."""
         return (self._index(self._lanes) + self._rotation) % count(self._lanes)
 
     @property
     def wave(self) -> Map:
+        """Each element's wave. It is 0 unless this is the layout of a tile with several waves."""
         return self._index(self._waves)
 
     def _broadcast(self, weight: int, size: int, value: int) -> "Layout":
@@ -177,13 +194,26 @@ class Layout:
         return replace(self, _lanes=lanes, _shared=self._shared + pinned)
 
     def formulas(self) -> str:
-        """C macros from a lane's elements to rows and columns, and back."""
+        """Return C macros that lead from a lane's elements to rows and columns, and back.
+
+        Example:
+            >>> "#define" in mfma.layout("A").formulas()
+            True
+        """
         from .formulas import macros
 
         return macros(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """The arrays as flat lists, with (block, row, col) at (block * rows + row) * cols + col."""
+        """Return the layout as plain data for JSON.
+
+        The arrays become flat lists, in which an element's index is `(block * rows + row) * columns
+        + column`.
+
+        Example:
+            >>> mfma.layout("A").to_dict()["lane"][5 * 16 + 7]
+            21
+        """
         arrays = ("register", "lane", "bit_lo", *(["wave"] if self._waves else []))
         return {
             "shape": list(self.shape),

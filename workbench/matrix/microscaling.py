@@ -1,11 +1,15 @@
 """Microscaling (MX) formats: 32 narrow floats along the last axis share one power of two.
 
-    codes, scales = quantise(values, "FP4")  # a byte for each element, and one for each block
-    dequantise(codes, scales, "FP4")         # element * 2 ** (scale - 127)
-    pack(codes, "FP4")                       # the codes without their spare bits
-    preshuffle(codes, scales, "FP4")         # a matrix of weights, as `mx_flatmm` reads it
+The formats are FP4 (E2M1), FP6 (E2M3), BF6 (E3M2), FP8 (E4M3) and BF8 (E5M2), by either name. An
+element's bits are called its code.
 
-The formats are FP4 (E2M1), FP6 (E2M3), BF6 (E3M2), FP8 (E4M3) and BF8 (E5M2), by either name.
+Every other example goes on from this one.
+
+Example:
+    >>> import numpy as np
+    >>> from workbench.matrix import microscaling as mx
+    >>> values = np.linspace(-6, 6, 16 * 128).reshape(16, 128)
+    >>> codes, scales = mx.quantise(values, "FP4")
 """
 
 import math
@@ -65,10 +69,22 @@ def format_named(name: str) -> Format:
 
 
 def quantise(values: ArrayLike, format: str) -> tuple[Bytes, Bytes]:
-    """Each element's code, and the scale of each 32 along the last axis.
+    """Round values to an MX format.
 
-    The scale is 2 ** (floor(log2(largest magnitude)) - emax), held to 2 ** ±127. Elements round to
-    even and saturate. A block with a NaN or an infinity gets the NaN scale, 255, and zero codes.
+    A block's scale is `2 ** (floor(log2(largest magnitude)) - emax)`, where `emax` is the exponent
+    of the format's largest value, and stays within `2 ** ±127`. Elements round to even and
+    saturate. A block with a NaN or an infinity gets the NaN scale, 255, and zero codes.
+
+    Args:
+        values: Real numbers. The length of the last axis must be a multiple of 32.
+        format: "FP4", "FP6", "BF6", "FP8" or "BF8".
+
+    Returns:
+        The codes, with a byte for each element, and the scales, with a byte for each block of 32.
+
+    Example:
+        >>> [array.shape for array in mx.quantise(values, "FP8")]
+        [(16, 128), (16, 4)]
     """
     form, array = format_named(format), _array("values", values)
     if not np.can_cast(array.dtype, np.float64):
@@ -107,7 +123,16 @@ def _values(form: Format) -> NDArray[np.float64]:
 
 
 def dequantise(codes: ArrayLike, scales: ArrayLike, format: str) -> NDArray[np.float64]:
-    """The exact values, which need float64's range. The scale 255 makes its whole block NaN."""
+    """Return the exact values, `element * 2 ** (scale - 127)`, which need float64's range.
+
+    Args:
+        codes, scales: As `quantise` returns them. The scale 255 makes its whole block NaN.
+        format: "FP4", "FP6", "BF6", "FP8" or "BF8".
+
+    Example:
+        >>> mx.dequantise(codes, scales, "FP4")[0, :3]
+        array([-6., -6., -6.])
+    """
     form = format_named(format)
     codes, scales = _blocks(codes, scales, form)
     factors = np.where(scales == SCALE_NAN, np.nan, np.ldexp(1.0, scales.astype(int) - SCALE_ONE))
@@ -117,7 +142,18 @@ def dequantise(codes: ArrayLike, scales: ArrayLike, format: str) -> NDArray[np.f
 
 
 def pack(codes: ArrayLike, format: str) -> Bytes:
-    """Each row's codes as one stream of bits, the lowest first: 16, 24 or 32 bytes a block."""
+    """Return each row's codes as one stream of bits, the lowest first.
+
+    A block of 32 codes then takes 16, 24 or 32 bytes.
+
+    Args:
+        codes: A byte for each element, as `quantise` returns them.
+        format: "FP4", "FP6", "BF6", "FP8" or "BF8".
+
+    Example:
+        >>> mx.pack(codes, "FP4").shape
+        (16, 64)
+    """
     form = format_named(format)
     codes = _bytes("codes", codes, form.bits)
     _scales_shape("codes", codes)
@@ -125,7 +161,16 @@ def pack(codes: ArrayLike, format: str) -> Bytes:
 
 
 def unpack(packed: ArrayLike, format: str) -> Bytes:
-    """The codes that `pack` was given."""
+    """Return the codes that `pack` was given.
+
+    Args:
+        packed: The bytes that `pack` returned.
+        format: "FP4", "FP6", "BF6", "FP8" or "BF8".
+
+    Example:
+        >>> np.array_equal(mx.unpack(mx.pack(codes, "FP4"), "FP4"), codes)
+        True
+    """
     form, packed = format_named(format), _bytes("packed codes", packed)
     size = BLOCK * form.bits // 8
     if packed.ndim == 0 or packed.shape[-1] % size:
@@ -149,13 +194,26 @@ def _regrouped(fields: Bytes, old: int, new: int) -> Bytes:
 
 
 def preshuffle(codes: ArrayLike, scales: ArrayLike, format: str) -> tuple[Bytes, Bytes]:
-    """An n by k matrix of weights as `mx_flatmm`'s B and B_scales, padded with zeros.
+    """Put a matrix of weights into the order in which the built-in `mx_flatmm` reads it.
 
-    Of each 16 rows and 128 columns, lane 4 g + t gets block t of row g, then that of row g + 8.
-    Of each four elements, two are packed into the low halves of the block's 32-bit words and two
-    into the high halves, so that a shift and a mask reach two at once. The lanes' bytes are dealt
-    out 16 at a time: B is [strips, chunks, loads, 32 lanes, 16 bytes], and B_scales is
-    [strips, chunks, 32 lanes, 2].
+    The matrix is padded with zeros to strips of 16 rows and chunks of 128 columns. Of each strip
+    and chunk, lane `4 * g + t` gets block t of row g, and then that of row g + 8. Of each four
+    elements, two are packed into the low halves of the block's 32-bit words and two into the high
+    halves, so that a shift and a mask reach two at once. The lanes' bytes are dealt out 16 at a
+    time.
+
+    Args:
+        codes, scales: An n by k matrix, as `quantise` returns it.
+        format: "FP4", "FP6", "BF6", "FP8" or "BF8".
+
+    Returns:
+        The kernel's `B`, of shape `[strips, chunks, loads, 32 lanes, 16 bytes]`, and its
+        `B_scales`, of shape `[strips, chunks, 32 lanes, 2]`.
+
+    Example:
+        >>> b, b_scales = mx.preshuffle(codes, scales, "FP4")
+        >>> b.shape, b_scales.shape
+        ((1, 1, 2, 32, 16), (1, 1, 32, 2))
     """
     form = format_named(format)
     codes, scales = _blocks(codes, scales, form)
@@ -177,7 +235,19 @@ def preshuffle(codes: ArrayLike, scales: ArrayLike, format: str) -> tuple[Bytes,
 def unshuffle(
     shuffled: ArrayLike, scales: ArrayLike, format: str, n: int, k: int
 ) -> tuple[Bytes, Bytes]:
-    """The codes and scales of the n by k matrix that `preshuffle` was given."""
+    """Return the codes and the scales that `preshuffle` was given.
+
+    Args:
+        shuffled, scales: The two arrays that `preshuffle` returned.
+        format: "FP4", "FP6", "BF6", "FP8" or "BF8".
+        n, k: The matrix's shape before it was padded.
+
+    Example:
+        >>> b, b_scales = mx.preshuffle(codes, scales, "FP4")
+        >>> plain, _ = mx.unshuffle(b, b_scales, "FP4", n=16, k=128)
+        >>> np.array_equal(plain, codes)
+        True
+    """
     form = format_named(format)
     shuffled, scales = _bytes("weights", shuffled), _bytes("scales", scales)
     if not all(isinstance(x, (int, np.integer)) and x >= 0 for x in (n, k)) or k % BLOCK:

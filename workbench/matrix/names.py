@@ -31,7 +31,16 @@ def _by_key(arch: str, wave: int) -> dict[str, Instruction]:
 
 
 def instructions(arch: str | None = None) -> list[Instruction]:
-    """Those of one architecture, or of all. Each comes once for each size of wave."""
+    """Return the known instructions. Each comes once for each size of wave.
+
+    Args:
+        arch: An architecture such as "cdna3", or a target such as "gfx942". The default is all
+            architectures.
+
+    Example:
+        >>> mfma in matrix.instructions("gfx942")
+        True
+    """
     if arch is None:
         return [each for name in ARCHITECTURES for each in catalogue(name)]
     return [each for each in catalogue(architecture(arch).name) if each._since <= capability(arch)]
@@ -55,9 +64,17 @@ def homes(name: str) -> list[Instruction]:
 
 
 def instruction(name: str, arch: str | None = None, *, wave: int | None = None) -> Instruction:
-    """Find an instruction by its name in assembly or in LLVM, or by its builtin.
+    """Find an `Instruction` by any spelling of its name.
 
-    `arch` may be left out unless the layouts depend on it. `wave` is 32 or 64 on RDNA.
+    Args:
+        name: Its name in assembly or in LLVM, or its builtin.
+        arch: An architecture such as "cdna3", or a target such as "gfx942". It may be left out
+            unless the layouts depend on it.
+        wave: On RDNA, the number of lanes: 32 or 64.
+
+    Example:
+        >>> matrix.instruction("__builtin_amdgcn_mfma_f32_16x16x16f16", "gfx942").name
+        'v_mfma_f32_16x16x16_f16'
     """
     found, spelt = homes(name), name.strip().lower()
     if arch is not None:

@@ -11,13 +11,29 @@ def _view(module: str) -> Any:
 
 class Viewable:
     def explore(self, **modifiers: int) -> Any:
-        """The viewer, which shows itself in a notebook."""
+        """Open the layout viewer, which shows itself in a notebook.
+
+        Args:
+            **modifiers: The modifiers to start with, as in `layout`.
+
+        Example:
+            >>> mfma.explore()  # doctest: +SKIP
+        """
         return _view("viewer").Viewer(self, modifiers)
 
     def save(self, path: str | Path, *, force: bool = False, **modifiers: int) -> Path:
-        """Write the viewer as one HTML page that needs neither a kernel nor a network.
+        """Write the layout viewer as one HTML page, and return its path.
 
-        Only an earlier such page is replaced, unless `force`.
+        The page needs neither Jupyter nor a network.
+
+        Args:
+            path: The file to write.
+            force: Whether to replace a file that is not an earlier such page.
+            **modifiers: The modifiers to start with, as in `layout`.
+
+        Example:
+            >>> mfma.save("mfma.html").name
+            'mfma.html'
         """
         _view("page").write_page(self, modifiers, Path(path), force)
         return Path(path)

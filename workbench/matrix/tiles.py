@@ -63,7 +63,18 @@ def _swapped(digits: Digits) -> Digits:
 
 @dataclass(frozen=True, repr=False)
 class Tile(Viewable):
-    """Each of `waves[0]` by `waves[1]` waves computes m×n of D. Waves count along n first."""
+    """A larger product that repeats one instruction, as `Instruction.tile` returns it.
+
+    Attributes:
+        instruction: The `Instruction` that it repeats.
+        m, n, k: Each wave computes an m×n part of D, and sums over k.
+        waves: How many waves lie along m and along n. They are numbered along n first.
+
+    Example:
+        >>> tile = mfma.tile(32, 64)
+        >>> tile.m, tile.n, tile.k
+        (32, 64, 16)
+    """
 
     instruction: Instruction
     m: int
@@ -104,7 +115,17 @@ class Tile(Viewable):
         return tuple(d if d.axis in AXES[matrix] else Digit("copy", d.size) for d in grid)
 
     def layout(self, matrix: str, **modifiers: int) -> Layout:
-        """Where the waves hold the whole tile's A, B or D."""
+        """Return the `Layout` in which the waves hold one matrix of the whole tile.
+
+        Args:
+            matrix: The operand's name, as in `Instruction.layout`.
+            **modifiers: The modifiers of every instruction. Leave out those that broadcast, since
+                the tile sets them itself.
+
+        Example:
+            >>> mfma.tile(32, 32, waves=(2, 2)).layout("D").shape
+            (1, 64, 64)
+        """
         one = self.instruction.layout(matrix, **self._checked(modifiers))
         matrix, repeats = one.matrix, self._repeats
         if self._transposed and matrix == "D":
@@ -128,7 +149,19 @@ class Tile(Viewable):
         )
 
     def issues(self, **modifiers: int) -> list[Issue]:
-        """What each wave executes, in order."""
+        """List the uses of the instruction that each wave executes, in order.
+
+        Args:
+            **modifiers: As in `Tile.layout`.
+
+        Returns:
+            A list in which each item has the first of each operand's `registers`, its `modifiers`,
+            the `rows` and `cols` that it adds to, and the part of `k` that it sums.
+
+        Example:
+            >>> [issue.cols for issue in mfma.tile(16, 32).issues()]
+            [range(0, 16), range(16, 32)]
+        """
         one, plan, chosen = self.instruction, self._plan, self._checked(modifiers)
         widths = {name: one.layout(name, **chosen).registers for name in one.matrices}
         down, across, deep = self._repeats.values()

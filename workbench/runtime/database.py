@@ -28,11 +28,23 @@ def _check_name(name: object) -> None:
 
 
 class Database:
-    """Winners, read from a file that is never written. Safe to share between threads.
+    """The stored winners, read from a file that is never written. Threads may share it.
 
-    Under them lie the built-ins. Those are served without a file, unless `path` or `$WORKBENCH_DB`
-    names one.
-    `misses`, else `$WORKBENCH_MISSES`, names a file for the problems without an exact winner.
+    It also serves the built-in kernels. Those need no file, unless `path` or `$WORKBENCH_DB` names
+    one.
+
+    Args:
+        path: The file. The default is `$WORKBENCH_DB`, or else `./db.sqlite`.
+        misses: A file in which to log the problems that have no exact winner, so that a sweep can
+            tune them later. The default is `$WORKBENCH_MISSES`, or else no log.
+
+    Attributes:
+        path: The file's absolute path.
+
+    Example:
+        >>> with runtime.Database("db.sqlite", misses="misses.jsonl") as noting:
+        ...     noting.lookup("twice", n=1000).size_match
+        'nearest'
     """
 
     def __init__(
@@ -51,9 +63,14 @@ class Database:
             self._misses = MissLog(misses, self.path)
 
     def reload(self) -> bool:
-        """Serve what the file holds now, through existing kernels too. True if it had changed.
+        """Serve what the file holds now, and return whether it had changed.
 
-        If the new file can't be opened, this raises and the old answers stay.
+        Kernels that are already open follow it too. If the new file can't be opened, this raises an
+        error and the old answers stay.
+
+        Example:
+            >>> if db.reload():
+            ...     readiness = twice.warm()  # builds the new winners
         """
         with self._catalogue.lock:
             if not self._catalogue.reload():
@@ -63,6 +80,12 @@ class Database:
         return True
 
     def close(self) -> None:
+        """Close the file. The end of a `with` block does the same.
+
+        Example:
+            >>> other = runtime.Database("db.sqlite")
+            >>> other.close()
+        """
         self._catalogue.close()
 
     def __enter__(self) -> "Database":
@@ -72,12 +95,25 @@ class Database:
         self.close()
 
     def lookup(self, name: str, device: object = None, /, **at: object) -> Selection:
-        """The best stored configuration of `name` for a device at these sizes and options.
+        """Return the best stored configuration for a device and sizes, as a `Selection`.
 
-        `device` is a library's own device or queue, an index, part of a name, a description such as
-        "vendor=ARM,type=GPU", or None for the best device here. Sizes and options that are left
-        out take the template's defaults. An answer is kept until `reload`, or until a
-        new request finds that an edit has taken the name over.
+        Nothing is built or run. An answer is kept until `reload`, or until a new request finds that
+        an edit of the kernel has taken the name over.
+
+        Args:
+            name: The kernel's name.
+            device: A library's own device or queue, an index, part of a name, or a description such
+                as "vendor=ARM,type=GPU". The default is the best device here.
+            **at: The sizes and options. Those that are left out take the template's defaults.
+
+        Raises:
+            A `NotFoundError` if the database has no answer, and an `InputError` if no configuration
+            can run at these sizes.
+
+        Example:
+            >>> selection = db.lookup("twice", n=1000)
+            >>> selection.size_match, dict(selection.tuned_sizes)
+            ('nearest', {'n': 1024})
         """
         key = (name, device, *at.items())
         try:
@@ -98,9 +134,18 @@ class Database:
         return selection
 
     def kernel(self, name: str, queue: object = None, /, **options: object) -> "Kernel":
-        """A callable that runs `name`'s winners on a queue, a stream or a device.
+        """Return a `Kernel`, which is a function that runs the winners on your arrays.
 
-        Without one it takes the best device of a back end that has winners.
+        Args:
+            name: The kernel's name.
+            queue: A queue, a stream or a device to run on. The default is the best device of a
+                driver that has winners.
+            **options: Options and sizes that hold for every call.
+
+        Example:
+            >>> twice = db.kernel("twice")
+            >>> twice(x=x).shape
+            (1000,)
         """
         from .kernel import Kernel
 
@@ -112,11 +157,22 @@ class Database:
     def torch_op(
         self, name: str, queue: object = None, /, *, backward: str | None = None, **options: object
     ) -> "Operator":
-        """`name` as a registered torch operator, which is called as `kernel(name)` is.
+        """Register a kernel as an operator of torch, which you call as you would a `Kernel`.
 
-        Tensors on a GPU are served there, and those on the CPU where `kernel(name, queue)` would
-        serve NumPy arrays. `backward` names the kernel that computes the gradients. Asking again
-        gives the same operator, unless an edit has changed what the kernel takes or returns.
+        Tensors on a GPU are served on that GPU. Asking again gives the same operator, unless an
+        edit has changed what the kernel takes or returns.
+
+        Args:
+            name: The kernel's name.
+            queue: Where to run for tensors that are on the CPU, as in `Database.kernel`.
+            backward: The name of the kernel that computes the gradients.
+            **options: Options and sizes that hold for every call.
+
+        Example:
+            >>> import torch  # doctest: +SKIP
+            >>> operator = db.torch_op("twice")  # doctest: +SKIP
+            >>> layer = torch.compile(lambda x: operator(x=x).relu())  # doctest: +SKIP
+            >>> y = layer(torch.ones(1000))  # doctest: +SKIP
         """
         from importlib.util import find_spec
 

@@ -19,7 +19,15 @@ class Location(NamedTuple):
 
 
 class WorkbenchError(Exception):
-    """Base of every error that the workbench raises on purpose."""
+    """The base of every error that the workbench raises on purpose.
+
+    Example:
+        >>> try:
+        ...     y = twice(x=x[:, None])
+        ... except runtime.WorkbenchError as error:
+        ...     print(type(error).__name__)
+        InputError
+    """
 
     def _render_traceback_(self) -> list[str]:
         """What IPython shows in place of our own call stack."""
@@ -27,11 +35,31 @@ class WorkbenchError(Exception):
 
 
 class InputError(WorkbenchError, ValueError):
-    """A name, value, array or file given by the caller can't be used."""
+    """A name, value, array or file that the caller gave can't be used.
+
+    Example:
+        >>> try:
+        ...     twice(x)
+        ... except runtime.InputError as error:
+        ...     print(error)
+        Pass arrays by name, as in twice(x=…).
+    """
 
 
 class TemplateError(InputError):
-    """A template is wrong at a known place."""
+    """A template is wrong at a known place.
+
+    Attributes:
+        reason: What is wrong.
+        where: The place, with its `file`, `line` and `column`.
+
+    Example:
+        >>> try:
+        ...     wb.parse("#pragma wb tuen WG = 32, 64" + text)
+        ... except wb.TemplateError as error:
+        ...     print(error.where.line, error.reason)
+        1 Unknown directive 'tuen'. Did you mean 'tune'?
+    """
 
     def __init__(self, reason: str, where: Location) -> None:
         super().__init__(reason, where)
@@ -43,7 +71,14 @@ class TemplateError(InputError):
 
 
 class DeviceError(WorkbenchError):
-    """No usable device, or the driver refused an allocation or a launch."""
+    """There is no usable device, or the driver refused an allocation or a launch.
+
+    Example:
+        >>> try:
+        ...     y = db.kernel("twice")(x=x)
+        ... except runtime.DeviceError:
+        ...     y = 2 * x  # without the device
+    """
 
 
 class HostMemoryError(WorkbenchError, MemoryError):
@@ -55,15 +90,41 @@ class MissingExtraError(WorkbenchError, ModuleNotFoundError):
 
 
 class BuildError(WorkbenchError):
-    """The compiler refused a source. The message is its log."""
+    """The compiler refused a source. The message is its log.
+
+    Example:
+        >>> try:
+        ...     y = twice(x=x)
+        ... except runtime.BuildError as log:
+        ...     print(log)
+    """
 
 
 class DatabaseError(WorkbenchError):
-    """The database is missing, damaged, foreign or newer than this release."""
+    """The database is missing, damaged, another program's, or newer than this release.
+
+    Example:
+        >>> try:
+        ...     runtime.Database("absent.sqlite")
+        ... except runtime.DatabaseError as error:
+        ...     print(error)
+        There is no database at ...
+    """
 
 
 class NotFoundError(WorkbenchError, LookupError):
-    """The database has no answer for a request."""
+    """The database has no answer for a request.
+
+    The kernel is unknown, its options were never tuned, or no configuration's checks cover the
+    request.
+
+    Example:
+        >>> try:
+        ...     db.lookup("twine")
+        ... except runtime.NotFoundError as error:
+        ...     print("Error:", error)
+        Error: ...db.sqlite has no winner for 'twine'. Did you mean 'twice'?
+    """
 
 
 class PluginError(NotFoundError):

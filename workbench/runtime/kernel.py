@@ -56,16 +56,27 @@ class _Resolved(NamedTuple):
 
 
 class Kernel:
-    """A template's winners as one function.
+    """A template's winners as one function, as `Database.kernel` returns it.
 
-    Call it with keywords: an array for each `in` and `inout` buffer, and optionally `out` arrays,
-    scalar arguments, options, and sizes that no shape tells. It returns the `out` and `inout`
-    arrays in the order declared, or the only one. `inout` arrays are updated in place.
+    Call it with keywords. It needs an array for each `in` and `inout` buffer. It also takes `out`
+    arrays, scalar arguments, options, and sizes that no shape tells. It returns the `out` and
+    `inout` arrays in the order declared, or the only one. `inout` arrays are updated in place.
 
     With NumPy arrays the call returns finished results. With device arrays it only queues the
-    launches, and new outputs are device arrays too. They go on the arrays' current stream, if
-    their library has one. A buffer that the kernel takes as a table of pointers may be a list of
+    launches, and new outputs are device arrays too. The launches go on the arrays' current stream,
+    if their library has one. A buffer that the kernel takes as a table of pointers may be a list of
     arrays. An input that shares memory with an output is copied first.
+
+    Attributes:
+        name: The kernel's name.
+        selection: The `Selection` behind the latest call, or None.
+
+    Example:
+        >>> y = np.empty_like(x)
+        >>> twice(x=x, y=y) is y
+        True
+        >>> twice.selection.size_match
+        'nearest'
     """
 
     def __init__(
@@ -77,7 +88,6 @@ class Kernel:
         fixed: Mapping[str, object],
     ) -> None:
         self.name = name
-        #: The selection behind the latest call.
         self.selection: Selection | None = None
         self._catalogue, self._lookup = catalogue, lookup
         self._queue = open_queue(queue, catalogue.backends(name, queue))
@@ -171,19 +181,34 @@ class Kernel:
         return results[0] if len(results) == 1 else tuple(results)
 
     def warm(self) -> Readiness:
-        """Build now what the first call at each stored problem would, and the defaults.
+        """Build now what the first calls would build, and return a `Readiness`.
 
-        It keeps to the options and sizes that this kernel was opened with. A setting that fails is
-        named in the result and in a warning, and the rest are still built.
+        It builds the winner of each stored problem and the defaults, within the options and sizes
+        that this kernel was opened with. A configuration that fails is named in the result and in a
+        warning, and the rest are still built.
+
+        Example:
+            >>> twice.warm().failures
+            ()
         """
         if self._sources is not self._catalogue.sources:
             self._load()
         return self._warmer.warm(self._first_trusted)
 
     def prepare(self, **keywords: Any) -> dict[str, Any]:
-        """The keywords of a call, with each input that has a `prepare` in the winner's layout.
+        """Put inputs into the layout that the winner wants, once and ahead of the calls.
 
-        Those inputs are enough. Sizes that they don't tell are taken at their defaults.
+        Args:
+            **keywords: The keywords of a call. The inputs for which the template has a `prepare`
+                line are enough. Sizes that they don't tell take their defaults.
+
+        Returns:
+            The same keywords as a dict, in which those inputs are replaced by their prepared
+            copies.
+
+        Example:
+            >>> prepared = twice.prepare(x=x)
+            >>> y = twice(**prepared)
         """
         if self._sources is not self._catalogue.sources:
             self._load()

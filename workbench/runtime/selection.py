@@ -15,35 +15,52 @@ from .values import Value, describe
 
 
 class Selection(Record):
-    """A configuration, how well it matches the request, and where it came from."""
+    """A lookup's answer: a configuration, how well it matches, and where it came from.
+
+    Attributes:
+        name: The kernel's name.
+        config: Each knob's value.
+        device_match: What its device has in common with yours: "device", "architecture", "vendor"
+            or "type". It is "default" for the template's default.
+        size_match: "exact", "nearest" or "any".
+        options: Each option's value.
+        tuned_sizes, tuned_device, time_ms: The sizes and the device that it was tuned for, and its
+            time there. They are None for a default.
+        checked_against: What its results were compared with: "expect", "default" for the default
+            configuration's outputs, or "nothing" if it came from another tool.
+        source_hash: The hash of the text that it was tuned with.
+        outdated: Always False, since only the name's current source answers.
+        shipped: Whether it came with the package, as a built-in's winner or default.
+        rule: The crossover rule that chose between alternatives, or None.
+        database: The file that answered.
+        imported: The format that it was imported from, in which case it was not checked here.
+            Otherwise it is None.
+        unchecked: None, or why a `Kernel` refuses to run it at these sizes, which no check has
+            reached.
+
+    Example:
+        >>> selection = db.lookup("twice", n=1024)
+        >>> selection.device_match, selection.size_match
+        ('device', 'exact')
+    """
 
     name: str
     config: Mapping[str, Value]
-    #: "device", "architecture", "vendor", "type" or "default".
     device_match: str
-    #: "exact", "nearest" or "any".
     size_match: str
     options: Mapping[str, Value]
-    #: The sizes and the device it was tuned for, and its time there. None for a default.
     tuned_sizes: Mapping[str, Value] | None
     tuned_device: str | None
     time_ms: float | None
-    #: What its results were compared with: "expect", "default" for the default's outputs, or
-    #: "nothing" if it came from another tool.
     checked_against: str
     source_hash: str = ""
-    #: Always false: only the name's current source answers.
     outdated: bool = False
-    #: Whether it came with the package, as a built-in's winner or default.
     shipped: bool = False
-    #: The crossover rule that chose among its alternatives, if one did.
     rule: Mapping[str, Any] | None = None
     database: str = ""
-    #: The format that it was imported from, in which case it was not checked here.
     imported: str | None = None
     _plan: Plan = Plan()
     _typedefs: Mapping[str, str] = {}
-    #: Why `db.kernel` won't run it at these sizes, if no check has reached them.
     unchecked: str | None = None
     _coverage: Coverage | None = None
     #: The devices and drivers that have checked it.
@@ -53,6 +70,12 @@ class Selection(Record):
     _limits: Mapping[str, int] = {}
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as plain data for JSON.
+
+        Example:
+            >>> db.lookup("twice", n=1000).to_dict()["tuned_sizes"]
+            {'n': 1024}
+        """
         values = self._asdict().items()
         return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values}
 

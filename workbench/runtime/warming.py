@@ -33,11 +33,20 @@ _SAMPLE = 32
 
 
 class Readiness(NamedTuple):
-    """What `Kernel.warm` has done."""
+    """What `Kernel.warm` has done.
 
-    #: The settings that are built: one for each configuration under each set of options.
+    Attributes:
+        ready: How many configurations are built. One counts once for each set of options.
+        failures: A message for each configuration that could not be built, or that this device must
+            not run.
+
+    Example:
+        >>> ready, failures = twice.warm()
+        >>> ready > 0, failures
+        (True, ())
+    """
+
     ready: int
-    #: A message for each setting that could not be built, or that this device must not run.
     failures: tuple[str, ...]
 
 

@@ -24,75 +24,105 @@ def rate(value: float) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Trial:
-    """One configuration's outcome. Only a trial whose status is "ok" has a time.
+    """The outcome of building, checking and timing one configuration.
 
-    It too has none if the device's timer can't be believed, and its message then says so.
+    Only a trial whose status is "ok" has a time. It too has none if the device's timer can't be
+    believed, and its message then says so.
+
+    Attributes:
+        config: Each knob's value.
+        status: The verdict: "ok", "invalid", "compile_error", "launch_error", "wrong", "timeout" or
+            "crashed".
+        message: Why it failed.
+        samples: The measured times, in milliseconds for one run.
+        checked_against: "expect", or "default" if some output was only compared with that of the
+            default configuration.
+        cache: Whether it was timed with "cold" or "hot" caches.
+        batch: The number of runs of which each sample is the mean.
+        flops, bytes: The operations and the memory traffic of one run, or None.
+        flags: The compiler's options.
+        resources: `registers`, `local_bytes` and `spills`, where the driver tells them.
+        diagnostics: The compiler's messages, with their places in the source.
+        log: The compiler's log.
+        output: What the kernel printed in its first run.
+        mismatch: For a wrong result, the `output`'s name and `shape`, the `count` of wrong values,
+            and a coarse `grid` with the share of wrong elements in each cell.
+        fingerprint: A hash that is equal for configurations that launch the same binary in the same
+            way.
+        reused: Whether it was read from the database instead of being measured now.
+        depth: How far its check went: "quick", "full" or "wide".
+        launches: Each launch's `kernel` and `time_ms`. A search doesn't time them.
+
+    Example:
+        >>> trial = problem.run(WG=64)
+        >>> trial.ok, trial.config, trial.depth
+        (True, {'WG': 64}, 'full')
     """
 
     config: Values
-    #: One of `STATUSES`.
     status: str
     message: str = ""
-    #: Milliseconds per run.
     samples: tuple[float, ...] = ()
-    #: "expect", or "default" if some output was compared with the default configuration's.
     checked_against: str = "expect"
-    #: "cold" or "hot".
     cache: str = "cold"
-    #: Runs per sample.
     batch: int = 1
     flops: float | None = None
     bytes: float | None = None
     flags: tuple[str, ...] = ()
-    #: `registers`, `local_bytes` and `spills`, where the driver tells.
     resources: dict[str, int] = field(default_factory=dict)
     diagnostics: tuple[Diagnostic, ...] = ()
     log: str = ""
-    #: What the kernel printed in its first run.
     output: str = ""
-    #: For wrong values: the `output`'s name and `shape`, their `count`, and a coarse `grid`
-    #: with the share of wrong elements in each cell.
     mismatch: dict[str, Any] | None = None
-    #: Equal for configurations that launch the same binary in the same way.
     fingerprint: str = ""
-    #: Whether it was read from the database instead of being measured now.
     reused: bool = False
-    #: How far its check went: "quick", "full" or "wide".
     depth: str = "quick"
-    #: Each launch's `kernel` and `time_ms`. A search doesn't time them.
     launches: tuple[dict[str, Any], ...] = ()
 
     @property
     def ok(self) -> bool:
+        """Whether the status is "ok"."""
         return self.status == "ok"
 
     @property
     def time_ms(self) -> float | None:
-        """The median of the samples."""
+        """The median of the samples, or None."""
         return median(self.samples) if self.ok and self.samples else None
 
     @property
     def spread_ms(self) -> float | None:
-        """Half the distance between the quartiles."""
+        """Half the distance between the quartiles of the samples, or None."""
         return spread(self.samples) if self.ok and self.samples else None
 
     @property
     def gb_per_s(self) -> float | None:
+        """The rate of memory traffic that `bytes` and the time give, or None."""
         return self.bytes / self.time_ms / 1e6 if self.bytes and self.time_ms else None
 
     @property
     def gflop_per_s(self) -> float | None:
+        """The rate of arithmetic that `flops` and the time give, or None."""
         return self.flops / self.time_ms / 1e6 if self.flops and self.time_ms else None
 
     def to_dict(self) -> dict[str, Any]:
-        """The trial as plain data for JSON."""
+        """Return the trial as plain data for JSON.
+
+        Example:
+            >>> study.best.to_dict()["checked_against"]
+            'expect'
+        """
         derived = ("time_ms", "spread_ms", "gb_per_s", "gflop_per_s")
         names = ("status", "config", *derived, *(spec.name for spec in fields(self)))
         data = {name: getattr(self, name) for name in names}
         return data | {"diagnostics": [diagnostic.to_dict() for diagnostic in self.diagnostics]}
 
     def outcome(self) -> str:
-        """The time and rates, or the failure, in one line."""
+        """Return the time and the rates, or the failure, in one line.
+
+        Example:
+            >>> print(study.best.outcome())
+            ok: ... ± ... GB/s
+        """
         if self.time_ms is None:
             return f"{self.status}: {self.message}"
         parts = [f"{duration(self.time_ms)} ± {duration(self.spread_ms or 0)}"]

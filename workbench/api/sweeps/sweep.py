@@ -37,7 +37,20 @@ _BATCH = 500
 
 
 class Sweep(Background[Result], Generic[Origin]):
-    """Made by `Template.sweep`. It runs on threads of its own, and may be read at any time."""
+    """The tuning of many problems, as `Template.sweep` returns it.
+
+    It runs on threads of its own, and its attributes may be read at any time.
+
+    Attributes:
+        template: The `Template` that it tunes.
+        devices: The kinds of device. Each gets every problem, and winners of its own.
+
+    Example:
+        >>> sweep.state, sweep.total
+        ('done', 2)
+        >>> [result.best.ok for result in sweep.results]
+        [True, True]
+    """
 
     _VIEW = "sweep_view"
 
@@ -47,7 +60,6 @@ class Sweep(Background[Result], Generic[Origin]):
         self._definition = model.spec.definition
         super().__init__(self._definition.name)
         self.template = template
-        #: The kinds of device. Each gets every problem, and winners of its own.
         self.devices = list(devices)
         self._model = model.until(self._stop.is_asked)
         self._store = Store(tasks.usual.db)
@@ -68,7 +80,10 @@ class Sweep(Background[Result], Generic[Origin]):
 
     @property
     def results(self) -> list[Result]:
-        """The problems that have ended so far, by device and in the order given."""
+        """The problems that have ended so far, by device and in the order given.
+
+        Each has its `sizes`, `options`, `device`, `state`, `best` trial and `speedup`.
+        """
         return list(filter(None, self._tally.places))
 
     @property
@@ -77,7 +92,14 @@ class Sweep(Background[Result], Generic[Origin]):
         return len(self._tally.places)
 
     def progress(self) -> tuple[float, float | None]:
-        """The share of the problems that is done, and the seconds that the rest may take."""
+        """Return the share of the problems that is done, and the seconds that the rest may take.
+
+        The seconds are None while they can't be estimated.
+
+        Example:
+            >>> sweep.progress()
+            (1.0, 0.0)
+        """
         tally = self._tally
         if not self.running:
             return len(tally.arrived) / self.total, 0.0
@@ -91,15 +113,37 @@ class Sweep(Background[Result], Generic[Origin]):
         return done / self.total, (self.total - done) * each / at_once
 
     def resume(self, *, wait: bool = True, progress: bool = True) -> "Sweep[Origin]":
-        """A new sweep that does what this one left undone."""
+        """Wait for this sweep's end, and return a new one that does what it left undone.
+
+        Args:
+            wait, progress: As in `Problem.tune`.
+
+        Example:
+            >>> [result.state for result in sweep.resume().results]
+            ['reused', 'reused']
+        """
         self._finished.wait()
         tasks = self._tasks.changed(db=self._store.path, fresh=False)
         return Sweep(self.template, self._model, self.devices, tasks)._followed(wait, progress)
 
     def cover(self, within: float = 5, *, progress: bool = True) -> Cover:
-        """The fewest configurations that keep every problem within `within` percent of its best.
+        """Find the fewest configurations that keep every problem close to its best time.
 
-        What is not known yet is measured, and stored. No winner changes until `Cover.adopt`.
+        Fewer configurations mean fewer builds in production. Times that are not known yet are
+        measured and stored.
+
+        Args:
+            within: How much slower than its best a problem may become, in percent.
+            progress: Whether to show the progress.
+
+        Returns:
+            A cover, whose `members` are the configurations. No winner changes until you call its
+            `adopt()`.
+
+        Example:
+            >>> cover = sweep.cover(within=10)
+            >>> len(cover.members) <= 2
+            True
         """
         check_percentage(within)
         if not (solved := [result for result in self.wait().results if result.best]):
@@ -107,7 +151,12 @@ class Sweep(Background[Result], Generic[Origin]):
         return Cover(self._model, self._store, solved, within)._find(progress)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each result, and a column for each size, option and knob."""
+        """Return a DataFrame with a row for each result, and its sizes, options and knobs.
+
+        Example:
+            >>> sweep.to_pandas().n.tolist()
+            [1024, 4096]
+        """
         rates = ("time_ms", "spread_ms", "gb_per_s", "gflop_per_s")
         knobs = self._definition.plan.names("tune")
         rest = ("speedup", "state", "trials", "seconds", "message")
@@ -124,7 +173,12 @@ class Sweep(Background[Result], Generic[Origin]):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The sweep as plain data for JSON."""
+        """Return the sweep as plain data, as `workbench sweep --json` prints it.
+
+        Example:
+            >>> sweep.to_dict()["results"][1]["sizes"]
+            {'n': 4096}
+        """
         workload = self._tasks.workload
         return {
             "name": self._definition.name,
@@ -139,7 +193,12 @@ class Sweep(Background[Result], Generic[Origin]):
         } | ({"trace": workload.to_dict()} if workload else {})
 
     def summary(self) -> list[str]:
-        """The result in a few sentences."""
+        """Return the result as a few lines of text.
+
+        Example:
+            >>> print(sweep.summary()[0])
+            2 problems in ... s: 1 from the database, 1 tuned; 2 new trials.
+        """
         ended, states = len(self._tally.arrived), self._tally.states.copy()
         firsts = self._tally.firsts
         common = sorted(states, key=lambda state: (-states[state], firsts[state]))

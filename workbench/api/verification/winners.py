@@ -52,15 +52,31 @@ def verify(
     build_timeout: float = BUILD_SECONDS,
     trust: bool = False,
 ) -> list[Finding]:
-    """Check and time the winners in `db` again: those of one template, by name or itself, or all.
+    """Check and time the stored winners again, as after a new driver or for a pull request.
 
-    Each runs on the device here that has its device's name, and stops serving if it is wrong. A
-    `Template` runs its own text, and where a device is absent it is compiled for that device and
-    checked on the CPU. For a name the stored source runs, whose `expect` lines are Python: only
-    if you have loaded them before, or `trust` them.
+    Each winner runs on the device here that has its device's name, and stops serving if it is
+    wrong.
 
-    `slowdown` is the loss in percent that counts as a failure. `inputs` and `expect` are
-    as in `Template.at`, for winners that were tuned with them.
+    Args:
+        name: A kernel's name, or None for all kernels. The stored sources are then run. It may also
+            be a `Template`, whose own text is run. Where a winner's device is absent, that text is
+            compiled for the device and checked on the CPU.
+        db: The database. The default is `$WORKBENCH_DB`, or else `./db.sqlite`.
+        device: Verify only this device's winners.
+        slowdown: The loss of speed, in percent, that counts as a failure.
+        inputs, expect: As in `Template.at`, for winners that were tuned with them.
+        timeout, build_timeout: The most seconds that one run and one build may take.
+        trust: Whether to run a stored source's Python, such as its `expect` lines, although you
+            have never loaded that source.
+
+    Returns:
+        A list with an item for each winner, which has its `status`, `message`, `time_ms`,
+        `stored_ms` and `failed`.
+
+    Example:
+        >>> findings = wb.verify("twice", slowdown=float("inf"))  # only whether they are right
+        >>> [finding.status for finding in findings]
+        ['ok', 'ok']
     """
     timeouts = Timeouts(timeout, build_timeout)
     data = {"inputs": inputs, "expect": expect}
