@@ -3,11 +3,12 @@ VENV := .venv
 BIN := $(VENV)/bin
 TORCH := build/torch
 TRITON := build/triton
+SPHINX := build/sphinx
 READY := $(VENV)/.installed
 # Tests start hundreds of processes, each of which would otherwise compile the package again.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: setup lab test test-slow test-drivers test-torch test-triton test-install lint built-ins clean
+.PHONY: setup lab test test-slow test-drivers test-torch test-triton test-install lint docs reference built-ins clean
 
 setup: $(READY)
 
@@ -57,6 +58,21 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	PATH="$(abspath $(BIN)):$$PATH" npm --prefix labextension run --silent check
+
+# The site needs only the extra `docs`. Installing the package too would build the extension.
+$(SPHINX)/.installed: pyproject.toml
+	test -x $(SPHINX)/bin/pip || $(PYTHON) -m venv $(SPHINX)
+	$(SPHINX)/bin/python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["optional-dependencies"]["docs"], sep="\n")' <$< >$(SPHINX)/requirements.txt
+	$(SPHINX)/bin/python -m pip install --quiet --no-compile --requirement $(SPHINX)/requirements.txt
+	touch $@
+
+docs: $(SPHINX)/.installed
+	rm -rf build/site
+	$(SPHINX)/bin/python scripts/build_site.py build/site
+	@echo "Open build/site/index.html in a browser."
+
+reference: setup
+	$(BIN)/python scripts/write_reference.py
 
 built-ins: setup
 	$(BIN)/python scripts/ship_built_ins.py $(ARGS)

@@ -1,12 +1,22 @@
-"""The manual's links lead somewhere, and the README leads to every page."""
+"""The manual's links lead somewhere, its index lists every page, and its references are current."""
 
+import ast
 import re
+import runpy
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from workbench.runtime import Database
+from workbench.runtime.layout import SALVAGE
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "schema" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+INDEX = ROOT / "docs" / "index.md"
 
 
 def prose(page):
@@ -28,6 +38,39 @@ def test_links_lead_somewhere(page):
     assert [(p, a) for p, a in targets if not p.exists() or (a and a not in anchors(p))] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = {ROOT / path for path, _ in links(PAGES[0])}
-    assert set(PAGES[2:]) - listed == set()
+def test_the_index_lists_every_page_once():
+    """The site's navigation is made from these lists."""
+    items = re.findall(r"(?m)^- \[[^]]*\]\(([^)#]+\.md)\)", prose(INDEX))
+    listed = [(INDEX.parent / path).resolve() for path in items]
+    assert sorted(listed) == sorted({*PAGES[1:], ROOT / "CHANGELOG.md"} - {INDEX})
+
+
+def test_the_generated_pages_are_current():
+    pages = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))["pages"]()
+    stale = [path.name for path, text in pages.items() if path.read_text("utf-8") != text]
+    assert stale == [], "Run `make reference`."
+
+
+def test_no_message_names_a_page_that_the_wheel_lacks():
+    for path in ROOT.glob("workbench/**/*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings)
+        assert [text for text in texts if re.search(r"\bdocs/|README\.md", str(text))] == [], path
+
+
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="the sqlite3 shell is absent")
+def test_the_message_about_damage_is_enough_to_salvage_the_winners(stock):
+    stock(8)
+    with closing(sqlite3.connect("db.sqlite")) as connection:
+        page, size = connection.execute(
+            "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'trials'"
+        ).fetchone()
+    with Path("db.sqlite").open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+
+    commands = ["DB=db.sqlite", *re.findall(r"(?m)^  sqlite3 .*", SALVAGE)]
+    subprocess.run(["sh", "-c", "\n".join(commands)], check=True, capture_output=True)
+    with Database("salvaged.sqlite") as db:
+        assert db.lookup("k", "name=NVIDIA H100").config == {"WG": 8}

@@ -99,5 +99,19 @@ def test_the_manual_names_all_that_is_public():
     assert sorted(line for line in lines if re.split("[ .]", line)[-1] not in words) == []
 
 
+def test_the_reference_describes_every_name():
+    """A class's attributes stand in its table, and all else under a heading of its own."""
+    described = set()
+    for page in LISTING.parents[1].glob("docs/reference/python*.md"):
+        for name, text in re.findall(
+            r"(?ms)^#+ `([\w.]+)`$(.*?)(?=^#|\Z)", page.read_text("utf-8")
+        ):
+            cells = " ".join(re.findall(r"(?m)^\| (.*?) \|", text))
+            described |= {name, *(f"{name}.{each}" for each in re.findall(r"\w+", cells))}
+    names = (line for line in listed() if re.fullmatch(r"workbench[\w.]+", line))
+    short = {re.sub(r"^([a-z]+\.)+", "", name) for name in names}
+    assert sorted(short - described) == []
+
+
 if __name__ == "__main__":
     LISTING.write_text("".join(f"{line}\n" for line in sorted(present() | listed())), "utf-8")
