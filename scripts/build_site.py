@@ -18,6 +18,8 @@ from sphinx.cmd.build import build_main
 
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
+#: The site's folder for all that is not a page of `docs/`.
+OUTSIDE = Path("repository")
 LEXERS = {".cl": "c", ".h": "c", ".cu": "cuda", ".hip": "cuda", ".py": "python", ".sql": "sql"}
 #: Code is matched too, so that what looks like a link in it is passed over.
 LINK = re.compile(r"(?ms)^ *```.*?^ *```|`[^`]*`|\]\((?!\w+:)(?P<path>[^)#\s]+)")
@@ -29,9 +31,9 @@ def is_listed(source: Path) -> bool:
 
 def place(source: Path) -> Path:
     """Where it goes among the site's sources."""
-    if source.is_relative_to(DOCS):
+    if source.is_relative_to(DOCS) and not is_listed(source):
         return source.relative_to(DOCS)
-    copy = "repository" / source.relative_to(ROOT)
+    copy = OUTSIDE / source.relative_to(ROOT)
     return copy.with_name(f"{copy.name}.md") if is_listed(source) else copy
 
 
@@ -87,7 +89,7 @@ def gather(folder: Path) -> None:
             for title, pages in trees.items():
                 names = "".join(f"{place(page)}\n" for page in pages)
                 text += f"\n```{{toctree}}\n:hidden:\n:caption: {title}\n\n{names}```\n"
-        elif not source.is_relative_to(DOCS) and source not in in_menu:
+        elif place(source).is_relative_to(OUTSIDE) and source not in in_menu:
             # Sphinx refuses any other page that the navigation lacks.
             unsought = "nosearch: true\n" * is_listed(source)
             text = f"---\norphan: true\n{unsought}---\n{text}"

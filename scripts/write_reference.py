@@ -264,7 +264,7 @@ def flag_row(parameter: Any) -> list[str]:
     elif value is not None and not isinstance(value, bool):
         default = f"`{value:g}`" if isinstance(value, float) else f"`{value}`"
     meaning = re.sub(r"--[\w-]+|[\w'@]*[*=@^][\w*=@,']*[\w'@]", r"`\g<0>`", parameter.help)
-    meaning += " It may be repeated." * parameter.multiple
+    meaning += " You may repeat the flag." * parameter.multiple
     return [code(spellings), meaning, "required" if parameter.required else default]
 
 
@@ -272,7 +272,7 @@ def usage(name: str, command: Any) -> str:
     words = ["workbench", name]
     for parameter in sorted(command.params, key=lambda parameter: not is_argument(parameter)):
         if is_argument(parameter):
-            shown = placeholder(parameter) + "..." * (parameter.nargs < 0)
+            shown = placeholder(parameter) + "..." * (parameter.nargs < 0 and not parameter.metavar)
             words.append(shown if parameter.required else f"[{shown}]")
         elif parameter.required:
             words.append(f"{parameter.opts[0]} {placeholder(parameter)}")

@@ -23,7 +23,10 @@ def _is_standard_output(path: Path) -> bool:
 
 def export(
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The file or folder to write, or a .zip.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="The file or folder to write, or a .zip."
+        ),
     ],
     name: Annotated[str | None, typer.Argument(help="A kernel's name.", show_default="all")] = None,
     form: Annotated[

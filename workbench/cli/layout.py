@@ -72,7 +72,9 @@ def layout(
     by_lane: Annotated[bool, typer.Option("--by-lane", help="Show what each lane holds.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each element.")] = False,
     formulas: Annotated[bool, typer.Option("--formulas", help="Print C macros.")] = False,
-    html: Annotated[Path | None, typer.Option(help="Write the viewer to this page.")] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write the viewer to this page.")
+    ] = None,
     force: o.Force = False,
     as_json: o.Json = False,
 ) -> None:

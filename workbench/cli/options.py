@@ -19,7 +19,7 @@ At = Annotated[
 Config = Annotated[
     list[str] | None,
     typer.Option(
-        "--config", metavar="A=1,B=2", help="The knobs' values. Others take their defaults."
+        "--config", metavar="A=1,B=2", help="Values for knobs. The other knobs take their defaults."
     ),
 ]
 DeviceOption = Annotated[
@@ -54,11 +54,15 @@ NoBaselines = Annotated[
 Fresh = Annotated[bool, typer.Option("--fresh", help="Measure again what the database knows.")]
 Db = Annotated[
     Path | None,
-    typer.Option("--db", help="The database.", show_default="$WORKBENCH_DB, else ./db.sqlite"),
+    typer.Option(
+        "--db", metavar="PATH", help="The database.", show_default="$WORKBENCH_DB, else ./db.sqlite"
+    ),
 ]
 Include = Annotated[
     list[Path] | None,
-    typer.Option("--include", "-I", help="Another folder to search for includes."),
+    typer.Option(
+        "--include", "-I", metavar="FOLDER", help="Another folder to search for includes."
+    ),
 ]
 Timeout = Annotated[
     float, typer.Option(metavar="S", help="The most seconds for one run of the kernel.")
