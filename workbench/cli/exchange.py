@@ -23,7 +23,10 @@ def _is_standard_output(path: Path) -> bool:
 
 def export(
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The file or folder to write, or a .zip.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="The file or folder to write, or a .zip."
+        ),
     ],
     name: Annotated[str | None, typer.Argument(help="A kernel's name.", show_default="all")] = None,
     form: Annotated[
@@ -33,7 +36,7 @@ def export(
     device: Annotated[
         str | None,
         typer.Option(
-            help="Only these devices: an index, part of a name, a back end, or vendor=ARM,type=GPU."
+            help="Only these devices: an index, part of a name, a driver, or vendor=ARM,type=GPU."
         ),
     ] = None,
     at: Annotated[
@@ -54,7 +57,9 @@ def export(
     values: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="NAME=VALUE", help="A placeholder's value, or a format's setting."
+            "--set",
+            metavar="NAME=VALUE",
+            help="A placeholder's value, or a parameter of the format.",
         ),
     ] = None,
     combinations: Annotated[
