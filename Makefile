@@ -8,7 +8,7 @@ READY := $(VENV)/.installed
 # Tests start hundreds of processes, each of which would otherwise compile the package again.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest -n 2 --dist loadfile
 
-.PHONY: setup lab test test-slow test-drivers test-torch test-triton test-install lint docs reference built-ins clean
+.PHONY: setup lab test test-slow test-drivers test-torch test-triton test-stand-in test-install lint docs reference built-ins clean
 
 setup: $(READY)
 
@@ -48,6 +48,10 @@ $(TRITON)/newest/triton: | setup
 test-triton: setup $(TRITON)/oldest/triton $(TRITON)/newest/triton
 	PYTHONPATH=$(abspath $(TRITON)/newest) $(PYTEST) -m triton tests/triton $(ARGS)
 	PYTHONPATH=$(abspath $(TRITON)/oldest) $(PYTEST) -m triton tests/triton $(ARGS)
+
+test-stand-in: setup
+	.ci/with-stand-in hip $(PYTEST) -m stand_in tests/stand_in $(ARGS)
+	.ci/with-stand-in cuda $(PYTEST) -m stand_in tests/stand_in/test_streams.py $(ARGS)
 
 test-install: setup
 	$(BIN)/python -m pytest -m install tests/install tests/browser $(ARGS)

@@ -127,9 +127,13 @@ def test_the_language_is_recognised_without_a_flag():
     def backends(text):
         return wb.parse(text)._definition.plan.backends
 
-    assert (wb.parse(TILE).name, backends(TILE)) == ("flip", ("cuda", "emulator"))
+    assert (wb.parse(TILE).name, backends(TILE)) == ("flip", ("cuda", "hip", "emulator"))
     assert backends("// not __global__\n__kernel void k() {}") == ("opencl",)
-    assert backends("#include <workbench/portable.h>\n__kernel void k() {}") == ("cuda", "opencl")
+    assert backends("#include <workbench/portable.h>\n__kernel void k() {}") == (
+        "cuda",
+        "hip",
+        "opencl",
+    )
     with pytest.raises(wb.InputError, match=r"portable\.h"):
         report("__kernel void k() {}")
     with pytest.raises(wb.TemplateError, match="Only CUDA"):

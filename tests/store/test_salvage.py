@@ -11,7 +11,7 @@ import pytest
 
 from workbench.runtime import Database
 
-MANUAL = Path(__file__).parents[2] / "docs" / "reliability.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "explanation" / "reliability.md"
 
 
 @pytest.mark.skipif(not shutil.which("sqlite3"), reason="the sqlite3 shell is absent")

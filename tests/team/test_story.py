@@ -13,7 +13,7 @@ import yaml
 
 from workbench.runtime import Database
 
-PAGE = Path(__file__).parents[2] / "docs" / "team.md"
+PAGE = Path(__file__).parents[2] / "docs" / "how-to" / "team.md"
 
 
 def workflow_steps():

@@ -107,8 +107,9 @@ def test_a_bundle_requires_what_the_workbench_does():
         for r in project["optional-dependencies"]["cuda"]
         if "sanitizer" not in r and "nvdisasm" not in r  # for tuning and inspecting
     ]
-    assert REQUIREMENTS["torch"] == project["optional-dependencies"]["torch"]
-    for extra in REQUIREMENTS.keys() - {"cuda", "torch"}:
+    for extra in ("hip", "torch"):
+        assert REQUIREMENTS[extra] == project["optional-dependencies"][extra]
+    for extra in REQUIREMENTS.keys() - {"cuda", "hip", "torch"}:
         assert set(REQUIREMENTS[extra]) <= set(project["dependencies"])
 
 
@@ -175,4 +176,5 @@ def test_a_bundle_holds_only_the_back_ends_that_its_kernels_can_use(stock, conte
         return {parts[0] for parts in paths if len(parts) > 1}
 
     stock(2)
-    assert (held("k"), held("gemv")) == ({"opencl"}, {"opencl", "cuda"})
+    assert held("k") == {"opencl", "streams"}  # an operator takes its tensors through the second
+    assert held("gemv") == {"opencl", "streams", "cuda", "hip"}
