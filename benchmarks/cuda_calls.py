@@ -1,4 +1,4 @@
-"""Hold the CUDA back end's times against graph replay, and its calls against Triton's.
+"""Hold the CUDA driver's times against graph replay, and its calls against Triton's.
 
     python benchmarks/cuda_calls.py
 

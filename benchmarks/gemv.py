@@ -80,7 +80,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sizes", type=int, nargs="+", default=[8192, 16384])
     parser.add_argument(
-        "--seconds", type=float, default=5, help="tuning time for each size and back end"
+        "--seconds", type=float, default=5, help="tuning time for each size and driver"
     )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

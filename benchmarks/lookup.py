@@ -143,7 +143,7 @@ def cases(device, names, stored):
                 own,
                 dict.fromkeys(names, 200) | {names[-1]: most * 9},
             ),
-            "No stored setting meets a `require`": (own, last(1999)),
+            "No stored configuration meets a `require`": (own, last(1999)),
         },
         "spread": {f"Out of reach on {DEVICES} related devices, 2 options": (own, last(most * 9))},
         "exact": {"Among winners for exact sizes only": (own, middle)},

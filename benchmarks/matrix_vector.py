@@ -205,8 +205,8 @@ def tune(cases, backend, evals, db):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--evals", type=int, default=60, help="for each problem and back end")
-    parser.add_argument("--tune", nargs="+", default=["cuda", "opencl"], help="the back ends")
+    parser.add_argument("--evals", type=int, default=60, help="for each problem and driver")
+    parser.add_argument("--tune", nargs="+", default=["cuda", "opencl"], help="the drivers")
     parser.add_argument("--only", nargs="+", default=list(dict(CASES)), choices=list(dict(CASES)))
     parser.add_argument("--db", type=Path, help="keep the winners here")
     given = parser.parse_args()

@@ -136,12 +136,13 @@ def main(folder):
         listed = json.loads(book.run(1).locator(".jp-OutputArea-output").inner_text())
         spent = {tuple(values): ms for values, ms in listed}
         work = [spent[tuple(int(s.split("=")[1]) for s in shown.split(","))] for shown, _ in moves]
-        report("New setting: building and measuring", work)
+        report("New configuration: building and measuring", work)
         report(
-            "New setting: all else", [ms - own for (_, ms), own in zip(moves, work, strict=True)]
+            "New configuration: all else",
+            [ms - own for (_, ms), own in zip(moves, work, strict=True)],
         )
         panel.scroll_into_view_if_needed()
-        report("Setting seen before", revisit(panel))
+        report("Configuration seen before", revisit(panel))
         report("Neighbour after a rest, in all", neighbours(panel))
         small = saved_kb(book)
 
@@ -152,7 +153,7 @@ def main(folder):
             panel.locator(".wb-plot").evaluate(FRAMES),
         )
         time.sleep(2)
-        report("Setting seen before, with 10,000 trials plotted", revisit(panel))
+        report("Configuration seen before, with 10,000 trials plotted", revisit(panel))
         print(f"Saved notebook: {small:.0f} KB; with 10,000 trials, {saved_kb(book):.0f} KB")
 
 

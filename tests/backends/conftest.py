@@ -1,4 +1,4 @@
-"""The tests here hold on every device and back end. No kernel of theirs may run for ever."""
+"""The tests here hold on every device and driver. No kernel of theirs may run for ever."""
 
 import re
 
@@ -12,7 +12,7 @@ ON_GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda", "hip")
 
 @pytest.fixture(scope="session", params=["opencl", *ON_GPUS])
 def device(request):
-    """Each back end's best device."""
+    """Each driver's best device."""
     found = present_devices([request.param])
     return found[0] if found else pytest.skip(f"there is no GPU for {request.param}")
 

@@ -1,4 +1,4 @@
-"""<workbench/mfma.h> and <workbench/mma.h> on each back end, and the doctor's layout check."""
+"""<workbench/mfma.h> and <workbench/mma.h> on each driver, and the doctor's layout check."""
 
 import gzip
 import json

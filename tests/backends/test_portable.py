@@ -1,4 +1,4 @@
-"""What <workbench/portable.h> adds, on each back end."""
+"""What <workbench/portable.h> adds, on each driver."""
 
 import ml_dtypes
 import numpy as np

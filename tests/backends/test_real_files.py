@@ -1,4 +1,4 @@
-"""Other people's habits, run on each back end: prepared inputs, functions of outputs and more."""
+"""Other people's habits, run on each driver: prepared inputs, functions of outputs and more."""
 
 import pickle
 import re

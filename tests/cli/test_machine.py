@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,8 @@ from typer.testing import CliRunner
 
 from workbench.cli import app
 from workbench.runtime.backends.opencl.installation import unreachable_gpus
-from workbench.runtime.devices import Device
+from workbench.runtime.devices import Device, choose
+from workbench.runtime.errors import DeviceError
 
 
 def test_devices_lists_the_best_first(device):
@@ -90,3 +92,39 @@ except SystemExit as end:
     assert "needs Linux" in raised
     assert "WSL" in raised
     assert (json.loads(answered), printed) == ({"error": raised}, f"error: {raised}")
+
+
+COPY = """
+#pragma wb in x[64]
+#pragma wb out y[64]
+#pragma wb launch global = 64
+#pragma wb expect y = x
+__kernel void copy(__global const float *x, __global float *y) {
+    y[get_global_id(0)] = x[get_global_id(0)];
+}
+"""
+
+
+def test_run_shows_a_compile_error_and_its_place_once(cpu):
+    Path("copy.cl").write_text(COPY.replace("= x[", "= absent["))
+    shown = CliRunner().invoke(app, ["run", "copy.cl", "--device", cpu.name]).stdout
+    assert (shown.count("'absent'"), shown.count("copy.cl:7:27")) == (1, 1)
+    assert shown.splitlines()[-1].startswith("compile_error: ")
+
+
+def test_without_a_gpu_the_way_to_a_verdict_comes_first():
+    with pytest.raises(DeviceError) as raised:
+        choose([], None, ("cuda", "hip", "interpreter"))
+    assert re.match(r"No CUDA device was found[^.]*\. Triton is not installed", str(raised.value))
+    assert "[cuda]" not in str(raised.value)
+
+
+def test_a_crash_for_want_of_a_linker_points_to_the_doctor(cpu, python, monkeypatch):
+    Path("copy.cl").write_text(COPY.replace("copy(", f"copy_{os.urandom(8).hex()}("))
+    monkeypatch.setenv("PATH", str(Path.cwd()))
+    code = f"""
+import workbench as wb
+trial = wb.load("copy.cl").at(device={cpu.name!r}).run()
+assert trial.ok or "`workbench doctor`" in trial.message, trial.message  # a PoCL may link by itself
+"""
+    python("-c", code)

@@ -67,7 +67,7 @@ SEEDED = settings(
 
 @pytest.fixture(scope="session", params=["opencl", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
-    """Each back end's best device."""
+    """Each driver's best device."""
     found = present_devices([request.param])
     return found[0] if found else pytest.skip(f"there is no GPU for {request.param}")
 

@@ -1,4 +1,4 @@
-"""A setting is lent as far as its checks went, and no further."""
+"""A configuration is lent as far as its checks went, and no further."""
 
 import numpy as np
 import pytest

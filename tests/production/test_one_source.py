@@ -52,7 +52,7 @@ def test_an_edit_takes_the_right_settings_along_and_the_rest_wait(scale, tune, f
     fix = scale("n == 250 ? 0 : 3", expect=3)
     summary = " ".join(tune(fix, n=256).summary())
     assert re.search(
-        "2 other stored settings passed with it, .* edit; 1 problem must wait", summary
+        "2 other stored configurations passed with it, .* edit; 1 problem must wait", summary
     )
     assert (list(stored()), list(stored(waiting=True))) == ([64, 256, 1000], [250])
     assert [factor(n) for n in (64, 256, 1000)] == [3, 3, 3]

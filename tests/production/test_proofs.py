@@ -1,4 +1,4 @@
-"""A device or driver that never checked a setting proves it first."""
+"""A device or driver that never checked a configuration proves it first."""
 
 import json
 import sqlite3

@@ -97,7 +97,7 @@ def test_options_and_the_back_end_must_match(stock):
     assert lookup(P=64)[0] == 2
     with pytest.raises(NotFoundError, match=r"never tuned with P=32\. Tuned options: P=64"):
         lookup()
-    with pytest.raises(NotFoundError, match="none for the cuda back end"):
+    with pytest.raises(NotFoundError, match="none for the cuda driver"):
         lookup("type=GPU,backend=cuda", P=64)
 
 

@@ -291,7 +291,7 @@ def launch(function, gx, gy, gz, bx, by, bz, shared, stream, table):
 
     if own.module.twin:
         enqueue(stream, run)
-    return state.fault
+    return 0  # a fault shows at the next wait
 
 
 @serves("cuGetProcAddress_v2")

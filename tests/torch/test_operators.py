@@ -739,5 +739,5 @@ class TestOnCuda:
             same(run(w), 1.5 * w[0].sin() + w.sum(0) + 1)
 
     def test_a_source_for_opencl_alone_is_refused(self, db, torch):
-        with pytest.raises(NotFoundError, match="none for the cuda back end"):
+        with pytest.raises(NotFoundError, match="none for the cuda driver"):
             db.torch_op("bump")(y=torch.ones(8, device="cuda"))

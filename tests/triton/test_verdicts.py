@@ -226,3 +226,51 @@ def norm(x, w, total, size, B: tl.constexpr, EVEN: tl.constexpr, HAS: tl.constex
     assert problem.run(B=128).ok
     assert problem.run(B=256).ok
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("before", "first", "value"),
+    [
+        ("TWO = tl.constexpr(2)", "pass", "TWO * v"),
+        ("ZERO = tl.constexpr(0)", "pass", "tl.where(ZERO < v, v + v, v - (ZERO - v))"),
+        ("", "pass", "v * (2 * BLOCK.value // BLOCK)"),
+        ("", "a, (b, c) = 1, (1, 0)", "v * (a.to(v.dtype) + b.to(v.dtype))"),
+        ("", "a: tl.int32 = 2", "v * a.to(v.dtype)"),
+        ("", '"""As in\n    def twice(x): return 2 * x\n    """', "2 * v"),
+        ("", "tl.extra.cuda.gdc_wait()", "2 * v"),
+        ("", "one = tl.extra.libdevice.llrint(1.2)", "v * (one << 1)"),
+        (
+            "@triton.constexpr_function\ndef most(n):\n    return max([i for i in range(n)])",
+            "pass",
+            "v * tl.sum(tl.full([most(3)], 1, v.dtype))",
+        ),
+    ],
+)
+def test_what_the_compiler_takes_the_interpreter_takes(template, before, first, value):
+    edits = "@triton.jit", f"{before}\n@triton.jit", "    i =", f"    {first}\n    i ="
+    edits += f"2 * {LOAD}", value, "    tl.store", f"    v = {LOAD}\n    tl.store"
+    trial = template("twice", *edits).at(**HERE).run()
+    assert trial.ok, trial
+
+
+def test_a_running_sum_of_small_floats_loses_no_more_than_on_a_gpu(template):
+    edits = "n = 1000", "n = 256", "2 * x", "abs(x).cumsum()"
+    edits += f"2 * {LOAD}", f"tl.cumsum(tl.abs({LOAD}))"
+    trial = template("twice", *edits).at(**HERE).run()
+    assert trial.ok, trial
+
+
+@pytest.mark.parametrize(
+    ("first", "said"),
+    [
+        ("tl.store(y, 0.0, tl.program_id(0) == 0)", "Write-atomic data race on y"),
+        ("tl.load(y)", "Atomic-read data race on y"),
+        ("tl.store(y + 0 * i, i, i < 2)", "Write-write data race on y"),
+    ],
+)
+def test_atomics_that_nothing_waits_for_hide_no_race(template, first, said):
+    edits = "out y[n]: float16", "out y[1]\n#pragma wb init y = 0", "2 * x", "x.sum(keepdims=True)"
+    add = "tl.atomic_add(y, tl.sum(tl.load(x + i, i < n, 0).to(tl.float32)))"
+    edits += f"tl.store(y + i, 2 * {LOAD}, mask=i < n)", f"{first}\n    {add}"
+    check = template("twice", *edits).at(**HERE).check()
+    assert any(said in finding.message for finding in check.findings), check

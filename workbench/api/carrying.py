@@ -1,4 +1,4 @@
-"""What an edit means for the name's other problems: their settings are checked against it."""
+"""What an edit means for the name's other problems: their configurations are checked against it."""
 
 import shlex
 from collections.abc import Callable, Iterator, Mapping
@@ -87,7 +87,7 @@ def _tried(
     problems: list[StoredProblem],
     attempt: Callable[[StudyRun, Values], T],
 ) -> Iterator[T]:
-    """For each setting that can be tried here."""
+    """For each configuration that can be tried here."""
     checked = Checked()
     for stored in problems:
         if model.cancelled() or (spec := _spec_for(model, stored)) is None:
@@ -109,7 +109,7 @@ def follow_up(store: Store, model: Runner, outcomes: list[Outcome]) -> list[str]
         carried = [o for o in _tried(store, model, _waiting(store, model), _offered) if o.promoted]
         ratios = over_all(outcome.replaced for outcome in carried)
         speed = f", {ratios} than stored for the earlier edit" * bool(ratios)
-        passed = f"{counted(len(carried), 'other stored setting')} passed with it{speed}"
+        passed = f"{counted(len(carried), 'other stored configuration')} passed with it{speed}"
         said = [passed] * bool(carried)
         if left := len(_waiting(store, model)):
             name, file = model.spec.definition.name, model.spec.definition.file

@@ -83,7 +83,7 @@ class Row:
         return f"<Row {self.problem} | {self.verdict}>"
 
 
-HEADINGS = ("Problem", "Old setting", "Old", "New setting", "New", "The new edit is")
+HEADINGS = ("Problem", "Old configuration", "Old", "New configuration", "New", "The new edit is")
 
 
 @dataclass(frozen=True, repr=False)
@@ -282,7 +282,7 @@ def _stored_shapes(
 
 
 class _Side:
-    """One edit, and what is known of its settings."""
+    """One edit, and what is known of its configurations."""
 
     def __init__(self, model: Runner, store: Store | None, names: set[str]) -> None:
         self.model, spec, self._path = model, model.spec, store.path if store else None
@@ -305,7 +305,7 @@ class _Side:
 
 
 def _entrants(sides: Sequence[_Side], specs: Sequence[ProblemSpec]) -> Iterator[list[Values]]:
-    """An edit that wasn't tuned there takes the other's setting, a neighbour's or its default."""
+    """An edit not tuned there takes the other's configuration, a neighbour's or its default."""
     own = [side.own(spec) for side, spec in zip(sides, specs, strict=True)]
     guesses = [c for side, spec in zip(sides, specs, strict=True) for c in side.guesses(spec)]
     for spec, best in zip(specs, own, strict=True):

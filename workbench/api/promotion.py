@@ -54,7 +54,7 @@ class _Field(NamedTuple):
 
 
 def adapted(spec: ProblemSpec, stored: Values) -> Values | None:
-    """A setting of another edit as one of this edit, if it is allowed at this problem."""
+    """A configuration of another edit as one of this edit, if it is allowed at this problem."""
     knobs = spec.plan.names("tune")
     try:
         config = spec.complete({name: stored[name] for name in knobs if name in stored})
@@ -101,7 +101,7 @@ class Promotion:
         return self._settle(_Field((), lambda _: [config], default, config), True)
 
     def _try_lent(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Where settings fail, those that production lends to this problem must show themselves."""
+        """Where configurations fail, those that production lends here must be checked too."""
         if not any(trial.status in ("wrong", "crashed") for trial in trials):
             return []
         spec, statuses = self._spec, {canonical(t.config): t.status for t in trials}
@@ -129,7 +129,7 @@ class Promotion:
             said.insert(0, "The stored winner is wrong, and was withdrawn.")
         if count := effects.get("restricted"):
             said.append(
-                f"A setting that failed had won at {counted(count, 'other problem')}, "
+                f"A configuration that failed had won at {counted(count, 'other problem')}, "
                 "and is no longer lent from there."
             )
         return outcome._replace(note=" ".join(said), showed_wrong=bool(effects))
@@ -153,7 +153,7 @@ class Promotion:
     ) -> Verdict:
         """Finals whose best has passed the wide check, unless it is the one `cleared` earlier.
 
-        The `stored` setting takes part. It is `defending` its place only if it is of this source.
+        The `stored` configuration takes part. It is `defending` only if it is of this source.
         """
         while True:
             picked = field.pick(self._standing(field.trials))
@@ -255,7 +255,7 @@ class Promotion:
 
 
 def heed_check(store: Store, study_id: int, check: Check) -> None:
-    """What it saw at other sizes holds for every winner with that setting."""
+    """What it saw at other sizes holds for every winner with that configuration."""
     for finding in check.findings:
         if finding.kind == "sizes":
             said = {"config": check.config, "checked_against": check.checked_against}

@@ -256,7 +256,7 @@ class Study(Background[Trial], Generic[Posed]):
         if best and best.time_ms:
             parts.append(f"best {duration(best.time_ms)}")
         if self.state == "finals" and self.finals:
-            parts.append("checking the baselines and other stored settings")
+            parts.append("checking the baselines and other stored configurations")
         elif self.state == "finals":
             parts.append("timing the finalists again")
         elif left is not None and self.running:

@@ -29,7 +29,7 @@ def devices(as_json: o.Json = False) -> None:
         (index, *fields(device), f"{device.limits['global_mem_size'] / 2**30:.0f} GiB")
         for index, device in enumerate(found)
     ]
-    headings = ("Index", "Name", "Type", "Back end", "Vendor", "Architecture", "Driver", "Memory")
+    headings = ("Index", "Name", "Type", "Driver", "Vendor", "Architecture", "Version", "Memory")
     data = {"devices": [{"index": index, **device._asdict()} for index, device in enumerate(found)]}
     answer(as_json, data, lambda: table(headings, rows))
 

@@ -3,6 +3,7 @@
 import workbench as wb
 
 from ..runtime.values import describe
+from ..template.diagnostics import summarise
 from ..tuning.search import DEFAULT_STRATEGY
 from ..tuning.trial import launch_times
 from ..tuning.workers.worker import BUILD_SECONDS, RUN_SECONDS
@@ -43,7 +44,9 @@ def run(
         )
         before = problem, describe(trial.config), said, trial.output.rstrip(), launch_times(trial)
         beside = (baseline.beside(trial) for baseline in baselines)
-        print(*filter(None, before), *beside, trial.outcome(), sep="\n")
+        is_in_log = said and trial.message == summarise(said, trial.diagnostics)
+        outcome = f"{trial.status}: see the compiler's log above" if is_in_log else trial.outcome()
+        print(*filter(None, before), *beside, outcome, sep="\n")
 
     rivals = {"baselines": [baseline.to_dict(trial) for baseline in baselines]}
     answer(as_json, trial.to_dict() | problem.to_dict() | rivals, show, failed=not trial.ok)

@@ -20,7 +20,7 @@ _GUARD = re.compile(r"(?m)^\s*#\s*ifndef\s+(\w+)(?=\s*#\s*define\s+\1\b)")
 
 traits = Traits(
     "The emulator",
-    f"For a verdict on the CPU, without a card: {install('amd')}",
+    f"To check the kernel on the CPU instead, run `{install('amd')}`.",
     untimed="It was emulated on the CPU, so it has no time and can't win.",
     most_load=(1 << 16, 1 << 17),
 )

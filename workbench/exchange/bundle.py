@@ -156,7 +156,7 @@ def _base(request: Request, base: BuiltIn) -> bytes:
 
 
 def _needs(request: Request, winners: Sequence[Record]) -> set[str]:
-    """The back ends that the user tuned on or chose. A built-in runs on OpenCL untuned."""
+    """The drivers that the user tuned on or chose. A built-in runs on OpenCL untuned."""
     chosen = [winner for winner in winners if request.device or not winner.shipped]
     needs = {winner.device.backend for winner in chosen} or {"opencl"}
     types = buffer_types(request.store, {winner.name for winner in chosen})

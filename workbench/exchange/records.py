@@ -12,7 +12,7 @@ from ..runtime.errors import NotFoundError, suggest
 from ..runtime.plan import Plan, Point, Scope
 from ..runtime.registry import OWN_DRIVERS
 from ..runtime.shipped import BuiltIn, built_in, shipped_names
-from ..runtime.values import canonical, describe
+from ..runtime.values import canonical, counted, describe
 from ..store.entries import label
 from ..store.extracts import Record, RuleRecord, stored_names, stored_records, stored_rules
 from ..tuning.trial import duration
@@ -52,7 +52,7 @@ def asks_for(request: Request, device: Device, point: Point) -> bool:
 
 
 def bases(request: Request, name: str) -> dict[str, BuiltIn]:
-    """By back end, the built-in of this name, where no kernel of the user's hides it."""
+    """By driver, the built-in of this name, where no kernel of the user's hides it."""
     found = {}
     if built_in(name):
         with closing(Catalogue(request.store.path)) as catalogue:
@@ -180,9 +180,7 @@ def remarks(request: Request, found: Sequence[Record], *, rules: bool) -> tuple[
     if request.shipped is None and (names := sorted({r.name for r in found if r.shipped})):
         notes.append(f"The winners of {', '.join(names)} are those that ship with the package.")
     if unchecked := sum(bool(record.imported) for record in found):
-        notes.append(
-            f"{unchecked} of the {len(found)} winners were imported, and not checked here."
-        )
+        notes.append(f"The export holds {counted(unchecked, 'imported winner')}, not checked here.")
     if not rules and (names := sorted({rule.name for rule in rule_records(request)})):
         notes.append(
             f"This format has no place for the crossover rules of {', '.join(names)}. "

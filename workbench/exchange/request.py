@@ -20,7 +20,7 @@ class Request:
     store: Store
     #: One kernel, or None for all that the database holds.
     name: str | None = None
-    #: Part of a device's name, a back end, or a description such as "vendor=ARM,type=GPU".
+    #: Part of a device's name, a driver, or a description such as "vendor=ARM,type=GPU".
     device: str | None = None
     #: The sizes and options that a problem must have.
     at: Values = field(default_factory=dict)

@@ -10,7 +10,7 @@ from .request import Output, Request
 
 
 def database(request: Request, winners: Sequence[Record], rules: Sequence[RuleRecord]) -> bytes:
-    """With a choice of devices, a back end that has no winner left has no default either."""
+    """With a choice of devices, a driver that has no winner left has no default either."""
     if request.device:
         variants = {(winner.name, winner.device.backend) for winner in winners}
     else:

@@ -122,7 +122,7 @@ def is_stream(path: Path) -> bool:
 
 
 def _named(kind: str) -> str:
-    return _KINDS.get(kind, f"an export as {kind}")
+    return _KINDS.get(kind, f"an export in {kind} format")
 
 
 def check_replaceable(path: Path, kind: str, force: bool) -> None:
@@ -140,12 +140,14 @@ def check_replaceable(path: Path, kind: str, force: bool) -> None:
             )
         if not force and target.stat().st_size and (found := kind_of(target)) != kind:
             if found is None:
-                what = f"not {_named(kind)} that the workbench wrote"
+                what = "not a file that the workbench wrote"
             elif found == "database":
                 what = "a database that no export wrote"
             else:
                 what = f"{_named(found)}, not {_named(kind)}"
-            raise InputError(f"{path} is {what}, so it was left. Choose another file, {_FORCE}.")
+            raise InputError(
+                f"{path} is {what}, so it was not replaced. Choose another file, {_FORCE}."
+            )
 
 
 def _write_file(path: Path, data: bytes, kind: str, force: bool) -> None:

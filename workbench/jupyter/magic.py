@@ -160,7 +160,7 @@ class Magic:
         own, kept = explorer.position, frontend.inherited(explorer)
         explorer.go(kept)
         if _broken(explorer.wait()):
-            # Without a panel, nobody could move the controls away from a setting that is to blame.
+            # Without a panel, nobody could move the controls off a configuration that is to blame.
             explorer.go(own)
             if error := _broken(explorer.wait()):
                 raise error

@@ -1,4 +1,4 @@
-"""From a binding and a compiled signature to the calls that a back end launches.
+"""From a binding and a compiled signature to the calls that a driver launches.
 
 The tuner and the production runtime both launch what `link` returns.
 """

@@ -103,7 +103,7 @@ class Catalogue:
     def variants(self, name: str, backend: str) -> list[sqlite3.Row]:
         """One row for each set of options that the current source was tuned with, the newest first.
 
-        Another back end's come last, and only if their source builds as both. They give a default.
+        Another driver's come last, and only if their source builds as both. They give a default.
         Only a built-in may have none.
         """
         found = self.rows(
@@ -132,7 +132,7 @@ class Catalogue:
             raise NotFoundError(
                 f"There is no database at {self.path}, and no built-in '{name}'. {hint}"
             )
-        hint = f"It has none for the {backend} back end." if found else hint
+        hint = f"It has none for the {backend} driver." if found else hint
         raise NotFoundError(f"{self.path} has no winner for '{name}'. {hint}")
 
     def base(self, name: str, backend: str) -> BuiltIn | None:

@@ -106,7 +106,10 @@ def choose(
     stored = catalogue.rows(rules.QUERY, name, canonical(point.options), device.backend)
     ruling = rules.ruling(stored, device, point, partial(catalogue.sources.serves, name))
     unchecked, objections, sieve = None, [], Sieve()
-    refusal = "no winner that may be lent is near, and no default passed its checks"
+    refusal = (
+        "each winner is too far away or serves only its exact sizes, "
+        "and no default passed its checks"
+    )
     offers = partial(_offers, catalogue, name, device, point, sized, sieve)
     for offer, rule in rules.in_order(offers, ruling, sieve):
         row = offer.row

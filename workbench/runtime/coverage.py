@@ -19,7 +19,7 @@ class Coverage(NamedTuple):
     scalars: dict[str, Any]
     #: The digest of the case that another device or driver must pass, if one could be made.
     proof: str | None
-    #: The back end, name and driver of those that have checked it since it was stored.
+    #: The `backend`, name and driver version of those that have checked it since it was stored.
     devices: list[list[str]]
 
     @classmethod
@@ -48,7 +48,7 @@ class Coverage(NamedTuple):
 
     def restricted(self, plan: Plan) -> Plan:
         """The plan with a `require` for each scalar that was not right for all values."""
-        because = {"because": "The stored setting was checked for no other values."}
+        because = {"because": "The stored configuration was checked for no other values."}
         added = []
         for d in plan.of("arg", "size"):
             if d.name in self.scalars and (d.kind == "size" or d.name in plan.definitions):

@@ -131,7 +131,7 @@ def described_device(text: str) -> Device:
     backend = fields.get("backend", "").lower()
     if backend and backend not in registry.driver_names():
         hint = suggest(backend, registry.driver_names())
-        raise InputError(f"Unknown back end '{fields['backend']}'. {hint}")
+        raise InputError(f"Unknown driver '{fields['backend']}'. {hint}")
     return Device(
         name=fields.get("name", ""),
         vendor=normal_vendor(fields.get("vendor", "")),
@@ -142,7 +142,7 @@ def described_device(text: str) -> Device:
 
 
 def backend_in(wanted: object) -> tuple[str, str]:
-    """The back end that a wish for a device starts with, and the rest. Either may be empty."""
+    """The driver that a wish for a device starts with, and the rest. Either may be empty."""
     text = str(wanted).strip().lower() if isinstance(wanted, (int, str)) else ""
     backend, _, rest = text.partition(":")
     return (backend, rest) if backend and backend in registry.driver_names() else ("", text)
@@ -169,16 +169,21 @@ def _remedies(backends: Sequence[str]) -> str:
     return " ".join(f"{traits.title}: {traits.advice}" for traits in every)
 
 
-def _nothing_for(backends: Sequence[str], doctor: str = _DOCTOR) -> DeviceError:
+def _nothing_for(backends: Sequence[str]) -> DeviceError:
     if untimed := next(filter(registry.is_untimed, backends), None):
-        said = " ".join(str(_nothing_for([name], "")) for name in backends if name != untimed)
-        said = said + advice(_DOCTOR) if said else "No device was found."
-        return DeviceError(f"{said} {registry.driver(untimed).traits.advice}")
+        # The way to a verdict on the CPU comes first, since it needs no other hardware.
+        remedy = registry.driver(untimed).traits.advice
+        titles = [registry.driver(name).traits.title for name in backends if name != untimed]
+        if not titles:
+            return DeviceError(f"No device was found. {remedy}")
+        others = "".join(f", and no {title} device" for title in titles[1:])
+        doctor = advice("If you have a GPU, run `workbench doctor`.", _remedies(backends))
+        return DeviceError(f"No {titles[0]} device was found{others}. {remedy}{doctor}")
     if len(backends) != 1:
         doctor = "Run `workbench doctor` to see what is missing."
         return DeviceError("No device was found." + advice(doctor, _remedies(backends)))
     traits = registry.driver(backends[0]).traits
-    return DeviceError(f"No {traits.title} device was found. {traits.advice}{advice(doctor)}")
+    return DeviceError(f"No {traits.title} device was found. {traits.advice}{advice(_DOCTOR)}")
 
 
 def absent(device: Device) -> DeviceError:
@@ -194,7 +199,7 @@ def on_backend(device: Device, others: Sequence[Device], backends: Sequence[str]
     raise InputError(
         f"{device} is reached through {device.backend}, but this kernel needs "
         f"{' or '.join(backends)}."
-        + advice("`workbench devices` lists each device's back end.", _remedies(backends))
+        + advice("`workbench devices` lists each device's driver.", _remedies(backends))
     )
 
 
@@ -203,7 +208,7 @@ def choose(
 ) -> Device:
     """Pick by index, by part of a name or by type; without a wish, the first device.
 
-    A back end's name narrows the list to its devices, alone or before a colon and the rest.
+    A driver's name narrows the list to its devices, alone or before a colon and the rest.
     """
     if wanted is None:
         if not devices:

@@ -57,7 +57,7 @@ def obstacles_of(backend: str) -> list[str]:
 
 
 def present_devices(backends: Backends = None) -> tuple[Device, ...]:
-    """Every device of these back ends, the best first. One that gives no time must be named."""
+    """Every device of these drivers, the best first. One that gives no time must be named."""
     timed = (name for name in registry.driver_names() if not registry.is_untimed(name))
     wanted = (
         timed if backends is None else sorted(backends, key=lambda n: (registry.is_untimed(n), n))
@@ -68,7 +68,7 @@ def present_devices(backends: Backends = None) -> tuple[Device, ...]:
 
 
 def listed_devices(backends: Sequence[str]) -> tuple[Device, ...]:
-    """All that give a time, and after them the others of these back ends."""
+    """All that give a time, and after them the others of these drivers."""
     return (*present_devices(), *present_devices([*filter(registry.is_untimed, backends)]))
 
 
@@ -94,7 +94,7 @@ def _identified(target: object) -> Device:
 def find_device(wanted: object = None, backends: Backends = None) -> Device:
     """The device meant by an index, part of a name, a library's own object, or None.
 
-    If another back end than one of `backends` lists it, the same card is sought among those.
+    If another driver than one of `backends` lists it, the same card is sought among those.
     """
     try:
         return _find_device(wanted, backends)

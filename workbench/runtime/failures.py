@@ -1,11 +1,11 @@
-"""What studies have found wrong, for a device that is lent a setting which it never checked."""
+"""What studies have found wrong, for a device that is lent a configuration it never checked."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from .sources import Sources, same_behaviour
 
-#: All trials of the settings that have failed somewhere, the oldest first. Format 1's verdicts
+#: All trials of the configurations that have failed somewhere, oldest first. Format 1's verdicts
 #: don't count, since its checks took some right results for wrong.
 _TRIALS = """
     SELECT s.options, s.sizes, t.config, d.backend, d.name, d.driver,
@@ -17,7 +17,7 @@ _FAILED = "SELECT config FROM trials WHERE status IN ('wrong', 'crashed')"
 
 
 class Failed(NamedTuple):
-    """A device's last word on a setting at one problem. The first three are JSON."""
+    """A device's last word on a configuration at one problem. The first three are JSON."""
 
     options: str
     sizes: str

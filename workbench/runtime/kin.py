@@ -21,7 +21,7 @@ from .values import canonical
 _JOINED = "CROSS JOIN winners w ON w.id = s.winner_id"
 _NEARBY = "slots s INDEXED BY ix_slots_nearby"
 _SLICE = "s.name = ? AND s.options = ? AND s.device_name = ? AND s.scale BETWEEN ? AND ?"
-#: A slot without a back end holds another tool's entry, which has no source.
+#: A slot without a driver holds another tool's entry, which has no source.
 _BACKEND = "s.backend != '' AND ? IN ('', s.backend)"
 #: The order of winners that match equally well. Row numbers would depend on the order of merges.
 _NEWEST = "ORDER BY w.created_at DESC, s.device_name, s.backend, s.sizes"

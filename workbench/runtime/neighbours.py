@@ -1,4 +1,4 @@
-"""Other sizes at which a setting runs the same source, where a grid or a launch may be new."""
+"""Other sizes at which a configuration runs the same source, with perhaps a new grid or launch."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""A small case with known results, which a device must pass before it runs a new setting.
+"""A small case with known results, which a device must pass before it runs a new configuration.
 
 A proof is plain data, and all in it is bytes. So it needs no `expect`, and knows no element type.
 """

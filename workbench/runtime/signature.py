@@ -14,7 +14,7 @@ from .values import Values, describe, plain
 
 
 class Signature:
-    """As the database is now. The plan is that of the first back end, and "" stands for any."""
+    """As the database is now. The plan is that of the first driver, and "" stands for any."""
 
     def __init__(self, catalogue: Catalogue, name: str, *backends: str) -> None:
         self.name, self.plan = name, catalogue.current(name, backends[0]).plan

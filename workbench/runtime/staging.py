@@ -40,10 +40,10 @@ def described(queue: Queue, name: str, array: object) -> DeviceArray:
         except PluginError:
             continue
         if backend != queue.device.backend and made_by(array, traits.libraries):
-            hint = f" Its arrays need the {traits.title} back end: tune with --device {backend}."
+            hint = f" Its arrays need the {traits.title} driver: tune with --device {backend}."
     raise InputError(
         f"'{name}' is a {kind.__name__}, but must be a NumPy array or a device array "
-        f"of the {queue.device.backend} back end.{hint}"
+        f"of the {queue.device.backend} driver.{hint}"
     )
 
 

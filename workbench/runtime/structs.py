@@ -1,6 +1,6 @@
 """A struct as a NumPy type. The text names its fields, and the compiler tells all else.
 
-Each back end asks the `questions` in its own way. Their answers are whole numbers.
+Each driver asks the `questions` in its own way. Their answers are whole numbers.
 """
 
 import json

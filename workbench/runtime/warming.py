@@ -108,7 +108,7 @@ class _Pass:
         self._parsed = cache(json.loads)
         self._ready: set[str] = set()
         self._failures: dict[str, str] = {}
-        #: What needs no more work: the outlines of problems, and of settings that have been bound.
+        #: What needs no more work: the outlines of problems, and of bound configurations.
         self._done: set[object] = set()
 
     def run(self) -> Readiness:

@@ -12,7 +12,7 @@ from .entries import Section, label
 from .shared import rows, sources_of
 from .snapshot import Snapshot
 
-#: A slot's name, options, sizes, back end and device, as they are stored.
+#: A slot's name, options, sizes, driver and device, as they are stored.
 Place = tuple[str, ...]
 _PLACE = ("name", "options", "sizes", "backend", "device_name")
 SAME = "the same"

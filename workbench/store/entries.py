@@ -1,4 +1,4 @@
-"""Storing what other tools' files hold: tables of settings, and their searches' results."""
+"""Storing what other tools' files hold: tables of configurations, and their searches' results."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -30,7 +30,7 @@ _NO_DATE = "1970-01-01T00:00:00.000+00:00"
 USUAL_CHECK = canonical([0, None, None])
 #: The columns whose JSON may name a proof.
 _COVERED, PROOF = ("coverage", "variant", "defaults"), re.compile(r'"proof":"(\w+)"')
-#: Every setting that a kernel has or had in service.
+#: Every configuration that a kernel has or had in service.
 _SETTINGS = """
     SELECT w.config FROM winners w JOIN slots s ON s.id = w.slot_id AND s.name = ?
     UNION SELECT config FROM variants WHERE name = ?
@@ -41,7 +41,7 @@ Row = dict[str, Any]
 
 
 def standing_failures(transaction: Session, name: str) -> list[Failed]:
-    """What was found wrong of a setting that another device, or another file, may serve."""
+    """What was found wrong of a configuration that another device, or another file, may serve."""
     settings = {config for (config,) in rows(transaction, _SETTINGS, *[name] * 3)}
     failures = failed_trials(partial(rows, transaction), sources_of(transaction), name)
     return [failed for failed in failures if failed.config in settings or built_in(name)]
@@ -150,7 +150,7 @@ def excerpt(
     rules: Sequence[RuleRecord],
     variants: Collection[tuple[str, str]],
 ) -> bytes:
-    """The file's bytes. `variants` has the kernels and back ends whose defaults are kept."""
+    """The file's bytes. `variants` has the kernels and drivers whose defaults are kept."""
     with tempfile.TemporaryDirectory() as folder, store.reading() as transaction:
         path = Store(Path(folder, "db.sqlite")).path
         with closing(sqlite3.connect(path)) as target:

@@ -1,4 +1,4 @@
-"""What a failed check means for production: a setting stops serving where it was shown wrong.
+"""What a failed check means for production: a configuration stops serving where it was shown wrong.
 
 At those sizes its winner is withdrawn. Anywhere else it keeps its exact sizes, and is no default.
 A failure speaks only for its own device, since a kernel may well be right on another.
@@ -123,7 +123,7 @@ def withdraw_row(transaction: Session, slot: SlotRow, row: WinnerRow, reason: st
 
 
 def heed(transaction: Session, failure: Failure) -> None:
-    """Apply a failure to all winners of its setting, earlier ones too, and to the defaults."""
+    """Apply a failure to all winners of its configuration, earlier ones too, and to defaults."""
     sources, text = sources_of(transaction), canonical(failure.config)
 
     def concerns(source_id: int, entry: Any) -> bool:

@@ -54,7 +54,7 @@ def _reach(row: Fields) -> Any:
 
 
 def effect(portion: Portion) -> str:
-    """Equal for portions that have the same setting served alike, and the same ones barred.
+    """Equal for portions that have the same configuration served alike, and the same ones barred.
 
     A further check or timing that changes none of this is no reason to write a file again.
     """
@@ -214,7 +214,7 @@ class Portions:
 def implied_defaults(
     portions: Iterable[Portion], is_current: Callable[[str], bool]
 ) -> list[Portion]:
-    """For each back end and set of options, the default that came with the newest winner.
+    """For each driver and set of options, the default that came with the newest winner.
 
     It changes with every winner, so as a file of its own it would be in every merge's way.
     """

@@ -1,4 +1,4 @@
-"""Settings that a text export names without a check behind them. None serves until `verify`."""
+"""Configurations that a text export names without a check. None serves until `verify`."""
 
 import json
 from collections.abc import Iterable, Sequence

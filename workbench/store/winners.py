@@ -1,6 +1,6 @@
 """Winners and their history.
 
-A slot is one kernel name, set of options and sizes, back end and device. It points at its current
+A slot is one kernel name, set of options and sizes, driver and device. It points at its current
 winner. Winner rows are never removed, so any earlier one that wasn't shown wrong can be put back.
 """
 

@@ -260,7 +260,8 @@ def _check_dependencies(plan: Plan, statements: list[Statement]) -> None:
             used = [k for k in used if k in plan.reached(_in_condition(directive))]
         if used and directive.kind == "baseline":
             reason = (
-                f"A baseline is timed once for all settings, so it can't read the knob {used[0]}."
+                "A baseline is timed once for all configurations, "
+                f"so it can't read the knob {used[0]}."
             )
             raise TemplateError(reason, directive.where)
         if used and directive.kind in ("in", "out", "inout", "expect", "init", "tolerance"):

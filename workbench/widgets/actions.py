@@ -1,4 +1,4 @@
-"""The panel's buttons: tuning, saving a winner, and jumping to a known setting."""
+"""The panel's buttons: tuning, saving a winner, and jumping to a known configuration."""
 
 import threading
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class _Note(NamedTuple):
 
 
 def _state(scene: Scene, is_passing: bool) -> object:
-    """A problem with its stored winner, and for a passing remark the setting too."""
+    """A problem with its stored winner, and for a passing remark the configuration too."""
     return Place.of(scene.problem), scene.winner and scene.winner.id, is_passing and scene.config
 
 
@@ -58,15 +58,17 @@ class Actions:
             w.Dropdown(options=_BUDGETS, value=30, tooltip="The longest that a search may take"),
             "wb-budget",
         )
-        self._tune = button("Tune", self.tune, "Search for the fastest setting, and store it")
+        self._tune = button("Tune", self.tune, "Search for the fastest configuration, and store it")
         self._tune.button_style = "primary"
         self._save = button(
-            "Save as winner", self.save, "Store this setting, unless the stored winner is as fast"
+            "Save as winner",
+            self.save,
+            "Store this configuration, unless the stored winner is as fast",
         )
         self._notes = styled(w.HTML(), "wb-notes")
         search = [self._tune, self._budget, self._progress.stop]
         others = [
-            button("Time again", explorer.again, "Check and time this setting afresh"),
+            button("Time again", explorer.again, "Check and time this configuration afresh"),
             button("Load default", self._reset, "Move the knobs to the default"),
             button("Load winner", self._recall, "Move the knobs to the stored winner"),
             self._save,

@@ -40,7 +40,7 @@ class Ceilings(NamedTuple):
 
 
 class Unit(NamedTuple):
-    """What a setting computes with. Its rate is that of a probe, times its pace."""
+    """What a configuration computes with. Its rate is that of a probe, times its pace."""
 
     name: str
     #: "float", "double", "mma" or "mfma".
@@ -76,7 +76,7 @@ def _unit_of(runner: LocalRunner, config: Values) -> Unit:
 
 
 def unit_of(scene: Scene) -> Unit:
-    """From the setting's build, which is at hand once it has a trial."""
+    """From the configuration's build, which is at hand once it has a trial."""
     return runner_of(scene.problem).call(_unit_of, scene.config)
 
 

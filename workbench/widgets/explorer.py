@@ -1,7 +1,7 @@
 """The work behind a panel: measuring wherever its controls point, in the background.
 
 A scene's trial is looked up by the present position. So a result that arrives late is kept for
-the user's return, but can never be shown for another setting.
+the user's return, but can never be shown for another configuration.
 """
 
 import math
@@ -46,7 +46,7 @@ _GRACE_S = 2.0
 _IDLE_S = 0.3
 #: Problems hold their arrays, so only a few are kept.
 _KEPT_PROBLEMS = 2
-#: Settings are built ahead up to so many steps away: all that are one step away, and some more.
+#: Configurations are built ahead up to so many steps away: all at one step, and some more.
 _FARTHEST, _BUILDS_A_CORE = 16, 3
 #: How often a panel looks whether the database has changed.
 _FOLLOW_S = 1.0
@@ -317,7 +317,7 @@ class Explorer:
             (ledger.revise if turn.trial.ok else ledger.add)(turn.trial)
 
     def _check_widely(self, turn: _Turn, runner: Runner) -> None:
-        """A wrong setting gets it too, since a race may be the cause."""
+        """A wrong configuration gets it too, since a race may be the cause."""
         ledger, key = self.ledger(turn.problem), canonical(turn.config)
         trial = ledger.current(turn.config)
         if (
@@ -345,7 +345,7 @@ class Explorer:
             self.measure(problem, config, turn.left, turn.long_left)
 
     def _neighbours(self, turn: _Turn) -> list[Values]:
-        """The settings that one move can reach, the likeliest first."""
+        """The configurations that one move can reach, the likeliest first."""
         ledger, found = self.ledger(turn.problem), []
         for name, values in runner_of(turn.problem).spec.space.knobs.items():
             if turn.config[name] in values:

@@ -55,7 +55,7 @@ def as_html(profile: Profile, plan: Plan) -> Markup:
     parts += [markup.figures(shown), markup.notes(profile.comparison())]
     if changes := profile.changes:
         rows = ((label(metric), figure(own), figure(other)) for metric, own, other in changes)
-        parts.append(markup.table(["", "this setting", "the other"], rows))
+        parts.append(markup.table(["", "this configuration", "the other"], rows))
     parts += [_hottest(profile, plan), *map(markup.aside, profile.missing)]
     if profile.report:
         content = base64.b64encode(profile.report).decode()

@@ -53,7 +53,7 @@ def write_report(study: Study, path: Path, force: bool) -> None:
     parts["The fastest of the search"] = summary.leaders(Ledger(study.trials), 20)
     parts["Failures"] = _failures(scene.ledger)
     if scene.trial:
-        parts["The best setting's build"] = listings.build_report(scene.trial)
+        parts["The best configuration's build"] = listings.build_report(scene.trial)
     parts["Template"] = listings.code(problem.template.text)
     device = problem.device
     origin = (

@@ -143,7 +143,7 @@ def test_imported_entries_keep_their_mark_and_stay_out_of_a_bundle(stock, shared
     stock(2)
     with pytest.warns(UserWarning, match="left out: theirs"):
         wb.export(None, "bundle", "bundle")
-    with pytest.warns(UserWarning, match="1 of the 2 winners were imported"):
+    with pytest.warns(UserWarning, match="holds 1 imported winner, not checked here"):
         wb.export(None, "sqlite", "out")
     (answer,) = answers("out", "theirs", ["type=GPU"])
     assert answer["imported"] == "t4"

@@ -48,7 +48,7 @@ def test_an_export_replaces_its_own_format_only(stock, form, path):
     first = wb.export("k", form, path).read_bytes()
     stock(4, m=64)
     assert (second := wb.export("k", form, path).read_bytes()) != first
-    with pytest.raises(wb.InputError, match=f"is an export as {form}, not"):
+    with pytest.raises(wb.InputError, match=f"is an export in {form} format, not"):
         wb.export("k", "csv" if form == "json" else "json", path)
     assert Path(path).read_bytes() == second
 

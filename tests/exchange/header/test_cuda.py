@@ -151,7 +151,7 @@ def test_a_proof_that_cannot_run_bars_the_launch_and_frees_what_it_took(exported
     *_, toolkit, run = exported
     monkeypatch.setenv("FULL", "1")
     first, second, *_, launch = run("copy", "", "", *toolkit)
-    assert first == second == "The setting's proof at n=101 can't run. to_rows: CUDA error 2."
+    assert first == second == "The configuration's proof at n=101 can't run. to_rows: CUDA error 2."
     assert "not prepared" in launch
 
 

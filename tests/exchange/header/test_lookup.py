@@ -360,7 +360,7 @@ def test_a_bad_request_gets_a_message_that_names_the_cause(program):
         (H100, "n=333", "-", "require n != 333 fails"),
         (H100, "P=16", "-", "never tuned with these options"),
         (H100._replace(type="TPU"), "", "-", "Unknown device type 'TPU'"),
-        (H100._replace(backend="hip"), "", "-", "Unknown back end 'hip'"),
+        (H100._replace(backend="hip"), "", "-", "Unknown driver 'hip'"),
         (H100, "", "beta=1", "no scalar argument 'beta'"),
         (H100, "", "m=1", "Give it to the lookup"),
         (H100, "", "alpha=two", "must be a number"),

@@ -1,4 +1,4 @@
-"""A device or driver that never checked a setting proves it before the header launches it."""
+"""A device or driver that never checked a configuration proves it before the header launches it."""
 
 import re
 import shutil

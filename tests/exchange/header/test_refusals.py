@@ -113,7 +113,7 @@ def test_sizes_and_scalars_are_served_as_far_as_they_were_checked(compare, devic
     statuses = [answer.status for answer in found]
     assert (statuses[:3], statuses[5:]) == ([0, 0, 0], [1, 1, 0, 0, 0, 2, 2, 0, 2])
     assert "it was checked only up to m" in found[6].message
-    assert "alpha=51: the setting was checked only where alpha <= " in found[10].message
+    assert "alpha=51: the configuration was checked only where alpha <= " in found[10].message
 
 
 def test_a_rule_is_obeyed_only_where_it_was_measured(compare, device):

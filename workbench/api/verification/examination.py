@@ -1,4 +1,4 @@
-"""One stored setting, checked and timed again on its own device.
+"""One stored configuration, checked and timed again on its own device.
 
 The database is written only where a check has something new to say of it.
 """

@@ -9,7 +9,17 @@ from ...runtime.values import describe
 from ...tuning.trial import duration
 from .finding import Finding
 
-HEADINGS = ("Id", "Kernel", "Device", "Problem", "Setting", "Stored", "Now", "Status", "Notes")
+HEADINGS = (
+    "ID",
+    "Kernel",
+    "Device",
+    "Problem",
+    "Configuration",
+    "Stored",
+    "Now",
+    "Status",
+    "Notes",
+)
 #: GitHub refuses a summary of over 1 MiB.
 _MOST_ROWS, _LONGEST_CELL = 200, 600
 _NOT_IN_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

@@ -56,7 +56,7 @@ class StandIn:
             device
             and (config := adapted(ProblemSpec(definition, point, device), config or {})) is None
         ):
-            return replace(finding, message="Its setting is not allowed there.")
+            return replace(finding, message="Its configuration is not allowed there.")
         assert config is not None
         steps = (
             _attempt("compiling for it", lambda: self._compile(definition, point, config, device)),
@@ -102,7 +102,7 @@ class StandIn:
             )
         if adapted(ProblemSpec(definition, point, cpu), config) != config:
             return _Step(
-                left_out="checking its results, since its setting is not allowed on the CPU"
+                left_out="checking its results, since its configuration is not allowed on the CPU"
             )
         resizer = Resizer(plan, cpu.limits, point, config)
         sizes = resizer.shrunk(resizer.free, 16, lambda s: resizer.elements(s) <= _MOST_ELEMENTS)

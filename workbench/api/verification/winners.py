@@ -120,7 +120,7 @@ def findings(
     has_own = any(winner.backend in backends for winner in winners)
     for winner in winners:
         slot = canonical([winner.name, winner.options, winner.sizes, winner.backend, winner.device])
-        # One of another back end is of the name's source in the other language.
+        # One of another driver is of the name's source in the other language.
         if slot not in adopted and not (has_own and winner.backend not in ("", *backends)):
             yield work.of_winner(winner)
 
@@ -227,7 +227,7 @@ class _Verification:
                 return self.stand_in.examine(finding, definition_of(template), point, pose)
             spec = runner_of(pose(point.options | point.sizes, device=device)).spec
             if adapted(spec, finding.config) is None:
-                raise InputError("Its setting is not allowed there.")
+                raise InputError("Its configuration is not allowed there.")
         except InputError as reason:
             return replace(finding, message=str(reason))
         except DatabaseError as damage:  # to this source alone, which production refuses too

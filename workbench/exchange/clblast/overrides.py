@@ -11,8 +11,8 @@ from .settings import Setting
 _TEXT = """\
 /* Tuned parameters for CLBlast, exported by kernel-workbench. For C and C++.
 
-   Call the function once for each device, before its first routine. It returns how many settings
-   it applied, 0 for a device that has none, or CLBlast's negative status. */
+   Call the function once for each device, before its first routine. It returns how many
+   configurations it applied, 0 for a device that has none, or CLBlast's negative status. */
 #ifndef @GUARD@
 #define @GUARD@
 

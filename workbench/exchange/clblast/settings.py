@@ -239,7 +239,8 @@ def _settings(request: Request, found: list[Record], notes: list[str]) -> Iterat
                 continue
             if len({str(other.point) for other in group if other.time_ms}) > 1:
                 notes.append(
-                    f"{setting}: CLBlast has one setting for all sizes, and this is the winner at "
+                    f"{setting}: CLBlast has one configuration for all sizes, "
+                    "and this is the winner at "
                     f"{record.point}. --at chooses another."
                 )
             yield setting

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...runtime.catalogue import Catalogue
 from ...runtime.shipped import shipped_names
+from ...runtime.values import counted
 from ...store.extracts import buffer_types
 from ..quoting import c_comment
 from ..records import kernel_names, nothing_found, records
@@ -25,7 +26,7 @@ _CORE = (
     *("api", "memory", "integers", "values", "arithmetic", "spelling", "tables", "expressions"),
     *("plan", "nearness", "search", "lookup", "binding", "arguments", "proof"),
 )
-#: By back end, the test of whether the program has included its driver's headers.
+#: By driver, the test of whether the program has included the vendor's headers.
 _INCLUDED = {
     "opencl": "defined(CL_VERSION_1_2)",
     "cuda": "defined(__cuda_cuda_h__) && defined(__NVRTC_H__)",
@@ -87,9 +88,8 @@ def render(request: Request) -> Output:
         clash = f"Another header has other winners for {called}. Include one to a source file."
         parts.append(_once(f"WBI_HAS_{called}", text, clash))
         if tables.imported:
-            notes.append(
-                f"{tables.imported} winners of {name} were imported, and not checked here."
-            )
+            imported = counted(tables.imported, "imported winner")
+            notes.append(f"The header holds {imported} of {name}, not checked here.")
         if tables.structs or any(t.startswith("void") for t in buffer_types(request.store, {name})):
             notes.append(
                 f"{name} takes a struct, which the header can look up and bind, but not launch. "

@@ -1,4 +1,4 @@
-"""What checks have shown of a setting, as C tables: its bounds, its proofs and its failures."""
+"""What checks have shown of a configuration, as C tables: its bounds, proofs and failures."""
 
 import hashlib
 import json

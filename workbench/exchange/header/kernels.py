@@ -61,7 +61,7 @@ class KernelTables:
     def __init__(self, request: Request, catalogue: Catalogue, name: str) -> None:
         self.c = Declarations()
         self.checks = Checks(self.c, catalogue, name)
-        #: The back ends that its sources build for.
+        #: The drivers that its sources build for.
         self.backends: set[str] = set()
         #: How many winners it has, and how many of them were not checked here.
         self.count = self.imported = 0

@@ -1,1 +1,1 @@
-"""Why a setting is slow: from its machine code, and from a card's counters."""
+"""Why a configuration is slow: from its machine code, and from a card's counters."""

@@ -1,4 +1,4 @@
-"""One setting, profiled on an NVIDIA card with Nsight Compute."""
+"""One configuration, profiled on an NVIDIA card with Nsight Compute."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ def count(runner: LocalRunner, config: Values) -> Evidence:
         _refuse_other_devices(runner)
         ncu, scope = program.find(runner.cancelled), runner.spec.scope(config)
         if refusal := obstacle(scope):
-            raise Unavailable(f"There are no counters, since the setting can't run. {refusal}")
+            raise Unavailable(f"There are no counters, since the kernel can't run. {refusal}")
         bound = bind(scope, runner.spec.scalars)
         with Session(ncu, runner, len(bound.launches)) as session:
             executable = with_lines(runner, scope, bound)
@@ -59,7 +59,7 @@ def _refuse_other_devices(runner: LocalRunner) -> None:
 
 
 def with_lines(runner: LocalRunner, scope: Scope, bound: BoundPlan) -> Executable:
-    """The setting, built with a table of its instructions' lines."""
+    """The configuration, built with a table of its instructions' lines."""
     build = bound.build
     if not {"-lineinfo", "--generate-line-info", "-G"} & set(build.flags):
         build = build._replace(flags=(*build.flags, "-lineinfo"))

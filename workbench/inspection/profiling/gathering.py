@@ -80,7 +80,7 @@ class Profiler:
         return None
 
     def _spec(self) -> ProblemSpec:
-        """Whose settings are meant."""
+        """Whose configurations are meant."""
         if self._runner:
             return self._runner.spec
         return ProblemSpec(self._definition, self._point, device_for(self._target or ""))
@@ -146,7 +146,7 @@ class Profiler:
         against: Mapping[str, object] | None = None,
         trials: Sequence[Trial] = (),
     ) -> Profile:
-        """`against` has the knobs in which the other setting differs. `trials` are a study's."""
+        """`against` has the other configuration's differing knobs. `trials` are a study's."""
         if not isinstance(against, Mapping | None):
             raise InputError("against must be a dict of knobs, such as {'WG': 64}.")
         spec = self._spec()

@@ -1,4 +1,4 @@
-"""Which knob moves a finding, as far as other settings show that."""
+"""Which knob moves a finding, as far as other configurations show that."""
 
 import math
 import re
@@ -53,7 +53,7 @@ def from_trials(finding: Finding, plan: Plan, config: Values, trials: Sequence[T
 
 
 def neighbours(space: Space, config: Values) -> Iterator[Values]:
-    """A few settings that are one knob apart: its least value, and the next one up."""
+    """A few configurations that are one knob apart: its least value, and the next one up."""
 
     def moves() -> Iterator[Values]:
         for step in (-math.inf, 1):

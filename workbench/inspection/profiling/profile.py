@@ -1,4 +1,4 @@
-"""A setting's profile: all that could be found out here, and the few things to try next."""
+"""A configuration's profile: all that could be found out here, and the few things to try next."""
 
 import os
 from dataclasses import dataclass, field
@@ -61,7 +61,7 @@ class Profile:
 
     @property
     def changes(self) -> list[Change]:
-        """The metrics in which it differs from the setting `against`, the most different first."""
+        """The metrics that differ from the configuration `against`, the most different first."""
         other = self.against.metrics if self.against else {}
         found = [Change(key, own, other[key]) for key, own in self.metrics.items() if key in other]
 
@@ -72,11 +72,11 @@ class Profile:
         return sorted((each for each in found if share(each) >= _LEAST_CHANGE), key=share)[::-1]
 
     def comparison(self) -> list[str]:
-        """Sentences on the setting `against`, without the `changes`."""
+        """Sentences on the configuration `against`, without the `changes`."""
         if (other := self.against) is None:
             return []
         differing = describe({k: v for k, v in other.config.items() if v != self.config[k]})
-        said = [f"Against {differing or 'the same setting'}"]
+        said = [f"Against {differing or 'the same configuration'}"]
         if other.status != "ok":
             said[0] += f", which ends as {other.status}: {other.message}".rstrip(".")
         elif self.time_ms and other.time_ms:

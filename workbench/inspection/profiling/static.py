@@ -1,4 +1,4 @@
-"""What a setting's machine code shows, without a card."""
+"""What a configuration's machine code shows, without a card."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping

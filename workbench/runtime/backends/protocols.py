@@ -11,7 +11,7 @@ from ..languages.protocols import Build
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-#: Device memory, in the back end's own type.
+#: Device memory, in the driver's own type.
 Memory = Any
 #: What the compiler said type names stand for, such as {"real": "float2"}. A struct's meaning is
 #: `STRUCT` and the answers to `structs.questions`, or "" if its layout can't be told.

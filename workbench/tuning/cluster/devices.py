@@ -1,7 +1,8 @@
 """The devices of a cluster, and who may use which.
 
 A `ClusterDevice` is one piece of hardware. Several Dask workers on its machine may reach it; one of
-them serves it, and the others stand by. A kind is all devices with one back end, name and driver.
+them serves it, and the others stand by. A kind is all devices with one name and one driver,
+at one version.
 Only times from one kind are ever compared.
 """
 
@@ -38,7 +39,7 @@ def _alike(a: Device, b: Device) -> bool:
 
 
 def _same_card(a: Device, b: Device) -> bool:
-    """Whether two devices of one machine are one card, as two back ends see it."""
+    """Whether two devices of one machine are one card, as two drivers see it."""
     return a.backend != b.backend and (a.vendor, a.address) == (b.vendor, b.address)
 
 
@@ -266,7 +267,7 @@ def _matching(
         first = choose(listed, text or None)
     except (InputError, DeviceError):
         return []
-    # A card that two back ends reach takes part once.
+    # A card that two drivers reach takes part once.
     listed = [d for d in listed if d.backend == first.backend or d.vendor != first.vendor]
     if not text and first.type != "CPU":
         named = [device for device in listed if device.type == first.type]

@@ -68,7 +68,7 @@ def _seek_races(cases: Cases) -> Races:
         if report.findings or report.sizes:
             uneven = [step.point.sizes for step in steps if step.is_uneven]
             hazards = [(hazard, hazard.sizes in uneven) for hazard in report.findings]
-            short = f"The race checker didn't run the stated sizes. {report.message}"
+            short = f"Races were sought at small sizes, not at yours. {report.message}"
             is_whole = spec.point.sizes in report.sizes
             return Races(tool.name, hazards, "" if hazards or is_whole else short)
         obstacles.append(report.message)

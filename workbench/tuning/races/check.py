@@ -202,8 +202,9 @@ class RaceSearch:
         if len(self._steps) > 1 and any(hazard.kind == "access" for hazard in hazards):
             notes.append("If the kernel isn't meant for such sizes, say so: #pragma wb require …")
         largest = [a for a in sizes if not any(a != b and _within(a, b) for b in sizes)]
-        reach = f" {'up to' if len(sizes) > 1 else 'at'} {'; '.join(map(describe, largest))}"
-        clean = f"No {self._tool.finds}{reach * any(sizes)}."
+        word = "up to" if len(sizes) > 1 else "at"
+        reach = ", or".join(f" {word} {describe(each)}" for each in largest)
+        clean = f"No {self._tool.finds} was found{reach * any(sizes)}."
         if hazards:
             notes += [report.message] * (report.status != "ok")
             more = f" (and {len(hazards) - 1} more)" * (len(hazards) > 1)

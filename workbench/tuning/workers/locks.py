@@ -26,7 +26,7 @@ report: Callable[[Wait], object] = say
 
 
 def lock_name(device: Device) -> str:
-    """The same for every back end and driver that reaches this piece of hardware."""
+    """The same for every driver that reaches this piece of hardware."""
     return HOST if device.type == "CPU" else re.sub(r"\W", "_", f"{device.vendor}-{device.place}")
 
 

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import selectors
+import shutil
 import signal
 import socket
 import subprocess
@@ -23,6 +24,10 @@ from .channel import receive, send
 from .jobs import Arguments, T, WorkerState
 from .waits import say
 
+_NO_LINKER = (
+    "Kernels on the CPU need the system linker, ld, which is missing. "
+    "`workbench doctor` says how to install it."
+)
 # A new interpreter, not a fork: drivers don't survive forking, and `multiprocessing` would run
 # the user's script again unless it had a `__main__` guard.
 _START = (
@@ -235,6 +240,8 @@ class Worker:
         said = os.pread(self._output.fileno(), 600, start).decode(errors="replace")
         if -code in (signal.SIGSEGV, signal.SIGBUS):
             said = f"Look for an access far out of bounds. {said}"
+        elif -code == signal.SIGABRT and not shutil.which("ld"):
+            said = f"{_NO_LINKER} {said}"
         return f"The worker process {cause}. {' '.join(said.split())}".rstrip(". ") + "."
 
 

@@ -24,7 +24,7 @@ class Key(NamedTuple):
     label: str
 
 
-CURRENT = Key("ring", palette.CURRENT, "this setting")
+CURRENT = Key("ring", palette.CURRENT, "this configuration")
 FAILED = Key("cross", palette.FAILED, "failed")
 
 

@@ -10,7 +10,7 @@ from ..scene import Scene
 from .chart import Canvas, Chart, Columns, Key, table, unit_for
 
 _LEGEND = (
-    Key("dot", palette.CURRENT, "at this setting"),
+    Key("dot", palette.CURRENT, "at this configuration"),
     Key("dot", palette.BEST, "at its best"),
 )
 

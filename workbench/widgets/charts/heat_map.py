@@ -90,7 +90,7 @@ def heat_map(scene: Scene, across: str, down: str) -> Chart:
         "cells": table("x y fill ink label setting outcome", rows),
         "current": table("x y", current),
     }
-    legend = [Key("box", palette.CURRENT, "this setting")]
+    legend = [Key("box", palette.CURRENT, "this configuration")]
     legend += [FAILED] * any(entry.time_ms is None for entry in best.values())
     caption = "Colour is the share of the best speed."
     caption += " Each cell shows its best trial over the other knobs." * (len(scene.knobs) > 2)

@@ -67,7 +67,7 @@ def roofline(scene: Scene, ceilings: Ceilings) -> Chart:
     if point := _point(scene.trial):
         bound = "memory" if point[0] < ridge else f"{ceilings.unit} arithmetic"
         share = point[1] / ceilings.limit(point[0])
-        caption = f"This setting reaches {share:.0%} of what {bound} allows."
+        caption = f"This configuration reaches {share:.0%} of what {bound} allows."
     data = {
         "roof": table("x y", ((x, ceilings.limit(x)) for x in corners)),
         "labels": table("x y text", labels),

@@ -1,4 +1,4 @@
-"""A setting's rate as one size of the problem grows."""
+"""A configuration's rate as one size of the problem grows."""
 
 from collections.abc import Mapping, Sequence
 

@@ -44,7 +44,7 @@ def mentions(plan: Plan, pattern: str) -> bool:
 
 
 def may_use(plan: Plan) -> bool:
-    """Whether some setting might use one."""
+    """Whether some configuration might use one."""
     if PROGRAMS in plan.language.features:
         return bool(re.search(r"\bdot\s*\(", plan.code))
     is_declared = DECLARED in plan.names("tune", "option", "let")

@@ -1,4 +1,4 @@
-"""What a compiler makes of the setting for any of NVIDIA's or AMD's cards, and its race check."""
+"""What a compiler makes of the configuration for any NVIDIA or AMD GPU, and its race check."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -46,7 +46,7 @@ class AssemblyTab(Tab):
         self._asked = ""
         self._job: Job | None = None
         self._report: Report | None = None
-        #: The setting that the race check is about. Changing this stops one that is running.
+        #: The configuration that the race check is about. Changing this stops one that is running.
         self._checked = ""
         self._check: Job | None = None
         self._races: dict[str, RaceReport] = {}
@@ -68,7 +68,7 @@ class AssemblyTab(Tab):
 
         def work(closed: Callable[[], bool]) -> None:
             def unwanted() -> bool:
-                """On a CPU device, the next setting's timing would have to wait for it."""
+                """On a CPU device, the next configuration's timing would have to wait for it."""
                 return closed() or {self._checked, _setting(explorer.scene())} != {setting}
 
             self._races[setting] = check_races(
@@ -90,7 +90,7 @@ class AssemblyTab(Tab):
         self._draw_assembly(scene)
 
     def _draw_races(self, scene: Scene) -> None:
-        """A verdict is shown only beside the setting that it is about."""
+        """A verdict is shown only beside the configuration that it is about."""
         setting, job, shown = _setting(scene), self._check, Markup()
         running = bool(job and job.running)
         self._button.description = "Stop the check" if running else _CHECK
@@ -112,7 +112,7 @@ class AssemblyTab(Tab):
                 own.definition, target, own.point, scene.config, timeouts, closed
             )
 
-        # One build at a time: its end draws again, and so starts the next for the newest setting.
+        # One build at a time: its end draws again, which starts the newest configuration's.
         if question != self._asked and not (self._job and self._job.running):
             self._asked, self._report = question, None
             self._job = Job(self.host, work)

@@ -1,4 +1,4 @@
-"""The layouts of the matrix instructions that the setting uses."""
+"""The layouts of the matrix instructions that the configuration uses."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ from .target import scope_on
 
 
 def _likest(found: list[Use], use: Use, place: int) -> int:
-    """Which of these calls is the one that stood at `place` under another setting or target."""
+    """Which of these calls stood at `place` under another configuration or target."""
     return max(
         range(len(found)),
         key=lambda at: (
@@ -46,7 +46,7 @@ class LayoutTab(Tab):
         #: The calls in the menu, and where the last `draw` left it.
         self._listed: list[Use] = []
         self._index: int | None = None
-        #: The user's choice and its place. It outlasts the settings that lack that call.
+        #: The user's choice and its place. It outlasts the configurations that lack that call.
         self._wanted: tuple[Use, int] | None = None
         self._asked = ""
         self._job: Job | None = None
@@ -65,7 +65,7 @@ class LayoutTab(Tab):
         set_visible(bool(found), self._viewer)
         if index is None:
             self._note.value = placeholder(
-                " ".join(problems) or "This setting uses no matrix instruction."
+                " ".join(problems) or "This configuration uses no matrix instruction."
             )
             return
         caption = found[index].caption

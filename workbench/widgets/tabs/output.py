@@ -1,4 +1,4 @@
-"""What the setting writes, beside what is expected, and what its wrong elements have in common."""
+"""What the configuration writes, beside what is expected, and what its wrong elements share."""
 
 from collections.abc import Callable, Iterator
 
@@ -82,10 +82,10 @@ class OutputTab(Tab):
         is_busy = bool(job and job.running)
         if trial is None or trial.status not in ("ok", "wrong"):
             return self._without(
-                "" if scene.pending else "This setting has written nothing to show."
+                "" if scene.pending else "This configuration has written nothing to show."
             )
         question = scene.ledger, canonical(scene.config)
-        # One run at a time: its end draws again, and so starts the next for the newest setting.
+        # One run at a time: its end draws again, which starts the newest configuration's.
         if question != self._asked and not is_busy:
             self._start(scene)
             self._asked, is_busy = question, True

@@ -1,4 +1,4 @@
-"""Why the setting is slow. A profile takes seconds, so it waits to be asked for."""
+"""Why the configuration is slow. A profile takes seconds, so it waits to be asked for."""
 
 from collections.abc import Callable
 
@@ -66,5 +66,5 @@ class ProfileTab(Tab):
             self._text.value = (
                 scrolling(profiles.as_html(profile, scene.spec.plan))
                 if profile and not said
-                else placeholder(said or "Press Profile to see what holds this setting back.")
+                else placeholder(said or "Press Profile to see what holds this configuration back.")
             )

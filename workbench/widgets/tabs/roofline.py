@@ -19,7 +19,7 @@ class RooflineTab(ChartTab):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._jobs: dict[tuple[Device, str], Job] = {}
-        #: That of the latest setting which was built.
+        #: That of the latest configuration which was built.
         self._unit = Unit("fp32", "float")
         self._again = button(
             "Measure the ceilings again", lambda: self._measure(host.explorer.position.device)

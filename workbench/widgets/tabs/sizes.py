@@ -88,5 +88,5 @@ class SizesTab(ChartTab):
         if name is None:
             return "The shapes of your own arrays settle every size."
         if len(ledgers := self._ledgers(scene, name)) < 2:
-            return f"Press Measure to time this setting and the default over a range of {name}."
+            return f"Press Measure to time this configuration and the default as {name} varies."
         return sizes(scene, name, self._unit.value, ledgers)

@@ -21,7 +21,7 @@ _FAMILIES = {"m16n8k": nvidia.TARGETS, "mfma": tuple(CHIPS), r"wmmac?[._]\w+\dx"
 
 
 def scope_on(target: str, scene: Scene) -> Scope:
-    """The setting as a template sees it on that card."""
+    """The configuration as a template sees it on that card."""
     spec = scene.spec
     limits = limits_for(target) if target in TARGETS else spec.device.limits
     return scope_of(spec.plan, limits, *spec.point, spec.scalars, scene.config)
@@ -33,7 +33,7 @@ def _offered(plan: Plan) -> tuple[str, ...]:
 
 
 def _usual(scene: Scene, offered: tuple[str, ...]) -> str:
-    """The device's own, else a common card that has the setting's matrix instructions."""
+    """The device's own, else a common card that has the configuration's matrix instructions."""
     plan, device = scene.spec.plan, scene.problem.device
     alike = (each for each in RDNA if known_as(each) is known_as(device.architecture))
     if (own := target_of(device) or next(alike, "")) in offered:

@@ -28,5 +28,5 @@ class BuildTab(TextTab):
 
     def html(self, scene: Scene) -> Markup:
         if scene.trial is None:
-            return placeholder("Building…" if scene.pending else "This setting can't run.")
+            return placeholder("Building…" if scene.pending else "This configuration can't run.")
         return scrolling(listings.build_report(scene.trial))

@@ -16,7 +16,7 @@ typedef struct {
     wbi_parameter *parameters;
 } wbi_function;
 
-/* What the programs of both back ends have. */
+/* What the programs of both drivers have. */
 typedef struct {
     wb_selection own; /* holds its memory */
     const char *key;  /* all that it was built from; NULL until it is built */

@@ -137,8 +137,8 @@ WBI_FUNCTION void wbi_bind(wb_selection *s, void *data) {
     for (const wbi_directive *d = s->entry_->bounds; d && d->kind; ++d)
         if (wbi_holds(s, &scope, d->condition) && !wbi_holds(s, &scope, d->value))
             wbi_fail(s, WB_BAD_INPUT,
-                     "It can't run with %s: the setting was checked only where %s. State such a "
-                     "value in the template, tune it and export again.",
+                     "It can't run with %s: the configuration was checked only where %s. "
+                     "State such a value in the template, tune it and export again.",
                      wbi_described(s, given), d->text);
     for (const wbi_pair *p = s->point_; p; p = p->next)
         if (wbi_declared(source, WBI_SIZE | WBI_OPTION, p->name))

@@ -387,7 +387,7 @@ WBI_FUNCTION void wbi_cu_prepare(wb_selection *s, void *data) {
 
 /* Build a bound selection for the current context, unless `program` holds its source already, and
    work out its arguments. `folders` ends with NULL, and has the toolkit's headers. A device or
-   driver that never checked the setting runs its proof, once for each program. */
+   driver that never checked the configuration runs its proof, once for each program. */
 WBI_FUNCTION wb_status wb_cuda_prepare(wb_selection *s, wb_cuda_program *program,
                                        const char *const *folders) {
     wbi_cu_job job = {s, program, folders, NULL, NULL};

@@ -93,7 +93,7 @@ WBI_FUNCTION void wbi_look_up(wb_selection *s, void *data) {
                            : wbi_alike(device->backend, "cuda") ? &kernel->cuda
                                                                 : &kernel->opencl;
     if (!(q->point.source = view->current))
-        wbi_fail(s, WB_NOT_FOUND, "'%s' has no winner for the %s back end.", kernel->name,
+        wbi_fail(s, WB_NOT_FOUND, "'%s' has no winner for the %s driver.", kernel->name,
                  device->backend);
     q->point.given = wbi_read_list(s, wbi_expanded(s, &q->at));
     s->kernel_ = kernel;

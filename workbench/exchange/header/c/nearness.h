@@ -41,7 +41,7 @@ WBI_FUNCTION wb_device wbi_described_device(wb_selection *s, const wb_device *gi
         wbi_fail(s, WB_BAD_INPUT, "Unknown device type '%s'. Choose GPU, ACCELERATOR or CPU.",
                  d.type);
     if (*d.backend && !wbi_alike(d.backend, "opencl") && !wbi_alike(d.backend, "cuda"))
-        wbi_fail(s, WB_BAD_INPUT, "Unknown back end '%s'. Choose opencl or cuda.", d.backend);
+        wbi_fail(s, WB_BAD_INPUT, "Unknown driver '%s'. Choose opencl or cuda.", d.backend);
     return d;
 }
 

@@ -356,7 +356,7 @@ WBI_FUNCTION void wbi_cl_prepare(wb_selection *s, void *data) {
 }
 
 /* Build a bound selection, unless `program` holds its source already, and work out its arguments.
-   A device or driver that never checked the setting runs its proof, once for each program. */
+   A device or driver that never checked the configuration runs its proof, once for each program. */
 WBI_FUNCTION wb_status wb_cl_prepare(wb_selection *s, wb_cl_program *program,
                                      cl_command_queue queue) {
     wbi_cl_job job = {s, program, queue, NULL};

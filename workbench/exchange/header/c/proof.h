@@ -1,17 +1,17 @@
-/* ---- A device that never checked a setting must first get a small case right. ---- */
+/* ---- A device that never checked a configuration must first get a small case right. ---- */
 
 /* What a program knows of its device. It outlasts the program's builds. */
 typedef struct {
     wb_selection own; /* holds its memory */
     const char *checker;
     wbi_pair *limits;
-    wbi_pair *verdicts; /* by setting, what was wrong; "" if nothing was */
+    wbi_pair *verdicts; /* by configuration, what was wrong; "" if nothing was */
 } wbi_record;
 
 typedef struct wbi_prover {
     const wb_selection *selection;
     wbi_record *record;
-    /* The back end's part. `run` takes a bound selection and this prover, and `end` frees what it
+    /* The driver's part. `run` takes a bound selection and this prover, and `end` frees what it
        made, however far it came. */
     void *job;
     void (*identify)(wb_selection *, struct wbi_prover *);
@@ -105,7 +105,7 @@ WBI_FUNCTION void wbi_bind_proof(wb_selection *s, void *data) {
     wbi_bind(s, &none);
 }
 
-/* Run each of the cases that the setting can run here, and say what was wrong, or "". */
+/* Run each of the cases that the configuration can run here, and say what was wrong, or "". */
 WBI_FUNCTION const char *wbi_verdict(wb_selection *s, wbi_prover *p, const wbi_case *cases) {
     const char *verdict = "neither the device nor its driver has checked it, and it has no case to "
                           "prove itself with";
@@ -121,7 +121,7 @@ WBI_FUNCTION const char *wbi_verdict(wb_selection *s, wbi_prover *p, const wbi_c
         wb_release(&trial);
         if (!applies) continue;
         if (status && status != WB_NOT_FOUND)
-            wbi_fail(s, status, "The setting's proof at %s can't run. %s", p->proof->sizes,
+            wbi_fail(s, status, "The configuration's proof at %s can't run. %s", p->proof->sizes,
                      s->message);
         if (status)
             return wbi_format(s, "it failed its proof: at %s, %s", p->proof->sizes, s->message);

@@ -210,7 +210,8 @@ WBI_FUNCTION int wbi_choose(wb_selection *s, wbi_search *q, const wbi_view *view
     }
     const wbi_entry *own = wbi_with_options(s, q->kernel->winners, q->point.options);
     const wbi_entry *shipped = wbi_with_options(s, q->kernel->shipped, q->point.options);
-    q->refusal = "no winner that may be lent is near, and no default passed its checks";
+    q->refusal = "each winner is too far away or serves only its exact sizes, "
+                 "and no default passed its checks";
     q->end = &q->postponed;
     wbi_find_rule(s, q);
     for (int level = WBI_DEVICE; level < WBI_DEFAULT; ++level) {

@@ -86,7 +86,7 @@ typedef struct wbi_entry {
     /* How far its checks went. NULL sets no bound, names no device, or asks for no proof. */
     const char *reach;           /* the most of each size, and of products: "'m * n'=4096" */
     const wbi_directive *bounds; /* what it requires of the scalars */
-    const char *const *checkers; /* each a back end, a device's name and a driver, in three lines */
+    const char *const *checkers; /* each has three lines: backend, device name, driver version */
     const wbi_case *cases;       /* for other devices to pass; with none in it, they are refused */
 } wbi_entry;
 
@@ -100,9 +100,9 @@ typedef struct {
     const wbi_entry *below_default, *above_default;
 } wbi_rule;
 
-/* A kernel as one back end sees it. */
+/* A kernel as one driver sees it. */
 typedef struct {
-    const wbi_source *current; /* NULL if it has nothing for this back end */
+    const wbi_source *current; /* NULL if it has nothing for this driver */
     const wbi_source *built_in;
     const wbi_entry
         *variants; /* the options that were tuned, each with its default if it has one */

@@ -1,1 +1,1 @@
-"""The CUDA back end: NVRTC through `cuda.core`, and the driver through `cuda.bindings`."""
+"""The CUDA driver: NVRTC through `cuda.core`, and NVIDIA's API through `cuda.bindings`."""

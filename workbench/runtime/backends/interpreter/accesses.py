@@ -14,8 +14,9 @@ class Stray(Exception):
 class Accesses:
     """What lies just outside a buffer is let through, since the guard bands are there for it."""
 
-    def __init__(self, memory: Mapping[str, NDArray[np.uint8]]) -> None:
-        self.memory = memory
+    def __init__(self, memory: Mapping[str, NDArray[np.uint8]], may_wait: bool) -> None:
+        """`may_wait` says whether a program could learn from an atomic what another has done."""
+        self.memory, self.may_wait = memory, may_wait
         owners = (array if array.base is None else array.base for array in memory.values())
         self._owned = [(owner.ctypes.data, owner.ctypes.data + owner.nbytes) for owner in owners]
 

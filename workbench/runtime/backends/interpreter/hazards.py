@@ -18,6 +18,11 @@ from .accesses import Accesses
 #: Before each report's JSON, on standard error.
 MARK = "wb_hazard: "
 _NOBODY = -1
+_CLASHES = {
+    "read": ("write", "atomic"),
+    "write": ("write", "read", "atomic"),
+    "atomic": ("write", "read"),
+}
 
 
 def _line() -> int:
@@ -25,9 +30,16 @@ def _line() -> int:
     return next((line for frame, line in stack if frame.f_code.co_filename == CODE_NAME), 0)
 
 
+def _disagree(offsets: Any, values: Any) -> bool:
+    """Whether one store gives a place several values. The interpreter would keep the last."""
+    order = np.argsort(offsets, kind="stable")
+    places, bits = offsets[order], values[order].view(f"u{values.itemsize}")
+    return bool(((places[1:] == places[:-1]) & (bits[1:] != bits[:-1])).any())
+
+
 class Hazards(Accesses):
-    def __init__(self, memory: Mapping[str, NDArray[np.uint8]]) -> None:
-        super().__init__(memory)
+    def __init__(self, memory: Mapping[str, NDArray[np.uint8]], may_wait: bool) -> None:
+        super().__init__(memory, may_wait)
         self._program, self._has_atomics = 0, False
         #: For each buffer and kind of access, the first program at each byte, and its line.
         self._seen: dict[tuple[str, str], NDArray[np.int32]] = {}
@@ -45,13 +57,16 @@ class Hazards(Accesses):
             index, count = int(offsets[outside][0]) // width, data.nbytes // width
             what = f"{how.capitalize()} of {name}[{index}], outside its {count:,} elements"
             self._report("access", what, (line, f"program {self._program}"))
-        elif how != "atomic":
+        else:
             self._compare(name, how, offsets, values, line)
         super().note(how, addresses, width, values)
 
     def _compare(self, name: str, how: str, offsets: Any, values: Any, line: int) -> None:
         data = self.memory[name]
-        for kind in ("write", "read") if how == "write" else ("write",):
+        if how == "write" and _disagree(offsets, values):
+            side = line, f"write, several elements of program {self._program}"
+            self._report("race", f"Write-write data race on {name}", side)
+        for kind in _CLASHES[how]:
             if (seen := self._seen.get((name, kind))) is None:
                 continue
             clashes = ~np.isin(seen[0, offsets], (_NOBODY, self._program))
@@ -77,6 +92,6 @@ class Hazards(Accesses):
     def end(self, kernel: str) -> None:
         """Atomics may have made a lock, and then nothing here tells a race from a turn."""
         for report in self._found.values():
-            is_unclear = self._has_atomics and report["kind"] == "race"
+            is_unclear = self._has_atomics and self.may_wait and len(report["sides"]) > 1
             more = {"kernel": kernel} | ({"kind": "unclear"} if is_unclear else {})
             print(MARK + json.dumps(report | more), file=sys.stderr, flush=True)

@@ -17,6 +17,7 @@ os.environ["TRITON_INTERPRET"] = "1"  # it is read while Triton is imported
 import ml_dtypes
 import numpy as np
 import triton.language as tl
+from triton.language.extra import cuda as nvidias
 from triton.language.extra import libdevice
 from triton.language.extra.cuda import libdevice as nvidias_libdevice
 from triton.runtime import interpreter
@@ -38,14 +39,20 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"a{name}": getattr(np, f"arc{name}") for name in ("sinh", "cosh", "tanh")},
     **{f"fast_{name}f": getattr(np, name) for name in ("exp", "log", "log2", "sin", "cos", "tanh")},
     **{name: np.vectorize(getattr(math, name), otypes="d") for name in ("erf", "erfc")},
+    **dict.fromkeys(("exp10", "fast_exp10f"), lambda x: 10**x),
+    **{"add_rn": np.add, "sub_rn": np.subtract, "mul_rn": np.multiply, "rcp_rn": np.reciprocal},
+    **{"sqrt_rn": np.sqrt, "finitef": np.isfinite, "isfinited": np.isfinite},
+    **dict.fromkeys(("nearbyint", "llrint", "float2int_rn"), np.rint),
+    **dict.fromkeys(("round", "llround"), lambda x: np.trunc(x + np.copysign(0.5, x))),
+    **dict.fromkeys(("rsqrt", "rsqrt_rn"), lambda x: 1 / np.sqrt(x)),
+    **dict.fromkeys(("fma", "fma_rn"), lambda x, y, z: x * y + z),
     **dict.fromkeys(("pow", "fast_powf"), np.power),
     **dict.fromkeys(("div_rn", "fast_dividef"), np.divide),
     **{name: getattr(np, name) for name in ("isnan", "isinf")},
-    "nearbyint": np.rint,
-    "rsqrt": lambda x: 1 / np.sqrt(x),
-    "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
-    "fma": lambda x, y, z: x * y + z,
+    "signbit": np.signbit,
+    "saturatef": lambda x: np.fmin(np.fmax(x, 0), 1),
 }
+_INTEGERS = {"llrint": tl.int64, "llround": tl.int64, "float2int_rn": tl.int32, "signbit": tl.int32}
 _their_type, _their_conversion = interpreter._get_np_dtype, builder.create_fp_to_fp
 _memory = interpreter._interpreter
 
@@ -125,7 +132,7 @@ def _elementwise(name: str) -> Callable[..., Any]:
             raise NotImplementedError(f"libdevice.{name}")
         tensors = [tl.core.to_tensor(value) for value in given]
         result = _FUNCTIONS[name](*(t.handle.data.astype(np.float64) for t in tensors))
-        kind = tl.int1 if result.dtype == bool else tensors[0].dtype
+        kind = _INTEGERS.get(name, tl.int1 if result.dtype == bool else tensors[0].dtype)
         shape = max((tensor.shape for tensor in tensors), key=len) and result.shape
         whole = tl.block_type(kind, [*shape]) if shape else kind
         return tl.tensor(Handle(result.astype(numpy_type(kind)), kind), whole)
@@ -144,6 +151,7 @@ def _mend() -> None:
     builder.options = replace(builder.options, sanitize_overflow=False)  # it only feeds assertions
     builder.get_bf16 = lambda value: scalar(value, tl.bfloat16).handle
     tl.tensor.__index__ = lambda self: int(self.handle.data.item())
+    nvidias.gdc_wait = nvidias.gdc_launch_dependents = lambda: None  # launches never overlap here
     for module in (libdevice, nvidias_libdevice):
         for name in [name for name, value in vars(libdevice).items() if callable(value)]:
             setattr(module, name, _elementwise(name))

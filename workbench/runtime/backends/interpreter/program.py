@@ -84,6 +84,8 @@ class Program:
             raise DeviceError("Triton's interpreter can't run inline assembly. It takes a card.")
         self._instances = {fields[0]: Instance(*fields) for fields in data["instances"]}
         self._names = load(data["source"])
+        functions = {instance.function for instance in self._instances.values()}
+        self._may_wait = {name: syntax.may_wait(data["source"], name) for name in functions}
         syntax.adopt(self._names)
         reductions.install()
 
@@ -94,7 +96,7 @@ class Program:
         kinds = {name: kind for name, kind in instance.types.items() if kind != "constexpr"}
         function = self._names[instance.function].rewrite()
         grid, index = (*call.global_size, 1, 1)[:3], (0, 0, 0)
-        _watch(accesses := self._watcher(memory))
+        _watch(accesses := self._watcher(memory, self._may_wait[instance.function]))
         builder.set_grid_dim(*grid)
         try:
             pairs = zip(kinds.items(), call.arguments, strict=True)

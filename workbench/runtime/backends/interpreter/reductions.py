@@ -61,6 +61,12 @@ def _sum(self: Any, values: Any) -> Any:
     return self.to_tensor(total.astype(data.dtype), values.dtype)
 
 
+def _running_sum(self: Any, values: Any) -> Any:
+    data = values.handle.data
+    wide = np.float32 if data.dtype.itemsize <= 2 and values.dtype.is_floating() else None
+    return [self.to_tensor(np.cumsum(data, self.axis, wide), values.dtype)]
+
+
 def _extreme(self: Any, values: Any, val_reduce_op: Any, idx_reduce_op: Any = None) -> Any:
     """NumPy refuses to find a place among nothing but NaNs, where a card gives some place."""
 
@@ -72,5 +78,5 @@ def _extreme(self: Any, values: Any, val_reduce_op: Any, idx_reduce_op: Any = No
 
 
 def install() -> None:
-    _Reduce.sum, _Reduce.min_max = _sum, _extreme
+    _Reduce.sum, _Reduce.min_max, _Scan.cumsum = _sum, _extreme, _running_sum
     _Reduce.generic_reduce, _Scan.generic_scan = _reduction, _scan

@@ -1,1 +1,1 @@
-"""The OpenCL back end, on pyopencl."""
+"""The OpenCL driver, on pyopencl."""

@@ -31,7 +31,7 @@ _GPUS = {
 
 
 def unreachable_gpus(devices: Sequence[Device], root: Path = Path("/")) -> Iterator[Diagnosis]:
-    """Cards that the machine has and no back end lists."""
+    """Cards that the machine has and no driver lists."""
     cards = {
         (slot / "vendor").read_text().strip()
         for slot in root.glob("sys/bus/pci/devices/*")

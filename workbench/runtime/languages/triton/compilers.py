@@ -1,6 +1,7 @@
 """Triton's compilers, as handles that don't import it."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +14,10 @@ from ..protocols import Build
 if TYPE_CHECKING:
     from ...backends.protocols import Compiled, Queue, Typedefs
 
-MISSING = f"Triton is not installed. It is an extra: {install('triton')}"
+MISSING = f"Triton is not installed. Run `{install('triton')}`."
+
+#: Any but that of `gdc_wait` and `gdc_launch_dependents`, which the interpreter passes over.
+_ASSEMBLY = re.compile(r'tt\.elementwise_inline_asm (?!"griddepcontrol)')
 
 
 @cache
@@ -70,7 +74,7 @@ class ForInterpreter(NamedTuple):
         program = {
             "source": build.source,
             "instances": [instance._replace(options={}, divisible=[]) for instance in instances],
-            "has_assembly": "tt.elementwise_inline_asm" in forms,
+            "has_assembly": bool(_ASSEMBLY.search(forms)),
         }
         kernels = {instance.kernel: instance.parameters() for instance in instances}
         return Compiled(build, json.dumps(program).encode(), kernels, {}, "", {})

@@ -1,5 +1,6 @@
 """From a plan's code, which has only kernels and constants, to Triton's own objects."""
 
+import io
 import linecache
 import sys
 from types import ModuleType
@@ -12,7 +13,8 @@ from ..protocols import CODE_NAME
 
 def load(source: str) -> dict[str, Any]:
     """Triton reads a function's text through `inspect`, which is given it here without a file."""
-    linecache.cache[CODE_NAME] = len(source), None, source.splitlines(keepends=True), CODE_NAME
+    lines = io.StringIO(source).readlines()  # a form feed ends no line
+    linecache.cache[CODE_NAME] = len(source), None, lines, CODE_NAME
     module = sys.modules[CODE_NAME] = ModuleType(CODE_NAME)
     exec(compile(source, CODE_NAME, "exec"), vars(module))
     return vars(module)

@@ -48,7 +48,7 @@ def settings_of(
 
 
 def exactly(rows: Sequence[Values], where: Location) -> Iterator[Directive]:
-    """Knobs that allow these settings and no other. Each one's values follow the earlier knobs."""
+    """Knobs that allow only these configurations. Each one's values follow the earlier knobs."""
     names = [*rows[0]]
     for count, name in enumerate(names):
         every = tuple(dict.fromkeys(row[name] for row in rows))
@@ -69,7 +69,7 @@ def exactly(rows: Sequence[Values], where: Location) -> Iterator[Directive]:
 def as_starts(
     rows: Sequence[Values], declared: Collection[str], where: Location
 ) -> Iterator[Directive]:
-    """Knobs that combine freely with the `declared` ones, and the settings to try first."""
+    """Knobs that combine freely with the `declared` ones, and the configurations to try first."""
     for name in (name for name in rows[0] if name not in declared):
         yield Directive("tune", name, tuple(dict.fromkeys(r[name] for r in rows)), {}, "", where)
     for row in rows:
