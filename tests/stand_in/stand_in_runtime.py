@@ -271,7 +271,7 @@ def room(to):
     put(c_int, to, 2)
 
 
-@serves("hipModuleLaunchKernel hipModuleLaunchCooperativeKernel cuLaunchKernel")
+@serves("hipModuleLaunchKernel cuLaunchKernel")
 def launch(function, gx, gy, gz, bx, by, bz, shared, stream, table):
     own = objects[function]
     if not own.card == stream_at(stream).card == current():
@@ -292,6 +292,12 @@ def launch(function, gx, gy, gz, bx, by, bz, shared, stream, table):
     if own.module.twin:
         enqueue(stream, run)
     return 0  # a fault shows at the next wait
+
+
+@serves("hipModuleLaunchCooperativeKernel")
+def cooperate(function, gx, gy, gz, bx, by, bz, shared, stream, table):
+    """HIP 6.3 runs it at once, even during a capture."""
+    return launch(function, gx, gy, gz, bx, by, bz, shared, 0, table)
 
 
 @serves("cuGetProcAddress_v2")

@@ -29,6 +29,35 @@ __global__ void k(const float *x, float *y) {
     y[threadIdx.x] = x[threadIdx.x] + (last[(threadIdx.x + 1) % 64] == 0.123f);
 }"""
 
+HABITS = """
+#pragma wb in x[64], w[2]
+#pragma wb out y[64]
+#pragma wb launch grid = 1, block = 64
+#pragma wb expect y = w[1] * x.astype(np.float32)
+#include <hip/hip_cooperative_groups.h>
+#include <hip/hip_fp8.h>
+#include <cstring>
+#include <type_traits>
+using namespace std;
+typedef _Float16 half;
+typedef unsigned long uint64_t;
+namespace { static __constant__ float w[2]; }
+__host__ float read(float a) { return 0; }
+__device__ float read(float a) { float b; std::memcpy(&b, &a, 4); return b; }
+__global__ void k(const __hip_fp8_e4m3_fnuz *x, float *y) {
+    static_assert(HIP_VERSION >= 60000000 && is_same<half, _Float16>::value);
+    float2 pair = make_float2(read(float(x[hipThreadIdx_x])), 0);
+    pair *= w[1];
+    __syncwarp();
+    y[hipThreadIdx_x] = pair.x;
+}"""
+
+
+@pytest.mark.parametrize("device", ["hip", "emulator"])
+def test_the_habits_of_hips_authors_build_on_both_routes(device):
+    trial = wb.parse(HABITS).at(device=device).run()
+    assert trial.ok, trial.message
+
 
 def test_cards_are_named_by_their_chip_and_told_apart():
     first, second = present_devices(["hip"])
@@ -57,7 +86,7 @@ def test_hips_limits_are_named(launch, outcome):
 
 def test_the_emulator_seeks_the_races_of_a_kernel_on_the_card():
     checked = wb.parse(RACY).at(device="hip").check()
-    assert (checked.status, [each.kind for each in checked.findings]) == ("wrong", ["race"])
+    assert (checked.status, {each.kind for each in checked.findings}) == ("wrong", {"race"})
 
 
 def test_the_bindings_take_the_runtime_that_torch_brings(tmp_path):

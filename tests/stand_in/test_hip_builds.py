@@ -48,7 +48,7 @@ def test_types_come_from_the_compiler_and_names_even_from_macros():
         __global__ void k(LIST, unsigned long long n) {}""").kernels.values()
     assert [(p.name, p.scalar, p.const) for p in parameters] == [
         *[("a", "float16", True), ("b", "bfloat16", False), ("c", "float32", False)],
-        *[("d", "float16", False), ("e", "", False), ("n", "uint64", False)],
+        *[("d", "float16", False), ("e", "float8_e4m3fnuz", False), ("n", "uint64", False)],
     ]
 
 

@@ -59,10 +59,6 @@ _OWN_SHUFFLE = (
 _LACKING = re.compile(
     r"'([^']+)' file not found|(?:identifier|type name) '(__\w+)'|is not emulated: (.*)"
 )
-#: A source's own definition of a name that our headers have too, such as `uint64_t`.
-_CLASH = re.compile(
-    rf"{CODE_NAME}:(\d+):(\d+): error: .*redefinition.*\n(?:\s.*\n)*(?!{CODE_NAME})\S"
-)
 
 
 @cache
@@ -73,7 +69,7 @@ def _probe() -> str:
 
 class _Source:
     def __init__(self, build: Build, target: str) -> None:
-        self._text = re.sub(r"\breturn(?=\s*;)", _RETURN, build.source)
+        self._text = re.sub(r"\breturn(?=\s*;)", _RETURN, clang.with_reachable_constants(build))
         self._text = (
             clang.ported(self._text) if target in CHIPS else self._text.replace(*_OWN_SHUFFLE)
         )
@@ -101,14 +97,11 @@ class _Source:
 
     def _gives_way(self, log: str) -> bool:
         """Whether the source clashes with our headers in a way that the next build avoids."""
-        if clang.PROTOTYPE in log and "-DWB_MARKED" not in self._flags:
+        if clang.needs_marks(log, self._text) and "-DWB_MARKED" not in self._flags:
             self._flags.append("-DWB_MARKED")  # clang can't otherwise take a kernel's prototype
             return True
-        lines = self._text.partition(f'#line 1 "{CODE_NAME}"\n')[2].split("\n")
-        places = (lines[int(line) - 1][int(column) - 1 :] for line, column in _CLASH.findall(log))
-        words = {word for place in places for word in re.findall(r"^\w+", place)}
-        added = [line for w in sorted(words) if (line := f"#define {w} wb_{w}\n") not in self._text]
-        self._text = "".join(added) + self._text
+        added = clang.renamings(log, self._text)
+        self._text = added + self._text
         return bool(added)
 
     def ask(self, questions: Sequence[str]) -> dict[str, str]:

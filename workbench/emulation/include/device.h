@@ -9,9 +9,6 @@
 #define __managed__ __device__
 #define __maxnreg__(count)
 #define __trap __builtin_trap
-#ifdef __CUDACC__
-#undef __HIP_PLATFORM_AMD__
-#endif
 
 extern "C" {
 __device__ uint wb_index(int kind, int axis) __attribute__((const));

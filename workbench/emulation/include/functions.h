@@ -125,6 +125,7 @@ WB_INLINE uint __isShared(const void *at) { return (uint64_t)at >> 24 == 1; }
 WB_INLINE uint __isGlobal(const void *at) { return !__isShared(at); }
 WB_INLINE void *memcpy(void *to, const void *from, size_t size) { return __builtin_memcpy(to, from, size); }
 WB_INLINE void *memset(void *to, int byte, size_t size) { return __builtin_memset(to, byte, size); }
+namespace std { using ::memcpy, ::memset; }
 #define WB_HINTED(load, store)                                              \
     template <class T> WB_INLINE T load(const T *from) { return *from; }    \
     template <class T> WB_INLINE void store(T *to, typename wb_same<T>::type value) { *to = value; }

@@ -23,6 +23,8 @@ from .families import FAMILIES, GEMM_TYPES, PRECISIONS, SWITCH, Family, cube_roo
 
 #: Parameters that older tables and kernels lack, with the values that behave as those did.
 _LATER = {"GEMMK": 0, "KREG": 1}
+#: An imported entry names no driver.
+_OF_OPENCL = ("opencl", "")
 
 
 class Setting(NamedTuple):
@@ -146,8 +148,8 @@ def _precision(record: Record) -> int:
 
 
 def _from_winner(request: Request, record: Record, family: Family, notes: list[str]) -> Setting:
-    if record.device.backend == "cuda":
-        raise Unfit("it was tuned through CUDA, and these calls are for OpenCL")
+    if (backend := record.device.backend) not in _OF_OPENCL:
+        raise Unfit(f"it was tuned through {backend.upper()}, and these calls are for OpenCL")
     view, time_ms = _Projection(record, family), record.time_ms
     parameters, ignored = view.parameters(record.config), view.ignored(record.config)
     if record.name == "KernelSelection" and isinstance(value := parameters[SWITCH], int):
@@ -192,7 +194,11 @@ def _from_rule(rule: RuleRecord) -> Setting | None:
     """A crossover of `gemm`'s routes. CLBlast has one for all transposes, and compares cubes."""
     precisions = {element: bits for bits, element in GEMM_TYPES.items()}
     plain = all(value == "no" for name, value in rule.options.items() if name != "T")
-    if not plain or rule.options.get("T") not in precisions or rule.device.backend == "cuda":
+    if (
+        not plain
+        or rule.options.get("T") not in precisions
+        or rule.device.backend not in _OF_OPENCL
+    ):
         return None
     sides = rule.below.get("ROUTE"), rule.above.get("ROUTE")
     if sorted(re.sub(r"\s", "", rule.expression).split("*")) != ["k", "m", "n"]:

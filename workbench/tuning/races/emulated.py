@@ -21,7 +21,10 @@ def _watching_queue() -> Queue:
 
 
 def _twin(plan: Plan, device: Device | None) -> Device | None:
-    """The emulator's device for the same chip. One of AMD's cards has no other race checker."""
+    """The emulator's device for the same chip. One of AMD's cards has no other race checker.
+
+    No NVIDIA card has a twin, since its architecture is spelled otherwise. It has racecheck.
+    """
     own = present_devices([_DRIVER]) if device and _DRIVER in plan.backends else ()
     return next((d for d in own if device and d.architecture == device.architecture), None)
 

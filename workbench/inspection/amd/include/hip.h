@@ -13,7 +13,17 @@
     __attribute__((amdgpu_flat_work_group_size(1, items), amdgpu_waves_per_eu(waves)))
 #define __launch_bounds__(...) WB_BOUNDS(__VA_ARGS__, 1, 1)
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+#ifdef __HIP__
 #define __HIP_PLATFORM_AMD__ 1
+#define HIP_VERSION_MAJOR 7
+#define HIP_VERSION_MINOR 0
+#define HIP_VERSION_PATCH 0
+#define HIP_VERSION 70000000
+#ifndef __AMDGCN_WAVEFRONT_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE 64
+#define __AMDGCN_WAVEFRONT_SIZE__ 64
+#endif
+#endif
 #define WB_INLINE __device__ __forceinline__
 
 #include "basics.h"
@@ -54,9 +64,14 @@ extern "C" __device__ int wb_printf(const char *, ...);
         return a;                                                                           \
     }                                                                                       \
     template <int = 0> WB_INLINE V operator op(V a, const V b) { return a op##= b; }        \
-    template <int = 0> WB_INLINE V operator op(V a, const T b) {                            \
+    template <int = 0> WB_INLINE V &operator op##=(V &a, const T b) {                       \
         for (int i = 0; i < lanes; ++i) ((T *)&a)[i] op##= b;                               \
         return a;                                                                           \
+    }                                                                                       \
+    template <int = 0> WB_INLINE V operator op(V a, const T b) { return a op##= b; }        \
+    template <int = 0> WB_INLINE V operator op(const T a, V b) {                            \
+        for (int i = 0; i < lanes; ++i) ((T *)&b)[i] = a op ((T *)&b)[i];                   \
+        return b;                                                                           \
     }
 WB_VECTORS(char, signed char) WB_VECTORS(uchar, uchar) WB_VECTORS(short, short)
 WB_VECTORS(ushort, ushort) WB_VECTORS(int, int) WB_VECTORS(uint, uint) WB_VECTORS(long, long)
@@ -81,18 +96,7 @@ __device__ void barrier(uint) __asm__("_Z7barrierj");
 #define blockIdx WB_AXES(group_id)
 #define blockDim WB_AXES(local_size)
 #define gridDim WB_AXES(num_groups)
-#define hipThreadIdx_x (threadIdx.x)
-#define hipThreadIdx_y (threadIdx.y)
-#define hipThreadIdx_z (threadIdx.z)
-#define hipBlockIdx_x (blockIdx.x)
-#define hipBlockIdx_y (blockIdx.y)
-#define hipBlockIdx_z (blockIdx.z)
-#define hipBlockDim_x (blockDim.x)
-#define hipBlockDim_y (blockDim.y)
-#define hipBlockDim_z (blockDim.z)
-#define hipGridDim_x (gridDim.x)
-#define hipGridDim_y (gridDim.y)
-#define hipGridDim_z (gridDim.z)
+#include "indices.h"
 
 WB_INLINE void __syncthreads() { wb_opencl::barrier(1); }
 WB_INLINE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }

@@ -59,6 +59,7 @@ TYPES = [
         for form, scalar in (("e4m3", "float8_e4m3fn"), ("e5m2", "float8_e5m2"))
         for suffix, lanes in (("", 1), ("x2", 2), ("x4", 4))
     ),
+    *((f"struct __hip_fp8_{form}_fnuz", f"float8_{form}fnuz", 1) for form in ("e4m3", "e5m2")),
     (_EMPTY := "wb_empty", "", 1),
 ]
 TEMPLATES = Path(__file__).with_suffix(".h").read_text()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...errors import BuildError
-from ...languages.protocols import Build
+from ...languages.protocols import CODE_NAME, Build
 from ..cuda import signature
 
 HEADERS = Path(__file__).parent / "include"
@@ -33,7 +33,14 @@ _PORTED = {
 }
 #: Options of NVIDIA's compilers that clang has under another name, or has no use for.
 _RENAMED = {"use_fast_math": "-ffast-math"}
-_NVIDIA_ONLY = re.compile(r"-cl-nv-|--?(?:maxrregcount|ptxas-options|Xptxas|fmad|ftz|prec-)")
+_NVIDIA_ONLY = re.compile(
+    r"-cl-nv-|-G$|--?(?:maxrregcount|ptxas-options|Xptxas|fmad|ftz|prec-|extra-device|expt-|restrict"
+    r"|lineinfo|generate-line-info|device-|dopt|arch|gpu-arch|diag-)"
+)
+#: A source's own definition of a name that a header of the build has too, such as `uint64_t`.
+_CLASH = re.compile(
+    rf"{CODE_NAME}:(\d+):(\d+): error: .*redefinition.*\n(?:\s.*\n)*(?!{CODE_NAME})\S"
+)
 #: A buffer of one of clang's vector types holds that type's elements.
 _VECTORS = """
 template <class T> struct wb_lane { static const int value = 0; };
@@ -48,6 +55,31 @@ def ported(source: str) -> str:
     for theirs, ours in _PORTED.items():
         source = source.replace(theirs, ours)
     return source
+
+
+def with_reachable_constants(build: Build) -> str:
+    """Its source, in which the variables that inputs fill have names that the host can look up."""
+    source, within = build.source, r"[^;(){}]*"
+    for name in build.filled:
+        declared = rf"\b(?:static\s+(?:\w+\s+)*)?__constant__\b{within}\b{re.escape(name)}\b"
+        if found := re.search(declared, source):
+            public = re.sub(r"\bstatic\b", " " * 6, found[0])
+            source = source[: found.start()] + public + source[found.end() :]
+            source = re.sub(r"\bnamespace(?=\s*\{)", "inline namespace wb_unnamed", source)
+    return source
+
+
+def needs_marks(log: str, source: str) -> bool:
+    """Whether it failed because functions without a mark were made the device's."""
+    return PROTOTYPE in log or ("error: redefinition" in log and "__host__" in source)
+
+
+def renamings(log: str, source: str) -> str:
+    """Lines for the source's top, which end the clashes that this log reports."""
+    lines = source.partition(f'#line 1 "{CODE_NAME}"\n')[2].split("\n")
+    places = (lines[int(line) - 1][int(column) - 1 :] for line, column in _CLASH.findall(log))
+    words = {word for place in places for word in re.findall(r"^\w+", place)}
+    return "".join(line for w in sorted(words) if (line := f"#define {w} wb_{w}\n") not in source)
 
 
 def translated(flags: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:

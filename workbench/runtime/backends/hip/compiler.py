@@ -91,7 +91,7 @@ def _with_hiprtc(text: str, flags: Sequence[str], names: Sequence[str]) -> _Outp
 
 class _Source:
     def __init__(self, build: Build, chip: str) -> None:
-        code, headers = clang.ported(build.source), ["hiprtc.h"]
+        code, headers = clang.ported(clang.with_reachable_constants(build)), ["hiprtc.h"]
         for pattern, header in _SERVED.items():
             code, count = re.subn(rf"(?m)^#include <(?:{pattern})>", "", code)
             headers += [header] * bool(count and header)
@@ -108,9 +108,12 @@ class _Source:
         try:
             return _with_hiprtc("".join(parts) + self._code, [*self._flags, *flags], names)
         except BuildError as error:
-            if self._is_marked or clang.PROTOTYPE not in str(error):
+            if not self._is_marked and clang.needs_marks(str(error), self._code):
+                self._is_marked = True
+            elif added := clang.renamings(str(error), self._code):
+                self._code = added + self._code
+            else:
                 raise
-        self._is_marked = True
         return self.compile(names, *flags)
 
     def ask(self, questions: Sequence[str]) -> dict[str, str]:

@@ -17,7 +17,7 @@ _KFD = "/dev/kfd"
 
 traits = Traits(
     "HIP",
-    f"It takes an AMD GPU, ROCm from 6.0 on, and `{install('hip')}`.",
+    f"It takes an AMD GPU, ROCm from 6.3 on, and `{install('hip')}`.",
     libraries=("torch", "cupy"),
 )
 

@@ -3,7 +3,7 @@
 import ctypes
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from .bindings import SUCCESS, checked, hip, libraries
 from .discovery import ordinal_of
 
 _RELAXED = hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed
+_ROCM_7 = 70_000_000
 #: About a million cycles, or half a millisecond.
 _PAUSE = Build(
     'extern "C" __global__ void wb_pause() '
@@ -54,6 +55,10 @@ def _new_pool(ordinal: int, kept_bytes: int) -> Answer:
     return *hip.hipMemPoolSetAttribute(pool, threshold, ctypes.addressof(kept)), pool
 
 
+class _Uncaptured(DeviceError):
+    """The runtime would run this launch at once, and leave it out of the graph."""
+
+
 class _Launcher(Launcher):
     """It names the limits that HIP adds, which the runtime reports only as invalid values."""
 
@@ -75,7 +80,18 @@ class _Launcher(Launcher):
             )
             card = checked(hip.hipGetDeviceProperties(hip.hipGetDevice()[1]), self.doing)
             self._require_room(card.multiProcessorCount * checked(each, self.doing))
-            self._launch = lambda *given: hip.hipModuleLaunchCooperativeKernel(*given[:-1])
+            self._launch = self._cooperate
+
+    def _cooperate(self, *given: Any) -> Answer:
+        *_, stream, _, _ = given
+        is_captured = int(checked(hip.hipStreamIsCapturing(stream), self.doing))
+        if is_captured and hip.hipRuntimeGetVersion()[1] < _ROCM_7:
+            raise _Uncaptured(
+                f"{self.doing}: before ROCm 7, a graph can't hold a cooperative launch. "
+                "Call this kernel outside the graph."
+            )
+        answer: Answer = hip.hipModuleLaunchCooperativeKernel(*given[:-1])
+        return answer
 
 
 HIP: Api = Api(
@@ -150,5 +166,8 @@ class HipStream(Stream):
             before()
             self.launch(pause, Call("wb_pause", (1,), (1,), ()), {})
 
-        with self._graph(lead) as first, self._graph(timed) as second:
-            yield lambda: self.time_directly(first, second)
+        with ExitStack() as graphs:
+            works: list[Callable[[], None]] = [lead, timed]
+            with suppress(_Uncaptured):
+                works = [graphs.enter_context(self._graph(work)) for work in works]
+            yield lambda: self.time_directly(*works)

@@ -46,4 +46,5 @@ using ::sinh; using ::sqrt; using ::tan; using ::tanh; using ::tgamma; using ::t
 using ::ceilf; using ::cosf; using ::erff; using ::exp2f; using ::expf; using ::fabsf;
 using ::floorf; using ::fmaf; using ::fmaxf; using ::fminf; using ::log2f; using ::logf;
 using ::powf; using ::roundf; using ::sinf; using ::sqrtf; using ::tanhf;
+using ::memcpy; using ::memset;
 }

@@ -10,7 +10,9 @@ struct __hip_bfloat16 {
         wb_bits = wb_a != wb_a ? 0x7FFF : (wb_word + 0x7FFF + (wb_word >> 16 & 1)) >> 16;
     }
     WB_INLINE operator float() const { return __uint_as_float((uint)wb_bits << 16); }
-    WB_INLINE __hip_bfloat16 &operator+=(float wb_a) { return *this = *this + wb_a; }
+#define WB_UPDATE(op) \
+    WB_INLINE __hip_bfloat16 &operator op##=(float wb_a) { return *this = *this op wb_a; }
+    WB_UPDATE(+) WB_UPDATE(-) WB_UPDATE(*) WB_UPDATE(/)
 };
 struct alignas(4) __hip_bfloat162 { __hip_bfloat16 x, y; };
 
@@ -18,6 +20,10 @@ WB_INLINE float __bfloat162float(__hip_bfloat16 wb_a) { return wb_a; }
 WB_INLINE __hip_bfloat16 __float2bfloat16(float wb_a) { return wb_a; }
 WB_INLINE __hip_bfloat16 __float2bfloat16_rn(float wb_a) { return wb_a; }
 WB_INLINE ushort __bfloat16_as_ushort(__hip_bfloat16 wb_a) { return wb_a.wb_bits; }
+WB_INLINE __hip_bfloat16 __ushort_as_bfloat16(ushort wb_a) {
+    return __builtin_bit_cast(__hip_bfloat16, wb_a);
+}
+WB_INLINE __hip_bfloat162 __float22bfloat162_rn(float2 wb_a) { return {wb_a.x, wb_a.y}; }
 WB_INLINE float2 __bfloat1622float2(__hip_bfloat162 wb_a) { return {wb_a.x, wb_a.y}; }
 #endif
 

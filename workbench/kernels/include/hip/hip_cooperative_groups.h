@@ -1,0 +1,2 @@
+// HIP's cooperative groups have CUDA's names.
+#include <cooperative_groups.h>

@@ -1,0 +1,1 @@
+// Nothing to add: hipRTC has these constants.

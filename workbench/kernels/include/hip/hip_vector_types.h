@@ -1,0 +1,1 @@
+// Nothing to add: every CUDA or HIP build has the vector types.
