@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
+from ....runtime.languages.triton.signatures import TYPES
 from ....runtime.plan import BUFFER_ROLES, Directive
-from .values import Formula, Record, Unknown
+from ....runtime.structs import numpy_type
+from .values import Formula, Outside, Record, Unknown
 
 
 def _product(extents: Sequence[Formula]) -> Formula | int:
@@ -24,11 +26,16 @@ def _tensor(declared: Sequence[Directive]) -> Record | Formula:
     fields = {
         "shape": shape,
         "ndim": len(shape),
+        "dim": lambda: len(shape),
         "size": lambda axis=None: shape if axis is None else shape[axis],
         "stride": lambda axis=None: strides if axis is None else strides[axis],
         "numel": lambda: _product(shape),
         "is_contiguous": lambda: True,
     }
+    if len(kinds := {buffer.settings["type"] for buffer in declared}) == 1 and kinds <= {*TYPES}:
+        (kind,) = kinds
+        fields["dtype"] = Outside(f"torch.{kind}")
+        fields["element_size"] = lambda: numpy_type(kind).itemsize
     return Record("Tensor", fields)
 
 

@@ -12,6 +12,7 @@ from functools import reduce
 from typing import Any
 
 from ....runtime.errors import TemplateError
+from ....runtime.languages.triton.signatures import TYPES
 from . import library
 from .library import bounded, wrapped
 from .values import (
@@ -76,6 +77,8 @@ def resolved(value: Any) -> Any:
 def _known(value: Any) -> Any:
     """For a value that is to be computed with."""
     if isinstance(value, Outside) and not value.path.startswith("triton.language."):
+        if value.path.removeprefix("torch.") in TYPES:
+            return value
         if value.path == "os.environ":
             return {}
         raise Unknown(f"it reads {value.path}")
@@ -97,6 +100,8 @@ def _operate(op: ast.AST, *given: Any) -> Any:
         or (sign == "%" and sized)
     ):
         raise Unknown("its result may be too large")
+    if sign in ("==", "!=") and any(isinstance(value, Outside) for value in values):
+        return (values[0] == values[1]) == (sign == "==")  # each mention is an object of its own
     return function(*values)
 
 
@@ -173,6 +178,8 @@ class Evaluator:
                 return of(body if holds else otherwise)
             case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
                 return bounded(self.value(item, own) for own in self._loops(loops, names))
+            case ast.SetComp(item, loops):
+                return {self.value(item, own) for own in self._loops(loops, names)}
             case ast.DictComp(key, item, loops):
                 rounds = self._loops(loops, names)
                 return {self.value(key, own): self.value(item, own) for own in rounds}
@@ -310,8 +317,12 @@ class Evaluator:
                 is_constant = "constexpr" in ast.unparse(kind) and not isinstance(value, Constant)
                 self.assign(single, Constant(value) if is_constant else value, names)
             case ast.AugAssign(single, op, source):
-                result = ast.copy_location(ast.BinOp(single, op, source), statement)
-                self.assign(single, self.value(result, names), names)
+                value = self.value(ast.copy_location(ast.BinOp(single, op, source), source), names)
+                if type(held := self.value(single, names)) in (list, dict, set):  # in place
+                    held.clear()
+                    (held.extend if type(held) is list else held.update)(value)
+                else:
+                    self.assign(single, value, names)
             case ast.Expr(source):
                 self.value(source, names)
             case ast.FunctionDef(name):

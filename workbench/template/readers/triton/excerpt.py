@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ....runtime.errors import Location, TemplateError
@@ -13,6 +14,8 @@ from .values import Constant, Function, Kernel, Module, Outside, Unknown
 _HEAD = "from __future__ import annotations", "import triton", "import triton.language as tl"
 _KEPT_KEYWORDS = "do_not_specialize", "do_not_specialize_on_alignment", "noinline", "debug"
 _PACKAGES = "triton", "math"
+#: The texts that take the places of some expressions.
+Edits = dict[ast.expr, str]
 
 
 def _literal(value: object) -> str:
@@ -47,24 +50,49 @@ def _in_branches(node: ast.FunctionDef) -> set[ast.AST]:
     return {part for each in branches for part in {*ast.walk(each)} - {*ast.walk(each.test)}}
 
 
-def _readable_defaults(kernel: Kernel, lines: list[str], is_launched: bool) -> Iterator[ast.Name]:
+def _readable_defaults(kernel: Kernel, edits: Edits, is_launched: bool) -> Iterator[ast.Name]:
     """The names in them. Any other default of a launched kernel is blanked: a launch gives it."""
     node, module = kernel.node, kernel.module
     defaults = filter(None, (*node.args.defaults, *node.args.kw_defaults))
     for default in sorted(defaults, key=module.locate, reverse=True):
         try:
-            if not isinstance(value := Evaluator(module).value(default, module.names), Kernel):
+            if not isinstance(value := Evaluator(module).value(default, kernel.names), Kernel):
                 _literal(value)
         except Unknown as unknown:
             if not is_launched or default.lineno != default.end_lineno:
                 reason = f"This default can't be read without running the file: {unknown.reason}."
                 raise TemplateError(reason, module.locate(default)) from None
-            line = lines[row := default.lineno - node.lineno].encode()
-            lines[row] = (
-                line[: default.col_offset] + b"None" + line[default.end_col_offset :]
-            ).decode()
+            edits[default] = "None"
         else:
             yield from (part for part in ast.walk(default) if isinstance(part, ast.Name))
+
+
+def _readable_annotations(kernel: Kernel, edits: Edits) -> None:
+    """Triton looks up their names, so each is spelt with `tl`, or blanked if it isn't Triton's."""
+    for node in ast.walk(kernel.node):
+        if not isinstance(node, (ast.arg, ast.AnnAssign)) or not (note := node.annotation):
+            continue
+        named = {part.id for part in ast.walk(note) if isinstance(part, ast.Name)}
+        if named & kernel.names.keys() <= {"tl", "triton"}:
+            continue
+        edits[note] = "tl.constexpr" if "constexpr" in ast.unparse(note) else "..."
+        with suppress(Unknown):
+            value = Evaluator(kernel.module).value(note, kernel.names)
+            if isinstance(value, Outside) and value.path.startswith("triton.language."):
+                edits[note] = f"tl.{value.path.rpartition('.')[2]}"
+
+
+def _edited(kernel: Kernel, edits: Edits) -> list[str]:
+    """Its lines. What follows an edit keeps its line, and its column where there is room."""
+    node = kernel.node
+    lines = kernel.module.file.text.encode().split(b"\n")
+    for part in sorted(edits, key=kernel.module.locate, reverse=True):
+        first, last = part.lineno - 1, (part.end_lineno or part.lineno) - 1
+        before, after = lines[first][: part.col_offset], lines[last][part.end_col_offset :]
+        new = [before + edits[part].encode(), *[b""] * (last - first)]
+        new[-1] = new[-1].ljust(part.end_col_offset or 0) + after
+        lines[first : last + 1] = [*(line + b"\\" for line in new[:-1]), new[-1]]
+    return [line.decode() for line in lines[node.lineno - 1 : node.end_lineno]]
 
 
 class Excerpt:
@@ -90,19 +118,21 @@ class Excerpt:
         node, module = kernel.node, kernel.module
         if not self._is_new(node.name, ast.dump(node), module.locate(node)):
             return
-        lines = module.file.text.split("\n")[node.lineno - 1 : node.end_lineno]
+        edits: Edits = {}
+        _readable_annotations(kernel, edits)
+        blanked = {part for note in edits for part in ast.walk(note)}
         owners = {n.value: n for n in ast.walk(node) if isinstance(n, ast.Attribute)}
-        named = [*_free_names(node), *_readable_defaults(kernel, lines, is_launched)]
+        named = [*_free_names(node), *_readable_defaults(kernel, edits, is_launched)]
         doubtful = _in_branches(node)
-        for name in (name for name in named if name.id in module.names):
+        for name in (name for name in named if name.id in kernel.names and name not in blanked):
             is_needed = is_sure and name not in doubtful
             try:
-                value, called = resolved(module.names[name.id]), name.id
-                if isinstance(value, Module) and (member := owners.get(name)):
-                    value, called = attribute(value, member.attr), member.attr
-                    row, width = name.lineno - node.lineno, len(ast.unparse(member))
-                    start, rest = lines[row][: name.col_offset], lines[row][name.col_offset :]
-                    lines[row] = start + rest.replace(ast.unparse(member), called.ljust(width), 1)
+                value, called = resolved(kernel.names[name.id]), name.id
+                whole: ast.expr = name
+                while isinstance(value, Module) and (member := owners.get(whole)):
+                    value, called = attribute(value, member.attr), f"{called}_{member.attr}"
+                    whole = member
+                edits |= {whole: called} if whole is not name else {}
                 where = module.places.get(name.id, module.locate(name))
                 self._define(called, value, where, is_needed)
             except Unknown as unknown:
@@ -120,7 +150,7 @@ class Excerpt:
             module.locate(node), f"@triton.{kernel.decorator}" + f"({keywords})" * bool(keywords)
         )
         indent = re.compile(rf"^[ \t]{{0,{node.col_offset}}}")
-        self._emit(module.locate(node), *(indent.sub("", line) for line in lines))
+        self._emit(module.locate(node), *(indent.sub("", line) for line in _edited(kernel, edits)))
 
     def _define(self, name: str, value: Any, where: Location, is_sure: bool) -> None:
         if isinstance(value, Kernel):

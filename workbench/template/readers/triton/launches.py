@@ -13,6 +13,7 @@ from ....runtime.plan import Directive
 from .arguments import arguments, outcome
 from .autotune import as_starts, exactly, settings_of
 from .evaluation import Evaluator
+from .extents import requirements
 from .values import Autotune, Function, Kernel, Record, Unknown, text_of
 
 _VALUES = ("size", "option", "tune", "let", "arg")
@@ -40,7 +41,8 @@ class Launches:
             raise TemplateError(reason, kernel.fault.where or where)
         if kernel.node.args.vararg or kernel.node.args.kwarg:
             raise TemplateError(f"{name} takes * arguments, which no directive can fill.", where)
-        parameters = [parameter.name for parameter in signature_of(kernel.node).parameters]
+        signature = signature_of(kernel.node).parameters
+        parameters = [parameter.name for parameter in signature]
         for key in launch.settings.keys() - {"grid", *parameters, *OPTIONS}:
             hint = suggest(key, [*parameters, *OPTIONS])
             raise TemplateError(f"{name} has no parameter '{key}'. {hint}", where)
@@ -72,6 +74,8 @@ class Launches:
                 where,
             )
         self._apply_hooks(kernel, texts)
+        constants = {p.name: texts[p.name] for p in signature if p.is_constexpr}
+        self.added += [*requirements(kernel, constants, launch, [*self.directives, *self.added])]
         implied = {d.name for d in self.directives if d.kind in ("size", "option", "arg", *PASSED)}
         settings = {k: text for k, text in texts.items() if k != text or k not in implied}
         self._launched.append(name)
@@ -192,5 +196,5 @@ def _defaults(kernel: Kernel) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for parameter, node in pairs:
         with suppress(Unknown):  # it then counts as having none
-            found |= {parameter.arg: Evaluator(module).value(node, module.names)} if node else {}
+            found |= {parameter.arg: Evaluator(module).value(node, kernel.names)} if node else {}
     return found

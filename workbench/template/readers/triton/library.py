@@ -11,7 +11,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+import ml_dtypes
+
 from ....runtime.expressions import cdiv, next_power_of_2
+from ....runtime.structs import numpy_type
 from .values import Constant, Formula, Function, Kernel, Outside, Record, Unknown, text_of
 
 MOST_ITEMS = 100_000
@@ -42,6 +45,11 @@ def _or_formula(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _float_limits(kind: Outside) -> Record:
+    limits = ml_dtypes.finfo(numpy_type(kind.path.rpartition(".")[2]))  # type: ignore[no-untyped-call]
+    return Record("finfo", {n: float(getattr(limits, n)) for n in ("min", "max", "eps", "tiny")})
+
+
 def _config(kwargs: dict[str, Any], *given: Any, **keywords: Any) -> Record:
     usual = {**CONFIG_OPTIONS, "pre_hook": None, "ir_override": None}
     fields = usual | dict(zip(usual, given, strict=False)) | keywords
@@ -55,7 +63,7 @@ def _marker(decorator: str) -> Callable[..., Any]:
         if not isinstance(fn, Function) or not hasattr(fn.node, "name"):
             raise Unknown(f"triton.{decorator} is not given a plain function")
         node: Any = fn.node
-        return Kernel(node, fn.module, decorator, keywords)
+        return Kernel(node, fn.module, fn.names, decorator, keywords)
 
     return mark
 
@@ -87,12 +95,14 @@ BUILT_INS: dict[str, Any] = {
 }
 _TARGET = {"backend": "cuda", "arch": 90, "warp_size": 32}
 _CARD = {"name": "NVIDIA H100", "major": 9, "minor": 0, "warp_size": 32}
+_CARD |= {"multi_processor_count": 132}
+_MATH = "log", "log2", "log10", "exp", "sqrt", "pow", "ceil", "floor", "gcd", "lcm", "prod"
 #: By dotted name.
 VALUES: dict[str, Any] = {
     "torch.version.hip": None,
     "torch.version.cuda": "13.0",
     "typing.TYPE_CHECKING": False,
-    **{f"math.{name}": getattr(math, name) for name in ("pi", "e", "inf")},
+    **{f"{p}.{n}": getattr(math, n) for p in ("math", "numpy") for n in ("pi", "e", "inf")},
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("triton.Config", "triton.runtime.Config"), _config),
@@ -113,6 +123,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "itertools.chain": _listing(itertools.chain),
     "functools.partial": functools.partial,
     **dict.fromkeys(("functools.cache", "functools.lru_cache"), _unwrapping),
-    **{f"math.{n}": getattr(math, n) for n in ("log", "log2", "sqrt", "ceil", "floor", "gcd")},
+    **{f"{package}.{n}": getattr(math, n) for package in ("math", "numpy") for n in _MATH},
+    "torch.finfo": _float_limits,
     **{f"operator.{n}": getattr(operator, n) for n in ("lt", "le", "gt", "ge", "eq")},
 }

@@ -105,7 +105,8 @@ class Modules:
         for alias in statement.names:
             if isinstance(statement, ast.Import):
                 path = alias.name if alias.asname else alias.name.partition(".")[0]
-                module.names[alias.asname or path] = Deferred(partial(self._find, module, path, 0))
+                find = partial(self._package, module, path, alias.name)
+                module.names[alias.asname or path] = Deferred(find)
                 continue
             place = module, statement.module or "", statement.level
             if alias.name != "*":
@@ -113,6 +114,13 @@ class Modules:
                 module.names[alias.asname or alias.name] = Deferred(follow)
             elif isinstance(other := self._find(*place), Module):
                 module.names |= {n: v for n, v in other.names.items() if not n.startswith("_")}
+
+    def _package(self, module: Module, path: str, whole: str) -> Module | Outside:
+        """`import a.b` gives `a`, which then has `b`."""
+        if isinstance(found := self._find(module, path, 0), Module) and path != whole:
+            name = whole.removeprefix(f"{path}.").partition(".")[0]
+            found.names[name] = Deferred(partial(self._package, module, f"{path}.{name}", whole))
+        return found
 
     def _member(self, module: Module, path: str, level: int, name: str) -> Any:
         if name in _HANDED_ON and path.partition(".")[0] != "triton":

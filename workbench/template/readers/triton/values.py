@@ -114,6 +114,8 @@ class Kernel:
 
     node: ast.FunctionDef
     module: Module
+    #: The module's names, and those of any function within which it was defined.
+    names: MutableMapping[str, Any]
     decorator: str
     keywords: Mapping[str, Any]
     autotune: Autotune | None = None
