@@ -590,6 +590,8 @@ def test_only_calls_that_change_nothing_take_a_backward(db, torch, cpu, compiled
 def test_names_and_other_databases(db, torch, cpu, compiled, same):
     op, x = db.torch_op("scale"), torch.ones(8)
     assert db.torch_op("scale") is op is copy.deepcopy(op)
+    with pytest.raises(TypeError, match="state_dict"):
+        torch.save([op], "model.pt")
     twin = Database(db.path).torch_op("scale")
     for name in ("scale", "2×scale-v.1", "class", "name"):
         put("db.sqlite", cpu, SCALE.replace("1.5", "7"), {}, name)

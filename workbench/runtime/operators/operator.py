@@ -4,7 +4,7 @@ torch.compile traces its `__call__`, which must therefore stay plain Python that
 Nor does it read a whole number from an attribute, since that would become an input of the graph.
 """
 
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch.autograd import forward_ad
@@ -55,6 +55,12 @@ class Operator(CustomOpDef):  # type: ignore[misc]
 
     def __deepcopy__(self, memo: object) -> "Operator":
         return self  # as for torch's own, so that a module which holds one can be copied
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"The operator for {self.name} can't be pickled, since its winners are in a database. "
+            "Save the model's state_dict(), and call torch_op again in the process that loads it."
+        )
 
     @property
     def selection(self) -> Selection | None:
