@@ -246,4 +246,4 @@ def test_the_arguments_are_those_that_amds_binary_declares(template, name, chip,
     for call in executable.calls:
         binary = compiled.binary[slice(*compiled.entries[call.kernel].span)]
         assert sizes_of(call) == kernels(binary)[compiled.symbols[call.kernel]].parameter_bytes
-    assert executable.calls[0].local_size[0] == (2 if name == "two passes" else 4) * lanes
+    assert executable.calls[-1].local_size[0] == (2 if name == "two passes" else 4) * lanes
