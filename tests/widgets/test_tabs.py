@@ -1,11 +1,12 @@
 """What each tab draws."""
 
+import re
 from importlib.util import find_spec
 
 import pytest
 
 import workbench as wb
-from workbench.widgets import ceilings, history, inspections
+from workbench.widgets import ceilings, history, inspections, listings
 from workbench.widgets.charts.effects import by_influence, effects
 from workbench.widgets.charts.heat_map import heat_map
 from workbench.widgets.charts.trials import trials
@@ -37,6 +38,21 @@ def test_trials_have_a_best_so_far_and_failures(scene):
         "outcome": ["crashed: SIGSEGV"],
     }
     assert data["current"] == {"x": [1], "y": [4]}
+
+
+def test_a_right_trial_without_a_time_is_no_failure(scene):
+    scene.ledger.add(wb.Trial({"WG": 64, "WRONG": 1}, "ok"))
+    data, cells = trials(scene).data, heat_map(scene, "WG", "WRONG").data["cells"]
+    assert (data["failed"]["x"], data["checked"]["x"]) == ([2], [5])
+    assert (cells["label"].count("✓"), cells["label"].count("✕")) == (1, 1)
+
+
+def test_python_is_highlighted_as_python():
+    shown = listings.code("@triton.jit\ndef k(n):  # for all\n    return n // 2")
+    assert re.findall(r'"wb-(macro|comment|keyword)">([^<]*)', shown) == [
+        *[("macro", "@triton.jit"), ("keyword", "def")],
+        *[("comment", "# for all"), ("keyword", "return")],
+    ]
 
 
 def test_the_heat_map_and_effects_go_by_each_settings_latest_trial(scene):

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from ..inspection.code import Place
 from ..inspection.outcome import Origin
 from . import assets
-from .listings import C_TOKEN
+from .listings import tokens_of
 from .markup import code_block, div, heading
 
 #: A line of a listing: its number there, and its text.
@@ -53,7 +53,8 @@ def _source(source: Mapping[Place, str], keys: Mapping[Place, int]) -> Iterator[
     near = {(file, line + n) for file, line in keys for n in range(-_CONTEXT, _CONTEXT + 1)}
     for file in dict.fromkeys(place.file for place in keys):
         places = sorted(place for place in source if place.file == file)
-        lines = _coloured([source[place].expandtabs(4) for place in places], C_TOKEN)
+        texts = [source[place].expandtabs(4) for place in places]
+        lines = _coloured(texts, tokens_of("\n".join(texts)))
         yield Markup("<b>{}</b>").format(file)
         for place, line in zip(places, lines, strict=True):
             if place in near and source[place].strip():

@@ -1,6 +1,7 @@
 """Source, differences and logs as HTML. Every piece of the user's text is escaped."""
 
 import difflib
+import keyword
 import re
 from collections.abc import Mapping
 
@@ -12,7 +13,7 @@ from .markup import Figure, aside, code_block, figures, heading
 
 #: A page grows sluggish beyond this many characters in one listing.
 _LONGEST = 100_000
-C_TOKEN = re.compile(
+_C_TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))
     |(?P<string>"(?:\\.|[^"\\\n])*")
     |(?P<macro>^[ \t]*\#[ \t]*\w+)
@@ -20,6 +21,14 @@ C_TOKEN = re.compile(
     |(?P<keyword>\b(?:__\w+|break|case|const|continue|do|else|extern|for|if|inline|kernel|restrict
         |return|size_t|static|struct|switch|template|typedef|unsigned|void|volatile|while
         |(?:bool|u?char|double|float|half|u?int|u?long|u?short)\d*)\b)""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+_PYTHON_TOKEN = re.compile(
+    rf"""(?P<macro>^[ \t]*(?:\#[ \t]*pragma\b|@[\w.]+))
+    |(?P<comment>\#[^\n]*)
+    |(?P<string>(?P<quote>"{{3}}|'{{3}}).*?(?P=quote)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')
+    |(?P<number>\b\d[\w.]*)
+    |(?P<keyword>\b(?:{"|".join(keyword.kwlist)})\b)""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 RESOURCES = {
@@ -35,9 +44,13 @@ def clipped(text: str) -> str:
     return text if more <= 0 else f"{text[:_LONGEST]}\n… and {more:,} more characters"
 
 
+def tokens_of(source: str) -> re.Pattern[str]:
+    return _PYTHON_TOKEN if re.search(r"(?m)^\s*def \w+\(", source) else _C_TOKEN
+
+
 def code(source: str) -> Markup:
     """Highlighted, and without the gaps that directives left."""
-    return highlighted(source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1), C_TOKEN)
+    return highlighted(source.replace(f'#line 1 "{CODE_NAME}"\n', "\n", 1), tokens_of(source))
 
 
 def highlighted(text: str, tokens: re.Pattern[str]) -> Markup:

@@ -38,7 +38,7 @@ def _charts(scene: Scene) -> Iterator[tuple[str, Chart]]:
 
 
 def _failures(ledger: Ledger) -> Markup:
-    failed = [entry for entry in ledger.standing if not entry.time_ms]
+    failed = [entry for entry in ledger.standing if not entry.trial.ok]
     line = Markup('<div class="wb-note"><b>{}</b> {}</div>')
     shown = (line.format(e.setting, e.trial.outcome()) for e in failed[:_MOST_FAILURES])
     more = len(failed) - _MOST_FAILURES

@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 
 from ...runtime.binding import launches, obstacle, render
 from ...runtime.errors import DeviceError, InputError
@@ -222,7 +222,8 @@ class WideCheck:
                 "Its integer inputs were given as arrays, and others might not be valid."
             )
             return
-        for sizes in points:
+        unbuilt: list[Values] = []
+        for sizes in chain(points, self._with_one_as_stated(unbuilt)):
             try:
                 is_new = passed_key(sizes) not in self._passed
                 trial = cases.at(sizes).check(cases.config) if is_new else None
@@ -234,6 +235,7 @@ class WideCheck:
                 )
                 continue
             if trial and trial.status in ("invalid", "launch_error", "compile_error"):
+                unbuilt += [sizes] * (trial.status == "compile_error")
                 continue  # production refuses there too
             if trial and not trial.ok:
                 message = advised(
@@ -244,8 +246,26 @@ class WideCheck:
                 return
             self._passed[passed_key(sizes)] = canonical(sizes)
             self._right_at.append(sizes)
+        if unbuilt and not self._right_at:
+            self._unchecked("It didn't build at any of the other sizes that were tried.")
         if not self._objection:
             self._passed[_SIZES] = ""
+
+    def _with_one_as_stated(self, unbuilt: list[Values]) -> Iterator[Values]:
+        """A size that is compiled in may allow no awkward value, and would hide the others' faults.
+
+        The caller adds to `unbuilt` each point that doesn't build.
+        """
+        resizer, points = self._cases.resizer, unbuilt.copy()
+        seen = [self._spec.point.sizes, *points, *self._right_at]
+        for held, stated in resizer.free.items():
+            for point in points:
+                free = {name: int(point[name]) for name in resizer.free} | {held: stated}
+                if (sizes := resizer.point(free).sizes) not in seen:
+                    seen.append(sizes)
+                    yield sizes
+                    if sizes in unbuilt:
+                        break
 
     def _groups(self, sizes: Values) -> Iterator[Finding]:
         """A driver that is left to choose the work-groups chooses others at other sizes."""

@@ -10,10 +10,17 @@ from .chart import FAILED, Canvas, Chart, Columns, Key, table
 
 #: A knob with more values shows only those that were tried, and its cells have no labels.
 _MANY_COLUMNS, _MANY_ROWS = 12, 14
+#: The fill, the ink and the label of a cell without a time.
+_RIGHT = ("rgba(27,158,119,0.16)", palette.BEST, "✓")
+_FAILED = ("rgba(229,72,77,0.16)", palette.FAILED, "✕")
 
 
 def shown_values(values: Sequence[Value], tried: set[Value]) -> list[Value]:
     return [value for value in values if len(values) <= 32 or value in tried]
+
+
+def _rank(entry: Entry) -> tuple[float, bool]:
+    return entry.time_ms or float("inf"), not entry.trial.ok
 
 
 def heat_map(scene: Scene, across: str, down: str) -> Chart:
@@ -21,7 +28,7 @@ def heat_map(scene: Scene, across: str, down: str) -> Chart:
     for entry in scene.ledger.standing:
         cell = entry.trial.config[across], entry.trial.config[down]
         known = best.get(cell)
-        if known is None or (entry.time_ms or float("inf")) < (known.time_ms or float("inf")):
+        if known is None or _rank(entry) < _rank(known):
             best[cell] = entry
     here = scene.config[across], scene.config[down]
     xs = shown_values(scene.knobs[across], {x for x, _ in (*best, here)})
@@ -37,7 +44,7 @@ def heat_map(scene: Scene, across: str, down: str) -> Chart:
                 look = ("rgba(128,128,128,0.1)", palette.QUIET, "")
                 about = (describe({across: x, down: y}), "not tried yet")
             elif found.time_ms is None:
-                look = ("rgba(229,72,77,0.16)", palette.FAILED, "✕")
+                look = _RIGHT if found.trial.ok else _FAILED
                 about = (found.setting, found.outcome)
             else:
                 share = fastest / found.time_ms
@@ -91,7 +98,7 @@ def heat_map(scene: Scene, across: str, down: str) -> Chart:
         "current": table("x y", current),
     }
     legend = [Key("box", palette.CURRENT, "this configuration")]
-    legend += [FAILED] * any(entry.time_ms is None for entry in best.values())
+    legend += [FAILED] * any(not entry.trial.ok for entry in best.values())
     caption = "Colour is the share of the best speed."
     caption += " Each cell shows its best trial over the other knobs." * (len(scene.knobs) > 2)
     return Chart((across, down, *xs, None, *ys), build, data, legend, caption)

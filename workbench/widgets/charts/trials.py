@@ -13,11 +13,12 @@ def trials(scene: Scene) -> Chart:
     entries, setting = scene.ledger.entries, describe(scene.config)
     unit, scale = unit_for(next((entry.time_ms for entry in entries if entry.time_ms), None))
     timed: dict[bool, list[tuple[int, float, str, str]]] = {False: [], True: []}
-    failed, steps, current = [], [], []
+    untimed: dict[bool, list[tuple[int, str, str]]] = {False: [], True: []}
+    steps, current = [], []
     best = math.inf
     for number, entry in enumerate(entries, 1):
         if entry.time_ms is None:
-            failed.append((number, entry.setting, entry.outcome))
+            untimed[entry.trial.ok].append((number, entry.setting, entry.outcome))
             continue
         time = round(entry.time_ms * scale, 6)
         timed[entry.final].append((number, time, entry.setting, entry.outcome))
@@ -53,13 +54,16 @@ def trials(scene: Scene) -> Chart:
         finals = canvas.dots("finals", palette.FINAL)
         canvas.baselines(rivals)
         canvas.ring()
-        canvas.inspect(dots, finals, crosses)
+        middle = {"y": 0.5, "y_range_name": "top", "color": palette.BEST}
+        checked = canvas.draw("scatter", "checked", x="x", size=size, **middle)
+        canvas.inspect(dots, finals, crosses, checked)
         return canvas
 
     data = {
         "right": table("x y setting outcome", timed[False]),
         "finals": table("x y setting outcome", timed[True]),
-        "failed": table("x setting outcome", failed),
+        "failed": table("x setting outcome", untimed[False]),
+        "checked": table("x setting outcome", untimed[True]),
         "best": table("x y", steps),
         "room": {"x": [0, 10]},  # unseen points, so that the first trials start at the left
         "current": table("x y", current),
@@ -68,7 +72,8 @@ def trials(scene: Scene) -> Chart:
         data[source] = table("x y", ((x, times[key.label] * scale) for x in ends))
     legend = [Key("dot", palette.TRIAL, "trial"), Key("line", palette.BEST, "best so far")]
     legend += [Key("dot", palette.FINAL, "timed again in the finals")] * bool(timed[True])
-    legend += [FAILED] * bool(failed)
+    legend += [FAILED] * bool(untimed[False])
+    legend += [Key("dot", palette.BEST, "right, without a time")] * bool(untimed[True])
     return Chart(
         (unit, size, bool(steps), *rivals), build, data, [*legend, *rivals.values(), CURRENT]
     )
