@@ -140,7 +140,7 @@ def check_replaceable(path: Path, kind: str, force: bool) -> None:
             )
         if not force and target.stat().st_size and (found := kind_of(target)) != kind:
             if found is None:
-                what = "not a file that the workbench wrote"
+                what = f"not {_KINDS.get(kind, 'a file')} that the workbench wrote"
             elif found == "database":
                 what = "a database that no export wrote"
             else:
