@@ -125,8 +125,8 @@ class Template:
             point, **sizes_and_options: The sizes and options, as a dict or as keywords. Those that
                 are left out take their defaults. Use the dict for one that is named like a
                 parameter.
-            device: An index, part of a name, a type such as "CPU", or a driver such as "opencl" or
-                "cuda:1". The default is the best device that can run the template.
+            device: An index, part of a name, a type such as "CPU", or a driver such as "hip" or
+                "hip:1". The default is the best device that can run the template.
             cluster: A Dask scheduler's address, or a `Client`. The device is then one of that
                 cluster's.
             inputs: Your own input arrays, as a dict by buffer name, whose shapes then settle the
@@ -357,7 +357,7 @@ class Template:
     ) -> "Report":
         """Compile one configuration for a GPU that need not be present, and report on its code.
 
-        AMD's targets need the extra `amd`, and NVIDIA's need the extra `cuda`.
+        Each vendor's targets need an extra. If it is missing, the error names it.
 
         Args:
             target: The GPU's architecture, such as "gfx942" or "sm_90".
@@ -429,7 +429,7 @@ class Template:
     ) -> "RaceReport":
         """Look for data races and accesses out of bounds in one configuration.
 
-        OpenCL runs in the simulator Oclgrind, so it needs no GPU.
+        The kernel runs in a simulator such as Oclgrind, so it needs no GPU.
 
         Args:
             config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out
