@@ -23,7 +23,8 @@ def test_runs_and_leaves_static_summaries(tmp_path, device):
     NotebookClient(notebook, timeout=600).execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert not [output for output in outputs if output.output_type in ("stream", "error")]
+    said = [output for output in outputs if output.output_type in ("stream", "error")]
+    assert not [o for o in said if not o.get("text", "").startswith("Waiting for the CPU")]
     panel, fault, study = (
         output.data for output in outputs if "text/html" in output.get("data", ())
     )

@@ -131,7 +131,9 @@ def run():
             if message["parent_header"].get("msg_id") != request["header"]["msg_id"]:
                 continue
             if message["msg_type"] in ("display_data", "stream", "error"):
-                outputs.append(message["content"])
+                # Other tests use the CPU too.
+                if not message["content"].get("text", "").startswith("Waiting for the CPU"):
+                    outputs.append(message["content"])
             elif message["content"].get("execution_state") == "idle":
                 return outputs
 
