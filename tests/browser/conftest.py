@@ -122,7 +122,16 @@ class Notebook:
     def reopen(self):
         """Close its tab, and open it again on the same kernel."""
         self.save()
-        self.command("application:close")
+        # A panel may update its output after the save, and closing would then ask about that.
+        self.page.evaluate(
+            """async () => {
+                const tab = window.jupyterapp.shell.currentWidget;
+                const closed = new Promise(resolve => tab.disposed.connect(resolve));
+                tab.context.model.dirty = false;
+                window.jupyterapp.commands.execute("application:close");
+                await closed;
+            }"""
+        )
         self.command("docmanager:open", path=f"{self.folder.name}/test.ipynb")
         self._await_kernel()
 
