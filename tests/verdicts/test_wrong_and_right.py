@@ -3,6 +3,8 @@
 The first line of each file says why. All of them are model-written.
 """
 
+import gc
+import time
 from pathlib import Path
 
 import pytest
@@ -55,3 +57,17 @@ def test_a_race_is_found_and_cannot_win(name, lines, tool, command):
     assert command("winners")["winners"][0]["race_check"] == tool
     with Database() as database:
         assert database.lookup(path.stem).config == {"BUG": 0}
+
+
+def test_a_long_garbage_collection_cuts_no_check_short():
+    pauses = []
+
+    def expect(x):
+        if x.max() > 1000 and not pauses:
+            pauses.append(until := time.thread_time() + 0.05)
+            while time.thread_time() < until:
+                gc.collect()
+        return x.max(1)
+
+    problem = wb.load(HERE / "wrong" / "ints_least_long.cl").at(expect=expect)
+    assert (problem.run().status, len(pauses)) == ("wrong", 1)

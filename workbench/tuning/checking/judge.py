@@ -4,6 +4,7 @@ Bounds from a first survey of `expect` settle nearly every verdict, in the measu
 output that falls outside them comes here, and is rejected only after a closer look.
 """
 
+import gc
 import re
 import sys
 import threading
@@ -49,6 +50,10 @@ def _admits_zero(*arrays: NDArray[Any]) -> Mask:
     return within(np.zeros_like(arrays[0]), Bounds(*arrays)) | _is_undefined(arrays[0])
 
 
+def _full_collections() -> int:
+    return int(gc.get_stats()[-1]["collections"])
+
+
 class Judge:
     """For a case that the user didn't state, `usual` has the `typical` of the one that they did.
 
@@ -89,9 +94,12 @@ class Judge:
         specs = self._input_set.specs.values()
         results = (s.size * (24 if s.dtype.kind == "f" else 12) for s in specs if s.role != "in")
         check_available(sum(results))
+        collections = _full_collections()
         began, had_torch = time.thread_time(), "torch" in sys.modules
         inputs, expected = self._expect.first()
-        if not had_torch and "torch" in sys.modules:  # the import's seconds would cut checks short
+        # The seconds of an import, or of collecting a large process's garbage, cut checks short.
+        was_paused = _full_collections() > collections and time.thread_time() - began < 1
+        if was_paused or (not had_torch and "torch" in sys.modules):
             began, expected = time.thread_time(), self._expect(inputs)
         seconds = time.thread_time() - began
         for name in self._expect.empty if self._usual is None else ():
