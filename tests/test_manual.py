@@ -3,16 +3,9 @@
 import ast
 import re
 import runpy
-import shutil
-import sqlite3
-import subprocess
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-
-from workbench.runtime import Database
-from workbench.runtime.layout import SALVAGE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "schema" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -57,20 +50,3 @@ def test_no_message_names_a_page_that_the_wheel_lacks():
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         texts = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings)
         assert [text for text in texts if re.search(r"\bdocs/|README\.md", str(text))] == [], path
-
-
-@pytest.mark.skipif(not shutil.which("sqlite3"), reason="the sqlite3 shell is absent")
-def test_the_message_about_damage_is_enough_to_salvage_the_winners(stock):
-    stock(8)
-    with closing(sqlite3.connect("db.sqlite")) as connection:
-        page, size = connection.execute(
-            "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'trials'"
-        ).fetchone()
-    with Path("db.sqlite").open("r+b") as file:
-        file.seek((page - 1) * size)
-        file.write(b"\xff" * size)
-
-    commands = ["DB=db.sqlite", *re.findall(r"(?m)^  sqlite3 .*", SALVAGE)]
-    subprocess.run(["sh", "-c", "\n".join(commands)], check=True, capture_output=True)
-    with Database("salvaged.sqlite") as db:
-        assert db.lookup("k", "name=NVIDIA H100").config == {"WG": 8}

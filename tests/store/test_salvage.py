@@ -10,12 +10,18 @@ from pathlib import Path
 import pytest
 
 from workbench.runtime import Database
+from workbench.runtime.layout import SALVAGE
 
 MANUAL = Path(__file__).parents[2] / "docs" / "explanation" / "reliability.md"
+RECIPES = {
+    "manual": re.search(r"(?s)```sh\n(sqlite3 .*?)```", MANUAL.read_text("utf-8"))[1],
+    "message": "\n".join(["DB=db.sqlite", *re.findall(r"(?m)^  sqlite3 .*", SALVAGE)]),
+}
 
 
 @pytest.mark.skipif(not shutil.which("sqlite3"), reason="the sqlite3 shell is absent")
-def test_winners_are_salvaged_from_a_file_whose_trials_are_ruined(stock):
+@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def test_winners_are_salvaged_from_a_file_whose_trials_are_ruined(stock, recipe):
     stock(8)
     with closing(sqlite3.connect("db.sqlite")) as connection:
         page, size = connection.execute(
@@ -25,7 +31,6 @@ def test_winners_are_salvaged_from_a_file_whose_trials_are_ruined(stock):
         file.seek((page - 1) * size)
         file.write(b"\xff" * size)
 
-    recipe = re.search(r"(?s)```sh\n(sqlite3 .*?)```", MANUAL.read_text("utf-8"))[1]
     subprocess.run(["sh", "-c", recipe], check=True, capture_output=True)
 
     with closing(sqlite3.connect("salvaged.sqlite")) as connection:
