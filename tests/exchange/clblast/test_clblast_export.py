@@ -84,6 +84,7 @@ def read_back(text, name, device, **at):
         return dict(database.lookup(name, device, **at).config)
 
 
+@pytest.mark.usefixtures("_opencl_for_c")
 def test_clblast_computes_a_right_sgemv_with_what_we_tuned(shared, cpu, library, command):
     problem = wb.load(shared / "inputs/tune_xgemv.cl").at(m=200, n=200, device=cpu)
     assert problem.tune(evals=3).best.ok
