@@ -107,3 +107,9 @@ def test_all_else_works(command, python):
 )
 def test_an_error_names_its_own_cause(python, code, said):
     assert said in python("-c", ASK, code)
+
+
+def test_one_broken_driver_among_several_hides_no_other_cause(python):
+    said = python("-c", ASK, "find_device('no such GPU', ['opencl', 'untyped'])")
+    assert "no such GPU" in said
+    assert "The driver 'untyped' from faulty can't be used" in said

@@ -103,13 +103,13 @@ def find_device(wanted: object = None, backends: Backends = None) -> Device:
             raise
         named = backend_in(wanted)[0]
         needed = [named] if named else [n for n in backends or () if not registry.is_untimed(n)]
-        if reasons := " ".join(reason for name in needed for reason in obstacles_of(name)):
-            has_any = any(_devices_of(name)[0] for name in needed)
-            raise type(error)(f"{error} {reasons}" if has_any else reasons) from None
-        sought = (name for name in registry.driver_names() if not backends or name in backends)
-        if not needed and (faults := [str(f) for name in sought if (f := _devices_of(name)[1])]):
-            raise type(error)(" ".join([str(error), *faults])) from None
-        raise
+        sought = needed or [n for n in registry.driver_names() if not backends or n in backends]
+        faults = {name: fault for name in sought if (fault := _devices_of(name)[1])}
+        sound = needed if len(needed) == 1 else [name for name in needed if name not in faults]
+        reasons = [reason for name in sound for reason in obstacles_of(name)]
+        if not reasons or any(_devices_of(name)[0] for name in needed):
+            reasons.insert(0, str(error))
+        raise type(error)(" ".join([*reasons, *map(str, faults.values())])) from None
 
 
 def device_for(plan: "Plan", wanted: object = None) -> Device:
