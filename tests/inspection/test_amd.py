@@ -207,6 +207,20 @@ def test_a_hip_template_is_instantiated_by_its_launch(each_clang):
     assert "ds_bpermute_b32" in found.assembly
 
 
+def test_hip_may_use_groups_and_define_names_that_the_headers_have(each_clang):
+    found = built("""#include <hip/hip_cooperative_groups.h>
+    typedef unsigned long long uint64_t;
+    __host__ float twice(float a) { return 0; }
+    __device__ float twice(float a) { return 2 * a; }
+    __global__ void k(float *x, uint64_t *y) {
+        using namespace cooperative_groups;
+        auto tile = tiled_partition<16>(this_thread_block());
+        x[threadIdx.x] = tile.shfl_down(twice(x[threadIdx.x]), 1);
+        *y = __activemask();
+    }""")
+    assert "ds_bpermute_b32" in found.assembly
+
+
 def test_cuda_that_uses_the_portable_header_builds_as_hip():
     found = built("""#include <workbench/portable.h>
     float twice(float v) { return 2 * v; }

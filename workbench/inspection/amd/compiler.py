@@ -12,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from ...runtime.backends.hip.clang import HEADERS, PROTOTYPE, ported
+from ...runtime.backends.hip.clang import HEADERS, naming, needs_marks, ported, renamings
 from ...runtime.backends.protocols import Compiled, Typedefs
 from ...runtime.devices import Device
 from ...runtime.errors import BuildError
@@ -29,6 +29,8 @@ _CASTS = tuple(
     f"-Das_{name}(x)=__builtin_astype((x), {name})"
     for name in (*library.NUMBERS, "size_t", "ptrdiff_t", "intptr_t", "uintptr_t")
 )
+#: With this, a function without a mark is the host's.
+_AS_WRITTEN = "-DWB_AS_WRITTEN"
 #: What follows a crash, and the margin of quoted lines, whose numbers aren't the user's.
 _NOISE = re.compile(r"^PLEASE submit a bug report(?s:.*)|^[ \d]{4,} \|(?= )", re.MULTILINE)
 #: The lines that the reader leaves for NVRTC, and the headers that serve them here.
@@ -37,6 +39,7 @@ _CUDA_HEADERS = {
     "cuda_fp16.h": "hip_fp16.h",
     "cuda_bf16.h": "bfloat16.h",
     "cuda_fp8.h": "float8.h",
+    "cooperative_groups.h": "groups.h",
 }
 
 
@@ -56,12 +59,6 @@ def _for_hip(source: str) -> str:
     return re.sub(r"(?m)^#include <(.*)>$", served, ported(source))
 
 
-def _launched(kernels: tuple[str, ...], line: str) -> str:
-    """Lines that name the launches' kernels, which instantiates those that are templates."""
-    lines = (line.format(index, kernel) for index, kernel in enumerate(kernels))
-    return '\n#line 1 "launch"\n' + "\n".join(lines) + "\n"
-
-
 class ChipCompiler(NamedTuple):
     """The `Compiler` for a chip that need not be here. HIP's kernels come without parameters."""
 
@@ -78,10 +75,15 @@ class ChipCompiler(NamedTuple):
             try:
                 return self._passes(build, linked)
             except BuildError as error:
-                if PROTOTYPE not in str(error):
+                if not self.hip:
                     raise
-            # Clang can't both make functions the device's and take a kernel's prototype.
-            return self._passes(build._replace(flags=(*build.flags, "-DWB_AS_WRITTEN")), linked)
+                if needs_marks(str(error), build.source) and _AS_WRITTEN not in build.flags:
+                    build = build._replace(flags=(*build.flags, _AS_WRITTEN))
+                elif added := renamings(str(error), build.source):
+                    build = build._replace(source=added + build.source)
+                else:
+                    raise
+        return self.compile(build, device, typedefs, queue)
 
     def _language(self, hip: bool) -> list[str]:
         own = ["-nostdinc", "-I", str(library.HEADERS), *_COMMON]
@@ -119,9 +121,8 @@ class ChipCompiler(NamedTuple):
         source = asking = build.source
         if hip:
             source = _for_hip(source)
-            pointer = 'extern "C" {{ __device__ void *wb_launch{} = (void *){}; }}'
-            asking = source + _launched(build.kernels, pointer)
-            source += _launched(build.kernels, "void *wb_launch{} = (void *){};")
+            asking = source + naming(build.kernels)
+            source += naming(build.kernels, "")  # the host's pointers stay out of the assembly
         first, _ = run(asking, *flags, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
         ir = first.decode(errors="replace")
 
@@ -144,6 +145,6 @@ class ChipCompiler(NamedTuple):
         if not hip:
             kernels = signature.opencl_kernels(ir)
             return Compiled(build, None, kernels, {}, log, {}, assembly, {k: k for k in kernels})
-        named = re.findall(r"(?m)^@wb_launch(\d+) = [^@\n]*@([\w$.]+)", ir)
+        named = re.findall(r"(?m)^@wb_name(\d+) = [^@\n]*@([\w$.]+)", ir)
         symbols = {build.kernels[int(index)]: symbol for index, symbol in named}
         return Compiled(build, None, dict.fromkeys(entries, ()), {}, log, {}, assembly, symbols)

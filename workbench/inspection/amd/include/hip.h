@@ -106,6 +106,7 @@ WB_INLINE void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST,
 // Lanes of one wave. The _sync forms ignore their mask: a wave moves in step.
 #ifndef WB_EMULATED  // the emulator has its own
 constexpr int warpSize = 64;
+typedef unsigned long long wb_mask;
 WB_INLINE void __syncwarp(uint64_t = 0) { __builtin_amdgcn_wave_barrier(); }
 WB_INLINE uint __lane_id() { return wb_opencl::lane(); }
 template <class T> WB_INLINE T wb_from_lane(T value, int lane) {
@@ -129,6 +130,9 @@ WB_INLINE uint64_t __ballot(int test) { return __builtin_amdgcn_uicmp(test, 0, 3
 WB_INLINE int __any(int test) { return __ballot(test) != 0; }
 WB_INLINE int __all(int test) { return __ballot(!test) == 0; }
 WB_INLINE uint64_t __ballot_sync(uint64_t mask, int test) { return mask & __ballot(test); }
+WB_INLINE int __any_sync(uint64_t mask, int test) { return __ballot_sync(mask, test) != 0; }
+WB_INLINE int __all_sync(uint64_t mask, int test) { return __ballot_sync(mask, !test) == 0; }
+WB_INLINE uint64_t __activemask() { return __ballot(1); }
 #endif
 
 // Atomics: relaxed, and as far as the device.
@@ -202,6 +206,8 @@ WB_INLINE float __uint_as_float(uint a) { return __builtin_bit_cast(float, a); }
 WB_INLINE int __float_as_int(float a) { return __builtin_bit_cast(int, a); }
 WB_INLINE uint __float_as_uint(float a) { return __builtin_bit_cast(uint, a); }
 WB_INLINE int __float2int_rn(float a) { return rint(a); }
+
+#include "intrinsics.h"
 
 // As under NVRTC, a function needs no __device__.
 #ifndef WB_AS_WRITTEN

@@ -11,10 +11,10 @@ from ..cuda import signature
 
 HEADERS = Path(__file__).parent / "include"
 #: What clang says of a kernel's prototype, if unmarked functions are made the device's.
-PROTOTYPE = "'global' and 'host' attributes"
+_PROTOTYPE = "'global' and 'host' attributes"
 ERROR = re.compile(r"(?m)^(\S+?:\d+:\d+): (?:fatal )?error: (.*)")
 #: The file under which a log reports the lines of `naming`.
-_NAMES = "wb_names"
+_NAMES = "<launch>"
 #: How the headers of <workbench/…> serve HIP. Stored sources hold them as they were expanded.
 _PORTED = {
     "#ifdef __CUDACC__\n#define WB_CUDA 1\n#define WB_NVIDIA 1\n": (
@@ -71,7 +71,7 @@ def with_reachable_constants(build: Build) -> str:
 
 def needs_marks(log: str, source: str) -> bool:
     """Whether it failed because functions without a mark were made the device's."""
-    return PROTOTYPE in log or ("error: redefinition" in log and "__host__" in source)
+    return _PROTOTYPE in log or ("error: redefinition" in log and "__host__" in source)
 
 
 def renamings(log: str, source: str) -> str:
@@ -96,10 +96,11 @@ def probe(names: Iterable[tuple[str, str]]) -> str:
     return signature.TEMPLATES + lines + _VECTORS
 
 
-def naming(names: Sequence[str]) -> str:
+def naming(names: Sequence[str], space: str = "__device__") -> str:
     """Lines for a source's end. Each instantiates one of these, and keeps it as `wb_name0` on."""
-    line = 'extern "C" {{ __device__ void *wb_name{} = (void *){}; }}\n'
-    return f'\n#line 1 "{_NAMES}"\n' + "".join(line.format(*each) for each in enumerate(names))
+    line = 'extern "C" {{ {} void *wb_name{} = (void *){}; }}\n'
+    lines = (line.format(space, *each) for each in enumerate(names))
+    return f'\n#line 1 "{_NAMES}"\n' + "".join(lines)
 
 
 def with_kernels(

@@ -1,4 +1,6 @@
 // Cooperative groups: a block, its tiles within a wave, and the grid.
+#pragma once
+#pragma clang force_cuda_host_device begin
 namespace cooperative_groups {
 struct thread_block {
     static void sync() { __syncthreads(); }
@@ -72,3 +74,4 @@ template <class Tile, class T, class Join = plus<T>> T exclusive_scan(const Tile
     return tile.thread_rank() ? a : T{};
 }
 }
+#pragma clang force_cuda_host_device end
