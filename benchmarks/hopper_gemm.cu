@@ -230,6 +230,8 @@ typedef float Sums[BN / 2];
 // wgmma finds an operand by a descriptor. In units of 16 bytes it has the address, the distance to
 // the next square, and that to the next 8 rows. The 1 at the top stands for the 128-byte swizzle.
 // A step of 16 along k is 16 rows down if rows run across k, and else 32 bytes to the right.
+// wb slab A: along = m if TURN_A else k, length = 64
+// wb slab B: along = k if TURN_B else n, length = 64
 template <bool ACROSS> __device__ inline uint64_t operand(uint32_t square, int step) {
     const uint32_t start = square % (1 << 18) / 16 + step * (ACROSS ? 16 * 8 : 2);
     return start | (uint64_t)(SQUARE_BYTES / 16) << 16 | (uint64_t)(8 * 8) << 32 | 1ull << 62;

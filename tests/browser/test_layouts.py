@@ -98,6 +98,23 @@ def viewer(page, saved):
     return Viewer(page)
 
 
+def test_wgmma_has_b_in_shared_memory(viewer):
+    viewer.choose("Architecture", "NVIDIA Hopper (wgmma)")
+    viewer.choose("Instruction", (one := matrix.instruction("wgmma.m64n64k16")).name)
+    viewer.hover("D0", 41, 9)
+    expect(viewer.readout).to_contain_text("B[0-15][9]shared memoryfrom byte 1168")
+    expect(viewer.readout).to_contain_text("D[41][9]wave 2, lane 4v7")
+    viewer.press("Local memory")
+    viewer.choose("Swizzle", "64 bytes")
+    viewer.choose("Lines run along", "n")
+    viewer.hover("B0", 11, 42)
+    byte = one.shared("B", swizzle=64, transposed=True).byte
+    expect(viewer.readout).to_contain_text(f"B[11][40-47] is at byte {byte[11, 40]},")
+    assert viewer.lit("memory") == {divmod(int(each) // 16, 8) for each in byte[8:, 40]}
+    viewer.press("C formulas")
+    viewer.shows("B in shared memory: lines of 64 bytes along n")
+
+
 def test_a_saved_page_lights_what_belongs_together(viewer, page):
     viewer.shows("A's block 1 is broadcast")
     viewer.hover("D0", 5, 7)

@@ -110,6 +110,15 @@ def test_wmma_and_mma_sync():
     assert names(source) == ["mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32"]
 
 
+def test_wgmma_follows_a_knob_and_has_slabs_of_its_own_kind(cpu):
+    call = 'asm("wgmma.mma_async.sync.aligned.m64n@T@k16.f32." "f16.f16 {%0};");\n'
+    _, draw = opened(call + "// wb slab B: along = n, length = T", cpu)
+    spec = draw(T=32)
+    assert (spec["instruction"]["n"], spec["slabs"]["B"]["length"]) == (32, 32)
+    assert "sm_80 has no wgmma" in found(call, "sm_80")[1][0]
+    assert "64, 32, 16, 8" in found(call + "// wb slab A: length = 64, padding = 16")[1][0]
+
+
 def test_the_header_of_composable_kernel(shared):
     source = f'#include "{shared}/inputs/amd_xdlops.hpp"'
     every = names(source)

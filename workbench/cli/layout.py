@@ -11,7 +11,8 @@ import typer
 
 from .. import matrix as mx
 from ..matrix import tables
-from ..matrix.architectures import ARCHITECTURES
+from ..matrix.architectures import ARCHITECTURES, WGMMA, has_wgmma
+from ..matrix.tiles import instruction_of
 from ..runtime.errors import InputError
 from . import options as o
 from .output import answer, reporting, table
@@ -27,20 +28,33 @@ def _sizes(flag: str, text: str, form: str, most: int) -> list[int]:
 
 
 def _listing(arch: str | None, wave: int | None) -> Reply:
-    found = [each for each in mx.instructions(arch) if wave in (None, each.wave)]
+    more = mx.instructions(WGMMA) if arch is None or has_wgmma(arch) else []
+    found = [e for e in dict.fromkeys([*mx.instructions(arch), *more]) if wave in (None, e.wave)]
     if not found:
         sizes = " or ".join(map(str, sorted({each.wave for each in mx.instructions(arch)})))
         raise InputError(f"--wave takes {sizes}{f' on {arch}' * bool(arch)}, not {wave}.")
     rows = (
         (
             *(each.arch, each.name, each.wave, each.blocks, each.cycles or ""),
-            "/".join(str(each.layout(name).registers) for name in "ABD"),
+            "/".join(str(each.layout(x).registers) if x in each.matrices else "-" for x in "ABD"),
             " ".join([*each.modifiers, *["(unconfirmed)"] * (not each.confirmed)]),
         )
         for each in found
     )
     headings = ("arch", "instruction", "lanes", "blocks", "cycles", "A/B/D registers", "modifiers")
     return {"instructions": [each.to_dict() for each in found]}, lambda: table(headings, rows)
+
+
+def _layouts(
+    subject: mx.Instruction | mx.Tile, name: str, modifiers: dict[str, int], stored: dict[str, Any]
+) -> list[mx.Layout | mx.SharedLayout]:
+    """`stored` has the flags that were given about shared memory. With any, A is there too."""
+    one = instruction_of(subject)
+    if name and (stored or (one._is_wgmma and name.upper() == "B")):
+        return [one.shared(name, **stored)]
+    found = [subject.layout(each, **modifiers) for each in ([name] if name else one.matrices)]
+    is_shared = not name and (stored or one._is_wgmma)
+    return [found[0], *([one.shared("B", **stored)] if is_shared else []), *found[1:]]
 
 
 def layout(
@@ -60,6 +74,13 @@ def layout(
     abid: Annotated[int, typer.Option(help="The block of each group that is broadcast.")] = 0,
     blgp: Annotated[int, typer.Option(help="The pattern of B's lanes.")] = 0,
     opsel: Annotated[int, typer.Option(help="The part of a register that is used.")] = 0,
+    swizzle: Annotated[
+        int | None,
+        typer.Option(help="For wgmma, the swizzle's bytes: 128, 64, 32 or 0.", show_default="128"),
+    ] = None,
+    transposed: Annotated[
+        bool, typer.Option("--transposed", help="For wgmma, store lines along m or n, not k.")
+    ] = False,
     wave: Annotated[
         int | None, typer.Option(help="The lanes in a wave: on RDNA, 32 or 64.", show_default="32")
     ] = None,
@@ -84,8 +105,12 @@ def layout(
         if by_lane + as_csv + formulas > 1 or as_csv + as_json > 1:
             raise InputError("Choose one of --by-lane, --csv and --formulas; --csv is not JSON.")
         chosen = {"cbsz": cbsz, "abid": abid, "blgp": blgp, "opsel": opsel}
+        stored: dict[str, Any] = {"transposed": True} if transposed else {}
+        stored |= {} if swizzle is None else {"swizzle": swizzle}
         if instruction is None:
-            if any((matrix, tile, waves, by_lane, as_csv, formulas, html, *chosen.values())):
+            if any(
+                (matrix, stored, tile, waves, by_lane, as_csv, formulas, html, *chosen.values())
+            ):
                 raise InputError("Name an instruction. `workbench layout` alone lists them.")
             return _listing(arch, wave)
         one = mx.instruction(instruction, arch, wave=wave)
@@ -97,9 +122,10 @@ def layout(
             subject = one.tile(*sizes, waves=(down, across))
             data["issues"] = [each.to_dict() for each in subject.issues(**chosen)]
         data["modifiers"] = chosen = subject._checked(chosen)
-        layouts = [
-            subject.layout(name, **chosen) for name in ([matrix] if matrix else one.matrices)
-        ]
+        layouts = _layouts(subject, matrix or "", chosen, stored)
+        in_registers = [each for each in layouts if isinstance(each, mx.Layout)]
+        if (as_csv or by_lane) and not in_registers:
+            raise InputError("No lane holds a matrix in shared memory. Use --json or --formulas.")
         maps = {
             e.matrix: e.to_dict() | ({"formulas": e.formulas()} if formulas else {})
             for e in layouts
@@ -115,13 +141,13 @@ def layout(
 
         def show() -> None:
             if as_csv:
-                rows = (row for each in layouts for row in tables.records(each))
+                rows = (row for each in in_registers for row in tables.records(each))
                 csv.writer(sys.stdout, lineterminator="\n").writerows([tables.COLUMNS, *rows])
             elif formulas:
                 head = re.sub(r"(?m)^", "// ", tables.preamble(subject, chosen))
                 print(head, *(each.formulas() for each in layouts), sep="\n\n")
             else:
-                parts = [*map(tables.by_lane if by_lane else tables.as_text, layouts)]
+                parts = [*map(tables.by_lane, in_registers)] if by_lane else [*map(repr, layouts)]
                 if isinstance(subject, mx.Tile):
                     parts.insert(0, tables.program(subject, chosen))
                 print(tables.preamble(subject, chosen), *parts, sep="\n\n")

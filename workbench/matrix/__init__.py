@@ -14,6 +14,7 @@ Example:
 from .definition import Instruction
 from .layout import Layout
 from .names import instruction, instructions
+from .shared import SharedLayout
 from .tiles import Tile
 
-__all__ = ["Instruction", "Layout", "Tile", "instruction", "instructions"]
+__all__ = ["Instruction", "Layout", "SharedLayout", "Tile", "instruction", "instructions"]

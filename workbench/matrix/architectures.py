@@ -8,6 +8,8 @@ from ..runtime.errors import InputError, suggest
 from .rules import Cdna, Nvidia, Rdna3, Rdna4, Rule
 
 _CALCULATOR = "The instruction's layouts match AMD's Matrix Instruction Calculator 1.3.2."
+#: Hopper's second family, in which four waves issue an instruction and B stays in shared memory.
+WGMMA = "wgmma"
 
 
 class Architecture(NamedTuple):
@@ -46,6 +48,15 @@ _ALL = (
         (32,),
         "The instruction's layouts follow the PTX ISA, and were confirmed on an H100.",
     ),
+    Architecture(
+        WGMMA,
+        "NVIDIA Hopper (wgmma)",
+        WGMMA,
+        Nvidia(),
+        (32,),
+        "Unconfirmed: the layouts follow the PTX ISA and CuTe, and have not been run on a GPU.",
+        confirmed=False,
+    ),
 )
 ARCHITECTURES = {each.name: each for each in _ALL}
 
@@ -60,6 +71,10 @@ def capability(name: str) -> float:
     plain = re.sub("ampere|a100", "sm_80", name.strip().lower())
     found = re.match(r"sm_?([\d.]+)", plain)
     return int(found[1].replace(".", "")) if found else math.inf
+
+
+def has_wgmma(name: str) -> bool:
+    return bool(re.fullmatch(r"wgmma|nvidia|hopper|h[12]00|sm_?9\.?0a?", name.strip().lower()))
 
 
 def architecture(name: str) -> Architecture:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
-from .architectures import ARCHITECTURES
+from .architectures import ARCHITECTURES, WGMMA
 from .definition import Instruction
 
 _BUILTIN = "__builtin_amdgcn_"
@@ -38,6 +38,12 @@ _WMMA_OF_RDNA4 = [*_WMMA, ("i32", "iu4", 32), *(("f32", pair, 16) for pair in _E
 _MMA = [(k, *types) for k in (16, 8) for types in (("f32", "f16"), ("f32", "bf16"), ("f16", "f16"))]
 _MMA += [(8, "f32", "tf32"), (16, "s32", "s8"), (32, "s32", "s8"), (32, "f32", "e4m3")]
 _MMA += [(32, "f32", "e5m2")]
+# (k, output, A, B), in the same manner.
+_WGMMA = [(16, "f32", "f16", "f16"), (16, "f32", "bf16", "bf16"), (16, "f16", "f16", "f16")]
+_WGMMA += [(8, "f32", "tf32", "tf32"), (32, "s32", "s8", "s8")]
+_WGMMA += product([32], ("f32", "f16"), ("e4m3", "e5m2"), ("e4m3", "e5m2"))
+#: The widths that are listed. Any other is found by its name.
+_LISTED_N = (8, 64, 128, 256)
 
 
 def _types(inputs: str, output: str, fnuz: bool = False) -> tuple[str, str, str]:
@@ -129,10 +135,27 @@ def _nvidia() -> Iterator[Instruction]:
         )
 
 
+def wgmmas(n: int) -> Iterator[Instruction]:
+    """Those that are this wide."""
+    for k, output, a, b in _WGMMA if n in range(8, 257, 8) else ():
+        if a != "s8" or n <= 24 or n % 16 == 0:
+            yield Instruction(
+                f"wgmma.mma_async.sync.aligned.m64n{n}k{k}.{output}.{a}.{b}",
+                WGMMA,
+                *(64, n, k),
+                *(_PTX_TYPES.get(a, a), _PTX_TYPES.get(b, b), _PTX_TYPES[output]),
+                wave=32,
+                _spellings=(f"wgmma.m64n{n}k{k}.{a}", *[f"wgmma.m64n{n}k{k}"] * (a == "f16")),
+            )
+
+
 @cache
 def catalogue(arch: str) -> tuple[Instruction, ...]:
     """An instruction comes once for each size of wave."""
     assert arch in ARCHITECTURES
     if arch.startswith("cdna"):
         return tuple(_cdna(int(arch[-1])))
+    if arch == WGMMA:
+        usual = (each for n in _LISTED_N for each in wgmmas(n) if each.a_type == each.b_type)
+        return tuple(each for each in usual if each.d_type != "fp16" or each.a_type == "fp16")
     return tuple(_nvidia() if arch == "nvidia" else _rdna(arch))

@@ -6,9 +6,10 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from ..runtime.errors import InputError
-from .architectures import ARCHITECTURES
+from .architectures import ARCHITECTURES, WGMMA
 from .layout import Digit, Layout, count, cut, only
 from .rules import BITS, Shape
+from .shared import SWIZZLES, SharedLayout
 from .showing import Viewable
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Instruction(Viewable):
         m, n, k: The shape of one product, in which A is m×k and B is k×n.
         a_type, b_type, d_type: The element types of A, of B, and of C and D.
         blocks: The number of separate products that it computes at once.
-        wave: The number of lanes that execute it together.
+        wave: The number of lanes in a wave. One wave executes it, or four for `wgmma`.
         sparse: Whether A keeps only two of every four values along k.
         cycles: The cycles that it takes, or None if that is not known.
         builtin: The function that a kernel calls. On NVIDIA it is None, since kernels write the
@@ -71,8 +72,14 @@ class Instruction(Viewable):
         return "_scale_" in self.name
 
     @property
+    def _is_wgmma(self) -> bool:
+        return self.arch == WGMMA
+
+    @property
     def matrices(self) -> tuple[str, ...]:
-        """The names of the operands that have a layout. C has the layout of D."""
+        """The names of the operands that have a layout in registers. C has the layout of D."""
+        if self._is_wgmma:
+            return ("A", "D")
         more = ("index",) if self.sparse else ("scale_a", "scale_b") if self._scaled else ()
         return ("A", "B", "D", *more)
 
@@ -113,6 +120,8 @@ class Instruction(Viewable):
 
     def _matrix(self, name: str) -> str:
         by_case = {each.lower(): each for each in self.matrices} | {"c": "D"}
+        if self._is_wgmma and str(name).lower() == "b":
+            raise InputError('wgmma reads B from shared memory. Its layout there is shared("B").')
         if (found := by_case.get(str(name).lower())) is None:
             raise InputError(
                 f"{self.name} has no matrix '{name}'. Choose from: {', '.join(self.matrices)}."
@@ -127,14 +136,16 @@ class Instruction(Viewable):
 
     def _plain(self, matrix: str, element: str) -> Layout:
         rule, bits = ARCHITECTURES[self.arch].rule, BITS[element]
-        shape = Shape(self.m, self.n, self.k, self.blocks, self.wave, self.sparse)
+        m = 16 if self._is_wgmma else self.m  # each wave has that many of the rows
+        waves = (Digit("m", self.m // m, m),)
+        shape = Shape(m, self.n, self.k, self.blocks, self.wave, self.sparse)
         if matrix == "D":
-            return Layout("D", bits, *rule.output(shape, bits))
+            return Layout("D", bits, *rule.output(shape, bits), waves)
         slots, lanes = rule.input(shape, "m" if matrix == "A" else "n", bits)
         if self.sparse and matrix == "A":
             four, slots = cut(slots, 4)
             return Layout("A", 2 * bits, slots, lanes, _shared=four)
-        return Layout(matrix, bits, slots, lanes)
+        return Layout(matrix, bits, slots, lanes, waves)
 
     def layout(self, matrix: str, **modifiers: int) -> Layout:
         """Return the `Layout` in which the instruction reads or writes one matrix.
@@ -174,6 +185,30 @@ class Instruction(Viewable):
         if matrix == "D" and opsel:
             return replace(plain, _slots=(only(2, 1), *plain._slots[1:]))
         return plain
+
+    def shared(self, matrix: str, *, swizzle: int = 128, transposed: bool = False) -> SharedLayout:
+        """Return the `SharedLayout` in which `wgmma` reads a matrix from shared memory.
+
+        Args:
+            matrix: "B", or "A" if that is not passed in registers.
+            swizzle: The swizzle's width in bytes, as in a tensor map: 128, 64, 32 or 0.
+            transposed: Whether lines run along m or n. Only 16-bit types allow it.
+
+        Example:
+            >>> wgmma = matrix.instruction("wgmma.m64n64k16.f32.f16.f16")
+            >>> int(wgmma.shared("B", swizzle=0).byte[1, 0])
+            2
+        """
+        if not self._is_wgmma:
+            raise InputError(f"{self.name} takes its operands from registers. Only wgmma doesn't.")
+        if (name := str(matrix).upper()) not in ("A", "B"):
+            raise InputError(f"wgmma reads only A and B from shared memory, not '{matrix}'.")
+        if not isinstance(swizzle, Integral) or swizzle not in SWIZZLES:
+            raise InputError(f"swizzle is {swizzle!r}, but it can be 128, 64, 32 or 0 bytes.")
+        if transposed and BITS[self.a_type] != 16:
+            raise InputError(f"wgmma can't transpose {self.a_type}. Store its lines along k.")
+        shape = (self.m, self.k) if name == "A" else (self.k, self.n)
+        return SharedLayout(name, BITS[self.a_type], shape, int(swizzle), bool(transposed))
 
     def _effect(self, matrix: str, chosen: Mapping[str, int]) -> str:
         """What the modifiers do to a matrix, in words."""
@@ -254,6 +289,7 @@ class Instruction(Viewable):
         types = "fp8, fp6 or fp4" if self._scaled else f"{self.a_type} × {self.b_type}"
         return (
             f"{self.name} on {self.arch}: {blocks}{self.m}×{self.n}×{self.k}, "
-            f"{'sparse ' * self.sparse}{types} → {self.d_type}, {self.wave} lanes"
+            f"{'sparse ' * self.sparse}{types} → {self.d_type}, "
+            f"{'4 waves of ' * self._is_wgmma}{self.wave} lanes"
             f"{'' if self.confirmed else ', unconfirmed'}"
         )

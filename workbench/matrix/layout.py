@@ -183,7 +183,7 @@ class Layout:
 
     @property
     def wave(self) -> Map:
-        """Each element's wave. It is 0 unless this is the layout of a tile with several waves."""
+        """Each element's wave. It is 0 except under `wgmma`, and in a tile with several waves."""
         return self._index(self._waves)
 
     def _broadcast(self, weight: int, size: int, value: int) -> "Layout":

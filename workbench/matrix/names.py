@@ -4,13 +4,15 @@ import re
 from functools import cache
 
 from ..runtime.errors import InputError, suggest
-from .architectures import ARCHITECTURES, architecture, capability
-from .catalogue import catalogue
+from .architectures import ARCHITECTURES, WGMMA, architecture, capability, has_wgmma
+from .catalogue import catalogue, wgmmas
 from .definition import Instruction
 
 _PREFIX = re.compile(r"^((@?llvm|int|__builtin)[._](intrin_)?(amdgcn|nvvm)[._]|rocdl\.|wb_|v_)")
 #: Words that change no layout: PTX's qualifiers, LLVM's overloads, and the encoding.
-_NOISE = re.compile(r"^mma(?=[._])|[._](sync|aligned|row.col|satfinite|tied|e64)(?=[._]|$)|\.v\d.*")
+_NOISE = re.compile(
+    r"^mma(?=[._])|[._](mma_async|sync|aligned|row.col|satfinite|tied|e64)(?=[._]|$)|\.v\d.*"
+)
 _SUFFIX = re.compile(r"_w(32|64)(_gfx12)?$")
 #: LLVM's first overload of a WMMA is a lane's part of D, which tells the size of the wave.
 _RESULT = re.compile(r"wmma.*?\.v(\d+)(?:bf|f|i)(\d+)")
@@ -35,20 +37,34 @@ def instructions(arch: str | None = None) -> list[Instruction]:
 
     Args:
         arch: An architecture such as "cdna3", or a target such as "gfx942". The default is all
-            architectures.
+            architectures. Hopper's `wgmma` differs from the rest, and is listed only under the name
+            "wgmma".
 
     Example:
         >>> mfma in matrix.instructions("gfx942")
         True
     """
     if arch is None:
-        return [each for name in ARCHITECTURES for each in catalogue(name)]
+        return [each for name in ARCHITECTURES if name != WGMMA for each in catalogue(name)]
     return [each for each in catalogue(architecture(arch).name) if each._since <= capability(arch)]
+
+
+def is_on(one: Instruction, target: str) -> bool:
+    offered = instructions(target)  # which refuses an unknown name
+    return has_wgmma(target) if one.arch == WGMMA else one in offered
+
+
+def home_of(one: Instruction, usual: str) -> str:
+    """The targets that have it, where they are not the whole architecture called `usual`."""
+    return "sm_90" if one.arch == WGMMA else f"sm_{one._since} and later" if one._since else usual
 
 
 def homes(name: str) -> list[Instruction]:
     """What a name means on each architecture that has it, oldest first."""
     name = name.strip().lower()
+    if width := re.match(r"wgmma.*m64n(\d{1,3})k", name):
+        key, every = _key(name), wgmmas(int(width[1]))
+        return [e for e in every if key in map(_key, (e.name, *e._spellings))][:1]
     suffix, result = _SUFFIX.search(name), _RESULT.search(name)
     found = [
         each
@@ -78,13 +94,14 @@ def instruction(name: str, arch: str | None = None, *, wave: int | None = None) 
     """
     found, spelt = homes(name), name.strip().lower()
     if arch is not None:
-        own = [each for each in found if each in instructions(arch)]
+        own = [each for each in found if is_on(each, arch)]
         if found and not own:
-            elsewhere = ", ".join(f"sm_{e._since} and later" if e._since else e.arch for e in found)
+            elsewhere = ", ".join(home_of(each, each.arch) for each in found)
             raise InputError(f"{arch} has no {name}. It is an instruction of {elsewhere}.")
         found = own
     if not found:
-        hint = suggest(name, (each.name for each in instructions(arch)))
+        listed = instructions(WGMMA if spelt.startswith(WGMMA) else arch)
+        hint = suggest(name, (each.name for each in listed))
         if not hint.startswith("Did you mean"):  # too many to choose from in one line
             hint = "`workbench layout` lists them, as does `matrix.instructions()`."
         raise InputError(f"Unknown matrix instruction '{name}'. {hint}")

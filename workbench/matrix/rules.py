@@ -94,7 +94,8 @@ class Nvidia:
         return Spread(slots, (Digit("k", 4, run), Digit(axis, 8)))
 
     def output(self, s: Shape, bits: int) -> Spread:
-        return Spread((Digit("n", 2), Digit("m", 2, 8)), (Digit("n", 4, 2), Digit("m", 8)))
+        slots = Digit("n", 2), Digit("m", 2, 8), Digit("n", s.n // 8, 8)
+        return Spread(slots, (Digit("n", 4, 2), Digit("m", 8)))
 
 
 Rule = Cdna | Rdna3 | Rdna4 | Nvidia

@@ -9,7 +9,8 @@ import numpy as np
 from ..runtime.values import counted
 from .architectures import ARCHITECTURES
 from .definition import Instruction
-from .layout import Layout, count
+from .layout import AXES, Layout, count
+from .shared import SharedLayout
 from .tiles import Tile, instruction_of
 
 COLUMNS = ("matrix", "block", "row", "col", "wave", "lane", "register", "bit_lo", "bits")
@@ -69,6 +70,13 @@ def as_text(layout: Layout) -> str:
             rows.append([str(index), *cells])
         parts += [f"block {number}"] * (len(places) > 1) + [_aligned(rows)]
     return "\n".join(parts)
+
+
+def by_address(layout: SharedLayout) -> str:
+    """The matrix, with each element's byte."""
+    rows = [["\\".join(AXES[layout.matrix]), *map(str, range(layout.shape[1]))]]
+    rows += [[str(index), *map(str, row)] for index, row in enumerate(layout.byte.tolist())]
+    return f"{layout._heading} Each cell is a byte's offset.\n{_aligned(rows)}"
 
 
 def _span(values: Sequence[int]) -> str:

@@ -201,6 +201,8 @@ def instruction_of(subject: Instruction | Tile) -> Instruction:
 def compose(
     one: Instruction, m: int | None, n: int | None, k: int | None, waves: tuple[int, int]
 ) -> Tile:
+    if one._is_wgmma:
+        raise InputError("wgmma has no tiles, since it spans four waves. Name a wider one instead.")
     m = one.m if m is None else m
     n = one.n * one.blocks if n is None else n
     k = one.k if k is None else k

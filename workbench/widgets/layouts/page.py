@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from ...exchange.writing import write_text
 from ...matrix import instructions
+from ...matrix.architectures import WGMMA
 from ...matrix.tiles import instruction_of
 from .. import assets
 from .board import board
@@ -20,7 +21,7 @@ from .spec import Subject, describe, menu, offered_tiles
 def render_page(subject: Subject, modifiers: Mapping[str, int], **shown: Any) -> str:
     """`shown` has a kernel's `slabs` and the viewer's `state`, with which the page then opens."""
     first, one = describe(subject, modifiers) | shown, instruction_of(subject)
-    offered: list[Subject] = [*instructions(), *offered_tiles(subject)]
+    offered: list[Subject] = [*instructions(), *instructions(WGMMA), *offered_tiles(subject)]
     others = [describe(each, {}) for each in offered]
     data = json.dumps({"board": board(), "menu": menu(), "specs": [first, *others]})
     packed = base64.b64encode(gzip.compress(data.encode(), 6, mtime=0)).decode()

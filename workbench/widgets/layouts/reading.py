@@ -19,7 +19,9 @@ _LIBRARIES = ("workbench/mfma.h", "workbench/mma.h")
 #: of a test for them count, so a kernel shows its instruction on a device that only emulates it.
 _FOREIGN = r"(?!\w*_(H|HPP)_*$)(_|cl_|CL_|WB_)"
 _CALL = re.compile(r"(?:__builtin_amdgcn|wb|llvm_intrin_amdgcn)_(?:s?mfmac?|s?wmmac?|mma)_\w*\d\w*")
-_ASSEMBLY = re.compile(r"\b(v_(?:s?mfmac?|s?wmmac?)_\w+|mma\.sync[\w.]+)((?:(?!\\n)[^;])*)")
+_ASSEMBLY = re.compile(
+    r"\b(v_(?:s?mfmac?|s?wmmac?)_\w+|(?:mma\.sync|wgmma\.mma_async)[\w.]+)((?:(?!\\n)[^;])*)"
+)
 #: With a line's number, it stands for a comment on a slab while conditions are worked out.
 _MARK = "__wb_slab_"
 #: A name with its call's arguments, or with the modifiers that its assembly names.

@@ -10,7 +10,9 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from ...matrix import Instruction
 from ...matrix.layout import AXES
+from ...matrix.shared import SWIZZLES, WORD
 from ...matrix.tiles import instruction_of
 from ...runtime.errors import InputError, Location, suggest
 from ...runtime.expressions import expression
@@ -55,8 +57,24 @@ def _settings(text: str, earlier: dict[str, Any], names: Mapping[str, Any]) -> d
     return found
 
 
+def _for_wgmma(slab: Slab, matrix: str, one: Instruction) -> Slab:
+    """A line's length tells the swizzle."""
+    if slab.along not in (axes := AXES[matrix]):
+        raise InputError(f"{matrix}'s lines run along {' or '.join(axes)}, not {slab.along}.")
+    bits = one.shared(matrix, transposed=slab.along != "k").bits
+    lengths = [8 * (swizzle or WORD) // bits for swizzle in SWIZZLES]
+    if slab.length not in lengths or slab != Slab(*slab[:3]):
+        raise InputError(
+            f"For wgmma, give only along, and a length of {', '.join(map(str, lengths))} elements. "
+            "The swizzle is as wide as the line."
+        )
+    return slab
+
+
 def _checked(slab: Slab, matrix: str, subject: Subject, modifiers: Mapping[str, int]) -> Slab:
-    one, layout, axes = instruction_of(subject), subject.layout(matrix, **modifiers), AXES[matrix]
+    if (one := instruction_of(subject))._is_wgmma:
+        return _for_wgmma(slab, matrix, one)
+    layout, axes = subject.layout(matrix, **modifiers), AXES[matrix]
     packed = 4 if one.sparse and matrix == "A" else 1
     directions = ("k",) if packed > 1 or layout.bits < 8 else axes
     if slab.along not in directions:

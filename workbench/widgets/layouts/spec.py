@@ -10,6 +10,7 @@ from typing import Any
 from ...matrix import Instruction, Tile, instruction, instructions, tables
 from ...matrix.architectures import ARCHITECTURES
 from ...matrix.layout import AXES
+from ...matrix.shared import SWIZZLES
 from ...matrix.tiles import instruction_of
 from ...runtime.errors import InputError
 from .banks import bank_model
@@ -55,6 +56,8 @@ def usual_tiles(one: Instruction) -> list[Tile]:
 def offered_tiles(subject: Subject) -> Iterator[Tile]:
     """Every tile that the menus reach. They also offer the sides, depth and waves of this one."""
     one = instruction_of(subject)
+    if one._is_wgmma:
+        return
     own = subject if isinstance(subject, Tile) else one.tile()
     sides = {(tile.m, tile.n) for tile in (*usual_tiles(one), own)}
     depths = {one.k, 2 * one.k, 4 * one.k, own.k}
@@ -111,6 +114,23 @@ def _operand(subject: Subject, matrix: str, modifiers: Mapping[str, tuple[int, .
     return {"name": matrix, "axes": AXES[matrix], "movedBy": names, "variants": variants}
 
 
+def _shared(one: Instruction, matrix: str) -> dict[str, Any]:
+    """By its swizzle, and then whether it is transposed."""
+    found = {}
+    for swizzle, transposed in product(SWIZZLES, (False, True)):
+        with suppress(InputError):
+            layout = one.shared(matrix, swizzle=swizzle, transposed=transposed)
+            found[f"{swizzle},{int(transposed)}"] = {
+                **vars(layout),
+                "type": one._type(matrix, {}),
+                "axes": AXES[matrix],
+                "terms": layout._terms,
+                "heading": layout._heading,
+                "formulas": layout.formulas(),
+            }
+    return found
+
+
 def describe(subject: Subject, given: Mapping[str, int]) -> dict[str, Any]:
     """All that the viewer needs, for every value of the modifiers. It starts at `given`."""
     one, start = instruction_of(subject), subject._checked(dict(given))
@@ -124,8 +144,11 @@ def describe(subject: Subject, given: Mapping[str, int]) -> dict[str, Any]:
         "operands": [_operand(subject, matrix, modifiers) for matrix in one.matrices],
         "tiles": [f"{tile.m}×{tile.n}" for tile in usual_tiles(one)],
         "grids": [f"{down}×{across}" for down, across in _GRIDS],
-        "memory": bank_model(one.arch, one.wave),
     }
+    if one._is_wgmma:
+        found["shared"] = {matrix: _shared(one, matrix) for matrix in "AB"}
+    else:
+        found["memory"] = bank_model(one.arch, one.wave)
     if isinstance(subject, Tile):
         turns = (" ".join(f"{n}:{v}" for n, v in i.modifiers.items()) for i in subject.issues())
         found["issues"] = {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ...matrix import Instruction
 from ...matrix.architectures import ARCHITECTURES, known_as
-from ...matrix.names import homes, instruction, instructions
+from ...matrix.names import home_of, homes, instruction, is_on
 from ...matrix.tiles import instruction_of
 from ...runtime.errors import InputError
 from ...runtime.languages.protocols import PROGRAMS
@@ -48,7 +48,7 @@ def may_use(plan: Plan) -> bool:
     if PROGRAMS in plan.language.features:
         return bool(re.search(r"\bdot\s*\(", plan.code))
     is_declared = DECLARED in plan.names("tune", "option", "let")
-    return is_declared or mentions(plan, r"mfma|wmma|mma\.sync|wb_mma_")
+    return is_declared or mentions(plan, r"mfma|wg?mma|mma\.sync|wb_mma_")
 
 
 def _positional(one: Instruction, values: list[int | None]) -> dict[str, int]:
@@ -68,11 +68,9 @@ def _on_target(name: str, target: str) -> tuple[Instruction, str]:
         return instruction(name), ""  # which says what is wrong
     if not known_as(target):
         return found[0], ""
-    if own := [each for each in found if each in instructions(target)]:
+    if own := [each for each in found if is_on(each, target)]:
         return own[0], ""
-    owners = [
-        f"sm_{e._since} and later" if e._since else ARCHITECTURES[e.arch].title for e in found
-    ]
+    owners = [home_of(each, ARCHITECTURES[each.arch].title) for each in found]
     return found[0], (
         f"{target} has no {found[0].name}, so it is drawn for {owners[0]}. "
         f"Choose a target that has it: {', '.join(dict.fromkeys(owners))}."
@@ -81,7 +79,7 @@ def _on_target(name: str, target: str) -> tuple[Instruction, str]:
 
 def _tiled(one: Instruction, scope: Scope) -> Subject:
     m, n, k, *waves = map(scope.find, ("WAVE_M", "WAVE_N", "WAVE_K", "WAVES_M", "WAVES_N"))
-    if not any((m, n, k, *waves)):
+    if one._is_wgmma or not any((m, n, k, *waves)):
         return one
     return one.tile(m, n, k, waves=(waves[0] or 1, waves[1] or 1))
 

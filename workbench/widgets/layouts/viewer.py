@@ -94,8 +94,9 @@ class Viewer:
 
     def _summary(self) -> Summary:
         preamble = tables.preamble(self._subject, self._modifiers)
-        names = instruction_of(self._subject).matrices
-        formulas = "\n\n".join(self._subject.layout(n, **self._modifiers).formulas() for n in names)
+        one = instruction_of(self._subject)
+        macros = [self._subject.layout(n, **self._modifiers).formulas() for n in one.matrices]
+        formulas = "\n\n".join(macros + ([one.shared("B").formulas()] if one._is_wgmma else []))
         return Summary(
             f"{preamble}\n\n{formulas}", markup.notes([preamble]) + listings.code(formulas)
         )

@@ -17,7 +17,12 @@ from ..scene import Scene
 from ..toolkit import menu
 
 #: Layouts are drawn for the cards of a kernel's instructions, even where nothing compiles for them.
-_FAMILIES = {"m16n8k": nvidia.TARGETS, "mfma": tuple(CHIPS), r"wmmac?[._]\w+\dx": RDNA}
+_FAMILIES = {
+    "m16n8k": nvidia.TARGETS,
+    "wgmma": ("sm_90",),
+    "mfma": tuple(CHIPS),
+    r"wmmac?[._]\w+\dx": RDNA,
+}
 
 
 def scope_on(target: str, scene: Scene) -> Scope:

@@ -25,7 +25,7 @@ export function subjectMenus(viewer) {
   const single = { tile: "", k: spec.instruction.k, waves: "1×1" };
   const choose = (change) => viewer.choose({ ...choice, ...change });
   const moveTo = (name) => {
-    const [, types, shape] = arch.instructions.find(([own]) => own === choice.name);
+    const [, types, shape] = arch.instructions.find(([own]) => own === choice.name) ?? [];
     const { instructions, waves } = host.menu[name];
     const likeness = (each) => 2 * (each[1] === types) + (each[2] === shape);
     const nearest = instructions.reduce((best, each) =>
@@ -54,12 +54,18 @@ export function subjectMenus(viewer) {
     text: title,
   }));
   const instructions = arch.instructions.map(([value, group]) => ({ value, group }));
+  // Only a few of wgmma's widths are listed.
+  for (const { arch: own, name } of viewer.seen) {
+    if (own === choice.arch && !instructions.some(({ value }) => value === name))
+      instructions.unshift({ value: name });
+  }
   return [
     menu("Architecture", architectures, choice.arch, moveTo),
     menu("Instruction", instructions, choice.name, (name) => choose({ ...single, name })),
     arch.waves.length > 1 &&
       menu("Lanes", arch.waves, choice.wave, (wave) => choose({ ...single, wave })),
-    offered("Wave tile", "tile", ["", ...(alike(choice, spec.choice) ? spec.tiles : [])]),
+    !spec.shared &&
+      offered("Wave tile", "tile", ["", ...(alike(choice, spec.choice) ? spec.tiles : [])]),
     choice.tile &&
       offered(
         "k",

@@ -14,6 +14,7 @@ export function formulas(spec, modifiers, operands, slabs, effects) {
     ...Object.values(operands).map((each) =>
       [each.formulas, slabs[each.name]?.macro ?? []].flat().join("\n"),
     ),
+    ...(spec.shared ? [slabs.A.formulas] : []),
   ];
   const listed = issues && Object.keys(start).every((name) => start[name] === modifiers[name]);
   return [

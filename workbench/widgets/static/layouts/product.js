@@ -54,6 +54,7 @@ export class ProductView {
   }
 
   matrixGrid(operand, block, frame) {
+    if (operand.inMemory) return operand.grid(this.theme, frame);
     const { name, rows, cols } = operand;
     const place = (row, col) => operand.place({ block, row, col });
     const cell = (_, i) => this.value(operand, place(Math.floor(i / cols), i % cols));
@@ -171,7 +172,7 @@ export class ProductView {
   }
 
   registerFile(width) {
-    const all = Object.values(this.operands);
+    const all = Object.values(this.operands).filter((operand) => !operand.inMemory);
     const lanes = all[0].laneCount;
     // A register is as wide as another, unless that leaves one of the inputs too small to see.
     const registers = all.reduce((sum, operand) => sum + operand.registers, 0);

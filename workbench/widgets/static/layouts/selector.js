@@ -115,7 +115,8 @@ export class Selector {
         const { name, type, registers, laneCopies, blocks, rows, cols } = operand;
         const shape = `${blocks > 1 ? `${blocks} blocks of ` : ""}${rows}×${cols} ${type}`;
         const copies = laneCopies.length > 1 ? `${laneCopies.length} copies in the wave` : "";
-        return [name, shape, `${plural(registers, "register")} a lane`, copies];
+        const where = registers ? `${plural(registers, "register")} a lane` : "shared memory";
+        return [name, shape, where, copies];
       });
       const title = "Hover over an element, a lane or a register. Click to hold it, drag to zoom.";
       return { title, rows: idle, lit: [null, null], focus: [[], []] };
@@ -135,7 +136,11 @@ export class Selector {
     const fieldsOf = ({ operand, places }) =>
       places.map(({ lane, slot }) => ({ grid: `registers ${operand.name}`, row: lane, col: slot }));
     const rows = parts.map((part, index) => {
-      const { operand, places } = part;
+      const { operand, places, elements } = part;
+      if (operand.inMemory && elements.length) {
+        const first = `${elements.length > 1 ? "from " : ""}byte ${operand.byte(elements[0])}`;
+        return [operand.name, this.named(part), "shared memory", first];
+      }
       if (!places.length) return [names[index], "", "", ""];
       const [lanes, slots] = ["lane", "slot"].map((key) => [
         ...new Set(places.map((place) => place[key])),
@@ -160,7 +165,7 @@ export class Selector {
       parts.flatMap(fieldsOf),
     ];
     const { lane, slot } = focus?.places[0] ?? {};
-    const gist = focus?.elements.length
+    const gist = focus?.places.length && focus.elements.length
       ? `${this.named(focus)} · lane ${lane} · ${focus.operand.field(slot)}`
       : "";
     return {

@@ -13,6 +13,7 @@ import { KEY_HELP, heldAfter } from "./keys.js";
 import { MemoryView } from "./memory.js";
 import { Operand, plural } from "./operand.js";
 import { ProductView } from "./product.js";
+import { SharedOperand, SharedView, sharedMenus } from "./shared.js";
 import { Slab } from "./slab.js";
 
 const PAGES = ["Layout", "Local memory", "C formulas"];
@@ -70,7 +71,7 @@ export class Viewer {
       ...(!same((each) => each.choice) && { held: null, issue: -1, load: 0 }),
       ...(!same(name, (each) => [each.start, each.modifiers]) && { modifiers: spec.start }),
       ...(!same(name, (each) => each.slabs ?? null) && { changes: { A: {}, B: {} } }),
-      ...(!same(name) && !spec.slabs && { matrix: "A" }),
+      ...(!same(name) && !spec.slabs && { matrix: spec.shared ? "B" : "A" }),
     };
     [this.spec, this.hovered] = [spec, null];
     this.seen.push(spec.choice);
@@ -151,12 +152,16 @@ export class Viewer {
 
   draw() {
     const { spec, state, said } = this;
-    const under = (modifiers) =>
-      Object.fromEntries(spec.operands.map((each) => [each.name, new Operand(each, modifiers)]));
+    const shared = (name) => new SharedOperand(name, spec, state.changes[name]);
+    const under = (modifiers) => {
+      const all = spec.operands.map((each) => new Operand(each, modifiers));
+      if (spec.shared) all.splice(1, 0, shared("B"));
+      return Object.fromEntries(all.map((each) => [each.name, each]));
+    };
     const operands = under(state.modifiers);
-    const slabs = Object.fromEntries(
-      ["A", "B"].map((name) => [name, new Slab(operands[name], spec, state.changes[name])]),
-    );
+    const slabOf = (name) =>
+      spec.shared ? shared(name) : new Slab(operands[name], spec, state.changes[name]);
+    const slabs = { A: slabOf("A"), B: slabOf("B") };
     const theme = (this.theme = new Theme(this.el));
     const effects = Object.values(operands)
       .map((operand) => operand.effect)
@@ -169,6 +174,11 @@ export class Viewer {
       this.view = new ProductView(spec, operands, under({}), colouring, state.issue, theme);
       const recolour = (value) => this.set({ colouring: value });
       tools = [menu("Colour by", colourings, colouring, recolour), issueMenu(this)];
+    } else if (state.page === "Local memory" && spec.shared) {
+      const slab = slabs[state.matrix];
+      this.view = new SharedView(slab, theme);
+      rows = [this.origin(slab), box("wb-layout-row", sharedMenus(this, slab))];
+      foot = [listing("the address", slab.formulas)];
     } else if (state.page === "Local memory") {
       const slab = slabs[state.matrix];
       this.view = new MemoryView(slab.storage, state.load, theme);
@@ -207,19 +217,21 @@ export class Viewer {
     this.light();
   }
 
+  origin({ isOwn, origin }) {
+    const whose = element("b", {}, isOwn ? "The kernel's slab. " : "What-if. ");
+    const said = box("wb-layout-origin", whose, origin);
+    said.dataset.own = isOwn;
+    return said;
+  }
+
   memoryRows(slab) {
     const { good, badge, text } = this.view.verdict;
-    const origin = box(
-      "wb-layout-origin",
-      element("b", {}, slab.isOwn ? "The kernel's slab. " : "What-if. "),
-      slab.origin,
-    );
     const verdict = box("wb-layout-verdict", element("b", { className: "wb-badge" }, badge), text);
-    [origin.dataset.own, verdict.dataset.good] = [slab.isOwn, good];
+    verdict.dataset.good = good;
     const finding = element("div", { className: "wb-layout-effects", role: "status" });
     finding.textContent = this.said.finding ?? "";
     const menus = memoryMenus(this, slab).map((row) => box("wb-layout-row", row));
-    return [origin, ...menus, finding, verdict];
+    return [this.origin(slab), ...menus, finding, verdict];
   }
 
   remarks(operands, effects) {
@@ -232,6 +244,9 @@ export class Viewer {
       moves && this.state.page === "Layout"
         ? ["Dashed elements come from other lanes, and grey registers are not read."]
         : [];
+    if (operands.B.inMemory && this.state.page === "Layout") {
+      key.push(operands.B.heading, "Its colours are those of the banks, and its numbers are bytes.");
+    }
     const broadcasts = (this.view?.issues?.summary ?? []).map((line) => box("", line));
     return [[...effects, ...key].join(" "), ...broadcasts];
   }
