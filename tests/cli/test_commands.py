@@ -99,6 +99,7 @@ def stored_trials():
     return 0
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_best_so_far():
     line = [sys.executable, "-m", "workbench", "tune", "k.cl", "--evals", "9000", "--json"]
     with subprocess.Popen(
@@ -186,6 +187,12 @@ def test_an_export_cannot_share_standard_output_with_json(command):
 
 def test_the_version_is_the_packages():
     assert invoke("--version").stdout == f"kernel-workbench {__version__}\n"
+
+
+@pytest.mark.slow
+def test_the_command_and_its_workers_start_without_the_libraries_that_load_slowly(python):
+    code = "import sys, workbench.cli.commands, workbench.tuning.workers.child; print(*sys.modules)"
+    assert not {"ml_dtypes", "sqlalchemy", "bokeh", "pyopencl"} & {*python("-c", code).split()}
 
 
 def test_everything_headless_works_without_jupyter_and_bokeh(python):

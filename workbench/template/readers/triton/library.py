@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-import ml_dtypes
-
 from ....runtime.expressions import cdiv, next_power_of_2
 from ....runtime.structs import numpy_type
 from .values import Constant, Formula, Function, Kernel, Outside, Record, Unknown, text_of
@@ -46,6 +44,8 @@ def _or_formula(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _float_limits(kind: Outside) -> Record:
+    import ml_dtypes  # which takes most of a second
+
     limits = ml_dtypes.finfo(numpy_type(kind.path.rpartition(".")[2]))  # type: ignore[no-untyped-call]
     return Record("finfo", {n: float(getattr(limits, n)) for n in ("min", "max", "eps", "tiny")})
 
