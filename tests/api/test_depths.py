@@ -15,6 +15,8 @@ from workbench.runtime import Database, InputError, NotFoundError
 from workbench.store import winners
 from workbench.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 VERDICTS = Path(__file__).parents[1] / "verdicts"
 #: SLOW = 1 does thousands of times the work, except in a simulator, which has 1 GiB.
 #: FAULT = 1 is a race, and FAULT = 2 shows on zeros.

@@ -13,6 +13,8 @@ from workbench.store.store import Store
 from workbench.tuning.local import LocalRunner
 from workbench.tuning.workers.worker import WorkerLost
 
+pytestmark = pytest.mark.slow
+
 # SLOW = 1 does thousands of times the work, so no noise can reverse the order. A simulator, which
 # has 1 GiB, is spared that.
 # REACH = 100 is right only up to n = 100.

@@ -15,6 +15,7 @@ def arrays(dtype, feat_in, feat_out):
     return drawn | {"indices": np.array([2, -1, 0, 2, 3])}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "feat_in", "feat_out"),
     [
@@ -52,6 +53,7 @@ def test_a_refusal_names_the_one_array_of_a_wrong_type(device):
         database.kernel("bgmv", device)(**given)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("feat_in", "feat_out"), [(1100, 7), (24, 301)])
 def test_other_configurations_are_right_too(device, feat_in, feat_out):
     problem = wb.load("bgmv").at(batch=6, feat_in=feat_in, feat_out=feat_out, device=device)

@@ -50,6 +50,7 @@ __kernel void add(__global const float *x, __global float *y) {
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_long_dot_product_passes_and_a_dropped_term_fails(problem, seed):
     assert problem(DOT, n=131072, seed=seed).run().status == "ok"

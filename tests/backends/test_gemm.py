@@ -28,6 +28,7 @@ def failures(gemm, device, config, shapes=SHAPES, **settings):
     return {problem: trial.outcome() for problem, trial in trials.items() if not trial.ok}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["direct", "indirect"])
 @pytest.mark.parametrize(
     ("element", "trans_a", "trans_b"),
@@ -69,6 +70,7 @@ def test_what_a_zero_multiplies_may_be_nan(device, route, scalars, unread):
     assert failures(gemm, device, {"ROUTE": route}, SHAPES[1:3], inputs=inputs) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("element", "trans_a", "trans_b"),
     [("float", "conjugate", "yes"), ("half", "yes", "no"), ("complex64", "no", "conjugate")],

@@ -109,6 +109,7 @@ def run_every_mfma(device, records, variants):
     )
 
 
+@pytest.mark.slow
 def test_the_emulation_matches_amds_tables_and_all_their_variants(device, records):
     def variants(record):
         def of(name):

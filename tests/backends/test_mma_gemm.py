@@ -14,6 +14,7 @@ KNOBS = ("INSTRUCTION", "WAVE_M", "WAVE_N", "WAVES_M", "WAVES_N", "BK", "STAGES"
 SHAPES = [(67, 131, 37), (72, 40, 328), (1200, 70, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "values"),
     [

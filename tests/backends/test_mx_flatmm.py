@@ -43,6 +43,7 @@ def every_code(name):
         return (codes, row_scales), values.astype(np.float32)
 
 
+@pytest.mark.slow
 def test_every_code_is_decoded_exactly_with_nan_and_infinity(flatmm):
     a_format, b_format, call = flatmm
     (a, a_values), (b, b_values) = every_code(a_format), every_code(b_format)
@@ -79,6 +80,7 @@ def test_a_call_multiplies_what_was_quantised_and_nan_keeps_to_its_row_and_colum
     np.testing.assert_array_equal(call(mx.quantise(a, a_format), mx.quantise(b, b_format)), right)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("at", "config", "form", "depths"),
     [

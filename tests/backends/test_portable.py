@@ -58,6 +58,7 @@ __kernel void sums(__global const float *x, __global float *y) {
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("element", ["float", "half", "bfloat16", "int", "uchar", "double"])
 def test_vectors_of_every_width_are_loaded_and_stored(device, element):
     text = COPY.replace("@V@", "float" if element in ("half", "bfloat16") else element)

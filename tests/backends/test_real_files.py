@@ -53,6 +53,7 @@ def test_each_setting_gets_its_own_layout(problem):
     assert problem(PANELS.replace("(0, 2, 1)", "(0, 1, 2)")).run().status == "wrong"
 
 
+@pytest.mark.slow
 def test_production_lays_inputs_out_for_whichever_winner_serves(problem, device, python):
     problem(PANELS, m=2).save({"P": 8})
     problem(PANELS, m=64).save({"P": 1})
@@ -124,6 +125,7 @@ def test_partial_sums_may_be_as_many_as_a_knob_says(problem, device):
     assert (len(result), result.sum()) == (winner.config["PARTS"], 100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "right", "wrong"),
     [

@@ -13,6 +13,8 @@ import pytest
 from workbench.runtime.folders import cache_folder
 from workbench.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 #: Its expect says that it has begun, and never ends.
 STUCK = """
 #pragma wb size n = 4

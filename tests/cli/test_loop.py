@@ -59,6 +59,7 @@ def test_a_running_service_gets_winners_for_what_it_missed(tuned, command):
     assert [result.state for result in again.results] == ["reused"]
 
 
+@pytest.mark.slow
 def test_verify_fails_on_a_slow_down_and_stores_nothing(tuned, command):
     edit("UPDATE winners SET time_ms = 1000")
     before = Path("db.sqlite").read_bytes()
@@ -70,6 +71,7 @@ def test_verify_fails_on_a_slow_down_and_stores_nothing(tuned, command):
     assert found["status"] == "slower"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "named"), [("= 3 * x[i]", "y["), ("= n > 999 ? 2 * x[i] : 0", "other sizes too")]
 )

@@ -64,6 +64,7 @@ def test_lab_opens_a_first_notebook_only_in_a_folder_without_any(monkeypatch):
     assert started[2][3:] == ["--LabApp.extension_manager=pypi", "--allow-root"]
 
 
+@pytest.mark.slow
 def test_pocls_one_thread_device_gets_a_winner(command, cpu, monkeypatch):
     monkeypatch.setenv("POCL_DEVICES", "basic")
     names = [device["name"] for device in command("devices")["devices"]]

@@ -9,9 +9,12 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from workbench.cli import app
+
+pytestmark = pytest.mark.slow
 
 LADDER = Path(__file__).parent.parent / "api" / "sweeps" / "ladder.cl"
 # K = 2 crashes its worker, and K = 4 never ends.

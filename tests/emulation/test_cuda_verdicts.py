@@ -5,6 +5,8 @@ import pytest
 import workbench as wb
 from workbench.runtime.discovery import present_devices
 
+pytestmark = pytest.mark.slow
+
 EACH = """#pragma wb size n = 8000
 #pragma wb launch k: grid = cdiv(n, 128), block = 128
 #define GID (blockIdx.x * 128 + threadIdx.x)

@@ -68,6 +68,7 @@ def test_a_kernel_on_composable_kernels_header(shared):
     assert inline.message.startswith("amd_xdlops.hpp:169:5: Inline assembly (s_nop) is not emul")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "each", "given", "element", "held", "result", "chip"),
     [

@@ -141,6 +141,7 @@ def test_opencl_2_needs_its_flag_as_on_the_card():
     assert "CL2.0" not in wb.parse(source.replace("= 1", "= one")).inspect("gfx942").message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "chip"), list(zip(built_in_names(), cycle(CHIPS))))
 def test_every_built_in_compiles_whole_and_its_occupancy_is_the_compilers(name, chip, monkeypatch):
     for path in (os.environ["PATH"], ""):
@@ -234,6 +235,7 @@ def test_cuda_that_uses_the_portable_header_builds_as_hip():
     assert ("global_load_dwordx4" in found.assembly, found.local_bytes) == (True, 1024)
 
 
+@pytest.mark.slow
 def test_composable_kernels_header_compiles_unchanged(each_clang, shared, command):
     header = shared / "inputs" / "amd_xdlops.hpp"
     found = command("inspect", header, "--target", "gfx908")
@@ -252,6 +254,7 @@ def test_registers_that_inline_assembly_takes_are_counted(shared):
     assert "uses 64 AGPRs, but the compiler reserves 0" in found.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inline", "message"),
     [

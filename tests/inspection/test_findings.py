@@ -87,6 +87,7 @@ CLEAN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", BOTH)
 @pytest.mark.parametrize("name", FLAWED)
 def test_a_flaw_is_the_first_finding_and_on_its_line(name, target):
@@ -102,6 +103,7 @@ def test_a_flaw_is_the_first_finding_and_on_its_line(name, target):
     assert sum(each.heat for each in evidence.lines) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", BOTH)
 @pytest.mark.parametrize("name", CLEAN)
 def test_a_clean_kernel_has_no_finding(name, target):
@@ -109,6 +111,7 @@ def test_a_clean_kernel_has_no_finding(name, target):
     assert (report.status, evidence.findings) == ("ok", []), report.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["spill", "array"])
 def test_older_chips_reach_scratch_memory_through_buffers(name):
     kind, text = FLAWED[name]

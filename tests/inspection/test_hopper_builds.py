@@ -130,6 +130,7 @@ def test_what_no_card_would_take_is_ruled_out_before_a_build(pairs, message):
     assert message in obstacle(scope(edited(COPY, *pairs)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "cluster", "cooperative"),
     [

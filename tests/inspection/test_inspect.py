@@ -64,6 +64,7 @@ def parameters(source, *kernels):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CUDA)
 def test_every_cuda_template_of_the_project_compiles_cleanly(name):
     found = report(TEXTS[name])
@@ -110,6 +111,7 @@ def test_flags_reach_the_compiler_and_spills_are_counted():
     assert found.spills > 0
 
 
+@pytest.mark.slow
 def test_knobs_leave_the_headers_alone_and_lines_stay_right():
     names = ("T", "N", "V", "i", "type", "value", "width", "first", "step", "_Tp", "a", "h")
     text = "".join(f"#pragma wb option {name} = 1\n" for name in names)
@@ -221,6 +223,7 @@ def test_a_value_that_the_target_lacks_is_blamed_on_the_line_that_decides(value,
     assert report.message.endswith(reason)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["sm_90", "gfx942"])
 @pytest.mark.parametrize(
     "head",

@@ -9,7 +9,10 @@ from workbench.inspection.profiling import gathering
 from workbench.inspection.profiling.outcome import Evidence, Finding, Line
 from workbench.runtime.errors import InputError, NotFoundError
 
-pytestmark = pytest.mark.skipif(find_spec("cuda") is None, reason="NVRTC is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(find_spec("cuda") is None, reason="NVRTC is not installed"),
+]
 
 SPILLS = """\
 #pragma wb size n = 65536

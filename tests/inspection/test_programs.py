@@ -35,6 +35,7 @@ def linked(template):
     return link(bound, compiler.compile_source(bound.build, "SM9.0"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "target", "local_bytes"),
     [
@@ -141,6 +142,7 @@ def test_a_program_may_lack_a_header_and_is_told_so():
         wb.parse("#include <stdlib.h>\n__kernel void k() {}")
 
 
+@pytest.mark.slow
 @BOTH
 def test_standard_headers_work_in_device_code(target):
     Path("there.h").write_text("")

@@ -57,6 +57,7 @@ def server(request, tmp_path, monkeypatch, stock):
             process.kill()
 
 
+@pytest.mark.slow
 def test_every_path_that_a_route_takes(server):
     allowed, ask = server
     routes = [INSTANCES + name for name in (".k.in", ".private/k.in", "link", "x/../.k.in")]

@@ -147,6 +147,7 @@ def move(run, **values):
     assert not run(f"old = frontend._tenants[-1].explorer; old.move({values}); old.wait();")
 
 
+@pytest.mark.slow
 def test_a_compile_error_is_marked_on_its_line(run):
     source = TWICE.replace("2 * x[i]", "2 * z[i]")
     marks, error = run(f"%%gpukernel\n{source}", "marked")

@@ -36,6 +36,7 @@ def test_the_space_and_the_default_are_clblasts(shared, device):
     assert problem.default == {"WGS1": 64, "WPT1": 1, "UNROLL1": 32}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", TYPES)
 def test_another_process_runs_the_winner_from_the_database_alone(shared, python, precision):
     shutil.copytree(shared / "inputs", "inputs")

@@ -8,6 +8,7 @@ SHAPES = [(1, 1), (1, 4099), (3, 7), (67, 1030), (129, 2048), (1025, 3)]
 KNOBS = ("WG", "LANES", "ROWS", "VECTOR", "UNROLL")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "values", [(256, 64, 1, 4, 4), (64, 1, 4, 8, 2), (128, 128, 2, 1, 8), (64, 8, 4, 2, 1)]
 )

@@ -170,6 +170,7 @@ def padded(array, padding, offset):
     return array, arguments
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", [" ".join(text.split()) for text in VARIANTS.split(",")])
 def test_it_agrees_with_blas(device, variant):
     name, element, *words = variant.split()
@@ -220,6 +221,7 @@ def test_its_reference_agrees_with_blas_under_all_options(name):
     agrees()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "at", "knobs"),
     [

@@ -27,6 +27,7 @@ def issued(report):
     return Counter(name + modifiers for name, modifiers in found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "count"), CDNA.items())
 def test_each_call_becomes_its_instruction_with_its_modifiers(target, count):
     last = {case.instruction: case for case in layout_check.native_cases(device_for(target))}
@@ -50,6 +51,7 @@ def test_what_a_target_lacks_is_a_clear_error(target, name, blgp, advice):
     assert (report.status, advice in report.message) == ("compile_error", True), report.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "element", "knob", "expected"),
     [

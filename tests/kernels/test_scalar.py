@@ -29,6 +29,7 @@ __kernel void arithmetic(const number alpha, const number beta, __global const e
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("element", TYPES)
 def test_numbers_are_loaded_multiplied_summed_and_stored(device, element):
     trial = wb.parse(ARITHMETIC).at(T=element, device=device).run()

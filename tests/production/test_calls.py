@@ -152,6 +152,7 @@ def test_damage_is_a_database_error(path, cpu, tmp_path, damage):
         database.kernel("k", cpu)(x=RAMP[:4])
 
 
+@pytest.mark.slow
 def test_stored_python_runs_only_once_it_is_trusted(scale, tune, command, monkeypatch, tmp_path):
     marker = tmp_path / "ran"
     text = scale(2, expect=f"(open({str(marker)!r}, 'w').close(), 2)[1]")

@@ -6,6 +6,8 @@ import pytest
 import workbench as wb
 from workbench.runtime import Database, InputError, NotFoundError
 
+pytestmark = pytest.mark.slow
+
 WINDOW = """
 #pragma wb size n = 300
 #pragma wb arg radius = 2, gain = 1.0, stride = n

@@ -15,6 +15,8 @@ from workbench.runtime.sources import checksum
 from workbench.store import winners
 from workbench.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 def stored(db="db.sqlite", waiting=False):
     listed = winners.list_winners(Store(db), "k", waiting=waiting)

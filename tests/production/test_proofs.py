@@ -14,6 +14,8 @@ from workbench.runtime import Database, NotFoundError
 from workbench.runtime.binding import bind, scope_of
 from workbench.runtime.shipped import built_in, shipped_names
 
+pytestmark = pytest.mark.slow
+
 CALL = """if True:
     import sys, numpy as np
     from workbench.runtime import Database, NotFoundError

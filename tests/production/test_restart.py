@@ -14,6 +14,8 @@ from workbench.runtime import Database
 from workbench.runtime.build_cache import BuildCache
 from workbench.runtime.discovery import present_devices
 
+pytestmark = pytest.mark.slow
+
 CALLS, RIGHT = ("call(64)", "call(100)"), [[2, 32, "device"]] * 2
 
 

@@ -13,6 +13,8 @@ from workbench.runtime import Database, InputError, NotFoundError
 from workbench.store import winners
 from workbench.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 RACY = Path(__file__).parent.parent / "verdicts" / "races" / "shared_row_mean.cl"
 
 

@@ -15,6 +15,8 @@ from workbench.store.rules import Rule, add_rule
 from workbench.store.store import Store
 from workbench.store.winners import Entry
 
+pytestmark = pytest.mark.slow
+
 WARM = "kernel.warm()"
 #: Its build follows an option and a size, and its work-group a knob.
 SIZED = """

@@ -99,6 +99,7 @@ def answers(requests):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_answers_are_those_of_a_full_search(stock, monkeypatch, seed):
     rng, varied = random.Random(seed), NAMES[seed % 4 :]

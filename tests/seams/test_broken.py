@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SCALE = """
 #pragma wb in x[64]
 #pragma wb out y[64]

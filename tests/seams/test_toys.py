@@ -9,6 +9,8 @@ import pytest
 import workbench as wb
 from workbench.runtime import Database, NotFoundError
 
+pytestmark = pytest.mark.slow
+
 ENTRY_POINTS = """
 [workbench.runtime.drivers]
 toy = toy_driver

@@ -31,6 +31,7 @@ ACTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("act", ACTS)
 def test_the_wait_is_told_once_and_the_work_then_goes_on(act, stock, caplog, python):
     lock, work = ACTS[act]

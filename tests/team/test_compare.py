@@ -7,6 +7,8 @@ import pytest
 
 import workbench as wb
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tuned(tmp_path_factory, texts, cpu):

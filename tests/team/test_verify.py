@@ -12,6 +12,8 @@ import workbench as wb
 from workbench.inspection import nvidia
 from workbench.runtime import Database
 
+pytestmark = pytest.mark.slow
+
 PORTABLE = "#include <workbench/portable.h>\n"
 
 

@@ -11,6 +11,8 @@ import pytest
 import workbench as wb
 from workbench.runtime import Database
 
+pytestmark = pytest.mark.slow
+
 SCALE = """\
 #pragma wb option T = float, other
 #pragma wb size n = 512

@@ -30,6 +30,7 @@ __kernel void k(__global const float *x, __global float *y) {
 SHORT = "The host has too little memory"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("verb", "status"), [("run", 2), ("check", 2), ("tune", 2), ("sweep", 1)])
 def test_a_command_under_a_limit(verb, status, cpu):
     Path("k.cl").write_text(COPY)

@@ -157,6 +157,7 @@ def test_a_crash_names_its_launch_and_keeps_what_was_printed():
         problem.outputs(BUG=6)
 
 
+@pytest.mark.slow
 def test_each_launch_has_its_time(command, tmp_path, device):
     (tmp_path / "sum.cl").write_text(SUM)
     found = command("run", tmp_path / "sum.cl", "--device", f"{device.backend}:{device.name}")

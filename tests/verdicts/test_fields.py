@@ -7,6 +7,8 @@ import pytest
 import workbench as wb
 from workbench.template.definition import built_in_names
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "path", sorted(Path(__file__).with_name("fields").glob("*.cl")), ids=lambda path: path.stem

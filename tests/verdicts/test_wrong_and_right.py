@@ -21,6 +21,7 @@ def files(folder):
     return pytest.mark.parametrize("path", sorted(HERE.glob(f"{folder}/*")), ids=lambda p: p.stem)
 
 
+@pytest.mark.slow
 @files("wrong")
 def test_a_mistake_is_found_and_its_mending_passes(path):
     problem, kind = wb.load(path).at(), KINDS.get(path.stem.partition("_")[0], "values")
@@ -31,6 +32,7 @@ def test_a_mistake_is_found_and_its_mending_passes(path):
     assert problem.check(BUG=0).ok
 
 
+@pytest.mark.slow
 @files("right")
 def test_a_right_kernel_passes(path):
     problem = wb.load(path).at()
@@ -38,6 +40,7 @@ def test_a_right_kernel_passes(path):
     assert problem.check().ok
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "lines", "tool"),
     [

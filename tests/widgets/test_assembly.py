@@ -1,6 +1,10 @@
 """The Assembly tab with AMD's targets, and its race check."""
 
+import pytest
+
 import workbench as wb
+
+pytestmark = pytest.mark.slow
 
 FLIP = """\
 #pragma wb size n = 64

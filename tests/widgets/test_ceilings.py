@@ -5,6 +5,8 @@ import pytest
 import workbench as wb
 from workbench.widgets import ceilings
 
+pytestmark = pytest.mark.slow
+
 PROBES = ceilings._PROBES
 
 

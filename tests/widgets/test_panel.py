@@ -14,6 +14,8 @@ from workbench.store.winners import retire
 from workbench.tuning.local import LocalRunner
 from workbench.widgets.panel import as_cell
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_name_gets_a_fitting_control(screen, scale):
     view = screen(

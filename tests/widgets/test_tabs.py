@@ -14,6 +14,8 @@ from workbench.widgets.ledger import Ledger
 from workbench.widgets.plot import Plot
 from workbench.widgets.scene import Scene
 
+pytestmark = pytest.mark.slow
+
 
 def trial(wg, wrong, time_ms):
     config = {"WG": wg, "WRONG": wrong}

@@ -26,6 +26,7 @@ def searched():
         return connection.execute("SELECT count(*) FROM trials WHERE phase = 'search'").fetchone()
 
 
+@pytest.mark.slow
 def test_it_finds_the_switch_and_the_runtime_obeys(device):
     def measure():
         return wb.load(WAYS).crossover(*BOTH, by="n", n=[8192, 2], refine=1, device=device)
@@ -84,6 +85,7 @@ def test_a_picture_in_the_way_is_refused_before_anything_is_measured(command):
     assert (Path("logo.svg").read_text(), Path("db.sqlite").exists()) == ("<svg/>", False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expect", ["#pragma wb expect", "//"])
 def test_a_wrong_alternative_gets_no_rule_however_fast(device, expect):
     template = wb.parse(WAYS.read_text().replace("#pragma wb expect", expect))
@@ -94,6 +96,7 @@ def test_a_wrong_alternative_gets_no_rule_however_fast(device, expect):
     assert (selection.config["WAY"], selection.rule) == ("flat", None)
 
 
+@pytest.mark.slow
 def test_the_command_stores_draws_and_withdraws(command):
     line = ("crossover", WAYS, "WAY=rising", "WAY=flat", "--by", "n * width", "--evals", 1)
     found = command(*line, "--at", "n=2..8192:x4096,width=32", "--refine", 0, "--plot", "a.svg")

@@ -196,6 +196,7 @@ def test_no_query_for_a_problem_goes_through_the_other_problems(finish):
     assert 100 * len(steps) < 2 * 4000  # to pass over one row takes several steps
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("on_the_host", "most"), [(True, 1), (False, 2)])
 def test_only_the_problems_in_hand_have_arrays(monkeypatch, on_the_host, most):
     alive, original = [], Sweep._tune

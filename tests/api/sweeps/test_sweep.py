@@ -20,6 +20,8 @@ from workbench.store import winners
 from workbench.store.store import Store
 from workbench.tuning.checking.case import CaseMaker
 
+pytestmark = pytest.mark.slow
+
 LADDER = Path(__file__).with_name("ladder.cl")
 SIZES = [64, 128, 192, 256, 320, 384]
 #: Between the 8 times of a neighbour and the 64 times of the others, far from both.

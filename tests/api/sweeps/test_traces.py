@@ -349,6 +349,7 @@ def test_budgets_follow_the_shares():
     assert budgets("seconds", seconds=math.inf) == [math.inf] * 3
 
 
+@pytest.mark.slow
 def test_a_sweep_reports_the_shares_and_resumes(python):
     sizes = ((64, 5), (128, 45), (128, 45), (192, 5), (13, 25))
     file = write(*(op("lib::ladder", [n], us=us) for n, us in sizes))

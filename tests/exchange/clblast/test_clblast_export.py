@@ -84,6 +84,7 @@ def read_back(text, name, device, **at):
         return dict(database.lookup(name, device, **at).config)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_opencl_for_c")
 def test_clblast_computes_a_right_sgemv_with_what_we_tuned(shared, cpu, library, command):
     problem = wb.load(shared / "inputs/tune_xgemv.cl").at(m=200, n=200, device=cpu)
@@ -98,6 +99,7 @@ def test_clblast_computes_a_right_sgemv_with_what_we_tuned(shared, cpu, library,
     assert done.stdout == f"WGS1={best['WGS1']} WPT1={best['WPT1']} of 2"
 
 
+@pytest.mark.slow
 def test_the_check_drops_what_clblast_accepts_and_gets_wrong(cpu, library):
     notes, bad = [], Setting(FAMILIES["Xgemv"], 32, cpu, {"WGS1": 16, "WPT1": 1}, "")
     elsewhere = bad._replace(device=CARD)

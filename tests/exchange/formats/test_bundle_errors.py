@@ -35,6 +35,7 @@ def export(name):
     wb.export(name, "bundle", "out", values={"package": "mine"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ["kernel({})", "lookup({})", "kernel({}, 'cpu')", "kernel({}, 0)"])
 @pytest.mark.parametrize("name", ["k", "gemv"])
 def test_without_a_driver_it_names_its_extras(stock, name, call):

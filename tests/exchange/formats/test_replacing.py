@@ -116,6 +116,7 @@ def test_force_in_a_folder_replaces_only_what_is_in_the_way(stock, command):
     assert Path("project/README").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_reports_and_viewers_replace_their_own_pages(command):
     study = wb.load("gemv").at(m=8, n=8).tune(evals=1, promote=False, progress=False)
     instruction = matrix.instructions()[0]

@@ -22,6 +22,8 @@ from workbench.template.space import complete
 from workbench.tuning.requests import Reach
 from workbench.tuning.workers.worker import Timeouts
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = '=1+"a\\" */ ??/ /* é\\'
 PORTABLE = r"""
 #pragma wb option P = 32, 64, 16

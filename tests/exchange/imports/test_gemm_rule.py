@@ -8,6 +8,8 @@ from workbench.runtime import Database
 from workbench.store.rules import Rule, add_rule, withdraw_rule
 from workbench.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 TODAY = """
 const DatabaseEntry GemmRoutineSingle = {
   "GemmRoutine", Precision::kSingle, {"XGEMM_MIN_INDIRECT_SIZE"}, {

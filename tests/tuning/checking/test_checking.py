@@ -58,6 +58,7 @@ def test_a_right_long_dot_product_passes_in_any_order(init):
         assert complaint(np.cumsum(np.cumsum(terms.reshape(-1, 64), axis=0)[-1])[-1]) is None
 
 
+@pytest.mark.slow
 def test_dropping_the_last_of_1000_terms_fails():
     for seed in range(200):
         terms, complaint = dot(1000, seed=seed)

@@ -84,6 +84,7 @@ def widths(judge):
     return judge.bounds["y"].high.astype(float) - judge.bounds["y"].low
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RIGHT)
 def test_the_verdicts_and_the_bounds_are_a_whole_references(name, monkeypatch):
     make, got = posed(RIGHT[name])

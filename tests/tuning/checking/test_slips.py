@@ -98,6 +98,7 @@ def test_the_output_that_lacks_an_expect_is_named():
     assert "No expect for picked: " in remarks_on(gather("#pragma wb expect picked", "//").at())
 
 
+@pytest.mark.slow
 def test_a_winner_for_exact_sizes_says_how_to_serve_others():
     study = wb.parse(GATHER).at(m=200).tune(evals=1, progress=False)
     assert re.search(r"uint8, such as \d+\. .*with a require\.", study.summary()[-1])

@@ -26,6 +26,8 @@ from workbench.tuning.search.state import SearchState
 from workbench.tuning.threads import never
 from workbench.tuning.workers.worker import Timeouts
 
+pytestmark = pytest.mark.slow
+
 LADDER = Path(__file__).parents[2] / "api" / "sweeps" / "ladder.cl"
 SIZES = [64, 128, 192, 256, 320, 384]
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

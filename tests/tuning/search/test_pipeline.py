@@ -148,6 +148,7 @@ def test_a_seed_repeats_a_studys_choices_given_the_same_results(monkeypatch, tmp
     assert choices(7, "first") == choices(7, "again") != choices(8, "other")
 
 
+@pytest.mark.slow
 def test_on_a_gpu_every_result_is_told_once_and_the_builders_yield(cpu):
     """A CPU stands in for it."""
     told, device = [], cpu._replace(type="GPU")

@@ -34,6 +34,7 @@ def test_a_constraint_that_reads_no_knob_can_empty_it():
     assert pooled(Space({"A": [1, 2]}, [Constraint(frozenset(), lambda c: False)]), 9) == ([], True)
 
 
+@pytest.mark.slow
 def test_a_constraint_may_read_more_combinations_than_an_integer_counts():
     knobs = {f"K{i}": range(256) for i in range(10)}
     space = Space(knobs, [Constraint(frozenset(knobs), lambda c: c["K0"] % 2 == 0)])

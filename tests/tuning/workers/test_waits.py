@@ -14,6 +14,8 @@ from jupyter_client.manager import start_new_kernel
 from workbench.tuning.workers import waits
 from workbench.tuning.workers.worker import Worker
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 #pragma wb out y[1]
 #pragma wb launch global = 1
