@@ -189,12 +189,12 @@ def test_the_version_is_the_packages():
     assert invoke("--version").stdout == f"kernel-workbench {__version__}\n"
 
 
-@pytest.mark.slow
 def test_the_command_and_its_workers_start_without_the_libraries_that_load_slowly(python):
     code = "import sys, workbench.cli.commands, workbench.tuning.workers.child; print(*sys.modules)"
     assert not {"ml_dtypes", "sqlalchemy", "bokeh", "pyopencl"} & {*python("-c", code).split()}
 
 
+@pytest.mark.slow
 def test_everything_headless_works_without_jupyter_and_bokeh(python):
     code = """
 import sys
