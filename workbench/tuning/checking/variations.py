@@ -26,6 +26,7 @@ _DESCRIPTIONS = {
     "negative": "only negative values",
     "offset": "values that lie close together, far from 0",
     "opposed": "values far from 0, on opposite sides",
+    "very negative": "only values below -128",
     "large": "large values",
     "small": "only small values",
     "mixed": "values of very different sizes",
@@ -49,6 +50,8 @@ FLOAT_KINDS = (
 )
 #: For two inputs or more, whose products it makes very negative.
 OPPOSED = (Kind("opposed", 16), Kind("opposed", 2))
+#: For 16-bit floats, whose offsets are too small to make an `exp` underflow.
+VERY_NEGATIVE = Kind("very negative")
 EDGES = Kind("edges")
 #: Integers grow in steps, because they may be indices, or counts that make the work grow.
 GROWING_INTEGERS = tuple(Kind("unsigned", bits) for bits in (8, 12, 16, 24, 32, 64))
@@ -89,6 +92,8 @@ def _floats(kind: Kind, values: NDArray[Any], bits: int, rng: np.random.Generato
     match kind.name:
         case "negative":
             return -np.abs(values)
+        case "very negative":
+            return -128 - 32 * np.abs(values)
         case "offset":
             most = {8: 4, 16: 32}.get(bits, 1024)
             return values + max(min(kind.amount, most), -most)

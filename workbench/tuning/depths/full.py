@@ -20,6 +20,7 @@ from ..checking.variations import (
     LARGEST_INTEGERS,
     OPPOSED,
     SIGNED_INTEGERS,
+    VERY_NEGATIVE,
     Kind,
     Variation,
 )
@@ -132,9 +133,11 @@ class _OtherInputs:
         }
 
     def float_cases(self) -> Iterator[tuple[Variation, LocalRunner]]:
-        floats, integers = tuple(self._free(True)), tuple(self._free(False))
+        floats, integers = tuple(types := self._free(True)), tuple(self._free(False))
+        halves = tuple(name for name in floats if types[name].itemsize == 2)
         kinds = [*FLOAT_KINDS * bool(floats), *[OPPOSED] * (len(floats) > 1)]
         rows = [[Variation(kind, floats) for kind in row] for row in kinds]
+        rows += [[Variation(VERY_NEGATIVE, halves)]] if halves else []
         rows += [[Variation(EDGES, floats or integers)]] if floats or integers else []
         for row in rows:
             for variation in row:
