@@ -133,6 +133,14 @@ WB_INLINE uint64_t __ballot_sync(uint64_t mask, int test) { return mask & __ball
 WB_INLINE int __any_sync(uint64_t mask, int test) { return __ballot_sync(mask, test) != 0; }
 WB_INLINE int __all_sync(uint64_t mask, int test) { return __ballot_sync(mask, !test) == 0; }
 WB_INLINE uint64_t __activemask() { return __ballot(1); }
+WB_INLINE int __syncthreads_count(int test) {
+    __shared__ int count;
+    __syncthreads(), count = 0, __syncthreads();
+    __hip_atomic_fetch_add(&count, test != 0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+    return __syncthreads(), count;
+}
+WB_INLINE int __syncthreads_or(int test) { return __syncthreads_count(test) != 0; }
+WB_INLINE int __syncthreads_and(int test) { return __syncthreads_count(!test) == 0; }
 #endif
 
 // Atomics: relaxed, and as far as the device.
@@ -163,8 +171,17 @@ WB_INLINE uint atomicInc(uint *to, uint most) {
 #define WB_ONE(T) (T a)
 #define WB_TWO(T) (T a, T b)
 #define WB_THREE(T) (T a, T b, T c)
-#define WB_1(name) WB_MATH(name, WB_ONE, (a))
-#define WB_2(name) WB_MATH(name, WB_TWO, (a, b))
+// As in C++, an integer or a mixture of types is worked on in double precision.
+#define WB_1(name)                                                      \
+    WB_MATH(name, WB_ONE, (a))                                          \
+    template <class T, bool wb_is = __is_integral(T), char = 1 / wb_is> \
+    WB_INLINE double name(T a) { return name(double(a)); }              \
+    namespace std { using ::name; }
+#define WB_2(name)                                                                     \
+    WB_MATH(name, WB_TWO, (a, b))                                                      \
+    template <class A, class B, char = 1 / (__is_arithmetic(A) && __is_arithmetic(B))> \
+    WB_INLINE auto name(A a, B b) { return (decltype(a + b + 0.f))name(double(a), double(b)); } \
+    namespace std { using ::name; }
 WB_1(acos) WB_1(acosh) WB_1(asin) WB_1(asinh) WB_1(atan) WB_1(atanh) WB_1(cbrt) WB_1(ceil) WB_1(cos)
 WB_1(cosh) WB_1(cospi) WB_1(erf) WB_1(erfc) WB_1(exp) WB_1(exp2) WB_1(exp10) WB_1(expm1) WB_1(fabs)
 WB_1(floor) WB_1(lgamma) WB_1(log) WB_1(log2) WB_1(log10) WB_1(log1p) WB_1(rint) WB_1(round)

@@ -1,4 +1,19 @@
 // The functions of CUDA and HIP that can be written in terms of those in hip.h.
+template <class T> WB_INLINE void sincos(T a, T *sine, T *cosine) { *sine = sin(a), *cosine = cos(a); }
+WB_INLINE void sincospif(float a, float *sine, float *cosine) { *sine = sinpi(a), *cosine = cospi(a); }
+WB_INLINE void __sincosf(float a, float *sine, float *cosine) { sincosf(a, sine, cosine); }
+WB_INLINE float norm3df(float a, float b, float c) { return hypot(hypot(a, b), c); }
+#define HUGE_VALF INFINITY
+#define CUDART_INF_F INFINITY
+#define CUDART_NAN_F NAN
+#define CUDART_INF __builtin_inf()
+#define CUDART_PI_F 3.141592654f
+#define CUDART_PI M_PI
+WB_INLINE float fdividef(float a, float b) { return a / b; }
+WB_INLINE float __exp10f(float a) { return exp10(a); }
+WB_INLINE float __log10f(float a) { return log10(a); }
+WB_INLINE float __tanf(float a) { return tan(a); }
+WB_INLINE float __tanhf(float a) { return tanh(a); }
 WB_INLINE long lrintf(float a) { return rint(a); }
 WB_INLINE long lroundf(float a) { return round(a); }
 WB_INLINE long long llrintf(float a) { return rint(a); }

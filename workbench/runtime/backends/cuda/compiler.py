@@ -27,6 +27,7 @@ _INCLUDE_OR_BRANCH = re.compile(
     r"(?m)^(?:(#include <.*)|[ \t]*#[ \t]*(?:endif|else|elif)\b[^\\/\n]*$)"
 )
 _ERROR = re.compile(r"(?m)^(\S.*?):(\d+):\d+: error: (.*)")
+_NO_CURAND = re.compile(r'open source file "curand\w*\.h"')
 _NOISE = re.compile(
     r"^(?:Remark: The warnings can|\d+ .*errors? detected in|Compilation terminated"
     r"|ptxas info +: (?:Compile time|\d+ bytes gmem)).*\n?",
@@ -59,7 +60,7 @@ def target_of(architecture: str) -> str:
 
 @cache
 def _folders() -> list[str]:
-    toolkit = (find_nvidia_header_directory(part) for part in ("cudart", "cccl"))
+    toolkit = (find_nvidia_header_directory(part) for part in ("cudart", "cccl", "curand"))
     return [str(Path(__file__).parent / "include"), *filter(None, toolkit)]
 
 
@@ -163,7 +164,10 @@ def _run(
             note = f"{place}: warning: {reason}, so {program} builds this, in production too\n"
             output = _Output(*nvcc.build(program, source, target, [*flags, *more], names))
     except BuildError as error:
-        raise BuildError(_at_own_line(_in_clang_form(f"{note}{error}\n"))) from None
+        log = _at_own_line(_in_clang_form(f"{note}{error}\n"))
+        raise BuildError(
+            _NO_CURAND.sub(r"\g<0>, which the package nvidia-curand has", log)
+        ) from None
     ptx = re.sub(r"(?m)^.*wb_answer.*\n", "", output.ptx)
     return output._replace(ptx=ptx, log=_in_clang_form(note + output.log))
 
