@@ -118,6 +118,45 @@ def test_older_chips_reach_scratch_memory_through_buffers(name):
     assert examined(text, "gfx90a")[1].findings[0].kind == kind
 
 
+@pytest.mark.parametrize("target", BOTH)
+def test_integers_and_mixed_types_are_worked_on_as_doubles(target):
+    own = "template <class T> __device__ T log2(T a) { return a / 2; }"
+    body = "float v = pow(x[i], 2) + log2(n);\ny[i] = fmax(v, 0.1) + sqrt(n) + pow(v, 1.5);"
+    report, evidence = examined(kernel(body, before=own * (target == "sm_90")), target)
+    assert report.status == "ok", report.message
+    assert (evidence.findings[0].kind, evidence.findings[0].line) == ("double_precision", 11)
+
+
+@pytest.mark.parametrize(
+    ("before", "inside", "line"),
+    [
+        ("", "__shared__ __align__(16) struct Big big;", 11),
+        ("__shared__ Big big;", "", 7),
+    ],
+)
+def test_low_occupancy_is_blamed_on_the_largest_shared_array(before, inside, line):
+    body = f"""__shared__ float small[64];
+    {inside}
+    small[i % 64] = big.at[i % 11000] = x[i]; __syncthreads(); y[i] = small[k[i]] + big.at[k[n]];"""
+    text = kernel(body, block=64, before="struct Big { float at[11000]; }; " + before)
+    assert [(f.kind, f.line) for f in examined(text, "sm_90")[1].findings] == [("occupancy", line)]
+
+
+def test_a_lines_cost_is_summed_over_the_launches():
+    once = kernel("y[i] = x[i] * 0.3;")
+    twice = once.replace("#include", "#pragma wb launch f: grid = 8, block = 256\n#include")
+    (one,), (both,) = (examined(text, "sm_90")[1].findings for text in (once, twice))
+    assert both.cost == pytest.approx(one.cost)
+    assert "over 2 launches" in both.message
+
+
+def test_a_block_that_cannot_fit_is_a_launch_error():
+    report, _ = examined(
+        kernel("y[i] = 0;").replace("block = 256", "block = 256, shared = 2**18"), "sm_90"
+    )
+    assert (report.status, "shared memory" in report.message) == ("launch_error", True)
+
+
 def test_small_blocks_are_told_of_at_the_launch():
     [finding] = examined(kernel("y[i] = x[i];", block=32), "sm_90")[1].findings
     assert (finding.kind, finding.line) == ("occupancy", 5)

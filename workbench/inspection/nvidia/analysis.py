@@ -136,12 +136,10 @@ def analyse(blank: Report, runner: LocalRunner, with_lines: bool) -> tuple[Repor
     if kernels:
         room = (fullest := min(kernels, key=lambda kernel: kernel.room.held)).room
         unfit = f"Not one block of {fullest.name} fits, for its {room.limited_by}. It can't launch."
-        report = replace(
-            report,
-            occupancy=room.share,
-            warps=room.held,
-            limited_by=room.limited_by,
-            notes=() if room.held else (unfit,),
-        )
+        report = replace(report, occupancy=room.share, warps=room.held, limited_by=room.limited_by)
+        if not room.held and fullest.launch and report.status == "ok":
+            report = replace(report, status="launch_error", message=unfit)
+        elif not room.held:
+            report = replace(report, notes=(unfit,))
     program = Program(kernels, double_ratio=MULTIPROCESSORS[blank.target].double_ratio)
     return _with_lines(report, program, compiled, runner) if with_lines else (report, program)

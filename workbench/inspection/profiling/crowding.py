@@ -1,6 +1,7 @@
 """The finding for low occupancy, on the line that asks for what runs out."""
 
 import re
+from collections.abc import Mapping
 
 from ...runtime.comments import without_comments
 from ...runtime.plan import Plan
@@ -14,6 +15,7 @@ _LOW = 1 / 3
 _LOW_FOR_SMALL_BLOCKS = 1 / 2
 #: Tiled kernels that give this share of their time to multiplying hide latency within a thread.
 _DENSE = 0.25
+_ATTRIBUTE = re.compile(r"\b(?:__align__|alignas|__attribute__)\s*\([^;{]*?\)(?!\s*\))")
 _SHARED = re.compile(r"\b(?:__shared__|__local|local)\b(?![^;\[=]*[*)])[^;]*;")
 
 
@@ -21,35 +23,53 @@ def _place(plan: Plan, code: str, offset: int) -> Place:
     return Place(*plan.locate(code.count("\n", 0, offset) + 1)[:2])
 
 
-def _head(kernel: Kernel, code: str) -> re.Match[str] | None:
-    name = re.escape(kernel.name.partition("<")[0].split("::")[-1])
-    return re.search(rf"\b{name}\s*\([^;{{]*\{{", code)
+def _plain_name(kernel: Kernel) -> str:
+    return kernel.name.partition("<")[0].split("::")[-1]
+
+
+def _head(name: str, code: str) -> re.Match[str] | None:
+    return re.search(rf"\b{re.escape(name)}\s*\([^;{{]*\{{", code)
 
 
 def declaration(kernel: Kernel, plan: Plan) -> Place | None:
-    head = _head(kernel, code := without_comments(plan.code))
+    head = _head(_plain_name(kernel), code := without_comments(plan.code))
     return _place(plan, code, head.start()) if head else kernel.launch
 
 
-def _shared_array(kernel: Kernel, plan: Plan) -> Place | None:
-    """The kernel's largest, as far as its extents are plain numbers, or else the first."""
-    head = _head(kernel, code := without_comments(plan.code))
-    start, end, depth = head.end() if head else 0, len(code), 1
+def _end_of_body(code: str, start: int) -> int:
+    depth = 1
     for brace in re.compile("[{}]").finditer(code, start):
         if not (depth := depth + (1 if brace[0] == "{" else -1)):
-            end = brace.start()
-            break
+            return brace.start()
+    return len(code)
 
-    def size(found: re.Match[str]) -> int:
-        elements = 1
-        for extent in re.findall(r"\[(.*?)\]", found[0]):
+
+def _elements(declarations: str, plan: Plan, structs: Mapping[str, str]) -> int:
+    """As far as their extents are plain numbers. `structs` has the bodies of types by name."""
+    total = 0
+    for one in filter(str.strip, declarations.split(";")):
+        name = next((word for word in re.findall(r"\w+", one) if word in structs), "")
+        inner = {other: body for other, body in structs.items() if other != name}
+        elements = _elements(structs[name], plan, inner) if name else 1
+        for extent in re.findall(r"\[(.*?)\]", one):
             for factor in map(str.strip, extent.split("*")):
                 value = plan.constants.get(factor, factor)
                 elements *= int(value) if str(value).isdecimal() else 64
-        return elements
+        total += elements
+    return total
 
-    arrays = [*_SHARED.finditer(code, start, end)] or [*_SHARED.finditer(code, 0, start)]
-    return _place(plan, code, max(arrays, key=size).start()) if arrays else None
+
+def _shared_array(kernel: Kernel, plan: Plan) -> Place | None:
+    """The largest that lies in no other kernel."""
+    code = _ATTRIBUTE.sub(lambda found: re.sub(r".", " ", found[0]), without_comments(plan.code))
+    others = {*plan.language.kernel_names(code)} - {_plain_name(kernel)}
+    heads = (head.end() for name in others if (head := _head(name, code)))
+    foreign = [range(start, _end_of_body(code, start)) for start in heads]
+    types = re.finditer(r"\b(?:struct|union)\s+(\w+)\s*\{", code)
+    structs = {each[1]: code[each.end() : _end_of_body(code, each.end())] for each in types}
+    arrays = [a for a in _SHARED.finditer(code) if not any(a.start() in body for body in foreign)]
+    largest = max(arrays, key=lambda array: _elements(array[0], plan, structs), default=None)
+    return largest and _place(plan, code, largest.start())
 
 
 def _cause(kernel: Kernel, plan: Plan) -> tuple[str, str, Place | None]:

@@ -48,7 +48,7 @@ class Profiler:
             way = (
                 "Leave out --target on a machine with the card."
                 if target
-                else "No device here runs it."
+                else "No GPU here runs it."
             )
             self._missing.append(_NOT_RUN.format(way))
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from ...runtime.plan import Plan, Point
 from ...runtime.values import counted
@@ -23,6 +24,26 @@ _NEGLIGIBLE = 0.03
 _UNSEEN_SPILL = 0.2
 _MOST_OF_A_KIND = 3
 _COUNTS = ("spill_instructions", "local_array_accesses", "narrow_loads", "double_instructions")
+
+
+class _Flaw(NamedTuple):
+    kind: str
+    metric: str
+    place: Place | None
+    #: Its share of the time of all launches.
+    cost: float
+    figure: str
+    advice: str
+
+
+def _finding(alike: list[_Flaw]) -> Finding:
+    """For one line's flaw in all launches, in the words of the costliest."""
+    worst, cost = max(alike, key=lambda flaw: flaw.cost), sum(flaw.cost for flaw in alike)
+    amount = f"an estimated {cost:.0%}" if cost >= 0.01 else "less than an estimated 1%"
+    amount += f" of the time{f', over {len(alike)} launches' * (len(alike) > 1)}"
+    file, line = worst.place or (None, None)
+    message = f"{worst.figure}. That costs {amount}. {worst.advice}."
+    return Finding(worst.kind, message, file, line, cost, worst.metric)
 
 
 class _Examination:
@@ -51,27 +72,23 @@ class _Examination:
         found = self._spills, self._array, list(self._narrow), self._doubles
         return dict(zip(_COUNTS, found, strict=True))
 
-    def findings(self) -> Iterator[Finding]:
+    def flaws(self) -> Iterator[_Flaw]:
         yield from self._spilling()
         yield from self._arrays()
         yield from self._narrow_loads()
         yield from self._double_precision()
-        yield from filter(None, [low_occupancy(self.kernel, self.machine, self._plan, self.part)])
 
-    def _finding(
+    def _flaw(
         self, kind: str, metric: str, place: Place | None, share: float, figure: str, advice: str
-    ) -> Finding:
-        cost = share * self.part
-        amount = f"an estimated {cost:.0%}" if cost >= 0.01 else "less than an estimated 1%"
-        file, line = place or declaration(self.kernel, self._plan) or (None, None)
-        message = f"{figure}. That costs {amount} of the time. {advice}."
-        return Finding(kind, message, file, line, cost, metric)
+    ) -> _Flaw:
+        place = place or declaration(self.kernel, self._plan)
+        return _Flaw(kind, metric, place, share * self.part, figure, advice)
 
-    def _spilling(self) -> Iterator[Finding]:
+    def _spilling(self) -> Iterator[_Flaw]:
         kernel, steps = self.kernel, self._spills
         if not kernel.spills or not kernel.private_bytes:
             return
-        yield self._finding(
+        yield self._flaw(
             "spill",
             "spill_bytes",
             next(iter(self.machine.places(steps)), None),
@@ -82,9 +99,9 @@ class _Examination:
             "looser launch bounds or a smaller block",
         )
 
-    def _arrays(self) -> Iterator[Finding]:
+    def _arrays(self) -> Iterator[_Flaw]:
         if places := self.work.places(self._indexed):
-            yield self._finding(
+            yield self._flaw(
                 "local_array",
                 "private_bytes",
                 places[0],
@@ -102,7 +119,7 @@ class _Examination:
             for step in steps
         )
 
-    def _narrow_loads(self) -> Iterator[Finding]:
+    def _narrow_loads(self) -> Iterator[_Flaw]:
         """One finding for each buffer, or for those that are read on one line."""
         buffers: dict[frozenset[str], list[Step]] = defaultdict(list)
         for step in self._narrow:
@@ -115,7 +132,7 @@ class _Examination:
             first = max(steps := lines[place], key=lambda step: step.runs)
             width, possible = first.instruction.width, self._narrow[first]
             vector = f"float{possible // 4}" if width == 4 else "double2" if width == 8 else ""
-            yield self._finding(
+            yield self._flaw(
                 "narrow_loads",
                 "narrow_loads",
                 place,
@@ -128,13 +145,13 @@ class _Examination:
                 "bytes such as a half2, a uchar4 or a uint4",
             )
 
-    def _double_precision(self) -> Iterator[Finding]:
+    def _double_precision(self) -> Iterator[_Flaw]:
         """Conversions are charged to the lines that compute, which cause them."""
         causes = [s for s in self._doubles if s.instruction.kind == "double"] or self._doubles
         for place in self.work.places(causes)[:_MOST_OF_A_KIND]:
             own = [step for step in causes if step.instruction.place == place]
             count = sum(step.instruction.place == place for step in self._doubles)
-            yield self._finding(
+            yield self._flaw(
                 "double_precision",
                 "double_instructions",
                 place,
@@ -164,11 +181,15 @@ def _lines(examinations: list[_Examination]) -> list[Line]:
 def _evidence(report: Report, program: Program, plan: Plan) -> Evidence:
     examinations = [_Examination(kernel, program, plan) for kernel in program.kernels]
     whole = sum(each.time for each in examinations)
-    findings: dict[object, Finding] = {}
+    alike: dict[object, list[_Flaw]] = defaultdict(list)
+    crowded: dict[object, Finding] = {}
     for each in examinations:
         each.part = each.time / whole if whole else 1 / len(examinations)
-        for finding in each.findings():
-            findings.setdefault((finding.kind, finding.file, finding.line), finding)
+        for flaw in each.flaws():
+            alike[flaw.kind, flaw.place].append(flaw)
+    for each in sorted(examinations, key=lambda each: each.part):
+        if finding := low_occupancy(each.kernel, each.machine, plan, each.part):
+            crowded[finding.file, finding.line] = finding
     distinct = {each.kernel.symbol: each for each in examinations}.values()
     metrics: dict[str, float] = {
         "registers": report.registers or 0,
@@ -179,7 +200,8 @@ def _evidence(report: Report, program: Program, plan: Plan) -> Evidence:
         "instructions": sum(len(each.machine.steps) for each in distinct),
         **{name: sum(len(each.flawed()[name]) for each in distinct) for name in _COUNTS},
     }
-    ranked = sorted(findings.values(), key=lambda finding: -finding.cost)
+    findings = [*map(_finding, alike.values()), *crowded.values()]
+    ranked = sorted(findings, key=lambda finding: -finding.cost)
     return Evidence(ranked, metrics, _lines(examinations), list(report.notes))
 
 
