@@ -102,7 +102,9 @@ def instruction(name: str, arch: str | None = None, *, wave: int | None = None) 
     if not found:
         listed = instructions(WGMMA if spelt.startswith(WGMMA) else arch)
         hint = suggest(name, (each.name for each in listed))
-        if not hint.startswith("Did you mean"):  # too many to choose from in one line
+        if spelt.startswith(WGMMA) and re.search(r"\.(sp|b1)\b", spelt):
+            hint = "The sparse and the single-bit wgmma are not covered."
+        elif not hint.startswith("Did you mean"):  # too many to choose from in one line
             hint = "`workbench layout` lists them, as does `matrix.instructions()`."
         raise InputError(f"Unknown matrix instruction '{name}'. {hint}")
     if {"rdna3", "rdna4"} <= {each.arch for each in found}:

@@ -209,8 +209,9 @@ def _python_hint(kind: str, name: str, usable: set[str]) -> str:
         return hint
     option = {"init": "inputs", "baseline": "baselines"}.get(kind, kind)
     return (
-        f"{hint} The only module here is np, unless you #pragma wb import one of your own. To use "
-        f"a notebook's variables, give a function as --{option} or {option}=."
+        f"{hint} Only np, torch, F and reference are known here, so #pragma wb import any other "
+        f"module through a file of your own. To use a notebook's variables, give a function as "
+        f"{option}= in Python, or as --{option} after %%gpukernel."
     )
 
 

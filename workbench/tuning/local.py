@@ -17,7 +17,7 @@ from ..runtime.plan import Scope
 from ..runtime.values import Values, describe
 from ..template.diagnostics import read_log, summarise
 from .checking.case import Case, CaseMaker
-from .checking.comparison import Fault
+from .checking.comparison import Fault, advice_to_clear
 from .checking.hints import stray_access, unlaunched
 from .checking.inputs import specs_of
 from .depths.checked import Checked
@@ -358,6 +358,8 @@ class LocalRunner(Runner):
         if failed.status == "crashed":  # a driver that interprets can name the line
             message, diagnostics = read_log(failed.message, self.spec.scope(trial.config))
             failed = replace(failed, message=message, diagnostics=failed.diagnostics + diagnostics)
+        for name in candidate.bound.zeroed:
+            failed = replace(failed, message=failed.message.replace(advice_to_clear(name), ""))
         kind = error.fault.kind if isinstance(error, Failure) else ""
         if failed.status == "crashed" or kind == "stray":
             hint = stray_access(plan, self.spec.checks, candidate)

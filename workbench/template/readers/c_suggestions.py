@@ -19,6 +19,10 @@ _SECOND_AXIS = re.compile(r"get_(?:global|group)_id\s*\(\s*1\s*\)|blockIdx\s*\.\
 _ACROSS = re.compile(r"w|width|n?_?cols|nx", re.IGNORECASE)
 
 
+def has_dynamic_shared(code: str) -> bool:
+    return bool(re.search(r"\bextern\s+(?:\w+\s+)?__shared__\b", without_comments(code)))
+
+
 def _around(default: Value) -> str:
     if not isinstance(default, int):
         return str(default)
@@ -112,6 +116,9 @@ def missing_directives(definition: Definition, kernels: Mapping[str, tuple[Param
                 lines.append(f"launch {target}grid = {groups}, block = {group}")
             else:
                 lines.append(f"launch {target}global = {groups} * {group}, local = {group}")
+    if plan.backend == "cuda" and has_dynamic_shared(code):
+        shared = f", shared = 16 * {128 if is_planar else group}"
+        lines = [line + shared * line.startswith("launch ") for line in lines]
     outputs = [name for name, role in roles.items() if role in ("out", "inout")]
     reminders = [f"// #pragma wb expect {name} = (the right result, in NumPy)" for name in outputs]
     return "\n".join([*(f"#pragma wb {line}" for line in lines), *reminders])

@@ -111,9 +111,12 @@ def buffer_of(path: str) -> str:
     return path if path.startswith("(") else re.split(r"[.\[]", path)[0]
 
 
+def advice_to_clear(buffer: str) -> str:
+    return f" If the kernel adds to it, start it at zero: #pragma wb init {buffer} = 0"
+
+
 def _from_zero(name: str, fault: Fault) -> Fault:
-    advice = f"If the kernel adds to it, start it at zero: #pragma wb init {buffer_of(name)} = 0"
-    return fault._replace(message=f"{fault.message} {advice}")
+    return fault._replace(message=fault.message + advice_to_clear(buffer_of(name)))
 
 
 def _marked(wrong: Mask, at: slice, *arrays: NDArray[Any]) -> list[NDArray[np.float64]]:

@@ -2,6 +2,7 @@
 
 from ...runtime.arguments import Executable, pointers
 from ...runtime.plan import Plan
+from ...template.readers.c_suggestions import has_dynamic_shared
 from .expectation import CheckSettings
 
 
@@ -36,4 +37,7 @@ def stray_access(plan: Plan, checks: CheckSettings, candidate: Executable) -> st
                 f" Shapes count scalars: if {name} has n elements of {parameter.type_name}, "
                 f"declare {name}[n, {lanes}]."
             )
+    is_unsized = not any(launch.shared_bytes for launch in candidate.bound.launches)
+    if is_unsized and has_dynamic_shared(plan.code):
+        hint += " No launch gives its extern __shared__ array any room: add shared = BYTES."
     return hint + random_indices(plan, checks, candidate)

@@ -6,6 +6,7 @@ from ....runtime.languages.triton.signatures import signatures
 from ....runtime.plan import BUFFER_ROLES, Plan
 
 _FLOAT = r"(?i)scale|eps|alpha|beta"
+_INDICES = r"(?i)idx|ind(ex|ices|ptr)|(^|_)ids?(_|$)|label|offsets"
 
 
 def missing_directives(plan: Plan) -> str:
@@ -34,7 +35,9 @@ def missing_directives(plan: Plan) -> str:
     lines += [
         f"tune {n} = 128, 64, 256" if "BLOCK" in n.upper() else f"let {n} = 1" for n in constants
     ]
-    lines += [f"{'out' if name in written else 'in'} {name}[{extent}]" for name in pointers]
+    for name in pointers:
+        kind = "int32" if re.search(_INDICES, name) else "float32"
+        lines.append(f"{'out' if name in written else 'in'} {name}[{extent}]: {kind}")
     lines += [f"arg {name} = 1" for name in strides]
     lines += [f"arg {name} = 0.5" for name in floats]
     lines.append(f"launch {kernel}: grid = cdiv({extent}, {block})")
