@@ -176,3 +176,12 @@ def test_a_sweep_tells_what_was_right_from_what_failed():
 __global__ void k(float *y) { y[threadIdx.x] = 1; }""")
     swept = template.sweep(n=[32, 64], device="emulator")
     assert {r.sizes["n"]: r.state for r in swept.results} == {32: "checked", 64: "failed"}
+
+
+def test_dynamic_shared_memory_without_room_is_named():
+    text = COPY.format("tile[t] = 0;").replace(
+        "__shared__ float tile[128]", "extern __shared__ float tile[]"
+    )
+    assert "add shared = BYTES" in wb.parse(text).at(n=256, device="emulator").run().message
+    with pytest.raises(wb.TemplateError, match="block = 64, shared = "):
+        wb.parse(re.sub("#pragma wb launch.*", "", text)).at(device="emulator").run()

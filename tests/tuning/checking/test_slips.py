@@ -116,6 +116,12 @@ def test_the_directives_offered_for_an_image_run_as_they_are():
     assert wb.parse(suggested(COPY.replace("CUT", "0"))).at(w=50, h=9).run().ok
 
 
+def test_a_buffer_that_starts_at_zero_is_not_told_to():
+    text = GATHER.replace("K * picked", "NAN * K * picked")
+    assert "init y = 0" in wb.parse(text).at().run().message
+    assert "init y" not in wb.parse("#pragma wb init y = 0\n" + text).at().run().message
+
+
 def test_the_error_map_of_an_image_shows_its_wrong_edge():
     mismatch = wb.parse(suggested(COPY.replace("CUT", "1"))).at(w=50, h=9).run().mismatch
     assert np.array_equal(mismatch["grid"], np.tile(np.arange(50) == 49, (9, 1)))
