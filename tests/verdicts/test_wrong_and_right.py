@@ -67,7 +67,7 @@ def test_a_long_garbage_collection_cuts_no_check_short():
 
     def expect(x):
         if x.max() > 1000 and not pauses:
-            pauses.append(until := time.thread_time() + 0.05)
+            pauses.append(until := time.thread_time() + 1.1)
             while time.thread_time() < until:
                 gc.collect()
         return x.max(1)

@@ -4,11 +4,9 @@ Bounds from a first survey of `expect` settle nearly every verdict, in the measu
 output that falls outside them comes here, and is rejected only after a closer look.
 """
 
-import gc
 import re
 import sys
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -30,6 +28,7 @@ from .numbers import is_inexact, wide_type
 from .pieces import pieced_references
 from .python import names_read
 from .references import Reference, Terms, WholeReference, whole_references
+from .stopwatch import stopwatch
 from .tolerance import Standard, Tolerance, checked_tolerance, magnitude
 
 
@@ -48,10 +47,6 @@ def _is_undefined(expected: NDArray[Any]) -> Mask:
 
 def _admits_zero(*arrays: NDArray[Any]) -> Mask:
     return within(np.zeros_like(arrays[0]), Bounds(*arrays)) | _is_undefined(arrays[0])
-
-
-def _full_collections() -> int:
-    return int(gc.get_stats()[-1]["collections"])
 
 
 class Judge:
@@ -94,14 +89,12 @@ class Judge:
         specs = self._input_set.specs.values()
         results = (s.size * (24 if s.dtype.kind == "f" else 12) for s in specs if s.role != "in")
         check_available(sum(results))
-        collections = _full_collections()
-        began, had_torch = time.thread_time(), "torch" in sys.modules
-        inputs, expected = self._expect.first()
-        # The seconds of an import, or of collecting a large process's garbage, cut checks short.
-        was_paused = _full_collections() > collections and time.thread_time() - began < 1
-        if was_paused or (not had_torch and "torch" in sys.modules):
-            began, expected = time.thread_time(), self._expect(inputs)
-        seconds = time.thread_time() - began
+        had_torch, began = "torch" in sys.modules, 0.0
+        with stopwatch() as elapsed:
+            inputs, expected = self._expect.first()
+            if not had_torch and "torch" in sys.modules:  # its import must not count either
+                began, expected = elapsed(), self._expect(inputs)
+            seconds = elapsed() - began
         for name in self._expect.empty if self._usual is None else ():
             raise InputError(f"The expected {name} has no elements, so it would prove nothing.")
         return whole_references(self._expect, inputs, expected, self._terms), seconds

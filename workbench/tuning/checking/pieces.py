@@ -4,7 +4,6 @@ Only the bounds are kept. They are no wider than a whole reference's, and for th
 outside them `expect` is run again, with all of its probes.
 """
 
-import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -28,6 +27,7 @@ from .probes import SHAKE, Probes
 from .recipe import Recipe, Rows, is_large, recipe_for
 from .references import Reference, Terms
 from .rounding import Rounding
+from .stopwatch import stopwatch
 from .tolerance import SAMPLE, Tolerance
 from .traced import Tracing, traced
 
@@ -151,11 +151,13 @@ class PiecedReference:
         self, rows: slice, model: Tolerance, elsewhere: Mapping[int, ProductRows]
     ) -> tuple[float, float]:
         """Returns the seconds that `expect` took, and how many rows' worth can be judged."""
-        began, name = time.thread_time(), self._name
-        products = self._products(rows, elsewhere)
-        expect = _PieceExpect(self._expect, name, self._recipe, rows, products)
-        expected = expect(inputs := expect.inputs())[name]
-        seconds, tolerance = time.thread_time() - began, model.like(expected)
+        name = self._name
+        with stopwatch() as elapsed:
+            products = self._products(rows, elsewhere)
+            expect = _PieceExpect(self._expect, name, self._recipe, rows, products)
+            expected = expect(inputs := expect.inputs())[name]
+            seconds = elapsed()
+        tolerance = model.like(expected)
         if self.standard.usual is None:
             # A product is moved by the same amount each time.
             Probes(expect, {name: tolerance}).shake(inputs, 2 if inputs else 1)

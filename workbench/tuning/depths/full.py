@@ -36,6 +36,8 @@ _MOST_ELEMENTS, _SHRUNK_ELEMENTS = 1 << 20, 1 << 18
 _LEAST_JUDGED = 0.25
 #: Integers stop growing once the work is this many times the usual, plus this many seconds.
 _SWELLING, _SLACK_S = 8, 0.03
+#: A busy machine can hold up a run, so this many more must be slow too.
+_CONFIRMATIONS = 3
 
 
 def _small_sizes(cases: Cases) -> Values:
@@ -224,6 +226,7 @@ class _OtherInputs:
                 return None  # it counts up to its input
             if finding := self._invented(variation, trial):
                 return finding
-            if has_swollen(trial) and has_swollen(runner.check(self._config)):
+            again = (runner.check(self._config) for _ in range(_CONFIRMATIONS))
+            if has_swollen(trial) and all(map(has_swollen, again)):
                 return None
         return None
