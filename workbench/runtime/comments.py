@@ -1,4 +1,4 @@
-"""Telling C's comments and conditions from its code."""
+"""Telling C's comments and conditions from its code, and where a block of it ends."""
 
 import re
 
@@ -27,3 +27,12 @@ def without_conditions(code: str) -> str:
     """
     code = re.sub(r"(?m)^[ \t]*#[ \t]*(?:if|el|endif)(?:.*\\\n)*.*", "", code)
     return re.sub(r"(?m)^[ \t]*#(?:.*\\\n)*.*", r"\g<0>;", code)
+
+
+def end_of_body(code: str, start: int) -> int:
+    """The place of the brace that closes the block which is open at `start`, or else the end."""
+    depth = 1
+    for brace in re.compile("[{}]").finditer(code, start):
+        if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            return brace.start()
+    return len(code)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ...runtime.comments import without_comments
+from ...runtime.comments import blank, end_of_body, without_comments
 from ...runtime.plan import Plan
 from ..code import Kernel, Place
 from .outcome import Finding
@@ -36,14 +36,6 @@ def declaration(kernel: Kernel, plan: Plan) -> Place | None:
     return _place(plan, code, head.start()) if head else kernel.launch
 
 
-def _end_of_body(code: str, start: int) -> int:
-    depth = 1
-    for brace in re.compile("[{}]").finditer(code, start):
-        if not (depth := depth + (1 if brace[0] == "{" else -1)):
-            return brace.start()
-    return len(code)
-
-
 def _elements(declarations: str, plan: Plan, structs: Mapping[str, str]) -> int:
     """As far as their extents are plain numbers. `structs` has the bodies of types by name."""
     total = 0
@@ -61,12 +53,12 @@ def _elements(declarations: str, plan: Plan, structs: Mapping[str, str]) -> int:
 
 def _shared_array(kernel: Kernel, plan: Plan) -> Place | None:
     """The largest that lies in no other kernel."""
-    code = _ATTRIBUTE.sub(lambda found: re.sub(r".", " ", found[0]), without_comments(plan.code))
+    code = _ATTRIBUTE.sub(lambda found: blank(found[0]), without_comments(plan.code))
     others = {*plan.language.kernel_names(code)} - {_plain_name(kernel)}
     heads = (head.end() for name in others if (head := _head(name, code)))
-    foreign = [range(start, _end_of_body(code, start)) for start in heads]
+    foreign = [range(start, end_of_body(code, start)) for start in heads]
     types = re.finditer(r"\b(?:struct|union)\s+(\w+)\s*\{", code)
-    structs = {each[1]: code[each.end() : _end_of_body(code, each.end())] for each in types}
+    structs = {each[1]: code[each.end() : end_of_body(code, each.end())] for each in types}
     arrays = [a for a in _SHARED.finditer(code) if not any(a.start() in body for body in foreign)]
     largest = max(arrays, key=lambda array: _elements(array[0], plan, structs), default=None)
     return largest and _place(plan, code, largest.start())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from ...comments import without_comments
+from ...comments import end_of_body, without_comments
 from ...devices import Device
 from ...errors import BuildError
 from ...languages.protocols import CODE_NAME, Build
@@ -125,9 +125,7 @@ def _without_other_kernels(code: str, kernel: str) -> str:
     own = re.split(r"\s*<", kernel)[0].split("::")[-1]
     for other in signature.defined_kernels(code).keys() - {own}:
         if head := re.search(rf"\b{other}\s*\([^;{{]*\{{", code):
-            braces, depth = re.compile("[{}]").finditer(code, head.end()), 1
-            ends = (b.end() for b in braces if not (depth := depth + (b[0] == "{") * 2 - 1))
-            code = code[: head.end()] + code[next(ends, len(code)) :]
+            code = code[: head.end()] + code[end_of_body(code, head.end()) + 1 :]
     return code
 
 
