@@ -18,15 +18,14 @@ from ..checking.numbers import is_inexact, parts
 _ROTATED = 1 << 16
 #: In PTX. One with a first value is a table or a text.
 _VARIABLE = re.compile(r"(?m)^(?:\.(?:visible|weak) )?\.global [^=;]* ([\w$]+)(?:\[\d+\])?;")
+_NAME = re.compile(r"[ \[]([A-Za-z_$][\w$]*)")
 
 
 @lru_cache(64)
 def _has_variable(assembly: str) -> bool:
     """Headers declare many that no code uses."""
-    uses = (
-        re.findall(rf"[ \[]{re.escape(name)}\b", assembly) for name in _VARIABLE.findall(assembly)
-    )
-    return any(len(found) > 1 for found in uses)
+    declared = set(_VARIABLE.findall(assembly))
+    return bool(declared) and not declared.isdisjoint(_NAME.findall(_VARIABLE.sub("", assembly)))
 
 
 @lru_cache(64)

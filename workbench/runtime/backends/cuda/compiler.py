@@ -97,6 +97,7 @@ def _with_nvrtc(source: str, target: str, flags: Sequence[str], names: Sequence[
         std=None if any(flag.lstrip("-").startswith("std") for flag in flags) else "c++17",
         include_path=_folders(),
         device_as_default_execution_space=True,
+        no_cache=True,  # what comes from NVRTC's cache lacks the log that tells the resources
         flags=tuple(flags),
     )
     program = Program(source, "c++", options)
