@@ -41,20 +41,20 @@ Promise.all(["operand", "slab"].map((file) => import(`${folder}/${file}.js`))).t
 KERNEL = """\
 #pragma wb out y[32]
 #pragma wb launch grid = 1, block = 32
-__device__ unsigned offsets[][32] = {{{offsets}}};
+{tables}
 __global__ void loads(unsigned *y) {{
     __shared__ __align__(128) unsigned slab[4096];
     for (int i = threadIdx.x; i < 4096; i += 32) slab[i] = i;
     __syncthreads();
-    unsigned sum = 0, r[4] = {{}};
-    for (auto &row : offsets) {{
-        const unsigned at = __cvta_generic_to_shared(slab) + row[threadIdx.x];
-        asm volatile("{load}" : "+r"(r[0]), "+r"(r[1]), "+r"(r[2]), "+r"(r[3]) : "r"(at));
-        sum += r[0] + r[1] + r[2] + r[3];
-    }}
+    unsigned sum = 0, r[4] = {{}}, start = __cvta_generic_to_shared(slab);
+{loads}
     y[threadIdx.x] = sum;
 }}"""
-LOAD_LINE = 11
+LOADS = (
+    'for (auto &row : offsets{number}) {{ asm volatile("{load}" : "+r"(r[0]), "+r"(r[1]), '
+    '"+r"(r[2]), "+r"(r[3]) : "r"(start + row[threadIdx.x])); sum += r[0] + r[1] + r[2] + r[3]; }}'
+)
+FIRST_LOAD_LINE = 9
 
 
 def modelled(instruction, operand, changes):
@@ -65,7 +65,7 @@ def modelled(instruction, operand, changes):
     return json.loads(subprocess.check_output(["node", "-e", MODEL], input=asked, text=True))
 
 
-def kernel(size, loads):
+def table_and_loads(number, size, loads):
     if size == "ldmatrix":  # each lane names one run of 16 bytes, and each eight a matrix
         count, rows = len(loads[0]), []
         for load in loads:
@@ -81,19 +81,23 @@ def kernel(size, loads):
         name = "ld.volatile.shared" + f".v{count}" * (count > 1) + f".u{8 * min(size, 4)}"
     registers = ", ".join(f"%{index}" for index in range(count))
     offsets = ", ".join("{" + ", ".join(map(str, row)) + "}" for row in rows)
-    return wb.parse(KERNEL.format(offsets=offsets, load=f"{name} {{{registers}}}, [%4];"))
+    table = f"__device__ unsigned offsets{number}[][32] = {{{offsets}}};"
+    return table, LOADS.format(number=number, load=f"{name} {{{registers}}}, [%4];")
 
 
 def main():
-    for instruction, operand, changes in LAYOUTS:
-        model = modelled(instruction, operand, changes)
-        profile = kernel(model["size"], model["loads"]).at(device="cuda").profile()
-        counts = {line.line: line.metrics.get("wavefronts") for line in profile.lines}
-        if not counts.get(LOAD_LINE):
-            raise SystemExit(" ".join((profile.message, *profile.missing)))
+    models = [modelled(*layout) for layout in LAYOUTS]
+    parts = (table_and_loads(n, model["size"], model["loads"]) for n, model in enumerate(models))
+    tables, loads = zip(*parts, strict=True)
+    text = KERNEL.format(tables=" ".join(tables), loads="\n".join(loads))
+    profile = wb.parse(text).at(device="cuda").profile()
+    counts = {line.line: line.metrics.get("wavefronts") for line in profile.lines}
+    if not counts.get(FIRST_LOAD_LINE):
+        raise SystemExit(" ".join((profile.message, *profile.missing)))
+    for line, (layout, model) in enumerate(zip(LAYOUTS, models, strict=True), FIRST_LOAD_LINE):
         print(
-            f"{instruction.split('.')[3]} {operand}, {model['description']}, by {model['size']}: "
-            f"{model['cycles']} cycles in the viewer, {counts[LOAD_LINE]:.0f} on {profile.device}"
+            f"{layout[0].split('.')[3]} {layout[1]}, {model['description']}, by {model['size']}: "
+            f"{model['cycles']} cycles in the viewer, {counts[line]:.0f} on {profile.device}"
         )
 
 

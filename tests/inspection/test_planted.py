@@ -1,6 +1,8 @@
 """Kernels with one planted flaw each, and their mended twins."""
 
+import tarfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -21,8 +23,6 @@ from workbench.tuning.workers.worker import Timeouts, Worker
 HERE = Path(__file__).resolve().parent
 FLAWS = ("uncoalesced", "bank_conflicts", "spill", "occupancy", "divergence", "atomics")
 NAMES = [f"{flaw}{twin}" for flaw in FLAWS for twin in ("", "_mended")]
-#: Those that `reports/record.py` has recorded on a card.
-RECORDED = [name for name in NAMES if (HERE / "reports" / f"{name}.ncu-rep").exists()]
 INLINED = """\
 #pragma wb out y[64]
 #pragma wb launch second: grid = 1, block = 32
@@ -91,15 +91,13 @@ def test_the_flaw_is_the_first_finding_and_the_twin_lacks_it(name):
     assert seconds < 10
 
 
-if RECORDED:
-
-    def test_recorded_reports_give_the_same_verdicts():
-        reader = Worker()
-        try:
-            for name in RECORDED:
-                path = str(HERE / "reports" / f"{name}.ncu-rep")
-                launches = reader.call(read_report, path, "", timeouts=Timeouts())
-                plan, executable = built(wb.load(path_of(name)))
-                assert_judged_rightly(name, evidence_of(launches, plan, executable, b""))
-        finally:
-            reader.close()
+@pytest.mark.slow
+def test_reports_that_were_recorded_on_an_h100_give_the_same_verdicts(tmp_path):
+    pytest.importorskip("ncu_report")
+    with tarfile.open(HERE / "reports" / "planted.tar.xz") as archive, closing(Worker()) as reader:
+        for name in NAMES:
+            path = tmp_path / f"{name}.ncu-rep"
+            path.write_bytes(archive.extractfile(path.name).read())
+            launches = reader.call(read_report, str(path), "", timeouts=Timeouts())
+            plan, executable = built(wb.load(path_of(name)))
+            assert_judged_rightly(name, evidence_of(launches, plan, executable, b""))

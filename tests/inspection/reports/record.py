@@ -1,12 +1,15 @@
-"""Profile the planted kernels on this machine's NVIDIA card, and keep their reports for the tests.
+"""Profile the planted kernels on this machine's NVIDIA GPU, and keep their reports for the tests.
 
-    python tests/inspection/reports/record.py [FOLDER]
+    python tests/inspection/reports/record.py
 
-The reports go beside this file unless a folder is given. A report names the machine, and holds
-the paths and the command line of the process that was profiled, so look before you commit it.
+They replace those in `planted.tar.xz`, beside this file. The working folder and the paths in the
+command line are blanked. A report may also name the machine, so look before you commit it.
 """
 
+import io
+import re
 import sys
+import tarfile
 import time
 from pathlib import Path
 
@@ -16,26 +19,30 @@ from workbench.inspection.profiling.counters import count
 HERE = Path(__file__).resolve().parent
 
 
-def record(template: Path, folder: Path) -> bool:
+def recorded(template: Path) -> bytes:
     problem = wb.load(template).at(device="cuda")
     began = time.monotonic()
     evidence = problem._runner.call(count, {})
-    seconds, size = time.monotonic() - began, len(evidence.report) >> 10
-    print(f"{template.stem}: {seconds:.1f} s, {size} KiB, {problem.run().status}")
-    print(
-        "   ", ", ".join(f"{key} {value:.3g}" for key, value in evidence.metrics.items() if value)
-    )
+    print(f"{template.stem}: {time.monotonic() - began:.1f} s, {problem.run().status}")
     for finding in evidence.findings:
         print(f"    {finding.kind}, line {finding.line}: {finding.message}")
-    for sentence in evidence.missing:
-        print(f"    missing: {sentence}")
-    if evidence.report:
-        (folder / f"{template.stem}.ncu-rep").write_bytes(evidence.report)
-    return bool(evidence.report)
+    return evidence.report or sys.exit(" ".join(evidence.missing))
+
+
+def without_paths(text: re.Match[bytes]) -> bytes:
+    """A report's texts must keep their lengths."""
+    return re.sub(rb"/[\w./-]+", lambda path: b"/".ljust(len(path[0]), b"_"), text[0])
+
+
+def keep(reports: dict[str, bytes]) -> None:
+    private = rb"/[!-~]*/ncu --config-file[ -~]*|" + re.escape(bytes(Path.cwd()))
+    with tarfile.open(HERE / "planted.tar.xz", "w:xz") as archive:
+        for name, report in reports.items():
+            blanked = re.sub(private, without_paths, report)
+            member = tarfile.TarInfo(f"{name}.ncu-rep")
+            member.size = len(blanked)
+            archive.addfile(member, io.BytesIO(blanked))
 
 
 if __name__ == "__main__":
-    target = Path(sys.argv[1]) if sys.argv[1:] else HERE
-    target.mkdir(parents=True, exist_ok=True)
-    templates = sorted((HERE.parent / "planted").glob("*.cu"))
-    sys.exit(not all(record(template, target) for template in templates))
+    keep({path.stem: recorded(path) for path in sorted(HERE.parent.glob("planted/*.cu"))})
