@@ -133,4 +133,4 @@ def test_why_slow_is_right_at_every_step_and_ends_beside_the_library():
     assert [text.count("\nAgainst ") for text in texts] == [0, 1, 0, 0, 1, 1]
     assert all(re.match(r"Profile of .* [µm]s\n", text) for text in texts)
     assert not any("ends as" in text for text in texts)
-    assert re.search(r"8 ok(?s:.*)Baseline ", cells[-1].outputs[-1].data["text/plain"])
+    assert re.search(r"12 ok(?s:.*)Baseline ", cells[-1].outputs[-1].data["text/plain"])
