@@ -2,10 +2,10 @@
 
     python scripts/ship_built_ins.py [DATABASE ...]
 
-Winners that the databases hold for the built-ins, as they are now, join those already shipped.
-Winners of an earlier edit are dropped, since nothing has checked them; comments make no edit. The
-cases with which a built-in proves itself on a new device are made anew too. Needs the extra `cuda`,
-whose compiler tells the buffers' types, and an OpenCL device, but no GPU.
+Winners and crossover rules that the databases hold for the built-ins, as they are now, join those
+already shipped. Those of an earlier edit are dropped, since nothing has checked them; comments make
+no edit. The cases with which a built-in proves itself on a new device are made anew too. Needs the
+extra `cuda`, whose compiler tells the buffers' types, and an OpenCL device, but no GPU.
 """
 
 import json
@@ -33,16 +33,25 @@ from workbench.tuning.checking.inputs import Spec, make_input_set
 from workbench.tuning.checking.judge import Judge
 from workbench.tuning.depths.proofs import samples_of, stocks_of
 
-WINNERS = """
-    SELECT s.options, s.sizes, w.config, w.typedefs, w.time_ms, w.local_bytes, w.serves_nearby,
-           d.name, d.backend, d.vendor, d.architecture, d.type, d.driver, d.limits,
-           c.plan, c.hash
-    FROM slots s JOIN winners w ON w.id = s.winner_id JOIN devices d ON d.id = w.device_id
-    JOIN sources c ON c.id = w.source_id
-    WHERE s.name = ? AND w.checked_against = 'expect' AND d.type = 'GPU'
-"""
-
-
+ORIGIN = "d.name, d.backend, d.vendor, d.architecture, d.type, d.driver, d.limits, c.plan, c.hash"
+#: For winners and for rules: the query, and what tells one from another on a device.
+KINDS = {
+    "winners": (
+        f"""SELECT s.options, s.sizes, w.config, w.typedefs, w.time_ms, w.local_bytes,
+                   w.serves_nearby, {ORIGIN}
+            FROM slots s JOIN winners w ON w.id = s.winner_id JOIN devices d ON d.id = w.device_id
+            JOIN sources c ON c.id = w.source_id
+            WHERE s.name = ? AND w.checked_against = 'expect' AND d.type = 'GPU' """,
+        ("device", "options", "sizes"),
+    ),
+    "rules": (
+        f"""SELECT r.options, r.expression, r.threshold, r.below, r.above, r.lowest, r.highest,
+                   {ORIGIN}
+            FROM rules r JOIN devices d ON d.id = r.device_id JOIN sources c ON c.id = r.source_id
+            WHERE r.name = ? AND r.imported IS NULL AND d.type = 'GPU' ORDER BY r.id""",
+        ("device", "options"),
+    ),
+}
 #: The options that decide the types of a built-in's buffers.
 TYPE_OPTIONS = ("T", "C_DATA_TYPE")
 
@@ -52,9 +61,10 @@ PROOF_SIZES = {
     "bgmv": [
         {"batch": 5, "feat_in": 16, "feat_out": 1100},
         {"batch": 5, "feat_in": 2056, "feat_out": 20},
+        {"batch": 19, "feat_in": 2056, "feat_out": 12},
     ],
     "gemm": [{"m": 139, "n": 152, "k": 76}],
-    "mma_gemm": [{"m": 139, "n": 152, "k": 328}],
+    "mma_gemm": [{"m": 139, "n": 152, "k": 328}, {"m": 19, "n": 44, "k": 520}],
     "mx_flatmm": [{"m": 19, "n": 80, "k": 1536}],
 }
 MATRIX_VECTOR = {"m": 268, "n": 300, "k": 19, "kl": 19, "ku": 12}
@@ -92,7 +102,7 @@ def types_by_option(plan):
     values = [[v for d in plan.of("option") if d.name == name for v in d.values] for name in names]
     for chosen in product(*map(dict.fromkeys, values)):
         options = dict(zip(names, chosen, strict=True))
-        scope = scope_of(plan, card.limits, *plan.point(options))
+        scope = scope_of(plan, queue.device.limits, *plan.point(options))
         bound = bind(scope_of(plan, {}, scope, complete(scope, {})))
         types = link(bound, compile_source(bound.build, card.architecture)).types
         buffers = {name: dtype.name for name, dtype in types.items()}
@@ -100,15 +110,16 @@ def types_by_option(plan):
         yield {"options": options, "buffers": buffers, "typedefs": typedefs}
 
 
-def stored_winners(path, definition):
+def stored(kind, path, definition):
+    """Each with its device."""
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as connection:
         connection.row_factory = sqlite3.Row
-        rows = list(map(dict, connection.execute(WINNERS, (definition.name,))))
+        rows = list(map(dict, connection.execute(KINDS[kind][0], (definition.name,))))
     current = [row for row in rows if same_source(read_source(row), definition)]
     if others := len(rows) - len(current):
-        print(f"{definition.name}: {others} winners in {path} are of other code, and are left out.")
+        print(f"{definition.name}: {others} {kind} in {path} are of other code, and are left out.")
     for row in current:
-        texts = ("options", "sizes", "config", "typedefs", "limits")
+        texts = ("options", "sizes", "config", "typedefs", "limits", "below", "above")
         items = [(k, json.loads(v) if k in texts else v) for k, v in row.items()]
         yield dict(items[:7]), dict(items[7:-2])
 
@@ -119,24 +130,27 @@ def ship(name, databases):
     if not data or Plan.from_json(json.dumps(data["plan"])).identity != definition.plan.identity:
         if lost := len(data.get("winners", ())):
             print(f"{name} has changed, so its {lost} winners are dropped. Tune it again.")
-        data = {"types": list(types_by_option(definition.plan)), "devices": {}, "winners": []}
-    winners = {canonical([w["device"], w["options"], w["sizes"]]): w for w in data["winners"]}
-    for winner, device in (pair for db in databases for pair in stored_winners(db, definition)):
-        key = winner["device"] = f"{device['name']}, {device['backend']}"
-        data["devices"][key] = device
-        winners[canonical([key, winner["options"], winner["sizes"]])] = winner
-    # A line for each winner, so that a new tuning reads well in a diff.
-    lines = ",\n".join(canonical(winners[key]) for key in sorted(winners))
+        data = {"types": list(types_by_option(definition.plan)), "devices": {}}
+    lists = {}
+    for kind, (_, keys) in KINDS.items():
+        rows = data.get(kind, [])
+        for row, device in (pair for db in databases for pair in stored(kind, db, definition)):
+            row["device"] = f"{device['name']}, {device['backend']}"
+            data["devices"][row["device"]] = device
+            rows.append(row)
+        latest = {canonical([row[key] for key in keys]): row for row in rows}
+        # A line for each, so that a new tuning reads well in a diff.
+        lists[kind] = [canonical(latest[key]) for key in sorted(latest)]
     parts = {
         "hash": canonical(definition.hash),
         "plan": definition.plan.to_json(),
         **{key: canonical(data[key]) for key in ("types", "devices")},
-        "winners": f"[\n{lines}\n]",
+        **{kind: "[\n" + ",\n".join(lines) + "\n]" for kind, lines in lists.items()},
     }
     path.write_text("{\n" + ",\n".join(f'"{k}":{v}' for k, v in parts.items()) + "\n}\n", "utf-8")
     cases = "".join(f"{line}\n" for line in proofs(name, definition.plan, data["types"]))
     (FOLDER / "proofs" / f"{name}.jsonl").write_text(cases, "utf-8")
-    print(f"{name}: {len(winners)} winners")
+    print(f"{name}: {len(lists['winners'])} winners")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Tensor maps, clusters and cooperative launches on a card that has them."""
 
-from pathlib import Path
-
 import pytest
 
 import workbench as wb
@@ -109,7 +107,6 @@ x = np.arange(32, dtype="f")
 print(tuned_kernels.kernel("twice")(A=x.reshape(4, 8))[3, 7])
 print(tuned_kernels.kernel("mirror")(x=x)[0], tuned_kernels.kernel("flip")(x=x)[0])
 """
-GEMM = Path(__file__).resolve().parents[2] / "benchmarks" / "hopper_gemm.cu"
 
 
 def test_each_swizzle_is_tuned_and_a_map_follows_the_callers_tensors():
@@ -175,14 +172,29 @@ def test_all_three_pass_the_wide_check_and_run_from_a_bundle(python):
 @pytest.mark.parametrize(
     ("at", "knobs"),
     [
-        ("half no no 2200 2056 200", {"CLUSTER_M": 2}),
-        ("bfloat16 no yes 520 392 1100", {"BM": 256, "BN": 128, "CLUSTER_N": 2}),
-        ("half yes no 131 333 1027", {"BM": 64, "BN": 64, "CLUSTER_M": 2, "SPLIT": 5}),
-        ("bfloat16 yes yes 1 129 7", {"BN": 192}),
+        ("half no no 2200 2056 200", {"PAIR": "stacked"}),
+        ("bfloat16 no yes 520 392 1100", {"WAVE_M": 128, "WAVE_N": 96, "PAIR": "abreast"}),
+        ("half yes no 131 333 1027", {"WAVES_M": 1, "WAVE_N": 32, "PAIR": "stacked", "FILL": 2}),
+        ("bfloat16 yes yes 200 136 72", {"WAVES_M": 3, "WAVE_N": 160, "PAIR": "abreast"}),
     ],
 )
-def test_the_matrix_product_is_right_in_each_layout(at, knobs):
+def test_the_matrix_product_passes_the_wide_check_in_each_layout(at, knobs):
     values = [int(word) if word.isdigit() else word for word in at.split()]
     point = dict(zip(("T", "TRANS_A", "TRANS_B", "m", "n", "k"), values, strict=True))
-    trial = wb.load(GEMM).at(point).run(knobs)
-    assert trial.ok, trial
+    check = wb.load("mma_gemm").at(point, device="cuda").check({"INSTRUCTION": "wgmma"} | knobs)
+    assert check.ok, check
+
+
+@pytest.mark.parametrize(
+    ("formats", "knobs"),
+    [
+        ("FP8 FP4", {}),
+        ("FP6 BF8", {"BM": 96, "WAVES": 12, "SPLIT_K": 1}),
+        ("FP4 BF6", {"WAVES": 4}),
+    ],
+)
+def test_the_microscaled_product_passes_the_wide_check(formats, knobs):
+    at = dict(zip(("A_DATA_TYPE", "B_DATA_TYPE"), formats.split(), strict=True))
+    problem = wb.load("mx_flatmm").at(at, m=150, n=300, k=1056, device="cuda")
+    check = problem.check({"WGMMA": 1} | knobs)
+    assert check.ok, check

@@ -226,23 +226,13 @@ __global__ void k(const half *A, const half *B, float *C) {
 CASES = [(name, is_right) for name in KERNELS for is_right in (True, False)]
 
 
-def trial_of(name, is_right, device):
-    text, piece, replacement, _ = KERNELS[name]
+@pytest.mark.parametrize("device", ["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(("name", "is_right"), CASES)
+def test_the_cpu_and_a_gpu_give_the_same_verdict(name, is_right, device):
+    if device == "cuda" and not present_devices(["cuda"]):
+        pytest.skip("there is no GPU for CUDA")
+    text, piece, replacement, fault = KERNELS[name]
     assert text.count(piece) == 1
-    return wb.parse(text if is_right else text.replace(piece, replacement)).at(device=device).run()
-
-
-@pytest.mark.parametrize(("name", "is_right"), CASES)
-def test_the_verdict_on_the_cpu(name, is_right):
-    trial = trial_of(name, is_right, "emulator")
-    expected = "ok" if is_right else KERNELS[name][-1]
-    assert (trial.status, trial.time_ms) == (expected, None), trial.message
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize(("name", "is_right"), CASES)
-def test_a_card_gives_the_same_verdict(name, is_right):
-    if not present_devices(["cuda"]):
-        pytest.skip("there is no CUDA device")
-    card, cpu = (trial_of(name, is_right, device) for device in ("cuda", "emulator"))
-    assert card.status == cpu.status, (card.message, cpu.message)
+    trial = wb.parse(text if is_right else text.replace(piece, replacement)).at(device=device).run()
+    assert trial.status == ("ok" if is_right else fault), trial.message
+    assert bool(trial.time_ms) == (is_right and device == "cuda")

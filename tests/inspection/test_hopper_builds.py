@@ -1,7 +1,5 @@
 """Tensor maps, clusters and cooperative launches, as far as NVRTC goes without a GPU."""
 
-from pathlib import Path
-
 import pytest
 
 import workbench as wb
@@ -34,7 +32,6 @@ PLAIN = """
 __global__ void k(float *y) { y[cooperative_groups::this_grid().thread_rank()] = 0; }
 __global__ void waits(float *y) { cooperative_groups::this_grid().sync(); }
 """
-GEMM = Path(__file__).resolve().parents[2] / "benchmarks" / "hopper_gemm.cu"
 
 
 def edited(text, *pairs):
@@ -93,7 +90,7 @@ def test_a_launch_gives_a_parameter_a_map_of_another_name():
         (("arg map_a", "arg map_b"), "No kernel has a parameter 'map_b'"),
         (("arg map_a", "arg map_a = 1, map_a"), "a value that is no tensor map"),
         (("grid = 8", "grid = map_a"), "The tensor map 'map_a' has no value here"),
-        (("__global__", "__kernel"), "Only CUDA C\\+\\+ or Triton has tensor maps"),
+        (("__global__", "__kernel"), "Only CUDA C\\+\\+ or .*Triton has tensor maps"),
         ((": float16", ""), "only through a tensor map, which doesn't tell its type"),
         (("float16", "complex128"), "elements of 1, 2, 4 or 8 bytes"),
         (("n = 72", "n = 70"), "those of 'A' have 140. Pad them"),
@@ -159,7 +156,7 @@ def test_a_barrier_across_the_grid_makes_its_launch_cooperative():
         declare_source(Declarations(), "waits", wb.parse(text)._definition.plan, "")
 
 
-def test_older_cards_and_opencl_refuse_by_name():
+def test_older_cards_and_opencl_refuse_by_name(cpu):
     with pytest.raises(wb.TemplateError, match=r"Tensor maps need sm_90 .* this card is sm_89"):
         linked(COPY, architecture="SM8.9")
     with pytest.raises(wb.TemplateError, match="Clusters need sm_90"):
@@ -168,8 +165,9 @@ def test_older_cards_and_opencl_refuse_by_name():
     #pragma wb out y[8]
     #pragma wb launch grid = 8, block = 1, cluster = 2
     __kernel void k(__global float *y) {}"""
-    with pytest.raises(wb.TemplateError, match="Only CUDA C\\+\\+ has clusters"):
-        linked(portable)
+    assert linked(portable).calls[0].cluster == (2,)
+    trial = wb.parse(portable).at(device=cpu).run()
+    assert (trial.status, "OpenCL has no clusters" in trial.message) == ("launch_error", True)
 
 
 def test_a_missing_map_is_among_the_suggested_directives():
@@ -179,16 +177,30 @@ def test_a_missing_map_is_among_the_suggested_directives():
 
 
 @pytest.mark.parametrize(
-    ("at", "knobs", "kernels"),
+    ("name", "at", "knobs", "kernels"),
     [
-        ({}, {"CLUSTER_M": 2}, ["hopper_gemm"]),
-        ({"T": "bfloat16", "TRANS_B": "yes"}, {"BM": 256, "BN": 128}, ["hopper_gemm"]),
-        ({"TRANS_A": "yes", "m": 13}, {"BN": 64, "SPLIT": 4}, ["pad", "hopper_gemm", "add_slices"]),
+        ("mma_gemm", {"m": 4096, "n": 4096}, {"PAIR": "stacked"}, "hopper_gemm"),
+        (
+            "mma_gemm",
+            {"T": "bfloat16", "TRANS_B": "yes"},
+            {"WAVES_M": 3, "WAVE_N": 96, "FILL": 0},
+            "hopper_gemm",
+        ),
+        ("mma_gemm", {"TRANS_A": "yes", "m": 13}, {}, "pad hopper_gemm add_slices"),
+        ("mx_flatmm", {"m": 512, "n": 8192}, {}, "decode_rows hopper_flatmm"),
+        ("mx_flatmm", {"B_DATA_TYPE": "FP6"}, {}, "decode_rows hopper_flatmm add_slices"),
     ],
 )
-def test_the_matrix_product_builds_without_spills_or_waits_between_products(at, knobs, kernels):
-    executable = linked(GEMM.read_text(), at, **knobs)
-    assert [call.kernel for call in executable.calls] == kernels
+def test_the_built_ins_build_without_spills_or_waits_between_products(name, at, knobs, kernels):
+    executable = linked(wb.load(name).text, at, **knobs)
+    assert [call.kernel for call in executable.calls] == kernels.split()
     assert executable.local_bytes <= device_for("sm_90").limits["local_mem_size"]
     assert executable.compiled.resources["spills"] == 0
     assert "Performance Loss" not in executable.compiled.log
+
+
+def test_a_map_of_the_first_columns_keeps_the_rows_distance():
+    (call,) = linked(edited(COPY, "swizzle=", "columns=n - 3, swizzle=")).calls
+    assert (call.arguments[0].shape[1], call.arguments[0].strides) == (69, (72, 1))
+    with pytest.raises(wb.TemplateError, match="columns = 73 is more than the rows of 'A' have"):
+        linked(edited(COPY, "swizzle=", "columns=n + 1, swizzle="))

@@ -20,7 +20,7 @@ def compiled(target, at, **knobs):
 
 @pytest.mark.parametrize(("k", "turns"), [(128, 1), (1024, 2 + 2)])
 def test_k_selects_the_loop_and_each_turn_runs_on_the_tensor_cores(k, turns):
-    assembly = compiled("sm_90", LARGE | {"k": k}, BK=128)
+    assembly = compiled("sm_90", LARGE | {"k": k}, WGMMA=0, BK=128)
     assert assembly.count("bar.sync") == turns
     assert assembly.count("mma.sync.aligned.m16n8k16") == turns * 128 // 16 * 2
     assert ".local" not in assembly

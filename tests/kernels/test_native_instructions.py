@@ -84,7 +84,7 @@ def test_mma_gemm_issues_just_what_a_slab_takes(target, element, knob, expected)
     [("sm_90", "bfloat16", "m16n8k16.row.col.f32.bf16", True), ("sm_75", "half", "m16n8k8", False)],
 )
 def test_mma_gemm_uses_nvidias_tensor_cores(target, element, shape, background):
-    report = wb.load("mma_gemm").inspect(target, at={"T": element})
+    report = wb.load("mma_gemm").inspect(target, at={"T": element}, INSTRUCTION="mma_16x8x16")
     assert (report.status, report.spills) == ("ok", 0), report.message
     assert f"mma.sync.aligned.{shape}" in report.assembly
     assert "ldmatrix" in report.assembly
@@ -105,6 +105,7 @@ def test_the_layout_check_assembles_for_nvidia():
 def test_mma_gemms_default_is_allowed_on_every_kind_of_card(warp, local_kib, group):
     plan = wb.load("mma_gemm")._definition.plan
     limits = {"warp_size": warp, "local_mem_size": local_kib << 10, "max_work_group_size": group}
+    limits["max_compute_units"] = 100
     for size in (1, 1024, 4096):
         base = scope_of(plan, limits, *plan.point({"m": size, "n": size}))
         scope = scope_of(plan, {}, base, complete(base, {}))

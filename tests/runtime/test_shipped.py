@@ -58,10 +58,11 @@ def test_the_base_is_in_step_with_the_templates():
         ("include/workbench/portable.h", "typedef int edited;\n", False),
     ],
 )
-def test_only_an_edit_of_the_code_drops_shipped_winners(file, edit, is_kept, tmp_path):
+def test_only_an_edit_of_the_code_drops_shipped_winners(file, edit, is_kept, tmp_path, monkeypatch):
     kernels = shutil.copytree(Path(wb.__file__).with_name("kernels"), tmp_path / "kernels")
     (kernels / file).write_text(edit + (kernels / file).read_text("utf-8"), "utf-8")
-    edited = wb.load(kernels / "bgmv.cl", include=[kernels / "include"])._definition
+    monkeypatch.setattr("workbench.template.readers.c.OWN_HEADERS", kernels / "include")
+    edited = wb.load(kernels / "bgmv.cl")._definition
     base = shutil.copytree(shipped.FOLDER, tmp_path / "base")
     before = json.loads((base / "bgmv.json").read_text("utf-8"))
     ship = runpy.run_path(Path(__file__).parents[2] / "scripts/ship_built_ins.py")["ship"]
@@ -87,7 +88,9 @@ def test_a_databases_winners_are_shipped_across_an_edit_of_comments(stock, capsy
 
     def found(edit):
         definition = wb.parse(text + edit, name="k")._definition
-        return [winner["config"] for winner, _ in script["stored_winners"]("db.sqlite", definition)]
+        return [
+            winner["config"] for winner, _ in script["stored"]("winners", "db.sqlite", definition)
+        ]
 
     assert found("") == found("// A remark.") == [{"WG": 2}]
     assert found("typedef int edited;") == []

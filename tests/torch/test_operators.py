@@ -232,7 +232,7 @@ def check(torch, op, **keywords):
 def test_a_tuned_kernel_is_an_operator_here_and_in_its_bundle(torch, cpu, python, same):
     for text, name in ((SCALE, "scale"), (SCALE_BACK, "scale_back")):
         assert wb.parse(text, name=name).at(device=cpu).tune(evals=1, progress=False).promoted
-    op, x = Database().torch_op("scale"), torch.randn(256)
+    op, x = Database().torch_op("scale", cpu), torch.randn(256)
     assert op.selection is None
     same(op(x=x), 1.5 * x)
     assert op.selection.size_match == "exact"
@@ -369,8 +369,8 @@ def test_an_operator_that_symbols_lack_fixes_them(torch, cpu, compiled):
     assert [len(run(torch.ones(n))) for n in (6, 10)] == [7, 15]
 
 
-def test_sizes_that_depend_on_data_or_on_the_winner(db, torch, compiled, same):
-    scale, parts = db.torch_op("scale"), db.torch_op("parts")
+def test_sizes_that_depend_on_data_or_on_the_winner(db, cpu, torch, compiled, same):
+    scale, parts = db.torch_op("scale"), db.torch_op("parts", cpu)
     x = torch.randn(40)
     same(compiled(lambda x: scale(x=x[x > 0]))(x), 1.5 * x[x > 0])
     run = compiled(lambda x: parts(x=x) * 2)

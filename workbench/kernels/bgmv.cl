@@ -11,6 +11,8 @@
 // weights side by side. A shrink (wide to narrow) has few long rows and wants wide teams. An
 // expand has many short ones: there a team is a lane or two, and keeps its part of X in registers.
 //
+//   SHARE   rows of the batch that a work-group takes, all of one adapter. More than one is
+//           another kernel, in bgmv/shared.h, for 16-bit types on NVIDIA's tensor cores
 //   WG      work-items in a work-group
 //   LANES   work-items that share an output
 //   ROWS    outputs per team: X is loaded once for all of them, but there are fewer work-groups
@@ -24,12 +26,21 @@
 #pragma wb let VECTOR = min(feat_in & -feat_in, WIDEST)
 // Rows of one or two steps are common, and a loop around them would cost as much as they do.
 #pragma wb let SHORT = feat_in if feat_in <= 256 else 0
+#pragma wb let MOST_ADAPTERS = 64, BRAIN = T == bfloat16
+#pragma wb let CAN_SHARE = T != float && VECTOR > 1 && adapters <= min(batch, MOST_ADAPTERS) \
+    && (compute_capability >= 80 || warp_size == 1)
+#pragma wb tune SHARE = 1, 8, 16 if CAN_SHARE
+#pragma wb tune SHARE = 16, 1, 8 if CAN_SHARE && is_gpu && batch >= max(256, 8 * adapters)
 #pragma wb tune WG = 128, 64, 256, 512
+#pragma wb tune WG = 256, 64, 128, 512, 1024 if SHARE > 1
 #pragma wb tune LANES = 128, 32, 64, 256, 512 if feat_in >= 1024
 #pragma wb tune LANES = 16, 4, 8, 32, 64 if feat_in < 1024
 #pragma wb tune LANES = 2, 1, 4, 8, 16, 32 if SHORT
+#pragma wb tune LANES = 32, 64, 128 if SHARE > 1
+#pragma wb tune LANES = 256, 32, 64, 128, 512, 1024 if SHARE > 1 && feat_in >= 1024
 #pragma wb tune ROWS = 1, 2, 4, 8
 #pragma wb tune ROWS = 4, 1, 2, 8 if SHORT
+#pragma wb tune ROWS = 1, 2, 4 if SHARE > 1
 #pragma wb tune UNROLL = 4, 1, 2, 8 if !SHORT
 #pragma wb require LANES <= WG && WG <= max_work_group_size
 #pragma wb require ROWS * UNROLL <= 16 || SHORT
@@ -38,7 +49,7 @@
 #pragma wb in X[batch, feat_in], W[adapters, layers, feat_out, feat_in], indices[batch]
 #pragma wb arg y_offset = 0, layer_idx = 0, scale = 1.0
 #pragma wb init indices = reference.bgmv.indices(rng, batch, adapters)
-#pragma wb launch grid = batch * cdiv(feat_out, WG // LANES * ROWS), block = WG
+#pragma wb launch bgmv: grid = batch * cdiv(feat_out, WG // LANES * ROWS), block = WG if SHARE == 1
 #pragma wb expect Y = reference.bgmv.bgmv(Y, X, W, indices, y_offset, layer_idx, scale)
 #pragma wb baseline torch = reference.bgmv.gathered( \
     torch, Y, X, W, indices, y_offset, layer_idx, scale) if is_gpu
@@ -64,6 +75,9 @@
 #define ADAPTER(index) (W + (index) * layers * feat_out * WIDTH)
 #endif
 
+#include <workbench/bgmv/shared.h>
+
+#if SHARE == 1
 __kernel WB_GROUP(WG)
 void bgmv(const int batch, const int feat_in, const int feat_out, const int full_y_size,
           const int adapters, const int layers, const int y_offset, const int layer_idx,
@@ -118,3 +132,4 @@ void bgmv(const int batch, const int feat_in, const int feat_out, const int full
         if (lane == 0 && out < feat_out) wb_put(Y + out, before[r] + scale * total);
     }
 }
+#endif

@@ -12,6 +12,8 @@
 //   BM, BN  larger tiles fetch less for each product, but give fewer work-groups to fill the device
 //   TM, TN  larger patches read less local memory for each product, but need more registers
 //   BK      deeper slabs need fewer barriers, but more local memory and more registers to fetch
+//   FILL    work-groups wanted for each compute unit. If there are fewer tiles, k is cut into
+//           slices, whose sums pass through memory to a last kernel. 0 never cuts
 #pragma wb option T = float, double, half, complex64, complex128
 #pragma wb option TRANS_A = no, yes, conjugate
 #pragma wb option TRANS_B = no, yes, conjugate
@@ -20,11 +22,12 @@
 #include <workbench/scalar.h>
 
 #pragma wb tune ROUTE = direct, indirect
-#pragma wb tune BM = 64, 16, 32, 128, 256
-#pragma wb tune BN = 64, 16, 32, 128, 256
+#pragma wb tune BM = 64, 16, 32, 96, 128, 192, 256
+#pragma wb tune BN = 64, 16, 32, 96, 128, 192, 256
 #pragma wb tune BK = 8, 16, 32
-#pragma wb tune TM = 4, 2, 8, 16
-#pragma wb tune TN = 4, 2, 8, 16
+#pragma wb tune TM = 4, 2, 8, 12, 16
+#pragma wb tune TN = 4, 2, 8, 12, 16
+#pragma wb tune FILL = 0, 1, 2, 3, 4, 6, 8, 12
 
 // The last line that holds counts, and its first value is the default. So the defaults grow with
 // the problem, and a search doesn't waste its time on tiles that are far too small.
@@ -32,16 +35,18 @@
 #pragma wb let MEDIUM = ROOMY && m * n >= 768 * 768, LARGE = ROOMY && m * n >= 2048 * 2048
 #pragma wb tune ROUTE = indirect, direct if min(m, n) >= 3072
 #pragma wb tune BK = 16, 8, 32 if ROOMY
-#pragma wb tune TM = 8, 4, 16 if MEDIUM
-#pragma wb tune TN = 8, 4, 16 if LARGE
-#pragma wb tune BM = 128, 64, 256 if LARGE
-#pragma wb tune BN = 128, 64, 256 if LARGE
+#pragma wb tune TM = 8, 4, 12, 16 if MEDIUM
+#pragma wb tune TN = 8, 4, 12, 16 if LARGE
+#pragma wb tune BM = 128, 64, 96, 192, 256 if LARGE
+#pragma wb tune BN = 128, 64, 96, 192, 256 if LARGE
+#pragma wb tune FILL = 4, 0, 1, 2, 3, 6, 8, 12 if is_gpu && !LARGE
 
 // Numbers move V at a time, as words of 16 bytes.
 #pragma wb let V = 16 // NUMBER_BYTES
 #pragma wb let WG = (BM // TM) * (BN // TN)
 #pragma wb let PACKED = ROUTE == indirect
 #pragma wb require TM % V == 0 && TN % V == 0
+#pragma wb require BM % TM == 0 && BN % TN == 0 && (BN < 8 * TN || BN % (8 * TN) == 0)
 #pragma wb require 32 <= WG && WG <= min(512, max_work_group_size)
 #pragma wb require 2 * BK * (BM + BN + 2 * V) * NUMBER_BYTES <= min(49152, local_mem_size)
 // The sums and the slab in flight must leave some of a work-item's registers for the rest.
@@ -49,6 +54,8 @@
 
 #pragma wb let TURN_A = TRANS_A != no, CONJUGATE_A = TRANS_A == conjugate
 #pragma wb let TURN_B = TRANS_B != no, CONJUGATE_B = TRANS_B == conjugate
+#pragma wb let A_ROWS = k if TURN_A else m, A_COLUMNS = m if TURN_A else k
+#pragma wb let B_ROWS = n if TURN_B else k, B_COLUMNS = k if TURN_B else n
 #pragma wb in A[m, k] if !TURN_A
 #pragma wb in A[k, m] if TURN_A
 #pragma wb in B[k, n] if !TURN_B
@@ -61,17 +68,33 @@
     if !is_gpu && T != half
 #pragma wb flops MAD_FLOPS * m * n * k
 
+#include <workbench/leading_dimensions.h>
+#pragma wb expect C = np.hstack([reference.gemm.gemm(A[:, :A_COLUMNS], B[:, :B_COLUMNS], C[:, :n], \
+    alpha, beta, TRANS_A, TRANS_B), C[:, n:]]) if SPACED
+
 #pragma wb arg padded_m = cdiv(m, BM) * BM, padded_n = cdiv(n, BN) * BN, padded_k = cdiv(k, BK) * BK
 #pragma wb scratch packed_a[padded_k, padded_m], packed_b[padded_k, padded_n] if PACKED
 #pragma wb launch pack: grid = cdiv(padded_k, 32) * cdiv(padded_m, 32), block = 128, \
-    from = A, to = packed_a, width = m, padded_width = padded_m, \
+    from = A, to = packed_a, width = m, padded_width = padded_m, stride = lda, \
     along_k = !TURN_A, conjugated = CONJUGATE_A if PACKED
 #pragma wb launch pack: grid = cdiv(padded_k, 32) * cdiv(padded_n, 32), block = 128, \
-    from = B, to = packed_b, width = n, padded_width = padded_n, \
+    from = B, to = packed_b, width = n, padded_width = padded_n, stride = ldb, \
     along_k = TURN_B, conjugated = CONJUGATE_B if PACKED
-#pragma wb launch gemm: grid = cdiv(m, BM) * cdiv(n, BN), block = WG, \
-    A = packed_a, B = packed_b if PACKED
-#pragma wb launch gemm: grid = cdiv(m, BM) * cdiv(n, BN), block = WG if !PACKED
+#pragma wb let TILES = cdiv(m, BM) * cdiv(n, BN)
+#pragma wb let SLICES = max(1, min(FILL * max_compute_units // TILES, k // 128))
+#pragma wb scratch partial[SLICES, m, cdiv(n, V) * V] if SLICES > 1
+#pragma wb launch gemm: grid = (TILES, SLICES), block = (WG, 1), A = packed_a, B = packed_b \
+    if PACKED
+#pragma wb launch gemm: grid = (TILES, SLICES), block = (WG, 1) if !PACKED
+#pragma wb launch add_slices: grid = cdiv(m * cdiv(n, V), 128), block = 128, slices = SLICES \
+    if SLICES > 1
+
+// Microseconds on an H100, by which a lookup chooses among nearby winners. A step of a tile pays
+// for its products, its reads of local memory and, on the direct route, the tests in its fetches.
+#pragma wb let TESTS = 0 if PACKED else 4.4 + 3.3 * ((A_COLUMNS % V > 0) + (B_COLUMNS % V > 0))
+#pragma wb let STEP_TIME = BM * BN / 240000 * (1 + 0.7 / TM + 0.7 / TN + TESTS / BM + TESTS / BN)
+#pragma wb cost (cdiv(TILES * SLICES, max_compute_units) + 32 / WG) * k / SLICES * STEP_TIME + 4 \
+    + PACKED * (2 + (m + n) * k / 300000) + (SLICES > 1) * SLICES * m * n / 430000 if ROOMY
 
 #include <workbench/gemm_slabs.h>
 
@@ -81,8 +104,8 @@
 #define STRIP (ITEMS_N < 8 ? ITEMS_N : 8)
 
 #define FETCH(done) {                                                                       \
-    fetch(next_a, A, BM, !TURN_A, m, k, top, done);                                         \
-    fetch(next_b, B, BN, TURN_B, n, k, left, done);                                         \
+    fetch(next_a, A, lda, BM, !TURN_A, m, k, top, done);                                    \
+    fetch(next_b, B, ldb, BN, TURN_B, n, k, left, done);                                    \
 }
 #define STAGE(slab) {                                                                       \
     stage(slabs_a[slab][0], next_a, BM, !TURN_A, CONJUGATE_A);                              \
@@ -97,13 +120,17 @@
     sum[i][j] = num_mad(a[slot][i / V].at[i % V], b[slot][j / V].at[j % V], sum[i][j]);
 
 __kernel GEMM_GROUP
-void gemm(const int m, const int n, const int k, const number alpha, const number beta,
-          __global const operand *restrict A, __global const operand *restrict B,
-          __global element *restrict C) {
+void gemm(const int m, const int n, const int k, const int lda, const int ldb, const int ldc,
+          const number alpha, const number beta, __global const operand *restrict A,
+          __global const operand *restrict B, __global element *restrict C,
+          __global number *restrict partial) {
     __local word slabs_a[2][BK][PITCH(BM)], slabs_b[2][BK][PITCH(BN)];
     const uint item = get_local_id(0), group = get_group_id(0), tiles_n = (n + BN - 1) / BN;
     const int x = item % STRIP + item / (STRIP * ITEMS_M) * STRIP, y = item / STRIP % ITEMS_M;
     const int top = group / tiles_n * BM, left = group % tiles_n * BN;
+    // As in BLAS, A and B may hold NaN if alpha is 0.
+    const int share = ((k - 1) / BK / (int)get_num_groups(1) + 1) * BK;
+    const int begin = get_group_id(1) * share, end = num_is_zero(alpha) ? 0 : min(k, begin + share);
 
     number sum[TM][TN];
     EACH(i, TM) EACH(j, TN) sum[i][j] = num_of(0);
@@ -112,13 +139,12 @@ void gemm(const int m, const int n, const int k, const number alpha, const numbe
     // Everything is asked for one turn early: the next slab from global memory, and the next step
     // from local memory. With two slabs, one barrier a turn is enough. The fetch stands before that
     // barrier, or the compiler would save registers by moving it down to its first use.
-    FETCH(0)
+    FETCH(begin)
     STAGE(0)
-    FETCH(BK)
+    FETCH(begin + BK)
     barrier(CLK_LOCAL_MEM_FENCE);
     READ_STEP(0, 0, 0)
-    const int depth = num_is_zero(alpha) ? 0 : k;  // as in BLAS: A and B may then hold NaN
-    for (int done = 0, slab = 0; done < depth; done += BK) {
+    for (int done = begin, slab = 0; done < end; done += BK) {
         EACH(step, BK - 1) {
             READ_STEP((step + 1) % 2, slab, step + 1)
             MULTIPLY_STEP(step % 2)
@@ -134,7 +160,8 @@ void gemm(const int m, const int n, const int k, const number alpha, const numbe
     EACH(i, TM) EACH(j, TN / V) {
         const int row = top + (y + i / V * ITEMS_M) * V + i % V;
         const int column = left + (x + j * ITEMS_N) * V;
-        if (row < m && column < n)
-            update(C + (long)row * n + column, &sum[i][j * V], alpha, beta, n, column);
+        if (row >= m || column >= n) continue;
+        if (partial) put_word(partial, get_group_id(1) * m + row, n, column, &sum[i][j * V]);
+        else update(C, &sum[i][j * V], alpha, beta, n, ldc, row, column);
     }
 }

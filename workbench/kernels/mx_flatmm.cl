@@ -17,6 +17,7 @@
 //               It fills the device where n alone can't
 //   PERSISTENT  launch only RESIDENT work-groups a compute unit, each taking one job after another
 //   MMA         multiply on NVIDIA's tensor cores, from Ampere on, and not by plain arithmetic
+//   WGMMA       take the route for Hopper, in mx/hopper.h, which also suits many rows
 #pragma wb option A_DATA_TYPE = FP8, FP6, FP4, BF8, BF6
 #pragma wb option B_DATA_TYPE = FP4, FP6, FP8, BF8, BF6
 #pragma wb option C_DATA_TYPE = FP16, BF16
@@ -37,21 +38,30 @@
 #pragma wb let ROOMY = compute_capability > 0 && local_mem_size >= 49152
 #pragma wb tune MMA = 0
 #pragma wb tune MMA = 1, 0 if ROOMY && compute_capability >= 80
+#pragma wb tune WGMMA = 0
+#pragma wb tune WGMMA = 1, 0 if MMA && compute_capability == 90 && local_mem_size > 65536
 #pragma wb tune BM = 16, 8, 32, 64
 #pragma wb tune BM = 8, 16 if m <= 8
 #pragma wb tune BM = 32, 8, 16 if ROOMY && m > 16
 #pragma wb tune BM = 64, 32 if ROOMY && m > 32
+#pragma wb tune BM = 16 if WGMMA
+#pragma wb tune BM = 32, 16 if WGMMA && m > 16
+#pragma wb tune BM = 64, 32 if WGMMA && m > 32
+#pragma wb tune BM = 128, 64, 96, 160, 192, 256 if WGMMA && m > 64
 #pragma wb tune WAVES = 4, 1, 2, 7, 8, 14, 16
 #pragma wb tune WAVES = 8, 1, 2, 4, 7, 14, 16 if ROOMY && m > 8
-#pragma wb tune TN = 1, 2, 4
+#pragma wb tune WAVES = 8, 4, 12, 16 if WGMMA
+#pragma wb tune WAVES = 16, 4, 8, 12 if WGMMA && m <= 64 && n > 128 * max_compute_units
+#pragma wb tune TN = 1, 2, 4 if !WGMMA
 #pragma wb tune BK = 128, 256, 512
 #pragma wb tune BK = 256, 128, 512 if ROOMY && m <= 32
+#pragma wb tune BK = 128 if WGMMA
 // How many work-groups of about the default size each compute unit gets, if k is not split.
 #pragma wb let LOAD = cdiv(m, 64) * cdiv(n, 128) / max_compute_units
 #pragma wb tune SPLIT_K = 0, 1
-#pragma wb tune SPLIT_K = 1, 0 if is_gpu && LOAD < 1 && k >= 2048
+#pragma wb tune SPLIT_K = 1, 0 if is_gpu && LOAD < (0.5 if WGMMA else 1) && k >= 2048
 #pragma wb tune SLICES = 4, 2, 3, 8, 16 if SPLIT_K
-#pragma wb tune PERSISTENT = 0, 1
+#pragma wb tune PERSISTENT = 0, 1 if !WGMMA
 #pragma wb tune RESIDENT = 2, 1, 3, 4, 8 if PERSISTENT
 
 #pragma wb let WG = 32 * WAVES, PARTS = SLICES if SPLIT_K else 1
@@ -60,10 +70,12 @@
 #pragma wb let K_TILES = cdiv(k, BK * PARTS)
 #pragma wb let HAS_HOT_LOOP = K_TILES > 2, TAIL_NUMBER = "ODD" if K_TILES % 2 else "EVEN"
 #pragma wb require WG <= max_work_group_size
-#pragma wb require 4 * BM * (BK + 32) + 4 * WG <= min(49152, local_mem_size)
+#pragma wb require 4 * BM * (BK + 32) + 4 * WG <= min(49152, local_mem_size) if !WGMMA
 // The sums and two tiles must leave some of a work-item's registers for the rest.
 #pragma wb let HELD = TN * BK // 128 * (2 * B_BITS + 1) + cdiv(BM * BK, 16 * WG) * (A_BITS // 2 + 1)
-#pragma wb require TN * BM * (1 if MMA else 4) // 2 + 2 * HELD <= min(216, 65536 // WG - 32)
+#pragma wb require TN * BM * (1 if MMA else 4) // 2 + 2 * HELD <= min(216, 65536 // WG - 32) \
+    if !WGMMA
+#pragma wb require BM // 2 + 32 <= 65536 // (WG + 128) - 24 if WGMMA
 
 #pragma wb in A[m, k * A_BITS // 8], A_scales[m, cdiv(k, 32)]
 #pragma wb in B[STRIPS, DEPTH, B_BITS // 2, 32, 16], B_scales[STRIPS, DEPTH, 32, 2]
@@ -71,8 +83,7 @@
 #pragma wb scratch partial[SLICES, m, n] if SPLIT_K
 #pragma wb arg tiles = K_TILES, jobs = JOBS
 #pragma wb launch mx_flatmm: block = WG, \
-    grid = min(JOBS, RESIDENT * max_compute_units) if PERSISTENT else JOBS
-#pragma wb launch add_slices: grid = cdiv(m * n, 128), block = 128 if SPLIT_K
+    grid = min(JOBS, RESIDENT * max_compute_units) if PERSISTENT else JOBS if !WGMMA
 #pragma wb init A = reference.mx_flatmm.elements(rng, (m, k * A_BITS // 8), A_DATA_TYPE)
 #pragma wb init B = reference.mx_flatmm.elements( \
     rng, (STRIPS, DEPTH, B_BITS // 2, 32, 16), B_DATA_TYPE)
@@ -86,6 +97,11 @@
 
 typedef half FP16;
 typedef bfloat16 BF16;
+
+#include <workbench/mx/hopper.h>
+#pragma wb launch add_slices: grid = cdiv(m * n, 128), block = 128 if SPLIT_K
+
+#if !WGMMA
 #define EVEN 0
 #define ODD 1
 
@@ -173,6 +189,7 @@ void mx_flatmm(const int m, const int n, const int k, const int tiles, const int
         }
     }
 }
+#endif
 
 #if SPLIT_K
 // The slices are added in a fixed order and rounded once, so a result is the same at every run.

@@ -54,8 +54,7 @@ _ALL = (
         WGMMA,
         Nvidia(),
         (32,),
-        "Unconfirmed: the layouts follow the PTX ISA and CuTe, and have not been run on a GPU.",
-        confirmed=False,
+        "The instruction's layouts follow the PTX ISA, and were confirmed on an H100.",
     ),
 )
 ARCHITECTURES = {each.name: each for each in _ALL}

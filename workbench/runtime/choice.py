@@ -15,10 +15,12 @@ from .devices import Device
 from .errors import DatabaseError, NotFoundError
 from .kin import Kin
 from .layout import SALVAGE
+from .nearest import doublings
 from .offers import Offer, Sieve, kinds_of
-from .plan import Point
+from .plan import Point, Scope
 from .selection import Selection
-from .shipped import BuiltIn
+from .shipped import is_shipped
+from .suitability import FARTHER, RIVALS, Rival, most_suitable
 from .values import canonical, describe
 
 
@@ -60,9 +62,9 @@ def _selection(
     offer: Offer,
     rule: Mapping[str, Any] | None,
 ) -> Selection:
-    row, level, size_match = dict(offer.row), *offer[1:]
+    row, level, size_match = dict(offer.row), offer.device_match, offer.size_match
     source, config = catalogue.sources[row["source_id"]], json.loads(row["config"])
-    shipped, coverage = isinstance(row["source_id"], BuiltIn), Coverage.of(row)
+    shipped, coverage = is_shipped(row), Coverage.of(row)
     checkers = [row.get("checker", []) if shipped else checker(catalogue.device(row["device_id"]))]
     is_tuned = level != "default"
     return Selection(
@@ -91,6 +93,22 @@ def _selection(
     )
 
 
+def _ruling(catalogue: Catalogue, name: str, device: Device, point: Point) -> rules.Ruling | None:
+    """A rule that ships counts only where the database has none that applies."""
+    options, base = canonical(point.options), catalogue.base(name, device.backend)
+    stored = catalogue.rows(rules.QUERY, name, options, device.backend)
+    if own := rules.ruling(stored, device, point, partial(catalogue.sources.serves, name)):
+        return own
+    shipped = (rule for rule, _ in base.all_rules()) if base else ()
+    alike = (r for r in shipped if r["options"] == options and device.backend in ("", r["backend"]))
+    return rules.ruling(alike, device, point, lambda source: True)
+
+
+def _is_rival(other: Selection, far: float, first: Selection, nearest: Rival) -> bool:
+    places = {(s.device_match, s.shipped, s.rule is None) for s in (first, other)}
+    return len(places) == 1 and far <= nearest.distance + FARTHER
+
+
 def choose(
     catalogue: Catalogue,
     name: str,
@@ -99,13 +117,14 @@ def choose(
     sized: bool,
     objection: Callable[[Selection], str | None] = lambda selection: None,
 ) -> Selection:
-    """The first that can run there and meets no objection.
+    """The first that can run there and meets no objection, or the most suitable of the nearest.
 
     One whose checks don't reach these sizes answers only if no other does, and says so.
     """
-    stored = catalogue.rows(rules.QUERY, name, canonical(point.options), device.backend)
-    ruling = rules.ruling(stored, device, point, partial(catalogue.sources.serves, name))
+    ruling = _ruling(catalogue, name, device, point)
     unchecked, objections, sieve = None, [], Sieve()
+    near: list[tuple[Selection, Rival]] = []
+    scopes: dict[tuple[object, ...], tuple[Scope, str | None]] = {}
     refusal = (
         "each winner is too far away or serves only its exact sizes, "
         "and no default passed its checks"
@@ -119,10 +138,16 @@ def choose(
             raise DatabaseError(
                 f"Can't use {catalogue.path}: a winner of '{name}' is damaged. {SALVAGE}"
             ) from None
+        far = doublings(point.sizes, found.tuned_sizes or {}) if offer.has_rivals else 0
+        if near and not (offer.has_rivals and _is_rival(found, far, *near[0])):
+            break
         if unchecked and found.unchecked:
             continue
         limits = device.limits or json.loads(row["limits"])
-        reason = obstacle(scope_of(found._plan, limits, *point, found.config))
+        if (kind := (id(found._plan), row["config"], row["limits"])) not in scopes:
+            scope = scope_of(found._plan, limits, *point, found.config)
+            scopes[kind] = scope, obstacle(scope)
+        scope, reason = scopes[kind]
         if not reason and row["local_bytes"] > limits.get("local_mem_size", math.inf):
             reason = f"it needs {row['local_bytes']} bytes of local memory"
         if reason:
@@ -134,8 +159,18 @@ def choose(
             return found._replace(unchecked=None)
         elif found.unchecked and found._coverage:
             unchecked, sieve.needs = found, found._coverage.terms_at(point.sizes)
-        else:
+        elif not offer.has_rivals:
             return found
+        else:
+            tuned = scope_of(
+                found._plan, limits, point.options, found.tuned_sizes or {}, found.config
+            )
+            near.append((found, Rival(far, scope, tuned)))
+            if len(near) == RIVALS:
+                break
+    if near:
+        best = near[most_suitable([rival for _, rival in near])][0]
+        return next(nearest for nearest, _ in near if nearest.config == best.config)
     if unchecked:
         return unchecked
     raise NotFoundError(
@@ -146,9 +181,8 @@ def choose(
 
 def defaults(catalogue: Catalogue, name: str, device: Device, point: Point) -> dict[str, Selection]:
     """What is offered first where no winner is: under each side of a rule, and as "" under none."""
-    stored = catalogue.rows(rules.QUERY, name, canonical(point.options), device.backend)
     rulings: dict[str, rules.Ruling | None] = {"": None}
-    if ruling := rules.ruling(stored, device, point, partial(catalogue.sources.serves, name)):
+    if ruling := _ruling(catalogue, name, device, point):
         for side in ("below", "above"):
             rulings[side] = ruling._replace(side=side, choice=json.loads(ruling.row[side]))
     unrelated = Device(backend=device.backend, limits=device.limits)

@@ -185,6 +185,7 @@ class Expression:
         checker = _Checker(text, by_byte)
         try:
             tree = checker.visit(ast.parse(python, mode="eval"))
+            self.is_tuple = isinstance(tree.body, ast.Tuple)
             self._code = compile(ast.fix_missing_locations(tree), "<directive>", "eval")
         except SyntaxError as error:
             offset = offsets[min(max((error.offset or 1) - 1, 0), len(offsets) - 1)]

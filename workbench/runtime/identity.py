@@ -19,6 +19,7 @@ _ABOUT_THE_KERNEL = (
     "tolerance",
     "flops",
     "bytes",
+    "cost",
     "allow",
     "require",
     "tune",

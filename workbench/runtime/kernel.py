@@ -26,6 +26,7 @@ from .room import check_room
 from .selection import Selection
 from .shapes import Views, check_arrays, empty_outputs
 from .signature import Signature
+from .slices import not_dense, spacing, widened
 from .staging import Staging, described
 from .structs import numpy_type
 from .values import canonical, describe
@@ -132,7 +133,8 @@ class Kernel:
             if name in keywords:
                 array = arrays[name] = keywords.pop(name)
                 view = views[name] = queue.borrow(name, array) or described(queue, name, array)
-                key.append((name, view[1:4], type(array if view.memory is None else view.memory)))
+                kind = type(array if view.memory is None else view.memory)
+                key.append((name, view[1:4], view.pitch, kind))
                 if view.memory is not None:
                     memory[name] = view.memory
                     on_device.append(array[0] if type(view.memory) is tuple else array)
@@ -170,7 +172,7 @@ class Kernel:
             if least < views[other].address - views[one].address < most:
                 needs_care = True
         if is_staged or needs_care:
-            copied = overwritten_inputs(executable, views, arrays) if needs_care else ()
+            copied = overwritten_inputs(executable, views, arrays) if needs_care else {}
             staging = Staging(queue, executable, arrays, memory, on_device, copied)
             executable.enqueue(queue, program, memory)
             staging.read_back()
@@ -223,6 +225,8 @@ class Kernel:
             check_arrays(views, bound._replace(buffers=given), types, str(point))
         for name, layout in self._layouts(bound).items():
             if name in arrays:
+                if views[name].pitch:
+                    raise not_dense(name)
                 plain = _on_host(queue, arrays[name], views[name], bound.buffers[name], types[name])
                 result[name] = prepared(plain, queue, layout)
         return result
@@ -325,9 +329,16 @@ class Kernel:
         self, views: Views, arrays: Mapping[str, Any], point: Point, scalars: dict[str, Any]
     ) -> _Resolved:
         device = self._queue.device
-        selection, bound = self._trusted(point, scalars)
+        selection, bound = self._trusted(
+            point, scalars | spacing(self._plan, point, views, scalars)
+        )
         executable, program = self._built(bound, selection._typedefs)
-        check_arrays(views, bound, executable.types, str(point))
+        check_arrays(
+            {name: widened(view) for name, view in views.items()},
+            bound,
+            executable.types,
+            str(point),
+        )
         layouts = self._layouts(bound)
         ready = {name for name, array in arrays.items() if isinstance(array, PreparedInput)}
         for name in ready - layouts.keys():

@@ -16,6 +16,7 @@ from .layout import SALVAGE
 from .nearest import FARTHEST, Region, Sizes, distance, region
 from .offers import Offer, Sieve, lent, nearest_first
 from .plan import Point
+from .suitability import RIVALS
 from .values import canonical
 
 _JOINED = "CROSS JOIN winners w ON w.id = s.winner_id"
@@ -33,8 +34,8 @@ _KIND = "w.source_id || ' ' || w.device_id || ' ' || w.local_bytes || w.config"
 _SCALARS = " || coalesce(json_extract(w.coverage, '$.scalars'), '')"
 #: SQLite holds large products inexactly, so it is asked for a little less than is needed.
 _ALMOST = 1 - 1e-9
-#: So many are sought at first, and so many times more whenever none of them would do.
-_FIRST, _MORE = 1, 4
+#: One is sought at first, then its rivals, and then so many times more whenever none would do.
+_MORE = 4
 #: A condition in SQL, and then its parameters.
 _Term = tuple[Any, ...]
 
@@ -103,7 +104,7 @@ class Kin:
         for row in self._whole(exact, *problem, self._backend, *known.values()):
             if self._serves(row["source_id"]):
                 yield Offer(row, level, "exact")
-        lenders, count, beyond = self._lenders(alike, known), _FIRST, -1
+        lenders, count, beyond = self._lenders(alike, known), 1, -1
         while found := self._nearest(lenders, count, beyond):
             rows = self._whole(f"s.id {_LISTED}", canonical(list(found)))
             for row in nearest_first((found[row["slot"]], row) for row in rows):
@@ -111,7 +112,7 @@ class Kin:
                     yield lent(row, level, self._sized)
             if len(found) < count:
                 return
-            count, beyond = count * _MORE, max(found.values())
+            count, beyond = max(count * _MORE, RIVALS), max(found.values())
 
     def _whole(self, where: str, *values: object) -> list[Any]:
         return self._query(

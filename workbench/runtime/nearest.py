@@ -38,6 +38,10 @@ def distance(wanted: Sizes, tuned: Sizes, limited: bool) -> int | None:
     return int(sum(step * step for step in steps) / _UNIT + 0.5)
 
 
+def doublings(wanted: Sizes, tuned: Sizes) -> float:
+    return math.sqrt((distance(wanted, tuned, False) or 0) * _UNIT)
+
+
 class Region(NamedTuple):
     """Where to look. Most of what lies in it is near enough, and nothing outside it is."""
 

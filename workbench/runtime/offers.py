@@ -13,6 +13,8 @@ class Offer(NamedTuple):
     row: Row
     device_match: str = "default"
     size_match: str = "any"
+    #: Whether the next nearest may be preferred to it, if that suits the sizes better.
+    has_rivals: bool = False
 
 
 class Sieve:
@@ -36,7 +38,7 @@ def kinds_of(row: Row) -> set[str]:
 
 def lent(row: Row, level: str, sized: bool) -> Offer:
     """For other sizes than its own. A request that names no size is near to none."""
-    return Offer(row, level, "nearest" if sized else "any")
+    return Offer(row, level, "nearest" if sized else "any", sized)
 
 
 def nearest_first(candidates: Iterable[tuple[float | None, T]]) -> list[T]:

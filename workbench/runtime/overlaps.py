@@ -9,6 +9,7 @@ import numpy as np
 from .arguments import Executable
 from .backends.protocols import DeviceArray
 from .errors import InputError
+from .slices import last_gap
 
 #: Two names. They overlap if the second's address less the first's lies between the numbers.
 Pair = tuple[str, str, int, int]
@@ -29,16 +30,20 @@ def _refusal(one: str, other: str) -> InputError:
     return InputError(f"{which} share memory. Give each its own.")
 
 
+def _span(executable: Executable, name: str, view: DeviceArray) -> int:
+    return executable.nbytes(name) - last_gap(view)
+
+
 def _ranges(executable: Executable, name: str, view: DeviceArray) -> Iterator[tuple[int, int, str]]:
     starts = view.address if isinstance(view.address, tuple) else (view.address,)
-    length = executable.nbytes(name) // len(starts)
+    length = _span(executable, name, view) // len(starts)
     return ((start, start + length, name) for start in starts)
 
 
 def overwritten_inputs(
     executable: Executable, views: Mapping[str, DeviceArray], arrays: Mapping[str, Any]
-) -> set[str]:
-    """The inputs on the device that need a copy. Outputs that overlap are refused."""
+) -> dict[str, int]:
+    """The bytes of each input on the device that needs a copy. Outputs that overlap are refused."""
     written = [name for name in views if executable.bound.buffers[name].role != "in"]
     for one, other in combinations([name for name in written if views[name].memory is None], 2):
         if np.shares_memory(arrays[one], arrays[other]):
@@ -55,4 +60,4 @@ def overwritten_inputs(
             if name in written or other in written:
                 found.add(other if name in written else name)
         ends[name] = max(end, ends.get(name, end))
-    return found
+    return {name: _span(executable, name, views[name]) for name in found}

@@ -214,6 +214,9 @@ class Plan(Record):
             self._by_kinds[kinds] = [d for d in self.directives if d.kind in kinds]
         return self._by_kinds[kinds]
 
+    def allows(self, what: str) -> bool:
+        return any(directive.values[0] == what for directive in self.of("allow"))
+
     def without(self, kind: str) -> "Plan":
         return self._replace(directives=tuple(d for d in self.directives if d.kind != kind))
 

@@ -9,6 +9,7 @@ from .devices import LEVELS, Device
 from .expressions import expression
 from .offers import Offer, Sieve, kinds_of
 from .plan import Point
+from .shipped import is_shipped
 from .values import Values, describe
 
 #: Every rule ever stored for a kernel's options, the newest first.
@@ -35,10 +36,15 @@ class Ruling(NamedTuple):
     def agrees(self, config: Values) -> bool:
         return self.choice.items() <= config.items()
 
-    def governs(self, device_match: str, size_match: str) -> bool:
-        """Whether a winner must agree. One that is better evidence than the rule need not."""
-        steps = _CHAIN.index(device_match) - _CHAIN.index(self.device_match)
-        return steps > 0 or (steps == 0 and size_match != "exact")
+    def governs(self, offer: Offer) -> bool:
+        """Whether a winner must agree. One that is better evidence than the rule need not.
+
+        A rule that ships has no say over the user's own.
+        """
+        if is_shipped(self.row) and not is_shipped(offer.row):
+            return False
+        steps = _CHAIN.index(offer.device_match) - _CHAIN.index(self.device_match)
+        return steps > 0 or (steps == 0 and offer.size_match != "exact")
 
     def default(self) -> Mapping[str, Any] | None:
         """The side's default configuration in the form of a winner, if one was found right."""
@@ -118,8 +124,8 @@ def in_order(
         return
     rule = ruling.to_dict()
     for offer in offers():
-        row, level, size_match = offer
-        if not ruling.governs(level, size_match):
+        row, level = offer.row, offer.device_match
+        if not ruling.governs(offer):
             yield offer, None
         elif ruling.agrees(json.loads(row["config"])):
             yield offer, rule
@@ -132,8 +138,8 @@ def in_order(
         yield Offer(default), rule
     sieve.postponed.clear()
     for offer in offers():
-        if ruling.governs(*offer[1:]) and not ruling.agrees(json.loads(offer.row["config"])):
-            yield offer, None
+        if ruling.governs(offer) and not ruling.agrees(json.loads(offer.row["config"])):
+            yield offer._replace(has_rivals=False), None
 
 
 def explained(rule: Mapping[str, Any]) -> str:

@@ -107,7 +107,7 @@ def from_entries(
     entries: imports.Entries, device: Device, at: Mapping[str, object], database: str
 ) -> Selection:
     """The answer for a name that has only other tools' entries."""
-    (row, device_match, size_match), options = entries.select(device, at)
+    (row, device_match, size_match, _), options = entries.select(device, at)
     return Selection(
         entries.name,
         MappingProxyType(json.loads(row["config"])),

@@ -34,12 +34,21 @@ class BuiltIn:
         self.types: list[dict[str, Any]] = data["types"]
         self._devices = data["devices"]
         self._winners = data["winners"]
+        self._rules = data["rules"]
         self._common = {"source_id": self, "checked_against": "expect"}
 
     def all_winners(self) -> Iterator[tuple[Row, Device]]:
         """Each with its device. Its sizes, configuration and typedefs are dicts, and not JSON."""
         for winner in self._winners:
             yield winner | self._common, Device(**self._devices[winner["device"]])
+
+    def all_rules(self) -> Iterator[tuple[Row, Device]]:
+        """Each with its device, and with the columns that `rules.QUERY` gives."""
+        for rule in self._rules:
+            device = self._devices[rule["device"]]
+            texts = {key: canonical(rule[key]) for key in ("options", "below", "above")}
+            rest = {"device": device["name"], "defaults": "{}", "imported": None}
+            yield {**rule, **device, **texts, **rest, **self._common}, Device(**device)
 
     def _matching(self, options: Values, backend: str, known: Mapping[str, str]) -> list[int]:
         alike = {
@@ -107,6 +116,10 @@ class BuiltIn:
     def typed(self, options: Values) -> list[tuple[Values, dict[str, str]]]:
         """`options` with each choice of element type, and the buffers' types under it."""
         return [(options | entry["options"], entry["buffers"]) for entry in self.types]
+
+
+def is_shipped(row: Row) -> bool:
+    return isinstance(row["source_id"], BuiltIn)
 
 
 @cache

@@ -1,6 +1,6 @@
 """What a call needs besides the caller's device arrays: copies, new outputs, scratch and tables."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from .arguments import Executable
 from .backends.protocols import DeviceArray, Memory, Queue, made_by
 from .errors import InputError, PluginError
 from .prepared import PreparedInput
+from .slices import not_dense
 
 _ALIGNMENT = 16
 
@@ -25,6 +26,8 @@ def described(queue: Queue, name: str, array: object) -> DeviceArray:
         views = [queue.borrow(f"{name}[{index}]", item) for index, item in enumerate(array)]
         if (first := views[0]) is not None and first.shape is not None:
             for index, view in enumerate(views):
+                if view and view.pitch:
+                    raise not_dense(f"{name}[{index}]")
                 if view is None or view[1:4] != first[1:4]:
                     raise InputError(
                         f"{name}[{index}] must be a device array of the same shape and type as "
@@ -50,7 +53,7 @@ def described(queue: Queue, name: str, array: object) -> DeviceArray:
 class Staging:
     """Completes `arrays` with new outputs, and `memory` with all that the launches name.
 
-    The launches get copies of the device arrays that are named in `copied`.
+    The launches get copies of the device arrays that are named in `copied`, with their bytes.
     """
 
     def __init__(
@@ -60,7 +63,7 @@ class Staging:
         arrays: dict[str, Any],
         memory: dict[str, Memory],
         on_device: Sequence[object],
-        copied: Collection[str] = (),
+        copied: Mapping[str, int] = {},
     ) -> None:
         self._queue = queue
         self._returning: list[tuple[NDArray[Any], Memory, Any]] = []
@@ -82,7 +85,7 @@ class Staging:
                 pieces = [self._copy(a, role, dtype) for a in (whole if is_table else [whole])]
                 memory[name] = tuple(pieces) if is_table else pieces[0]
             if name in copied:
-                memory[name] = self._duplicate(memory[name], executable.nbytes(name))
+                memory[name] = self._duplicate(memory[name], copied[name])
             if is_table:
                 slices = self._slices(name, memory[name], shape[0], executable.nbytes(name))
                 memory[name] = queue.table(slices)

@@ -62,7 +62,10 @@ def tensor_map(scope: Scope, directive: Directive, shape: tuple[int, ...]) -> Te
     sides = value if isinstance(value, tuple) else (value,)
     box = tuple(scope.count(directive, text, side) for side in sides)
     swizzle = scope.value(directive, directive.settings.get("swizzle", "0"))
-    if len(shape) > _MOST_AXES or max(shape) > _LONGEST_AXIS:
+    columns = scope.count(directive, directive.settings.get("columns", str(shape[-1])))
+    if columns > shape[-1]:
+        reason = f"columns = {columns} is more than the rows of '{buffer}' have, {shape[-1]}."
+    elif len(shape) > _MOST_AXES or max(shape) > _LONGEST_AXIS:
         reason = (
             f"A tensor map takes up to {_MOST_AXES} axes of up to 2**32 elements, and '{buffer}' "
             f"has the shape {shape}. Declare it with another."
@@ -74,20 +77,20 @@ def tensor_map(scope: Scope, directive: Directive, shape: tuple[int, ...]) -> Te
     elif swizzle not in _SWIZZLES:
         reason = f"swizzle = {swizzle!r} must be 32, 64 or 128 bytes, or 0 for none."
     else:
-        return TensorMap(buffer, shape, strides, box, int(swizzle), where)
+        return TensorMap(buffer, (*shape[:-1], columns), strides, box, int(swizzle), where)
     raise TemplateError(reason, where)
 
 
 def with_elements(untyped: TensorMap, itemsize: int) -> TensorMap:
     """The map for elements of this many bytes."""
-    buffer, shape, _, box, swizzle, where, _ = untyped
-    row, width = shape[-1] * itemsize, box[-1] * itemsize
+    buffer, _, strides, box, swizzle, where, _ = untyped
+    row, width = min(strides[:-1], default=0) * itemsize, box[-1] * itemsize
     if itemsize not in (1, 2, 4, 8):
         reason = (
             f"A tensor map moves elements of 1, 2, 4 or 8 bytes, and those of '{buffer}' have "
             f"{itemsize}. Declare it as plain numbers."
         )
-    elif len(shape) > 1 and row % _PIECE:
+    elif row % _PIECE:
         reason = (
             f"A tensor map needs rows of a multiple of {_PIECE} bytes, and those of '{buffer}' "
             f"have {row}. Pad them, or require a last extent that {_PIECE // itemsize} divides."

@@ -220,8 +220,8 @@ class _Parser:
             raise value.error(f"A tensor map is written as: #pragma wb arg {example}")
         steps = self.steps(view, buffer[0])
         _, found = self.settings(inner.cut(commas[0].end()), example)
-        for key in found.keys() - {"box", "swizzle"}:
-            raise value.error(f"tensor_map takes no '{key}'. {suggest(key, ['box', 'swizzle'])}")
+        for key in found.keys() - (keys := {"box", "swizzle", "columns"}):
+            raise value.error(f"tensor_map takes no '{key}'. {suggest(key, sorted(keys))}")
         if "box" not in found:
             raise value.error(f"A tensor map needs a box, as in: #pragma wb arg {example}")
         settings = {key: self.arithmetic(span) for key, span in found.items()}
@@ -395,8 +395,8 @@ class _Parser:
             )
 
     def allowance(self, body: Span) -> Iterator[Statement]:
-        if body.text != "races":
-            raise body.error("The only thing to allow is races: #pragma wb allow races")
+        if body.text not in ("races", "slices"):
+            raise body.error("You can allow races or slices, as in: #pragma wb allow races")
         yield self.emit("", body, body.text)
 
     def flags(self, body: Span) -> Iterator[Statement]:
@@ -420,7 +420,7 @@ def _type_name(span: Span) -> str:
 _SYNTAX: dict[str, Callable[[_Parser, Span], Iterator[Statement]]] = {
     **dict.fromkeys(("size", "let", "arg"), _Parser.definitions),
     **dict.fromkeys(("option", "tune"), _Parser.choices),
-    **dict.fromkeys(("require", "flops", "bytes"), _Parser.bare),
+    **dict.fromkeys(("require", "flops", "bytes", "cost"), _Parser.bare),
     **dict.fromkeys(BUFFER_ROLES, _Parser.buffers),
     **dict.fromkeys(("expect", "init"), _Parser.python),
     "baseline": _Parser.baseline,

@@ -27,10 +27,11 @@ DIRECTIVES = (
     Entry("init", "index = rng.integers(0, n, m)", "An input's values, or 0 for an output."),
     Entry("baseline", "NumPy = A @ x", "Another way to the result, checked and timed too."),
     Entry("tolerance", "y: rtol = 1e-3", "How far an output may be off."),
-    Entry("allow", "races", "The kernel means its races, so they don't bar a winner."),
+    Entry("allow", "races", "Races that the kernel means, or slices of wider matrices."),
     Entry("import", "reference_math", "A Python module beside the template, for expect and init."),
     Entry("include", "cutlass/include", "A folder in which includes are sought."),
     Entry("flags", "-cl-fast-relaxed-math", "Options for the compiler."),
     Entry("flops", "2 * m * n", "Operations in one run, for GFLOP/s."),
     Entry("bytes", "4 * m * n", "Bytes moved in one run, for GB/s."),
+    Entry("cost", "cdiv(TILES, 132) * BM * BN", "A guess at the time, to choose among winners."),
 )

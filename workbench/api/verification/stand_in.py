@@ -113,7 +113,7 @@ class StandIn:
             where = f"on the CPU{f' at {describe(small.sizes)}' * bool(small.sizes)}"
             if not check.bar:
                 self._verdicts[key] = _Step(f"was right {where}")
-            elif check.status in ("wrong", "crashed") and not plan.of("allow"):
+            elif check.status in ("wrong", "crashed") and not plan.allows("races"):
                 self._verdicts[key] = _Step(failure=(check.status, f"Checked {where}: {check.bar}"))
             else:  # it may well need what only its own device has
                 why = f"checking its results, which {where} ended as {check.status}: {check.bar}"

@@ -24,7 +24,7 @@ _FOLDER = Path(__file__).parent / "c"
 #: Each uses only those before it.
 _CORE = (
     *("api", "memory", "integers", "values", "arithmetic", "spelling", "tables", "expressions"),
-    *("plan", "nearness", "search", "lookup", "binding", "arguments", "proof"),
+    *("plan", "nearness", "suitability", "search", "lookup", "binding", "arguments", "proof"),
 )
 #: By driver, the test of whether the program has included the vendor's headers.
 _INCLUDED = {

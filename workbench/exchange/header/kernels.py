@@ -14,13 +14,14 @@ from ...runtime.errors import InputError, NotFoundError
 from ...runtime.imported import Entries
 from ...runtime.plan import BUFFER_ROLES, Plan
 from ...runtime.registry import OWN_DRIVERS
-from ...runtime.shipped import BuiltIn
+from ...runtime.shipped import BuiltIn, is_shipped
 from ...runtime.sources import Source
 from ...runtime.values import canonical
 from ..records import wanted
 from ..request import Request
 from .checks import Checks
 from .declarations import Cell, Code, Declarations, row
+from .routes import usable_values
 from .sources import BACKENDS, declare_source, other_format
 from .spelling import listing, translate
 
@@ -81,8 +82,10 @@ class KernelTables:
         else:
             views = [self._view(backend) for backend in ("", *BACKENDS)]
             winners = list(self._own())
-        end = row(None, None, None, 0, None, None, None, 0, 0, 0, None, None)
-        columns = "options, test, threshold, below, above, device, range, imported, defaults"
+        end = row(None, None, None, 0, None, None, None, 0, 0, 0, 0, None, None)
+        columns = (
+            "options, test, threshold, below, above, device, range, imported, shipped, defaults"
+        )
         tables = (
             self._table("winners", winners),
             self._table("shipped", list(self._shipped())),
@@ -205,10 +208,12 @@ class KernelTables:
 
     def _shipped(self) -> Iterator[Code]:
         for base in self._bases.values() if self._request.shipped is not False else ():
+            usable = usable_values(base.plan).items()
             for winner, device in sorted(
                 base.all_winners(), key=lambda w: canonical(w[0]["options"])
             ):
-                yield from self._winner(winner, device)
+                if all(winner["config"][knob] in values for knob, values in usable):
+                    yield from self._winner(winner, device)
 
     def _types(self) -> Iterator[Code]:
         for base in self._bases.values():
@@ -233,6 +238,8 @@ class KernelTables:
                 device = self._devices[rule["device_id"]]
                 if rule["threshold"] is not None and self._wanted(device):
                     yield self._rule(rule, device)
+        for base in self._bases.values() if self._request.shipped is not False else ():
+            yield from (self._rule({**r}, d) for r, d in base.all_rules() if self._wanted(d))
 
     def _rule(self, rule: dict[str, Any], device: Device) -> Code:
         self._has_table |= rules.from_table(rule)
@@ -253,5 +260,6 @@ class KernelTables:
                 else (rule["lowest"], rule["highest"])
             ),
             rules.from_table(rule),
+            is_shipped(rule),
             *(defaults.get(side) for side in ("below", "above")),
         )

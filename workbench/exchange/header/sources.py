@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from ...runtime.binding import GEOMETRY, cooperation
 from ...runtime.comments import without_comments
 from ...runtime.errors import InputError
+from ...runtime.expressions import ExpressionError
 from ...runtime.plan import BUFFER_ROLES, Directive, Plan
 from ...runtime.registry import OWN_LANGUAGES
+from ...runtime.suitability import formulas
 from .cuda import prototypes
 from .declarations import Code, Declarations, pieces, row
+from .routes import launchable
 from .spelling import bracket, listing, literal, translate
 
 #: The header's C is frozen at these. Anything newer is refused, and never skipped or guessed at.
@@ -19,7 +22,7 @@ _DIRECTIVES = (
     *("size", "option", "tune", "let", "arg", "require", "type", "init", "flags", "launch"),
     *("in", "out", "inout", "scratch"),
     # These mean nothing to a launch.
-    *("expect", "baseline", "import", "tolerance", "allow", "flops", "bytes"),
+    *("expect", "baseline", "import", "tolerance", "allow", "flops", "bytes", "cost"),
 )
 
 
@@ -102,8 +105,15 @@ def _refuse_unknown(name: str, plan: Plan) -> None:
         )
 
 
+def _formula(text: str) -> str:
+    try:
+        return translate(text)
+    except ExpressionError:  # it is too long, for the runtime too
+        return ""
+
+
 def declare_source(c: Declarations, name: str, plan: Plan, source_hash: str) -> Code:
-    _refuse_unknown(name, plan)
+    _refuse_unknown(name, plan := launchable(plan))
     tag = source_hash[:8]
     steps = [_step(plan, d) for d in plan.of("launch")]
     parts = (
@@ -124,5 +134,6 @@ def declare_source(c: Declarations, name: str, plan: Plan, source_hash: str) -> 
         c.table("wbi_prototype", f"prototypes {tag}", prototypes(plan), row(None, 0, None)),
         c.texts(f"macros {tag}", plan.macros),
         c.texts(f"code {tag}", pieces(plan.code)) if plan.code else None,
+        *map(_formula, formulas(plan)),
     )
     return c.one("wbi_source", f"source {tag}", row(source_hash, plan.backend, *parts))

@@ -155,6 +155,8 @@ class DeviceArray(NamedTuple):
     nbytes: int
     #: Where it starts, as a number by which overlaps show. For a list of arrays, a tuple.
     address: Any = 0
+    #: The elements from one row to the next, if it is a matrix with gaps between its rows.
+    pitch: int = 0
 
 
 class Shelf(Protocol):

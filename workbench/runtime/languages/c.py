@@ -104,4 +104,4 @@ class Dialect:
 OPENCL = Dialect("OpenCL C", ("opencl",))
 _FOR_CUDA = ("cuda", "hip", "emulator") if "emulator" in OWN_DRIVERS else ("cuda", "hip")
 CUDA = Dialect("CUDA C++", _FOR_CUDA, SHARED_BYTES, TEMPLATES, TENSOR_MAPS, CLUSTERS)
-PORTABLE = Dialect("portable C", ("cuda", "hip", "opencl"), SHARED_BYTES)
+PORTABLE = Dialect("portable C", ("cuda", "hip", "opencl"), SHARED_BYTES, TENSOR_MAPS, CLUSTERS)

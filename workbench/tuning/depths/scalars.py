@@ -14,6 +14,7 @@ import numpy as np
 from ...runtime.arguments import scalar_types
 from ...runtime.binding import obstacle, scope_of
 from ...runtime.errors import InputError
+from ...runtime.slices import leading_dimensions
 from ...runtime.values import Values, canonical
 from ..checking.arguments import follows_problem, moved
 from ..checking.numbers import is_inexact
@@ -22,6 +23,7 @@ from .cases import MOSTLY, Cases
 from .checked import Checked, Passed
 from .reach import growth_steps, run_seconds
 from .sizes import small_sizes
+from .slices import SLICES
 
 _FLOAT_STEPS = (8, 64, 512, 4096)
 #: An integer may choose a mode or a shift, so it takes each value this near, and each power of two.
@@ -230,5 +232,6 @@ def scalar_bounds(
 ) -> dict[str, Any]:
     """As `Coverage.scalars`. Those that are `fixed` have failed near their stated values."""
     if "scalar bounds" not in passed:
-        passed["scalar bounds"] = canonical(dict(_bounded_scalars(cases, sizes, fixed)))
+        free = leading_dimensions(cases.spec.plan).values() if SLICES in passed else ()
+        passed["scalar bounds"] = canonical(dict(_bounded_scalars(cases, sizes, (*fixed, *free))))
     return {**json.loads(passed["scalar bounds"]), **dict.fromkeys(fixed)}

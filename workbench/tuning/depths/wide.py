@@ -26,6 +26,7 @@ from .checked import Passed, Races
 from .full import full_check, prepare_full
 from .outcome import RACE_CHECKS, Check, Finding, advised
 from .sizes import other_sizes, passed_key
+from .slices import SLICES, spaced_cases
 
 #: The seconds of a race checker's runs that are planned for, and after which they are stopped.
 _RACE_PLAN_S, _RACE_LIMIT_S = 3.0, 15.0
@@ -153,7 +154,7 @@ class WideCheck:
         findings = [*filter(None, [finding]), *self._races(repeating=finding is None)]
         if not any(finding.bars for finding in findings):
             findings[:0] = self._sizes() if thorough or _SIZES not in self._passed else ()
-            findings += [*self._groups(small), *self._scalars(small)]
+            findings += [*self._groups(small), *self._scalars(small), *self._slices()]
         elsewhere = (finding.message for finding in findings if finding.kind == "sizes")
         return replace(
             check,
@@ -171,6 +172,7 @@ class WideCheck:
         parts = ["Like the default" if unstated else "Right on all inputs tried"]
         parts += [f"at {counted(count, 'other size')}"] * bool(count)
         parts += ["with other scalars"] * bool(self._passed.get(_SCALARS))
+        parts += ["on slices"] * (SLICES in self._passed)
         return f"{', '.join(parts)}; {RACE_CHECKS[self._race_check]}."
 
     def _races(self, repeating: bool) -> list[Finding]:
@@ -178,7 +180,7 @@ class WideCheck:
         if key in self._passed:
             return []
         (tool, hazards, note), stated = _races_of(cases), self._spec.point.sizes
-        if any(self._spec.base.active("allow")):
+        if any(line.values[0] == "races" for line in self._spec.base.active("allow")):
             tool, hazards = "allowed", [pair for pair in hazards if pair[0].kind != "race"]
         elif note:
             self._notes.append(note)
@@ -310,3 +312,25 @@ class WideCheck:
                     yield Finding("scalars", message, sizes, "", scalars, mismatch=trial.mismatch)
         if not failed:
             self._passed[_SCALARS] = "tried" * bool(tried)
+
+    def _slices(self) -> Iterator[Finding]:
+        """The first case that fails. Unless all pass, production takes no slice."""
+        cases, tried = self._cases, False
+        if SLICES in self._passed or cases.given:
+            return
+        for sizes, distances in spaced_cases(cases):
+            try:
+                trial = cases.at(sizes, Variation(scalars=distances)).check(cases.config)
+            except InputError as error:
+                self._notes.append(
+                    f"Slices couldn't be checked, and will be refused. With {describe(distances)}: "
+                    f"{error} Let the expect take each matrix's part, as in A[:, :k]."
+                )
+                return
+            if trial.status in ("wrong", "crashed", "timeout"):
+                message = f"At {describe(sizes | distances)}: {trial.message}"
+                yield Finding("scalars", message, sizes, "", distances, mismatch=trial.mismatch)
+                return
+            tried |= trial.ok
+        if tried:
+            self._passed[SLICES] = ""

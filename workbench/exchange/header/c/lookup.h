@@ -72,7 +72,7 @@ WBI_FUNCTION int wbi_choose_imported(wb_selection *s, wbi_search *q) {
                             : best.group == 1 && q->point.sized ? "nearest"
                                                                 : "any";
         const wbi_offer offer = {best.entry, wbi_read_list(s, best.entry->config), level, match, 0,
-                                 NULL};
+                                 -1,         NULL};
         wbi_answer(s, q, &offer);
         return 1;
     }

@@ -6,8 +6,16 @@ typedef struct wbi_offer {
     int level;
     const char *size_match;
     int shipped;
+    double distance; /* in doublings, if the next nearest may be preferred to it; or else -1 */
     struct wbi_offer *next;
 } wbi_offer;
+
+/* An offer that nothing stands in the way of. */
+typedef struct {
+    wbi_offer offer;
+    wbi_pair *limits;
+    int by_rule;
+} wbi_fit;
 
 typedef struct {
     wbi_formatted at;
@@ -24,6 +32,8 @@ typedef struct {
     wbi_offer *postponed, **end;
     const char *refusal;
     const char *unchecked; /* why the best that could run there may not */
+    wbi_fit near[WBI_RIVALS];
+    size_t near_count;
 } wbi_search;
 
 WBI_FUNCTION void wbi_answer(wb_selection *s, const wbi_search *q, const wbi_offer *offer) {
@@ -69,7 +79,35 @@ WBI_FUNCTION const char *wbi_beyond(wb_selection *s, const wbi_entry *e, const w
     return NULL;
 }
 
-/* Answer with an offer, unless something stands in its way. */
+WBI_FUNCTION int wbi_accept(wb_selection *s, const wbi_search *q, const wbi_fit *fit) {
+    wbi_answer(s, q, &fit->offer);
+    s->limits_ = fit->limits;
+    s->shipped = fit->offer.shipped;
+    if (fit->by_rule) {
+        s->rule = q->rule->text;
+        s->rule_value = q->rule_value;
+        s->rule_threshold = q->rule->threshold;
+    }
+    return 1;
+}
+
+/* Answer with the most suitable of the nearby winners that have been gathered. */
+WBI_FUNCTION int wbi_accept_nearby(wb_selection *s, const wbi_search *q) {
+    wbi_penalties penalties[WBI_RIVALS];
+    for (size_t i = 0; i < q->near_count; ++i) {
+        const wbi_offer *offer = &q->near[i].offer;
+        const wbi_source *source = offer->entry->source;
+        wbi_scope asked = wbi_scope_of(s, source, q->near[i].limits, q->point.all, offer->config);
+        wbi_scope tuned = asked;
+        wbi_cover(s, &tuned, wbi_read_list(s, offer->entry->sizes));
+        penalties[i] = wbi_weigh(s, q->near->offer.entry->source, offer->distance, &asked, &tuned);
+    }
+    const wbi_fit *best = &q->near[wbi_most_suitable(penalties, q->near_count)], *nearest = q->near;
+    while (!wbi_within(nearest->offer.config, best->offer.config)) ++nearest;
+    return wbi_accept(s, q, nearest);
+}
+
+/* Answer with an offer, or keep it to be compared, unless something stands in its way. */
 WBI_FUNCTION int wbi_take(wb_selection *s, wbi_search *q, const wbi_offer *offer, int by_rule) {
     wbi_pair *limits = q->limits ? q->limits : wbi_read_list(s, offer->entry->device->limits);
     const wbi_value *room = wbi_get(limits, "local_mem_size");
@@ -86,25 +124,23 @@ WBI_FUNCTION int wbi_take(wb_selection *s, wbi_search *q, const wbi_offer *offer
         wbi_same(offer->size_match, "exact") ? NULL : wbi_beyond(s, offer->entry, q->point.sizes);
     if (!q->unchecked) q->unchecked = beyond;
     if (beyond) return 0;
-    wbi_answer(s, q, offer);
-    s->limits_ = limits;
-    s->shipped = offer->shipped;
-    if (by_rule) {
-        s->rule = q->rule->text;
-        s->rule_value = q->rule_value;
-        s->rule_threshold = q->rule->threshold;
-    }
-    return 1;
+    const wbi_fit fit = {*offer, limits, by_rule};
+    if (offer->distance < 0) return wbi_accept(s, q, &fit);
+    q->near[q->near_count++] = fit;
+    return 0;
 }
 
 /* Try an offer now, or last if it is of the alternative that a rule speaks against. An entry that
-   is better evidence than the rule need not agree with it. */
+   is better evidence than the rule need not agree with it, and a rule that ships has no say
+   over the user's own. */
 WBI_FUNCTION int wbi_consider(wb_selection *s, wbi_search *q, wbi_offer offer) {
     if (!offer.config) offer.config = wbi_read_list(s, offer.entry->config);
     const int governs =
-        q->rule && (offer.level > q->rule_level ||
-                    (offer.level == q->rule_level && !wbi_same(offer.size_match, "exact")));
+        q->rule && (offer.shipped || !q->rule->shipped) &&
+        (offer.level > q->rule_level ||
+         (offer.level == q->rule_level && !wbi_same(offer.size_match, "exact")));
     if (!governs || wbi_within(q->choice, offer.config)) return wbi_take(s, q, &offer, governs);
+    offer.distance = -1;
     *q->end = (wbi_offer *)memcpy(WBI_NEW(s, wbi_offer, 1), &offer, sizeof offer);
     q->end = &(*q->end)->next;
     if (offer.level != WBI_DEFAULT || !q->rule->from_table) return 0;
@@ -128,24 +164,26 @@ WBI_FUNCTION int wbi_consider_level(wb_selection *s, wbi_search *q, const wbi_en
             !wbi_kin(e->device, level, &q->device))
             continue;
         if (!wbi_measure(s, &q->point, 0, &r)) continue;
-        const wbi_offer offer = {e, NULL, level, "exact", shipped, NULL};
+        const wbi_offer offer = {e, NULL, level, "exact", shipped, -1, NULL};
         if (r.exact && wbi_consider(s, q, offer)) return 1;
         if (e->lends) ranked[count++] = r;
     }
     qsort(ranked, count, sizeof *ranked, wbi_rank_order);
-    for (size_t i = 0; i < count; ++i) {
-        const wbi_offer offer = {ranked[i].entry, NULL, level, q->point.sized ? "nearest" : "any",
-                                 shipped,         NULL};
+    for (size_t i = 0; i < count && q->near_count < WBI_RIVALS; ++i) {
+        const char *match = q->point.sized ? "nearest" : "any";
+        const double distance = q->point.sized ? sqrt(ranked[i].far * 1e-9) : -1;
+        const wbi_offer offer = {ranked[i].entry, NULL, level, match, shipped, distance, NULL};
+        if (q->near_count && distance > q->near->offer.distance + WBI_FARTHER) break;
         if (wbi_consider(s, q, offer)) return 1;
     }
-    return 0;
+    return q->near_count && wbi_accept_nearby(s, q);
 }
 
 /* A built-in's default, which may depend on the sizes and the device. */
 WBI_FUNCTION int wbi_consider_default(wb_selection *s, wbi_search *q, const wbi_source *source) {
     wb_device *least = WBI_NEW(s, wb_device, 1); /* little enough for any device to have it */
     wbi_entry *e = WBI_NEW(s, wbi_entry, 1);
-    wbi_offer offer = {e, NULL, WBI_DEFAULT, "any", 1, NULL};
+    wbi_offer offer = {e, NULL, WBI_DEFAULT, "any", 1, -1, NULL};
     least->limits = wbi_format(s,
                                "local_mem_size=32768, global_mem_size=1073741824, "
                                "max_mem_alloc_size=268435456, max_work_group_size=256, "
@@ -181,11 +219,11 @@ WBI_FUNCTION int wbi_rule_fits(wb_selection *s, const wbi_search *q, const wbi_r
 }
 
 /* The rule of the nearest device. The table has measured ones before those of other tools. */
-WBI_FUNCTION void wbi_find_rule(wb_selection *s, wbi_search *q) {
+WBI_FUNCTION void wbi_find_rule(wb_selection *s, wbi_search *q, int shipped) {
     for (int level = WBI_DEVICE; level <= WBI_DEFAULT; ++level)
         for (const wbi_rule *rule = q->kernel->rules; rule->options && wbi_knows(&q->device, level);
              ++rule) {
-            if (!wbi_rule_fits(s, q, rule, level)) continue;
+            if (rule->shipped != shipped || !wbi_rule_fits(s, q, rule, level)) continue;
             if (!wbi_has_options(s, rule->options, q->point.options)) continue;
             wbi_scope sizes = {NULL, q->point.sizes};
             const wbi_value value = wbi_evaluate(s, &sizes, rule->expression);
@@ -213,13 +251,14 @@ WBI_FUNCTION int wbi_choose(wb_selection *s, wbi_search *q, const wbi_view *view
     q->refusal = "each winner is too far away or serves only its exact sizes, "
                  "and no default passed its checks";
     q->end = &q->postponed;
-    wbi_find_rule(s, q);
+    wbi_find_rule(s, q, 0);
+    if (!q->rule && view->built_in) wbi_find_rule(s, q, 1);
     for (int level = WBI_DEVICE; level < WBI_DEFAULT; ++level) {
         if (!wbi_knows(&q->device, level)) continue;
         if (wbi_consider_level(s, q, own, level, 0)) return 1;
         if (view->built_in && wbi_consider_level(s, q, shipped, level, 1)) return 1;
     }
-    wbi_offer fallback = {variant, NULL, WBI_DEFAULT, "any", 0, NULL};
+    wbi_offer fallback = {variant, NULL, WBI_DEFAULT, "any", 0, -1, NULL};
     if (view->built_in ? wbi_consider_default(s, q, view->built_in)
                        : variant->config && wbi_consider(s, q, fallback))
         return 1;

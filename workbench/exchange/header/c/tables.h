@@ -46,6 +46,7 @@ typedef struct wbi_source {
     const wbi_prototype *prototypes;
     const char *const *macros;
     const char *const *code; /* NULL for another tool's entries */
+    const char *cost, *waste, *rows; /* the formulas by which nearby winners are compared */
 } wbi_source;
 
 /* Of a proof: the elements that an input is drawn from, or bounds for some words of an output.
@@ -96,7 +97,7 @@ typedef struct {
     const char *below, *above;
     const wb_device *device;
     double lowest, highest; /* the values that it was measured between */
-    int from_table;
+    int from_table, shipped;
     const wbi_entry *below_default, *above_default;
 } wbi_rule;
 

@@ -1,4 +1,5 @@
-// How gemm.cl moves its data: from global memory to slabs, from sums to C, and `pack`.
+// How gemm.cl moves its data: from global memory to slabs, from sums to C, and in the
+// kernels before and after the product.
 //
 // A and B are treated alike. Each is `width` (m or n) by k, and its rows run either `along_k` or
 // along the width. A slab holds BK steps of k for `tile` (BM or BN) places, and always runs along
@@ -39,8 +40,9 @@ typedef element operand;
 #endif
 
 // This work-item's share of the slab that begins at place `first` and at step `done` of k.
-WB_INLINE void fetch(word *to, __global const operand *from, const int tile, const bool along_k,
-                     const int width, const int k, const int first, const int done) {
+WB_INLINE void fetch(word *to, __global const operand *from, const int stride, const int tile,
+                     const bool along_k, const int width, const int k, const int first,
+                     const int done) {
     EACH(share, MOST_SHARE) {
         const uint index = (uint)get_local_id(0) + share * WG;
         if (!CARRIES(share, index, tile)) continue;
@@ -55,11 +57,11 @@ WB_INLINE void fetch(word *to, __global const operand *from, const int tile, con
         const uint across = (along_k ? BK : tile) / V;
         const int row = (along_k ? first : done) + index / across;
         const int column = (along_k ? done : first) + index % across * V;
-        __global const element *start = from + (long)row * columns + column;
-        // Zeros stand in for all that lies outside. Rows begin on a word's boundary only if their
-        // length is a whole number of words.
+        __global const element *start = from + (long)row * stride + column;
+        // Zeros stand in for all that lies outside. Words can be loaded whole only if rows are
+        // whole words, and lie whole words apart.
         EACH(v, V) to[share].at[v] = num_of(0);
-        if (columns % V == 0) {
+        if ((columns | stride) % V == 0) {
             if (row < rows && column < columns) num_load(V, to[share].at, start);
         } else {
             EACH(v, V) if (row < rows && column + v < columns) to[share].at[v] = num_get(start + v);
@@ -85,10 +87,12 @@ WB_INLINE void stage(WB_LOCAL word *slab, const word *from, const int tile, cons
     }
 }
 
-// Scales V sums into a row of C that has n elements, from `column` on.
+// Scales V sums into a row of C, from `column` on.
 WB_INLINE void update(__global element *to, const number *sums, const number alpha,
-                      const number beta, const int n, const int column) {
-    if (n % V == 0) {
+                      const number beta, const int n, const int ldc, const int row,
+                      const int column) {
+    to += (long)row * ldc + column;
+    if ((n | ldc) % V == 0) {
         number result[V], old[V];
         EACH(v, V) result[v] = num_mul(alpha, sums[v]);
         if (!num_is_zero(beta)) {
@@ -101,13 +105,38 @@ WB_INLINE void update(__global element *to, const number *sums, const number alp
     }
 }
 
+// Leaves V sums in a row of the slices, whose rows are filled up to whole words.
+WB_INLINE void put_word(__global number *partial, const long row, const int n, const int column,
+                        const number *sums) {
+    word w;
+    EACH(v, V) w.at[v] = sums[v];
+    ((__global float4 *)partial)[row * ((n + V - 1) / V) + column / V] = w.bits;
+}
+
+// Each work-item adds up one word, always in the same order, so that every run gives the same C.
+__kernel WB_GROUP(128)
+void add_slices(const int m, const int n, const int ldc, const int slices, const number alpha,
+                const number beta, __global const number *restrict partial,
+                __global element *restrict C) {
+    const long index = get_global_id(0), pitch = (n + V - 1) / V, count = m * pitch;
+    if (index >= count) return;
+    number sums[V];
+    EACH(v, V) sums[v] = num_of(0);
+    _Pragma("unroll 4") for (int slice = 0; slice < slices; ++slice) {
+        word w;
+        w.bits = ((__global const float4 *)partial)[slice * count + index];
+        EACH(v, V) sums[v] = num_add(sums[v], w.at[v]);
+    }
+    update(C, sums, alpha, beta, n, ldc, index / pitch, index % pitch * V);
+}
+
 #if PACKED
 // Copies a factor to `padded_k` rows of `padded_width` numbers, with zeros around it. Each group
 // of 128 takes a square of 32 through local memory, so that both reads and writes go along rows.
 __kernel WB_GROUP(128)
 void pack(const int width, const int k, const int padded_width, const int padded_k,
-          const int along_k, const int conjugated, __global const element *restrict from,
-          __global number *restrict to) {
+          const int stride, const int along_k, const int conjugated,
+          __global const element *restrict from, __global number *restrict to) {
     __local number square[32][33];
     const uint item = get_local_id(0), group = get_group_id(0), across = (padded_width + 31) / 32;
     const int x = item % 32, y = item / 32, first = group % across * 32, done = group / across * 32;
@@ -115,7 +144,7 @@ void pack(const int width, const int k, const int padded_width, const int padded
     EACH(i, 8) {
         const int row = (along_k ? first : done) + y + 4 * i, column = (along_k ? done : first) + x;
         const bool inside = row < rows && column < columns;
-        square[y + 4 * i][x] = inside ? num_get(from + (long)row * columns + column) : num_of(0);
+        square[y + 4 * i][x] = inside ? num_get(from + (long)row * stride + column) : num_of(0);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     EACH(i, 8) {

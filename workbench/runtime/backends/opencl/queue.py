@@ -15,6 +15,7 @@ from pyopencl.array import Array
 
 from ...devices import Device
 from ...errors import DeviceError, InputError
+from ...slices import pitch_of
 from ..protocols import Call, Compiled, DeviceArray, LocalMemory, Memory
 from .compiler import build_program
 from .discovery import handle_of, identify
@@ -95,7 +96,9 @@ class OpenCLQueue:
         return other
 
     def launch(self, program: dict[str, Any], call: Call, memory: Mapping[str, Memory]) -> None:
-        name, total, local, arguments, shared, zeroed, _, _, _ = call
+        name, total, local, arguments, shared, zeroed, cluster, cooperative, _ = call
+        if cluster or cooperative:
+            raise DeviceError("OpenCL has no clusters or cooperative launches. Use --device cuda.")
         if shared:
             raise DeviceError("Only CUDA has `shared =`. In OpenCL, use a __local parameter.")
         kernel = program[name]
@@ -226,10 +229,12 @@ class OpenCLQueue:
             raise InputError(f"'{name}' belongs to another OpenCL context than the kernel's queue.")
         if isinstance(array, cl.MemoryObjectHolder):
             return DeviceArray(array, None, None, array.size, _address(array))
-        if not array.flags.c_contiguous:
-            raise InputError(f"'{name}' must be contiguous and row-major. Pass a copy.")
         if (memory := array.base_data) is None:  # it is empty
             return DeviceArray(None, array.shape, array.dtype, 0)
+        pitch, nbytes = 0, array.nbytes
+        if not array.flags.c_contiguous:
+            pitch = pitch_of(name, array.shape, array.strides, array.dtype.itemsize)
+            nbytes = ((array.shape[0] - 1) * pitch + array.shape[1]) * array.dtype.itemsize
         address = _address(memory) + array.offset
         if array.offset:
             alignment = self.handle.mem_base_addr_align // 8
@@ -238,12 +243,12 @@ class OpenCLQueue:
                     f"'{name}' starts {array.offset} bytes into its buffer, and this device needs "
                     f"a multiple of {alignment} in a plain buffer. Pass a copy."
                 )
-            memory = self.view(memory, array.offset, array.nbytes)
+            memory = self.view(memory, array.offset, nbytes)
         # If our last launch wrote it, that has waited for all earlier events.
         events = array.events if array.events and array.events[-1] is not self._last else ()
         if events and (elsewhere := [e for e in events if e.command_queue != self._queue]):
             cl.enqueue_barrier(self._queue, wait_for=elsewhere)
-        return DeviceArray(memory, array.shape, array.dtype, array.nbytes, address)
+        return DeviceArray(memory, array.shape, array.dtype, nbytes, address, pitch)
 
     def empty(self, shape: tuple[int, ...], dtype: Any, like: object) -> Any:
         with _driver(f"Allocating an output of shape {shape}"):

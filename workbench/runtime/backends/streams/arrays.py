@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ...errors import InputError
+from ...slices import not_dense, pitch_of
 from ...structs import numpy_type
 from ..protocols import DeviceArray
 from .callers import driver_of
@@ -31,9 +32,7 @@ class Family(Protocol):
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any], ordinal: int) -> Any: ...
 
 
-def _refusal(
-    driver: str, name: str, place: int, ordinal: int, contiguous: bool, address: int
-) -> InputError:
+def _refusal(driver: str, name: str, place: int, ordinal: int, address: int) -> InputError:
     title = driver.upper()
     if place != ordinal:
         where = f"{title} device {place}" if place >= 0 else f"no {title} device"
@@ -41,8 +40,6 @@ def _refusal(
             f"'{name}' is on {where}, but the kernel runs on {title} device {ordinal}. "
             "Move it there, or name its device in db.kernel(name, device)."
         )
-    if not contiguous:
-        return InputError(f"'{name}' must be dense, contiguous and row-major. Pass a copy.")
     return InputError(
         f"'{name}' starts {address % ALIGNMENT} bytes past a multiple of {ALIGNMENT}. Pass a copy."
     )
@@ -68,10 +65,12 @@ class _Torch:
 
     def borrow(self, name: str, array: Any, ordinal: int) -> DeviceArray:
         place = array.get_device() if array.is_cuda else -1
-        dense = array.layout is self._torch.strided and array.is_contiguous()
-        address = array.data_ptr() if dense else 0
-        if place != ordinal or not dense or address % ALIGNMENT:
-            raise _refusal(self.driver, name, place, ordinal, dense, address)
+        if array.layout is not self._torch.strided:
+            raise not_dense(name)
+        address, shape = array.data_ptr(), tuple(array.shape)
+        pitch = 0 if array.is_contiguous() else pitch_of(name, shape, array.stride())
+        if place != ordinal or address % ALIGNMENT:
+            raise _refusal(self.driver, name, place, ordinal, address)
         dtype = numpy_type_of(name, array.dtype)
         if array.is_neg() or (dtype.kind == "c" and array.is_conj()):
             raise InputError(f"'{name}' is a lazy view. Pass .resolve_conj().resolve_neg() of it.")
@@ -80,7 +79,7 @@ class _Torch:
                 f"'{name}' requires a gradient, and none would flow through this kernel. "
                 "Call it under torch.no_grad(), or inside a torch.autograd.Function."
             )
-        return DeviceArray(address, tuple(array.shape), dtype, 0, address)
+        return DeviceArray(address, shape, dtype, 0, address, pitch)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any], ordinal: int) -> Any:
         if dtype.names:
@@ -100,9 +99,10 @@ class _CuPy:
 
     def borrow(self, name: str, array: Any, ordinal: int) -> DeviceArray:
         data, dense = array.data, array.flags.c_contiguous
-        if data.device_id != ordinal or not dense or data.ptr % ALIGNMENT:
-            raise _refusal(self.driver, name, data.device_id, ordinal, dense, data.ptr)
-        return DeviceArray(data.ptr, array.shape, array.dtype, 0, data.ptr)
+        pitch = 0 if dense else pitch_of(name, array.shape, array.strides, array.dtype.itemsize)
+        if data.device_id != ordinal or data.ptr % ALIGNMENT:
+            raise _refusal(self.driver, name, data.device_id, ordinal, data.ptr)
+        return DeviceArray(data.ptr, array.shape, array.dtype, 0, data.ptr, pitch)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any], ordinal: int) -> Any:
         with self._cupy.cuda.Device(ordinal):

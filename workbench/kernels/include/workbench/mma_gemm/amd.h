@@ -78,12 +78,18 @@ WB_INLINE void multiply(patch *sums, const fragment a, const fragment b, wb_wave
 }
 
 // A lane holds one column of each block. The blocks' rows, stacked, go to the lanes in fours.
+WB_INLINE uint stacked_row(const uint r) {
+    return 4 * (r / 4 * (64 / SIDE) + ITEM % 64 / SIDE) + r % 4;
+}
+WB_INLINE uint row_of(const uint part, const uint r) { return part * SIDE + stacked_row(r) % SIDE; }
+WB_INLINE uint column_of(const uint part, const uint r) {
+    return stacked_row(r) / SIDE * SIDE + ITEM % SIDE;
+}
+
 WB_INLINE void store_patch(WB_LOCAL word *sorted, const patch *sums, const uint left) {
-    const uint lane = ITEM % 64;
     EACH(part, PARTS) EACH(r, SUMS) {
-        const uint stacked = 4 * (r / 4 * (64 / SIDE) + lane / SIDE) + r % 4;
-        const uint column = left + stacked / SIDE * SIDE + lane % SIDE;
-        WB_LOCAL word *to = word_at(sorted, stacked % SIDE, part * SIDE, column / 8, WAVE_N / 8);
+        const uint column = left + column_of(part, r);
+        WB_LOCAL word *to = word_at(sorted, row_of(0, r), part * SIDE, column / 8, WAVE_N / 8);
         ((WB_LOCAL ushort *)to)[column % 8] = ROUNDED(sums->part[part][r]);
     }
 }

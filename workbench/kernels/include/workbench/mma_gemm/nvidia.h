@@ -4,6 +4,7 @@
 
 #define STEP 16
 #define PARTS 2
+#define SUMS 4
 typedef wb_u32x4 fragment;
 typedef struct { wb_f32x4 part[PARTS]; } patch;
 
@@ -33,6 +34,9 @@ WB_INLINE void multiply(patch *sums, const fragment a, const fragment b, wb_wave
 }
 
 // A lane holds two neighbours in each of two rows, 8 apart.
+WB_INLINE uint row_of(const uint part, const uint r) { return ITEM % 32 / 4 + r / 2 * 8; }
+WB_INLINE uint column_of(const uint part, const uint r) { return 8 * part + ITEM % 4 * 2 + r % 2; }
+
 WB_INLINE void store_patch(WB_LOCAL word *sorted, const patch *sums, const uint left) {
     EACH(lower, 2) EACH(part, PARTS) {
         WB_LOCAL word *to = word_at(sorted, ITEM % 32 / 4, 8 * lower, left / 8 + part, WAVE_N / 8);

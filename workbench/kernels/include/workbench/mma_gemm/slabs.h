@@ -38,24 +38,27 @@ WB_INLINE WB_LOCAL word *word_at(WB_LOCAL word *slab, uint row, const uint furth
 }
 
 // The same slabs and swizzle, as the panel's Layout tab reads them.
+#if !WGMMA
 // wb slab A: along = m if TURN_A else k, length = BM if TURN_A else BK
 // wb slab A: chunk = 16, ways = min(length // 8, 8), every = cdiv(64, length)
 // wb slab B: along = k if TURN_B else n, length = BK if TURN_B else BN
 // wb slab B: chunk = 16, ways = min(length // 8, 8), every = cdiv(64, length)
+#endif
 
 // NVIDIA copies to local memory in the background, from sm_80 on. Elsewhere the words wait in
 // registers while a slab is multiplied, and `land` stores them.
 #define BACKGROUND (WB_SM >= 80)
 
 // Send for the slab that begins at place `first` and at step `done` of k. Beyond the matrix's
-// edges it holds zeros, so that nothing after this needs to test a bound.
-WB_INLINE void fetch(word *flying, WB_LOCAL word *slab, __global const word *from, const int tile,
-                     const bool along_k, const int width, const int k, const int first,
-                     const uint done) {
+// edges it holds zeros, so that nothing after this needs to test a bound. Rows are `pitch` words
+// apart.
+WB_INLINE void fetch(word *flying, WB_LOCAL word *slab, __global const word *from, const uint pitch,
+                     const int tile, const bool along_k, const int width, const int k,
+                     const int first, const uint done) {
     const uint across = ACROSS(tile, along_k), row = ITEM / across, column = ITEM % across;
-    const uint rows = along_k ? width : k, pitch = ((uint)(along_k ? k : width) + 7) / 8;
+    const uint rows = along_k ? width : k, length = ((uint)(along_k ? k : width) + 7) / 8;
     const uint top = (along_k ? first : done) + row, left = (along_k ? done : first) / 8 + column;
-    const int rows_left = left < pitch ? rows - top : 0;
+    const int rows_left = left < length ? rows - top : 0;
     from += (ulong)top * pitch + left;
     EACH_SHARE(share, tile) {
         const uint down = share * (WG / across);
@@ -105,14 +108,14 @@ WB_INLINE void await_all(void) {
 
 // A wave copies PATCH rows of WAVE_N elements to C: by words, if C's rows are whole words.
 WB_INLINE void write_rows(__global T *C, WB_LOCAL word *sorted, const uint m, const uint n,
-                          const uint top, const uint left) {
+                          const uint ldc, const uint top, const uint left) {
     const uint lane = ITEM % LANES, across = WAVE_N / 8;
-    C += (ulong)top * n + left;
-    if (n % 8 == 0) {
+    C += (ulong)top * ldc + left;
+    if ((n | ldc) % 8 == 0) {
         EACH(share, (PATCH * across + LANES - 1) / LANES) {
             const uint down = share * (LANES / across), row = lane / across, column = lane % across;
             if (row + down < PATCH && top + row + down < m && left + 8 * column < n)
-                ((__global word *)C)[(ulong)(row + down) * (n / 8) + column]
+                ((__global word *)C)[(ulong)(row + down) * (ldc / 8) + column]
                     = *word_at(sorted, row, down, column, across);
         }
         return;
@@ -121,20 +124,8 @@ WB_INLINE void write_rows(__global T *C, WB_LOCAL word *sorted, const uint m, co
         const uint row = index / WAVE_N, column = index % WAVE_N;
         WB_LOCAL ushort *bits = (WB_LOCAL ushort *)word_at(sorted, row, 0, column / 8, across);
         if (top + row < m && left + column < n)
-            ((__global ushort *)C)[(ulong)row * n + column] = bits[column % 8];
+            ((__global ushort *)C)[(ulong)row * ldc + column] = bits[column % 8];
     }
-}
-
-// Copy a matrix, and fill each row up to whole words with zeros.
-__kernel WB_GROUP(128)
-void pad(const int rows, const int columns, __global const T *from, __global T *to) {
-    const ulong index = get_global_id(0), pitch = ((uint)columns + 7) / 8;
-    const ulong row = index / pitch, left = index % pitch * 8;
-    if (row >= rows) return;
-    __global const ushort *bits = (__global const ushort *)from + row * columns + left;
-    word filled = 0;
-    EACH(e, 8) if (left + e < columns) filled[e / 2] |= (uint)bits[e] << e % 2 * 16;
-    ((__global word *)to)[index] = filled;
 }
 
 #endif

@@ -19,6 +19,7 @@
 #endif
 #define ALL(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
 
+#if !WGMMA
 #define CHUNKS (BK / 128)
 // A is fetched in pieces of 16 elements, which fill 2, 3 or 4 words. A work-item has SHARE of them.
 #define PIECES (BK / 16)
@@ -136,5 +137,6 @@ MX_INLINE void multiply(float sum[TN][BM / 8][2][ROWS], WB_LOCAL const uint4 *sl
         }
     }
 }
+#endif
 
 #endif
