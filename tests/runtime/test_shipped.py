@@ -149,3 +149,20 @@ def test_tuning_one_shape_leaves_a_built_ins_other_defaults(device):
     wb.load("bgmv").at(batch=2, feat_in=16, feat_out=8, device=device).save({})
     with Database() as database:
         assert database.lookup("bgmv", device, feat_in=4096).config["LANES"] == 128
+
+
+def test_a_shipped_rule_routes_shipped_winners_and_not_the_users(with_winner):
+    data = json.loads((path := shipped.FOLDER / "gemv.json").read_text())
+    rule = {"device": "here", "options": with_winner.options, "expression": "m * n"}
+    rule |= {"threshold": 1e4, "below": {"WG": 128}, "above": {"WG": 256}}
+    path.write_text(json.dumps(data | {"rules": [rule | {"lowest": 1.0, "highest": 1e6}]}))
+    shipped.built_in.cache_clear()
+
+    def found(m):
+        with Database() as database:
+            selection = database.lookup("gemv", m=m, n=64)
+        return selection.config["WG"], selection.rule is not None
+
+    assert (found(100), found(200)) == ((128, True), (256, True))
+    with_winner.save({"WG": 64})
+    assert found(100) == found(200) == (64, False)

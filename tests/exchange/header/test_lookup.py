@@ -370,3 +370,20 @@ def test_a_bad_request_gets_a_message_that_names_the_cause(program):
     lines = [f"{request_line('k', d, {}, {})[:-1]}{at}\t{scalars}" for d, at, scalars, _ in cases]
     for answer, (*_, words) in zip(program(lines=lines), cases, strict=True):
         assert words in json.loads(answer)[-2]
+
+
+@pytest.mark.parametrize(
+    ("name", "route"), [("mma_gemm", "INSTRUCTION=wgmma"), ("mx_flatmm", "WGMMA=1")]
+)
+def test_it_passes_over_a_route_that_needs_tensor_maps(name, route, header, build, tmp_path):
+    kernel = re.search(r"wb_kernel_\w+\(\)(?=:)", header(tmp_path / "one.h", name))[0]
+    (tmp_path / "kernels.h").write_text(f'#include "one.h"\n#define KERNELS {kernel}\n')
+    winner, card = max(
+        built_in(name).all_winners(), key=lambda w: (w[1].backend == "cuda", w[0]["sizes"]["m"])
+    )
+    at = winner["options"] | winner["sizes"]
+    assert route in spelt(Database().lookup(name, card, **at).config)
+    (answer,) = build(tmp_path, "answer.c")(lines=[request_line(name, card, at, {})])
+    config, *_, status = in_c(answer)
+    assert status == 0
+    assert route not in config
