@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import workbench as wb
 from workbench.runtime import Database, InputError
 
 ROW_SUMS = """
@@ -77,7 +78,7 @@ def test_what_is_no_slice_of_the_right_shape_is_refused(side):
         np.ones((8, 8), "f4"),
     )
     for given, words in [
-        ({"A": wide[:, ::2]}, "'A' must be dense"),
+        ({"A": wide[:, ::2]}, "'A' must be row-major, with each row contiguous"),
         ({"A": wide[:, :8], "lda": 12}, "The rows of 'A' are 16 apart, but lda is 12"),
         ({"A": c, "B": wide[:, :8], "C": wide[:, :7]}, r"'C' has shape \(8, 7\), but must be"),
     ]:
@@ -90,13 +91,19 @@ def test_what_is_no_slice_of_the_right_shape_is_refused(side):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "said"),
-    [("", "", "on slices"), ("* lda", "* n", "lda="), ("A[:, :n].sum", "A.reshape(m, n).sum", "")],
+    [
+        ("", "", "on slices"),
+        ("* lda", "* n", "lda="),
+        ("* lda", "* (n % 8 || lda % 4 ? lda : lda / 8 * 8)", "lda="),
+        ("j < n; ++j) sum +=", "j < lda; ++j) sum += (j < n) *", "with NaN between the rows"),
+        ("A[:, :n].sum", "A.reshape(m, n).sum", ""),
+    ],
 )
 def test_a_users_kernel_takes_slices_only_if_the_check_has(problem, side, old, new, said):
     target, up, down = side
     own = problem(ROW_SUMS.replace(old, new))
     check = own.check()
-    assert (said in check.message, check.ok) == (True, old != "* lda"), check
+    assert (said in check.message, check.ok) == (True, said in ("", "on slices")), check
     assert own.save({}).startswith("Stored")
     kernel, a = Database().kernel("row_sums", target), whole_numbers("f4", 30, 50)
     if old:
@@ -104,3 +111,18 @@ def test_a_users_kernel_takes_slices_only_if_the_check_has(problem, side, old, n
             kernel(A=up(a)[:, :20])
     else:
         np.testing.assert_array_equal(down(kernel(A=up(a)[:, :20])), a[:, :20].sum(axis=1))
+        with pytest.raises(InputError, match="lda"):
+            kernel(A=a[:, :10].copy(), n=20, lda=10)
+
+
+@pytest.mark.slow
+def test_a_slice_is_trusted_no_further_than_its_whole_matrix(problem, side):
+    target, up, _ = side
+    assert problem(ROW_SUMS.replace("* lda", "* (lda & 255)")).save({}).startswith("Stored")
+    with pytest.raises(InputError, match="lda=300"):
+        Database().kernel("row_sums", target)(A=up(whole_numbers("f4", 40, 300))[:, :24])
+
+
+def test_an_output_with_gaps_must_be_inout():
+    with pytest.raises(InputError, match="Declare it inout"):
+        wb.parse(ROW_SUMS.replace("in A", "out A"))

@@ -166,3 +166,10 @@ def test_a_shipped_rule_routes_shipped_winners_and_not_the_users(with_winner):
     assert (found(100), found(200)) == ((128, True), (256, True))
     with_winner.save({"WG": 64})
     assert found(100) == found(200) == (64, False)
+
+
+@pytest.mark.parametrize("architecture", ["SM9.0", "SM8.0", "SM10.0"])
+def test_a_described_gpu_gets_only_instructions_that_it_has(architecture):
+    gpu = f"vendor=NVIDIA,architecture={architecture},type=GPU,backend=cuda"
+    selection = Database().lookup("mma_gemm", gpu, m=4096, n=4096, k=4096)
+    assert (selection.config["INSTRUCTION"] == "wgmma") == (architecture == "SM9.0")

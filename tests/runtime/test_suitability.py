@@ -4,7 +4,7 @@ import pytest
 
 import workbench as wb
 from workbench.inspection.targets import device_for
-from workbench.runtime import Database
+from workbench.runtime import Database, InputError
 from workbench.runtime.binding import scope_of
 from workbench.runtime.expressions import expression
 from workbench.runtime.suitability import formulas
@@ -84,3 +84,11 @@ def test_the_shipped_rule_chooses_gemms_route():
         return found.config["ROUTE"], found.rule["choice"]["ROUTE"]
 
     assert (route(700), route(3500)) == (("direct", "direct"), ("indirect", "indirect"))
+
+
+@pytest.mark.parametrize("text", ["n / 0", "-n", "(n, n)"])
+def test_a_cost_that_is_no_amount_is_refused_at_the_first_trial(text):
+    lines = "size n = 4", "out y[n]", "launch global = 1", "expect y = 0", f"cost {text}"
+    source = "".join(f"#pragma wb {line}\n" for line in lines)
+    with pytest.raises(InputError, match=":5:"):
+        wb.parse(source + "__kernel void k(__global float *y) {}").at().run()

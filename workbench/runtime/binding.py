@@ -265,7 +265,7 @@ def hopeless(plan: Plan, point: Point) -> str | None:
 
 
 def work(scope: Scope, kind: str) -> float | None:
-    """The `flops` or `bytes` that the template declares."""
+    """The `flops`, `bytes` or `cost` that the template declares."""
     directive = scope.named(kind).get("")
     if directive is None:
         return None

@@ -49,7 +49,7 @@ def _offers(
         yield from base.offers(point, device.backend, level, known, sized) if base else ()
     # A built-in's own default suits each size. A stored one is that of the sizes tuned.
     if base:
-        yield Offer(base.default(point, device.limits or _least_limits(device)))
+        yield Offer(base.default(point, device.limits or device.assuming(_least_limits(device))))
     elif variant is not None and variant["config"] is not None:
         yield Offer(dict(variant))
 
@@ -143,7 +143,7 @@ def choose(
             break
         if unchecked and found.unchecked:
             continue
-        limits = device.limits or json.loads(row["limits"])
+        limits = device.limits or device.assuming(json.loads(row["limits"]))
         if (kind := (id(found._plan), row["config"], row["limits"])) not in scopes:
             scope = scope_of(found._plan, limits, *point, found.config)
             scopes[kind] = scope, obstacle(scope)

@@ -2,11 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .devices import Device
 from .plan import Directive, Plan
+
+#: An index past this overflows an `int`.
+_MOST_ELEMENTS = 2**31 - 1
 
 
 class Coverage(NamedTuple):
@@ -61,7 +64,19 @@ class Coverage(NamedTuple):
                     tests.insert(0, " && ".join(within))
                 text = " || ".join(tests)
                 added.append(Directive("require", "", (text,), because, d.condition, d.where))
+        for d, text in self._slice_bounds(plan):
+            added.append(Directive("require", "", (text,), because, d.condition, d.where))
         return plan._replace(directives=(*plan.directives, *added)) if added else plan
+
+    def _slice_bounds(self, plan: Plan) -> Iterator[tuple[Directive, str]]:
+        """A slice is trusted as far as the whole matrix would be, from which it is cut."""
+        elements = int(min(max(self.sizes.values(), default=math.inf), _MOST_ELEMENTS))
+        for buffer in plan.sliced():
+            rows, arg = buffer.values
+            for line in plan.definitions[arg] if arg not in self.scalars else ():
+                ends = [self.sizes[size] for size in plan.reached([arg]) & self.sizes.keys()]
+                most = f"min({min(ends, default=elements)}, {elements} // ({rows}))"
+                yield line, f"{arg} == ({line.values[0]}) || ({line.values[0]}) < {arg} <= {most}"
 
 
 def proof_digest(text: str) -> str:

@@ -94,6 +94,13 @@ class Device(Record):
         """Equal for devices that may be one piece of hardware, in whichever process."""
         return self.address.partition("#")[0]
 
+    def assuming(self, assumed: Mapping[str, int]) -> Mapping[str, int]:
+        """Another device's limits, but with what its own architecture tells."""
+        if not self.architecture:
+            return assumed
+        version = re.fullmatch(r"(?i)SM([0-9]{1,2})\.([0-9])", self.architecture)
+        return {**assumed, "compute_capability": int(version[1] + version[2]) if version else 0}
+
     def kinships(self) -> Iterator[tuple[str, dict[str, str]]]:
         """The levels that it is known well enough for, each with its own values there."""
         for level, fields in LEVELS:

@@ -125,19 +125,22 @@ class Scope(dict[str, Any]):
     def _exclusion(self, knob: str) -> str:
         """Why a knob's value isn't among its choices. The last line that holds decides."""
         setting = f"{knob}={self[knob]}"
+        unmet = ""
         for line in reversed([d for d in self.plan.of("tune") if d.name == knob]):
             condition, values = line.condition, self._read_by(line.condition or "1")
             given = f" with {values}" * bool(values)
             if not self.holds(line):
-                if self[knob] in line.values:
-                    return f"{line.where}: {setting} needs '{condition}', which fails{given}"
+                if self[knob] in line.values:  # an earlier line usually asks for less
+                    unmet = f"{line.where}: {setting} needs '{condition}', which fails{given}"
+            elif unmet:
+                break
             else:
                 cause = (
                     f"'if {condition}', which holds{given} and" if condition else "this line, which"
                 )
                 left = ", ".join(map(str, line.values))
                 return f"{line.where}: {setting} is ruled out by {cause} leaves only {left}"
-        return f"{setting} is not one of its listed values"
+        return unmet or f"{setting} is not one of its listed values"
 
     def violation(self) -> str | None:
         """Why these values are not allowed: the first conditional knob or `require` that fails."""
@@ -216,6 +219,11 @@ class Plan(Record):
 
     def allows(self, what: str) -> bool:
         return any(directive.values[0] == what for directive in self.of("allow"))
+
+    def sliced(self) -> list[Directive]:
+        """The declarations of buffers whose width is an `arg`, if slices are allowed."""
+        lines = self.of("in", "out", "inout") if self.allows("slices") else []
+        return [d for d in lines if len(d.values) == 2 and d.values[1] in self.names("arg")]
 
     def without(self, kind: str) -> "Plan":
         return self._replace(directives=tuple(d for d in self.directives if d.kind != kind))

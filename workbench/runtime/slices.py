@@ -11,9 +11,7 @@ from .shapes import Views, shapes_at
 
 def leading_dimensions(plan: Plan) -> dict[str, str]:
     """For each buffer that may be a slice, the `arg` that takes the distance between its rows."""
-    lines = plan.of("in", "out", "inout") if plan.allows("slices") else []
-    args = plan.names("arg")
-    return {d.name: d.values[1] for d in lines if len(d.values) == 2 and d.values[1] in args}
+    return {line.name: line.values[1] for line in plan.sliced()}
 
 
 def spacing(plan: Plan, point: Point, views: Views, given: Mapping[str, Any]) -> dict[str, int]:
@@ -41,10 +39,12 @@ def not_dense(name: str) -> InputError:
 
 def pitch_of(name: str, shape: tuple[int, ...], strides: tuple[int, ...], unit: int = 1) -> int:
     """Of an array that isn't contiguous, in elements. Its strides count `unit` for each."""
-    if len(shape) != 2 or (strides[1] != unit and shape[1] > 1) or strides[0] < shape[1] * unit:
-        raise not_dense(name)
-    if strides[0] % unit:
-        raise not_dense(name)
+    is_of_rows = len(shape) == 2 and (strides[1] == unit or shape[1] == 1)
+    if not is_of_rows or strides[0] < shape[1] * unit or strides[0] % unit:
+        raise InputError(
+            f"'{name}' must be row-major, with each row contiguous and after the one before it. "
+            "Pass a copy."
+        )
     return strides[0] // unit
 
 

@@ -36,6 +36,7 @@ def checked(plan: Plan, source: Source, statements: list[Statement]) -> tuple[Di
         if launch.values and TEMPLATES not in plan.language.features:
             raise TemplateError(f"{only_in(TEMPLATES)} Use macros.", launch.where)
     _check_maps(plan)
+    _check_slices(plan)
     _check_named_values(plan, statements)
     _check_functions(plan)
     _check_reads(plan, statements, source.macros)
@@ -43,6 +44,16 @@ def checked(plan: Plan, source: Source, statements: list[Statement]) -> tuple[Di
     _check_dependencies(plan, statements)
     left_out = (Diagnostic("warning", *warning) for warning in source.warnings)
     return (*left_out, *_unused_knobs(plan, statements, mentioned | placeholders))
+
+
+def _check_slices(plan: Plan) -> None:
+    for line in plan.sliced():
+        if line.kind == "out":
+            raise TemplateError(
+                f"The gaps between the rows of '{line.name}' belong to the caller. Declare it "
+                "inout on this line, and let its expect keep them as they were.",
+                line.where,
+            )
 
 
 def _only_zeroed(plan: Plan, name: str) -> bool:
@@ -68,7 +79,8 @@ def _check_declarations(
         if kind not in ("require", "launch", "flags", "allow", "start") and not directive.condition:
             first = unconditional.setdefault((word, name), directive)
             if first is not directive:
-                raise TemplateError(f"The {word} {name} is given twice; see {first.where}.", where)
+                what = f"{word} {name}".strip()
+                raise TemplateError(f"The {what} is given twice; see {first.where}.", where)
         if kind in ("tune", "option", "let"):
             for macro in source.macros.get(name, [])[:1]:
                 if macro.when == "always" and macro.where != where:

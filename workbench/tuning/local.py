@@ -155,6 +155,7 @@ class LocalRunner(Runner):
             (code, candidate.calls, candidate.scratch, *candidate.bound.layouts.items())
         ).encode()
         moved = sum(spec.nbytes * (2 if spec.role == "inout" else 1) for spec in specs.values())
+        work(pending.scope, "cost")  # a lookup would pass over a faulty one in silence
         trial = replace(
             trial,
             flops=work(pending.scope, "flops"),

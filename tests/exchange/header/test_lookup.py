@@ -383,7 +383,8 @@ def test_it_passes_over_a_route_that_needs_tensor_maps(name, route, header, buil
     )
     at = winner["options"] | winner["sizes"]
     assert route in spelt(Database().lookup(name, card, **at).config)
-    (answer,) = build(tmp_path, "answer.c")(lines=[request_line(name, card, at, {})])
-    config, *_, status = in_c(answer)
-    assert status == 0
-    assert route not in config
+    older = Device("", "NVIDIA", "SM8.0", "GPU", "cuda")
+    lines = [request_line(name, card, at, {}), request_line(name, older, at, None)]
+    answers = [*map(in_c, build(tmp_path, "answer.c")(lines=lines))]
+    assert [(route in config, status) for config, *_, status in answers] == [(False, 0)] * 2
+    assert answers[1] == in_python(Database(), name, older, at, None)

@@ -25,7 +25,7 @@ from .comparison import Bounds, Fault
 from .expectation import CheckSettings, Misshapen, lines_for
 from .functions import function_lines
 from .hints import random_indices
-from .inputs import InputSet, Spec, make_input_set, refilled, specs_of
+from .inputs import InputSet, Spec, make_input_set, refilled, specs_of, with_nan_in_gaps
 from .judge import Judge
 from .scratch import ScratchJudge, ScratchJudges
 from .variations import Variation
@@ -142,8 +142,9 @@ class CaseMaker:
             check_available(_least_bytes(specs.values(), self.spec.device))
             read, plan = self._functions_read, scope.plan
             results = [name for name in plan.names("out", "inout", "scratch") if name in read]
+            made = make_input_set(scope, specs, checks.inputs, checks.seed)
             input_set = replace(
-                make_input_set(scope, specs, checks.inputs, checks.seed),
+                with_nan_in_gaps(made, variation.widths),
                 tables=candidate.tables,
                 scalars=scalars_as_passed(scope, checks, candidate),
                 summarised={

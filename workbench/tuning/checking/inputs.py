@@ -223,3 +223,12 @@ def refilled(input_set: InputSet, variation: Variation, seed: int) -> InputSet:
             made[path] = reshaped_values(variation.kind_for(path), made[path], rng)
         inputs[name] = joined(name, array.shape, array.dtype, made)
     return replace(input_set, inputs=inputs)
+
+
+def with_nan_in_gaps(input_set: InputSet, widths: Mapping[str, int]) -> InputSet:
+    inputs = dict(input_set.inputs)
+    for name in widths.keys() & inputs.keys():
+        if is_inexact(inputs[name].dtype):
+            inputs[name] = inputs[name].copy()
+            inputs[name][:, widths[name] :] = np.nan
+    return replace(input_set, inputs=inputs)

@@ -72,6 +72,8 @@ class Variation:
     names: tuple[str, ...] = ()
     #: Values in place of those of `arg` directives.
     scalars: Mapping[str, Any] = field(default_factory=dict)
+    #: Of inputs that are slices. Past these, their rows hold NaN.
+    widths: Mapping[str, int] = field(default_factory=dict)
 
     def kind_for(self, name: str) -> Kind:
         if self.kind.name != "opposed":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ...runtime.binding import obstacle, scope_of
 from ...runtime.slices import leading_dimensions
 from ...runtime.values import Values
+from ..checking.variations import Variation
 from .cases import Cases
 from .sizes import small_sizes
 
@@ -14,20 +15,25 @@ SLICES = "slices"
 _ROUND = 16
 
 
-def spaced_cases(cases: Cases) -> Iterator[tuple[Values, Values]]:
-    """Odd and round sizes, each with odd and with round distances, of which no two are equal."""
+def spaced_cases(cases: Cases) -> Iterator[tuple[Values, Variation]]:
+    """Odd and round sizes, with distances that are odd multiples of each power of two up to that.
+
+    No two distances of a case are equal. The roundest are tried again with NaN in the gaps.
+    """
     spec, resizer = cases.spec, cases.resizer
-    if not (names := [*dict.fromkeys(leading_dimensions(spec.plan).values())]):
+    if not (args := leading_dimensions(spec.plan)):
         return
     odd = small_sizes(resizer)
-    for free in (odd, resizer.awkward(odd, _ROUND)):
+    for free, steps in ((odd, (1, _ROUND)), (resizer.awkward(odd, _ROUND), (1, 2, 4, 8, _ROUND))):
         point, scope = resizer.point(free), resizer.scope(free)
-        for step in (1, _ROUND):
+        widths = {name: scope[arg] for name, arg in args.items() if name in spec.plan.names("in")}
+        for step in steps:
             distances = {
-                name: (scope[name] // step + 2 * number + 1) * step
-                for number, name in enumerate(names)
+                arg: (2 * (scope[arg] // (2 * step) + number) + 1) * step
+                for number, arg in enumerate(dict.fromkeys(args.values()), 1)
             }
-            if not obstacle(
-                scope_of(spec.plan, spec.device.limits, *point, cases.config, distances)
-            ):
-                yield point.sizes, distances
+            limits = spec.device.limits
+            if not obstacle(scope_of(spec.plan, limits, *point, cases.config, distances)):
+                yield point.sizes, Variation(scalars=distances)
+                if step == _ROUND and widths:
+                    yield point.sizes, Variation(scalars=distances, widths=widths)

@@ -318,9 +318,10 @@ class WideCheck:
         cases, tried = self._cases, False
         if SLICES in self._passed or cases.given:
             return
-        for sizes, distances in spaced_cases(cases):
+        for sizes, variation in spaced_cases(cases):
+            distances = dict(variation.scalars)
             try:
-                trial = cases.at(sizes, Variation(scalars=distances)).check(cases.config)
+                trial = cases.at(sizes, variation).check(cases.config)
             except InputError as error:
                 self._notes.append(
                     f"Slices couldn't be checked, and will be refused. With {describe(distances)}: "
@@ -328,7 +329,8 @@ class WideCheck:
                 )
                 return
             if trial.status in ("wrong", "crashed", "timeout"):
-                message = f"At {describe(sizes | distances)}: {trial.message}"
+                gaps = ", with NaN between the rows" * bool(variation.widths)
+                message = f"At {describe(sizes | distances)}{gaps}: {trial.message}"
                 yield Finding("scalars", message, sizes, "", distances, mismatch=trial.mismatch)
                 return
             tried |= trial.ok

@@ -107,9 +107,22 @@ WBI_FUNCTION int wbi_accept_nearby(wb_selection *s, const wbi_search *q) {
     return wbi_accept(s, q, nearest);
 }
 
+/* Another device's limits, but with what this one's own architecture tells. */
+WBI_FUNCTION wbi_pair *wbi_assuming(wb_selection *s, const wb_device *device, const char *limits) {
+    wbi_pair *assumed = wbi_read_list(s, limits);
+    const char *name = device->architecture;
+    char major[3], minor[2], more;
+    if (!*name) return assumed;
+    const int is_sm = wbi_starts_like(name, "SM") &&
+                      sscanf(name + 2, "%2[0-9].%1[0-9]%c", major, minor, &more) == 2;
+    wbi_set(s, &assumed, "compute_capability", wbi_int(is_sm ? 10 * atoi(major) + atoi(minor) : 0));
+    return assumed;
+}
+
 /* Answer with an offer, or keep it to be compared, unless something stands in its way. */
 WBI_FUNCTION int wbi_take(wb_selection *s, wbi_search *q, const wbi_offer *offer, int by_rule) {
-    wbi_pair *limits = q->limits ? q->limits : wbi_read_list(s, offer->entry->device->limits);
+    wbi_pair *limits =
+        q->limits ? q->limits : wbi_assuming(s, &q->device, offer->entry->device->limits);
     const wbi_value *room = wbi_get(limits, "local_mem_size");
     wbi_scope scope = wbi_scope_of(s, offer->entry->source, limits, q->point.all, offer->config);
     wbi_begin(s, WBI_BINDING);
@@ -189,7 +202,7 @@ WBI_FUNCTION int wbi_consider_default(wb_selection *s, wbi_search *q, const wbi_
                                "max_mem_alloc_size=268435456, max_work_group_size=256, "
                                "max_compute_units=1, warp_size=1, is_gpu=%d",
                                !wbi_alike(q->device.type, "CPU"));
-    const wbi_pair *assumed = q->limits ? q->limits : wbi_read_list(s, least->limits);
+    const wbi_pair *assumed = q->limits ? q->limits : wbi_assuming(s, &q->device, least->limits);
     wbi_scope scope = wbi_scope_of(s, source, assumed, q->point.all, NULL);
     for (const wbi_directive *d = source->directives; d->kind; ++d) {
         if (!wbi_is_first(source, WBI_TUNE, d)) continue;
