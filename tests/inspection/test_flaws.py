@@ -136,6 +136,18 @@ def test_the_steps_of_a_matrix_product():
     assert found(launch(*waiting, dram_percent=89)) == []
 
 
+def test_few_busy_warps_are_told_to_fetch_ahead():
+    def product(on_loads, **metrics):
+        work = at(8, "FFMA", stall_not_selected=624, stall_wait=265, stall_barrier=47)
+        few = {"achieved_occupancy_percent": 18, "compute_percent": 69, "issue_percent": 69}
+        return launch(at(7, "STS", stall_long_scoreboard=on_loads), work, **few | metrics)
+
+    assert found(product(64)) == [("exposed_loads", 7)]
+    assert first(product(64)).cost == pytest.approx(0.31 * 111 / 376)
+    assert found(product(4)) == found(product(64, dram_percent=88)) == []
+    assert found(product(64, achieved_occupancy_percent=90)) == []
+
+
 def test_launches_count_by_their_time():
     brief = launch(STRIDED, USE, kernel="brief", nanoseconds=1000)
     long = launch(CONFLICTED, kernel="long", nanoseconds=3000, dram_percent=10)

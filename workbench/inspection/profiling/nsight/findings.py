@@ -14,7 +14,7 @@ _LEAST_SHARE = 0.05
 #: The percentage of its peak that a unit can keep up.
 _ATTAINABLE = 90
 #: Good kernels have these too, so they are reported only while a cure would gain something.
-_ORDINARY = ("rereads", "shared_traffic", "barriers")
+_ORDINARY = ("rereads", "shared_traffic", "barriers", "exposed_loads")
 
 
 class _Seen(NamedTuple):

@@ -22,6 +22,8 @@ _DOUBLES = ("DADD", "DMUL", "DFMA", "DSETP", "DMNMX")
 
 #: Below this share of its traffic or its lanes, waste is not reported.
 _LEAST_WASTE = 0.2
+#: Below this share of the samples, waiting for loads is not reported.
+_LEAST_WAIT = 0.05
 #: From this percentage on, a unit counts as busy.
 _BUSY = 60
 #: From this percentage on, more warps seldom help.
@@ -340,7 +342,27 @@ def barriers(n: Numbers) -> Flaw | None:
     )
 
 
+def exposed_loads(n: Numbers) -> Flaw | None:
+    """The cycles in which nothing is issued are shared out among the reasons for waiting."""
+    has_few_warps = n["achieved_occupancy_percent"] < _ENOUGH_WARPS
+    loads = n.waiting("long_scoreboard")
+    if not has_few_warps or n["issue_percent"] < _BUSY or loads < _LEAST_WAIT:
+        return None
+    stalled = 1 - n.waiting("selected", "not_selected")
+    return Flaw(
+        "exposed_loads",
+        "stall_long_scoreboard_percent",
+        f"Warps wait for global loads {loads:.0%} of their time, and there are too few others to "
+        "fill the gap.",
+        "Ask for the next step's values before working on this step's.",
+        # The others wait at the next barrier for the warp whose load comes last.
+        (1 - n["issue_percent"] / 100) * (loads + min(n.waiting("barrier"), loads)) / stalled,
+        n.units(),
+        n.worst(lambda each: each.of("stall_long_scoreboard")),
+    )
+
+
 RULES = (
     *(uncoalesced, bank_conflicts, local_memory, occupancy, divergence, global_atomics),
-    *(shared_atomics, double_precision, rereads, shared_traffic, barriers),
+    *(shared_atomics, double_precision, rereads, shared_traffic, barriers, exposed_loads),
 )
