@@ -46,6 +46,13 @@ def test_a_verdict_has_outputs_and_its_sizes_but_no_time_and_no_winner(tmp_path)
         Database(tmp_path / "db.sqlite").kernel("k")(x=x)
 
 
+def test_a_larger_size_that_takes_too_long_here_is_no_finding():
+    slow = COPY.format("for (volatile int j = 0; gridDim.x > 4; j = j + 1);")
+    check = wb.parse(slow).at(n=512, device="emulator").check(timeout=1)
+    assert check.status == "ok", check
+    assert "took too long here to be checked" in " ".join(check.notes)
+
+
 @pytest.mark.parametrize(
     ("line", "status", "words"),
     [

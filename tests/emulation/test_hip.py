@@ -115,6 +115,11 @@ def test_the_lanes_of_a_wave(expected, code):
     assert trial.status == "ok", trial.message
 
 
+@pytest.mark.parametrize(("mask", "status"), [("~0ull", "ok"), ("0xffffffff", "compile_error")])
+def test_a_mask_has_64_bits_as_in_hip(mask, status):
+    assert run(WAVE.format("x[:, ::-1]", f"v = __shfl_xor_sync({mask}, v, 63);")).status == status
+
+
 @pytest.mark.parametrize("target", ["sm_90", "gfx942"])
 def test_our_own_sum_is_emulated_for_both_vendors(target):
     text = """

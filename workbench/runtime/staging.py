@@ -44,6 +44,8 @@ def described(queue: Queue, name: str, array: object) -> DeviceArray:
             continue
         if backend != queue.device.backend and made_by(array, traits.libraries):
             hint = f" Its arrays need the {traits.title} driver: tune with --device {backend}."
+    if getattr(array, "is_cpu", False):
+        hint = " Pass .numpy() of a tensor on the CPU, or use db.torch_op."
     raise InputError(
         f"'{name}' is a {kind.__name__}, but must be a NumPy array or a device array "
         f"of the {queue.device.backend} driver.{hint}"

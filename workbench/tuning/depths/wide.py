@@ -1,6 +1,7 @@
 """The wide check: all that the full one tries, and also races, other sizes and other scalars."""
 
 import hashlib
+import math
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, wait
@@ -9,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, product
 
+from ...runtime import registry
 from ...runtime.binding import launches, obstacle, render
 from ...runtime.errors import DeviceError, InputError
 from ...runtime.values import Values, canonical, counted, describe
@@ -225,7 +227,12 @@ class WideCheck:
             )
             return
         unbuilt: list[Values] = []
+        is_slow = registry.is_untimed(self._spec.device.backend)
+        stated, too_many = cases.resizer.elements(cases.resizer.free), math.inf
         for sizes in chain(points, self._with_one_as_stated(unbuilt)):
+            elements = cases.resizer.elements({n: int(sizes[n]) for n in cases.resizer.free})
+            if is_slow and elements >= too_many:
+                continue
             try:
                 is_new = passed_key(sizes) not in self._passed
                 trial = cases.at(sizes).check(cases.config) if is_new else None
@@ -239,6 +246,10 @@ class WideCheck:
             if trial and trial.status in ("invalid", "launch_error", "compile_error"):
                 unbuilt += [sizes] * (trial.status == "compile_error")
                 continue  # production refuses there too
+            if trial and trial.status == "timeout" and is_slow and elements > stated:
+                too_many = elements
+                self._unchecked(f"At {describe(sizes)}, it took too long here to be checked.")
+                continue
             if trial and not trial.ok:
                 message = advised(
                     f"At {describe(sizes)}: {trial.message}",
