@@ -103,7 +103,7 @@ def test_all_else_works(command, python):
         ("registry.language('absent')", "The language 'absent' from faulty can't be used"),
         ("wb.parse('kernel twice(x, y) repeats 1: x')", "The reader 'absent' from faulty"),
         ("wb.parse('# include this remark')", "The reader 'absent' from faulty"),
-        ("print(registry.only_in('tensor maps'))", "Only CUDA C++ or Triton has"),
+        ("print(registry.only_in('tensor maps'))", "Only CUDA C++ or portable C or Triton"),
         ("Database().kernel('gemv')(A=1, x=1)", "must be a NumPy array"),
     ],
 )
