@@ -203,6 +203,8 @@ class Study(Background[Trial], Generic[Posed]):
             lines.append(f"Best: {describe(best.config) or 'no knobs'}: {result}{gain}.")
         elif not self.running and (failed := self.finals or self.trials):
             lines.append(why_no_winner(failed))
+            if any(trial.ok for trial in failed):
+                lines.append("Races and other sizes were not tried. `check` tries them.")
         lines += (baseline.beside(best) for baseline in self.baselines)
         if best and (late := [t for t in self.finals if not t.ok and t.depth != "quick"]):
             more = f" It rejected {len(late) - 1} more too." * (len(late) > 1)

@@ -147,8 +147,7 @@ def launch_times(trial: Trial) -> str:
 def why_no_winner(trials: Sequence[Trial]) -> str:
     """For a search that ended with these trials and without a best one."""
     if right := next((trial for trial in trials if trial.ok and not trial.samples), None):
-        deeper = "Races and other sizes were not tried, which `check` does."
-        return f"{describe(right.config) or 'The kernel'} was right. {right.message} {deeper}"
+        return f"{describe(right.config) or 'The kernel'} was right. {right.message}"
     first = f" The first ended as {trials[0].outcome()}" if trials else ""
     return f"No configuration was right.{first}"
 
