@@ -15,12 +15,11 @@ from .devices import Device
 from .errors import DatabaseError, NotFoundError
 from .kin import Kin
 from .layout import SALVAGE
-from .nearest import doublings
 from .offers import Offer, Sieve, kinds_of
 from .plan import Point, Scope
 from .selection import Selection
 from .shipped import is_shipped
-from .suitability import FARTHER, RIVALS, Rival, most_suitable
+from .suitability import RIVALS, Rivals
 from .values import canonical, describe
 
 
@@ -104,11 +103,6 @@ def _ruling(catalogue: Catalogue, name: str, device: Device, point: Point) -> ru
     return rules.ruling(alike, device, point, lambda source: True)
 
 
-def _is_rival(other: Selection, far: float, first: Selection, nearest: Rival) -> bool:
-    places = {(s.device_match, s.shipped, s.rule is None) for s in (first, other)}
-    return len(places) == 1 and far <= nearest.distance + FARTHER
-
-
 def choose(
     catalogue: Catalogue,
     name: str,
@@ -122,8 +116,7 @@ def choose(
     One whose checks don't reach these sizes answers only if no other does, and says so.
     """
     ruling = _ruling(catalogue, name, device, point)
-    unchecked, objections, sieve = None, [], Sieve()
-    near: list[tuple[Selection, Rival]] = []
+    unchecked, objections, sieve, rivals = None, [], Sieve(), Rivals(point.sizes)
     scopes: dict[tuple[object, ...], tuple[Scope, str | None]] = {}
     refusal = (
         "each winner is too far away or serves only its exact sizes, "
@@ -138,8 +131,7 @@ def choose(
             raise DatabaseError(
                 f"Can't use {catalogue.path}: a winner of '{name}' is damaged. {SALVAGE}"
             ) from None
-        far = doublings(point.sizes, found.tuned_sizes or {}) if offer.has_rivals else 0
-        if near and not (offer.has_rivals and _is_rival(found, far, *near[0])):
+        if rivals and not (offer.has_rivals and rivals.admits(found)):
             break
         if unchecked and found.unchecked:
             continue
@@ -162,15 +154,12 @@ def choose(
         elif not offer.has_rivals:
             return found
         else:
-            tuned = scope_of(
-                found._plan, limits, point.options, found.tuned_sizes or {}, found.config
-            )
-            near.append((found, Rival(far, scope, tuned)))
-            if len(near) == RIVALS:
+            tuned = point.options, found.tuned_sizes or {}, found.config
+            rivals.add(found, scope, scope_of(found._plan, limits, *tuned))
+            if len(rivals) == RIVALS:
                 break
-    if near:
-        best = near[most_suitable([rival for _, rival in near])][0]
-        return next(nearest for nearest, _ in near if nearest.config == best.config)
+    if rivals:
+        return rivals.most_suitable()
     if unchecked:
         return unchecked
     raise NotFoundError(

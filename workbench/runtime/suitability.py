@@ -6,18 +6,22 @@ that are put together from the plan, so that the C header can work them out too.
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from .binding import GEOMETRY
 from .errors import InputError
 from .expressions import expression
+from .nearest import doublings
 from .plan import Directive, Plan, Scope
+from .selection import Selection
+from .values import Values
 
 #: So many of the nearest are compared, up to this many doublings farther than the first.
-RIVALS, FARTHER = 16, 2.0
+RIVALS, _FARTHER = 16, 2.0
 #: The penalties for twice the stated cost, twice the waste, and a row that is odd where the tuned
 #: one was a multiple of 8, or the reverse.
 _COST, _WASTE, _ALIGNMENT = 10.0, 2.5, 1.0
@@ -111,33 +115,66 @@ def _doublings(text: str, scope: Scope) -> float | None:
     return math.log2(value) if isinstance(value, (int, float)) and 0 < value < math.inf else None
 
 
-def _misalignment(text: str, asked: Scope, tuned: Scope) -> float:
-    pairs = zip(_value(text, asked) or (), _value(text, tuned) or (), strict=False)
+def _misalignment(asked: Any, tuned: Any) -> float:
+    pairs = zip(asked or (), tuned or (), strict=False)
     whole = [(a, b) for a, b in pairs if isinstance(a, int) and isinstance(b, int)]
     return sum((a % n == 0) != (b % n == 0) for a, b in whole for n in (2, 4, 8)) / 3
 
 
-class Rival(NamedTuple):
-    """A winner that may serve."""
+class _Estimate:
+    """One configuration at the request's sizes."""
 
-    #: In doublings.
-    distance: float
-    #: Its configuration at the request's sizes, and at its own.
-    asked: Scope
-    tuned: Scope
+    def __init__(self, texts: Formulas, scope: Scope) -> None:
+        self.texts, self._scope = texts, scope
+        self.rows, self.cost = _value(texts.rows, scope), _doublings(texts.cost, scope)
+
+    @cached_property
+    def waste(self) -> float:
+        return _doublings(self.texts.waste, self._scope) or 0
 
 
-def most_suitable(rivals: Sequence[Rival]) -> int:
-    """Its place. Costs can be compared only if all state one."""
-    if len(rivals) == 1:
-        return 0
-    texts = formulas(rivals[0].asked.plan)
-    costs = [_doublings(texts.cost, rival.asked) for rival in rivals]
-    is_stated, scores = None not in costs, []
-    for (distance, asked, tuned), cost in zip(rivals, costs, strict=True):
-        score = distance + _ALIGNMENT * _misalignment(texts.rows, asked, tuned)
-        score += (
-            _COST * (cost or 0) if is_stated else _WASTE * (_doublings(texts.waste, asked) or 0)
-        )
-        scores.append(math.floor(score * 1e6 + 0.5))  # so that no tie hangs on a rounding error
-    return scores.index(min(scores))
+class _Rival(NamedTuple):
+    winner: Selection
+    #: Its distance, and the penalty for rows of another alignment.
+    apart: float
+    estimate: _Estimate
+
+    def score(self, by_cost: bool) -> int:
+        """In millionths, so that no tie hangs on a rounding error."""
+        penalty = _COST * (self.estimate.cost or 0) if by_cost else _WASTE * self.estimate.waste
+        return math.floor((self.apart + penalty) * 1e6 + 0.5)
+
+
+class Rivals(list[_Rival]):
+    """The nearby winners that may serve a request. They come in the order of their distances."""
+
+    def __init__(self, sizes: Values) -> None:
+        self._sizes, self._farthest = sizes, math.inf
+        #: By the identity of their scopes.
+        self._estimates: dict[int, _Estimate] = {}
+
+    def _distance(self, winner: Selection) -> float:
+        return doublings(self._sizes, winner.tuned_sizes or {})
+
+    def admits(self, winner: Selection) -> bool:
+        """Whether it stands in the same place of the fallback chain, and could still win."""
+        places = {(s.device_match, s.shipped, s.rule is None) for s in (self[0].winner, winner)}
+        return len(places) == 1 and self._distance(winner) <= self._farthest
+
+    def add(self, winner: Selection, asked: Scope, tuned: Scope) -> None:
+        """The scopes have its configuration at the request's sizes, and at its own."""
+        texts = self[0].estimate.texts if self else formulas(asked.plan)
+        if (estimate := self._estimates.get(id(asked))) is None:
+            estimate = self._estimates[id(asked)] = _Estimate(texts, asked)
+        distance = self._distance(winner)
+        apart = distance + _ALIGNMENT * _misalignment(estimate.rows, _value(texts.rows, tuned))
+        self.append(rival := _Rival(winner, apart, estimate))
+        self._farthest = min(self._farthest, distance + _FARTHER)
+        if self[0].estimate.cost is None:  # then no score is less than its distance
+            self._farthest = min(self._farthest, rival.score(False) / 1e6)
+
+    def most_suitable(self) -> Selection:
+        """The nearest with the best configuration. Costs can be compared only if all state one."""
+        by_cost = all(rival.estimate.cost is not None for rival in self)
+        best = min(self, key=lambda rival: rival.score(by_cost)).winner
+        return next(rival.winner for rival in self if rival.winner.config == best.config)

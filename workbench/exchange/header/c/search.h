@@ -33,7 +33,9 @@ typedef struct {
     const char *refusal;
     const char *unchecked; /* why the best that could run there may not */
     wbi_fit near[WBI_RIVALS];
+    wbi_penalties penalties[WBI_RIVALS];
     size_t near_count;
+    double farthest; /* the distance beyond which no further one can win */
 } wbi_search;
 
 WBI_FUNCTION void wbi_answer(wb_selection *s, const wbi_search *q, const wbi_offer *offer) {
@@ -93,18 +95,35 @@ WBI_FUNCTION int wbi_accept(wb_selection *s, const wbi_search *q, const wbi_fit 
 
 /* Answer with the most suitable of the nearby winners that have been gathered. */
 WBI_FUNCTION int wbi_accept_nearby(wb_selection *s, const wbi_search *q) {
-    wbi_penalties penalties[WBI_RIVALS];
-    for (size_t i = 0; i < q->near_count; ++i) {
-        const wbi_offer *offer = &q->near[i].offer;
-        const wbi_source *source = offer->entry->source;
-        wbi_scope asked = wbi_scope_of(s, source, q->near[i].limits, q->point.all, offer->config);
-        wbi_scope tuned = asked;
-        wbi_cover(s, &tuned, wbi_read_list(s, offer->entry->sizes));
-        penalties[i] = wbi_weigh(s, q->near->offer.entry->source, offer->distance, &asked, &tuned);
-    }
-    const wbi_fit *best = &q->near[wbi_most_suitable(penalties, q->near_count)], *nearest = q->near;
+    const wbi_fit *best = &q->near[wbi_most_suitable(q->penalties, q->near_count)];
+    const wbi_fit *nearest = q->near;
     while (!wbi_within(nearest->offer.config, best->offer.config)) ++nearest;
     return wbi_accept(s, q, nearest);
+}
+
+/* The penalties of a gathered winner that would run just as this offer would, or NULL. */
+WBI_FUNCTION const wbi_penalties *wbi_twin(const wbi_search *q, const wbi_entry *e) {
+    for (size_t i = 0; i < q->near_count; ++i) {
+        const wbi_entry *other = q->near[i].offer.entry;
+        if (other->source == e->source && other->device == e->device &&
+            wbi_same(other->config, e->config))
+            return &q->penalties[i];
+    }
+    return NULL;
+}
+
+/* Keep a nearby winner to be compared. `asked` has its configuration at the request's sizes. */
+WBI_FUNCTION void wbi_gather(wb_selection *s, wbi_search *q, const wbi_fit *fit, wbi_scope *asked) {
+    const wbi_entry *e = fit->offer.entry;
+    const size_t place = q->near_count;
+    wbi_scope tuned = wbi_scope_of(s, e->source, fit->limits, q->point.all, fit->offer.config);
+    wbi_cover(s, &tuned, wbi_read_list(s, e->sizes));
+    q->near[place] = *fit;
+    q->penalties[place] = wbi_weigh(s, q->near->offer.entry->source, fit->offer.distance, asked,
+                                    &tuned, wbi_twin(q, e));
+    if (!q->near_count++) q->farthest = fit->offer.distance + WBI_FARTHER;
+    if (!q->penalties->states_cost) /* then no score is less than its distance */
+        q->farthest = fmin(q->farthest, wbi_score(&q->penalties[place], 0) / 1e6);
 }
 
 /* Another device's limits, but with what this one's own architecture tells. */
@@ -126,7 +145,7 @@ WBI_FUNCTION int wbi_take(wb_selection *s, wbi_search *q, const wbi_offer *offer
     const wbi_value *room = wbi_get(limits, "local_mem_size");
     wbi_scope scope = wbi_scope_of(s, offer->entry->source, limits, q->point.all, offer->config);
     wbi_begin(s, WBI_BINDING);
-    const wb_status status = wbi_try(s, wbi_check, &scope);
+    const wb_status status = wbi_twin(q, offer->entry) ? WB_OK : wbi_try(s, wbi_check, &scope);
     s->stage_ = WBI_LOOKUP;
     if (status == WB_NO_MEMORY) wbi_fail(s, status, "%s", s->message);
     if (status || (room && (double)offer->entry->local_bytes > wbi_real(room))) {
@@ -139,7 +158,7 @@ WBI_FUNCTION int wbi_take(wb_selection *s, wbi_search *q, const wbi_offer *offer
     if (beyond) return 0;
     const wbi_fit fit = {*offer, limits, by_rule};
     if (offer->distance < 0) return wbi_accept(s, q, &fit);
-    q->near[q->near_count++] = fit;
+    wbi_gather(s, q, &fit, &scope);
     return 0;
 }
 
@@ -186,7 +205,7 @@ WBI_FUNCTION int wbi_consider_level(wb_selection *s, wbi_search *q, const wbi_en
         const char *match = q->point.sized ? "nearest" : "any";
         const double distance = q->point.sized ? sqrt(ranked[i].far * 1e-9) : -1;
         const wbi_offer offer = {ranked[i].entry, NULL, level, match, shipped, distance, NULL};
-        if (q->near_count && distance > q->near->offer.distance + WBI_FARTHER) break;
+        if (q->near_count && distance > q->farthest) break;
         if (wbi_consider(s, q, offer)) return 1;
     }
     return q->near_count && wbi_accept_nearby(s, q);
