@@ -103,11 +103,12 @@
 #define ITEMS_N (BN / TN)
 #define STRIP (ITEMS_N < 8 ? ITEMS_N : 8)
 
-#define FETCH(done) {                                                                       \
-    fetch(next_a, A, lda, BM, !TURN_A, m, k, top, done);                                    \
-    fetch(next_b, B, ldb, BN, TURN_B, n, k, left, done);                                    \
+#define FETCH(slab, done) {                                                                 \
+    fetch(next_a, slabs_a[slab][0], A, lda, BM, !TURN_A, m, k, top, done);                  \
+    fetch(next_b, slabs_b[slab][0], B, ldb, BN, TURN_B, n, k, left, done);                  \
 }
 #define STAGE(slab) {                                                                       \
+    await_copies();                                                                         \
     stage(slabs_a[slab][0], next_a, BM, !TURN_A, CONJUGATE_A);                              \
     stage(slabs_b[slab][0], next_b, BN, TURN_B, CONJUGATE_B);                               \
 }
@@ -116,8 +117,12 @@
     EACH(i, TM / V) a[slot][i].bits = slabs_a[slab][step][y + i * ITEMS_M].bits;            \
     EACH(j, TN / V) b[slot][j].bits = slabs_b[slab][step][x + j * ITEMS_N].bits;            \
 }
-#define MULTIPLY_STEP(slot) EACH(i, TM) EACH(j, TN)                                         \
-    sum[i][j] = num_mad(a[slot][i / V].at[i % V], b[slot][j / V].at[j % V], sum[i][j]);
+// Going to and fro, each product shares a factor with the one before, which spares the registers'
+// banks a read. That pays only where no fetch competes for the registers.
+#define MULTIPLY_STEP(slot) EACH(i, TM) EACH(turn, TN) {                                    \
+    const int j = BACKGROUND && i % 2 ? TN - 1 - turn : turn;                               \
+    sum[i][j] = num_mad(a[slot][i / V].at[i % V], b[slot][j / V].at[j % V], sum[i][j]);     \
+}
 
 __kernel GEMM_GROUP
 void gemm(const int m, const int n, const int k, const int lda, const int ldb, const int ldc,
@@ -137,11 +142,12 @@ void gemm(const int m, const int n, const int k, const int lda, const int ldb, c
     word next_a[SHARE(BM)], next_b[SHARE(BN)], a[2][TM / V], b[2][TN / V];
 
     // Everything is asked for one turn early: the next slab from global memory, and the next step
-    // from local memory. With two slabs, one barrier a turn is enough. The fetch stands before that
-    // barrier, or the compiler would save registers by moving it down to its first use.
-    FETCH(begin)
+    // from local memory. With two slabs, one barrier a turn is enough. A fetch into registers
+    // stands before that barrier, or the compiler would move it down to its first use. One that
+    // goes straight to a slab must stand after it, when all have read what the slab held.
+    FETCH(0, begin)
     STAGE(0)
-    FETCH(begin + BK)
+    FETCH(1, begin + BK)
     barrier(CLK_LOCAL_MEM_FENCE);
     READ_STEP(0, 0, 0)
     for (int done = begin, slab = 0; done < end; done += BK) {
@@ -151,11 +157,13 @@ void gemm(const int m, const int n, const int k, const int lda, const int ldb, c
         }
         slab ^= 1;
         STAGE(slab)
-        FETCH(done + 2 * BK)
+        if (!BACKGROUND) FETCH(slab ^ 1, done + 2 * BK)
         barrier(CLK_LOCAL_MEM_FENCE);
         READ_STEP(0, slab, 0)
+        if (BACKGROUND) FETCH(slab ^ 1, done + 2 * BK)
         MULTIPLY_STEP(1)
     }
+    await_copies();
 
     EACH(i, TM) EACH(j, TN / V) {
         const int row = top + (y + i / V * ITEMS_M) * V + i % V;

@@ -106,6 +106,7 @@ void gemv(const int rows, const int cols, const number alpha, const number beta,
     A += c;
     if (aligned && c + VECTOR <= cols) {
         SUM_ROWS(LOAD_VECTOR, UNROLL, parts * UNROLL * TEAMS)
+        if (UNROLL > 4) SUM_ROWS(LOAD_VECTOR, 4, 4 * TEAMS)
         SUM_ROWS(LOAD_VECTOR, 1, TEAMS)
     } else if (c < cols) {
         SUM_ROWS(LOAD_SCALARS, UNROLL, parts * UNROLL * TEAMS)
@@ -133,6 +134,8 @@ void gemv(const int rows, const int cols, const number alpha, const number beta,
     if (aligned && incx == 1 && x_offset % VECTOR == 0) {
         int at = part * UNROLL * LANES + lane;
         SUM_VECTORS(LOAD_VECTOR, UNROLL, parts * UNROLL * LANES)
+        // What is left would otherwise be a long chain of single loads, each waiting for the last.
+        if (UNROLL > 4) SUM_VECTORS(LOAD_VECTOR, 4, 4 * LANES)
         SUM_VECTORS(LOAD_VECTOR, 1, LANES)
     } else {
         // The hungrier branch sets the kernel's registers, so this one unrolls half as far.

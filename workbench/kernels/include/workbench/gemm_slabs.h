@@ -21,9 +21,23 @@ typedef union { float4 bits; number at[V]; } word;
 #define CARRIES(share, index, tile) \
     ((share) < SHARE(tile) && (WORDS(tile) % WG == 0 || (index) < WORDS(tile)))
 
-// Left alone, the compiler spends a few registers more than let 512 work-items share a
+// From Ampere on, packed words go straight to their slab in the background, past the registers.
+#if PACKED && defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#define BACKGROUND 1
+#define start_copy(to, from) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" \
+    :: "r"((uint)__cvta_generic_to_shared(to)), "l"(from) : "memory")
+#define await_copies() asm volatile("cp.async.wait_all;" ::: "memory")
+#else
+#define BACKGROUND 0
+#define start_copy(to, from)
+#define await_copies()
+#endif
+
+// Left alone, the compiler spends a few registers more than let 384 or 512 work-items share a
 // multiprocessor. Where the sums, their factors and the fetch fit, it is held to that.
-#if WB_CUDA && (TM * TN + 2 * (TM + TN)) * NUMBER_BYTES <= 384 \
+#if BACKGROUND
+#define GEMM_GROUP __launch_bounds__(WG, TM * TN * NUMBER_BYTES <= 384 && WG <= 384 ? 384 / WG : 1)
+#elif WB_CUDA && (TM * TN + 2 * (TM + TN)) * NUMBER_BYTES <= 384 \
     && BK * (BM + BN) * NUMBER_BYTES <= 64 * WG
 #define GEMM_GROUP __launch_bounds__(WG, 512 / WG)
 #else
@@ -40,9 +54,9 @@ typedef element operand;
 #endif
 
 // This work-item's share of the slab that begins at place `first` and at step `done` of k.
-WB_INLINE void fetch(word *to, __global const operand *from, const int stride, const int tile,
-                     const bool along_k, const int width, const int k, const int first,
-                     const int done) {
+WB_INLINE void fetch(word *to, WB_LOCAL word *slab, __global const operand *from, const int stride,
+                     const int tile, const bool along_k, const int width, const int k,
+                     const int first, const int done) {
     EACH(share, MOST_SHARE) {
         const uint index = (uint)get_local_id(0) + share * WG;
         if (!CARRIES(share, index, tile)) continue;
@@ -50,8 +64,10 @@ WB_INLINE void fetch(word *to, __global const operand *from, const int stride, c
         // Slabs past the end are never multiplied, so the first may stand in for them.
         const uint across = tile / V, pitch = (width + tile - 1) / tile * across;
         const long start = (long)(done < k ? done : 0) * pitch + (uint)first / V;
-        __global const float4 *words = (__global const float4 *)from + start;
-        to[share].bits = words[index / across * pitch + index % across];
+        const uint row = index / across, column = index % across;
+        __global const float4 *own = (__global const float4 *)from + start + (row * pitch + column);
+        if (BACKGROUND) start_copy(slab + row * PITCH(tile) + column, own);
+        else to[share].bits = *own;
 #else
         const int rows = along_k ? width : k, columns = along_k ? k : width;
         const uint across = (along_k ? BK : tile) / V;
@@ -75,7 +91,7 @@ WB_INLINE void stage(WB_LOCAL word *slab, const word *from, const int tile, cons
                      const bool conjugated) {
     EACH(share, MOST_SHARE) {
         const uint index = (uint)get_local_id(0) + share * WG;
-        if (!CARRIES(share, index, tile)) continue;
+        if (BACKGROUND || !CARRIES(share, index, tile)) continue;
         word w = from[share];
         if (!PACKED && conjugated) EACH(v, V) w.at[v] = num_conj(w.at[v]);
         if (!PACKED && along_k) {

@@ -29,7 +29,7 @@
     if WGMMA && DIRECT
 
 // The ring takes all the shared memory that is left by its barriers and by the way out to C.
-#pragma wb let SLAB_BYTES = 128 * (BM + (cdiv(BN, 64) * 64 if ACROSS_B else BN))
+#pragma wb let B_PLACES = cdiv(BN, 64) * 64 if ACROSS_B else BN, SLAB_BYTES = 128 * (BM + B_PLACES)
 #pragma wb let RESERVED = 2048 + 4 * WAVES_M * 64 * STORED
 #pragma wb let RING = (local_mem_size - RESERVED) // SLAB_BYTES if WGMMA else 0
 #pragma wb require RING >= 3 if WGMMA
@@ -39,12 +39,17 @@
 
 // Microseconds on an H100, by which a lookup chooses among nearby winners. A slab takes as long as
 // the slowest of the tensor cores, shared memory, and the L2 cache, which all processors share.
+// The cache is slower with rows that are not whole sectors of 32 bytes, or whole lines of 128.
 #pragma wb let ROUNDS = cdiv(TILES * SLICES, max_compute_units)
 #pragma wb let BUSY = TILES * SLICES / (ROUNDS * max_compute_units)
-#pragma wb let SLAB_TIME = max(BM * (BN + 16) / 57000, (EVEN_HEIGHT + BN) / 850, \
-    BUSY * (EVEN_HEIGHT / CLUSTER_N + BN / CLUSTER_M) / 780)
-#pragma wb cost max(ROUNDS * cdiv(k, 64 * SLICES) * SLAB_TIME, (m + n) * k / 1460000) + 3.5 \
-    + 0.7 * CLUSTER + (SLICES > 1) * (1 + SLICES * m * n / 480000) if WGMMA
+#pragma wb let WORDS_A = cdiv(A_COLUMNS, 8), WORDS_B = cdiv(B_COLUMNS, 8)
+#pragma wb let FETCHED = B_PLACES / CLUSTER_M * (1 + WORDS_B % 2 / 2 + (WORDS_B % 8 > 0) * 0.37) \
+    + EVEN_HEIGHT / CLUSTER_N * (1 + WORDS_A % 2 / 2 + (WORDS_A % 8 > 0) * 0.37)
+#pragma wb let SLAB_TIME = max(BM * BN / 59000, (EVEN_HEIGHT + B_PLACES) / 810, \
+    FETCHED * (1 + BUSY) / 1490)
+#pragma wb let JOB_TIME = cdiv(k, 64 * SLICES) * SLAB_TIME + BM * BN / 16000
+#pragma wb cost max(ROUNDS * JOB_TIME, (m + n) * k / 1420000) + 3.7 + CLUSTER \
+    + (SLICES > 1) * (1.9 + SLICES * m * n / 470000) if WGMMA
 
 #if WGMMA
 #include <workbench/hopper.h>
