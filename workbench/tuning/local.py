@@ -17,8 +17,8 @@ from ..runtime.plan import Scope
 from ..runtime.values import Values, describe
 from ..template.diagnostics import read_log, summarise
 from .checking.case import Case, CaseMaker
-from .checking.comparison import Fault, advice_to_clear
-from .checking.hints import stray_access, unlaunched
+from .checking.comparison import Fault
+from .checking.hints import mistyped, stray_access, uncleared, unlaunched
 from .checking.inputs import specs_of
 from .depths.checked import Checked
 from .host_memory import explaining_shortage
@@ -359,8 +359,10 @@ class LocalRunner(Runner):
         if failed.status == "crashed":  # a driver that interprets can name the line
             message, diagnostics = read_log(failed.message, self.spec.scope(trial.config))
             failed = replace(failed, message=message, diagnostics=failed.diagnostics + diagnostics)
-        for name in candidate.bound.zeroed:
-            failed = replace(failed, message=failed.message.replace(advice_to_clear(name), ""))
+        if isinstance(error, Failure):
+            failed = replace(failed, message=failed.message + uncleared(error.fault, candidate))
+        if failed.status in ("wrong", "crashed"):
+            failed = replace(failed, message=failed.message + mistyped(candidate))
         kind = error.fault.kind if isinstance(error, Failure) else ""
         if failed.status == "crashed" or kind == "stray":
             hint = stray_access(plan, self.spec.checks, candidate)

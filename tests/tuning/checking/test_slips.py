@@ -122,6 +122,39 @@ def test_a_buffer_that_starts_at_zero_is_not_told_to():
     assert "init y" not in wb.parse("#pragma wb init y = 0\n" + text).at().run().message
 
 
+QUANTISER = """
+#pragma wb size n = {n}
+#pragma wb in x[n]
+#pragma wb out q[n]
+#pragma wb launch global = n
+#pragma wb expect q = np.floor(x * 256)
+__kernel void quantise(__global const float *x, __global char *q) {{
+    q[get_global_id(0)] = {cast}(floor(x[get_global_id(0)] * 256));
+}}
+"""
+
+
+@pytest.mark.parametrize("n", [100, 1 << 23])
+def test_a_float_beyond_an_integer_outputs_range_may_not_wrap(n):
+    wrapped = wb.parse(QUANTISER.format(n=n, cast="(int)")).at().run()
+    assert re.search(r"expected (127|-128)\b", wrapped.message)
+    assert wb.parse(QUANTISER.format(n=n, cast="convert_char_sat")).at().run().ok
+
+
+def test_a_stated_type_that_the_kernel_does_not_take_is_named():
+    text = QUANTISER.format(n=100, cast="convert_char_sat").replace("x[n]", "x[n]: float64")
+    assert (
+        "x is declared as float64, but the kernel takes float" in wb.parse(text).at().run().message
+    )
+
+
+def test_check_names_the_line_behind_a_crash():
+    text = QUANTISER.format(n=100, cast="convert_char_sat").replace("q[get", "q[(1L << 40) + get")
+    found = wb.parse(text, name="far").at().check()
+    assert found.status == "crashed"
+    assert re.search(r"Oclgrind found \S+:8:\d+: ", found.message)
+
+
 def test_the_error_map_of_an_image_shows_its_wrong_edge():
     mismatch = wb.parse(suggested(COPY.replace("CUT", "1"))).at(w=50, h=9).run().mismatch
     assert np.array_equal(mismatch["grid"], np.tile(np.arange(50) == 49, (9, 1)))

@@ -40,6 +40,8 @@ class Fault(NamedTuple):
     tainted: bool = False
     #: "stray" for what an access outside a buffer would cause, "unwritten", or else empty.
     kind: str = ""
+    #: An output that looks as if the kernel had added to its poison.
+    added_to: str = ""
 
 
 def integer_poison(expected: NDArray[Any]) -> NDArray[Any]:
@@ -111,12 +113,8 @@ def buffer_of(path: str) -> str:
     return path if path.startswith("(") else re.split(r"[.\[]", path)[0]
 
 
-def advice_to_clear(buffer: str) -> str:
-    return f" If the kernel adds to it, start it at zero: #pragma wb init {buffer} = 0"
-
-
 def _from_zero(name: str, fault: Fault) -> Fault:
-    return fault._replace(message=fault.message + advice_to_clear(buffer_of(name)))
+    return fault._replace(added_to=buffer_of(name))
 
 
 def _marked(wrong: Mask, at: slice, *arrays: NDArray[Any]) -> list[NDArray[np.float64]]:

@@ -76,8 +76,8 @@ def widened(array: NDArray[Any], widening: Widening = wide_type) -> NDArray[Any]
     return wide
 
 
-def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
-    """An expected value in the output's shape and wide type."""
+def _fitted(name: str, value: Any, spec: Spec, saturates: bool) -> NDArray[Any]:
+    """An expected value in the output's shape and wide type. Only integers are left to wrap."""
     array: Any = value if isinstance(value, Node) else as_array(f"The expected {name}", value)
     if not (is_inexact(array.dtype) or array.dtype.kind in "biu"):
         raise InputError(
@@ -93,6 +93,15 @@ def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
         )
     if array.dtype.kind == "c" and spec.dtype.kind != "c":
         raise InputError(f"The expected {name} is complex, but its buffer holds {spec.dtype}.")
+    if (
+        saturates
+        and is_inexact(array.dtype)
+        and spec.dtype.kind in "iu"
+        and spec.dtype.itemsize < 8
+    ):
+        array = np.clip(
+            array.astype(np.float64), np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max
+        )
     with np.errstate(invalid="ignore"):
         is_ready = isinstance(array, Node) and array.dtype == wide_type(spec.dtype)
         wide = array if is_ready else array.astype(wide_type(spec.dtype), order="C")
@@ -100,12 +109,15 @@ def _fitted(name: str, value: Any, spec: Spec) -> NDArray[Any]:
     return fitted
 
 
-def _fitted_leaves(name: str, value: Any, spec: Spec, inputs: Arrays) -> Arrays:
+def _fitted_leaves(name: str, value: Any, spec: Spec, inputs: Arrays, saturates: bool) -> Arrays:
     """The same for each field. One of an `inout` struct that is left out must stay as it was."""
     stated = inputs | dict(given_leaves(name, value, spec.dtype))
     if missing := [path for path in spec.leaves(name) if path not in stated]:
         raise InputError(f"Nothing is expected of {', '.join(missing)}. Give every field.")
-    return {path: _fitted(path, stated[path], leaf) for path, leaf in spec.leaves(name).items()}
+    return {
+        path: _fitted(path, stated[path], leaf, saturates)
+        for path, leaf in spec.leaves(name).items()
+    }
 
 
 def lines_for(scope: Scope, names: Collection[str], known: Collection[str] = ()) -> list[Directive]:
@@ -168,11 +180,14 @@ def _only_floats(dtype: np.dtype[Any]) -> np.dtype[Any]:
 class Expect:
     """Gives each output that has an `expect`. A function's results replace the directives'.
 
-    If `input_set` has a scratch buffer, it gives that alone.
+    If `input_set` has a scratch buffer, it gives that alone. If it `saturates`, a float beyond an
+    integer output's range becomes the nearest end of that. Otherwise the overflow stays in sight.
     """
 
-    def __init__(self, scope: Scope, input_set: InputSet, checks: CheckSettings) -> None:
-        self.input_set = input_set
+    def __init__(
+        self, scope: Scope, input_set: InputSet, checks: CheckSettings, saturates: bool
+    ) -> None:
+        self.input_set, self._saturates = input_set, saturates
         self.leaves = leaves_of(input_set.inputs)
         self._scope = scope
         self._function = checks.expect
@@ -314,7 +329,7 @@ class Expect:
                 if any(name in line.left_reads for line in self.functions.values()):
                     self.named.setdefault(name, value)
                 return
-            found = _fitted_leaves(name, value, specs[name], inputs)
+            found = _fitted_leaves(name, value, specs[name], inputs, self._saturates)
             results.update(found if name in (*self._targets, *self.functions) else {})
             if name not in self.input_set.inputs:  # a later `expect` may read an `out`
                 given[name] = view(name, found)

@@ -3,6 +3,7 @@
 from ...runtime.arguments import Executable, pointers
 from ...runtime.plan import Plan
 from ...template.readers.c_suggestions import has_dynamic_shared
+from .comparison import Fault
 from .expectation import CheckSettings
 
 
@@ -18,11 +19,28 @@ def random_indices(plan: Plan, checks: CheckSettings, candidate: Executable) -> 
     return ""
 
 
+def mistyped(candidate: Executable) -> str:
+    """A sentence about a stated type that is not its parameter's. Words may carry any type."""
+    for name, parameter, _ in pointers(candidate.bound, candidate.compiled):
+        stated = buffer.stated_type if (buffer := candidate.bound.buffers.get(name)) else ""
+        is_plain = parameter.lanes == 1 and parameter.scalar.startswith(("float", "bfloat", "int"))
+        if stated and is_plain and parameter.scalar not in (stated, "int8"):
+            return f" {name} is declared as {stated}, but the kernel takes {parameter.type_name}."
+    return ""
+
+
 def unlaunched(plan: Plan, candidate: Executable) -> str:
     """A sentence to add to an output that was never written."""
     launched = {launch.name for launch in plan.of("launch")}
     idle = [name for name in candidate.compiled.kernels if name.split("<")[0] not in launched]
     return f" No launch names the kernel {idle[0]}." if idle and "" not in launched else ""
+
+
+def uncleared(fault: Fault, candidate: Executable) -> str:
+    """A sentence about an output that no run starts at zero."""
+    if not fault.added_to or fault.added_to in candidate.bound.zeroed:
+        return ""
+    return f" If the kernel adds to it, start it at zero: #pragma wb init {fault.added_to} = 0"
 
 
 def stray_access(plan: Plan, checks: CheckSettings, candidate: Executable) -> str:

@@ -70,7 +70,7 @@ class Judge:
         self.typical: dict[str, float] = {}
         self._scope, self._input_set, self._checks = scope, input_set, checks
         self._usual, self._lenient = usual, lenient
-        self._expect = Expect(scope, input_set, checks)
+        self._expect = Expect(scope, input_set, checks, saturates=usual is None)
         #: The buffers for which the user's function gives a value, scratch ones too.
         self.returned = self._expect.returned
         self._ruling = threading.Lock()

@@ -18,6 +18,7 @@ from ..checking.arguments import other_values
 from ..checking.variations import Variation
 from ..measuring.runs import Conditions
 from ..races.check import RaceSearch, fixed_sizes, tools_for
+from ..races.oclgrind import Oclgrind
 from ..races.outcome import Hazard
 from ..races.sizes import ladder
 from ..threads import Cancelled, ahead
@@ -149,7 +150,8 @@ class WideCheck:
         quick = cases.own.check(cases.config)
         check = Check(cases.config, checked_against=quick.checked_against)
         if quick.status not in ("ok", "wrong"):
-            return replace(check, status=quick.status, message=quick.message)
+            where = self._stray_access() if quick.status == "crashed" and thorough else ""
+            return replace(check, status=quick.status, message=quick.message + where)
         finding: Finding | None = Finding("values", quick.message, stated, mismatch=quick.mismatch)
         finding, small = full_check(cases) if quick.ok else (finding, stated)
         # A race is often the cause of wrong values, and names the lines.
@@ -168,6 +170,13 @@ class WideCheck:
             notes=tuple(dict.fromkeys(self._notes)),
             objection=next(elsewhere, self._objection),
         )
+
+    def _stray_access(self) -> str:
+        """A sentence to add to a crash. Oclgrind survives such an access, and names its line."""
+        is_simulated = tools_for(self._spec.plan, self._spec.device)[:1] == [Oclgrind]
+        hazards = _races_of(self._cases)[1] if is_simulated else []
+        first = next((hazard for hazard, _ in hazards if hazard.kind == "access"), None)
+        return f" Oclgrind found {first.headline} ({first.circumstances})." if first else ""
 
     def _summary(self) -> str:
         count, unstated = len(self._right_at), self._cases.own.maker.unstated
