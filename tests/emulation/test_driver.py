@@ -106,6 +106,15 @@ def test_check_finds_a_race_that_spoils_no_result():
     assert problem(reuse.format("__syncthreads();"), n=256).check().status == "ok"
     alike = "tile[0] = 2; __syncthreads(); y[i] = tile[t / 128];"
     assert problem(alike, n=256).check().status == "ok"
+    alone = problem(reuse.format(""), n=256).template.check_races(at={"n": 256})
+    assert (alone.status, alone.findings[0].kind) == ("wrong", "race")
+
+
+def test_a_kernel_may_wait_for_the_launch_before_it():
+    calls = "cudaGridDependencySynchronize(); cudaTriggerProgrammaticLaunchCompletion();"
+    waiting = problem(calls, n=256)
+    assert waiting.run().status == "ok"
+    assert "griddepcontrol.wait" in waiting.template.inspect("sm_90").assembly
 
 
 def test_a_source_may_define_what_our_headers_have_and_is_held_to_its_launch_bounds():

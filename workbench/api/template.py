@@ -429,7 +429,8 @@ class Template:
     ) -> "RaceReport":
         """Look for data races and accesses out of bounds in one configuration.
 
-        The kernel runs in a simulator such as Oclgrind, so it needs no GPU.
+        The kernel runs in a simulator such as Oclgrind, so it needs no GPU. A template that
+        only NVIDIA's GPUs can run uses compute-sanitizer, if one of them is here.
 
         Args:
             config, **knobs: The configuration, as a dict or as keywords. Knobs that are left out

@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 _Target = Annotated[
     str | None, typer.Option(help=f"Compile for one of {', '.join(TARGETS)}.", show_default=False)
 ]
-_Races = Annotated[
-    bool, typer.Option("--races", help="Look for data races in Oclgrind, at small sizes.")
-]
+_Races = Annotated[bool, typer.Option("--races", help="Look for data races, at small sizes.")]
 _Timeout = Annotated[float, typer.Option(metavar="S", help="The most seconds for the race check.")]
 
 

@@ -124,8 +124,6 @@ def test_sizes_grow_one_at_a_time_within_the_constraints():
 
 
 def test_what_cannot_be_checked_says_why(flip, monkeypatch, command):
-    with pytest.raises(wb.InputError, match="which Oclgrind can't run"):
-        wb.parse("__global__ void k() {}").check_races()
     with pytest.raises(wb.InputError, match="no launch"):
         wb.parse("__kernel void k() {}").check_races()
     assert "--races" in command("inspect", "flip.cl", status=2)["error"]

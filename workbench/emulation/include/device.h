@@ -32,6 +32,8 @@ WB_INLINE int __syncthreads_count(int test) { return wb_barrier(0, test); }
 WB_INLINE int __syncthreads_or(int test) { return wb_barrier(0, test) != 0; }
 WB_INLINE int __syncthreads_and(int test) { return wb_barrier(0, !test) == 0; }
 WB_INLINE void __nanosleep(uint) {}
+WB_INLINE void cudaGridDependencySynchronize() {}
+WB_INLINE void cudaTriggerProgrammaticLaunchCompletion() {}
 
 WB_VECTORS(longlong, long long) WB_VECTORS(ulonglong, unsigned long long)
 

@@ -8,6 +8,7 @@ from ...runtime.arguments import Executable, link
 from ...runtime.backends.protocols import Compiled
 from ...runtime.binding import bind, launches, obstacle, scope_of
 from ...runtime.devices import Device
+from ...runtime.discovery import device_for
 from ...runtime.errors import BuildError, DeviceError, InputError, WorkbenchError
 from ...runtime.languages.protocols import Build
 from ...runtime.plan import Plan, Point, Scope
@@ -61,15 +62,17 @@ def check_races(
 ) -> RaceReport:
     """The sizes of `start` that aren't `fixed` are made small. Outputs are not compared."""
     plan = definition.plan
-    if not (tools := tools_for(plan, device)):
-        raise InputError(
-            f"{definition.name} is {plan.language.title}, which Oclgrind can't run. "
-            "`workbench check` finds its races."
-        )
     if not plan.of("launch"):
         raise InputError(
             f"{definition.name} has no launch directive, so it can't be run. "
             "`workbench run` lists the directives to add."
+        )
+    if device is None and not tools_for(plan, None):
+        device = device_for(plan)
+    if not (tools := tools_for(plan, device)):
+        raise InputError(
+            f"No race checker can run {plan.language.title} for {device}. "
+            "`workbench check` seeks races there by repeating runs."
         )
     tool = tools[0](plan, device)
     config = complete(scope_of(plan, tool.limits, *start), knobs)
@@ -117,6 +120,7 @@ class RaceSearch:
                     log = tool.worker.output()
                 if refusal := tool.refusal(f"{log}\n{message}"):
                     status, message = "crashed", refusal
+                message = read_log(message, self._scope(self._steps[0]))[0]
                 report = replace(report, status=status, message=message)
             if report.status not in ("ok", "compile_error"):
                 tool.worker.close()

@@ -63,11 +63,13 @@ TYPES = [
     (_EMPTY := "wb_empty", "", 1),
 ]
 TEMPLATES = Path(__file__).with_suffix(".h").read_text()
-#: Put before a source, so that `question` can be asked of it, and its mathematics is as in nvcc.
+#: Put before a source, so that `question` can be asked of it, and it has nvcc's functions.
 PROBE = TEMPLATES + "".join(
     f"WB_NUMBER({name}, {number})\n" for number, (name, _, _) in enumerate(TYPES) if number
 )
-PROBE += Path(__file__).with_name("promotions.h").read_text()
+PROBE += "".join(
+    Path(__file__).with_name(n).read_text() for n in ("promotions.h", "dependencies.h")
+)
 _KERNEL = re.compile(
     r"(template\s*<[^;{]*?>\s*)?(?:extern\s*\"C\"\s*|static\s+)?(?:void\s+)?"
     r"\b(?:__global__|__kernel)\b[^{;#]*?\b(\w+)\s*\((?:[^(){};]|\([^(){};]*\))*\)\s*\{"
