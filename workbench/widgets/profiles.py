@@ -6,7 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ..inspection.profiling.outcome import Line
-from ..inspection.profiling.profile import Profile, figure, label, place
+from ..inspection.profiling.profile import Profile, figure, headline, label, place
 from ..runtime.plan import Plan
 from ..tuning.trial import duration
 from . import markup
@@ -14,6 +14,7 @@ from .markup import Figure
 
 _MOST_LINES, _MOST_COLUMNS = 12, 6
 _FINDING = Markup("<li><b>{}</b> {}</li>")
+_FOLDED = Markup("<details><summary>More figures</summary>{}</details>")
 _LINK = Markup('<a download="{}.ncu-rep" href="data:application/octet-stream;base64,{}">{}</a>')
 
 
@@ -36,8 +37,8 @@ def _hottest(profile: Profile, plan: Plan) -> Markup:
         for line in sorted(lines)
     )
     share = "share of the samples" if profile.report else "share of the instructions"
-    return markup.heading("The hottest lines") + markup.table(
-        ["line", "", share, *map(label, keys)], rows
+    return markup.heading("The hottest lines") + markup.div(
+        "wb-wide", markup.table(["line", "", share, *map(label, keys)], rows)
     )
 
 
@@ -51,8 +52,10 @@ def as_html(profile: Profile, plan: Plan) -> Markup:
     elif profile.metrics:
         parts.append(markup.notes(["Nothing was found."]))
     shown = [Figure(duration(profile.time_ms), "time")] if profile.time_ms else []
-    shown += (Figure(figure(value), label(key)) for key, value in profile.metrics.items())
-    parts += [markup.figures(shown), markup.notes(profile.comparison())]
+    every = {key: Figure(figure(value), label(key)) for key, value in profile.metrics.items()}
+    parts.append(markup.figures([*shown, *map(every.pop, headline(profile.metrics))]))
+    parts += [_FOLDED.format(markup.figures(every.values()))] * bool(every)
+    parts.append(markup.notes(profile.comparison()))
     if changes := profile.changes:
         rows = ((label(metric), figure(own), figure(other)) for metric, own, other in changes)
         parts.append(markup.table(["", "this configuration", "the other"], rows))

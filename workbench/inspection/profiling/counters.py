@@ -47,13 +47,13 @@ def _refuse_other_devices(runner: LocalRunner) -> None:
     if device.backend == "cuda":
         return
     if device.vendor == "AMD" and device.type == "GPU":
-        way_out = "On AMD's cards, run your program under rocprof-compute."
+        way_out = "On AMD's GPUs, run your program under rocprof-compute."
     elif "cuda" not in runner.spec.plan.backends:
         way_out = "Include <workbench/portable.h> in the kernel, and run it with --device cuda."
     else:
-        way_out = "On a machine with such a card, run it with --device cuda."
+        way_out = "On a machine with such a GPU, run it with --device cuda."
     raise Unavailable(
-        f"Counters can't be read on {device}, since Nsight Compute sees only NVIDIA's cards, "
+        f"Counters can't be read on {device}, since Nsight Compute sees only NVIDIA's GPUs, "
         f"and only through CUDA. {way_out}"
     )
 

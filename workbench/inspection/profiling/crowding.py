@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from ...runtime.comments import blank, end_of_body, without_comments
+from ...runtime.languages.protocols import PROGRAMS
 from ...runtime.plan import Plan
 from ..code import Kernel, Place
 from .outcome import Finding
@@ -80,7 +81,8 @@ def _cause(kernel: Kernel, plan: Plan) -> tuple[str, str, Place | None]:
         return f"each thread takes {kernel.registers} registers", advice, whole
     if limit in ("barriers", "SGPRs"):
         return f"it runs out of {limit}", "Try using fewer", whole
-    return f"its blocks have {kernel.block} threads", "Try 128 or 256", kernel.launch or whole
+    advice = "Try num_warps = 4 or 8" if PROGRAMS in plan.language.features else "Try 128 or 256"
+    return f"its blocks have {kernel.block} threads", advice, kernel.launch or whole
 
 
 def low_occupancy(kernel: Kernel, work: Workload, plan: Plan, part: float) -> Finding | None:

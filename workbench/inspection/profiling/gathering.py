@@ -46,7 +46,7 @@ class Profiler:
         self._target = self._own_target() if target is None else device_for(target).name
         if runner is None:
             way = (
-                "Leave out --target on a machine with the card."
+                "Leave out --target on a machine with an NVIDIA GPU and Nsight Compute."
                 if target
                 else "No GPU here runs it."
             )
@@ -71,7 +71,7 @@ class Profiler:
             if not self._limits:
                 self._missing.append(
                     f"The machine code is that for {target}, and not for a device here. "
-                    "--target chooses another card."
+                    "--target chooses another GPU."
                 )
             return target
         if self._runner is None:

@@ -13,6 +13,10 @@ from .outcome import Finding, Line, Metrics
 
 #: A metric that differs by less than this share is taken to be the same.
 _LEAST_CHANGE = 0.05
+_HEADLINE = (
+    *("memory_percent", "compute_percent", "tensor_percent", "achieved_occupancy_percent"),
+    *("occupancy_percent", "registers", "shared_bytes", "spill_bytes"),
+)
 
 
 class Change(NamedTuple):
@@ -22,6 +26,11 @@ class Change(NamedTuple):
 
     def __str__(self) -> str:
         return f"{label(self.metric)}: {figure(self.this)}, against {figure(self.against)}"
+
+
+def headline(metrics: Metrics) -> Metrics:
+    """The few that are worth a look in any kernel."""
+    return {key: metrics[key] for key in _HEADLINE if key in metrics}
 
 
 def label(metric: str) -> str:
@@ -113,7 +122,9 @@ class Profile:
         time = duration(self.time_ms) if self.time_ms else ""
         said = [": ".join(filter(None, (f"Profile of {where}", describe(self.config), time)))]
         said += [f"{self.status}: {self.message}"] * (self.status != "ok")
-        said += (f"  {label(key)}: {figure(value)}" for key, value in self.metrics.items())
+        said += (
+            f"  {label(key)}: {figure(value)}" for key, value in headline(self.metrics).items()
+        )
         said += (f"{n}. {place(f)}: {f.message}" for n, f in enumerate(self.findings, 1))
         said += ["Nothing was found."] * bool(self.metrics and not self.findings)
         said += [*self.comparison(), *(f"  {change}" for change in self.changes)]

@@ -21,7 +21,7 @@ class ProfileTab(Tab):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._button = button(
-            "Profile", self._start, "Read the machine code and the card's counters"
+            "Profile", self._start, "Read the machine code and the GPU's counters"
         )
         self._against = menu("Against", host.redraw, options=_RIVALS)
         self._text = w.HTML()

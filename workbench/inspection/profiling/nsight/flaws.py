@@ -198,7 +198,7 @@ def occupancy(n: Numbers) -> Flaw | None:
     return Flaw(
         "occupancy",
         "achieved_occupancy_percent",
-        f"The card holds {filled * achieved:.0f}% of the warps that it could, and no unit is more "
+        f"The GPU holds {filled * achieved:.0f}% of the warps that it could, and no unit is more "
         f"than {busiest:.0f}% busy.",
         advice,
         share,

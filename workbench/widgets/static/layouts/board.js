@@ -264,8 +264,9 @@ export class Board {
 }
 
 /** Numbers along a grid's top or left edge, as many as fit. */
-export function ticks(grid, edge, text = String, room = edge === "top" ? 20 : 13) {
+export function ticks(grid, edge, text = String, lineHeight = 13) {
   const [count, pitch] = edge === "top" ? [grid.cols, grid.cw] : [grid.rows, grid.ch];
+  const room = edge === "top" ? Math.max(20, 6 * text(count - 1).length + 2) : lineHeight;
   const step = 2 ** Math.max(0, Math.ceil(Math.log2(room / pitch)));
   return Array.from({ length: Math.ceil(count / step) }, (_, i) => {
     const along = (i * step + 0.5) * pitch;

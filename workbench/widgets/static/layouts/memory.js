@@ -123,7 +123,7 @@ export class MemoryView {
     return [
       drawing(memory, [
         ...ticks(memory, "left"),
-        ...ticks(memory, "top", (col) => `${col * 4}`, 26),
+        ...ticks(memory, "top", (col) => `${col * 4}`),
         heading("byte", memory),
         {
           text: storage.alongK ? other : "k",

@@ -201,7 +201,7 @@ export class ProductView {
       grids.push(grid, head);
       const title = wide < 56 ? (SHORT[operand.name] ?? operand.name) : operand.name;
       captions.push({ text: title, strong: true, size: 12, x: x + wide / 2, y: 9 });
-      captions.push(...ticks({ ...head, y }, "top", (register) => `v${register}`, 22));
+      captions.push(...ticks({ ...head, y }, "top", (register) => `v${register}`));
       x += wide + GAP;
     }
     captions.push(...ticks({ ...gutter, x: EDGE }, "left", String, 10));

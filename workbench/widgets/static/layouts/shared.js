@@ -135,7 +135,7 @@ export class SharedView {
         ["byte", "banks"],
         [
           ...ticks(memory, "left", (row) => `${row * WORDS * WORD}`),
-          ...ticks(memory, "top", (col) => `${4 * col}-${4 * col + 3}`, 30),
+          ...ticks(memory, "top", (col) => `${4 * col}-${4 * col + 3}`),
         ],
       ),
     ];
