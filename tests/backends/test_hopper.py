@@ -159,7 +159,7 @@ def test_blocks_of_a_cluster_reach_each_others_shared_memory(size, together):
 def test_a_cooperative_grid_must_fit_on_the_card():
     trial = wb.parse(FLIP).at(n=2**22).run()
     assert trial.status == "launch_error"
-    assert "all its 16,384 blocks at once, and the card has room for" in trial.message
+    assert "all its 16,384 blocks at once, and the GPU has room for" in trial.message
 
 
 def test_all_three_pass_the_wide_check_and_run_from_a_bundle(python):

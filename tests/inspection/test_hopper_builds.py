@@ -157,7 +157,7 @@ def test_a_barrier_across_the_grid_makes_its_launch_cooperative():
 
 
 def test_older_cards_and_opencl_refuse_by_name(cpu):
-    with pytest.raises(wb.TemplateError, match=r"Tensor maps need sm_90 .* this card is sm_89"):
+    with pytest.raises(wb.TemplateError, match=r"Tensor maps need sm_90 .* this GPU is sm_89"):
         linked(COPY, architecture="SM8.9")
     with pytest.raises(wb.TemplateError, match="Clusters need sm_90"):
         linked(edited(PLAIN, "32", "32, cluster = 2"), architecture="SM8.0")

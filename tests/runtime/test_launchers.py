@@ -130,5 +130,5 @@ def test_clusters_and_cooperation_are_attributes_of_one_launch(driver):
 @pytest.mark.parametrize(("cluster", "room"), [((), 20), ((2,), 8)])
 def test_a_cooperative_grid_is_held_against_the_cards_room(driver, cluster, room):
     launcher(room, cluster=cluster, cooperative=True)
-    with pytest.raises(DeviceError, match=f"the card has room for {room}\\."):
+    with pytest.raises(DeviceError, match=f"the GPU has room for {room}\\."):
         launcher(room + 2, cluster=cluster, cooperative=True)

@@ -74,10 +74,10 @@ def test_the_doctor_builds_and_runs_the_native_matrix_instructions():
     ("launch", "outcome"),
     [
         ("grid = 16, block = 64, cooperative = 1", "ok"),
-        ("grid = 17, block = 64, cooperative = 1", "the card has room for 16"),
+        ("grid = 17, block = 64, cooperative = 1", "the GPU has room for 16"),
         ("grid = 1, block = 128", "launch bounds allow 64 threads"),
         ("grid = 2**26, block = 64", "fewer than 2^32 threads"),
-        ("grid = 2, block = 64, cluster = 2", "only NVIDIA's cards have clusters"),
+        ("grid = 2, block = 64, cluster = 2", "only NVIDIA's GPUs have clusters"),
     ],
 )
 def test_hips_limits_are_named(launch, outcome):

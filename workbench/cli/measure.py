@@ -125,7 +125,8 @@ def tune(
         failures = [trial for trial in study.trials if not trial.ok]
         shown = [*(t for t in study.finals if t not in failures), *failures[:_FAILURES_SHOWN]]
         print(problem)
-        table(("Configuration", "Outcome"), ((describe(t.config), t.outcome()) for t in shown))
+        if shown:
+            table(("Configuration", "Outcome"), ((describe(t.config), t.outcome()) for t in shown))
         if len(failures) > _FAILURES_SHOWN:
             print(f"… and {len(failures) - _FAILURES_SHOWN} more failures; --json has them all.")
         print(*study.summary(), sep="\n")

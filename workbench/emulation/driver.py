@@ -74,7 +74,7 @@ def obstacles() -> Sequence[str]:
 
 def diagnoses(present: Sequence[Device]) -> Iterator[Diagnosis]:
     if find_spec("ziglang"):
-        yield Diagnosis("note", "Without a card, .cu and .hip files get a verdict on the CPU.")
+        yield Diagnosis("note", "Without a GPU, .cu and .hip files get a verdict on the CPU.")
 
 
 def identify(target: object) -> Device | None:

@@ -80,7 +80,7 @@ class Program:
         """Why it can't be launched. Empty if it can."""
         if call.cluster or any(isinstance(argument, TensorMap) for argument in call.arguments):
             what = "clusters" if call.cluster else "tensor maps"
-            return f"{what} are not emulated, so it has no verdict without a card"
+            return f"{what} are not emulated, so it has no verdict without a GPU"
         (grid, block), most = geometry(call), self._layout.bounds[self._symbols[call.kernel]]
         if math.prod(block) > most:
             return f"a block has {math.prod(block)} threads, and its launch bounds allow {most}"

@@ -29,7 +29,7 @@ _MAY_WAIT = re.compile(
 
 
 def refusal(place: str, what: str, why: str = "") -> BuildError:
-    said = f"{what} is not emulated, so this kernel has no verdict without a card. {why}"
+    said = f"{what} is not emulated, so this kernel has no verdict without a GPU. {why}"
     return BuildError(f"{place or f'{CODE_NAME}:1:1'}: error: {said.rstrip('. ')}")
 
 

@@ -42,7 +42,7 @@ def dissect(
     if device.name not in targets_for(plan := definition.plan):
         raise InputError(
             f"{definition.name} is {plan.language.title}, which can't be compiled for {device} "
-            "without the card. With #include <workbench/portable.h>, C builds for every target."
+            "without the GPU. With #include <workbench/portable.h>, C builds for every target."
         )
     spec = ProblemSpec(definition, point, device)
     scope = spec.scope(config := spec.complete(knobs))

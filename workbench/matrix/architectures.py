@@ -35,7 +35,7 @@ _ALL = (
         Cdna(),
         (64,),
         "Unconfirmed: the scaled instructions follow Composable Kernel's tests, and the others "
-        "CDNA3's rule. None was checked on a card or against AMD's calculator.",
+        "CDNA3's rule. None was checked on a GPU or against AMD's calculator.",
         confirmed=False,
     ),
     Architecture("rdna3", "RDNA3 (gfx11)", r"gfx11([05]\d)?", Rdna3(), (32, 64)),

@@ -18,7 +18,7 @@ def check_abilities(launch: Launch, call: Call, compiled: Compiled) -> None:
         if target and int(target[1]) < _HOPPER:
             feature, where = ("Tensor maps", maps[0].where) if maps else ("Clusters", launch.where)
             raise TemplateError(
-                f"{feature} need sm_{_HOPPER} (Hopper) or later, and this card is sm_{target[1]}.",
+                f"{feature} need sm_{_HOPPER} (Hopper) or later, and this GPU is sm_{target[1]}.",
                 where,
             )
     if maps and "__grid_constant__" not in compiled.build.source:

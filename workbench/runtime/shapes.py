@@ -100,5 +100,5 @@ def check_arrays(
         elif view.shape != buffer.shape:
             raise InputError(
                 f"'{name}' has shape {view.shape}, but must be {buffer.shape} at {at}. "
-                "Sizes that no shape tells can be passed by keyword."
+                "A size is read from the arrays' shapes unless you pass it by keyword."
             )

@@ -42,7 +42,7 @@ static inline int @STEM@_clblast_override(cl_device_id device) {
         clGetDeviceInfo(device, 0x4000, sizeof major, &major, NULL);
         clGetDeviceInfo(device, 0x4001, sizeof minor, &minor, NULL);
         snprintf(architecture, sizeof architecture, "SM%u.%u", major, minor);
-    } else if (!strncmp(text, "gfx", 3)) { /* the card's name is CL_DEVICE_BOARD_NAME_AMD */
+    } else if (!strncmp(text, "gfx", 3)) { /* the GPU's name is CL_DEVICE_BOARD_NAME_AMD */
         sscanf(text, "%31[^:]", architecture);
         clGetDeviceInfo(device, 0x4038, sizeof text, text, NULL);
     }

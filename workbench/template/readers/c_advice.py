@@ -14,7 +14,7 @@ def _undeclared(name: str, plan: Plan) -> str:
     if name.startswith("__builtin_amdgcn_mfma"):
         return "To run it on any device, include <workbench/mfma.h> and call wb_mfma_… instead."
     if name == "CUtensorMap":
-        return "It comes with #include <cuda.h>, on NVIDIA's cards."
+        return "It comes with #include <cuda.h>, on NVIDIA's GPUs."
     if name in plan.macros:
         return (
             f"This file has its own use for {name}, so the knob is no macro in it. Write @{name}@."

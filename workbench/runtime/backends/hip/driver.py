@@ -53,7 +53,7 @@ def obstacles() -> Sequence[str]:
     if _lack() or not os.path.exists(_KFD) or os.access(_KFD, os.R_OK | os.W_OK):
         return ()
     return [
-        f"HIP can't use AMD's cards, since this user may not open {_KFD}. "
+        f"HIP can't use AMD's GPUs, since this user may not open {_KFD}. "
         "Join the group that owns it, which is mostly `render`, and log in again."
     ]
 
@@ -61,7 +61,7 @@ def obstacles() -> Sequence[str]:
 def diagnoses(present: Sequence[Device]) -> Iterator[Diagnosis]:
     has_card = any((device.vendor, device.type) == ("AMD", "GPU") for device in present)
     if (has_card or os.path.exists(_KFD)) and not devices() and not obstacles():
-        reason = _lack() or "ROCm lists no card. See whether its release supports this one."
+        reason = _lack() or "ROCm lists no GPU. See whether its release supports this one."
         yield Diagnosis("note", "HIP kernels and ROCm's torch tensors can't be used yet.", reason)
 
 

@@ -67,7 +67,7 @@ class _Launcher(Launcher):
         threads = math.prod(self._block)
         bounds = hip.hipFunction_attribute.HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
         if call.cluster or any(isinstance(argument, TensorMap) for argument in call.arguments):
-            raise DeviceError(f"{self.doing}: only NVIDIA's cards have clusters and tensor maps.")
+            raise DeviceError(f"{self.doing}: only NVIDIA's GPUs have clusters and tensor maps.")
         if call.global_size[0] >> 32:
             raise DeviceError(
                 f"{self.doing}: HIP runs fewer than 2^32 threads along x. Give each more work."

@@ -38,7 +38,7 @@ def obstacles() -> Sequence[str]:
 def diagnoses(present: Sequence[Device]) -> Iterator[Diagnosis]:
     if version():
         said = (
-            f"Triton {version()} is installed. Without a card, its interpreter checks its kernels."
+            f"Triton {version()} is installed. Without a GPU, its interpreter checks its kernels."
         )
         yield Diagnosis("note", said)
 

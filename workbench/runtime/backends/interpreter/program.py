@@ -73,7 +73,7 @@ def _failure(error: BaseException, program: tuple[int, ...]) -> DeviceError:
     elif isinstance(error, AssertionError):
         reason = f"An assertion failed. {error}"
     else:
-        reason = f"The interpreter can't run this, though a card may: {error!r}"
+        reason = f"The interpreter can't run this, though a GPU may: {error!r}"
     return DeviceError(f"{CODE_NAME}:{line}:1: In program {program}: {reason}")
 
 
@@ -81,7 +81,7 @@ class Program:
     def __init__(self, compiled: Compiled, watcher: type[Accesses]) -> None:
         self._watcher, data = watcher, json.loads(compiled.binary or b"")
         if data["has_assembly"]:
-            raise DeviceError("Triton's interpreter can't run inline assembly. It takes a card.")
+            raise DeviceError("Triton's interpreter can't run inline assembly. It takes a GPU.")
         self._instances = {fields[0]: Instance(*fields) for fields in data["instances"]}
         self._names = load(data["source"])
         functions = {instance.function for instance in self._instances.values()}

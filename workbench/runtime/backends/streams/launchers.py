@@ -69,7 +69,7 @@ class Launcher:
         if (blocks := math.prod(self._grid)) > room:
             raise DeviceError(
                 f"{self.doing}: a cooperative launch runs all its {blocks:,} blocks at once, and "
-                f"the card has room for {room:,}. Launch fewer, and let each loop over its work. "
+                f"the GPU has room for {room:,}. Launch fewer, and let each loop over its work. "
                 "If it never reaches a barrier across the grid, add: cooperative = 0"
             )
 
