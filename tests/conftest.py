@@ -172,3 +172,25 @@ def stock():
         return winners.promote(store, study, *entries, old, "stocked").winner
 
     return add
+
+
+@pytest.fixture(scope="session")
+def without_waits():
+    """Drops a notebook's notices that another test held the CPU, which may come at any place."""
+    notice = re.compile(r"(Waiting for the CPU, which is in use: .*\n)+")
+
+    def drop(notebook):
+        for cell in notebook.cells:
+            if cell.cell_type == "code":
+                cell.outputs = [o for o in cell.outputs if not notice.fullmatch(o.get("text", ""))]
+        return notebook
+
+    return drop
+
+
+@pytest.fixture(scope="session")
+def run_notebook(without_waits):
+    """`run_notebook(notebook)` runs it in a real kernel, in place, and returns it."""
+    from nbclient import NotebookClient
+
+    return lambda notebook: without_waits(NotebookClient(notebook, timeout=600).execute())

@@ -176,7 +176,7 @@ def test_tune_stop_tap_save_and_reload(notebook, page, device):
     assert book.path.stat().st_size < 200_000
 
 
-def test_a_blocking_study_draws_live_and_has_a_report(notebook, page):
+def test_a_blocking_study_draws_live_and_has_a_report(notebook, page, without_waits):
     tune = "study = wb.load('twice.cl').at().tune(seconds=3600)\nstudy.report('report.html');"
     book = notebook(LOAD, tune)
     (book.folder / "twice.cl").write_text(TWICE)
@@ -187,7 +187,8 @@ def test_a_blocking_study_draws_live_and_has_a_report(notebook, page):
     expect(view).to_contain_text(re.compile("stopped.*Stored as winner"))
     book.run(0)
     rows = await_rows(view, "el.figure.sources.get('finals').data.x.length")
-    assert "Stored as winner" in book.save().cells[1].outputs[-1].data["text/html"]
+    saved = without_waits(book.save())
+    assert "Stored as winner" in saved.cells[1].outputs[-1].data["text/html"]
 
     page.goto((book.folder / "report.html").as_uri())
     assert await_rows(page.locator("body"), "rows.length") == rows

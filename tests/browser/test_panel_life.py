@@ -118,14 +118,17 @@ def test_deleting_its_cell_ends_a_search_but_moving_it_does_not(notebook, page):
     assert count(book, "winners") == 0
 
 
-def test_an_interrupt_ends_a_search_whose_result_is_saved_after_a_reload(notebook, page):
+def test_an_interrupt_ends_a_search_whose_result_is_saved_after_a_reload(
+    notebook, page, without_waits
+):
     book, panel = searching(notebook)
     book.reload()
     expect(book.cell(1).get_by_role("button", name="Stop")).to_be_enabled()
     book.command("notebook:interrupt-kernel")
     expect(panel.locator(".wb-notes")).to_contain_text(re.compile("stopped.*Stored as winner"))
     expect(book.cell(1).locator(".wb-static")).to_contain_text("Stored as winner")
-    assert "Stored as winner" in book.save().cells[1].outputs[-1].data["text/html"]
+    saved = without_waits(book.save())
+    assert "Stored as winner" in saved.cells[1].outputs[-1].data["text/html"]
 
 
 def test_it_shows_what_another_cell_stores(notebook):

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import nbformat
-from nbclient import NotebookClient
 from nbconvert import HTMLExporter
 
 from workbench.runtime import Database
@@ -18,13 +17,12 @@ def test_is_stored_without_outputs():
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
 
 
-def test_runs_and_leaves_static_summaries(tmp_path, device):
+def test_runs_and_leaves_static_summaries(tmp_path, device, run_notebook):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
-    NotebookClient(notebook, timeout=600).execute()
+    run_notebook(notebook)
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    said = [output for output in outputs if output.output_type in ("stream", "error")]
-    assert not [o for o in said if not o.get("text", "").startswith("Waiting for the CPU")]
+    assert not [output for output in outputs if output.output_type in ("stream", "error")]
     panel, fault, study = (
         output.data for output in outputs if "text/html" in output.get("data", ())
     )

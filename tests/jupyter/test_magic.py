@@ -163,6 +163,7 @@ def test_a_compile_error_is_marked_on_its_line(run):
     assert error["traceback"][0].startswith("cell:14:27")
 
 
+@pytest.mark.slow
 def test_running_again_keeps_the_positions_through_a_failure(run):
     run(f"%%gpukernel\n{TWICE}", "a")
     move(run, WG=64, n=128)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from workbench.runtime.discovery import present_devices
 
@@ -15,9 +14,9 @@ NOTEBOOKS = ROOT / "notebooks"
 LADDER = sorted(NOTEBOOKS.glob("*.ipynb"))
 
 
-def executed(name):
-    notebook = nbformat.read(NOTEBOOKS / name, as_version=4)
-    return NotebookClient(notebook, timeout=600).execute()
+@pytest.fixture
+def executed(run_notebook):
+    return lambda name: run_notebook(nbformat.read(NOTEBOOKS / name, as_version=4))
 
 
 def printed(notebook):
@@ -45,15 +44,15 @@ def test_each_has_its_place_in_the_ladder_and_links_that_lead_somewhere(path):
     assert [link for link in links if not (NOTEBOOKS / link).exists()] == []
 
 
-def test_the_readmes_cells_run_and_compute_what_they_say():
+def test_the_readmes_cells_run_and_compute_what_they_say(run_notebook):
     cells = re.findall(r"(?s)```(?:c|python)\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))
     sources = ["%load_ext workbench", *cells, "assert (y == 2).all()"]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
-    NotebookClient(notebook, timeout=600).execute()
+    run_notebook(notebook)
     assert "Stored as winner" in nbformat.writes(notebook)
 
 
-def test_the_bgmv_notebook_runs_its_own_winner():
+def test_the_bgmv_notebook_runs_its_own_winner(executed):
     notebook = executed("06_bgmv.ipynb")
     assert notebook.cells[3].outputs[0].data["text/plain"].count("| ok: ") == 2
     selection = notebook.cells[-1].outputs[0].text
@@ -61,7 +60,7 @@ def test_the_bgmv_notebook_runs_its_own_winner():
     assert "shipped" not in selection
 
 
-def test_gemm_ends_with_a_plot_and_a_call_that_obeys_the_rule():
+def test_gemm_ends_with_a_plot_and_a_call_that_obeys_the_rule(executed):
     notebook = executed("08_gemm.ipynb")
     *_, steps, _, crossover, call = (c.outputs for c in notebook.cells if c.cell_type == "code")
     assert steps[-1].data["text/plain"].count(" ok ") == 3
@@ -70,7 +69,7 @@ def test_gemm_ends_with_a_plot_and_a_call_that_obeys_the_rule():
     assert "by a rule from" in call[-1].text
 
 
-def test_matrix_vector_is_right_at_every_step_and_calls_its_winner():
+def test_matrix_vector_is_right_at_every_step_and_calls_its_winner(executed):
     notebook = executed("05_matrix_vector.ipynb")
     _, lanes, fill, study, symv, call = (c.outputs for c in notebook.cells if c.cell_type == "code")
     tables = [outputs[-1].data["text/plain"] for outputs in (lanes, fill, symv)]
@@ -79,7 +78,7 @@ def test_matrix_vector_is_right_at_every_step_and_calls_its_winner():
     assert "device match: device, size match: nearest" in call[-1].text
 
 
-def test_mfma_layouts_computes_what_it_teaches():
+def test_mfma_layouts_computes_what_it_teaches(executed):
     notebook = executed("09_mfma_layouts.ipynb")
     assert len(nbformat.writes(notebook)) < 300_000
     viewer, formulas, panel, runs, broadcast, tile, check, _ = (
@@ -95,7 +94,7 @@ def test_mfma_layouts_computes_what_it_teaches():
     assert check[0].data["text/plain"] == "True"
 
 
-def test_microscalings_outputs_bear_out_its_text():
+def test_microscalings_outputs_bear_out_its_text(executed):
     shown = printed(executed("10_microscaling.ipynb"))
     assert re.search(r"its byte is (\d+)\. quantise gave \[\1\]", shown)
     assert "[nan nan nan  1.  1.]" in shown
@@ -104,14 +103,14 @@ def test_microscalings_outputs_bear_out_its_text():
     assert shown.count(" ok ") == 2
 
 
-def test_production_borrows_a_winner_tunes_the_miss_and_ships_a_bundle():
+def test_production_borrows_a_winner_tunes_the_miss_and_ships_a_bundle(executed):
     shown = printed(executed("11_production.ipynb"))
     served = re.findall(r"(\d+) rows: .*size match: (\w+)", shown)
     assert served == [("256", "exact"), ("100", "nearest"), ("100", "exact")]
     assert re.search(r"Right: True\s+Imported the workbench: False", shown)
 
 
-def test_the_cuda_notebook_gives_a_verdict_and_assembly_without_a_gpu_too():
+def test_the_cuda_notebook_gives_a_verdict_and_assembly_without_a_gpu_too(executed):
     shown = printed(executed("03_cuda_kernel.ipynb"))
     assert "BLOCK=256, VECTOR=1: ok: " in shown
     assert re.search(r"VECTOR=1:\s+ld.global\S*16\s+VECTOR=8:\s+ld.global\S*v4", shown)
@@ -120,14 +119,14 @@ def test_the_cuda_notebook_gives_a_verdict_and_assembly_without_a_gpu_too():
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not present_devices(["cuda"]), reason="there is no GPU for CUDA")
-def test_a_cuda_cell_is_tuned_and_a_script_runs_its_winner_on_torch(python):
+def test_a_cuda_cell_is_tuned_and_a_script_runs_its_winner_on_torch(python, executed):
     pytest.importorskip("torch")
     notebook = executed("03_cuda_kernel.ipynb")
     assert "16 ok" in nbformat.writes(notebook)
     assert "Matches torch" in python(NOTEBOOKS / "rms_norm_torch.py")
 
 
-def test_why_slow_is_right_at_every_step_and_ends_beside_the_library():
+def test_why_slow_is_right_at_every_step_and_ends_beside_the_library(executed):
     cells = [cell for cell in executed("07_why_slow.ipynb").cells if cell.cell_type == "code"]
     texts = [cell.outputs[-1].data["text/plain"] for cell in cells if ".profile(" in cell.source]
     assert [text.count("\nAgainst ") for text in texts] == [0, 1, 0, 0, 1, 1]

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 PAGE = Path(__file__).parents[2] / "docs" / "tutorials" / "first-kernel.md"
 
 
 @pytest.mark.slow
-def test_each_step_ends_as_the_page_says(python):
+def test_each_step_ends_as_the_page_says(python, run_notebook):
     blocks = re.findall(r"(?ms)^```(?:c|python)\n(.*?)^```", PAGE.read_text("utf-8"))
     load, first, loop, knobs, run, tune, serve = blocks
     wrong = first.replace("cols = 1024", "cols = 1000")
@@ -19,7 +18,7 @@ def test_each_step_ends_as_the_page_says(python):
     sources = [load, first, "print(row_sums.at().check().findings[0].kind)"]
     sources += [wrong, mended, knobs, run, tune]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
-    NotebookClient(notebook, timeout=600).execute()
+    run_notebook(notebook)
 
     shown = [
         "".join(output.get("text") or output.data["text/plain"] for output in cell.outputs)

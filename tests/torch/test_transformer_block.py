@@ -5,7 +5,6 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 import workbench as wb
 
@@ -16,9 +15,9 @@ def shown(cell):
     return "".join(output.get("text") or output.data["text/plain"] for output in cell.outputs)
 
 
-def test_it_goes_from_a_trace_to_a_timed_block(torch, monkeypatch):
+def test_it_goes_from_a_trace_to_a_timed_block(torch, monkeypatch, run_notebook):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # on busy cores, torch's threads wait for each other
-    notebook = NotebookClient(nbformat.read(NOTEBOOK, as_version=4), timeout=600).execute()
+    notebook = run_notebook(nbformat.read(NOTEBOOK, as_version=4))
     start, _, shares, panel, sweep, baselines, swapped, timed = (
         shown(cell) for cell in notebook.cells if cell.cell_type == "code"
     )

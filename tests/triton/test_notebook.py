@@ -6,7 +6,6 @@ from pathlib import Path
 import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from nbclient import NotebookClient
 from traitlets.config import Config
 
 from workbench.jupyter.magic import KernelError
@@ -68,8 +67,8 @@ def test_the_tabs_follow_the_knobs(template):
         panel.close()
 
 
-def test_the_notebook_shows_a_fault_mends_it_and_builds_for_both_vendors():
-    notebook = NotebookClient(nbformat.read(NOTEBOOK, 4), timeout=600).execute()
+def test_the_notebook_shows_a_fault_mends_it_and_builds_for_both_vendors(run_notebook):
+    notebook = run_notebook(nbformat.read(NOTEBOOK, 4))
     _, panel, fault, mended, instructions, _ = (
         "".join(output.get("text") or output.data["text/plain"] for output in cell.outputs)
         for cell in notebook.cells
