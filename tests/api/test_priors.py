@@ -14,6 +14,7 @@ __kernel void ones(__global float *y) { y[get_global_id(0)] = 1; }
 """
 
 
+@pytest.mark.slow
 def test_related_results_come_closest_first():
     heard = []
 

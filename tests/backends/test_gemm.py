@@ -46,6 +46,7 @@ def test_both_routes_are_right_in_every_type(device, route, element, trans_a, tr
     assert failures(gemm, device, {"ROUTE": route}, **options) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("route", "values"),
     [

@@ -124,6 +124,7 @@ def test_the_emulation_matches_amds_tables_and_all_their_variants(device, record
     assert trial.ok, trial.outcome()
 
 
+@pytest.mark.slow
 def test_the_modifiers_that_the_tables_leave_out_match_the_computed_layouts(device, records):
     def variants(record):
         for case in cases:

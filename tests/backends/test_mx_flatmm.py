@@ -12,7 +12,8 @@ from workbench.matrix import microscaling as mx
 from workbench.runtime import Database, WorkbenchError
 
 BITS = {"FP4": 4, "FP6": 6, "BF6": 6, "FP8": 8, "BF8": 8}
-PAIRS = ["FP4 FP4", "FP6 FP6", "FP8 FP8", "FP8 FP4", "FP4 FP8", "BF8 BF6", "BF6 BF8"]
+RARER = ["FP4 FP4", "FP6 FP6", "FP8 FP8", "FP4 FP8", "BF8 BF6", "BF6 BF8"]
+PAIRS = ["FP8 FP4", *(pytest.param(pair, marks=pytest.mark.slow) for pair in RARER)]
 
 
 @pytest.fixture(scope="module", params=PAIRS)

@@ -42,6 +42,7 @@ def whole_numbers(dtype, *shape):
     return np.random.default_rng(sum(shape)).integers(-3, 4, shape).astype(dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "dtype"), [("gemm", "f4"), ("mma_gemm", "f2")])
 def test_a_product_reads_and_writes_only_the_slices(side, name, dtype):
     target, up, down = side

@@ -13,6 +13,8 @@ from workbench.runtime import registry
 from workbench.runtime.arguments import link
 from workbench.runtime.binding import bind, scope_of
 
+pytestmark = pytest.mark.slow
+
 compiler = pytest.importorskip("workbench.runtime.backends.cuda.compiler")
 
 HEAD = """#pragma wb size n = 64
@@ -35,7 +37,6 @@ def linked(template):
     return link(bound, compiler.compile_source(bound.build, "SM9.0"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "target", "local_bytes"),
     [
@@ -142,7 +143,6 @@ def test_a_program_may_lack_a_header_and_is_told_so():
         wb.parse("#include <stdlib.h>\n__kernel void k() {}")
 
 
-@pytest.mark.slow
 @BOTH
 def test_standard_headers_work_in_device_code(target):
     Path("there.h").write_text("")
@@ -277,7 +277,6 @@ def test_the_compilers_identity_follows_nvcc_and_starts_no_process(tmp_path, mon
     assert "nvcc" not in identity("")
 
 
-@pytest.mark.slow
 def test_nvcc_builds_it_and_says_so():
     if not compiler.nvcc.find():
         pytest.skip("nvcc is not installed")

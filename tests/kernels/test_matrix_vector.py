@@ -245,6 +245,7 @@ def test_other_knobs_pass_the_tuners_checks(device, name, at, knobs):
     assert not trial.diagnostics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "keywords", "reached"),
     [

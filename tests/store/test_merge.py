@@ -80,6 +80,7 @@ def state(db):
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_gives_the_same_and_a_repeat_changes_nothing(seed, monkeypatch, show_wrong):
     rng = random.Random(seed)

@@ -51,6 +51,7 @@ def test_it_finds_the_switch_and_the_runtime_obeys(device):
     assert searched() == (12,)
 
 
+@pytest.mark.slow
 def test_a_size_named_like_a_column_keeps_its_own(device):
     template = wb.parse(WAYS.read_text().replace("width", "value"))
     found = template.crossover(*BOTH, by="n", n=[2, 4], evals=1, refine=0, device=device)
@@ -141,6 +142,7 @@ def test_bad_requests_are_refused_before_anything_is_stored(first, settings, mes
     assert not Path("db.sqlite").exists()
 
 
+@pytest.mark.slow
 def test_what_ran_at_two_deaths_is_not_run_again(device):
     template, fatal = wb.load(WAYS), {"WAY": "rising", "WG": 32}
     key = trial_key(runner_of(template.at(n=2, device=device)))

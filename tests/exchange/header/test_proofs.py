@@ -14,6 +14,8 @@ from workbench.store import trials
 from workbench.store.store import Store
 from workbench.tuning.workers.worker import Timeouts
 
+pytestmark = pytest.mark.slow
+
 #: Each macro stands for a way in which a driver may miscompile it. `LENGTH` is part of the source.
 FRAGILE = """
 #pragma wb size n = 5000

@@ -11,6 +11,8 @@ from workbench.runtime import Database, InputError, NotFoundError
 from workbench.runtime.discovery import find_device
 from workbench.runtime.values import parse_assignments, parse_value
 
+pytestmark = pytest.mark.slow
+
 TIMES = """
 #pragma wb size n = 256
 #pragma wb tune WG = 8, 16

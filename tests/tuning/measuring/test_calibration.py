@@ -68,6 +68,7 @@ def apple(tmp_path, monkeypatch):
     close_workers()
 
 
+@pytest.mark.slow
 def test_no_way_of_tuning_stores_a_winner_without_a_time(apple, cpu):
     apple()
     template = wb.parse(TWICE)
@@ -94,6 +95,7 @@ def test_no_way_of_tuning_stores_a_winner_without_a_time(apple, cpu):
     assert "wb-time" not in shown
 
 
+@pytest.mark.slow
 def test_a_stored_winner_stays_and_is_still_checked(apple, cpu):
     Path("twice.cl").write_text(TWICE)
     problem = wb.load("twice.cl").at(device=cpu)
